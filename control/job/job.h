@@ -1,0 +1,44 @@
+// A job file, read and checked: nodes, stages with their tasks placed, and settings.
+#pragma once
+
+#include "control/job/settings.h"
+#include "dataplane/graph/stage.h"
+
+#include <jansson.h>
+
+#define STAGES_MAX 256
+#define PARALLELISM_MAX 32768 // the number of key groups
+
+struct job {
+	const char *name;
+	const char *path;   // of the job file, absolute
+	struct node *nodes; // at least one: "local" with DEVICE_NONE if the file has none
+	uint32_t node_count;
+	uint32_t worker_count;     // on all nodes
+	struct weir_stage *stages; // each after its inputs
+	uint32_t stage_count;
+	struct settings settings;
+	struct job_memory *memory; // owns everything above
+};
+
+struct job_source {
+	const char *path;
+	const char *text;             // if not NULL, read in place of the file at `path`
+	const char *const *overrides; // "key=value", as given to -D
+	size_t override_count;
+	const struct weir_operator *const *operators; // ends with NULL
+};
+
+// Reads and checks the job and runs each stage's `prepare`. Touches no input and no device.
+struct job *job_load(const struct job_source *source, struct weir_error *error);
+// Runs `inspect` for the stages with tasks on `node`, which may be EVERY_NODE. Call it once.
+int job_inspect(struct job *job, uint32_t node, struct weir_error *error);
+void job_free(struct job *job);
+
+// What nodes must agree on to work together, as {"name", "nodes", "stages", "settings"}. It leaves
+// out what may differ by host (devices, CPUs, placement, the job file's folder). "stages" is an
+// object by stage name of {"op", "parallelism", "nodes", "from", "options", "tuning"}: "from" maps
+// each input's name to its exchange, and the last two hold the options' effective values.
+json_t *job_describe(const struct job *job);
+// The effective settings by dotted name, with durations in seconds and sizes in bytes.
+json_t *job_describe_settings(const struct job *job);

@@ -1,0 +1,43 @@
+// A stage of a job, as the job reader fills it in and the workers and operators read it.
+#pragma once
+
+#include <weir.h>
+
+// Where something was written: "job.yaml:12", or "-D key=value".
+typedef const char *origin;
+
+struct option_value {
+	const char *text; // as written, or the default; NULL if there is neither
+	int64_t integer;
+	double number;
+	origin origin; // NULL unless the user gave it
+};
+
+struct stage_fact {
+	struct stage_fact *next;
+	bool shared;
+	const char *value;
+	char name[];
+};
+
+struct task_place {
+	uint16_t node;
+	uint16_t worker; // within the node
+};
+
+#define EVERY_NODE UINT32_MAX
+
+struct weir_stage {
+	struct weir_stage_info info;
+	origin origin;
+	unsigned traits;              // the operator's, and those that `prepare` added
+	struct option_value *options; // in the order of info.op->options
+	struct task_place *places;    // one for each task
+	uint32_t here;                // the node that this process is, or EVERY_NODE
+	struct stage_fact *facts;     // newest first
+	void *data;
+};
+
+// Calls the operator's `release` and frees the facts.
+void stage_release(struct weir_stage *stage);
+bool stage_runs_on(const struct weir_stage *stage, uint32_t node);

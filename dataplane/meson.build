@@ -1,0 +1,7 @@
+sources += files(
+  'base/buffer.c',
+  'base/error.c',
+  'base/log.c',
+  'base/nearest.c',
+  'graph/stage.c',
+)

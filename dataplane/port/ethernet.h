@@ -1,0 +1,41 @@
+// A port made from a raw Ethernet queue: IPv4, UDP, VLAN, ARP and ping replies. It reads no clock
+// and knows no device, so it runs the same on a NIC and in the simulator.
+#pragma once
+
+#include "dataplane/port/port.h"
+
+#include <weir.h>
+
+struct rte_mempool;
+
+// One RX and TX queue pair, with the contracts of rte_eth_rx_burst and rte_eth_tx_burst.
+struct nic_queue {
+	uint16_t (*receive)(struct nic_queue *nic, struct rte_mbuf **frames, uint16_t count);
+	uint16_t (*send)(struct nic_queue *nic, struct rte_mbuf **frames, uint16_t count);
+	// As port_ops.steer, for datagrams to `udp`. May be NULL.
+	uint16_t (*steer)(struct nic_queue *nic, uint32_t from_ip, uint32_t to_ip, uint16_t udp);
+	uint32_t capacity; // RX descriptors
+	bool fills_ip_checksum;
+};
+
+struct ethernet_config {
+	uint8_t mac[6];
+	uint32_t ip;
+	uint8_t prefix;
+	uint32_t gateway; // 0 for none
+	uint16_t vlan;    // 0 for untagged
+	uint16_t udp;     // of the first queue
+	uint16_t queue_count;
+	uint16_t node_count;
+	const uint32_t *node_ips; // by node index; copied
+};
+
+// What a node's queues share: its addresses and its neighbours' MACs.
+struct ethernet;
+
+struct ethernet *ethernet_new(const struct ethernet_config *config, struct weir_error *error);
+// The port for queue `index`, owned by `ethernet`. ARP and ping frames come from `pool`.
+struct port_queue *ethernet_attach(
+	struct ethernet *ethernet, uint16_t index, struct nic_queue *nic, struct rte_mempool *pool);
+// Also frees the frames that are still staged.
+void ethernet_free(struct ethernet *ethernet);

@@ -1,0 +1,49 @@
+// This machine, made ready for one node: EAL, pinned lcores, mempools and the port.
+// EAL starts once in a process, so there is one host in its life. Calls come from one thread.
+#pragma once
+
+#include "dataplane/port/port.h"
+#include "drivers/host/node.h"
+
+#include <weir.h>
+
+struct rte_mempool;
+
+struct host_request {
+	const char *job_name;
+	const char *job_identity; // the same on all nodes of a job, different for other jobs
+	const struct node *nodes;
+	uint32_t node_count;
+	uint32_t self;
+	uint32_t mtu;
+	struct placement placement;
+	// For each worker, the most mbufs that it holds at once. The host adds what the device's
+	// rings, the port's staging and the pool's caches need.
+	const uint32_t *frames;
+};
+
+struct host;
+
+// Bytes of DPDK memory that host_open will take. Needs no EAL and no device.
+uint64_t host_memory_needed(const struct host_request *request);
+
+// Threads made afterwards by the calling thread may run on any of the process's CPUs, and prefer
+// those without a worker.
+struct host *host_open(const struct host_request *request, struct weir_error *error);
+void host_close(struct host *host);
+
+// Each mbuf has PORT_MBUF_PRIVATE private bytes, the usual headroom, and room for the MTU.
+struct rte_mempool *host_pool(const struct host *host, uint32_t worker);
+// NULL for DEVICE_NONE.
+struct port_queue *host_queue(const struct host *host, uint32_t worker);
+
+// Runs a function on a worker's lcore. host_join waits for all of them; they can then be launched
+// again.
+void host_launch(struct host *host, uint32_t worker, int (*function)(void *), void *argument);
+void host_join(struct host *host);
+
+// Connects and reconnects the device and reports its link, while the workers run. Call it again
+// by the time it returns.
+uint64_t host_maintain(struct host *host, uint64_t now);
+// Why no frames can pass, if the host knows (no link, no answer to ARP); else NULL.
+const char *host_trouble(struct host *host, uint32_t peer);

@@ -1,0 +1,357 @@
+// weir: the interface that operators and connectors are written against.
+//
+// A job is a graph of stages. Each stage runs one operator as several tasks. An operator either
+// works on a pinned worker, in short non-blocking callbacks, or has a `run` callback and gets a
+// thread of its own with an endpoint.
+//
+// Errors: a function that can fail returns -1 (or NULL) and fills in a struct weir_error.
+#ifndef WEIR_H
+#define WEIR_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define WEIR_PRINTF(text, first) __attribute__((format(printf, text, first)))
+
+struct weir_stage;
+struct weir_task;
+struct weir_endpoint;
+
+// ---- Errors ----
+
+// The values are the exit statuses of the command line.
+enum weir_fault { WEIR_FAILED = 1, WEIR_REJECTED = 2 };
+
+struct weir_error {
+	enum weir_fault fault;
+	char text[1024];
+};
+
+// Both return -1. Fail: something broke while running. Reject: the job cannot run as written.
+int weir_fail(struct weir_error *error, const char *format, ...) WEIR_PRINTF(2, 3);
+int weir_reject(struct weir_error *error, const char *format, ...) WEIR_PRINTF(2, 3);
+
+// ---- Records ----
+
+struct weir_bytes {
+	const void *data;
+	size_t size;
+};
+
+struct weir_record {
+	const uint8_t *key;
+	const uint8_t *value;
+	uint32_t key_size;
+	uint32_t value_size;
+};
+
+// Records in one of two shapes: listed in `records`, or, when that is NULL, equal in size and back
+// to back in `packed`, each one its key and then its value. Packed records travel without lengths.
+struct weir_batch {
+	const struct weir_record *records;
+	const uint8_t *packed;
+	uint32_t count;
+	uint32_t key_size;    // packed only
+	uint32_t record_size; // packed only: key and value, above 0
+	uint32_t channel;     // on input: which of the task's input channels the batch came by
+};
+
+static inline struct weir_record weir_batch_at(const struct weir_batch *batch, uint32_t index) {
+	if (batch->records != NULL)
+		return batch->records[index];
+	const uint8_t *key = batch->packed + (size_t)index * batch->record_size;
+	struct weir_record record = {
+		key, key + batch->key_size, batch->key_size, batch->record_size - batch->key_size};
+	return record;
+}
+
+// The `count` records from `first` on.
+static inline struct weir_batch
+weir_batch_slice(const struct weir_batch *batch, uint32_t first, uint32_t count) {
+	struct weir_batch slice = *batch;
+	slice.count = count;
+	if (batch->records != NULL)
+		slice.records += first;
+	else
+		slice.packed += (size_t)first * batch->record_size;
+	return slice;
+}
+
+// ---- Operators ----
+
+enum weir_option_type {
+	WEIR_TEXT,
+	WEIR_PATH,     // text; resolved against the job file's folder unless it is "-"
+	WEIR_CHOICE,   // text, and as an integer its index in `choices`
+	WEIR_BOOLEAN,  // integer, 0 or 1
+	WEIR_INTEGER,  // integer
+	WEIR_SIZE,     // integer, in bytes
+	WEIR_DURATION, // integer, in nanoseconds
+	WEIR_NUMBER,   // number
+};
+
+struct weir_option {
+	const char *name;
+	enum weir_option_type type;
+	const char *fallback;       // the default as a user would write it; NULL for none
+	const char *const *choices; // ends with NULL
+	double min, max;            // of an integer or number; max 0 means no upper bound
+	bool required;
+	bool tuning; // does not affect results, so it may change between a checkpoint and a restore
+	const char *help;
+};
+
+enum weir_trait {
+	WEIR_SOURCE = 1 << 0,    // takes no input
+	WEIR_SINK = 1 << 1,      // has no output
+	WEIR_KEYED = 1 << 2,     // needs all records of a key in one task
+	WEIR_KEYS_ONLY = 1 << 3, // never looks at a value
+	WEIR_PASSES = 1 << 4,    // emits exactly its input, whose description is passed on for it
+	WEIR_COMMITS = 1 << 5,   // output appears only at a checkpoint or at the end of input
+	WEIR_ENDLESS = 1 << 6,   // a source that never ends
+	WEIR_SETS_KEYS = 1 << 7, // names a key, so its output is hashed by default
+	WEIR_ONE_TASK = 1 << 8,  // cannot run in parallel
+	WEIR_ORDERED = 1 << 9,   // its records form one sequence: all stages after it have one task
+	WEIR_NO_REPLAY = 1 << 10, // cannot be rolled back, so refuses checkpoints
+};
+
+// What `produce` reports.
+enum weir_step {
+	WEIR_STEP_FAILED = -1,
+	WEIR_STEP_MORE, // call again as soon as the output has room
+	WEIR_STEP_WAIT, // call again at the time given to weir_wake_at
+	WEIR_STEP_DONE,
+};
+
+#define WEIR_TALLIES 4
+
+// One life of a job, from its first start through every recovery.
+struct weir_run {
+	char id[17];       // hexadecimal; kept across recoveries and savepoints
+	uint64_t epoch;    // from 1; higher after each recovery or restore
+	uint64_t restored; // the checkpoint that the tasks start from; 0 for none
+};
+
+// Any callback may be NULL. Those that return int give 0, or -1 after filling in the error
+// (weir_task_error for a task), which fails the job.
+struct weir_operator {
+	const char *name;
+	const char *help;
+	const struct weir_option *options; // ends with a NULL name
+	unsigned traits;
+	uint32_t state_size; // bytes of keyed state per key; 0 for none
+
+	// Stage callbacks may block. `prepare` runs in every process that reads the job, upstream
+	// stages first; it checks options and may add traits, but leaves the outside world alone.
+	int (*prepare)(struct weir_stage *stage, struct weir_error *error);
+	// Once the whole graph is known, on each node that runs tasks of the stage, and in `weir
+	// check`. Looks at the outside world (inputs exist, columns match) and changes nothing.
+	int (*inspect)(struct weir_stage *stage, struct weir_error *error);
+	// On the first node when all input has been processed, before the last commit, with the
+	// sums of the tasks' tallies.
+	int (*conclude)(
+		const struct weir_stage *stage, const uint64_t *tallies, struct weir_error *error);
+	// On each node that runs tasks of the stage, after the whole job has committed. May repeat.
+	int (*succeed)(
+		const struct weir_stage *stage, const struct weir_run *run,
+		struct weir_error *error);
+	void (*release)(struct weir_stage *stage);
+
+	// `open` and `close` run off the worker and may block. Every task of the job is opened
+	// before any record flows. A recovery closes all tasks and opens new ones. `close` follows
+	// every `open`, even a failed one.
+	int (*open)(struct weir_task *task);
+	void (*close)(struct weir_task *task);
+
+	// These run on the worker and must not block.
+	// Returns how many leading records it has dealt with; the rest come again. Take fewer only
+	// when weir_emit refused some or after weir_work_until. The batch is valid during the call.
+	int (*process)(struct weir_task *task, const struct weir_batch *batch);
+	// Says what the records of input stage number `input` hold, before the first of them. It is
+	// called again after a restore, and whenever an upstream task describes them differently.
+	int (*describe)(struct weir_task *task, uint32_t input, struct weir_bytes description);
+	// A source emits here. Any other operator is called once its input has ended, to emit what
+	// it still holds. After a restore it is called again, so saved state must say what is left.
+	enum weir_step (*produce)(struct weir_task *task);
+	// Calls weir_save for whatever keyed state and tallies do not cover.
+	int (*snapshot)(struct weir_task *task, uint64_t checkpoint);
+	// This checkpoint, and so all before it, will never be rolled back. Some may be skipped.
+	int (*commit)(struct weir_task *task, uint64_t checkpoint);
+
+	// In place of the five above, for a source or a sink: runs on a thread of its own once all
+	// tasks are open, and may block. A source's stream ends when it returns 0; a sink receives
+	// until WEIR_CLOSED.
+	int (*run)(struct weir_task *task, struct weir_endpoint *endpoint);
+};
+
+// ---- Stages ----
+
+enum weir_exchange { WEIR_HASH, WEIR_REBALANCE, WEIR_BROADCAST, WEIR_FORWARD };
+
+struct weir_input {
+	const struct weir_stage *stage;
+	enum weir_exchange exchange;
+};
+
+// Fixed from `inspect` on. In `prepare`, only the name, the operator, the inputs' stages and the
+// job-wide fields are known.
+struct weir_stage_info {
+	const char *name;
+	const struct weir_operator *op;
+	uint32_t index; // upstream stages have lower ones
+	uint32_t parallelism;
+	uint32_t input_count;
+	const struct weir_input *inputs;
+	bool values_used; // false if no later stage looks at values, which may then be left empty
+	bool checkpoints;
+	uint32_t record_max; // records.max-size: key and value together
+};
+
+const struct weir_stage_info *weir_stage_info(const struct weir_stage *stage);
+// The node that runs a task, as an index into the job's nodes.
+uint32_t weir_stage_node(const struct weir_stage *stage, uint32_t task);
+// Whether this process stands for that node. In `weir check` it stands for all of them.
+bool weir_stage_is_here(const struct weir_stage *stage, uint32_t task);
+void weir_stage_add_traits(struct weir_stage *stage, unsigned traits); // in `prepare`
+void weir_stage_set_data(struct weir_stage *stage, void *data);
+void *weir_stage_data(const struct weir_stage *stage);
+
+// In `inspect`: records a fact about an input, such as a file's size under its name. A restore is
+// refused by name if facts were added, changed or lost. Shared facts must also be equal on every
+// node that runs the stage. Both strings are copied.
+int weir_stage_fact(
+	struct weir_stage *stage, bool shared, const char *name, const char *value,
+	struct weir_error *error);
+
+// `name` is one of the operator's options. Absent ones without a default read as NULL and 0.
+bool weir_option_given(const struct weir_stage *stage, const char *name);
+const char *weir_option_text(const struct weir_stage *stage, const char *name);
+int64_t weir_option_integer(const struct weir_stage *stage, const char *name);
+double weir_option_number(const struct weir_stage *stage, const char *name);
+// weir_reject, led by the file and line of the option, or of the stage if `name` is NULL or absent.
+int weir_reject_option(
+	const struct weir_stage *stage, const char *name, struct weir_error *error,
+	const char *format, ...) WEIR_PRINTF(4, 5);
+
+// ---- Tasks: for use inside the task's own callbacks ----
+
+struct weir_task_info {
+	const struct weir_stage *stage;
+	const struct weir_run *run;
+	uint32_t index;
+	uint32_t channel_count; // input channels
+};
+
+const struct weir_task_info *weir_task_info(const struct weir_task *task);
+struct weir_error *weir_task_error(struct weir_task *task);
+void weir_task_set_data(struct weir_task *task, void *data);
+void *weir_task_data(const struct weir_task *task);
+
+// WEIR_TALLIES counters that are checkpointed, and summed over the stage for `conclude`.
+uint64_t *weir_tallies(struct weir_task *task);
+
+// Saved state is a set of entries. On a restore, also with another parallelism, an entry goes to
+// task `id % parallelism`. Ids are unique in the stage: a split's number, or the task's index.
+struct weir_entry {
+	uint32_t id;
+	struct weir_bytes bytes;
+};
+
+// In `snapshot`, or while handling WEIR_BARRIER. Copies the bytes.
+int weir_save(struct weir_task *task, uint32_t id, struct weir_bytes bytes);
+// The entries this task starts from, valid until `close`. Returns how many there are.
+size_t weir_restored(const struct weir_task *task, const struct weir_entry **entries);
+
+// ---- On the worker ----
+
+// Copies records to every output and returns how many leading ones it took. It never waits: after
+// a short count, return from the callback. Returns -1 for a record above the size limit.
+int weir_emit(struct weir_task *task, const struct weir_batch *batch);
+
+// Emits up to `count` records without a copy. `keys` holds their keys back to back. For each one
+// taken, `values` gets the place of its value, to be filled before the next call to weir or the
+// callback's return. Returns how many were taken (a short count is not a refusal; 0 is), or -1.
+int weir_reserve(
+	struct weir_task *task, const void *keys, uint32_t key_size, uint32_t value_size,
+	uint32_t count, uint8_t **values);
+
+// Tells the next stages what the records from here on hold. The bytes are copied.
+int weir_describe(struct weir_task *task, struct weir_bytes description);
+// Sends partly filled frames now rather than at the flush timeout.
+void weir_flush(struct weir_task *task);
+
+// Monotonic nanoseconds at the start of this turn.
+uint64_t weir_now(const struct weir_task *task);
+// With WEIR_STEP_WAIT. The time until then counts as idle.
+void weir_wake_at(struct weir_task *task, uint64_t time);
+// The task gets no input before `time`, and counts as busy, while the worker serves others.
+void weir_work_until(struct weir_task *task, uint64_t time);
+
+// Keyed state: `state_size` bytes for each key, aligned to 8, zero when the key is new, and
+// checkpointed without the operator's help. Pointers are writable until the callback returns.
+#define WEIR_STATE_BATCH 256
+
+// Finds the values for the keys of the first WEIR_STATE_BATCH records at most. Returns how many
+// leading ones are ready, or -1.
+int weir_state_lookup(struct weir_task *task, const struct weir_batch *batch, void **values);
+
+struct weir_state_item {
+	struct weir_bytes key;
+	void *value;
+};
+
+// Walks all keys: start with *cursor 0; false at the end. Keep a copy of the cursor to come back to
+// an item. Cursors do not survive a restore, so mark the values that have been dealt with.
+bool weir_state_next(struct weir_task *task, uint64_t *cursor, struct weir_state_item *item);
+
+// ---- On a `run` thread ----
+
+// The job is over or is rolling back: clean up and return 0.
+#define WEIR_CLOSED (-2)
+
+// Copies all the records, waiting under backpressure. Returns 0, WEIR_CLOSED or -1.
+int weir_send(struct weir_endpoint *endpoint, const struct weir_batch *batch);
+// As weir_describe. Returns 0, WEIR_CLOSED or -1.
+int weir_send_description(struct weir_endpoint *endpoint, struct weir_bytes description);
+// Says that the records sent since the last mark came from `split`, which would go on at
+// `position`. The latest position becomes the split's entry in weir_restored. Records are handed to
+// the worker at marks, so mark about every 64 KiB, before waiting for input, and before returning.
+// Returns 0, WEIR_CLOSED or -1.
+int weir_mark(struct weir_endpoint *endpoint, uint32_t split, struct weir_bytes position);
+
+enum weir_event_kind {
+	WEIR_RECORDS,
+	WEIR_DESCRIPTION,
+	// Make everything so far durable, and weir_save what a restore needs to commit it. A last
+	// barrier follows the end of input even when checkpoints are off.
+	WEIR_BARRIER,
+	WEIR_COMMIT, // as the `commit` callback
+	WEIR_LULL,   // nothing more is waiting: the next call may block
+};
+
+struct weir_event {
+	enum weir_event_kind kind;
+	struct weir_batch batch;
+	struct weir_bytes description;
+	uint32_t input; // of the description
+	uint64_t checkpoint;
+};
+
+// Waits for a sink's next event, which is valid until the next call. Calling again says that the
+// previous event has been dealt with in full. Returns 0 or WEIR_CLOSED.
+int weir_receive(struct weir_endpoint *endpoint, struct weir_event *event);
+
+// Waits until `fd` (-1 for none) is ready for the poll() `events`, or for `timeout` nanoseconds
+// (-1 for ever). A thread must not block in any other way for long. Returns 0 or WEIR_CLOSED.
+int weir_wait(struct weir_endpoint *endpoint, int fd, short events, int64_t timeout);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,48 @@
+project(
+  'weir',
+  'c',
+  version: '0.1.0',
+  meson_version: '>= 1.0',
+  default_options: ['c_std=gnu11', 'optimization=3', 'debug=true', 'warning_level=2'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DWEIR_VERSION="@0@"'.format(meson.project_version()),
+  '-fno-strict-aliasing',
+  '-Wshadow',
+  '-Wstrict-prototypes',
+  '-Wmissing-prototypes',
+  '-Wformat=2',
+  '-Wno-missing-field-initializers',
+  language: 'c',
+)
+
+libraries = [
+  dependency('libdpdk', version: '>= 22.11', include_type: 'system'),
+  dependency('hwloc'),
+  dependency('numa'),
+  dependency('libisal'),
+  dependency('libcrypto'),
+  dependency('libxxhash'),
+  dependency('yaml-0.1'),
+  dependency('jansson'),
+  dependency('threads'),
+  cc.find_library('IPSec_MB'),
+  cc.find_library('m'),
+]
+includes = include_directories('.', 'include')
+
+sources = []
+subdir('dataplane')
+subdir('drivers')
+subdir('control')
+
+core = declare_dependency(
+  link_with: static_library('weir', sources, include_directories: includes, dependencies: libraries),
+  include_directories: includes,
+  dependencies: libraries,
+)
+
+subdir('tests')

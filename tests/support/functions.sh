@@ -1,0 +1,37 @@
+# shellcheck shell=bash
+# What the end-to-end tests' scripts can call.
+unset BASH_ENV
+set -eE -o pipefail
+trap 'echo "failed ($?): $BASH_COMMAND" >&2' ERR
+
+# shellcheck source=tests/support/network.sh
+source "${BASH_SOURCE[0]%/*}/network.sh"
+
+# exits STATUS COMMAND...: fails unless the command ends with that status.
+exits() {
+	local wanted=$1 got=0
+	shift
+	"$@" || got=$?
+	[ "$got" = "$wanted" ] || {
+		echo "wanted status $wanted, got $got: $*" >&2
+		return 1
+	}
+}
+
+# eventually COMMAND...: repeats the command until it succeeds, for 20 seconds at most.
+eventually() {
+	for _ in $(seq 1000); do
+		"$@" >/dev/null 2>&1 && return
+		sleep 0.02
+	done
+	"$@"
+}
+
+# says FILE PATTERN: fails, showing the file, unless a line of it matches.
+says() {
+	grep -qE -- "$2" "$1" || {
+		echo "$1 lacks '$2':" >&2
+		cat "$1" >&2
+		return 1
+	}
+}
