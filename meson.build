@@ -45,4 +45,6 @@ core = declare_dependency(
   dependencies: libraries,
 )
 
+executable('weir', 'control/cli/main.c', dependencies: core, install: true)
+
 subdir('tests')

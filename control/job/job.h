@@ -8,6 +8,12 @@
 
 #define STAGES_MAX 256
 #define PARALLELISM_MAX 32768 // the number of key groups
+#define CHANNELS_MAX (1 << 20)
+#define JOB_NAME_MAX 48
+#define NODE_NAME_MAX 63
+#define STAGE_NAME_MAX 255
+
+extern const char *const exchange_names[]; // by enum weir_exchange; ends with NULL
 
 struct job {
 	const char *name;
@@ -18,6 +24,7 @@ struct job {
 	struct weir_stage *stages; // each after its inputs
 	uint32_t stage_count;
 	struct settings settings;
+	origin interval_origin;    // of checkpoint.interval
 	struct job_memory *memory; // owns everything above
 };
 
@@ -27,10 +34,13 @@ struct job_source {
 	const char *const *overrides; // "key=value", as given to -D
 	size_t override_count;
 	const struct weir_operator *const *operators; // ends with NULL
+	const char *flink_conf; // may be NULL; above the job's settings, below the overrides
 };
 
 // Reads and checks the job and runs each stage's `prepare`. Touches no input and no device.
 struct job *job_load(const struct job_source *source, struct weir_error *error);
+// Rejects a job that can be checked but not run: checkpoint.interval without checkpoint.dir.
+int job_require_runnable(const struct job *job, struct weir_error *error);
 // Runs `inspect` for the stages with tasks on `node`, which may be EVERY_NODE. Call it once.
 int job_inspect(struct job *job, uint32_t node, struct weir_error *error);
 void job_free(struct job *job);
@@ -40,5 +50,6 @@ void job_free(struct job *job);
 // object by stage name of {"op", "parallelism", "nodes", "from", "options", "tuning"}: "from" maps
 // each input's name to its exchange, and the last two hold the options' effective values.
 json_t *job_describe(const struct job *job);
-// The effective settings by dotted name, with durations in seconds and sizes in bytes.
+// The effective settings by dotted name, with durations in seconds and sizes in bytes. Those that
+// are off, or left to the plan, are null.
 json_t *job_describe_settings(const struct job *job);

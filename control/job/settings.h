@@ -1,9 +1,11 @@
 // A job's settings, as values. Their names, defaults and help are in one table, in settings.c.
 #pragma once
 
+#include "dataplane/graph/stage.h"
 #include "drivers/host/node.h"
 
 enum idle_mode { IDLE_SLEEP, IDLE_SPIN };
+enum state_backend { BACKEND_MEMORY };
 enum checkpoint_mode { MODE_AUTO, MODE_ALIGNED, MODE_UNALIGNED, MODE_AT_LEAST_ONCE };
 
 // Durations are nanoseconds and sizes bytes. Zero in a field marked "derived" leaves it to the
@@ -16,7 +18,8 @@ struct settings {
 		int64_t recovery_timeout;
 	} network;
 	int64_t record_max;
-	int64_t idle; // enum idle_mode
+	int64_t worker_count; // of a job without nodes
+	int64_t idle;         // enum idle_mode
 	struct placement placement;
 	struct {
 		const char *key_file; // NULL for none
@@ -26,6 +29,7 @@ struct settings {
 		int64_t memory;        // derived; for each node
 		int64_t exclusive;     // derived; for each channel
 		int64_t floating;      // derived; for each gate
+		bool no_floating;      // the user wrote 0
 		int64_t flush_timeout; // derived
 	} buffers;
 	struct {
@@ -44,4 +48,28 @@ struct settings {
 		bool incremental;
 		int64_t tolerable_failures;
 	} checkpoint;
+	int64_t state_backend; // enum state_backend
+	struct {
+		const char *address; // NULL for off
+		uint32_t ip;         // in host byte order
+		uint16_t port;
+	} web;
 };
+
+// A row of the table. An integer may also have `choices`, which are stored as -1, -2 and so on.
+struct setting {
+	struct weir_option option;
+	size_t offset; // of its field in struct settings
+	size_t size;
+	const char *unset; // a word, such as "off", that is stored as 0 or NULL
+	bool per_host;     // the nodes need not agree on it
+};
+
+extern const struct setting setting_table[]; // ends with a NULL name
+
+// NULL, with the nearest name in the error, if there is none.
+const struct setting *setting_find(const char *name, struct weir_error *error);
+void setting_store(
+	const struct setting *setting, struct settings *settings, const struct option_value *value);
+// Gives the text of a text, a path or a word, and the integer of anything else.
+struct option_value setting_fetch(const struct setting *setting, const struct settings *settings);

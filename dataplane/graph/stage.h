@@ -3,14 +3,15 @@
 
 #include <weir.h>
 
-// Where something was written: "job.yaml:12", or "-D key=value".
+// Where something was written: "job.yaml:12", or "-D key".
 typedef const char *origin;
 
 struct option_value {
 	const char *text; // as written, or the default; NULL if there is neither
 	int64_t integer;
 	double number;
-	origin origin; // NULL unless the user gave it
+	origin origin;       // NULL unless the user gave it
+	const char *written; // `text` before a path was resolved
 };
 
 struct stage_fact {

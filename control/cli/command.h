@@ -1,0 +1,48 @@
+// What a command of `weir` is written against. Define a `const struct command` in a file of its own
+// and add its line to commands.h.
+#pragma once
+
+#include "control/job/job.h"
+
+#define COMMAND_FLAGS_MAX 32
+#define COMMAND_OPERANDS_MAX 4
+
+struct arguments;
+
+struct command {
+	const char *name; // "check", or two words such as "bench exchange"
+	// The operands, optional ones in brackets: "JOB DIR", "[JOB]". If the first is JOB, the
+	// command also takes -D and --flink-conf.
+	const char *usage;
+	const char *help; // one line
+	// Named without the dashes; ends with a NULL name. A WEIR_BOOLEAN takes no value.
+	const struct weir_option *flags;
+	// Returns 0; or -1 with the error filled in; or an exit status whose cause is already
+	// shown.
+	int (*run)(const struct arguments *arguments, struct weir_error *error);
+};
+
+struct arguments {
+	const struct command *command;
+	const char *operands[COMMAND_OPERANDS_MAX]; // NULL where left out
+	struct option_value flags[COMMAND_FLAGS_MAX];
+	// The operators, -D and --flink-conf, and JOB as the path. Copy it to add a text or
+	// defaults.
+	struct job_source job;
+	bool help;
+	bool verbose;
+};
+
+// `name` is one of the command's flags. Absent ones without a default read as NULL and 0.
+bool flag_given(const struct arguments *arguments, const char *name);
+const char *flag_text(const struct arguments *arguments, const char *name);
+int64_t flag_integer(const struct arguments *arguments, const char *name);
+double flag_number(const struct arguments *arguments, const char *name);
+
+// Loads the job that JOB, -D and --flink-conf describe.
+struct job *arguments_load_job(const struct arguments *arguments, struct weir_error *error);
+
+#define FLAG_JSON \
+	{ "json", WEIR_BOOLEAN, .help = "Print JSON" }
+#define FLAG_NODE \
+	{ "node", WEIR_TEXT, .help = "The node that this process is" }

@@ -1,0 +1,13 @@
+// Every command, by the name of its `const struct command`, in the order of `weir --help`.
+#pragma once
+
+#include "control/cli/command.h"
+
+// clang-format off
+#define COMMANDS(X) \
+	X(keygen_command) \
+	/* end */
+// clang-format on
+
+#define DECLARE_COMMAND(name) extern const struct command name;
+COMMANDS(DECLARE_COMMAND)

@@ -1,0 +1,93 @@
+#include "control/cli/console.h"
+
+#include "control/base/text.h"
+#include "dataplane/base/error.h"
+#include "dataplane/base/log.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#define ERASE_LINE "\r\033[K"
+
+static char prefix[96] = "weir";
+static bool show_details;
+static atomic_bool status_shown;
+
+// Up to PIPE_BUF bytes, the lines of several nodes never mix.
+static void write_once(const char *text) {
+	int saved = errno;
+	while (write(STDERR_FILENO, text, strlen(text)) < 0 && errno == EINTR)
+		;
+	errno = saved;
+}
+
+static void write_line(const char *label, const char *text) {
+	char escaped[PIPE_BUF - 128];
+	char line[PIPE_BUF];
+	snprintf(
+		line, sizeof(line), "%s%s: %s%s\n",
+		atomic_exchange(&status_shown, false) ? ERASE_LINE : "", prefix, label,
+		text_escape(escaped, sizeof(escaped), text));
+	write_once(line);
+}
+
+static void write_log(enum log_level level, const char *line) {
+	if (level != LOG_DETAIL || show_details)
+		write_line(level == LOG_WARNING ? "warning: " : "", line);
+}
+
+void console_open(bool verbose) {
+	show_details = verbose;
+	log_set_sink(write_log);
+}
+
+void console_set_node(const char *name) {
+	if (name == NULL)
+		snprintf(prefix, sizeof(prefix), "weir");
+	else
+		snprintf(prefix, sizeof(prefix), "weir[%.80s]", ESCAPED(name));
+}
+
+void console_status(const char *line) {
+	struct winsize window = {0};
+	if (ioctl(STDERR_FILENO, TIOCGWINSZ, &window) != 0)
+		return;
+	// A line that wrapped could not be erased.
+	char escaped[512];
+	size_t width = window.ws_col > 0 && window.ws_col < sizeof(escaped) ? window.ws_col : 80;
+	char text[sizeof(escaped) + sizeof(ERASE_LINE)];
+	snprintf(
+		text, sizeof(text), ERASE_LINE "%s",
+		text_escape(escaped, width, line != NULL ? line : ""));
+	if (atomic_exchange(&status_shown, line != NULL) || line != NULL)
+		write_once(text);
+}
+
+int console_report(const struct weir_error *error) {
+	write_line("error: ", error->text);
+	return error->fault == WEIR_REJECTED ? WEIR_REJECTED : WEIR_FAILED;
+}
+
+int console_finish(int result, struct weir_error *error) {
+	console_status(NULL);
+	if ((fflush(stdout) != 0 || ferror(stdout)) && result == 0)
+		result = weir_fail(error, "cannot write to stdout: %s", strerror(errno));
+	return result < 0 ? console_report(error) : result;
+}
+
+int console_print_json(json_t *value, struct weir_error *error) {
+	if (value == NULL)
+		return error_no_memory(error);
+	// ASCII only, so that no code in a user's text reaches the terminal.
+	int result = json_dumpf(
+		value, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12));
+	json_decref(value);
+	if (result < 0 || putchar('\n') == EOF)
+		return weir_fail(error, "cannot write to stdout: %s", strerror(errno));
+	return 0;
+}

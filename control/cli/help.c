@@ -1,0 +1,60 @@
+#include "control/cli/help.h"
+
+#include "control/cli/arguments.h"
+#include "control/job/value.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum { COLUMN = 28 };
+
+static const char *or_empty(const char *text) {
+	return text != NULL ? text : "";
+}
+
+static void print_row(const char *dashes, const char *name, const char *operand, const char *help) {
+	int width = printf("  %s%s %s", dashes, name, or_empty(operand));
+	printf("%*s%s", width < COLUMN ? COLUMN - width : 2, "", or_empty(help));
+}
+
+void help_list(const struct command *const *commands, const char *prefix) {
+	printf("usage: weir COMMAND [OPTION]...\n\n");
+	for (; *commands != NULL; commands++) {
+		if (strncmp((*commands)->name, prefix, strlen(prefix)) != 0)
+			continue;
+		print_row("", (*commands)->name, (*commands)->usage, (*commands)->help);
+		printf("\n");
+	}
+	printf("\n`weir COMMAND --help` lists a command's options; `weir --version` prints the "
+	       "version.\n"
+	       "Exit status: 0 done, 1 failed while running, 2 bad usage or job file.\n");
+}
+
+static void print_flag(const struct weir_option *flag) {
+	static const char *const placeholders[] = {
+		[WEIR_TEXT] = "TEXT",     [WEIR_PATH] = "PATH",     [WEIR_CHOICE] = "WORD",
+		[WEIR_BOOLEAN] = "",      [WEIR_INTEGER] = "N",     [WEIR_SIZE] = "SIZE",
+		[WEIR_DURATION] = "TIME", [WEIR_NUMBER] = "NUMBER",
+	};
+	char list[256];
+	print_row("--", flag->name, placeholders[flag->type], flag->help);
+	if (flag->type == WEIR_CHOICE)
+		printf(": %s", choices_list(list, sizeof(list), flag->choices));
+	if (flag->fallback != NULL && flag->type != WEIR_BOOLEAN)
+		printf(" (default %s)", flag->fallback);
+	printf("\n");
+}
+
+void help_command(const struct command *command) {
+	printf("usage: weir %s [OPTION]... %s\n%s\n\n", command->name, or_empty(command->usage),
+	       command->help);
+	for (size_t i = 0; i < option_count(command->flags); i++)
+		print_flag(&command->flags[i]);
+	if (command_takes_job(command)) {
+		print_row(
+			"-", "D", "KEY=VALUE",
+			"Set a setting, name, nodes.NAME.KEY or stages.NAME.KEY\n");
+		print_row("--", "flink-conf", "PATH", "Take settings from a Flink configuration\n");
+	}
+	print_row("-", "v,", "--verbose", "Log details\n");
+}

@@ -1,0 +1,8 @@
+// What --help prints.
+#pragma once
+
+#include "control/cli/command.h"
+
+// Lists the commands whose names start with `prefix`. `commands` ends with NULL.
+void help_list(const struct command *const *commands, const char *prefix);
+void help_command(const struct command *command);

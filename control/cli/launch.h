@@ -1,0 +1,23 @@
+// Decides which of a job's nodes this process is, and starts them all where they are all local.
+#pragma once
+
+#include "control/job/job.h"
+
+// Returns an exit status, having shown its own errors (see console_finish).
+typedef int node_main(struct job *job, uint32_t node, void *context);
+
+// Gives the node called `name` if that is not NULL, else the launcher's rank, else the host name's
+// node, else EVERY_NODE.
+int launch_choose(
+	const struct job *job, const char *name, uint32_t *node, struct weir_error *error);
+
+// Calls `function` for the chosen node. Failing one, and if all nodes are on this machine, calls it
+// for each in a child process, and gives the worst status. Call it before any thread is started.
+// Log lines are led by the node's name if there are several. Returns the exit status, or -1.
+int launch(
+	struct job *job, const char *name, node_main *function, void *context,
+	struct weir_error *error);
+
+// The second half of `launch`. The first SIGINT or SIGTERM is passed on, and children die with the
+// parent. Once one has failed, the others get 3 s, then SIGTERM, and after 10 s more SIGKILL.
+int launch_children(struct job *job, node_main *function, void *context, struct weir_error *error);

@@ -1,0 +1,177 @@
+// With every stage's traits known: places the tasks, picks the exchanges and checks the whole.
+#include "control/job/loader.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+// What reaches a stage from upstream, or from itself.
+struct lineage {
+	const struct weir_stage *ordered;
+	const struct weir_stage *endless;
+	bool is_read;
+};
+
+static int
+list_nodes(struct loader *loader, const struct draft *draft, uint32_t *nodes, uint32_t *count) {
+	*count = 0;
+	for (const struct item *name = draft->nodes; name != NULL; name = name->next)
+		if (loader_find_entry(
+			    loader, "node", name->text, name->origin, &nodes[(*count)++]) == NULL)
+			return -1;
+	for (; draft->nodes == NULL && *count < loader->job->node_count; ++*count)
+		nodes[*count] = *count;
+	return 0;
+}
+
+static int choose_parallelism(
+	struct weir_stage *stage, const struct option_value *given, uint32_t workers,
+	const struct weir_stage *ordered, struct weir_error *error) {
+	bool single = ordered != NULL || (stage->traits & WEIR_ONE_TASK);
+	uint32_t fallback = single ? 1 : min_u64(workers, PARALLELISM_MAX);
+	stage->info.parallelism = given->origin != NULL ? given->integer : fallback;
+	if (!single || stage->info.parallelism == 1)
+		return 0;
+	if (ordered != NULL)
+		return weir_reject(
+			error,
+			"%s: stage %s: parallelism must be 1 to keep the records of %s in order",
+			given->origin, stage->info.name, ordered->info.name);
+	return weir_reject(
+		error, "%s: stage %s: parallelism must be 1, as this %s cannot run in parallel",
+		given->origin, stage->info.name, stage->info.op->name);
+}
+
+// Deals tasks to every node's first worker, then to every second worker, and so on around.
+static int place_tasks(
+	struct loader *loader, const struct draft *draft, struct weir_stage *stage,
+	const struct weir_stage *ordered) {
+	const struct node *all = loader->job->nodes;
+	uint32_t nodes[NODES_MAX];
+	uint32_t count = 0;
+	uint32_t workers = 0;
+	if (list_nodes(loader, draft, nodes, &count) < 0)
+		return -1;
+	for (uint32_t i = 0; i < count; i++)
+		workers += all[nodes[i]].worker_count;
+	if (choose_parallelism(stage, &draft->parallelism, workers, ordered, loader->error) < 0)
+		return -1;
+	uint32_t tasks = stage->info.parallelism;
+	stage->places = loader_take(loader, tasks, sizeof(*stage->places));
+	if (stage->places == NULL)
+		return -1;
+	uint32_t task = 0;
+	for (uint32_t worker = 0; worker < NODE_WORKERS_MAX; worker++)
+		for (uint32_t i = 0; i < count && task < tasks; i++)
+			if (worker < all[nodes[i]].worker_count)
+				stage->places[task++] = (struct task_place){nodes[i], worker};
+	for (; task < tasks; task++)
+		stage->places[task] = stage->places[task - workers];
+	return 0;
+}
+
+static enum weir_exchange
+default_exchange(const struct weir_stage *from, const struct weir_stage *to) {
+	if ((to->traits & WEIR_KEYED) || (from->traits & WEIR_SETS_KEYS))
+		return WEIR_HASH;
+	uint32_t tasks = to->info.parallelism;
+	bool alike = from->info.parallelism == tasks &&
+		memcmp(from->places, to->places, tasks * sizeof(*to->places)) == 0;
+	return alike ? WEIR_FORWARD : WEIR_REBALANCE;
+}
+
+static int choose_exchanges(
+	const struct option_value *given, struct weir_stage *stage, uint64_t *channels,
+	struct weir_error *error) {
+	const struct weir_stage_info *info = &stage->info;
+	for (uint32_t i = 0; i < info->input_count; i++) {
+		struct weir_input *input = (struct weir_input *)&info->inputs[i];
+		const struct weir_stage_info *from = &input->stage->info;
+		input->exchange = given->origin != NULL ? (enum weir_exchange)given->integer
+							: default_exchange(input->stage, stage);
+		if ((stage->traits & WEIR_KEYED) && input->exchange != WEIR_HASH)
+			return weir_reject(
+				error,
+				"%s: stage %s: %s needs all records of a key in one task, so its "
+			        "exchange must be hash",
+				given->origin, info->name, info->op->name);
+		if (input->exchange == WEIR_FORWARD && from->parallelism != info->parallelism)
+			return weir_reject(
+				error,
+				"%s: stage %s: forward needs equal parallelism, but it has %u and "
+			        "%s has %u",
+				given->origin, info->name, info->parallelism, from->name,
+				from->parallelism);
+		*channels += (uint64_t)info->parallelism *
+			(input->exchange == WEIR_FORWARD ? 1 : from->parallelism);
+	}
+	if (*channels > CHANNELS_MAX)
+		return weir_reject_option(
+			stage, NULL, error,
+			"brings the job to %" PRIu64
+			" channels, and the limit is %d; lower the parallelism",
+			*channels, CHANNELS_MAX);
+	return 0;
+}
+
+static void trace(const struct weir_stage *stage, struct lineage *lineages) {
+	struct lineage *own = &lineages[stage->info.index];
+	own->ordered = stage->traits & WEIR_ORDERED ? stage : NULL;
+	own->endless = stage->traits & WEIR_ENDLESS ? stage : NULL;
+	for (uint32_t i = 0; i < stage->info.input_count; i++) {
+		struct lineage *input = &lineages[stage->info.inputs[i].stage->info.index];
+		input->is_read = true;
+		own->ordered = input->ordered != NULL ? input->ordered : own->ordered;
+		own->endless = input->endless != NULL ? input->endless : own->endless;
+	}
+}
+
+static int check_stage(
+	const struct weir_stage *stage, const struct lineage *lineage, struct weir_error *error) {
+	if (!(stage->traits & WEIR_SINK) && !lineage->is_read)
+		return weir_reject_option(
+			stage, NULL, error,
+			"nothing reads its output; name it in another stage's \"from\"");
+	if ((stage->traits & WEIR_NO_REPLAY) && stage->info.checkpoints)
+		return weir_reject_option(
+			stage, NULL, error,
+			"this %s cannot be rolled back, so the job cannot have checkpoints",
+			stage->info.op->name);
+	if ((stage->traits & WEIR_COMMITS) && lineage->endless != NULL && !stage->info.checkpoints)
+		return weir_reject_option(
+			stage, NULL, error,
+			"its output would never appear, as %s is endless and there are no "
+		        "checkpoints; "
+			"set checkpoint.interval and checkpoint.dir",
+			lineage->endless->info.name);
+	return 0;
+}
+
+static void mark_values_used(struct job *job) {
+	for (uint32_t i = job->stage_count; i-- > 0;) {
+		const struct weir_stage *stage = &job->stages[i];
+		bool passed_on = (stage->traits & WEIR_PASSES) && stage->info.values_used;
+		if ((stage->traits & WEIR_KEYS_ONLY) && !passed_on)
+			continue;
+		for (uint32_t input = 0; input < stage->info.input_count; input++)
+			job->stages[stage->info.inputs[input].stage->info.index].info.values_used =
+				true;
+	}
+}
+
+int graph_connect(struct loader *loader, const struct draft *drafts) {
+	struct job *job = loader->job;
+	struct lineage lineages[STAGES_MAX] = {0};
+	uint64_t channels = 0;
+	for (uint32_t i = 0; i < job->stage_count; i++) {
+		struct weir_stage *stage = &job->stages[i];
+		trace(stage, lineages);
+		if (place_tasks(loader, &drafts[i], stage, lineages[i].ordered) < 0 ||
+		    choose_exchanges(&drafts[i].exchange, stage, &channels, loader->error) < 0)
+			return -1;
+	}
+	for (uint32_t i = 0; i < job->stage_count; i++)
+		if (check_stage(&job->stages[i], &lineages[i], loader->error) < 0)
+			return -1;
+	mark_values_used(job);
+	return 0;
+}

@@ -1,0 +1,146 @@
+#include "control/job/loader.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+// Only the folder is resolved: a job file that is a link, as in a Kubernetes ConfigMap, keeps its
+// own name and place. A pipe or a text has no folder and takes the current one.
+static int locate(struct loader *loader, const char *path) {
+	char *copy = loader_print(loader, "%s", path);
+	if (copy == NULL)
+		return -1;
+	struct stat status;
+	bool piped = stat(path, &status) == 0 && !S_ISREG(status.st_mode);
+	char folder[PATH_MAX];
+	if ((piped || realpath(dirname(copy), folder) == NULL) && realpath(".", folder) == NULL)
+		return weir_reject(
+			loader->error, "cannot find the folder of %s: %s", path, strerror(errno));
+	loader->folder = loader_print(loader, "%s", strcmp(folder, "/") == 0 ? "" : folder);
+	if (loader->folder == NULL)
+		return -1;
+	const char *slash = strrchr(path, '/');
+	loader->job->path = loader_print(loader, "%s/%s", loader->folder, slash ? slash + 1 : path);
+	return loader->job->path == NULL ? -1 : 0;
+}
+
+static int gather_settings(struct loader *loader) {
+	struct item *written = item_get(loader->root, "settings");
+	loader->settings = loader_take(loader, 1, sizeof(struct item));
+	if (loader->settings == NULL)
+		return -1;
+	if (written == NULL || written->kind == ITEM_EMPTY)
+		return 0;
+	if (written->kind != ITEM_MAP)
+		return weir_reject(
+			loader->error, "%s: settings must be lines of \"key: value\"",
+			written->origin);
+	if (item_flatten(written, &loader->job->memory, loader->error) < 0)
+		return -1;
+	for (struct item *item = written->first, *next = NULL; item != NULL; item = next) {
+		next = item->next;
+		const struct item *earlier = item_get(loader->settings, item->key);
+		if (earlier != NULL)
+			return weir_reject(
+				loader->error, "%s: duplicate setting \"%s\", first at %s",
+				item->origin, item->key, earlier->origin);
+		if (setting_find(item->key, loader->error) == NULL)
+			return error_prefix(loader->error, "%s", item->origin);
+		item_put(loader->settings, item);
+	}
+	return 0;
+}
+
+static int read_outline(struct loader *loader, const char *path) {
+	static const struct weir_option keys[] = {
+		{"name"}, {"nodes"}, {"stages"}, {"settings"}, {0}};
+	struct document_source source = {path, loader->source->text};
+	struct item *root = loader->root =
+		document_read(&source, &loader->job->memory, loader->error);
+	if (root == NULL)
+		return -1;
+	loader->origin = root->origin;
+	if (root->kind != ITEM_MAP)
+		return weir_reject(
+			loader->error, "%s: %s; a job file is YAML with a list of \"stages\"",
+			root->origin,
+			root->kind == ITEM_EMPTY ? "the file is empty" : "this is not a job");
+	if (loader_check_keys(loader, root, keys, NULL) < 0 ||
+	    loader_check_entries(loader, item_get(root, "nodes"), "node", NODES_MAX) < 0 ||
+	    loader_check_entries(loader, item_get(root, "stages"), "stage", STAGES_MAX) < 0)
+		return -1;
+	return gather_settings(loader);
+}
+
+static int name_job(struct loader *loader) {
+	const struct item *given = item_get(loader->root, "name");
+	if (given != NULL) {
+		loader->job->name = given->text;
+		return loader_check_name(loader, given, JOB_NAME_MAX);
+	}
+	const char *stem = strrchr(loader->job->path, '/') + 1;
+	const char *end = strrchr(stem, '.') != NULL ? strrchr(stem, '.') : strchr(stem, '\0');
+	while (stem < end && !isalnum((uint8_t)*stem))
+		stem++;
+	char *name = loader_print(loader, "%.*s", (int)min_u64(end - stem, JOB_NAME_MAX), stem);
+	if (name == NULL)
+		return -1;
+	for (char *at = name; *at != '\0'; at++)
+		if (strchr(NAME_CHARACTERS, *at) == NULL)
+			*at = '-';
+	loader->job->name = name[0] != '\0' ? name : "job";
+	return 0;
+}
+
+struct job *job_load(const struct job_source *source, struct weir_error *error) {
+	struct job *job = calloc(1, sizeof(*job));
+	if (job == NULL) {
+		error_no_memory(error);
+		return NULL;
+	}
+	struct loader loader = {source, job, error};
+	const char *path = source->path != NULL ? source->path : "job";
+	if (read_outline(&loader, path) < 0 || locate(&loader, path) < 0 ||
+	    flink_apply(&loader) < 0 || overrides_apply(&loader) < 0 || name_job(&loader) < 0 ||
+	    settings_read(&loader) < 0 || nodes_read(&loader) < 0 || stages_read(&loader) < 0 ||
+	    settings_fit_nodes(&loader) < 0) {
+		job_free(job);
+		return NULL;
+	}
+	return job;
+}
+
+int job_require_runnable(const struct job *job, struct weir_error *error) {
+	if (job->settings.checkpoint.interval == 0 || job->settings.checkpoint.dir != NULL)
+		return 0;
+	return weir_reject(
+		error,
+		"%s: checkpoint.interval needs checkpoint.dir, a folder that every node sees",
+		job->interval_origin);
+}
+
+int job_inspect(struct job *job, uint32_t node, struct weir_error *error) {
+	for (uint32_t i = 0; i < job->stage_count; i++)
+		job->stages[i].here = node;
+	for (uint32_t i = 0; i < job->stage_count; i++) {
+		struct weir_stage *stage = &job->stages[i];
+		bool here = node == EVERY_NODE || stage_runs_on(stage, node);
+		if (here && stage->info.op->inspect != NULL &&
+		    stage->info.op->inspect(stage, error) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+void job_free(struct job *job) {
+	if (job == NULL)
+		return;
+	for (uint32_t i = job->stage_count; i-- > 0;)
+		stage_release(&job->stages[i]);
+	memory_free(job->memory);
+	free(job);
+}

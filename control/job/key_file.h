@@ -1,0 +1,11 @@
+// The key that a job's nodes share, kept as 64 hexadecimal digits in a private file.
+#pragma once
+
+#include <weir.h>
+
+#define KEY_FILE_KEY_SIZE 32
+
+// Writes a new random key with mode 0600. Never replaces a file.
+int key_file_create(const char *path, struct weir_error *error);
+// Refuses a file that is open to other users. Its group may read it, as Kubernetes secrets need.
+int key_file_read(const char *path, uint8_t key[KEY_FILE_KEY_SIZE], struct weir_error *error);

@@ -1,0 +1,158 @@
+#include "control/job/loader.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+void *loader_take(struct loader *loader, size_t count, size_t size) {
+	return memory_take(&loader->job->memory, count * size, loader->error);
+}
+
+int loader_put(
+	struct loader *loader, struct item *map, const char *key, const char *text, origin where) {
+	struct item *item = text == NULL ? NULL : loader_take(loader, 1, sizeof(*item));
+	if (item == NULL)
+		return -1;
+	*item = (struct item){ITEM_TEXT, key, text, where};
+	item_put(map, item);
+	return 0;
+}
+
+static const char *resolve(struct loader *loader, const char *path) {
+	const char *home = getenv("HOME");
+	if (path[0] == '/' || strcmp(path, "-") == 0)
+		return path;
+	if (strncmp(path, "~/", 2) == 0 && home != NULL)
+		return loader_print(loader, "%s%s", home, path + 1);
+	return loader_print(loader, "%s/%s", loader->folder, path);
+}
+
+int loader_value(
+	struct loader *loader, const struct weir_option *option, const struct item *item,
+	struct option_value *value) {
+	*value = (struct option_value){.origin = item != NULL ? item->origin : NULL};
+	if (item != NULL && item_require_text(item, loader->error) < 0)
+		return -1;
+	const char *text = item != NULL ? item->text : option->fallback;
+	if (text == NULL)
+		return 0;
+	if (value_parse(option, text, value, loader->error) < 0)
+		return error_prefix(
+			loader->error, "%s", item != NULL ? item->origin : "the default");
+	if (option->type == WEIR_PATH)
+		value->text = resolve(loader, text);
+	return value->text == NULL ? -1 : 0;
+}
+
+int loader_values(
+	struct loader *loader, const struct item *map, const char *what,
+	const struct weir_option *options, struct option_value *values) {
+	for (size_t i = 0; i < option_count(options); i++) {
+		const struct item *item = item_get(map, options[i].name);
+		if (item == NULL && options[i].required)
+			return weir_reject(
+				loader->error, "%s: %s needs \"%s\"", map->origin, what,
+				options[i].name);
+		if (loader_value(loader, &options[i], item, &values[i]) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+int loader_check_keys(
+	struct loader *loader, const struct item *map, const struct weir_option *options,
+	const struct weir_option *more) {
+	for (const struct item *item = map->first; item != NULL; item = item->next) {
+		struct nearest nearest = {.typed = item->key};
+		// As in Compose files, x- keys at the top are a place for anchors.
+		if (map == loader->root && strncmp(item->key, "x-", 2) == 0)
+			continue;
+		if (option_find(options, &nearest) >= 0 || option_find(more, &nearest) >= 0)
+			continue;
+		if (item->kind == ITEM_EMPTY && strchr(item->key, ':') != NULL)
+			weir_reject(
+				loader->error, "\"%s\" needs a space after the colon", item->key);
+		else
+			reject_unknown(loader->error, "key", &nearest);
+		return error_prefix(loader->error, "%s", item->origin);
+	}
+	return 0;
+}
+
+static int reject_nameless(struct loader *loader, const struct item *entry, const char *what) {
+	struct nearest nearest = {.typed = "name"};
+	for (const struct item *item = entry->first; item != NULL; item = item->next)
+		nearest_offer(&nearest, item->key);
+	if (nearest.best == NULL || nearest.distance > 1)
+		return weir_reject(
+			loader->error, "%s: this %s needs a \"name\"", entry->origin, what);
+	reject_unknown(loader->error, "key", &(struct nearest){nearest.best, "name"});
+	return error_prefix(loader->error, "%s", item_get(entry, nearest.best)->origin);
+}
+
+int loader_check_entries(
+	struct loader *loader, const struct item *list, const char *what, uint32_t limit) {
+	struct weir_error *error = loader->error;
+	if (list == NULL || list->kind == ITEM_EMPTY)
+		return 0;
+	if (list->kind != ITEM_LIST)
+		return weir_reject(
+			error, "%s: %ss must be a list, with \"- \" before each %s", list->origin,
+			what, what);
+	if (item_count(list) > limit)
+		return weir_reject(error, "%s: the limit is %u %ss", list->origin, limit, what);
+	for (const struct item *entry = list->first; entry != NULL; entry = entry->next) {
+		if (entry->kind != ITEM_MAP)
+			return weir_reject(
+				error, "%s: a %s must be a mapping: {name: NAME, ...}",
+				entry->origin, what);
+		const struct item *name = item_get(entry, "name");
+		if (name == NULL)
+			return reject_nameless(loader, entry, what);
+		if (item_require_text(name, error) < 0)
+			return -1;
+		if (name->text[0] == '\0' || strlen(name->text) > STAGE_NAME_MAX)
+			return weir_reject(
+				error, "%s: a name takes 1 to %d bytes", name->origin,
+				STAGE_NAME_MAX);
+		for (const struct item *other = list->first; other != entry; other = other->next)
+			if (strcmp(item_get(other, "name")->text, name->text) == 0)
+				return weir_reject(
+					error, "%s: duplicate %s name \"%s\", first at %s",
+					name->origin, what, name->text, other->origin);
+	}
+	return 0;
+}
+
+struct item *loader_find_entry(
+	struct loader *loader, const char *what, const char *name, origin where,
+	uint32_t *position) {
+	char key[16];
+	snprintf(key, sizeof(key), "%ss", what);
+	const struct item *list = item_get(loader->root, key);
+	struct item *first = list != NULL ? list->first : NULL;
+	*position = 0;
+	for (struct item *entry = first; entry != NULL; entry = entry->next, ++*position)
+		if (strcmp(item_get(entry, "name")->text, name) == 0)
+			return entry;
+	struct nearest nearest = {.typed = name};
+	for (const struct item *entry = first; entry != NULL; entry = entry->next)
+		nearest_offer(&nearest, item_get(entry, "name")->text);
+	reject_unknown(loader->error, what, &nearest);
+	error_prefix(loader->error, "%s", where);
+	return NULL;
+}
+
+int loader_check_name(struct loader *loader, const struct item *name, size_t limit) {
+	if (item_require_text(name, loader->error) < 0)
+		return -1;
+	size_t size = strspn(name->text, NAME_CHARACTERS);
+	if (isalnum((uint8_t)name->text[0]) && name->text[size] == '\0' && size <= limit)
+		return 0;
+	return weir_reject(
+		loader->error,
+		"%s: the name \"%.256s\" must start with a letter or digit and hold at most %zu "
+		"letters, digits, dots, dashes and underscores",
+		name->origin, name->text, limit);
+}

@@ -1,0 +1,67 @@
+// The steps of job_load, and what they share. Private to control/job.
+#pragma once
+
+#include "control/job/document.h"
+#include "control/job/job.h"
+#include "control/job/value.h"
+#include "dataplane/base/error.h"
+
+struct loader {
+	const struct job_source *source;
+	struct job *job;
+	struct weir_error *error;
+	const char *folder; // absolute, without a closing slash
+	origin origin;      // of the file as a whole
+	struct item *root;
+	struct item *settings; // by dotted name: the file's, under Flink's, under -D
+};
+
+// A stage as written, between reading it and placing its tasks.
+struct draft {
+	struct weir_stage stage;
+	const struct item *from;  // the first input's name; the others follow it
+	const struct item *nodes; // likewise
+	struct option_value exchange;
+	struct option_value parallelism;
+};
+
+// In the order in which they run.
+int flink_apply(struct loader *loader);
+int overrides_apply(struct loader *loader);
+int settings_read(struct loader *loader);
+int nodes_read(struct loader *loader);
+int settings_fit_nodes(struct loader *loader);
+int stages_read(struct loader *loader);
+// Sorts the drafts into job->stages and leaves them in that same order.
+int graph_sort(struct loader *loader, struct draft *drafts, uint32_t count);
+int graph_connect(struct loader *loader, const struct draft *drafts);
+
+void *loader_take(struct loader *loader, size_t count, size_t size);
+#define loader_print(loader, ...) memory_print(&(loader)->job->memory, (loader)->error, __VA_ARGS__)
+// Sets a key of a mapping to text. Fails if `text` is NULL, as after a failed loader_print.
+int loader_put(
+	struct loader *loader, struct item *map, const char *key, const char *text, origin where);
+
+// Parses `item`, or the option's default if it is NULL, and resolves a path.
+int loader_value(
+	struct loader *loader, const struct weir_option *option, const struct item *item,
+	struct option_value *value);
+// Parses the keys of `map` that `options` names; `what` says whose they are, if one is missing.
+int loader_values(
+	struct loader *loader, const struct item *map, const char *what,
+	const struct weir_option *options, struct option_value *values);
+// Rejects a key that is in neither list.
+int loader_check_keys(
+	struct loader *loader, const struct item *map, const struct weir_option *options,
+	const struct weir_option *more);
+// Checks a list of at most `limit` mappings, each with a name of its own.
+int loader_check_entries(
+	struct loader *loader, const struct item *list, const char *what, uint32_t limit);
+// The entry of such a list with that name, and its position; or NULL and an error led by `where`.
+struct item *loader_find_entry(
+	struct loader *loader, const char *what, const char *name, origin where,
+	uint32_t *position);
+// Checks a name that becomes part of file and socket names.
+int loader_check_name(struct loader *loader, const struct item *name, size_t limit);
+
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"

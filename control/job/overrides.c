@@ -1,0 +1,83 @@
+// -D key=value, applied to the tree before anything in it is interpreted.
+#include "control/job/loader.h"
+
+#include <string.h>
+
+// A list may be given as "a,b" or as "[a, b]".
+static int
+put_list(struct loader *loader, struct item *map, const char *key, const char *text, origin where) {
+	struct document_source source = {where, text, .one_line = true};
+	if (text[0] != '[')
+		source.text = loader_print(loader, "[%s]", text);
+	struct item *list = source.text == NULL
+		? NULL
+		: document_read(&source, &loader->job->memory, loader->error);
+	if (list == NULL)
+		return -1;
+	list->key = key;
+	item_put(map, list);
+	return 0;
+}
+
+// An empty value takes the key away, which brings its default back.
+static int
+put(struct loader *loader, struct item *map, const char *key, const char *text, origin where) {
+	if (text[0] != '\0')
+		return loader_put(loader, map, key, text, where);
+	item_remove(map, key);
+	return 0;
+}
+
+// `path` is NAME.KEY. Names may hold dots; keys do not.
+static int
+put_in_entry(struct loader *loader, const char *what, char *path, const char *text, origin where) {
+	char *key = strrchr(path, '.');
+	if (key == NULL)
+		return weir_reject(loader->error, "%s: write %ss.NAME.KEY=VALUE", where, what);
+	*key++ = '\0';
+	uint32_t position = 0;
+	struct item *entry = loader_find_entry(loader, what, path, where, &position);
+	if (entry == NULL)
+		return -1;
+	if (strcmp(key, "name") == 0)
+		return weir_reject(loader->error, "%s: a %s cannot be renamed", where, what);
+	if (text[0] != '\0' && (strcmp(key, "from") == 0 || strcmp(key, "nodes") == 0))
+		return put_list(loader, entry, key, text, where);
+	return put(loader, entry, key, text, where);
+}
+
+static char *after(char *text, const char *prefix) {
+	return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
+
+static int apply(struct loader *loader, const char *override) {
+	char *key = loader_print(loader, "%s", override);
+	if (key == NULL)
+		return -1;
+	char *text = strchr(key, '=');
+	if (text == NULL)
+		return weir_reject(loader->error, "-D %.256s: write -D key=value", key);
+	*text++ = '\0';
+	// The value stays out of messages, since it may hold a password.
+	origin where = loader_print(loader, "-D %.300s", key);
+	if (where == NULL)
+		return -1;
+	if (strcmp(key, "name") == 0)
+		return put(loader, loader->root, key, text, where);
+	if (after(key, "nodes.") != NULL)
+		return put_in_entry(loader, "node", after(key, "nodes."), text, where);
+	if (after(key, "stages.") != NULL)
+		return put_in_entry(loader, "stage", after(key, "stages."), text, where);
+	if (after(key, "settings.") != NULL)
+		key = after(key, "settings.");
+	if (setting_find(key, loader->error) == NULL)
+		return error_prefix(loader->error, "%s", where);
+	return put(loader, loader->settings, key, text, where);
+}
+
+int overrides_apply(struct loader *loader) {
+	for (size_t i = 0; i < loader->source->override_count; i++)
+		if (apply(loader, loader->source->overrides[i]) < 0)
+			return -1;
+	return 0;
+}

@@ -1,0 +1,127 @@
+// Fills in struct settings from the table, and checks what one row cannot.
+#include "control/job/address.h"
+#include "control/job/loader.h"
+
+#include <string.h>
+
+enum { MTU_ETHERNET = 1500, MTU_IN_MEMORY = 9000 };
+
+// Whether the text is a word that stands in for a value, such as "off" or "near".
+static bool read_word(const struct setting *setting, const char *text, struct option_value *value) {
+	const char *const *words =
+		setting->option.type == WEIR_INTEGER ? setting->option.choices : NULL;
+	for (int i = 0; words != NULL && words[i] != NULL; i++) {
+		if (strcasecmp(words[i], text) == 0) {
+			value->integer = -1 - i;
+			return true;
+		}
+	}
+	return setting->unset != NULL && strcasecmp(setting->unset, text) == 0;
+}
+
+static int read_setting(struct loader *loader, const struct setting *setting) {
+	const struct item *item = item_get(loader->settings, setting->option.name);
+	const char *text = item != NULL ? item->text : setting->option.fallback;
+	struct option_value value = {0};
+	if (text != NULL && read_word(setting, text, &value)) {
+		item_remove(loader->settings, setting->option.name);
+	} else if (loader_value(loader, &setting->option, item, &value) < 0) {
+		if (item != NULL && setting->option.type == WEIR_INTEGER &&
+		    setting->option.choices != NULL) {
+			char words[64];
+			weir_reject(
+				loader->error, "%s: %s takes a number up to %.0f, %s", item->origin,
+				item->key, setting->option.max,
+				choices_list(words, sizeof(words), setting->option.choices));
+		}
+		return -1;
+	}
+	setting_store(setting, &loader->job->settings, &value);
+	return 0;
+}
+
+static origin origin_of(const struct loader *loader, const char *name) {
+	const struct item *item = item_get(loader->settings, name);
+	return item != NULL ? item->origin : NULL;
+}
+
+static int check_checkpoint_dir(struct loader *loader) {
+	const struct item *dir = item_get(loader->settings, "checkpoint.dir");
+	if (dir == NULL)
+		return 0;
+	int scheme = (int)strspn(dir->text, NAME_CHARACTERS "+");
+	if (strncmp(dir->text + scheme, ":/", 2) == 0)
+		return weir_reject(
+			loader->error,
+			"%s: checkpoint.dir must be a folder; %.*s:// URLs are not supported",
+			dir->origin, scheme, dir->text);
+	if (strcmp(dir->text, "-") == 0)
+		return weir_reject(
+			loader->error, "%s: checkpoint.dir must be a folder", dir->origin);
+	return 0;
+}
+
+static int read_web_address(struct loader *loader) {
+	struct settings *settings = &loader->job->settings;
+	struct address address = {0};
+	if (settings->web.address == NULL)
+		return 0;
+	if (!address_parse(settings->web.address, &address) || address.port == 0 ||
+	    address.prefix != 0)
+		return weir_reject(
+			loader->error,
+			"%s: web.address: \"%.256s\" is not an IPv4 address and port, such as "
+			"127.0.0.1:8081, or off",
+			origin_of(loader, "web.address"), settings->web.address);
+	settings->web.ip = address.ip;
+	settings->web.port = address.port;
+	return 0;
+}
+
+int settings_read(struct loader *loader) {
+	struct settings *settings = &loader->job->settings;
+	for (const struct setting *setting = setting_table; setting->option.name; setting++)
+		if (read_setting(loader, setting) < 0)
+			return -1;
+	// In these two a written zero must not read as "derived".
+	if (origin_of(loader, "buffers.flush-timeout") != NULL &&
+	    settings->buffers.flush_timeout == 0)
+		settings->buffers.flush_timeout = 1;
+	settings->buffers.no_floating =
+		origin_of(loader, "buffers.floating") != NULL && settings->buffers.floating == 0;
+	loader->job->interval_origin = origin_of(loader, "checkpoint.interval");
+	if ((settings->placement.page_size & (settings->placement.page_size - 1)) != 0)
+		return weir_reject(
+			loader->error,
+			"%s: placement.page-size must be a power of two, such as 2 MiB",
+			origin_of(loader, "placement.page-size"));
+	return check_checkpoint_dir(loader) < 0 ? -1 : read_web_address(loader);
+}
+
+static bool in_memory(const struct node *node) {
+	return node->device_kind == DEVICE_NONE || node->device_kind == DEVICE_MEMIF;
+}
+
+int settings_fit_nodes(struct loader *loader) {
+	const struct job *job = loader->job;
+	struct settings *settings = &loader->job->settings;
+	if (settings->network.mtu == 0)
+		settings->network.mtu = in_memory(&job->nodes[0]) ? MTU_IN_MEMORY : MTU_ETHERNET;
+	if (job->nodes[0].device_kind != DEVICE_NONE && origin_of(loader, "worker.count") != NULL)
+		return weir_reject(
+			loader->error,
+			"%s: worker.count is for a job without nodes; give each node \"workers\"",
+			origin_of(loader, "worker.count"));
+	if (settings->security.key_file != NULL || settings->security.trusted_network)
+		return 0;
+	for (const struct node *node = job->nodes; node < job->nodes + job->node_count; node++)
+		if (!in_memory(node) &&
+		    !(node->device_kind == DEVICE_KERNEL && ip_is_loopback(node->ip)))
+			return weir_reject(
+				loader->error,
+				"%s: the frames of node %s can leave this machine: set "
+			        "security.key-file to a "
+				"key from `weir keygen`, or set security.trusted-network: true",
+				item_get(loader->root, "nodes")->origin, node->name);
+	return 0;
+}

@@ -1,0 +1,118 @@
+// Reads each stage's keys and its operator's options.
+#include "control/job/loader.h"
+
+#include <string.h>
+
+enum { EXCHANGE, PARALLELISM };
+
+static const struct weir_option keys[] = {
+	[EXCHANGE] = {"exchange", WEIR_CHOICE, .choices = exchange_names},
+	[PARALLELISM] = {"parallelism", WEIR_INTEGER, .min = 1, .max = PARALLELISM_MAX},
+	{"name"},
+	{"op"},
+	{"from"},
+	{"nodes"},
+	{0},
+};
+
+const char *const exchange_names[] = {
+	[WEIR_HASH] = "hash",
+	[WEIR_REBALANCE] = "rebalance",
+	[WEIR_BROADCAST] = "broadcast",
+	[WEIR_FORWARD] = "forward",
+	NULL,
+};
+
+static const struct weir_operator *find_operator(struct loader *loader, const struct item *entry) {
+	const struct item *op = item_get(entry, "op");
+	if (op == NULL) {
+		weir_reject(
+			loader->error, "%s: stage %s needs an \"op\"", entry->origin,
+			item_get(entry, "name")->text);
+		return NULL;
+	}
+	if (item_require_text(op, loader->error) < 0)
+		return NULL;
+	struct nearest nearest = {.typed = op->text};
+	for (const struct weir_operator *const *known = loader->source->operators; *known;
+	     known++) {
+		if (strcmp((*known)->name, op->text) == 0)
+			return *known;
+		nearest_offer(&nearest, (*known)->name);
+	}
+	reject_unknown(loader->error, "op", &nearest);
+	error_prefix(loader->error, "%s", op->origin);
+	return NULL;
+}
+
+// Reads one name or a list of different ones, each of an existing stage or node.
+static int read_names(
+	struct loader *loader, struct item *entry, const char *key, const char *what,
+	const struct item **first) {
+	const struct item *given = item_remove(entry, key);
+	if (given == NULL)
+		return 0;
+	*first = given->kind == ITEM_LIST ? given->first : given;
+	if (*first == NULL)
+		return weir_reject(
+			loader->error, "%s: the list \"%s\" is empty", given->origin, key);
+	bool named[NODES_MAX > STAGES_MAX ? NODES_MAX : STAGES_MAX] = {0};
+	for (const struct item *name = *first; name != NULL; name = name->next) {
+		uint32_t position = 0;
+		if (item_require_text(name, loader->error) < 0 ||
+		    loader_find_entry(loader, what, name->text, name->origin, &position) == NULL)
+			return -1;
+		if (named[position])
+			return weir_reject(
+				loader->error, "%s: \"%s\" names %s twice", name->origin, key,
+				name->text);
+		named[position] = true;
+	}
+	return 0;
+}
+
+static int read_stage(struct loader *loader, struct item *entry, struct draft *draft) {
+	const struct weir_operator *op = find_operator(loader, entry);
+	if (op == NULL || loader_check_keys(loader, entry, op->options, keys) < 0)
+		return -1;
+	const struct settings *settings = &loader->job->settings;
+	draft->stage = (struct weir_stage){
+		.info.name = item_get(entry, "name")->text,
+		.info.op = op,
+		.info.checkpoints =
+			settings->checkpoint.dir != NULL || settings->checkpoint.interval > 0,
+		.info.record_max = settings->record_max,
+		.origin = entry->origin,
+		.traits = op->traits,
+		.options =
+			loader_take(loader, option_count(op->options), sizeof(struct option_value)),
+		.here = EVERY_NODE,
+	};
+	if (draft->stage.options == NULL ||
+	    loader_values(loader, entry, op->name, op->options, draft->stage.options) < 0 ||
+	    loader_value(loader, &keys[EXCHANGE], item_get(entry, "exchange"), &draft->exchange) <
+	            0 ||
+	    loader_value(
+		    loader, &keys[PARALLELISM], item_get(entry, "parallelism"),
+		    &draft->parallelism) < 0 ||
+	    read_names(loader, entry, "from", "stage", &draft->from) < 0)
+		return -1;
+	return read_names(loader, entry, "nodes", "node", &draft->nodes);
+}
+
+int stages_read(struct loader *loader) {
+	const struct item *list = item_get(loader->root, "stages");
+	uint32_t count = list != NULL ? item_count(list) : 0;
+	if (count == 0)
+		return weir_reject(
+			loader->error, "%s: the job has no \"stages\"",
+			list != NULL ? list->origin : loader->origin);
+	struct draft *drafts = loader_take(loader, count, sizeof(*drafts));
+	if (drafts == NULL)
+		return -1;
+	struct draft *draft = drafts;
+	for (struct item *entry = list->first; entry != NULL; entry = entry->next)
+		if (read_stage(loader, entry, draft++) < 0)
+			return -1;
+	return graph_sort(loader, drafts, count) < 0 ? -1 : graph_connect(loader, drafts);
+}
