@@ -4,4 +4,7 @@ sources += files(
   'base/log.c',
   'base/nearest.c',
   'graph/stage.c',
+  'port/arp.c',
+  'port/ethernet.c',
+  'port/ethernet_receive.c',
 )

@@ -8,6 +8,9 @@
 
 struct rte_mempool;
 
+#define ETHERNET_HEADER_MAX 18  // with a VLAN tag
+#define ETHERNET_STAGED_MAX 160 // mbufs that a queue holds for a device that is not ready
+
 // One RX and TX queue pair, with the contracts of rte_eth_rx_burst and rte_eth_tx_burst.
 struct nic_queue {
 	uint16_t (*receive)(struct nic_queue *nic, struct rte_mbuf **frames, uint16_t count);
@@ -26,6 +29,8 @@ struct ethernet_config {
 	uint16_t vlan;    // 0 for untagged
 	uint16_t udp;     // of the first queue
 	uint16_t queue_count;
+	uint16_t mtu;        // larger datagrams count as DROP_TOO_BIG; 0 for no limit
+	bool point_to_point; // whatever is sent reaches the peer, so there is no need for ARP
 	uint16_t node_count;
 	const uint32_t *node_ips; // by node index; copied
 };
@@ -39,3 +44,8 @@ struct port_queue *ethernet_attach(
 	struct ethernet *ethernet, uint16_t index, struct nic_queue *nic, struct rte_mempool *pool);
 // Also frees the frames that are still staged.
 void ethernet_free(struct ethernet *ethernet);
+
+// For messages, from any thread. The next hop toward `node` if it has ignored ARP, else 0.
+uint32_t ethernet_silent_hop(const struct ethernet *ethernet, uint16_t node);
+// Whether another device has claimed this node's address.
+bool ethernet_address_contested(const struct ethernet *ethernet);

@@ -9,6 +9,7 @@
 
 struct rte_mempool;
 
+// What its pointers refer to must outlive the host, except for `frames`.
 struct host_request {
 	const char *job_name;
 	const char *job_identity; // the same on all nodes of a job, different for other jobs
@@ -27,8 +28,8 @@ struct host;
 // Bytes of DPDK memory that host_open will take. Needs no EAL and no device.
 uint64_t host_memory_needed(const struct host_request *request);
 
-// Threads made afterwards by the calling thread may run on any of the process's CPUs, and prefer
-// those without a worker.
+// The calling thread, and threads that it makes afterwards, keep off the workers' CPUs if enough
+// others are left.
 struct host *host_open(const struct host_request *request, struct weir_error *error);
 void host_close(struct host *host);
 
@@ -47,3 +48,18 @@ void host_join(struct host *host);
 uint64_t host_maintain(struct host *host, uint64_t now);
 // Why no frames can pass, if the host knows (no link, no answer to ARP); else NULL.
 const char *host_trouble(struct host *host, uint32_t peer);
+
+// Where the kernel says that a worker's thread and pages are. NUMA nodes are -1 if it will not
+// say, or if the pages are spread over several.
+struct host_whereabouts {
+	int cpu;
+	int cpu_node;
+	int rx_pool_node;
+	int tx_pool_node;
+	int state_node; // of a page that the worker has just touched
+	int nic_node;
+	uint64_t page_size; // of the pools
+};
+
+// Call it while the worker is not launched.
+struct host_whereabouts host_locate(struct host *host, uint32_t worker);

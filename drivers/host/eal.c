@@ -1,0 +1,127 @@
+#include "drivers/host/eal.h"
+
+#include "dataplane/base/error.h"
+#include "dataplane/base/log.h"
+
+#include <pthread.h>
+#include <rte_eal.h>
+#include <rte_errno.h>
+#include <rte_log.h>
+#include <stdarg.h>
+
+#define ARGUMENTS_MAX 256
+// Without hugepages EAL's heap is of fixed size, but only what is used takes memory.
+#define HEAP_MIB 32
+#define HEAP_MIB_PER_WORKER 8
+
+static pthread_mutex_t complaints_lock = PTHREAD_MUTEX_INITIALIZER;
+static char complaints[600];
+
+static ssize_t take_log(void *cookie, const char *text, size_t size) {
+	(void)cookie;
+	int length = (int)size;
+	while (length > 0 && (text[length - 1] == '\n' || text[length - 1] == '.'))
+		length--;
+	if (length == 0)
+		return (ssize_t)size;
+	log_line(LOG_DETAIL, "DPDK: %.*s", length, text);
+	if (rte_log_cur_msg_loglevel() <= (int)RTE_LOG_ERR) {
+		pthread_mutex_lock(&complaints_lock);
+		// The first complaint is the cause, and the rest follow from it.
+		const size_t used = strlen(complaints);
+		snprintf(
+			complaints + used, sizeof(complaints) - used, "%s%.*s",
+			used > 0 ? "; " : "", length, text);
+		pthread_mutex_unlock(&complaints_lock);
+	}
+	return (ssize_t)size;
+}
+
+void eal_forget(void) {
+	pthread_mutex_lock(&complaints_lock);
+	complaints[0] = '\0';
+	pthread_mutex_unlock(&complaints_lock);
+}
+
+int eal_fail(struct weir_error *error, int code, const char *format, ...) {
+	char what[256];
+	va_list arguments;
+	va_start(arguments, format);
+	vsnprintf(what, sizeof(what), format, arguments);
+	va_end(arguments);
+	pthread_mutex_lock(&complaints_lock);
+	weir_fail(
+		error, "%s: %s", what,
+		complaints[0] != '\0' ? complaints : rte_strerror(abs(code)));
+	pthread_mutex_unlock(&complaints_lock);
+	return -1;
+}
+
+static void
+write_arguments(FILE *out, const struct node *node, const struct layout *layout, bool dma) {
+	fputs("weir --no-telemetry --log-level=warning --main-lcore=0 --lcores=0@", out);
+	char separator = '(';
+	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
+		if (CPU_ISSET(cpu, &layout->others)) {
+			fprintf(out, "%c%d", separator, cpu);
+			separator = ',';
+		}
+	}
+	fputc(')', out);
+	for (uint32_t i = 0; i < layout->worker_count; i++)
+		fprintf(out, ",%u@%d", eal_lcore(i), layout->workers[i].cpu);
+
+	// Neither way leaves a file behind. vhost takes only a few memory regions.
+	if (dma)
+		fputs(" --in-memory --single-file-segments", out);
+	else
+		fprintf(out, " --no-huge --no-shconf -m %u",
+		        HEAP_MIB + HEAP_MIB_PER_WORKER * layout->worker_count);
+	if (node->device_kind == DEVICE_PCI)
+		fprintf(out, " -a %s", node->device);
+	else if (!eal_allows_devices(node))
+		fputs(" --no-pci", out);
+	if (node->eal != NULL)
+		fprintf(out, " %s", node->eal);
+}
+
+int eal_start(
+	const struct node *node, const struct layout *layout, bool dma, struct weir_error *error) {
+	// EAL keeps pointers into its arguments.
+	static char *line;
+	static char *words[ARGUMENTS_MAX + 1];
+	if (line != NULL)
+		return weir_fail(error, "a process can run only one node in its life");
+	size_t size = 0;
+	FILE *out = open_memstream(&line, &size);
+	if (out == NULL)
+		return error_no_memory(error);
+	write_arguments(out, node, layout, dma);
+	if (fclose(out) != 0)
+		return error_no_memory(error);
+	log_line(LOG_DETAIL, "EAL arguments: %s", line);
+
+	int count = 0;
+	char *rest = NULL;
+	for (char *word = strtok_r(line, " \t\n", &rest); word != NULL;
+	     word = strtok_r(NULL, " \t\n", &rest)) {
+		if (count == ARGUMENTS_MAX)
+			return weir_reject(error, "eal: more than %d arguments", ARGUMENTS_MAX);
+		words[count++] = word;
+	}
+	rte_openlog_stream(fopencookie(NULL, "w", (cookie_io_functions_t){.write = take_log}));
+	const int parsed = rte_eal_init(count, words);
+	if (parsed < 0)
+		return eal_fail(error, rte_errno, "DPDK did not start");
+	if (parsed != count - 1)
+		return weir_reject(error, "eal: DPDK has no use for '%s'", words[parsed + 1]);
+	return 0;
+}
+
+bool eal_allows_devices(const struct node *node) {
+	for (const char *at = node->eal; at != NULL && (at = strchr(at, '-')) != NULL; at++)
+		if ((at == node->eal || at[-1] == ' ') &&
+		    (strncmp(at, "-a", 2) == 0 || strncmp(at, "--allow", 7) == 0))
+			return true;
+	return false;
+}

@@ -1,0 +1,188 @@
+#include "drivers/host/host.h"
+
+#include "dataplane/base/error.h"
+#include "dataplane/base/log.h"
+#include "drivers/host/eal.h"
+#include "drivers/host/nic.h"
+#include "drivers/host/pools.h"
+#include "drivers/host/rights.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <rte_launch.h>
+#include <unistd.h>
+
+struct host {
+	struct host_request request;
+	struct layout layout;
+	struct pools pools;
+	struct device *device; // NULL for DEVICE_NONE
+	uint32_t settling;     // the worker that `settle` runs on
+};
+
+static int
+plan_layout(struct layout *layout, const struct host_request *request, struct weir_error *error) {
+	const struct node *node = &request->nodes[request->self];
+	struct machine machine;
+	if (machine_open(&machine, error) != 0)
+		return -1;
+	const int result = layout_plan(
+		layout, &machine, node, &request->placement, nic_numa_node(node), error);
+	machine_close(&machine);
+	return result;
+}
+
+uint64_t host_memory_needed(const struct host_request *request) {
+	// The node may be another machine's, so only the settings tell whether its pools are apart.
+	struct layout layout = {.worker_count = request->nodes[request->self].worker_count};
+	for (uint32_t i = 0; i < layout.worker_count; i++)
+		layout.workers[i].tx_pool =
+			request->placement.rx_pool != request->placement.tx_pool;
+	struct pools pools;
+	pools_plan(&pools, request, &layout);
+	return pools_size(&pools, -1, max_u64(pools.page_size, PAGE_HUGE)) +
+		pools.needs.shared_size;
+}
+
+static int run_on(uint32_t worker, int (*function)(void *), void *argument) {
+	rte_eal_remote_launch(function, argument, eal_lcore(worker));
+	return rte_eal_wait_lcore(eal_lcore(worker));
+}
+
+// Gives the worker's thread its name and memory policy. Returns an errno value.
+static int settle(void *argument) {
+	const struct host *host = argument;
+	char name[16];
+	snprintf(name, sizeof(name), "weir-worker-%u", host->settling % 100);
+	pthread_setname_np(pthread_self(), name);
+	if (!host->layout.several_nodes)
+		return 0;
+	const bool strict = host->request.placement.state != PLACE_NEAR;
+	const int result = pages_set_policy(host->layout.workers[host->settling].state, strict);
+	return result != 0 && strict ? errno : 0;
+}
+
+static int open_device(struct host *host, struct weir_error *error) {
+	struct device_setup setup = {.request = &host->request};
+	for (uint32_t i = 0; i < host->layout.worker_count; i++) {
+		setup.rx_pools[i] = host->pools.all[host->pools.rx[i]].mempool;
+		setup.tx_pools[i] = host_pool(host, i);
+	}
+	host->device = device_open(&setup, error);
+	return host->device == NULL ? -1 : 0;
+}
+
+static int prepare(struct host *host, struct weir_error *error) {
+	const struct host_request *request = &host->request;
+	const struct node *node = &request->nodes[request->self];
+	if (node->worker_count == 0 || node->worker_count > NODE_WORKERS_MAX)
+		return weir_reject(error, "a node has from 1 to %d workers", NODE_WORKERS_MAX);
+	if (plan_layout(&host->layout, request, error) != 0)
+		return -1;
+	for (uint32_t i = 0; i < host->layout.note_count; i++)
+		log_line(LOG_NOTE, "%s", host->layout.notes[i]);
+
+	struct pools *pools = &host->pools;
+	pools_plan(pools, request, &host->layout);
+	if (nic_check(node, request->mtu, error) != 0 || pools_check(pools, error) != 0 ||
+	    (pools->needs.pins_memory &&
+	     rights_require_memlock(pools_size(pools, -1, pools_hugepage_size(pools)), error) !=
+	             0) ||
+	    eal_start(node, &host->layout, pools->needs.dma, error) != 0 ||
+	    pools_create(pools, error) != 0)
+		return -1;
+	for (; host->settling < node->worker_count; host->settling++) {
+		const int cause = run_on(host->settling, settle, host);
+		if (cause != 0)
+			return weir_fail(
+				error, "placement.state: cannot set a memory policy: %s",
+				strerror(cause));
+	}
+	return node->device_kind == DEVICE_NONE ? 0 : open_device(host, error);
+}
+
+struct host *host_open(const struct host_request *request, struct weir_error *error) {
+	struct host *host = calloc(1, sizeof(*host));
+	if (host == NULL) {
+		error_no_memory(error);
+		return NULL;
+	}
+	host->request = *request;
+	if (prepare(host, error) == 0)
+		return host;
+	host_close(host);
+	return NULL;
+}
+
+// EAL stays: it holds no file, and rte_eal_cleanup would unmap memory under its own threads.
+void host_close(struct host *host) {
+	if (host == NULL)
+		return;
+	if (host->device != NULL)
+		host->device->ops->close(host->device);
+	pools_destroy(&host->pools);
+	free(host);
+}
+
+struct rte_mempool *host_pool(const struct host *host, uint32_t worker) {
+	return host->pools.all[host->pools.tx[worker]].mempool;
+}
+
+struct port_queue *host_queue(const struct host *host, uint32_t worker) {
+	return host->device == NULL ? NULL : host->device->queues[worker];
+}
+
+void host_launch(struct host *host, uint32_t worker, int (*function)(void *), void *argument) {
+	(void)host;
+	rte_eal_remote_launch(function, argument, eal_lcore(worker));
+}
+
+void host_join(struct host *host) {
+	// rte_eal_wait_lcore spins, perhaps on the very CPU that the worker needs to finish.
+	for (uint32_t i = 0; i < host->layout.worker_count; i++)
+		while (rte_eal_get_lcore_state(eal_lcore(i)) == RUNNING)
+			usleep(200);
+	rte_eal_mp_wait_lcore();
+}
+
+uint64_t host_maintain(struct host *host, uint64_t now) {
+	if (host->device == NULL || host->device->ops->maintain == NULL)
+		return NEVER;
+	return host->device->ops->maintain(host->device, now);
+}
+
+const char *host_trouble(struct host *host, uint32_t peer) {
+	return host->device == NULL ? NULL : host->device->ops->trouble(host->device, peer);
+}
+
+static int locate_thread(void *argument) {
+	struct host_whereabouts *found = argument;
+	unsigned cpu = 0, node = 0;
+	if (getcpu(&cpu, &node) == 0) {
+		found->cpu = (int)cpu;
+		found->cpu_node = (int)node;
+	}
+	struct pages fresh;
+	if (pages_map(&fresh, -1, PAGE_SMALL, PAGE_SMALL, true) == 0) {
+		*(volatile char *)fresh.start = 1;
+		found->state_node = pages_locate(&fresh);
+		pages_release(&fresh);
+	}
+	return 0;
+}
+
+struct host_whereabouts host_locate(struct host *host, uint32_t worker) {
+	const struct pages *rx = &host->pools.all[host->pools.rx[worker]].pages;
+	const struct pages *tx = &host->pools.all[host->pools.tx[worker]].pages;
+	struct host_whereabouts found = {
+		.cpu = -1,
+		.cpu_node = -1,
+		.rx_pool_node = pages_locate(rx),
+		.tx_pool_node = pages_locate(tx),
+		.state_node = -1,
+		.nic_node = host->layout.nic_node,
+		.page_size = min_u64(rx->page_size, tx->page_size),
+	};
+	run_on(worker, locate_thread, &found);
+	return found;
+}

@@ -1,0 +1,33 @@
+// Chooses a CPU for each worker and a NUMA node for each kind of memory. Changes nothing.
+#pragma once
+
+#include "drivers/host/machine.h"
+#include "drivers/host/node.h"
+
+#include <sched.h>
+
+#define LAYOUT_NOTES_MAX 6
+
+struct worker_place {
+	int cpu;
+	int node;
+	int rx_pool;
+	int tx_pool;
+	int state;
+};
+
+struct layout {
+	int nic_node; // NUMA_UNKNOWN if there is no NIC or the kernel does not say
+	bool several_nodes;
+	uint32_t worker_count;
+	struct worker_place workers[NODE_WORKERS_MAX];
+	cpu_set_t others; // for every thread that is not a worker
+	// What is allowed but will cost speed.
+	uint32_t note_count;
+	char notes[LAYOUT_NOTES_MAX][160];
+};
+
+// Rejects a placement that this machine cannot give.
+int layout_plan(
+	struct layout *layout, const struct machine *machine, const struct node *node,
+	const struct placement *placement, int nic_node, struct weir_error *error);

@@ -1,0 +1,68 @@
+#include "drivers/host/machine.h"
+
+#include <errno.h>
+
+#define DISTANCE_LOCAL 10
+#define DISTANCE_REMOTE 20
+
+int machine_open(struct machine *machine, struct weir_error *error) {
+	*machine = (struct machine){.allowed = hwloc_bitmap_alloc()};
+	// Keeping what the cpuset forbids lets a NIC's node be named even when it is out of reach.
+	if (machine->allowed == NULL || hwloc_topology_init(&machine->topology) != 0 ||
+	    hwloc_topology_set_flags(machine->topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED) !=
+	            0 ||
+	    hwloc_topology_load(machine->topology) != 0 ||
+	    hwloc_get_cpubind(machine->topology, machine->allowed, HWLOC_CPUBIND_THREAD) != 0) {
+		weir_fail(error, "cannot read this machine's topology: %s", strerror(errno));
+		machine_close(machine);
+		return -1;
+	}
+	hwloc_bitmap_and(
+		machine->allowed, machine->allowed,
+		hwloc_topology_get_allowed_cpuset(machine->topology));
+	unsigned count = 1;
+	hwloc_distances_get_by_type(
+		machine->topology, HWLOC_OBJ_NUMANODE, &count, &machine->distances,
+		HWLOC_DISTANCES_KIND_MEANS_LATENCY, 0);
+	return 0;
+}
+
+void machine_close(struct machine *machine) {
+	if (machine->distances != NULL)
+		hwloc_distances_release(machine->topology, machine->distances);
+	if (machine->topology != NULL)
+		hwloc_topology_destroy(machine->topology);
+	hwloc_bitmap_free(machine->allowed);
+	*machine = (struct machine){0};
+}
+
+int machine_node_count(const struct machine *machine) {
+	return hwloc_get_nbobjs_by_type(machine->topology, HWLOC_OBJ_NUMANODE);
+}
+
+bool machine_has_node(const struct machine *machine, int node) {
+	return node >= 0 &&
+		hwloc_bitmap_isset(hwloc_topology_get_allowed_nodeset(machine->topology), node);
+}
+
+int machine_node_of_cpu(const struct machine *machine, int cpu) {
+	hwloc_obj_t unit = hwloc_get_pu_obj_by_os_index(machine->topology, cpu);
+	return unit == NULL ? NUMA_UNKNOWN : hwloc_bitmap_first(unit->nodeset);
+}
+
+uint64_t machine_distance(const struct machine *machine, int from, int to) {
+	hwloc_obj_t a = hwloc_get_numanode_obj_by_os_index(machine->topology, from);
+	hwloc_obj_t b = hwloc_get_numanode_obj_by_os_index(machine->topology, to);
+	hwloc_uint64_t there = from == to ? DISTANCE_LOCAL : DISTANCE_REMOTE;
+	hwloc_uint64_t back = 0;
+	if (machine->distances != NULL && a != NULL && b != NULL)
+		hwloc_distances_obj_pair_values(machine->distances, a, b, &there, &back);
+	return there;
+}
+
+hwloc_obj_t machine_next_node(const struct machine *machine, hwloc_obj_t node) {
+	do
+		node = hwloc_get_next_obj_by_type(machine->topology, HWLOC_OBJ_NUMANODE, node);
+	while (node != NULL && !machine_has_node(machine, (int)node->os_index));
+	return node;
+}

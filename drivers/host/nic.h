@@ -1,0 +1,22 @@
+// What the kernel knows of the device that a node names.
+#pragma once
+
+#include "drivers/host/node.h"
+#include "drivers/host/sysfs.h"
+
+#define NIC_PCI "/sys/bus/pci/devices"
+
+// The value of `key` in a device such as "net_af_packet0,iface=eth1"; empty if it has none.
+struct sysfs_text nic_argument(const char *device, const char *key);
+// The device less its arguments, and a PCI address in the kernel's spelling.
+struct sysfs_text nic_name(const struct node *node);
+// Whether the node's device is of a virtual kind such as "net_af_xdp".
+bool nic_is(const struct node *node, const char *driver);
+// The kernel's interface that the node uses; empty if there is none.
+struct sysfs_text nic_interface(const struct node *node);
+// -1 if it is unknown.
+int nic_numa_node(const struct node *node);
+// Rejects a device that is absent, or whose interface is down or cannot carry `mtu`.
+int nic_check(const struct node *node, uint32_t mtu, struct weir_error *error);
+
+struct sysfs_text nic_format_ip(uint32_t ip);

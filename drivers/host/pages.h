@@ -1,0 +1,38 @@
+// Memory of a chosen page size on a chosen NUMA node.
+#pragma once
+
+#include "dataplane/base/units.h"
+
+#include <weir.h>
+
+#define PAGE_SMALL (4 * KIB)
+#define PAGE_HUGE (2 * MIB)
+#define PAGE_GIANT GIB
+
+struct pages {
+	void *start;
+	uint64_t size;
+	uint64_t page_size;
+	const struct rte_memzone *zone; // if they are EAL's
+};
+
+// In these calls a negative `node` means any.
+
+// Bytes in free hugepages of this size.
+uint64_t pages_free(int node, uint64_t page_size);
+// Fails unless `size` bytes are free, naming the shortfall and the command that mends it.
+int pages_require(int node, uint64_t page_size, uint64_t size, struct weir_error *error);
+// The command that reserves `shortfall` more bytes.
+void pages_remedy(char *text, size_t capacity, int node, uint64_t page_size, uint64_t shortfall);
+
+// Straight from the kernel, which gives all or nothing however many processes ask at once. Small
+// pages may be merged into transparent hugepages if `mergeable`. Sets errno when it fails.
+int pages_map(struct pages *pages, int node, uint64_t page_size, uint64_t size, bool mergeable);
+// From EAL, which maps them for DMA.
+int pages_reserve(struct pages *pages, int node, uint64_t page_size, uint64_t size);
+void pages_release(struct pages *pages);
+
+// The node that holds those of the pages that are in memory, or -1.
+int pages_locate(const struct pages *pages);
+// Where the calling thread's new memory goes. Unless `strict`, a full node spills over.
+int pages_set_policy(int node, bool strict);

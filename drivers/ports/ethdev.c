@@ -1,0 +1,160 @@
+#include "drivers/ports/ethdev.h"
+
+#include "dataplane/base/error.h"
+#include "dataplane/base/units.h"
+#include "drivers/host/eal.h"
+#include "drivers/host/nic.h"
+
+struct ethdev *ethdev_new(size_t size, const struct device_ops *ops, struct weir_error *error) {
+	struct ethdev *ethdev = aligned_alloc(RTE_CACHE_LINE_SIZE, size);
+	if (ethdev == NULL) {
+		error_no_memory(error);
+		return NULL;
+	}
+	memset(ethdev, 0, size);
+	ethdev->device.ops = ops;
+	return ethdev;
+}
+
+static int find_port(struct ethdev *ethdev, const char *arguments, struct weir_error *error) {
+	if (arguments != NULL) {
+		eal_forget();
+		const int code = rte_dev_probe(arguments);
+		if (code != 0)
+			return eal_fail(error, code, "cannot make the device %s", ethdev->name);
+	}
+	// Some drivers name their ports otherwise than their device.
+	if (rte_eth_dev_get_port_by_name(ethdev->name, &ethdev->port_id) != 0)
+		ethdev->port_id = rte_eth_find_next(0);
+	if (!rte_eth_dev_is_valid_port(ethdev->port_id))
+		return eal_fail(
+			error, ENODEV, "DPDK cannot drive %s (weir doctor says why)", ethdev->name);
+	ethdev->opened = true;
+	const int code = rte_eth_dev_info_get(ethdev->port_id, &ethdev->info);
+	return code == 0 ? 0 : eal_fail(error, code, "cannot query %s", ethdev->name);
+}
+
+// MBUF_FAST_FREE stays off: the link keeps a reference to what it sends.
+static int
+configure(struct ethdev *ethdev, const struct ethdev_options *options, struct weir_error *error) {
+	const struct rte_eth_dev_info *info = &ethdev->info;
+	const uint32_t mtu = ethdev->request->mtu;
+	const uint32_t most = min_u64(info->max_mtu, info->max_rx_pktlen - ETHERNET_HEADER_MAX);
+	if (mtu > most && !options->any_mtu)
+		return weir_reject(
+			error, "network.mtu is %u but the MTU of %s is %u at most", mtu,
+			ethdev->name, most);
+	ethdev->pair_count =
+		min_u64(options->pairs, min_u64(info->max_rx_queues, info->max_tx_queues));
+	const uint64_t hash = info->flow_type_rss_offloads & RTE_ETH_RSS_NONFRAG_IPV4_UDP;
+	ethdev->hashes = ethdev->pair_count > 1 && hash != 0;
+	const struct rte_eth_conf conf = {
+		.rxmode.mtu = options->any_mtu ? 0 : max_u64(mtu, RTE_ETHER_MTU),
+		.rxmode.mq_mode = ethdev->hashes ? RTE_ETH_MQ_RX_RSS : RTE_ETH_MQ_RX_NONE,
+		.rx_adv_conf.rss_conf.rss_hf = ethdev->hashes ? hash : 0,
+		.txmode.offloads = info->tx_offload_capa & RTE_ETH_TX_OFFLOAD_IPV4_CKSUM,
+	};
+	const int code = rte_eth_dev_configure(
+		ethdev->port_id, ethdev->pair_count, ethdev->pair_count, &conf);
+	return code == 0 ? 0 : eal_fail(error, code, "cannot configure %s", ethdev->name);
+}
+
+// Returns the number of RX descriptors.
+static int
+set_up_pairs(struct ethdev *ethdev, const struct device_setup *setup, struct weir_error *error) {
+	uint16_t rx = ETHDEV_RX_DESCRIPTORS, tx = ETHDEV_TX_DESCRIPTORS;
+	int code = rte_eth_dev_adjust_nb_rx_tx_desc(ethdev->port_id, &rx, &tx);
+	// Vector receive and some drivers need a power of two.
+	rx = rte_align32prevpow2(rx);
+	tx = rte_align32prevpow2(tx);
+	for (uint16_t i = 0; i < ethdev->pair_count && code == 0; i++) {
+		code = rte_eth_rx_queue_setup(
+			ethdev->port_id, i, rx, setup->rx_pools[i]->socket_id, NULL,
+			setup->rx_pools[i]);
+		if (code == 0)
+			code = rte_eth_tx_queue_setup(
+				ethdev->port_id, i, tx, setup->tx_pools[i]->socket_id, NULL);
+	}
+	return code == 0 ? rx
+			 : eal_fail(error, code, "cannot set up the queues of %s", ethdev->name);
+}
+
+static int open_ethernet(struct ethdev *ethdev, bool point_to_point, struct weir_error *error) {
+	const struct host_request *request = ethdev->request;
+	const struct node *node = &request->nodes[request->self];
+	uint32_t ips[NODES_MAX];
+	for (uint32_t i = 0; i < request->node_count; i++)
+		ips[i] = request->nodes[i].ip;
+	struct ethernet_config config = {
+		.ip = node->ip,
+		.prefix = node->prefix,
+		.gateway = node->gateway,
+		.vlan = node->vlan,
+		.udp = node->udp,
+		.queue_count = node->worker_count,
+		.mtu = request->mtu,
+		.point_to_point = point_to_point,
+		.node_count = request->node_count,
+		.node_ips = ips,
+	};
+	struct rte_ether_addr mac;
+	const int code = rte_eth_macaddr_get(ethdev->port_id, &mac);
+	if (code != 0)
+		return eal_fail(error, code, "cannot read the MAC address of %s", ethdev->name);
+	memcpy(config.mac, &mac, sizeof(config.mac));
+	ethdev->ethernet = ethernet_new(&config, error);
+	return ethdev->ethernet == NULL ? -1 : 0;
+}
+
+int ethdev_open(
+	struct ethdev *ethdev, const struct device_setup *setup,
+	const struct ethdev_options *options, struct weir_error *error) {
+	const struct node *node = &setup->request->nodes[setup->request->self];
+	ethdev->request = setup->request;
+	snprintf(ethdev->name, sizeof(ethdev->name), "%.63s", nic_name(node).text);
+	if (find_port(ethdev, options->arguments, error) != 0)
+		return -1;
+	eal_forget();
+	if (configure(ethdev, options, error) != 0)
+		return -1;
+	const int descriptors = set_up_pairs(ethdev, setup, error);
+	if (descriptors < 0 || open_ethernet(ethdev, options->point_to_point, error) != 0)
+		return -1;
+
+	const uint32_t capacity =
+		options->capacity != 0 ? options->capacity : (uint32_t)descriptors;
+	const uint32_t sharers = (node->worker_count + ethdev->pair_count - 1) / ethdev->pair_count;
+	for (uint32_t i = 0; i < node->worker_count; i++) {
+		struct ethdev_queue *queue = &ethdev->queues[i];
+		const uint16_t index = i % ethdev->pair_count;
+		*queue = (struct ethdev_queue){
+			.nic.capacity = capacity / sharers,
+			.nic.fills_ip_checksum =
+				ethdev->info.tx_offload_capa & RTE_ETH_TX_OFFLOAD_IPV4_CKSUM,
+			.ethdev = ethdev,
+			.pair = &ethdev->pairs[index],
+			.port_id = ethdev->port_id,
+			.index = index,
+		};
+		queue->pair->plugged = !options->guarded;
+		ethdev_queue_init(queue, options->guarded || sharers > 1);
+		ethdev->device.queues[i] =
+			ethernet_attach(ethdev->ethernet, i, &queue->nic, setup->tx_pools[i]);
+	}
+	return 0;
+}
+
+void ethdev_close(struct ethdev *ethdev) {
+	if (ethdev->opened) {
+		rte_eth_dev_stop(ethdev->port_id);
+		rte_eth_dev_close(ethdev->port_id);
+	}
+	ethernet_free(ethdev->ethernet);
+	free(ethdev);
+}
+
+bool ethdev_link_is_up(const struct ethdev *ethdev) {
+	struct rte_eth_link link;
+	return rte_eth_link_get_nowait(ethdev->port_id, &link) == 0 &&
+		link.link_status == RTE_ETH_LINK_UP;
+}

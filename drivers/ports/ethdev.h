@@ -1,0 +1,68 @@
+// A DPDK Ethernet device under the Ethernet port: what memif and the adapters have in common.
+#pragma once
+
+#include "dataplane/port/ethernet.h"
+#include "drivers/ports/device.h"
+
+#include <rte_ethdev.h>
+#include <rte_spinlock.h>
+
+#define ETHDEV_RX_DESCRIPTORS 2048
+#define ETHDEV_TX_DESCRIPTORS 1024
+
+// One of the device's RX and TX queue pairs, when it must be guarded: several workers share it, or
+// the control thread has to shut them out. Workers never wait for the lock.
+struct ethdev_pair {
+	rte_spinlock_t lock;
+	bool plugged; // if not, nothing arrives and what is sent is lost
+	uint64_t polls;
+	uint64_t frames_received;
+} __rte_cache_aligned;
+
+// A worker's view of its pair.
+struct ethdev_queue {
+	struct nic_queue nic;
+	struct ethdev *ethdev;
+	struct ethdev_pair *pair;
+	uint16_t port_id;
+	uint16_t index;
+};
+
+struct ethdev_options {
+	const char *arguments; // to make a virtual device; NULL if EAL has probed it
+	uint16_t pairs;        // at most
+	uint32_t capacity;     // of an RX queue; 0 if that is its number of descriptors
+	bool guarded;          // also when no pair is shared; the pairs then start unplugged
+	bool point_to_point;
+	bool any_mtu; // the driver carries whatever fits its buffers, but claims 1500
+};
+
+struct ethdev {
+	struct device device;
+	const struct host_request *request;
+	struct ethernet *ethernet;
+	struct rte_eth_dev_info info;
+	bool opened;
+	bool hashes; // RSS is on
+	uint16_t port_id;
+	uint16_t pair_count;
+	char name[64];
+	char trouble[200];
+	struct ethdev_queue queues[NODE_WORKERS_MAX];
+	struct ethdev_pair pairs[NODE_WORKERS_MAX];
+};
+
+// A zeroed struct of `size` bytes that starts with a struct ethdev; ethdev_close frees it.
+struct ethdev *ethdev_new(size_t size, const struct device_ops *ops, struct weir_error *error);
+// Sets the device up but does not start it.
+int ethdev_open(
+	struct ethdev *ethdev, const struct device_setup *setup,
+	const struct ethdev_options *options, struct weir_error *error);
+void ethdev_close(struct ethdev *ethdev);
+bool ethdev_link_is_up(const struct ethdev *ethdev);
+// Returns once no worker is inside the driver, if `plugged` is false.
+void ethdev_plug(struct ethdev *ethdev, bool plugged);
+// Chooses the burst functions.
+void ethdev_queue_init(struct ethdev_queue *queue, bool guarded);
+// Waits for the lock without spinning, as its holder may need this CPU.
+void ethdev_lock(struct ethdev_pair *pair);

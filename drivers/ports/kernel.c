@@ -1,0 +1,129 @@
+#include "drivers/ports/kernel.h"
+
+#include "dataplane/base/error.h"
+#include "dataplane/base/units.h"
+#include "drivers/host/nic.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#define SOCKET_BUFFER (8 * MIB)
+// The kernel charges a datagram for its allocation, a power of two, and for its sk_buff.
+#define SKB_INSIDE 384
+#define SKB_OUTSIDE 256
+
+struct kernel {
+	struct device device;
+	uint32_t queue_count;
+	char trouble[128];
+	struct kernel_queue queues[];
+};
+
+void kernel_needs(const struct host_request *request, struct device_needs *needs) {
+	needs->rx_frames = KERNEL_ARRIVALS * kernel_berth_size(request->mtu) + PORT_BURST;
+	needs->tx_frames = KERNEL_STAGED_MAX;
+}
+
+static int set_option(int fd, int level, int name, int value) {
+	return setsockopt(fd, level, name, &value, sizeof(value));
+}
+
+static void tune(struct kernel_queue *queue, uint32_t mtu) {
+	const int fd = queue->port.wake_fd;
+	// Without CAP_NET_ADMIN, net.core.rmem_max and wmem_max bound the sizes.
+	if (set_option(fd, SOL_SOCKET, SO_RCVBUFFORCE, SOCKET_BUFFER) != 0)
+		set_option(fd, SOL_SOCKET, SO_RCVBUF, SOCKET_BUFFER);
+	if (set_option(fd, SOL_SOCKET, SO_SNDBUFFORCE, SOCKET_BUFFER) != 0)
+		set_option(fd, SOL_SOCKET, SO_SNDBUF, SOCKET_BUFFER);
+	int granted = 0;
+	getsockopt(fd, SOL_SOCKET, SO_RCVBUF, &granted, &(socklen_t){sizeof(granted)});
+	queue->port.capacity =
+		(uint32_t)max_u64(1, granted / (rte_align32pow2(mtu + SKB_INSIDE) + SKB_OUTSIDE));
+
+	set_option(fd, IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DO);
+	set_option(fd, SOL_UDP, UDP_GRO, 1);
+	queue->segments = set_option(fd, SOL_UDP, UDP_SEGMENT, 0) == 0;
+}
+
+// The socket is never connected, so ICMP errors from absent peers do not reach it.
+static int open_queue(
+	struct kernel_queue *queue, const struct device_setup *setup, uint32_t worker,
+	struct weir_error *error) {
+	static const struct port_ops ops = {kernel_receive, kernel_room, kernel_send, kernel_flush};
+	const struct host_request *request = setup->request;
+	const struct node *node = &request->nodes[request->self];
+	const int fd = socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	*queue = (struct kernel_queue){
+		.port = {.ops = &ops, .wake_fd = fd},
+		.nodes = request->nodes,
+		.pool = setup->rx_pools[worker],
+		.full = request->mtu - PORT_IP_UDP_SIZE,
+		.berth_size = kernel_berth_size(request->mtu),
+	};
+	if (fd < 0)
+		return weir_fail(error, "cannot open a UDP socket: %s", strerror(errno));
+	tune(queue, request->mtu);
+	const uint16_t udp = node->udp + worker;
+	const struct sockaddr_in address = {AF_INET, htons(udp), {htonl(node->ip)}};
+	if (bind(fd, (const struct sockaddr *)&address, sizeof(address)) == 0)
+		return kernel_berths_open(queue) == 0 ? 0 : error_no_memory(error);
+	const int cause = errno;
+	if (cause == EADDRNOTAVAIL)
+		return weir_reject(
+			error, "%s is not an address of this machine",
+			nic_format_ip(node->ip).text);
+	return weir_fail(
+		error, "cannot listen on UDP %s:%u: %s", nic_format_ip(node->ip).text, udp,
+		strerror(cause));
+}
+
+static const char *trouble(struct device *device, uint32_t peer) {
+	struct kernel *kernel = (struct kernel *)device;
+	for (uint32_t i = 0; i < kernel->queue_count; i++) {
+		const struct kernel_queue *queue = &kernel->queues[i];
+		const int failure = queue->last_failure;
+		if (failure == 0 || queue->failed_node != peer)
+			continue;
+		snprintf(
+			kernel->trouble, sizeof(kernel->trouble), "cannot send to %.15s: %s",
+			nic_format_ip(queue->nodes[peer].ip).text,
+			failure == EMSGSIZE ? "the path's MTU is below network.mtu"
+					    : strerror(failure));
+		return kernel->trouble;
+	}
+	return NULL;
+}
+
+static void close_kernel(struct device *device) {
+	struct kernel *kernel = (struct kernel *)device;
+	for (uint32_t i = 0; i < kernel->queue_count; i++) {
+		struct kernel_queue *queue = &kernel->queues[i];
+		for (uint32_t j = 0; j < queue->staged_count; j++)
+			rte_pktmbuf_free(queue->staged[j].frame);
+		kernel_berths_close(queue);
+		if (queue->port.wake_fd >= 0)
+			close(queue->port.wake_fd);
+	}
+	free(kernel);
+}
+
+struct device *kernel_open(const struct device_setup *setup, struct weir_error *error) {
+	static const struct device_ops ops = {.trouble = trouble, .close = close_kernel};
+	const uint32_t workers = setup->request->nodes[setup->request->self].worker_count;
+	struct kernel *kernel = aligned_alloc(
+		RTE_CACHE_LINE_SIZE, sizeof(*kernel) + workers * sizeof(*kernel->queues));
+	if (kernel == NULL) {
+		error_no_memory(error);
+		return NULL;
+	}
+	*kernel = (struct kernel){.device.ops = &ops};
+	for (uint32_t i = 0; i < workers; i++) {
+		kernel->queue_count++;
+		kernel->device.queues[i] = &kernel->queues[i].port;
+		if (open_queue(&kernel->queues[i], setup, i, error) != 0) {
+			close_kernel(&kernel->device);
+			return NULL;
+		}
+	}
+	return &kernel->device;
+}
