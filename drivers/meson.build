@@ -18,4 +18,6 @@ sources += files(
   'ports/memif.c',
   'ports/parking.c',
   'ports/rendezvous.c',
+  'ports/steering.c',
+  'ports/virtual.c',
 )

@@ -8,8 +8,9 @@ test_sources = files(
   'unit/nearest_test.c',
 )
 
-tests = executable(
-  'weir-tests',
+executable('port-probe', 'support/port_probe.c', dependencies: core)
+
+tests = executable('weir-tests',
   test_sources,
   c_args: [
     '-DSOURCE_DIR="@0@"'.format(meson.project_source_root()),

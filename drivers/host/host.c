@@ -65,7 +65,9 @@ static int settle(void *argument) {
 static int open_device(struct host *host, struct weir_error *error) {
 	struct device_setup setup = {.request = &host->request};
 	for (uint32_t i = 0; i < host->layout.worker_count; i++) {
-		setup.rx_pools[i] = host->pools.all[host->pools.rx[i]].mempool;
+		const struct pool *rx = &host->pools.all[host->pools.rx[i]];
+		setup.small_pages |= rx->pages.page_size == PAGE_SMALL;
+		setup.rx_pools[i] = rx->mempool;
 		setup.tx_pools[i] = host_pool(host, i);
 	}
 	host->device = device_open(&setup, error);

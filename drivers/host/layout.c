@@ -125,7 +125,7 @@ static int take_listed_cpus(
 			return weir_reject(
 				error,
 				"cpus: CPU %d is not on NUMA node %d, which placement.workers asks "
-			        "for",
+				"for",
 				cpu, only);
 		layout->workers[i].cpu = cpu;
 	}

@@ -2,6 +2,8 @@
 
 #include <arpa/inet.h>
 #include <ifaddrs.h>
+#include <linux/ethtool.h>
+#include <linux/sockios.h>
 #include <net/if.h>
 #include <rte_pci.h>
 #include <string.h>
@@ -70,10 +72,10 @@ int nic_numa_node(const struct node *node) {
 
 // Unlike sysfs, this always sees the process's own network namespace.
 static int ask_interface(const char *name, unsigned long question, struct ifreq *answer) {
-	*answer = (struct ifreq){0};
+
 	if (strlen(name) >= sizeof(answer->ifr_name))
 		return -1;
-	memcpy(answer->ifr_name, name, strlen(name));
+	memcpy(answer->ifr_name, name, strlen(name) + 1);
 	const int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 	if (fd < 0)
 		return -1;
@@ -94,7 +96,7 @@ int nic_check(const struct node *node, uint32_t mtu, struct weir_error *error) {
 		return nic_is(node, "net_af_")
 			? weir_reject(error, "device %s lacks ',iface=NAME'", node->device)
 			: 0;
-	struct ifreq answer;
+	struct ifreq answer = {0};
 	if (ask_interface(name, SIOCGIFFLAGS, &answer) != 0)
 		return weir_reject(error, "this machine has no interface %s", name);
 	if (!(answer.ifr_flags & IFF_UP))
@@ -104,9 +106,22 @@ int nic_check(const struct node *node, uint32_t mtu, struct weir_error *error) {
 		return weir_reject(
 			error,
 			"network.mtu is %u but the MTU of %s is %d; lower the setting, or: sudo ip "
-		        "link set %s mtu %u",
+			"link set %s mtu %u",
 			mtu, name, answer.ifr_mtu, name, mtu);
 	return 0;
+}
+
+bool nic_is_promiscuous(const char *interface) {
+	struct ifreq answer = {0};
+	return ask_interface(interface, SIOCGIFFLAGS, &answer) == 0 &&
+		(answer.ifr_flags & IFF_PROMISC);
+}
+
+uint32_t nic_channels(const char *interface) {
+	struct ethtool_channels channels = {.cmd = ETHTOOL_GCHANNELS};
+	ask_interface(interface, SIOCETHTOOL, &(struct ifreq){.ifr_data = (void *)&channels});
+	const uint32_t count = channels.combined_count + channels.rx_count;
+	return count > 0 ? count : 1;
 }
 
 struct sysfs_text nic_format_ip(uint32_t ip) {

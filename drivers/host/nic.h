@@ -19,4 +19,8 @@ int nic_numa_node(const struct node *node);
 // Rejects a device that is absent, or whose interface is down or cannot carry `mtu`.
 int nic_check(const struct node *node, uint32_t mtu, struct weir_error *error);
 
+bool nic_is_promiscuous(const char *interface);
+// The number of RX queues that the kernel uses.
+uint32_t nic_channels(const char *interface);
+
 struct sysfs_text nic_format_ip(uint32_t ip);

@@ -3,15 +3,144 @@
 #include "dataplane/base/units.h"
 #include "drivers/host/eal.h"
 #include "drivers/host/nic.h"
-#include "drivers/ports/ethdev.h"
+#include "drivers/ports/steering.h"
+#include "drivers/ports/virtual.h"
+
+// NICs count their buffers in KiB, and want room for two VLAN tags and the CRC.
+#define NIC_BUFFER_MIN 2048
+#define NIC_OVERHEAD 26
+
+#define LINK_PERIOD_DOWN (50 * MILLISECOND)
+#define LINK_PERIOD_UP (500 * MILLISECOND)
+#define LINK_PATIENCE (2 * SECOND) // before saying that the node is waiting
+
+struct adapter {
+	struct ethdev ethdev;
+	struct rss rss;
+	bool link_up;
+	bool said_down;
+	uint64_t due;
+	uint64_t down_since;
+};
 
 void adapter_needs(const struct host_request *request, struct device_needs *needs) {
-	(void)request;
-	(void)needs;
+	needs->rx_frames = ETHDEV_RX_DESCRIPTORS + 2 * PORT_BURST;
+	needs->tx_frames = ETHDEV_TX_DESCRIPTORS + ETHERNET_STAGED_MAX;
+	needs->dma = needs->pins_memory = true;
+	if (request->nodes[request->self].device_kind == DEVICE_VIRTUAL)
+		virtual_needs(request, needs);
+	if (needs->dma)
+		needs->room =
+			max_u64(NIC_BUFFER_MIN, RTE_ALIGN_CEIL(request->mtu + NIC_OVERHEAD, KIB));
+}
+
+static void report_link_up(const struct adapter *adapter) {
+	struct rte_eth_link link;
+	const struct ethdev *ethdev = &adapter->ethdev;
+	if (ethdev->request->nodes[ethdev->request->self].device_kind != DEVICE_PCI)
+		log_line(adapter->said_down ? LOG_NOTE : LOG_DETAIL, "%s has a link", ethdev->name);
+	else if (rte_eth_link_get_nowait(ethdev->port_id, &link) == 0)
+		log_line(
+			LOG_NOTE, "%s (%s) has a link at %u Mb/s", ethdev->name,
+			ethdev->info.driver_name, link.link_speed);
+}
+
+// Nothing waits for the link: the handshake is repeated until it passes or times out.
+static uint64_t maintain(struct device *device, uint64_t now) {
+	struct adapter *adapter = (struct adapter *)device;
+	if (now < adapter->due)
+		return adapter->due;
+	const bool up = ethdev_link_is_up(&adapter->ethdev);
+	if (up && !adapter->link_up) {
+		report_link_up(adapter);
+		adapter->said_down = false;
+	}
+	if (up || adapter->due == 0)
+		adapter->down_since = now;
+	if (!up && !adapter->said_down &&
+	    (adapter->link_up || now - adapter->down_since > LINK_PATIENCE)) {
+		log_line(LOG_WARNING, "%s has no link", adapter->ethdev.name);
+		adapter->said_down = true;
+	}
+	adapter->link_up = up;
+	adapter->due = now + (up ? LINK_PERIOD_UP : LINK_PERIOD_DOWN);
+	return adapter->due;
+}
+
+static const char *trouble(struct device *device, uint32_t peer) {
+	struct ethdev *ethdev = (struct ethdev *)device;
+	const struct node *nodes = ethdev->request->nodes;
+	const uint32_t hop = ethernet_silent_hop(ethdev->ethernet, peer);
+	if (!ethdev_link_is_up(ethdev))
+		snprintf(ethdev->trouble, sizeof(ethdev->trouble), "%s has no link", ethdev->name);
+	else if (ethernet_address_contested(ethdev->ethernet))
+		snprintf(
+			ethdev->trouble, sizeof(ethdev->trouble),
+			"another device also has the address %.15s",
+			nic_format_ip(nodes[ethdev->request->self].ip).text);
+	else if (hop != 0)
+		snprintf(
+			ethdev->trouble, sizeof(ethdev->trouble), "%s%.15s does not answer ARP",
+			hop == nodes[peer].ip ? "" : "the gateway ", nic_format_ip(hop).text);
+	else
+		return NULL;
+	return ethdev->trouble;
+}
+
+static void close_adapter(struct device *device) {
+	ethdev_close((struct ethdev *)device);
+}
+
+static uint16_t
+steer_by_rss(struct nic_queue *nic, uint32_t from_ip, uint32_t to_ip, uint16_t udp) {
+	const struct ethdev_queue *queue = (struct ethdev_queue *)nic;
+	return rss_source_port(
+		&((struct adapter *)queue->ethdev)->rss, from_ip, to_ip, udp, queue->index);
+}
+
+static void arrange_steering(struct adapter *adapter, uint32_t workers) {
+	static const char *const names[] = {
+		[STEERING_SOFTWARE] = "software hand-off",
+		[STEERING_FLOW_RULES] = "flow rules",
+		[STEERING_RSS] = "RSS",
+	};
+	struct ethdev *ethdev = &adapter->ethdev;
+	const enum steering steering = steering_choose(ethdev, &adapter->rss);
+	for (uint32_t i = 0; i < workers && steering == STEERING_RSS; i++)
+		ethdev->queues[i].nic.steer = steer_by_rss;
+	log_line(
+		LOG_NOTE, "%s: %u workers on %u queue%s, steered by %s", ethdev->name, workers,
+		ethdev->pair_count, ethdev->pair_count == 1 ? "" : "s", names[steering]);
+}
+
+static int
+open_adapter(struct adapter *adapter, const struct device_setup *setup, struct weir_error *error) {
+	const struct node *node = &setup->request->nodes[setup->request->self];
+	struct ethdev *ethdev = &adapter->ethdev;
+	struct ethdev_options options = {.pairs = node->worker_count};
+	struct virtual_arguments arguments;
+	if ((node->device_kind == DEVICE_VIRTUAL &&
+	     virtual_options(setup, &options, &arguments, error) != 0) ||
+	    ethdev_open(ethdev, setup, &options, error) != 0)
+		return -1;
+	// Starting imposes DPDK's idea of promiscuous mode on the kernel's interface.
+	if (nic_is_promiscuous(nic_interface(node).text))
+		rte_eth_promiscuous_enable(ethdev->port_id);
+	const int code = rte_eth_dev_start(ethdev->port_id);
+	if (code != 0)
+		return eal_fail(error, code, "cannot start %s", ethdev->name);
+	if (node->worker_count > 1)
+		arrange_steering(adapter, node->worker_count);
+	return 0;
 }
 
 struct device *adapter_open(const struct device_setup *setup, struct weir_error *error) {
-	(void)setup;
-	weir_reject(error, "only the kernel and memif devices are supported");
+	static const struct device_ops ops = {maintain, trouble, close_adapter};
+	struct adapter *adapter = (struct adapter *)ethdev_new(sizeof(*adapter), &ops, error);
+	if (adapter == NULL)
+		return NULL;
+	if (open_adapter(adapter, setup, error) == 0)
+		return &adapter->ethdev.device;
+	ethdev_close(&adapter->ethdev);
 	return NULL;
 }

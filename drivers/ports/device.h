@@ -17,6 +17,7 @@ struct device_setup {
 	const struct host_request *request; // outlives the device
 	struct rte_mempool *rx_pools[NODE_WORKERS_MAX];
 	struct rte_mempool *tx_pools[NODE_WORKERS_MAX];
+	bool small_pages; // under any RX pool
 };
 
 struct device;

@@ -159,7 +159,7 @@ static const char *trouble(struct device *device, uint32_t peer) {
 	return ((struct memif *)device)->connected
 		? NULL
 		: "nothing is at the other end of memif: both nodes must run the same job, on one "
-	          "machine, as one user";
+		  "machine, as one user";
 }
 
 static void close_memif(struct device *device) {

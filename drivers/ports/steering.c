@@ -1,0 +1,111 @@
+#include "drivers/ports/steering.h"
+
+#include <rte_flow.h>
+#include <rte_thash.h>
+
+#define DYNAMIC_PORT_FIRST 49152
+#define KEY_SIZE_MIN 16 // enough to hash two addresses and two ports
+
+static bool add_rule(uint16_t port_id, const struct node *node, uint16_t udp, uint16_t queue) {
+	const struct rte_flow_item_ipv4 ip = {.hdr.dst_addr = rte_cpu_to_be_32(node->ip)};
+	const struct rte_flow_item_ipv4 ip_mask = {.hdr.dst_addr = UINT32_MAX};
+	const struct rte_flow_item_udp ports = {.hdr.dst_port = rte_cpu_to_be_16(udp)};
+	const struct rte_flow_item_udp ports_mask = {.hdr.dst_port = UINT16_MAX};
+	const struct rte_flow_item pattern[] = {
+		{RTE_FLOW_ITEM_TYPE_ETH},
+		{node->vlan != 0 ? RTE_FLOW_ITEM_TYPE_VLAN : RTE_FLOW_ITEM_TYPE_VOID},
+		{RTE_FLOW_ITEM_TYPE_IPV4, .spec = &ip, .mask = &ip_mask},
+		{RTE_FLOW_ITEM_TYPE_UDP, .spec = &ports, .mask = &ports_mask},
+		{RTE_FLOW_ITEM_TYPE_END},
+	};
+	const struct rte_flow_action_queue target = {queue};
+	const struct rte_flow_action actions[] = {
+		{RTE_FLOW_ACTION_TYPE_QUEUE, &target},
+		{RTE_FLOW_ACTION_TYPE_END},
+	};
+	const struct rte_flow_attr attributes = {.ingress = 1};
+	struct rte_flow_error unused;
+	return rte_flow_validate(port_id, &attributes, pattern, actions, &unused) == 0 &&
+		rte_flow_create(port_id, &attributes, pattern, actions, &unused) != NULL;
+}
+
+static bool use_flow_rules(const struct ethdev *ethdev) {
+	const struct node *node = &ethdev->request->nodes[ethdev->request->self];
+	for (uint32_t i = 0; i < node->worker_count; i++) {
+		if (!add_rule(ethdev->port_id, node, node->udp + i, ethdev->queues[i].index)) {
+			rte_flow_flush(ethdev->port_id, &(struct rte_flow_error){0});
+			return false;
+		}
+	}
+	return true;
+}
+
+// A device may refuse a change or ignore it, so here and below only what is read back counts.
+static bool settle_key(const struct ethdev *ethdev, struct rss *rss) {
+	uint8_t key[STEERING_KEY_MAX];
+	uint32_t state = 0x9e3779b9; // any key without a short period will do
+	for (size_t i = 0; i < sizeof(key); i++) {
+		state = state * 1664525 + 1013904223;
+		key[i] = state >> 24;
+	}
+	struct rte_eth_rss_conf conf = {
+		.rss_key = key,
+		.rss_key_len = ethdev->info.hash_key_size,
+		.rss_hf = RTE_ETH_RSS_NONFRAG_IPV4_UDP,
+	};
+	rte_eth_dev_rss_hash_update(ethdev->port_id, &conf);
+	conf.rss_key = rss->key;
+	return rte_eth_dev_rss_hash_conf_get(ethdev->port_id, &conf) == 0 &&
+		(conf.rss_hf & RTE_ETH_RSS_NONFRAG_IPV4_UDP);
+}
+
+static bool settle_table(const struct ethdev *ethdev, struct rss *rss) {
+	enum { GROUP = RTE_ETH_RETA_GROUP_SIZE };
+	struct rte_eth_rss_reta_entry64 groups[STEERING_TABLE_MAX / GROUP] = {0};
+	for (uint16_t i = 0; i < rss->table_size; i++) {
+		groups[i / GROUP].mask |= UINT64_C(1) << i % GROUP;
+		groups[i / GROUP].reta[i % GROUP] = i % ethdev->pair_count;
+	}
+	rte_eth_dev_rss_reta_update(ethdev->port_id, groups, rss->table_size);
+	if (rte_eth_dev_rss_reta_query(ethdev->port_id, groups, rss->table_size) != 0)
+		return false;
+	for (uint16_t i = 0; i < rss->table_size; i++)
+		rss->table[i] = groups[i / GROUP].reta[i % GROUP];
+	return true;
+}
+
+static bool use_rss(const struct ethdev *ethdev, struct rss *rss) {
+	// Some drivers size the table only when they are configured.
+	struct rte_eth_dev_info info;
+	if (!ethdev->hashes || rte_eth_dev_info_get(ethdev->port_id, &info) != 0 ||
+	    info.hash_key_size < KEY_SIZE_MIN || info.hash_key_size > STEERING_KEY_MAX ||
+	    !rte_is_power_of_2(info.reta_size) || info.reta_size > STEERING_TABLE_MAX)
+		return false;
+	rss->table_size = info.reta_size;
+	if (!settle_key(ethdev, rss) || !settle_table(ethdev, rss))
+		return false;
+	const struct node *node = &ethdev->request->nodes[ethdev->request->self];
+	for (uint16_t i = 0; i < ethdev->pair_count; i++)
+		if (rss_source_port(rss, node->ip, node->ip, node->udp + i, i) == 0)
+			return false;
+	return true;
+}
+
+enum steering steering_choose(const struct ethdev *ethdev, struct rss *rss) {
+	if (ethdev->pair_count == 1)
+		return STEERING_SOFTWARE;
+	if (use_flow_rules(ethdev))
+		return STEERING_FLOW_RULES;
+	return use_rss(ethdev, rss) ? STEERING_RSS : STEERING_SOFTWARE;
+}
+
+uint16_t rss_source_port(
+	const struct rss *rss, uint32_t from_ip, uint32_t to_ip, uint16_t udp, uint16_t queue) {
+	for (uint32_t source = DYNAMIC_PORT_FIRST; source <= UINT16_MAX; source++) {
+		uint32_t tuple[] = {from_ip, to_ip, source << 16 | udp};
+		const uint32_t hash = rte_softrss(tuple, RTE_DIM(tuple), rss->key);
+		if (rss->table[hash & (rss->table_size - 1)] == queue)
+			return source;
+	}
+	return 0;
+}

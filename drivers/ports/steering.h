@@ -1,0 +1,24 @@
+// Gets each worker's datagrams onto its own RX queue, by the best means that the device has.
+// Whatever still lands elsewhere is handed over by the workers.
+#pragma once
+
+#include "drivers/ports/ethdev.h"
+
+#define STEERING_KEY_MAX 64
+#define STEERING_TABLE_MAX 4096
+
+// The device's RSS hash, as read back from it.
+struct rss {
+	uint8_t key[STEERING_KEY_MAX];
+	uint16_t table_size; // a power of two
+	uint16_t table[STEERING_TABLE_MAX];
+};
+
+enum steering { STEERING_SOFTWARE, STEERING_FLOW_RULES, STEERING_RSS };
+
+// Call it once the device has started. Fills in `rss` for STEERING_RSS.
+enum steering steering_choose(const struct ethdev *ethdev, struct rss *rss);
+
+// A UDP source port with which such datagrams hash to `queue`, or 0 if there is none.
+uint16_t rss_source_port(
+	const struct rss *rss, uint32_t from_ip, uint32_t to_ip, uint16_t udp, uint16_t queue);
