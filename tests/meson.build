@@ -4,6 +4,16 @@ if not criterion.found()
 endif
 
 test_sources = files(
+  'cli/arguments_test.c',
+  'cli/launch_test.c',
+  'cli/text_test.c',
+  'job/file_test.c',
+  'job/graph_test.c',
+  'job/jobs.c',
+  'job/key_file_test.c',
+  'job/nodes_test.c',
+  'job/settings_test.c',
+  'job/value_test.c',
   'support/shell.c',
   'unit/nearest_test.c',
 )

@@ -36,10 +36,15 @@ static int locate(struct reader *reader, size_t line) {
 	return reader->origin == NULL ? -1 : 0;
 }
 
+// Lines end with LF, CRLF or CR.
+static bool ends_line(const char *at) {
+	return at[0] == '\n' || (at[0] == '\r' && at[1] != '\n');
+}
+
 static bool indented_by_tab(const struct reader *reader, size_t line) {
 	const char *at = reader->text;
-	for (; line > 0 && strchr(at, '\n') != NULL; line--)
-		at = strchr(at, '\n') + 1;
+	for (; line > 0 && *at != '\0'; at++)
+		line -= ends_line(at);
 	return at[strspn(at, " -")] == '\t';
 }
 
@@ -51,7 +56,7 @@ static int reject_syntax(struct reader *reader) {
 	bool encoding = parser->error == YAML_READER_ERROR;
 	size_t line = encoding ? 0 : parser->problem_mark.line;
 	for (size_t i = 0; encoding && i < min_u64(parser->problem_offset, reader->size); i++)
-		line += reader->text[i] == '\n';
+		line += ends_line(reader->text + i);
 	if (locate(reader, line) < 0)
 		return -1;
 	if (encoding)

@@ -82,6 +82,14 @@ static int set(struct flink *flink, const char *setting, const char *text, origi
 	return loader_put(flink->loader, flink->loader->settings, setting, text, where);
 }
 
+// weir keeps a buffer for each channel, and checkpoints are the only timer that can be turned off.
+static bool is_impossible(const struct setting *setting, const char *text) {
+	if (strcmp(setting->option.name, "buffers.exclusive") == 0)
+		return strcmp(text, "0") == 0;
+	return setting->option.type == WEIR_DURATION && strcmp(text, "off") == 0 &&
+		strcmp(setting->option.fallback, "off") != 0;
+}
+
 static int map_plain_keys(struct flink *flink) {
 	for (size_t i = 0; i < COUNT_OF(plain_keys); i++) {
 		const struct setting *setting =
@@ -91,13 +99,7 @@ static int map_plain_keys(struct flink *flink) {
 			continue;
 		if (respell(flink, item, setting->option.type) < 0)
 			return -1;
-		// weir always flushes in the end, and always keeps a buffer for each channel.
-		bool impossible = (strcmp(item->text, "off") == 0 &&
-		                   strcmp(setting->option.fallback, "off") != 0 &&
-		                   setting->option.type == WEIR_DURATION) ||
-			(strcmp(item->text, "0") == 0 &&
-		         strcmp(setting->option.name, "buffers.exclusive") == 0);
-		if (impossible)
+		if (is_impossible(setting, item->text))
 			item_put(flink->keys, item);
 		else if (set(flink, setting->option.name, item->text, item->origin) < 0)
 			return -1;
@@ -151,6 +153,21 @@ enum {
 	MEMORY_KEYS = NETWORK_SHARE + 3
 };
 
+static const struct {
+	const char *fallback;
+	const char *keys[3];
+} parts[MEMORY_KEYS] = {
+	{NULL, {MEMORY "process.size"}},
+	{NULL, {MEMORY "flink.size"}},
+	{"256m", {MEMORY "jvm-metaspace.size"}},
+	{"0.1", {MEMORY "jvm-overhead.fraction"}},
+	{"192m", {MEMORY "jvm-overhead.min"}},
+	{"1g", {MEMORY "jvm-overhead.max"}},
+	{"0.1", {MEMORY "network.fraction", NETWORK "fraction"}},
+	{"64m", {MEMORY "network.min", NETWORK "min"}},
+	{"1t", {MEMORY "network.max", NETWORK "max"}},
+};
+
 // `share` is a fraction, its least and its most.
 static double share_of(double whole, const struct option_value *share) {
 	return fmin(fmax(whole * share[0].number, share[1].number), share[2].number);
@@ -158,20 +175,16 @@ static double share_of(double whole, const struct option_value *share) {
 
 // Flink's own sum: network memory is a share of what the JVM's needs leave of the process.
 static int map_memory(struct flink *flink) {
-	static const struct {
-		const char *fallback;
-		const char *keys[3];
-	} parts[MEMORY_KEYS] = {
-		{NULL, {MEMORY "process.size"}},
-		{NULL, {MEMORY "flink.size"}},
-		{"256m", {MEMORY "jvm-metaspace.size"}},
-		{"0.1", {MEMORY "jvm-overhead.fraction"}},
-		{"192m", {MEMORY "jvm-overhead.min"}},
-		{"1g", {MEMORY "jvm-overhead.max"}},
-		{"0.1", {MEMORY "network.fraction", NETWORK "fraction"}},
-		{"64m", {MEMORY "network.min", NETWORK "min"}},
-		{"1t", {MEMORY "network.max", NETWORK "max"}},
-	};
+	// Without a total, a fraction or a minimum says nothing, and the maximum is the budget.
+	if (item_get(flink->keys, parts[PROCESS].keys[0]) == NULL &&
+	    item_get(flink->keys, parts[TOTAL].keys[0]) == NULL) {
+		const struct item *most = take(flink, parts[MEMORY_KEYS - 1].keys);
+		if (most == NULL)
+			return 0;
+		return item_require_text(most, flink->loader->error) < 0
+			? -1
+			: set(flink, "buffers.memory", most->text, most->origin);
+	}
 	struct option_value values[MEMORY_KEYS];
 	origin where = NULL;
 	for (int i = 0; i < MEMORY_KEYS; i++) {

@@ -92,13 +92,13 @@ static int choose_exchanges(
 			return weir_reject(
 				error,
 				"%s: stage %s: %s needs all records of a key in one task, so its "
-			        "exchange must be hash",
+				"exchange must be hash",
 				given->origin, info->name, info->op->name);
 		if (input->exchange == WEIR_FORWARD && from->parallelism != info->parallelism)
 			return weir_reject(
 				error,
 				"%s: stage %s: forward needs equal parallelism, but it has %u and "
-			        "%s has %u",
+				"%s has %u",
 				given->origin, info->name, info->parallelism, from->name,
 				from->parallelism);
 		*channels += (uint64_t)info->parallelism *
@@ -140,7 +140,7 @@ static int check_stage(
 		return weir_reject_option(
 			stage, NULL, error,
 			"its output would never appear, as %s is endless and there are no "
-		        "checkpoints; "
+			"checkpoints; "
 			"set checkpoint.interval and checkpoint.dir",
 			lineage->endless->info.name);
 	return 0;

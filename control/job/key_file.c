@@ -53,7 +53,7 @@ decode(const char *path, const char *text, size_t size, uint8_t *key, struct wei
 			return weir_reject(
 				error,
 				"%s is not a key of %d hexadecimal digits; make one with `weir "
-			        "keygen`",
+				"keygen`",
 				path, DIGITS);
 		if (digits < DIGITS)
 			key[digits / 2] = digits % 2 == 0 ? digit << 4 : key[digits / 2] | digit;
@@ -64,7 +64,7 @@ decode(const char *path, const char *text, size_t size, uint8_t *key, struct wei
 	return weir_reject(
 		error,
 		"the key in %s is too %s: %zu hexadecimal digits, not %d; make one with `weir "
-	        "keygen`",
+		"keygen`",
 		path, digits < DIGITS ? "short" : "long", digits, DIGITS);
 }
 

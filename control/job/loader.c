@@ -80,15 +80,16 @@ int loader_check_keys(
 	return 0;
 }
 
-static int reject_nameless(struct loader *loader, const struct item *entry, const char *what) {
-	struct nearest nearest = {.typed = "name"};
-	for (const struct item *item = entry->first; item != NULL; item = item->next)
+int loader_reject_missing(
+	struct loader *loader, const struct item *map, const char *what, const char *key) {
+	struct nearest nearest = {.typed = key};
+	for (const struct item *item = map->first; item != NULL; item = item->next)
 		nearest_offer(&nearest, item->key);
 	if (nearest.best == NULL || nearest.distance > 1)
 		return weir_reject(
-			loader->error, "%s: this %s needs a \"name\"", entry->origin, what);
-	reject_unknown(loader->error, "key", &(struct nearest){nearest.best, "name"});
-	return error_prefix(loader->error, "%s", item_get(entry, nearest.best)->origin);
+			loader->error, "%s: this %s needs \"%s\"", map->origin, what, key);
+	reject_unknown(loader->error, "key", &(struct nearest){nearest.best, key});
+	return error_prefix(loader->error, "%s", item_get(map, nearest.best)->origin);
 }
 
 int loader_check_entries(
@@ -109,7 +110,7 @@ int loader_check_entries(
 				entry->origin, what);
 		const struct item *name = item_get(entry, "name");
 		if (name == NULL)
-			return reject_nameless(loader, entry, what);
+			return loader_reject_missing(loader, entry, what, "name");
 		if (item_require_text(name, error) < 0)
 			return -1;
 		if (name->text[0] == '\0' || strlen(name->text) > STAGE_NAME_MAX)

@@ -54,6 +54,9 @@ int loader_values(
 int loader_check_keys(
 	struct loader *loader, const struct item *map, const struct weir_option *options,
 	const struct weir_option *more);
+// Rejects `map` for lacking `key`, or for misspelling it.
+int loader_reject_missing(
+	struct loader *loader, const struct item *map, const char *what, const char *key);
 // Checks a list of at most `limit` mappings, each with a name of its own.
 int loader_check_entries(
 	struct loader *loader, const struct item *list, const char *what, uint32_t limit);

@@ -43,7 +43,7 @@ read_device(struct node *node, const struct option_value *device, struct weir_er
 	return weir_reject(
 		error,
 		"%s: unknown device \"%.256s\"; use kernel, memif, a PCI address such as "
-	        "0000:3b:00.0, "
+		"0000:3b:00.0, "
 		"or a DPDK virtual device such as net_af_packet0,iface=eth1",
 		device->origin, device->text);
 }
@@ -135,7 +135,7 @@ read_address(struct node *node, const struct option_value *values, struct weir_e
 		return weir_reject(
 			error,
 			"%s: address: \"%.256s\" is not a host's IPv4 address, written "
-		        "IP[/prefix][:port]",
+			"IP[/prefix][:port]",
 			given->origin, given->text);
 	if (address.port + node->worker_count - 1 > UINT16_MAX)
 		return weir_reject(
@@ -207,7 +207,7 @@ static int check_pair(
 		return weir_reject(
 			error,
 			"%s: nodes %s and %s overlap at %s:%u; each worker takes one port, so try "
-		        "port %u",
+			"port %u",
 			where, other->name, node->name, ip_text(node->ip).text,
 			(unsigned)max_u64(node->udp, other->udp), free_port);
 	return 0;

@@ -120,7 +120,7 @@ int settings_fit_nodes(struct loader *loader) {
 			return weir_reject(
 				loader->error,
 				"%s: the frames of node %s can leave this machine: set "
-			        "security.key-file to a "
+				"security.key-file to a "
 				"key from `weir keygen`, or set security.trusted-network: true",
 				item_get(loader->root, "nodes")->origin, node->name);
 	return 0;

@@ -26,9 +26,7 @@ const char *const exchange_names[] = {
 static const struct weir_operator *find_operator(struct loader *loader, const struct item *entry) {
 	const struct item *op = item_get(entry, "op");
 	if (op == NULL) {
-		weir_reject(
-			loader->error, "%s: stage %s needs an \"op\"", entry->origin,
-			item_get(entry, "name")->text);
+		loader_reject_missing(loader, entry, "stage", "op");
 		return NULL;
 	}
 	if (item_require_text(op, loader->error) < 0)

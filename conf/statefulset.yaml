@@ -1,0 +1,90 @@
+# A two-node job on SR-IOV virtual functions bound to vfio-pci. Each pod is the node of its name.
+# weir answers ARP for its own address, so the job's addresses do not depend on the pods'.
+# Set the image, the device resource and the claim for your cluster; see docs/clusters.md.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: weir
+data:
+  job.yaml: |
+    name: weir
+    nodes:
+      - {name: weir-0, address: 10.90.0.1/24, workers: 2}
+      - {name: weir-1, address: 10.90.0.2/24, workers: 2}
+    stages:
+      - {name: make, op: generate, rate: 1M}
+      - {name: check, op: verify, from: make, exchange: hash}
+    settings:
+      security.key-file: /etc/weir-key/cluster.key
+      checkpoint.interval: 10s
+      checkpoint.dir: /var/lib/weir/checkpoints
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: weir
+spec:
+  clusterIP: None
+  selector: {app: weir}
+---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: weir
+spec:
+  serviceName: weir
+  replicas: 2 # one for each node of the job
+  podManagementPolicy: Parallel
+  updateStrategy: {type: OnDelete} # nodes with different job files refuse each other
+  selector:
+    matchLabels: {app: weir}
+  template:
+    metadata:
+      labels: {app: weir}
+    spec:
+      automountServiceAccountToken: false
+      terminationGracePeriodSeconds: 660 # for the last checkpoint
+      affinity:
+        podAntiAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            - topologyKey: kubernetes.io/hostname
+              labelSelector:
+                matchLabels: {app: weir}
+      containers:
+        - name: weir
+          image: registry.example.com/weir:0.1.0
+          # The SR-IOV device plugin names the pod's function in PCIDEVICE_<resource>.
+          command:
+            - sh
+            - -c
+            - exec weir run /etc/weir/job.yaml -D "nodes.$POD.device=$PCIDEVICE_EXAMPLE_COM_DPDK"
+          env:
+            - name: POD
+              valueFrom:
+                fieldRef: {fieldPath: metadata.name}
+          resources:
+            # Whole CPUs, so that the static CPU manager gives the pod cores of its own.
+            limits:
+              cpu: "3"
+              memory: 2Gi
+              hugepages-2Mi: 1Gi
+              example.com/dpdk: "1"
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop: [ALL]
+              add: [IPC_LOCK]
+          volumeMounts:
+            - {name: job, mountPath: /etc/weir, readOnly: true}
+            - {name: key, mountPath: /etc/weir-key, readOnly: true}
+            - {name: checkpoints, mountPath: /var/lib/weir}
+            - {name: hugepages, mountPath: /dev/hugepages}
+      volumes:
+        - name: job
+          configMap: {name: weir}
+        - name: key
+          secret: {secretName: weir-key, defaultMode: 0400}
+        - name: checkpoints
+          persistentVolumeClaim: {claimName: weir-checkpoints} # ReadWriteMany
+        - name: hugepages
+          emptyDir: {medium: HugePages}
