@@ -26,5 +26,6 @@ sources += files(
   'job/settings.c',
   'job/settings_read.c',
   'job/stages.c',
+  'job/syntax.c',
   'job/value.c',
 )

@@ -24,6 +24,11 @@ static size_t decode(const uint8_t *text, size_t size, uint32_t *code) {
 	return *code < least[length] || *code > 0x10ffff || surrogate ? 0 : length;
 }
 
+// These look like a space or like nothing, so a name that holds one would seem to be right.
+static bool is_invisible(uint32_t code) {
+	return code == 0xa0 || code == 0x200b || code == 0xfeff;
+}
+
 static bool steers_terminal(uint32_t code) {
 	return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
 		(code >= 0x2066 && code <= 0x2069);
@@ -36,7 +41,7 @@ char *text_escape(char *to, size_t capacity, const char *text) {
 		uint32_t code = 0;
 		size_t length = decode((const uint8_t *)text, left, &code);
 		size_t size = length;
-		if (length > 0 && !steers_terminal(code))
+		if (length > 0 && !steers_terminal(code) && !is_invisible(code))
 			memcpy(piece, text, length);
 		else if (length > 1)
 			size = snprintf(piece, sizeof(piece), "\\u%04x", code);

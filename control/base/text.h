@@ -4,8 +4,9 @@
 #include <jansson.h>
 #include <stddef.h>
 
-// Copies `text` with control codes, bidirectional overrides and invalid UTF-8 spelled out as \n,
-// \x1b or \u202e. What does not fit in `capacity`, which is above 0, is cut off. Returns `to`.
+// Copies `text` with control codes, bidirectional overrides, odd spaces and invalid UTF-8 spelled
+// out as \n, \x1b or \u202e. What does not fit in `capacity`, which is above 0, is cut off. Returns
+// `to`.
 char *text_escape(char *to, size_t capacity, const char *text);
 // The same, valid until the end of the enclosing block.
 #define ESCAPED(text) text_escape((char[2048]){0}, 2048, text)

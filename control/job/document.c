@@ -1,12 +1,12 @@
 #include "control/job/document.h"
 
+#include "control/job/syntax.h"
 #include "dataplane/base/error.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <yaml.h>
 
 struct reader {
 	const struct document_source *source;
@@ -36,49 +36,13 @@ static int locate(struct reader *reader, size_t line) {
 	return reader->origin == NULL ? -1 : 0;
 }
 
-// Lines end with LF, CRLF or CR.
-static bool ends_line(const char *at) {
-	return at[0] == '\n' || (at[0] == '\r' && at[1] != '\n');
-}
-
-static bool indented_by_tab(const struct reader *reader, size_t line) {
-	const char *at = reader->text;
-	for (; line > 0 && *at != '\0'; at++)
-		line -= ends_line(at);
-	return at[strspn(at, " -")] == '\t';
-}
-
-static int reject_syntax(struct reader *reader) {
-	const yaml_parser_t *parser = &reader->parser;
-	struct weir_error *error = reader->error;
-	if (parser->error == YAML_MEMORY_ERROR)
-		return error_no_memory(error);
-	bool encoding = parser->error == YAML_READER_ERROR;
-	size_t line = encoding ? 0 : parser->problem_mark.line;
-	for (size_t i = 0; encoding && i < min_u64(parser->problem_offset, reader->size); i++)
-		line += ends_line(reader->text + i);
-	if (locate(reader, line) < 0)
-		return -1;
-	if (encoding)
-		return weir_reject(
-			error, "%s: %s; save the file as UTF-8 text", reader->origin,
-			parser->problem);
-	if (indented_by_tab(reader, line))
-		return weir_reject(
-			error, "%s: this line is indented with a tab; YAML needs spaces",
-			reader->origin);
-	if (parser->context == NULL)
-		return weir_reject(error, "%s: bad YAML: %s", reader->origin, parser->problem);
-	return weir_reject(
-		error, "%s: bad YAML: %s %s that starts on line %zu", reader->origin,
-		parser->problem, parser->context, parser->context_mark.line + 1);
-}
-
 static int advance(struct reader *reader) {
 	yaml_event_delete(&reader->event);
-	if (!yaml_parser_parse(&reader->parser, &reader->event))
-		return reject_syntax(reader);
-	return locate(reader, reader->event.start_mark.line);
+	if (yaml_parser_parse(&reader->parser, &reader->event))
+		return locate(reader, reader->event.start_mark.line);
+	if (locate(reader, syntax_explain(&reader->parser, reader->text, reader->error)) < 0)
+		return -1;
+	return error_prefix(reader->error, "%s", reader->origin);
 }
 
 static struct item *past_limit(struct reader *reader, int limit, const char *what) {

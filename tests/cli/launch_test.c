@@ -15,7 +15,7 @@
 TestSuite(launch, .init = scratch_enter, .fini = scratch_leave, .timeout = 30);
 
 static const char pair[] = "name: flow\nnodes: [{name: left, address: 127.0.0.1}, {name: "
-                           "right.lab, address: 127.0.0.2}]\n" PIPELINE;
+			   "right.lab, address: 127.0.0.2}]\n" PIPELINE;
 static struct weir_error error;
 
 // -1 for an error, -2 for no choice.
@@ -42,6 +42,26 @@ Test(launch, a_name_beats_a_rank) {
 	cr_assert(chosen(NULL) == 0);
 	setenv("OMPI_COMM_WORLD_SIZE", "3", 1);
 	cr_assert(chosen(NULL) == -1 && strstr(error.text, "is 3, but the job has 2"));
+}
+
+Test(launch, open_mpi_gives_each_process_its_node) {
+	need_program("mpirun");
+	expect_success("mpirun --allow-run-as-root --oversubscribe --bind-to none --mca "
+	               "oob_tcp_if_include lo "
+	               "-n 2 sh -c 'env -0 >rank-$OMPI_COMM_WORLD_RANK'");
+	for (int rank = 0; rank < 2; rank++) {
+		FILE *variables = fopen(rank == 0 ? "rank-0" : "rank-1", "r");
+		cr_assert(variables != NULL);
+		char *line = NULL;
+		for (size_t size = 0; getdelim(&line, &size, '\0', variables) > 0;) {
+			char *value = line;
+			const char *name = strsep(&value, "=");
+			setenv(name, value, 1);
+		}
+		free(line);
+		fclose(variables);
+		cr_assert(chosen(NULL) == rank);
+	}
 }
 
 static int chosen_on(const char *host) {

@@ -11,6 +11,7 @@ Test(text, escaping_leaves_nothing_for_a_terminal_to_obey) {
 	cr_assert_str_eq(ESCAPED("\xc2\x9b \xe2\x80\xa8"), "\\u009b \\u2028");
 	cr_assert_str_eq(
 		ESCAPED("\xc0\x9b\xed\xa0\x80\xe2\x82"), "\\xc0\\x9b\\xed\\xa0\\x80\\xe2\\x82");
+	cr_assert_str_eq(ESCAPED("op:\u00a0sum"), "op:\\u00a0sum");
 	char small[4];
 	cr_assert_str_eq(text_escape(small, sizeof(small), "ab\u00fc"), "ab");
 }

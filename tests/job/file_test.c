@@ -41,6 +41,8 @@ Test(job_file, mistakes_name_their_line) {
 	expect_refusal("job.yaml:2: this line is indented with a tab", "stages:\r\t- name: a\r");
 	expect_refusal(
 		"job.yaml:2: invalid trailing UTF-8 octet; save", "name: a\n# caf\xe9 au lait\n");
+	expect_refusal("job.yaml:1: this line has a no-break space", "name:\u00a0a\n" PIPELINE);
+	expect_refusal("job.yaml:1: this line is a Markdown", "```yaml\n" PIPELINE "```\n");
 	expect_refusal("that starts on line 2", "stages:\n- {name: a\n- {name: b}\n");
 	expect_refusal("job.yaml:5: a second YAML document", PIPELINE "---\nname: b\n");
 	expect_refusal("job.yaml:1: stages must be a list", "stages: {a: {op: source}}");
@@ -129,7 +131,7 @@ Test(job_file, paths_and_the_name_come_from_where_it_lies) {
 Test(job_file, damage_is_refused_or_read_but_never_fatal) {
 	static const char clean[] =
 		"x-n: &n {workers: 2}\nnodes:\n- {name: a, address: \"127.0.0.1/8:1\", cpus: [1, "
-	        "2-3]}\n"
+		"2-3]}\n"
 		"- {<<: *n, name: b, address: 127.0.0.2}\n" PIPELINE
 		"- {name: c, op: count, from: [in], nodes: [b]}\n- {name: d, op: sink, from: c}\n"
 		"settings: {checkpoint: {dir: c, interval: 1.5s}, placement.state: far}\n";

@@ -28,7 +28,7 @@ Test(job_nodes, defaults) {
 Test(job_nodes, every_key_is_read) {
 	const struct job *job = load(
 		"nodes:\n- {name: a, address: 10.0.0.5/16:9000, device: 0000:3B:00.0, gateway: "
-	        "10.0.9.1, vlan: 7, cpus: [1, 3], workers: 1}\n"
+		"10.0.9.1, vlan: 7, cpus: [1, 3], workers: 1}\n"
 		"- {name: b, address: 10.1.0.5, device: \"net_af_packet0,iface=x\"}\n" PIPELINE,
 		"security.trusted-network=true");
 	const struct node *a = job->nodes;

@@ -38,7 +38,7 @@ Test(job_settings, dotted_nested_and_overridden) {
 	json_t *shown = job_describe_settings(job);
 	json_t *wanted = json_loads(
 		"{\"checkpoint.interval\": 0.25, \"debloat.target\": 0.02, \"placement.workers\": "
-	        "\"far\","
+		"\"far\","
 		"\"placement.state\": 1, \"buffers.floating\": 0, \"buffers.exclusive\": null,"
 		"\"records.max-size\": 16777216, \"checkpoint.mode\": \"unaligned\"}",
 		0, NULL);
@@ -55,7 +55,7 @@ Test(job_settings, dotted_nested_and_overridden) {
 Test(job_settings, mistakes) {
 	expect_refusal(
 		"job.yaml:6: unknown setting \"checkpoint.intreval\"; did you mean "
-	        "\"checkpoint.interval\"?",
+		"\"checkpoint.interval\"?",
 		PIPELINE "settings:\n  checkpoint:\n    intreval: 1s");
 	expect_refusal(
 		"job.yaml:6: duplicate setting \"network.mtu\", first at job.yaml:5",
@@ -128,19 +128,19 @@ Test(job_settings, flink_conf_as_published) {
 	cr_assert_str_eq(
 		logged,
 		"flink.yaml:15: ignored, as it has no meaning in weir: "
-	        "env.java.opts.taskmanager\n");
+		"env.java.opts.taskmanager\n");
 }
 
 Test(job_settings, flink_conf_lies_between_the_job_and_overrides) {
 	put_file(
 		"flink.yaml",
 		"execution:\n  checkpointing:\n    interval: 500\n    timeout: PT2M\n    "
-	        "min-pause: 1s\n"
+		"min-pause: 1s\n"
 		"    unaligned: {enabled: true}\n  buffer-timeout: -1\nstate.checkpoints.dir: "
-	        "file:///c\n"
+		"file:///c\n"
 		"state.checkpoints.num-retained: 2\nstate.checkpoints.num-retained: 3\n"
 		"taskmanager.network.memory.max: 128m\nstate.backend: hashmap\ns3.secret-key: "
-	        "hunter2\n");
+		"hunter2\n");
 	log_set_sink(keep_line);
 	const struct settings *settings =
 		&load(PIPELINE "settings: {checkpoint.interval: 9s}", "checkpoint.min-pause=2s")
