@@ -5,6 +5,7 @@ sources += files(
   'host/machine.c',
   'host/nic.c',
   'host/pages.c',
+  'host/pci.c',
   'host/pools.c',
   'host/rights.c',
   'host/sysfs.c',

@@ -5,6 +5,8 @@
 
 // clang-format off
 #define COMMANDS(X) \
+	X(doctor_command) \
+	X(topology_command) \
 	X(keygen_command) \
 	/* end */
 // clang-format on

@@ -29,9 +29,3 @@ bool address_parse(const char *text, struct address *address) {
 	address->port = take_part(&text, ':', UINT16_MAX, address->port);
 	return *text == '\0';
 }
-
-struct ip_text ip_text(uint32_t ip) {
-	struct ip_text dotted = {0};
-	inet_ntop(AF_INET, &(struct in_addr){htonl(ip)}, dotted.text, sizeof(dotted.text));
-	return dotted;
-}

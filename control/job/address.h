@@ -1,6 +1,8 @@
 // IPv4 addresses as job files write them: IP[/prefix][:port]. All in host byte order.
 #pragma once
 
+#include "drivers/host/ip_text.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -10,13 +12,8 @@ struct address {
 	uint16_t port;
 };
 
-struct ip_text {
-	char text[16];
-};
-
 // Parts that are not written keep their values.
 bool address_parse(const char *text, struct address *address);
-struct ip_text ip_text(uint32_t ip);
 
 static inline bool ip_is_loopback(uint32_t ip) {
 	return ip >> 24 == 127;

@@ -3,6 +3,9 @@
 
 #include <weir.h>
 
+// In an error's text, comes before a shell command that mends the fault.
+#define ERROR_FIX "; to fix: "
+
 // Puts "<text>: " before the error's message and keeps its fault. Returns -1.
 int error_prefix(struct weir_error *error, const char *format, ...) WEIR_PRINTF(2, 3);
 int error_no_memory(struct weir_error *error);

@@ -19,6 +19,12 @@ refuse(struct ethernet_queue *queue, struct rte_mbuf *frame, enum drop_reason re
 	return false;
 }
 
+// The usual size is a constant, for which the compiler unrolls the sum.
+static inline bool header_sums_up(const struct rte_ipv4_hdr *ip, uint16_t size) {
+	return (likely(size == sizeof(*ip)) ? rte_raw_cksum(ip, sizeof(*ip))
+	                                    : rte_raw_cksum(ip, size)) == CHECKSUM_GOOD;
+}
+
 // Turns the request, narrowed to its IP packet, into the reply.
 static void
 answer_ping(struct ethernet_queue *queue, struct rte_mbuf *packet, struct rte_ether_addr from) {
@@ -65,7 +71,7 @@ accept_ip(struct ethernet_queue *queue, struct rte_mbuf *packet, const struct rt
 		    total > packet->data_len || total < ip_size + sizeof(*udp) ||
 		    (ip->fragment_offset &
 	             RTE_BE16(RTE_IPV4_HDR_MF_FLAG | RTE_IPV4_HDR_OFFSET_MASK)) ||
-		    rte_raw_cksum(ip, ip_size) != CHECKSUM_GOOD))
+		    !header_sums_up(ip, ip_size)))
 		return refuse(queue, packet, DROP_BAD_IP);
 
 	if (unlikely(ip->next_proto_id == IPPROTO_ICMP)) {

@@ -86,7 +86,8 @@ static int prepare(struct host *host, struct weir_error *error) {
 
 	struct pools *pools = &host->pools;
 	pools_plan(pools, request, &host->layout);
-	if (nic_check(node, request->mtu, error) != 0 || pools_check(pools, error) != 0 ||
+	if (nic_check(node, request->mtu, error) != 0 || nic_require_free(node, error) != 0 ||
+	    pools_check(pools, error) != 0 ||
 	    (pools->needs.pins_memory &&
 	     rights_require_memlock(pools_size(pools, -1, pools_hugepage_size(pools)), error) !=
 	             0) ||

@@ -158,11 +158,7 @@ static int place_workers(
 }
 
 static void place_others(struct layout *layout, const struct machine *machine) {
-	cpu_set_t all;
-	CPU_ZERO(&all);
-	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
-		if (hwloc_bitmap_isset(machine->allowed, cpu))
-			CPU_SET(cpu, &all);
+	const cpu_set_t all = machine_allowed_cpus(machine);
 	layout->others = all;
 	for (uint32_t i = 0; i < layout->worker_count; i++) {
 		hwloc_const_cpuset_t core = core_of(machine, layout->workers[i].cpu);

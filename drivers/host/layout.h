@@ -4,8 +4,6 @@
 #include "drivers/host/machine.h"
 #include "drivers/host/node.h"
 
-#include <sched.h>
-
 #define LAYOUT_NOTES_MAX 6
 
 struct worker_place {

@@ -1,6 +1,7 @@
 #include "drivers/host/machine.h"
 
 #include <errno.h>
+#include <hwloc/glibc-sched.h>
 
 #define DISTANCE_LOCAL 10
 #define DISTANCE_REMOTE 20
@@ -34,6 +35,13 @@ void machine_close(struct machine *machine) {
 		hwloc_topology_destroy(machine->topology);
 	hwloc_bitmap_free(machine->allowed);
 	*machine = (struct machine){0};
+}
+
+cpu_set_t machine_allowed_cpus(const struct machine *machine) {
+	cpu_set_t cpus;
+	hwloc_cpuset_to_glibc_sched_affinity(
+		machine->topology, machine->allowed, &cpus, sizeof(cpus));
+	return cpus;
 }
 
 int machine_node_count(const struct machine *machine) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <hwloc.h>
+#include <sched.h>
 #include <weir.h>
 
 #define NUMA_UNKNOWN (-1)
@@ -15,6 +16,7 @@ struct machine {
 int machine_open(struct machine *machine, struct weir_error *error);
 void machine_close(struct machine *machine);
 
+cpu_set_t machine_allowed_cpus(const struct machine *machine);
 int machine_node_count(const struct machine *machine);
 // Whether the node exists and this process may take memory from it.
 bool machine_has_node(const struct machine *machine, int node);

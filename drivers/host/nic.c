@@ -1,7 +1,12 @@
 #include "drivers/host/nic.h"
 
+#include "dataplane/base/error.h"
+#include "drivers/host/pci.h"
+#include "drivers/host/rights.h"
+
 #include <arpa/inet.h>
 #include <ifaddrs.h>
+#include <linux/capability.h>
 #include <linux/ethtool.h>
 #include <linux/sockios.h>
 #include <net/if.h>
@@ -66,7 +71,7 @@ struct sysfs_text nic_interface(const struct node *node) {
 
 int nic_numa_node(const struct node *node) {
 	if (node->device_kind == DEVICE_PCI)
-		return (int)sysfs_number(NIC_PCI "/%s/numa_node", nic_name(node).text);
+		return (int)sysfs_number(PCI_DEVICES "/%s/numa_node", nic_name(node).text);
 	return (int)sysfs_number("/sys/class/net/%s/device/numa_node", nic_interface(node).text);
 }
 
@@ -84,31 +89,106 @@ static int ask_interface(const char *name, unsigned long question, struct ifreq 
 	return result;
 }
 
-int nic_check(const struct node *node, uint32_t mtu, struct weir_error *error) {
+static bool is_own_address(uint32_t ip) {
+	const int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	const struct sockaddr_in address = {AF_INET, 0, {htonl(ip)}};
+	const bool own = bind(fd, (const struct sockaddr *)&address, sizeof(address)) == 0;
+	close(fd);
+	return own;
+}
+
+static int require_here(const struct node *node, struct weir_error *error) {
 	if (node->device_kind == DEVICE_PCI &&
-	    !sysfs_allows(F_OK, NIC_PCI "/%s", nic_name(node).text))
+	    !sysfs_allows(F_OK, PCI_DEVICES "/%s", nic_name(node).text))
 		return weir_reject(
-			error, "this machine has no PCI device %s; weir topology lists its NICs",
+			error, "this machine has no PCI device %s" ERROR_FIX "weir topology",
 			nic_name(node).text);
+	if (node->device_kind == DEVICE_KERNEL && !is_own_address(node->ip))
+		return weir_reject(
+			error,
+			"%s is not an address of this machine" ERROR_FIX
+			"sudo ip address add %s/%u dev INTERFACE",
+			ip_text(node->ip).text, ip_text(node->ip).text, node->prefix);
+	if (!nic_is(node, "net_af_"))
+		return 0;
+	const struct sysfs_text interface = nic_interface(node);
+	if (interface.text[0] == '\0')
+		return weir_reject(error, "device %s lacks ',iface=NAME'", node->device);
+	if (if_nametoindex(interface.text) == 0)
+		return weir_reject(
+			error, "this machine has no interface %s" ERROR_FIX "ip link",
+			interface.text);
+	return 0;
+}
+
+bool nic_is_here(const struct node *node) {
+	return require_here(node, &(struct weir_error){0}) == 0;
+}
+
+static int require_rights(const struct node *node, struct weir_error *error) {
+	const bool xdp = nic_is(node, "net_af_xdp");
+	if (!nic_is(node, "net_af_") ||
+	    (rights_include(CAP_NET_RAW) && (!xdp || rights_include(CAP_NET_ADMIN))))
+		return 0;
+	return weir_fail(
+		error, "%s needs %s, which 'device: kernel' does not" ERROR_FIX "sudo weir run JOB",
+		nic_name(node).text,
+		xdp ? "CAP_NET_RAW, CAP_NET_ADMIN and CAP_BPF" : "CAP_NET_RAW");
+}
+
+int nic_check(const struct node *node, uint32_t mtu, struct weir_error *error) {
+	if (require_here(node, error) != 0 || require_rights(node, error) != 0)
+		return -1;
 	const struct sysfs_text interface = nic_interface(node);
 	const char *name = interface.text;
-	if (name[0] == '\0')
-		return nic_is(node, "net_af_")
-			? weir_reject(error, "device %s lacks ',iface=NAME'", node->device)
-			: 0;
+	if (nic_is(node, "net_af_xdp") && interface_carries_default_route(name))
+		return weir_reject(
+			error,
+			"%s carries this machine's default route, and net_af_xdp would take all "
+			"its traffic" ERROR_FIX "weir run JOB -D nodes.%s.device=kernel",
+			name, node->name);
 	struct ifreq answer = {0};
-	if (ask_interface(name, SIOCGIFFLAGS, &answer) != 0)
-		return weir_reject(error, "this machine has no interface %s", name);
-	if (!(answer.ifr_flags & IFF_UP))
+	if (ask_interface(name, SIOCGIFFLAGS, &answer) == 0 && !(answer.ifr_flags & IFF_UP))
 		return weir_fail(
-			error, "%s is down; raise it with: sudo ip link set %s up", name, name);
+			error, "%s is down" ERROR_FIX "sudo ip link set %s up", name, name);
 	if (ask_interface(name, SIOCGIFMTU, &answer) == 0 && (uint32_t)answer.ifr_mtu < mtu)
 		return weir_reject(
 			error,
-			"network.mtu is %u but the MTU of %s is %d; lower the setting, or: sudo ip "
-			"link set %s mtu %u",
+			"network.mtu is %u but the MTU of %s is %d" ERROR_FIX
+			"sudo ip link set %s mtu %u",
 			mtu, name, answer.ifr_mtu, name, mtu);
 	return 0;
+}
+
+int nic_require_free(const struct node *node, struct weir_error *error) {
+	if (node->device_kind != DEVICE_PCI)
+		return 0;
+	const struct pci_device nic = pci_describe(nic_name(node).text);
+	const char *driver = nic.driver.text;
+	if (nic.carries_default_route)
+		return weir_reject(
+			error,
+			"%s carries this machine's default route; use it as 'device: kernel'",
+			nic.address);
+	if (nic.shares_with_kernel || strcmp(driver, "vfio-pci") == 0 ||
+	    strstr(driver, "uio") != NULL)
+		return 0;
+	return weir_fail(
+		error, "%s has %s%s, where DPDK needs vfio-pci; weir doctor gives the command",
+		nic.address, driver[0] != '\0' ? "the driver " : "no driver", driver);
+}
+
+bool nic_address_is_shared(const struct node *node, struct weir_error *error) {
+	const bool bypasses = node->device_kind == DEVICE_PCI || nic_is(node, "net_af_");
+	const struct sysfs_text holder = interface_with(node->ip);
+	if (!bypasses || holder.text[0] == '\0')
+		return false;
+	weir_fail(
+		error,
+		"the kernel also has %s, on %s, and will answer for it; give the node an address "
+		"of its own",
+		ip_text(node->ip).text, holder.text);
+	return true;
 }
 
 bool nic_is_promiscuous(const char *interface) {
@@ -122,10 +202,4 @@ uint32_t nic_channels(const char *interface) {
 	ask_interface(interface, SIOCETHTOOL, &(struct ifreq){.ifr_data = (void *)&channels});
 	const uint32_t count = channels.combined_count + channels.rx_count;
 	return count > 0 ? count : 1;
-}
-
-struct sysfs_text nic_format_ip(uint32_t ip) {
-	struct sysfs_text text;
-	inet_ntop(AF_INET, &(struct in_addr){htonl(ip)}, text.text, sizeof(text.text));
-	return text;
 }

@@ -1,10 +1,9 @@
 // What the kernel knows of the device that a node names.
 #pragma once
 
+#include "drivers/host/ip_text.h"
 #include "drivers/host/node.h"
 #include "drivers/host/sysfs.h"
-
-#define NIC_PCI "/sys/bus/pci/devices"
 
 // The value of `key` in a device such as "net_af_packet0,iface=eth1"; empty if it has none.
 struct sysfs_text nic_argument(const char *device, const char *key);
@@ -16,11 +15,15 @@ bool nic_is(const struct node *node, const char *driver);
 struct sysfs_text nic_interface(const struct node *node);
 // -1 if it is unknown.
 int nic_numa_node(const struct node *node);
-// Rejects a device that is absent, or whose interface is down or cannot carry `mtu`.
+bool nic_is_here(const struct node *node);
+// Refuses a device that is absent or forbidden, or whose interface is down or cannot carry `mtu`.
 int nic_check(const struct node *node, uint32_t mtu, struct weir_error *error);
+
+// Refuses a PCI device that the kernel has, or cannot do without.
+int nic_require_free(const struct node *node, struct weir_error *error);
+// Whether the kernel has the address of a node that bypasses it. If so, `error` says so.
+bool nic_address_is_shared(const struct node *node, struct weir_error *error);
 
 bool nic_is_promiscuous(const char *interface);
 // The number of RX queues that the kernel uses.
 uint32_t nic_channels(const char *interface);
-
-struct sysfs_text nic_format_ip(uint32_t ip);

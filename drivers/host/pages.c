@@ -1,5 +1,6 @@
 #include "drivers/host/pages.h"
 
+#include "dataplane/base/error.h"
 #include "drivers/host/sysfs.h"
 
 #include <errno.h>
@@ -49,11 +50,8 @@ uint64_t pages_free(int node, uint64_t page_size) {
 	return min_u64(anywhere, count_of(node, page_size, "free_hugepages")) * page_size;
 }
 
-void pages_remedy(char *text, size_t capacity, int node, uint64_t page_size, uint64_t shortfall) {
-	snprintf(
-		text, capacity, "echo %" PRIu64 " | sudo tee %s/nr_hugepages",
-		count_of(node, page_size, "nr_hugepages") + (shortfall + page_size - 1) / page_size,
-		folder_of(node, page_size).text);
+uint64_t pages_total(int node, uint64_t page_size) {
+	return count_of(node, page_size, "nr_hugepages") * page_size;
 }
 
 int pages_require(int node, uint64_t page_size, uint64_t size, struct weir_error *error) {
@@ -61,15 +59,17 @@ int pages_require(int node, uint64_t page_size, uint64_t size, struct weir_error
 	if (available >= size)
 		return 0;
 	char where[32] = "";
-	char remedy[512];
 	if (node >= 0)
 		snprintf(where, sizeof(where), " on NUMA node %d", node);
-	pages_remedy(remedy, sizeof(remedy), node, page_size, size - available);
+	const uint64_t shortfall = size - available;
 	return weir_fail(
 		error,
 		"%" PRIu64 " bytes short of %" PRIu64 " MiB hugepages%s (%" PRIu64
-		" needed, %" PRIu64 " free); reserve them with: %s",
-		size - available, page_size / MIB, where, size, available, remedy);
+		" needed, %" PRIu64 " free)" ERROR_FIX "echo %" PRIu64
+		" | sudo tee %s/nr_hugepages",
+		shortfall, page_size / MIB, where, size, available,
+		(pages_total(node, page_size) + shortfall + page_size - 1) / page_size,
+		folder_of(node, page_size).text);
 }
 
 int pages_map(struct pages *pages, int node, uint64_t page_size, uint64_t size, bool mergeable) {

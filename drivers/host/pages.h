@@ -18,12 +18,11 @@ struct pages {
 
 // In these calls a negative `node` means any.
 
-// Bytes in free hugepages of this size.
+// Bytes in hugepages of this size.
+uint64_t pages_total(int node, uint64_t page_size);
 uint64_t pages_free(int node, uint64_t page_size);
 // Fails unless `size` bytes are free, naming the shortfall and the command that mends it.
 int pages_require(int node, uint64_t page_size, uint64_t size, struct weir_error *error);
-// The command that reserves `shortfall` more bytes.
-void pages_remedy(char *text, size_t capacity, int node, uint64_t page_size, uint64_t shortfall);
 
 // Straight from the kernel, which gives all or nothing however many processes ask at once. Small
 // pages may be merged into transparent hugepages if `mergeable`. Sets errno when it fails.

@@ -56,9 +56,10 @@ uint64_t pools_size(const struct pools *pools, int node, uint64_t page_size) {
 	uint64_t size = packed && (node < 0 || node == pools->heap_node) ? POOLS_EAL_HEAP : 0;
 	for (uint32_t i = 0; i < pools->count; i++)
 		if (node < 0 || pools->all[i].node == node)
-			size += RTE_ALIGN_CEIL(
-				pools->all[i].size,
-				packed ? PAGE_HUGE : max_u64(page_size, PAGE_HUGE));
+			size += (packed ? POOLS_EAL_HEAP_EACH : 0) +
+				RTE_ALIGN_CEIL(
+					pools->all[i].size,
+					packed ? PAGE_HUGE : max_u64(page_size, PAGE_HUGE));
 	return RTE_ALIGN_CEIL(size, page_size);
 }
 

@@ -9,6 +9,7 @@
 #define POOLS_MAX (2 * NODE_WORKERS_MAX)
 // EAL's own heap, for a device's descriptors and for rings.
 #define POOLS_EAL_HEAP (16 * MIB)
+#define POOLS_EAL_HEAP_EACH (2 * MIB) // more for each pool's caches and its queue
 
 struct pool {
 	int node; // -1 on a machine with one

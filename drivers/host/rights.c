@@ -1,5 +1,6 @@
 #include "drivers/host/rights.h"
 
+#include "dataplane/base/error.h"
 #include "drivers/host/sysfs.h"
 
 #include <inttypes.h>
@@ -39,6 +40,6 @@ int rights_require_memlock(uint64_t size, struct weir_error *error) {
 	return weir_fail(
 		error,
 		"the memlock limit is %" PRIu64 " bytes short (%" PRIu64 " needed, %" PRIu64
-		" allowed); raise it with: sudo prlimit --memlock=unlimited --pid $$",
+		" allowed)" ERROR_FIX "sudo prlimit --memlock=unlimited --pid $$",
 		size - limit, size, limit);
 }

@@ -76,12 +76,12 @@ static const char *trouble(struct device *device, uint32_t peer) {
 	else if (ethernet_address_contested(ethdev->ethernet))
 		snprintf(
 			ethdev->trouble, sizeof(ethdev->trouble),
-			"another device also has the address %.15s",
-			nic_format_ip(nodes[ethdev->request->self].ip).text);
+			"another device also has the address %s",
+			ip_text(nodes[ethdev->request->self].ip).text);
 	else if (hop != 0)
 		snprintf(
-			ethdev->trouble, sizeof(ethdev->trouble), "%s%.15s does not answer ARP",
-			hop == nodes[peer].ip ? "" : "the gateway ", nic_format_ip(hop).text);
+			ethdev->trouble, sizeof(ethdev->trouble), "%s%s does not answer ARP",
+			hop == nodes[peer].ip ? "" : "the gateway ", ip_text(hop).text);
 	else
 		return NULL;
 	return ethdev->trouble;
@@ -123,6 +123,8 @@ open_adapter(struct adapter *adapter, const struct device_setup *setup, struct w
 	     virtual_options(setup, &options, &arguments, error) != 0) ||
 	    ethdev_open(ethdev, setup, &options, error) != 0)
 		return -1;
+	if (nic_address_is_shared(node, error))
+		log_line(LOG_WARNING, "%s", error->text);
 	// Starting imposes DPDK's idea of promiscuous mode on the kernel's interface.
 	if (nic_is_promiscuous(nic_interface(node).text))
 		rte_eth_promiscuous_enable(ethdev->port_id);

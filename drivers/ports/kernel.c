@@ -7,7 +7,6 @@
 #include <errno.h>
 #include <unistd.h>
 
-#define SOCKET_BUFFER (8 * MIB)
 // The kernel charges a datagram for its allocation, a power of two, and for its sk_buff.
 #define SKB_INSIDE 384
 #define SKB_OUTSIDE 256
@@ -31,10 +30,10 @@ static int set_option(int fd, int level, int name, int value) {
 static void tune(struct kernel_queue *queue, uint32_t mtu) {
 	const int fd = queue->port.wake_fd;
 	// Without CAP_NET_ADMIN, net.core.rmem_max and wmem_max bound the sizes.
-	if (set_option(fd, SOL_SOCKET, SO_RCVBUFFORCE, SOCKET_BUFFER) != 0)
-		set_option(fd, SOL_SOCKET, SO_RCVBUF, SOCKET_BUFFER);
-	if (set_option(fd, SOL_SOCKET, SO_SNDBUFFORCE, SOCKET_BUFFER) != 0)
-		set_option(fd, SOL_SOCKET, SO_SNDBUF, SOCKET_BUFFER);
+	if (set_option(fd, SOL_SOCKET, SO_RCVBUFFORCE, KERNEL_SOCKET_BUFFER) != 0)
+		set_option(fd, SOL_SOCKET, SO_RCVBUF, KERNEL_SOCKET_BUFFER);
+	if (set_option(fd, SOL_SOCKET, SO_SNDBUFFORCE, KERNEL_SOCKET_BUFFER) != 0)
+		set_option(fd, SOL_SOCKET, SO_SNDBUF, KERNEL_SOCKET_BUFFER);
 	int granted = 0;
 	getsockopt(fd, SOL_SOCKET, SO_RCVBUF, &granted, &(socklen_t){sizeof(granted)});
 	queue->port.capacity =
@@ -68,12 +67,8 @@ static int open_queue(
 	if (bind(fd, (const struct sockaddr *)&address, sizeof(address)) == 0)
 		return kernel_berths_open(queue) == 0 ? 0 : error_no_memory(error);
 	const int cause = errno;
-	if (cause == EADDRNOTAVAIL)
-		return weir_reject(
-			error, "%s is not an address of this machine",
-			nic_format_ip(node->ip).text);
 	return weir_fail(
-		error, "cannot listen on UDP %s:%u: %s", nic_format_ip(node->ip).text, udp,
+		error, "cannot listen on UDP %s:%u: %s", ip_text(node->ip).text, udp,
 		strerror(cause));
 }
 
@@ -85,8 +80,8 @@ static const char *trouble(struct device *device, uint32_t peer) {
 		if (failure == 0 || queue->failed_node != peer)
 			continue;
 		snprintf(
-			kernel->trouble, sizeof(kernel->trouble), "cannot send to %.15s: %s",
-			nic_format_ip(queue->nodes[peer].ip).text,
+			kernel->trouble, sizeof(kernel->trouble), "cannot send to %s: %s",
+			ip_text(queue->nodes[peer].ip).text,
 			failure == EMSGSIZE ? "the path's MTU is below network.mtu"
 					    : strerror(failure));
 		return kernel->trouble;

@@ -2,12 +2,14 @@
 // stack as single large packets (GSO and GRO), which this code calls trains.
 #pragma once
 
+#include "dataplane/base/units.h"
 #include "drivers/ports/device.h"
 
 #include <netinet/in.h>
 #include <netinet/udp.h>
 #include <rte_mbuf.h>
 
+#define KERNEL_SOCKET_BUFFER (8 * MIB)
 #define KERNEL_STAGED_MAX (4 * PORT_BURST)
 #define KERNEL_ARRIVALS 8   // trains taken by one system call
 #define KERNEL_TRAIN_MAX 64 // frames

@@ -4,7 +4,7 @@
 #include <rte_thash.h>
 
 #define DYNAMIC_PORT_FIRST 49152
-#define KEY_SIZE_MIN 16 // enough to hash two addresses and two ports
+#define KEY_SIZE_USUAL 40 // for drivers that do not say
 
 static bool add_rule(uint16_t port_id, const struct node *node, uint16_t udp, uint16_t queue) {
 	const struct rte_flow_item_ipv4 ip = {.hdr.dst_addr = rte_cpu_to_be_32(node->ip)};
@@ -50,7 +50,8 @@ static bool settle_key(const struct ethdev *ethdev, struct rss *rss) {
 	}
 	struct rte_eth_rss_conf conf = {
 		.rss_key = key,
-		.rss_key_len = ethdev->info.hash_key_size,
+		.rss_key_len = ethdev->info.hash_key_size != 0 ? ethdev->info.hash_key_size
+							       : KEY_SIZE_USUAL,
 		.rss_hf = RTE_ETH_RSS_NONFRAG_IPV4_UDP,
 	};
 	rte_eth_dev_rss_hash_update(ethdev->port_id, &conf);
@@ -78,8 +79,8 @@ static bool use_rss(const struct ethdev *ethdev, struct rss *rss) {
 	// Some drivers size the table only when they are configured.
 	struct rte_eth_dev_info info;
 	if (!ethdev->hashes || rte_eth_dev_info_get(ethdev->port_id, &info) != 0 ||
-	    info.hash_key_size < KEY_SIZE_MIN || info.hash_key_size > STEERING_KEY_MAX ||
-	    !rte_is_power_of_2(info.reta_size) || info.reta_size > STEERING_TABLE_MAX)
+	    info.hash_key_size > STEERING_KEY_MAX || !rte_is_power_of_2(info.reta_size) ||
+	    info.reta_size > STEERING_TABLE_MAX)
 		return false;
 	rss->table_size = info.reta_size;
 	if (!settle_key(ethdev, rss) || !settle_table(ethdev, rss))

@@ -4,9 +4,7 @@
 #include "drivers/host/eal.h"
 #include "drivers/host/nic.h"
 #include "drivers/host/pages.h"
-#include "drivers/host/rights.h"
 
-#include <linux/capability.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -17,7 +15,7 @@
 #define XDP_HEADROOM 256
 #define XDP_ROOM_MIN 2048
 #define XDP_RING 2048
-#define VHOST_RING 256 // the peer chooses; this is virtio-user's default
+#define VHOST_RING 256 // virtio-user's default
 
 static void add_argument(struct virtual_arguments *arguments, const char *key, uint64_t value) {
 	const size_t used = strlen(arguments->text);
@@ -48,11 +46,15 @@ static uint32_t packet_slot(const struct host_request *request) {
 		PAGE_SMALL / PACKET_BLOCK_SLOTS);
 }
 
+static bool is_virtio_user(const struct node *node) {
+	return nic_is(node, "net_virtio_user") || nic_is(node, "virtio_user");
+}
+
 void virtual_needs(const struct host_request *request, struct device_needs *needs) {
 	const struct node *node = &request->nodes[request->self];
-	// Others share the pools with a peer or with hardware.
+	// A bond shares the pools with hardware, and virtio-user shares them with its peer.
 	needs->dma = needs->pins_memory = eal_allows_devices(node);
-	needs->dma |= nic_is(node, "net_virtio_user") || nic_is(node, "virtio_user");
+	needs->dma |= is_virtio_user(node);
 	if (nic_is(node, "net_af_packet")) {
 		needs->room = packet_slot(request);
 		needs->rx_frames = PORT_BURST;
@@ -70,10 +72,6 @@ static int packet_options(
 	const struct device_setup *setup, struct ethdev_options *options,
 	struct virtual_arguments *arguments, struct weir_error *error) {
 	const struct node *node = &setup->request->nodes[setup->request->self];
-	if (!rights_include(CAP_NET_RAW))
-		return weir_fail(
-			error,
-			"net_af_packet needs root or CAP_NET_RAW; 'device: kernel' needs neither");
 	const uint32_t slot = packet_slot(setup->request);
 	const uint32_t block = slot * PACKET_BLOCK_SLOTS;
 	add_argument(arguments, "framesz", slot);
@@ -102,17 +100,12 @@ static int xdp_options(
 	struct virtual_arguments *arguments, struct weir_error *error) {
 	const struct host_request *request = setup->request;
 	const struct node *node = &request->nodes[request->self];
-	if (!rights_include(CAP_NET_RAW) || !rights_include(CAP_NET_ADMIN))
-		return weir_fail(
-			error,
-			"net_af_xdp needs root, or CAP_NET_RAW, CAP_NET_ADMIN and CAP_BPF; "
-		        "'device: kernel' needs none");
 	const struct rte_mempool *pool = setup->rx_pools[0];
 	if (pool->header_size + pool->elt_size + pool->trailer_size > PAGE_SMALL)
 		return weir_reject(
 			error,
 			"network.mtu is %u but a frame of net_af_xdp must fit a page: use 3000 or "
-		        "less",
+			"less",
 			request->mtu);
 	// Zero-copy makes the driver sleep for a second in its receive call unless it can
 	// busy-poll, and cannot use a buffer that straddles two small pages.
@@ -130,7 +123,7 @@ static int xdp_options(
 		log_line(
 			LOG_WARNING,
 			"%s has %u queues and weir listens on %u; unless you steer its traffic "
-		        "there, run: sudo ethtool -L %s combined %u",
+			"there, run: sudo ethtool -L %s combined %u",
 			interface.text, channels, count, interface.text, count);
 	options->capacity = XDP_RING;
 	return 0;
@@ -146,8 +139,10 @@ int virtual_options(
 	snprintf(arguments->text, sizeof(arguments->text), "%s", node->device);
 	options->arguments = arguments->text;
 	options->point_to_point = nic_is(node, "net_null");
-	if (nic_is(node, "net_vhost") || nic_is(node, "eth_vhost"))
+	if (nic_is(node, "net_vhost") || nic_is(node, "eth_vhost") || is_virtio_user(node)) {
 		options->capacity = VHOST_RING;
+		return add_queues(arguments, "queues", 1, node, error);
+	}
 	if (nic_is(node, "net_af_packet"))
 		return packet_options(setup, options, arguments, error);
 	return nic_is(node, "net_af_xdp") ? xdp_options(setup, options, arguments, error) : 0;

@@ -1,0 +1,53 @@
+#include "control/doctor/doctor.h"
+
+#include "control/base/text.h"
+#include "control/cli/commands.h"
+#include "control/cli/console.h"
+#include "control/cli/surveying.h"
+#include "dataplane/base/error.h"
+
+static void print_checks(const json_t *checks) {
+	const char *heading = NULL;
+	size_t i;
+	json_t *check;
+	json_array_foreach (checks, i, check) {
+		const char *subject, *status, *name, *detail;
+		json_t *fix;
+		json_unpack(
+			check, "{ss ss ss ss so}", "subject", &subject, "status", &status, "check",
+			&name, "detail", &detail, "fix", &fix);
+		if (heading == NULL || strcmp(heading, subject) != 0)
+			printf("%s\n", ESCAPED(subject));
+		heading = subject;
+		printf("  %-8s %-15s %s\n", status, name, ESCAPED(detail));
+		if (json_is_string(fix))
+			printf("  %-24s $ %s\n", "", ESCAPED(json_string_value(fix)));
+	}
+}
+
+static int
+report(const struct arguments *arguments, const struct survey *survey, struct weir_error *error) {
+	json_t *result = doctor_examine(survey);
+	if (result == NULL)
+		return error_no_memory(error);
+	const bool ok = json_is_true(json_object_get(result, "ok"));
+	if (!flag_integer(arguments, "json")) {
+		print_checks(json_object_get(result, "checks"));
+		json_decref(result);
+	} else if (console_print_json(result, error) != 0) {
+		return -1;
+	}
+	return ok ? 0 : WEIR_FAILED;
+}
+
+static int doctor(const struct arguments *arguments, struct weir_error *error) {
+	return with_survey(arguments, report, error);
+}
+
+const struct command doctor_command = {
+	.name = "doctor",
+	.usage = "[JOB]",
+	.help = "Check this host, changing nothing, and say how to fix what is wrong",
+	.flags = (const struct weir_option[]){FLAG_NODE, FLAG_ROOT, FLAG_JSON, {0}},
+	.run = doctor,
+};

@@ -1,0 +1,9 @@
+// Checks this host, for weir at large or for a job. It only reads.
+#pragma once
+
+#include "control/doctor/survey.h"
+
+// Gives {"ok", "checks": [{"check", "status", "subject", "detail", "fix"}]}. A status is "ok",
+// "warning" (weir runs, but slower or not on that device) or "failure" (the job cannot run).
+// NULL when out of memory.
+json_t *doctor_examine(const struct survey *survey);

@@ -1,0 +1,81 @@
+#include "control/base/human.h"
+#include "control/doctor/checks.h"
+#include "drivers/host/rights.h"
+#include "drivers/ports/kernel.h"
+
+#include <inttypes.h>
+#include <linux/capability.h>
+
+void check_governor(struct checkup *checkup, const cpu_set_t *cpus) {
+	int known = 0, slow = 0;
+	struct sysfs_text example = {""};
+	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
+		if (!CPU_ISSET(cpu, cpus))
+			continue;
+		const struct sysfs_text governor =
+			sysfs_line("/sys/devices/system/cpu/cpu%d/cpufreq/scaling_governor", cpu);
+		known += governor.text[0] != '\0';
+		if (governor.text[0] != '\0' && strcmp(governor.text, "performance") != 0) {
+			slow++;
+			example = governor;
+		}
+	}
+	if (slow == 0) {
+		checkup_add(
+			checkup, VERDICT_OK, "governor",
+			known > 0 ? "performance" : "the kernel does not scale the CPUs' speed");
+		return;
+	}
+	checkup_add(
+		checkup, VERDICT_WARNING, "governor",
+		"%s on %d of %d CPUs, which slows a worker that has been idle", example.text, slow,
+		known);
+	checkup_fix(
+		checkup,
+		"echo performance | sudo tee "
+		"/sys/devices/system/cpu/cpu*/cpufreq/scaling_governor");
+}
+
+void check_socket_buffers(struct checkup *checkup) {
+	const int64_t limit = sysfs_number("/proc/sys/net/core/rmem_max");
+	if (limit < 0 || limit >= (int64_t)KERNEL_SOCKET_BUFFER / 2 ||
+	    rights_include(CAP_NET_ADMIN)) {
+		checkup_add(
+			checkup, VERDICT_OK, "socket-buffers", "large enough for 'device: kernel'");
+		return;
+	}
+	checkup_add(
+		checkup, VERDICT_WARNING, "socket-buffers",
+		"limited to %s, which limits what 'device: kernel' keeps in flight",
+		human_size(limit).text);
+	checkup_fix(
+		checkup, "sudo sysctl -w net.core.rmem_max=%" PRIu64 " net.core.wmem_max=%" PRIu64,
+		KERNEL_SOCKET_BUFFER, KERNEL_SOCKET_BUFFER);
+}
+
+void check_memlock(struct checkup *checkup, uint64_t size) {
+	struct weir_error error;
+	const uint64_t limit = rights_memlock();
+	if (rights_require_memlock(size, &error) != 0)
+		checkup_add_error(checkup, checkup->blocked, "memlock", &error);
+	else
+		checkup_add(
+			checkup, VERDICT_OK, "memlock", "%s",
+			limit == UINT64_MAX ? "unlimited" : human_size(limit).text);
+}
+
+void check_hugepages(
+	struct checkup *checkup, enum verdict if_short, int node, uint64_t page_size,
+	uint64_t size) {
+	struct weir_error error;
+	char where[32] = "";
+	if (node >= 0)
+		snprintf(where, sizeof(where), " on NUMA node %d", node);
+	if (pages_require(node, page_size, size, &error) != 0)
+		checkup_add_error(checkup, if_short, "hugepages", &error);
+	else
+		checkup_add(
+			checkup, VERDICT_OK, "hugepages", "%s free in %s pages%s, %s needed",
+			human_size(pages_free(node, page_size)).text, human_size(page_size).text,
+			where, human_size(size).text);
+}

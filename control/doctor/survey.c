@@ -1,0 +1,69 @@
+#include "control/doctor/survey.h"
+
+#include "drivers/host/nic.h"
+
+int survey_open(struct survey *survey, const char *root, struct weir_error *error) {
+	*survey = (struct survey){.chosen = EVERY_NODE};
+	if (root != NULL) {
+		sysfs_set_root(root);
+		if (!sysfs_allows(R_OK, "/sys/devices/system/cpu"))
+			return weir_reject(
+				error, "--root: %s holds no sys/devices/system/cpu", root);
+		setenv("HWLOC_FSROOT", root, 1);
+	}
+	return machine_open(&survey->machine, error);
+}
+
+void survey_close(struct survey *survey) {
+	machine_close(&survey->machine);
+}
+
+bool survey_covers(const struct survey *survey, uint32_t node) {
+	if (survey->chosen != EVERY_NODE)
+		return node == survey->chosen;
+	if (nic_is_here(&survey->job->nodes[node]))
+		return true;
+	// If none is here, the reader needs to be told why of each.
+	for (uint32_t i = 0; i < survey->job->node_count; i++)
+		if (nic_is_here(&survey->job->nodes[i]))
+			return false;
+	return true;
+}
+
+int survey_place_beside(
+	const struct survey *survey, int nic_node, uint32_t workers, struct layout *layout,
+	struct weir_error *error) {
+	const struct placement near = {PLACE_NEAR, PLACE_NEAR, PLACE_NEAR, PLACE_NEAR};
+	return layout_plan(
+		layout, &survey->machine, &(struct node){.worker_count = workers}, &near, nic_node,
+		error);
+}
+
+int survey_place_node(
+	const struct survey *survey, uint32_t node, struct layout *layout,
+	struct weir_error *error) {
+	const struct node *described = &survey->job->nodes[node];
+	return layout_plan(
+		layout, &survey->machine, described, &survey->job->settings.placement,
+		nic_numa_node(described), error);
+}
+
+int survey_size_pools(
+	const struct survey *survey, uint32_t node, const struct layout *layout,
+	struct pools *pools, struct weir_error *error) {
+	(void)error;
+	const struct job *job = survey->job;
+	uint32_t frames[NODE_WORKERS_MAX];
+	for (uint32_t i = 0; i < NODE_WORKERS_MAX; i++)
+		frames[i] = 3000;
+	const struct host_request request = {
+		.nodes = job->nodes,
+		.node_count = job->node_count,
+		.self = node,
+		.mtu = job->settings.network.mtu,
+		.placement = job->settings.placement,
+		.frames = frames,
+	};
+	pools_plan(pools, &request, layout);
+	return 0;
+}

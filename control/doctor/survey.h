@@ -1,0 +1,28 @@
+// What `weir doctor` and `weir topology` look at: this machine, and a job's nodes on it.
+#pragma once
+
+#include "control/job/job.h"
+#include "drivers/host/pools.h"
+
+struct survey {
+	struct machine machine;
+	const struct job *job; // may be NULL
+	uint32_t chosen;       // a node, or EVERY_NODE for those whose devices are here
+};
+
+// `root` may name a folder that holds a copy of another machine's /sys, /proc and /dev.
+int survey_open(struct survey *survey, const char *root, struct weir_error *error);
+void survey_close(struct survey *survey);
+bool survey_covers(const struct survey *survey, uint32_t node);
+
+// Where workers would go beside a NIC, with the default settings.
+int survey_place_beside(
+	const struct survey *survey, int nic_node, uint32_t workers, struct layout *layout,
+	struct weir_error *error);
+int survey_place_node(
+	const struct survey *survey, uint32_t node, struct layout *layout,
+	struct weir_error *error);
+// The pools that the node would have.
+int survey_size_pools(
+	const struct survey *survey, uint32_t node, const struct layout *layout,
+	struct pools *pools, struct weir_error *error);
