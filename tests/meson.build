@@ -7,6 +7,9 @@ test_sources = files(
   'cli/arguments_test.c',
   'cli/launch_test.c',
   'cli/text_test.c',
+  'host/device_test.c',
+  'host/ethernet_test.c',
+  'host/steering_test.c',
   'job/file_test.c',
   'job/graph_test.c',
   'job/jobs.c',
@@ -20,7 +23,8 @@ test_sources = files(
 
 executable('port-probe', 'support/port_probe.c', dependencies: core)
 
-tests = executable('weir-tests',
+tests = executable(
+  'weir-tests',
   test_sources,
   c_args: [
     '-DSOURCE_DIR="@0@"'.format(meson.project_source_root()),

@@ -6,6 +6,8 @@ trap 'echo "failed ($?): $BASH_COMMAND" >&2' ERR
 
 # shellcheck source=tests/support/network.sh
 source "${BASH_SOURCE[0]%/*}/network.sh"
+# shellcheck source=tests/support/ports.sh
+source "${BASH_SOURCE[0]%/*}/ports.sh"
 
 # exits STATUS COMMAND...: fails unless the command ends with that status.
 exits() {

@@ -1,7 +1,8 @@
 // port-probe JOB NODE ECHOES [key=value]...: tries a node's host and port without the link above
-// them. Each worker sends patterned datagrams to the next node and echoes those that it is sent.
-// It prints where its workers are, and "echoed" for every ECHOES good echoes. It ends at the first
-// of those if ECHOES is positive, else at SIGTERM. With 0 it sends nothing.
+// them. It prints where its workers are. Each worker then sends patterned datagrams to the next
+// node and echoes those that it is sent. Once every worker has had ECHOES back it prints "echoed"
+// and ends; if ECHOES is negative it goes on until SIGTERM, and if 0 it sends nothing. Its last
+// datagram makes the peer print "farewell".
 #include "control/job/job.h"
 #include "dataplane/base/log.h"
 #include "drivers/host/clock.h"
@@ -19,7 +20,7 @@ struct message {
 	uint16_t size;
 	uint16_t node;
 	uint8_t worker;
-	bool is_echo;
+	enum __attribute__((packed)) { QUESTION, ECHO, FAREWELL } kind;
 };
 
 struct prober {
@@ -31,7 +32,7 @@ struct prober {
 
 static struct host_request request;
 static _Atomic bool stopping;
-static _Atomic uint64_t echoes, damaged;
+static _Atomic uint64_t echoes[NODE_WORKERS_MAX], damaged;
 
 static void stop(int signal) {
 	(void)signal;
@@ -41,6 +42,10 @@ static void stop(int signal) {
 static void show(enum log_level level, const char *line) {
 	(void)level;
 	fprintf(stderr, "%s\n", line);
+}
+
+static uint16_t next_node(void) {
+	return (request.self + 1) % request.node_count;
 }
 
 static void post(struct prober *prober, struct message message, uint16_t node, uint32_t worker) {
@@ -67,7 +72,7 @@ static void ask(struct prober *prober) {
 		full, full - seed % 50, 300, sizeof(struct message) + seed * 37 % (full - 16)};
 	const struct message message = {
 		seed, sizes[seed / 32 % COUNT_OF(sizes)], request.self, prober->worker};
-	post(prober, message, (request.self + 1) % request.node_count, seed / 64);
+	post(prober, message, next_node(), seed / 64);
 }
 
 static void answer(struct prober *prober, const struct rte_mbuf *frame) {
@@ -75,16 +80,18 @@ static void answer(struct prober *prober, const struct rte_mbuf *frame) {
 	struct message message;
 	memcpy(&message, bytes, sizeof(message));
 	bool whole = frame->data_len >= sizeof(message) && frame->data_len >= message.size &&
-		message.node < request.node_count;
+		message.node < request.node_count && message.worker < NODE_WORKERS_MAX;
 	for (uint16_t i = sizeof(message); whole && i < message.size; i++)
 		whole = bytes[i] == (uint8_t)(message.seed + i * 7);
 	if (!whole) {
 		damaged++;
-	} else if (message.is_echo) {
-		echoes++;
+	} else if (message.kind == FAREWELL) {
+		puts("farewell");
+	} else if (message.kind == ECHO) {
+		echoes[message.worker]++;
 		ask(prober);
 	} else {
-		message.is_echo = true;
+		message.kind = ECHO;
 		post(prober, message, message.node, message.worker);
 	}
 }
@@ -101,15 +108,18 @@ static int work(void *argument) {
 			answer(prober, frames[i]);
 		rte_pktmbuf_free_bulk(frames, count);
 		if (now >= retry_at) {
-			for (int i = 0; i < WINDOW && echoes == echoes_seen; i++)
+			for (int i = 0; i < WINDOW && echoes[prober->worker] == echoes_seen; i++)
 				ask(prober);
-			echoes_seen = echoes;
+			echoes_seen = echoes[prober->worker];
 			retry_at = now + RETRY;
 		}
 		queue->ops->flush(queue, now);
 		if (count == 0)
 			sched_yield();
 	}
+	const struct message last = {.size = sizeof(last), .kind = FAREWELL};
+	post(prober, last, next_node(), 0);
+	queue->ops->flush(queue, clock_now());
 	return 0;
 }
 
@@ -120,6 +130,13 @@ static void show_places(struct host *host, uint32_t worker) {
 	       at.page_size);
 }
 
+static uint64_t fewest_echoes(void) {
+	uint64_t fewest = UINT64_MAX;
+	for (uint32_t i = 0; i < request.nodes[request.self].worker_count; i++)
+		fewest = min_u64(fewest, echoes[i]);
+	return fewest;
+}
+
 static void probe(struct host *host, int64_t wanted) {
 	static struct prober probers[NODE_WORKERS_MAX];
 	for (uint32_t i = 0; i < request.nodes[request.self].worker_count; i++) {
@@ -128,17 +145,18 @@ static void probe(struct host *host, int64_t wanted) {
 		if (wanted != 0)
 			host_launch(host, i, work, &probers[i]);
 	}
-	for (uint64_t shown = 0; wanted != 0 && !stopping;) {
+	for (bool shown = false; wanted != 0 && !stopping;) {
 		host_maintain(host, clock_now());
-		if (echoes - shown >= (uint64_t)labs(wanted)) {
-			shown = echoes;
+		if (!shown && fewest_echoes() >= (uint64_t)labs(wanted)) {
+			shown = true;
 			puts("echoed");
-			stopping = wanted > 0;
+			if (wanted > 0)
+				stopping = true;
 		}
 		usleep(1000);
 	}
 	host_join(host);
-	const char *trouble = host_trouble(host, (request.self + 1) % request.node_count);
+	const char *trouble = host_trouble(host, next_node());
 	if (trouble != NULL)
 		printf("trouble: %s\n", trouble);
 }
@@ -149,7 +167,9 @@ static int fail(const struct weir_error *error) {
 }
 
 int main(int argc, char **argv) {
-	static const struct weir_operator source = {"generate", .traits = WEIR_SOURCE};
+	static const struct weir_option options[] = {{"records"}, {"record-size"}, {0}};
+	static const struct weir_operator source = {
+		"generate", .options = options, .traits = WEIR_SOURCE};
 	static const struct weir_operator sink = {"verify", .traits = WEIR_SINK};
 	static const struct weir_operator *const operators[] = {&source, &sink, NULL};
 	if (argc < 4)

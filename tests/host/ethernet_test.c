@@ -1,0 +1,298 @@
+#include "dataplane/base/units.h"
+#include "dataplane/port/ethernet.h"
+#include "drivers/host/host.h"
+
+#include <criterion/criterion.h>
+#include <rte_arp.h>
+#include <rte_ip.h>
+#include <rte_mbuf.h>
+
+#define WIRE_MAX 512
+#define UDP 7400
+#define IP_A RTE_IPV4(10, 0, 0, 1)
+#define IP_B RTE_IPV4(10, 0, 0, 2)
+
+// One end of a cable, with two queues on one NIC. What it sends waits in `sent`.
+struct end {
+	struct nic_queue nic;
+	struct rte_mbuf *sent[WIRE_MAX], *arrived[WIRE_MAX];
+	uint16_t sent_count, arrived_count;
+	uint16_t takes; // in one burst
+	struct ethernet *ethernet;
+	struct port_queue *queues[2];
+};
+
+static struct rte_mempool *pool;
+static struct end a, b;
+static struct rte_mbuf *got[PORT_BURST];
+static uint64_t now = SECOND;
+
+static uint16_t nic_receive(struct nic_queue *nic, struct rte_mbuf **frames, uint16_t count) {
+	struct end *end = (struct end *)nic;
+	cr_assert(end->arrived_count <= count);
+	count = end->arrived_count;
+	memcpy(frames, end->arrived, count * sizeof(*frames));
+	end->arrived_count = 0;
+	return count;
+}
+
+static uint16_t nic_send(struct nic_queue *nic, struct rte_mbuf **frames, uint16_t count) {
+	struct end *end = (struct end *)nic;
+	count = min_u64(count, end->takes);
+	memcpy(end->sent + end->sent_count, frames, count * sizeof(*frames));
+	end->sent_count += count;
+	return count;
+}
+
+static void discard_sent(struct end *end) {
+	rte_pktmbuf_free_bulk(end->sent, end->sent_count);
+	end->sent_count = 0;
+}
+
+static void start(struct end *end, struct ethernet_config config, uint8_t mac) {
+	static const uint32_t ips[] = {IP_A, IP_B, RTE_IPV4(10, 9, 0, 1)};
+	ethernet_free(end->ethernet);
+	config.mac[5] = mac;
+	config.ip = end == &a ? IP_A : IP_B;
+	config.prefix = 24;
+	config.udp = UDP;
+	config.queue_count = 2;
+	config.node_count = COUNT_OF(ips);
+	config.node_ips = ips;
+	*end = (struct end){.nic = {nic_receive, nic_send}, .takes = WIRE_MAX};
+	end->ethernet = ethernet_new(&config, &(struct weir_error){0});
+	for (uint16_t i = 0; i < 2; i++)
+		end->queues[i] = ethernet_attach(end->ethernet, i, &end->nic, pool);
+}
+
+static void set_up(void) {
+	static const struct node node = {.worker_count = 1};
+	const struct host_request request = {
+		.nodes = &node,
+		.node_count = 1,
+		.mtu = 1500,
+		.placement = {PLACE_NEAR, PLACE_NEAR, PLACE_NEAR, PLACE_NEAR},
+		.frames = (uint32_t[]){WIRE_MAX},
+	};
+	struct weir_error error;
+	struct host *host = host_open(&request, &error);
+	cr_assert(host != NULL, "%s", error.text);
+	pool = host_pool(host, 0);
+	start(&a, (struct ethernet_config){.mtu = 1500}, 1);
+	start(&b, (struct ethernet_config){0}, 2);
+}
+
+static void expect_no_leak(void) {
+	discard_sent(&a);
+	discard_sent(&b);
+	ethernet_free(a.ethernet);
+	ethernet_free(b.ethernet);
+	cr_assert_eq(rte_mempool_in_use_count(pool), 0);
+}
+
+TestSuite(ethernet, .init = set_up);
+
+static uint64_t flush(struct end *end) {
+	return end->queues[0]->ops->flush(end->queues[0], now);
+}
+
+// From a's first queue to the second worker of `node`.
+static void post(uint16_t node, uint16_t size, uint8_t fill) {
+	struct rte_mbuf *frame = rte_pktmbuf_alloc(pool);
+	memset(rte_pktmbuf_append(frame, size), fill, size);
+	const struct port_route route = {
+		node == 1 ? IP_B : RTE_IPV4(10, 9, 0, 1), UDP + 1, 0, node};
+	a.queues[0]->ops->send(a.queues[0], &route, &frame, 1, now);
+}
+
+// Delivers to the second queue, which never asked anything. Returns the datagrams, in `got`.
+static uint16_t carry(struct end *from, struct end *to) {
+	flush(from);
+	to->arrived_count = from->sent_count;
+	memcpy(to->arrived, from->sent, sizeof(to->arrived));
+	from->sent_count = 0;
+	const uint16_t count = to->queues[1]->ops->receive(to->queues[1], got, now);
+	to->queues[1]->ops->flush(to->queues[1], now);
+	return count;
+}
+
+static void introduce(void) {
+	post(1, 10, 0);
+	cr_assert_eq(carry(&a, &b), 0);
+	cr_assert_eq(carry(&b, &a), 0);
+}
+
+static uint64_t drops(const struct end *end, int queue, enum drop_reason reason) {
+	return counter_get(&end->queues[queue]->drops[reason]);
+}
+
+static uint8_t *sent_bytes(const struct end *end, int index) {
+	return rte_pktmbuf_mtod(end->sent[index], uint8_t *);
+}
+
+Test(ethernet, carries_every_size_with_and_without_a_tag) {
+	for (uint16_t vlan = 0; vlan <= 7; vlan += 7) {
+		start(&a, (struct ethernet_config){.vlan = vlan, .mtu = 1500}, 1);
+		start(&b, (struct ethernet_config){.vlan = vlan}, 2);
+		introduce();
+		for (uint16_t size = 1; size <= 1472; size++) {
+			post(1, size, (uint8_t)size);
+			flush(&a);
+			cr_assert_eq(a.sent[0]->data_len, max_u64(60, size + (vlan ? 46 : 42)));
+			cr_assert_eq(carry(&a, &b), 1);
+			cr_assert(got[0]->data_len == size && got[0]->pkt_len == size);
+			const uint8_t *bytes = rte_pktmbuf_mtod(got[0], uint8_t *);
+			cr_assert(bytes[0] == (uint8_t)size && bytes[size - 1] == (uint8_t)size);
+			rte_pktmbuf_free(got[0]);
+		}
+		post(1, 1473, 0);
+		cr_assert_eq(drops(&a, 0, DROP_TOO_BIG), 1);
+	}
+	expect_no_leak();
+}
+
+Test(ethernet, writes_the_standard_headers) {
+	static const uint8_t wanted[60] = {0,    0,    0,    0,    0, 2,  0,    0, 0,  0,
+	                                   0,    1,    0x08, 0, // Ethernet
+	                                   0x45, 0,    0,    30,   0, 0,  0x40, 0, 64, 17,
+	                                   0x26, 0xcd, 10,   0,    0, 1,  10,   0, 0,  2, // IP
+	                                   0x1c, 0xe8, 0x1c, 0xe9, 0, 10, 0,    0, 9,  9};
+	introduce();
+	post(1, 2, 9);
+	a.nic.fills_ip_checksum = true;
+	post(1, 2, 9);
+	flush(&a);
+	cr_assert_arr_eq(sent_bytes(&a, 0), wanted, sizeof(wanted));
+	cr_assert(sent_bytes(&a, 1)[24] == 0 && sent_bytes(&a, 1)[25] == 0);
+	cr_assert_eq(a.sent[1]->ol_flags, RTE_MBUF_F_TX_IPV4 | RTE_MBUF_F_TX_IP_CKSUM);
+	cr_assert(a.sent[1]->l2_len == 14 && a.sent[1]->l3_len == 20);
+}
+
+Test(ethernet, keeps_order_through_partial_bursts) {
+	introduce();
+	a.takes = 0;
+	int count = 0;
+	for (; a.queues[0]->ops->room(a.queues[0]) > 0; count++)
+		post(1, 100, count);
+	cr_assert(count >= PORT_BURST && flush(&a) == now);
+	now += 100 * MILLISECOND;
+	cr_assert_gt(flush(&a), now, "a dead device is not spun on");
+	a.takes = 3;
+	while (flush(&a) == now)
+		;
+	cr_assert_eq(a.sent_count, count);
+	for (int i = 0; i < count; i++)
+		cr_assert_eq(sent_bytes(&a, i)[50], i);
+	expect_no_leak();
+}
+
+Test(ethernet, asks_the_gateway_again_and_then_reports_it) {
+	const uint32_t gateway = RTE_IPV4(10, 0, 0, 254);
+	start(&a, (struct ethernet_config){.gateway = gateway}, 1);
+	flush(&a);
+	discard_sent(&a);
+	post(2, 10, 0);
+	cr_assert_eq(drops(&a, 0, DROP_NO_NEIGHBOUR), 1);
+	cr_assert_eq(flush(&a), now + MILLISECOND);
+	cr_assert_eq(ethernet_silent_hop(a.ethernet, 2), 0);
+	for (uint64_t next; (next = flush(&a)) != NEVER;)
+		now = next;
+	cr_assert_gt(a.sent_count, 5);
+	for (int i = 0; i < a.sent_count; i++)
+		cr_assert_eq(
+			((struct rte_arp_hdr *)(sent_bytes(&a, i) + 14))->arp_data.arp_tip,
+			rte_cpu_to_be_32(gateway));
+	cr_assert_eq(ethernet_silent_hop(a.ethernet, 2), gateway);
+	cr_assert_eq(ethernet_silent_hop(a.ethernet, 1), 0);
+	expect_no_leak();
+}
+
+static uint8_t next_destination(void) {
+	post(1, 10, 0);
+	flush(&a);
+	return sent_bytes(&a, 0)[5];
+}
+
+Test(ethernet, follows_a_peer_to_a_new_mac) {
+	introduce();
+	start(&b, (struct ethernet_config){0}, 4);
+	carry(&b, &a);
+	cr_assert_eq(next_destination(), 4, "by its announcement");
+	discard_sent(&a);
+
+	start(&b, (struct ethernet_config){0}, 6);
+	flush(&b);
+	discard_sent(&b);
+	now += 10 * SECOND;
+	cr_assert_eq(next_destination(), 4, "data flows during a refresh");
+	rte_pktmbuf_free_bulk(got, carry(&a, &b));
+	carry(&b, &a);
+	cr_assert_eq(next_destination(), 6, "by the refresh");
+	expect_no_leak();
+}
+
+Test(ethernet, notices_another_holder_of_its_address) {
+	flush(&a);
+	sent_bytes(&a, 0)[27] = 8; // the announcement's sender
+	cr_assert_not(ethernet_address_contested(a.ethernet));
+	carry(&a, &a);
+	cr_assert(ethernet_address_contested(a.ethernet));
+}
+
+Test(ethernet, counts_each_kind_of_foreign_frame) {
+	static const struct {
+		int offset;
+		uint8_t value;
+		enum drop_reason reason;
+	} changes[] = {
+		{12, 0x86, DROP_NOT_OURS},                       // type
+		{33, 3, DROP_NOT_OURS},                          // address
+		{37, 0xea, DROP_NOT_OURS},                       // port
+		{14, 0x44, DROP_BAD_IP},                         // header length
+		{16, 1, DROP_BAD_IP},                            // total length
+		{20, 0x20, DROP_BAD_IP},                         // a fragment
+		{39, 200, DROP_BAD_IP},                          // UDP length
+		{39, 7, DROP_BAD_IP},      {24, 0, DROP_BAD_IP}, // checksum
+	};
+	introduce();
+	for (size_t i = 0; i < COUNT_OF(changes); i++) {
+		const uint64_t before = drops(&b, 1, changes[i].reason);
+		post(1, 100, 0);
+		flush(&a);
+		struct rte_ipv4_hdr *ip = (struct rte_ipv4_hdr *)(sent_bytes(&a, 0) + 14);
+		sent_bytes(&a, 0)[changes[i].offset] = changes[i].value;
+		if (changes[i].offset != 24) {
+			ip->hdr_checksum = 0;
+			ip->hdr_checksum = rte_ipv4_cksum(ip);
+		}
+		cr_assert_eq(carry(&a, &b), 0);
+		cr_assert_eq(drops(&b, 1, changes[i].reason), before + 1, "change %zu", i);
+	}
+	expect_no_leak();
+}
+
+Test(ethernet, never_gives_more_than_arrived) {
+	unsigned seed = 1, accepted = 0;
+	introduce();
+	for (int round = 0; round < 100000; round++) {
+		post(1, 1 + rand_r(&seed) % 60, 0);
+		flush(&a);
+		struct rte_mbuf *frame = a.sent[0];
+		uint8_t *bytes = sent_bytes(&a, 0);
+		struct rte_ipv4_hdr *ip = (struct rte_ipv4_hdr *)(bytes + 14);
+		bytes[rand_r(&seed) % 44] = rand_r(&seed);
+		ip->hdr_checksum = 0;
+		ip->hdr_checksum = rte_ipv4_cksum(ip);
+		if (round % 2)
+			frame->pkt_len = frame->data_len = rand_r(&seed) % frame->data_len;
+		const uint8_t *end = bytes + frame->data_len;
+		if (carry(&a, &b) == 1) {
+			cr_assert(rte_pktmbuf_mtod(frame, uint8_t *) + frame->data_len <= end);
+			rte_pktmbuf_free(frame);
+			accepted++;
+		}
+		discard_sent(&b);
+	}
+	cr_assert_gt(accepted, 1000);
+	expect_no_leak();
+}
