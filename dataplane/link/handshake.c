@@ -1,0 +1,146 @@
+// Agrees on a session. Both ends do the same thing, so they may start in any order.
+//
+// Only a hello that echoes our current challenge is believed. Any other can do no more than draw an
+// answer, so old, replayed and stray hellos are harmless.
+#include "dataplane/link/internal.h"
+
+#include <string.h>
+
+#define HELLO_INTERVAL_MIN MILLISECOND
+#define HELLO_INTERVAL_MAX (50 * MILLISECOND)
+#define ANSWER_INTERVAL MILLISECOND
+#define ANSWER_BURST 8
+
+static void renew(const struct link *link, struct wire_token *token) {
+	struct world *world = link->hub->config.world;
+	world->random(world, token, sizeof(*token));
+}
+
+static bool same(const struct wire_token *a, const struct wire_token *b) {
+	return memcmp(a, b, sizeof(*a)) == 0;
+}
+
+void handshake_init(struct link *link) {
+	link->handshake.interval = HELLO_INTERVAL_MIN;
+	renew(link, &link->handshake.nonce);
+	renew(link, &link->handshake.challenge);
+}
+
+static void send_hello(struct link *link, const struct wire_token *echo, bool asking) {
+	const struct hub_config *config = &link->hub->config;
+	struct port_queue *port = config->port;
+	struct rte_mbuf *mbuf = NULL;
+	if (port->ops->room(port) == 0 || (mbuf = link_new_datagram(link, WIRE_HELLO)) == NULL)
+		return;
+	struct wire_header *header = datagram_header(mbuf);
+	struct wire_hello *hello = (struct wire_hello *)(header + 1);
+	header->size = sizeof(*hello);
+	*hello = (struct wire_hello){
+		.flags = (asking ? HELLO_ASKING : 0) |
+			(link_phase(link) != LINK_CONNECTING ? HELLO_BOUND : 0),
+		.to_node = link->route.node,
+		.source_udp = port->ops->steer != NULL ? port->ops->steer(port, &link->route) : 0,
+		.generation = config->generation,
+		.nonce = link->handshake.nonce,
+		.partner = link->handshake.partner,
+		.challenge = link->handshake.challenge,
+		.echo = *echo,
+	};
+	memcpy(hello->job, config->job, sizeof(hello->job));
+	datagram_finish(mbuf, hello_seal(link->hub->keyring, header));
+	port->ops->send(port, &link->route, &mbuf, 1, link->hub->now);
+}
+
+uint64_t handshake_poll(struct link *link) {
+	struct link_handshake *handshake = &link->handshake;
+	if (link->hub->now >= handshake->due) {
+		send_hello(link, &(struct wire_token){0}, true);
+		handshake->due = link->hub->now + handshake->interval;
+		handshake->interval = min_u64(handshake->interval * 2, HELLO_INTERVAL_MAX);
+	}
+	return handshake->due;
+}
+
+// Rationed: two ends that cannot agree would otherwise answer each other at line rate.
+static void answer(struct link *link, const struct wire_token *echo, bool asking) {
+	uint64_t *budget_at = &link->handshake.answer_budget_at;
+	*budget_at = max_u64(*budget_at, link->hub->now);
+	if (*budget_at > link->hub->now + ANSWER_BURST * ANSWER_INTERVAL)
+		return;
+	*budget_at += ANSWER_INTERVAL;
+	send_hello(link, echo, asking);
+}
+
+static void doubt(struct link *link, enum link_doubt what, enum drop_reason reason) {
+	hub_count_drop(link->hub, reason);
+	if (link_phase(link) == LINK_CONNECTING && link->report.doubt != what) {
+		link->report.doubt = what;
+		bell_ring(link->hub->config.control);
+	}
+}
+
+static void bind_session(struct link *link, const struct wire_hello *hello) {
+	struct link_handshake *handshake = &link->handshake;
+	handshake->partner = hello->nonce;
+	// Hellos that answered the old challenge must not pass for a restarted peer's later.
+	renew(link, &handshake->challenge);
+	guard_start(&link->outgoing, &handshake->nonce, &handshake->partner);
+	guard_start(&link->incoming, &handshake->partner, &handshake->nonce);
+	link->route.source_udp = hello->source_udp;
+	link->last_heard_at = link->hub->now;
+	link_set_phase(link, LINK_PROBING);
+	probe_start(link);
+	if (link->hub->farewell != NULL)
+		link_send_note(link, &link->close, true);
+}
+
+static void believe(struct link *link, const struct wire_hello *hello) {
+	const struct hub_config *config = &link->hub->config;
+	bool connecting = link_phase(link) == LINK_CONNECTING;
+	for (uint32_t part = 0; part < JOB_PARTS; part++) {
+		if (hello->job[part] == config->job[part])
+			continue;
+		if (connecting)
+			link_give_verdict(link, LINK_OTHER_JOB, part);
+		return;
+	}
+	if (hello->to_node != config->node)
+		hub_count_drop(link->hub, DROP_UNKNOWN_PEER);
+	else if (!connecting && !same(&hello->nonce, &link->handshake.partner))
+		link_give_verdict(link, LINK_RESTARTED, hello->generation);
+	else if (!connecting || hello->generation < config->generation)
+		return;
+	else if (hello->generation > config->generation)
+		link_give_verdict(link, LINK_OUTDATED, hello->generation);
+	else if ((hello->flags & HELLO_BOUND) && !same(&hello->partner, &link->handshake.nonce))
+		doubt(link, DOUBT_TAKEN, DROP_WRONG_SESSION);
+	else
+		bind_session(link, hello);
+}
+
+void handshake_receive(struct link *link, const struct wire_header *header) {
+	const struct wire_hello *hello = (const struct wire_hello *)(header + 1);
+	const struct keyring *keyring = link->hub->keyring;
+	if (header->version != WIRE_VERSION) {
+		link->report.peer_version = header->version;
+		doubt(link, DOUBT_VERSION, DROP_WRONG_VERSION);
+	} else if (header->size != sizeof(*hello)) {
+		hub_count_drop(link->hub, DROP_MALFORMED);
+		return;
+	} else if (!hello_authentic(keyring, header)) {
+		bool both_keyed = keyring != NULL && (hello->flags & HELLO_KEYED);
+		doubt(link, both_keyed ? DOUBT_KEY : DOUBT_NO_KEY, DROP_BAD_CHECK);
+	} else {
+		if (same(&hello->echo, &link->handshake.challenge))
+			believe(link, hello);
+		if (hello->flags & HELLO_ASKING)
+			answer(link, &hello->challenge,
+			       link_phase(link) == LINK_CONNECTING ||
+			               !same(&hello->nonce, &link->handshake.partner));
+		return;
+	}
+	// A connected link sends no hellos of its own, and the stranger needs one to say what is
+	// wrong.
+	if (link_phase(link) != LINK_CONNECTING)
+		answer(link, &(struct wire_token){0}, false);
+}

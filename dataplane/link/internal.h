@@ -1,0 +1,68 @@
+// What the link's own files call in each other.
+#pragma once
+
+#include "dataplane/base/units.h"
+#include "dataplane/link/hub.h"
+
+// How long an ack or a lazy note waits for others to share its packet.
+#define ACK_DELAY (25 * MICROSECOND)
+
+// ---- link.c ----
+
+int link_init(struct link *link, struct hub *hub, struct weir_error *error);
+void link_free(struct link *link);
+// Runs timers and sends. Returns when to call again.
+uint64_t link_poll(struct link *link);
+void link_set_phase(struct link *link, enum link_phase phase);
+void link_give_verdict(struct link *link, enum link_verdict verdict, uint32_t detail);
+
+static inline enum link_phase link_phase(const struct link *link) {
+	return atomic_load_explicit(&link->report.phase, memory_order_relaxed);
+}
+
+static inline void link_stir(struct link *link) {
+	if (!list_holds(&link->busy_node))
+		list_append(&link->hub->busy, &link->busy_node);
+}
+
+static inline void link_notes_by(struct link *link, uint64_t due) {
+	if (due < link->notes_due) {
+		link->notes_due = due;
+		link_stir(link);
+	}
+}
+
+// ---- send.c ----
+
+// An mbuf with a header of this type and no body. NULL, and counted, if the pool is empty.
+struct rte_mbuf *link_new_datagram(struct link *link, enum wire_type type);
+// Each returns when to try again.
+uint64_t link_send_notes(struct link *link);
+uint64_t link_send_frames(struct link *link);
+
+// ---- receive.c: each takes the mbuf and returns whether it concerned a channel ----
+
+bool link_receive(struct link *link, struct rte_mbuf *mbuf);
+bool link_receive_local(struct link *link, struct rte_mbuf *mbuf);
+
+// ---- flight.c: acks, loss and the window ----
+
+void flight_init(struct link_flight *flight);
+void flight_add(struct link *link, struct parcel *parcel, uint64_t packet);
+void flight_take_ack(struct link *link, const struct wire_ack *ack);
+uint64_t flight_poll(struct link *link);
+// Frames that may be sent now.
+uint32_t flight_room(struct link *link);
+
+// ---- probe.c: the largest datagram that the path carries ----
+
+void probe_start(struct link *link);
+void probe_delivered(struct link *link);
+void probe_lost(struct link *link);
+uint64_t probe_poll(struct link *link);
+
+// ---- handshake.c ----
+
+void handshake_init(struct link *link);
+void handshake_receive(struct link *link, const struct wire_header *header);
+uint64_t handshake_poll(struct link *link);

@@ -1,0 +1,136 @@
+// The reliable path between two workers. It delivers each parcel at least once, in any order;
+// channels restore order and drop repeats. It reads no clock and calls no device but the port.
+#pragma once
+
+#include "dataplane/link/frame.h"
+#include "dataplane/wire/guard.h"
+
+struct hub;
+
+enum link_phase {
+	LINK_CONNECTING, // exchanging hellos
+	LINK_PROBING,    // has a session; finding out whether full-size frames pass
+	LINK_UP,
+};
+
+// Why a link is of no more use. The first one stands.
+enum link_verdict {
+	LINK_FINE,
+	LINK_SILENT,
+	LINK_RESTARTED, // another process or attempt answers; `detail` is its generation
+	LINK_OUTDATED,  // the peer is at the later generation `detail`
+	LINK_OTHER_JOB, // `detail` is the first job_part that differs
+	LINK_NARROW,    // `detail` is the largest datagram that passes
+	LINK_CLOSED,    // see `farewell`
+};
+
+// What hellos that could not be trusted suggest. Anyone can send those, so they end nothing.
+enum link_doubt { DOUBT_NONE, DOUBT_VERSION, DOUBT_KEY, DOUBT_NO_KEY, DOUBT_TAKEN };
+
+// Written by the worker, read by the control thread.
+struct link_report {
+	_Atomic enum link_phase phase;
+	_Atomic enum link_verdict verdict; // released after `detail` and `farewell`
+	uint32_t detail;
+	struct wire_close farewell;
+	_Atomic enum link_doubt doubt;
+	_Atomic uint8_t peer_version;
+	atomic_bool parted; // one side's farewell has reached the other
+	counter frames_sent;
+	counter frames_resent;
+	counter frames_received;
+	counter round_trip;
+	counter round_trip_min;
+	counter window; // in 1/SHARE_UNIT of a frame
+};
+
+struct link_flight {
+	struct list parcels; // by packet number
+	uint32_t frames;
+	uint32_t window;        // frames; grows from a small start up to the peer's share
+	uint32_t share;         // from the peer, in 1/SHARE_UNIT of a frame
+	uint32_t dither;        // spreads the share's fraction over time
+	uint64_t paced_until;   // for a share below one frame
+	uint64_t last_frame_at; // to restart the window after a pause
+	uint64_t largest_acked;
+	uint64_t round_trip; // smoothed
+	uint64_t deviation;
+	uint64_t latest_round_trip;
+	uint64_t loss_at;
+	uint64_t asked_at; // the last packet that wants an ack
+	uint32_t unanswered_pings;
+	uint32_t reordering; // packets
+	uint64_t last_lost;
+};
+
+struct link_probe {
+	struct parcel parcel;
+	uint32_t size;   // being tried; 0 when no search is on
+	uint32_t passes; // the largest size known to
+	uint32_t fails;  // the smallest size known to
+	uint32_t repeats;
+	uint64_t due;
+};
+
+struct link_handshake {
+	struct wire_token nonce;
+	struct wire_token partner;
+	struct wire_token challenge;
+	uint64_t due;
+	uint64_t interval;
+	uint64_t answer_budget_at;
+};
+
+struct link {
+	struct hub *hub;
+	struct hub *local; // the peer, if it is a worker of this node
+	struct list busy_node;
+	uint64_t deadline;
+	struct port_route route;
+	uint8_t peer_worker;
+
+	struct list urgent; // frames to resend, and mail
+	struct list ready;  // frames that have credit
+	struct list notes;
+	uint64_t notes_due;
+	uint64_t next_packet;
+	uint64_t last_sent_at;
+	bool held_back; // the window stopped it last time
+	bool ping_due;
+	struct guard outgoing;
+	struct link_flight flight;
+
+	struct guard incoming;
+	struct wire_ack seen;
+	uint32_t unacked;
+	uint64_t last_heard_at;
+	uint64_t eager_until; // 0 unless the peer counts among the hub's eager senders
+
+	struct link_probe probe;
+	struct link_handshake handshake;
+	struct parcel close;
+	struct link_report report;
+};
+
+// Takes the frame until on_frame_delivered. Urgent frames go before all others.
+void link_send_frame(struct link *link, struct frame *frame, bool urgent);
+// Sends a note's current content, in place of any older try. One that is not urgent waits a few
+// microseconds for company.
+void link_send_note(struct link *link, struct parcel *note, bool urgent);
+
+static inline void parcel_init(struct parcel *parcel, enum parcel_kind kind) {
+	*parcel = (struct parcel){.kind = kind};
+	list_init(&parcel->node);
+}
+
+// ---- Supplied by the channels ----
+
+// The frame, or a copy of it, has reached the peer. The link no longer refers to it.
+void on_frame_delivered(struct frame *frame);
+// Takes the frame, or returns false with the reason to drop it.
+bool on_frame(struct link *link, struct frame *frame, enum drop_reason *reason);
+// False if the note makes no sense. `packet` tells a stale note from a newer one.
+bool on_credit(struct link *link, const struct wire_credit *credit, uint64_t packet);
+bool on_status(struct link *link, const struct wire_status *status, uint64_t packet);
+void write_credit(struct parcel *note, struct wire_credit *credit);
+void write_status(struct parcel *note, struct wire_status *status);

@@ -1,0 +1,205 @@
+// Turns a link's queues into datagrams.
+#include "dataplane/link/internal.h"
+
+#include <rte_ring.h>
+#include <string.h>
+
+// The wait when the pool or a sibling's ring is full.
+#define RETRY_DELAY (20 * MICROSECOND)
+
+static void write_header(const struct link *link, struct wire_header *header, enum wire_type type) {
+	*header = (struct wire_header){
+		.magic = WIRE_MAGIC,
+		.version = WIRE_VERSION,
+		.type = type,
+		.to_worker = link->peer_worker,
+		.from_worker = link->hub->config.worker,
+		.from_node = link->hub->config.node,
+	};
+}
+
+struct rte_mbuf *link_new_datagram(struct link *link, enum wire_type type) {
+	struct rte_mbuf *mbuf = rte_pktmbuf_alloc(link->hub->config.pool);
+	if (mbuf == NULL)
+		hub_count_drop(link->hub, DROP_NO_MBUF);
+	else
+		write_header(link, datagram_header(mbuf), type);
+	return mbuf;
+}
+
+// Numbers the datagram and, unless it stays in the node, protects it.
+static uint64_t seal(struct link *link, struct rte_mbuf *mbuf, const void *body, uint32_t size) {
+	struct wire_header *header = datagram_header(mbuf);
+	header->size = size;
+	header->packet = link->next_packet++;
+	datagram_finish(
+		mbuf,
+		link->local != NULL ? sizeof(*header) + size
+				    : guard_seal(&link->outgoing, header, body));
+	return header->packet;
+}
+
+// Room on the way out. A sibling's ring has other writers, so leave them a burst each.
+static uint32_t room(const struct link *link) {
+	const struct hub_config *config = &link->hub->config;
+	if (link->local == NULL)
+		return config->port->ops->room(config->port);
+	const struct rte_ring *inbox = link->local->inbox;
+	return rte_ring_count(inbox) < rte_ring_get_capacity(inbox) / 2 ? PORT_BURST : 0;
+}
+
+static void transmit(struct link *link, struct rte_mbuf **burst, uint32_t count) {
+	struct hub *hub = link->hub;
+	link->last_sent_at = hub->now;
+	if (link->local == NULL) {
+		hub->config.port->ops->send(hub->config.port, &link->route, burst, count, hub->now);
+		return;
+	}
+	rte_ring_enqueue_bulk(link->local->inbox, (void **)burst, count, NULL);
+	bell_ring(link->local->config.bell);
+}
+
+// When to come back after finding no room.
+static uint64_t when_full(const struct link *link) {
+	return link->hub->now + (link->local != NULL ? RETRY_DELAY : 0);
+}
+
+struct note_writer {
+	uint8_t *at;
+	uint8_t *end;
+};
+
+// NULL if the note does not fit.
+static void *add_note(struct note_writer *writer, enum wire_note kind, size_t size) {
+	if ((size_t)(writer->end - writer->at) < 1 + size)
+		return NULL;
+	*writer->at = kind;
+	writer->at += 1 + size;
+	return writer->at - size;
+}
+
+static bool add_parcel(struct link *link, struct note_writer *writer, struct parcel *parcel) {
+	void *note = NULL;
+	switch (parcel->kind) {
+	case PARCEL_CREDIT:
+		if ((note = add_note(writer, NOTE_CREDIT, sizeof(struct wire_credit))) != NULL)
+			write_credit(parcel, note);
+		break;
+	case PARCEL_STATUS:
+		if ((note = add_note(writer, NOTE_STATUS, sizeof(struct wire_status))) != NULL)
+			write_status(parcel, note);
+		break;
+	default:
+		if ((note = add_note(writer, NOTE_CLOSE, sizeof(struct wire_close))) != NULL)
+			memcpy(note, link->hub->farewell, sizeof(struct wire_close));
+		break;
+	}
+	return note != NULL;
+}
+
+static uint32_t body_room(const struct link *link, uint32_t datagram_size) {
+	return datagram_size - sizeof(struct wire_header) -
+		guard_check_size(link->hub->keyring != NULL);
+}
+
+// A probe travels alone: it may well be lost, and must take nothing with it.
+static void write_probe(struct link *link, struct note_writer *writer) {
+	size_t size = body_room(link, link->probe.size) - 1;
+	writer->end = writer->at + size + 1;
+	memset(add_note(writer, NOTE_PADDING, size), 0, size);
+	list_remove(&link->probe.parcel.node);
+	flight_add(link, &link->probe.parcel, link->next_packet);
+}
+
+static void write_notes(struct link *link, struct note_writer *writer) {
+	if (link->local == NULL) {
+		link->seen.share = intake_share(&link->hub->intake, link->eager_until != 0);
+		memcpy(add_note(writer, NOTE_ACK, sizeof(link->seen)), &link->seen,
+		       sizeof(link->seen));
+		link->unacked = 0;
+		if (link->ping_due)
+			add_note(writer, NOTE_PING, 0);
+		link->ping_due = false;
+	}
+	LIST_EACH (node, &link->notes) {
+		struct parcel *parcel = OWNER(node, struct parcel, node);
+		if (parcel->kind == PARCEL_PROBE || !add_parcel(link, writer, parcel))
+			return;
+		list_remove(node);
+		if (link->local == NULL)
+			flight_add(link, parcel, link->next_packet);
+	}
+	link->notes_due = NEVER;
+}
+
+uint64_t link_send_notes(struct link *link) {
+	while (link->notes_due <= link->hub->now) {
+		if (room(link) == 0)
+			return when_full(link);
+		struct rte_mbuf *mbuf = link_new_datagram(link, WIRE_NOTES);
+		if (mbuf == NULL)
+			return link->hub->now + RETRY_DELAY;
+		uint8_t *body = (uint8_t *)(datagram_header(mbuf) + 1);
+		// Notes stay small enough for any path, so that they can report one that is narrow.
+		struct note_writer writer = {body, body + body_room(link, WIRE_DATAGRAM_MIN)};
+		if (link->notes.next == &link->probe.parcel.node)
+			write_probe(link, &writer);
+		else
+			write_notes(link, &writer);
+		seal(link, mbuf, body, writer.at - body);
+		transmit(link, &mbuf, 1);
+	}
+	return link->notes_due;
+}
+
+// The datagram for a frame's next try, or NULL. The device may still be reading an mbuf that was
+// sent before, so a resend is a copy; so is a frame that is encrypted, to keep the original.
+static struct rte_mbuf *datagram_for(struct link *link, struct frame *frame, enum wire_type type) {
+	if (link->local == NULL && (frame->parcel.losses > 0 || link->hub->keyring != NULL))
+		return link_new_datagram(link, type);
+	struct rte_mbuf *mbuf = frame_mbuf(frame);
+	write_header(link, datagram_header(mbuf), type);
+	if (link->local == NULL)
+		rte_mbuf_refcnt_update(mbuf, 1);
+	return mbuf;
+}
+
+static struct frame *next_frame(struct link *link) {
+	struct list *queue = list_empty(&link->urgent) ? &link->ready : &link->urgent;
+	return list_empty(queue) ? NULL : frame_at(queue->next);
+}
+
+uint64_t link_send_frames(struct link *link) {
+	if (next_frame(link) == NULL || link_phase(link) != LINK_UP)
+		return NEVER;
+	uint32_t window = link->local != NULL ? UINT32_MAX : flight_room(link);
+	uint32_t allowed = min_u64(window, room(link));
+	enum wire_type type = link->held_back ? WIRE_DATA_EAGER : WIRE_DATA;
+
+	struct rte_mbuf *burst[PORT_BURST];
+	uint32_t count = 0;
+	struct frame *frame = NULL;
+	while (count < allowed && (frame = next_frame(link)) != NULL &&
+	       (burst[count] = datagram_for(link, frame, type)) != NULL) {
+		list_remove(&frame->parcel.node);
+		uint64_t packet =
+			seal(link, burst[count++], frame->data, sizeof(*frame->data) + frame->size);
+		if (link->local != NULL) {
+			on_frame_delivered(frame);
+			continue;
+		}
+		flight_add(link, &frame->parcel, packet);
+		counter_add(&link->report.frames_resent, frame->parcel.losses > 0);
+	}
+	if (count > 0) {
+		counter_add(&link->report.frames_sent, count);
+		transmit(link, burst, count);
+	}
+
+	link->held_back = next_frame(link) != NULL && count == window;
+	if (next_frame(link) == NULL)
+		return NEVER;
+	if (link->held_back) // an ack will stir the link, unless it is being paced
+		return link->flight.paced_until > link->hub->now ? link->flight.paced_until : NEVER;
+	return count == allowed ? when_full(link) : link->hub->now + RETRY_DELAY;
+}

@@ -1,0 +1,32 @@
+// Which task a key belongs to. Stored state depends on this, so it never changes:
+//   group = (crc32c(key) * 0x9E3779B1 mod 2^32) >> 17,  task = group * tasks >> 15
+// The multiplication undoes the CRC's linearity, which would let regular keys cluster.
+#pragma once
+
+#include <nmmintrin.h>
+#include <stdint.h>
+#include <string.h>
+
+#define KEY_GROUP_BITS 15
+#define KEY_GROUPS (1U << KEY_GROUP_BITS)
+
+static inline uint32_t key_group(const uint8_t *key, uint32_t size) {
+	uint64_t crc = UINT32_MAX;
+	for (; size >= 8; key += 8, size -= 8) {
+		uint64_t word = 0;
+		memcpy(&word, key, sizeof(word));
+		crc = _mm_crc32_u64(crc, word);
+	}
+	for (; size > 0; key++, size--)
+		crc = _mm_crc32_u8(crc, *key);
+	return ~(uint32_t)crc * 0x9E3779B1U >> (32 - KEY_GROUP_BITS);
+}
+
+static inline uint32_t group_task(uint32_t group, uint32_t tasks) {
+	return group * tasks >> KEY_GROUP_BITS;
+}
+
+// A task owns the groups from its first up to the next task's first.
+static inline uint32_t task_first_group(uint32_t task, uint32_t tasks) {
+	return ((task << KEY_GROUP_BITS) + tasks - 1) / tasks;
+}

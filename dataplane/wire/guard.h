@@ -1,0 +1,44 @@
+// Protects datagrams: a CRC32C or, with a cluster key, AES-128-GCM under keys that HKDF-SHA256
+// derives for each session, each direction and each run of 2^23 packets.
+#pragma once
+
+#include "dataplane/wire/wire.h"
+
+#include <weir.h>
+
+#define CLUSTER_KEY_SIZE 32
+#define GUARD_PHASE_BITS 23
+
+// The cluster key and the cipher library's state, for one thread.
+struct keyring;
+
+struct keyring *keyring_new(const uint8_t key[CLUSTER_KEY_SIZE], struct weir_error *error);
+void keyring_free(struct keyring *keyring);
+
+// One direction of one session.
+struct guard {
+	uint32_t session;
+	uint32_t crc_seed;
+	struct guard_keys *keys; // NULL without a cluster key
+};
+
+// `keyring` may be NULL.
+int guard_init(struct guard *guard, struct keyring *keyring, struct weir_error *error);
+void guard_start(struct guard *guard, const struct wire_token *from, const struct wire_token *to);
+void guard_free(struct guard *guard);
+
+static inline uint32_t guard_check_size(bool keyed) {
+	return keyed ? WIRE_TAG_SIZE : WIRE_CRC_SIZE;
+}
+
+// Writes the protected `body`, which may already be in place, and the check after `header`.
+// Returns the datagram's size.
+uint32_t guard_seal(struct guard *guard, struct wire_header *header, const void *body);
+// Checks the datagram, whose sizes the caller has checked, and leaves its body in the clear.
+// `largest` is the highest packet number accepted so far.
+bool guard_open(struct guard *guard, struct wire_header *header, uint64_t largest);
+
+// A hello always has a CRC, so damage is not taken for a wrong key.
+uint32_t hello_seal(const struct keyring *keyring, struct wire_header *header);
+bool hello_intact(const struct wire_header *header);
+bool hello_authentic(const struct keyring *keyring, const struct wire_header *header);

@@ -1,0 +1,157 @@
+// What goes in a UDP datagram: a header, a body and a check. docs/wire.md is the specification.
+// All numbers are little-endian.
+#pragma once
+
+#include <assert.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the wire is read in place");
+
+#define WIRE_PACKED __attribute__((packed))
+#define WIRE_MAGIC 0x57
+#define WIRE_VERSION 1
+#define WIRE_CRC_SIZE 4
+#define WIRE_TAG_SIZE 16
+#define WIRE_DATAGRAM_MIN 548 // what every IPv4 path carries
+
+enum wire_type {
+	WIRE_HELLO = 1,
+	WIRE_NOTES,
+	WIRE_DATA,
+	WIRE_DATA_EAGER, // data from a link that would send more if its window let it
+};
+
+// This header, and a hello's CRC, stay the same in every version, so a mismatch can be named.
+struct WIRE_PACKED wire_header {
+	uint8_t magic;
+	uint8_t version;
+	uint8_t type;
+	uint8_t to_worker;
+	uint8_t from_worker;
+	uint16_t from_node;
+	uint16_t size; // of the body; a datagram may be padded after the check
+	uint32_t session;
+	uint64_t packet; // from 1; never reused in a session
+};
+
+// ---- WIRE_HELLO ----
+
+enum wire_hello_flag {
+	HELLO_ASKING = 1 << 0, // answer me
+	HELLO_BOUND = 1 << 1,  // I have a session, with `partner`
+	HELLO_KEYED = 1 << 2,
+};
+
+enum job_part { PART_NAME, PART_NODES, PART_STAGES, PART_SETTINGS, JOB_PARTS };
+
+struct WIRE_PACKED wire_token {
+	uint8_t bytes[16];
+};
+
+struct WIRE_PACKED wire_hello {
+	uint8_t flags;
+	uint16_t to_node;
+	uint16_t source_udp; // send to me from this port, if you can; 0 for any
+	uint32_t generation; // of the sender's attempt to run the job
+	uint64_t job[JOB_PARTS];
+	struct wire_token nonce;     // the sender's half of the session
+	struct wire_token partner;   // with HELLO_BOUND, the other half
+	struct wire_token challenge; // to be echoed, which proves that the answer is fresh
+	struct wire_token echo;
+	uint8_t mac[WIRE_TAG_SIZE]; // with HELLO_KEYED
+};
+
+// ---- WIRE_DATA ----
+
+// What a payload holds. With a record size, it is packed records; without, `key_size` is one of:
+enum wire_layout {
+	LAYOUT_LISTED,      // whole records, each led by a wire_sizes
+	LAYOUT_FIRST,       // a wire_long_sizes and the start of a record
+	LAYOUT_DESCRIPTION, // the same, for a description of the stream
+	LAYOUT_MORE,        // the next bytes of either
+};
+
+struct WIRE_PACKED wire_shape {
+	uint16_t key_size;
+	uint16_t record_size;
+};
+
+struct WIRE_PACKED wire_sizes {
+	uint16_t key;
+	uint16_t value;
+};
+
+struct WIRE_PACKED wire_long_sizes {
+	uint32_t key;
+	uint32_t value;
+};
+
+struct WIRE_PACKED wire_data {
+	uint32_t channel; // among the receiving worker's inputs
+	uint32_t sequence;
+	uint32_t barrier; // the last checkpoint whose cut lies before this frame
+	uint8_t backlog;  // frames that wait behind this one, 255 for more
+	struct wire_shape shape;
+};
+
+#define WIRE_DATA_OVERHEAD (sizeof(struct wire_header) + sizeof(struct wire_data))
+
+// ---- WIRE_NOTES: any number of notes, each a kind byte and its struct ----
+
+enum wire_note { NOTE_ACK = 1, NOTE_PING, NOTE_CREDIT, NOTE_STATUS, NOTE_CLOSE, NOTE_PADDING };
+
+#define ACK_WORDS 8
+#define SHARE_UNIT 256
+
+struct WIRE_PACKED wire_ack {
+	uint64_t largest;
+	uint32_t share; // frames that the peer may have in flight, in 1/SHARE_UNIT
+	// Packet P is bit P % 64 of word P / 64 % ACK_WORDS, for the words up to that of `largest`.
+	uint64_t map[ACK_WORDS];
+};
+
+// Credits and statuses hold absolute state, so the one in the latest packet says it all.
+struct WIRE_PACKED wire_credit {
+	uint32_t channel; // among the sending worker's outputs
+	uint32_t limit;   // frames sent and credits returned may add up to this
+	uint16_t fill;    // bytes to put in a frame
+	uint16_t backlog_max;
+	uint8_t recalls; // goes up by one to ask for unused credit back
+};
+
+enum barrier_kind {
+	BARRIER_CANCEL,
+	BARRIER_ALIGNED,
+	BARRIER_AUTO, // aligned until it has taken too long
+	BARRIER_UNALIGNED,
+	BARRIER_AT_LEAST_ONCE,
+	BARRIER_KINDS,
+};
+
+struct WIRE_PACKED wire_status {
+	uint32_t channel;  // among the receiving worker's inputs
+	uint32_t sealed;   // frames made so far
+	uint32_t returned; // credits given up so far
+	uint32_t barrier;  // the latest checkpoint; 0 for none
+	uint32_t cut;      // frames before it
+	uint8_t kind;      // enum barrier_kind
+	uint8_t ended;     // `sealed` is final
+};
+
+enum close_reason { CLOSE_FINISHED, CLOSE_FAILED, CLOSE_REJECTED, CLOSE_STOPPED, CLOSE_RETRY };
+
+struct WIRE_PACKED wire_close {
+	uint8_t reason;
+	uint32_t generation; // with CLOSE_RETRY, the next one
+	char text[400];      // padded with zeros
+};
+
+// Sequence numbers and credit counts wrap.
+static inline int32_t sequence_gap(uint32_t later, uint32_t earlier) {
+	return (int32_t)(later - earlier);
+}
+
+static inline uint32_t sequence_max(uint32_t a, uint32_t b) {
+	return sequence_gap(a, b) > 0 ? a : b;
+}
