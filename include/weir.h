@@ -244,7 +244,9 @@ struct weir_task_info {
 	const struct weir_stage *stage;
 	const struct weir_run *run;
 	uint32_t index;
-	uint32_t channel_count; // input channels
+	// Input channels are numbered in the order of the stage's inputs: one for a forward
+	// exchange, else one for each upstream task.
+	uint32_t channel_count;
 };
 
 const struct weir_task_info *weir_task_info(const struct weir_task *task);
@@ -252,7 +254,8 @@ struct weir_error *weir_task_error(struct weir_task *task);
 void weir_task_set_data(struct weir_task *task, void *data);
 void *weir_task_data(const struct weir_task *task);
 
-// WEIR_TALLIES counters that are checkpointed, and summed over the stage for `conclude`.
+// WEIR_TALLIES counters that are checkpointed, and summed over the stage for `conclude`. Not for a
+// `run` thread.
 uint64_t *weir_tallies(struct weir_task *task);
 
 // Saved state is a set of entries. On a restore, also with another parallelism, an entry goes to

@@ -1,0 +1,19 @@
+// Equal pages for keyed state. Beyond the first few they come from transparent hugepages, because
+// lookups in a large table are bound by TLB misses.
+#pragma once
+
+#include "dataplane/base/buffer.h"
+
+#define STATE_PAGE_SIZE 32768U
+
+struct arena {
+	void *spare;         // a list through the pages' first bytes
+	struct buffer slabs; // pointers, to free
+	uint8_t *uncut;
+	size_t uncut_size;
+};
+
+// Not zeroed. NULL when out of memory.
+void *arena_take(struct arena *arena);
+void arena_give(struct arena *arena, void *page);
+void arena_free(struct arena *arena);

@@ -1,0 +1,192 @@
+#include "dataplane/base/error.h"
+#include "dataplane/base/units.h"
+#include "dataplane/state/store.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+// An entry's reference is one more than its page and offset, counted in units of 8 bytes.
+#define PAGE_UNITS (STATE_PAGE_SIZE / 8)
+#define PAGES_MAX (UINT32_MAX / PAGE_UNITS)
+#define COPIES_PER_CALL 8
+
+struct keyed_state *keyed_new(uint32_t value_size, uint64_t seed, struct weir_error *error) {
+	struct keyed_state *state = calloc(1, sizeof(*state));
+	if (state == NULL || !index_init(&state->index, &state->memory)) {
+		keyed_free(state);
+		error_no_memory(error);
+		return NULL;
+	}
+	state->value_size = value_size;
+	state->seed = seed;
+	state->generation = 1;
+	return state;
+}
+
+void keyed_free(struct keyed_state *state) {
+	if (state == NULL)
+		return;
+	thaw(state);
+	for (uint32_t i = 0; i < state_page_count(state); i++)
+		if (state_pages(state)[i].used > STATE_PAGE_SIZE)
+			free(state_pages(state)[i].bytes);
+	index_free(&state->index);
+	arena_free(&state->memory);
+	buffer_free(&state->pages);
+	free(state);
+}
+
+static uint8_t *new_page_bytes(struct keyed_state *state, size_t size) {
+	return size > STATE_PAGE_SIZE ? malloc(size) : arena_take(&state->memory);
+}
+
+// Readies a page for its first change in this generation. Returns the copies made, or -1.
+static int claim_page(struct keyed_state *state, uint32_t number) {
+	struct page *page = &state_pages(state)[number];
+	const struct keyed_snapshot *frozen = state->frozen;
+	bool shared = frozen != NULL && number >= frozen->pages_written;
+	if (shared) {
+		uint8_t *copy = new_page_bytes(state, page->used);
+		if (copy == NULL)
+			return -1;
+		page->bytes = memcpy(copy, page->bytes, page->used);
+	}
+	page->generation = state->generation;
+	return shared;
+}
+
+static inline struct entry *entry_at(const struct keyed_state *state, uint32_t reference) {
+	uint32_t unit = reference - 1;
+	return (struct entry
+	                *)(state_pages(state)[unit / PAGE_UNITS].bytes + unit % PAGE_UNITS * 8);
+}
+
+// NULL when out of memory.
+static inline struct entry *
+entry_to_change(struct keyed_state *state, uint32_t reference, uint32_t *copies) {
+	uint32_t number = (reference - 1) / PAGE_UNITS;
+	if (state_pages(state)[number].generation != state->generation) {
+		int copied = claim_page(state, number);
+		if (copied < 0)
+			return NULL;
+		*copies += copied;
+	}
+	struct entry *entry = entry_at(state, reference);
+	entry->generation = state->generation;
+	return entry;
+}
+
+// Returns the new entry's reference, or 0.
+static uint32_t insert(struct keyed_state *state, struct weir_record record, uint32_t hash) {
+	size_t size = entry_size(state->value_size, record.key_size);
+	uint32_t count = state_page_count(state);
+	if (count == 0 || state_pages(state)[count - 1].used + size > STATE_PAGE_SIZE) {
+		struct page page = {NULL, 0, state->generation};
+		if (count == PAGES_MAX || (page.bytes = new_page_bytes(state, size)) == NULL)
+			return 0;
+		buffer_append(&state->pages, &page, sizeof(page));
+		if (state->pages.failed)
+			return 0;
+		count++;
+	}
+	// A snapshot knows how much of the page was used, so appending needs no copy.
+	struct page *page = &state_pages(state)[count - 1];
+	uint32_t reference = (count - 1) * PAGE_UNITS + page->used / 8 + 1;
+	struct entry *entry = memset(page->bytes + page->used, 0, size);
+	page->used += size;
+	entry->key_size = record.key_size;
+	if (record.key_size > 0)
+		memcpy(entry_key(entry, state->value_size), record.key, record.key_size);
+	state->full_size += sizeof(uint32_t) + record.key_size + state->value_size;
+	struct index_slot slot = {hash, reference};
+	return index_add(&state->index, &state->memory, slot) ? reference : 0;
+}
+
+static inline bool
+has_key(const struct keyed_state *state, uint32_t reference, struct weir_record record) {
+	struct entry *entry = entry_at(state, reference);
+	if (entry->key_size != record.key_size)
+		return false;
+	const uint8_t *key = entry_key(entry, state->value_size);
+	if (record.key_size == 8) // the common case, without a call
+		return memcmp(key, record.key, 8) == 0;
+	return record.key_size == 0 || memcmp(key, record.key, record.key_size) == 0;
+}
+
+// The first entry with this hash for which `record` is NULL or has the key; 0 for none.
+static inline uint32_t
+find(const struct keyed_state *state, uint32_t hash, const struct weir_record *record) {
+	const struct index_slot *slots = index_segment(&state->index, hash)->slots;
+	for (uint32_t at = hash % SEGMENT_SLOTS;; at = (at + 1) % SEGMENT_SLOTS) {
+		struct index_slot slot = slots[at];
+		if (slot.entry == 0 ||
+		    (slot.hash == hash && (record == NULL || has_key(state, slot.entry, *record))))
+			return slot.entry;
+	}
+}
+
+static int exhausted(const struct keyed_state *state, struct weir_error *error) {
+	if (state_page_count(state) < PAGES_MAX)
+		return weir_fail(error, "out of memory for keyed state");
+	return weir_fail(error, "a task's keyed state is limited to 32 GiB; raise parallelism");
+}
+
+int keyed_lookup(
+	struct keyed_state *state, const struct weir_batch *batch, void **values,
+	struct weir_error *error) {
+	uint32_t count = min_u64(batch->count, WEIR_STATE_BATCH);
+	uint32_t hashes[WEIR_STATE_BATCH];
+	uint32_t likely[WEIR_STATE_BATCH];
+	// Three passes, so that the cache misses of all the keys overlap.
+	for (uint32_t i = 0; i < count; i++) {
+		struct weir_record record = weir_batch_at(batch, i);
+		hashes[i] = XXH3_64bits_withSeed(record.key, record.key_size, state->seed);
+		const struct index_slot *slots = index_segment(&state->index, hashes[i])->slots;
+		__builtin_prefetch(&slots[hashes[i] % SEGMENT_SLOTS]);
+	}
+	for (uint32_t i = 0; i < count; i++) {
+		likely[i] = find(state, hashes[i], NULL);
+		if (likely[i] != 0)
+			__builtin_prefetch(entry_at(state, likely[i]), 1);
+	}
+	uint32_t copies = 0;
+	uint32_t ready = 0;
+	for (; ready < count && copies < COPIES_PER_CALL; ready++) {
+		struct weir_record record = weir_batch_at(batch, ready);
+		uint32_t reference = likely[ready];
+		if (reference == 0 || !has_key(state, reference, record))
+			reference = find(state, hashes[ready], &record);
+		if (reference == 0)
+			reference = insert(state, record, hashes[ready]);
+		struct entry *entry = reference ? entry_to_change(state, reference, &copies) : NULL;
+		if (entry == NULL)
+			return exhausted(state, error);
+		values[ready] = entry->bytes;
+	}
+	return (int)ready;
+}
+
+int keyed_next(
+	struct keyed_state *state, uint64_t *cursor, struct weir_state_item *item,
+	struct weir_error *error) {
+	uint32_t number = *cursor >> 32;
+	uint32_t offset = (uint32_t)*cursor;
+	if (number < state_page_count(state) && offset == state_pages(state)[number].used) {
+		number++;
+		offset = 0;
+	}
+	if (number >= state_page_count(state))
+		return 0;
+	uint32_t copies = 0;
+	struct entry *entry = entry_to_change(state, number * PAGE_UNITS + offset / 8 + 1, &copies);
+	if (entry == NULL)
+		return exhausted(state, error);
+	*item = (struct weir_state_item){
+		{entry_key(entry, state->value_size), entry->key_size}, entry->bytes};
+	*cursor =
+		((uint64_t)number << 32) + offset + entry_size(state->value_size, entry->key_size);
+	return 1;
+}

@@ -1,0 +1,52 @@
+// One task's keyed state: a value of fixed size for each key, in memory.
+//
+// A snapshot only copies the list of pages. While another thread writes it out, the worker copies
+// a page before changing it. Every entry carries the generation of its last change, so an
+// incremental checkpoint holds the changed keys and no others.
+#pragma once
+
+#include "dataplane/base/counter.h"
+
+#include <weir.h>
+
+struct keyed_state;
+struct keyed_snapshot;
+
+// `seed` should be random, so that nobody can choose keys that collide.
+struct keyed_state *keyed_new(uint32_t value_size, uint64_t seed, struct weir_error *error);
+// After any snapshot has been released.
+void keyed_free(struct keyed_state *state);
+
+// As weir_state_lookup. It stops early rather than copy many pages in one call.
+int keyed_lookup(
+	struct keyed_state *state, const struct weir_batch *batch, void **values,
+	struct weir_error *error);
+// As weir_state_next: 1 for an item, 0 at the end, or -1.
+int keyed_next(
+	struct keyed_state *state, uint64_t *cursor, struct weir_state_item *item,
+	struct weir_error *error);
+
+// There is one snapshot at a time.
+bool keyed_can_freeze(struct keyed_state *state);
+struct keyed_snapshot *keyed_freeze(struct keyed_state *state, struct weir_error *error);
+
+// ---- On any one thread ----
+
+// Rises with each snapshot of a state.
+uint32_t keyed_generation(const struct keyed_snapshot *snapshot);
+// The bytes that writing all of it would take.
+uint64_t keyed_full_size(const struct keyed_snapshot *snapshot);
+
+typedef int keyed_sink(void *context, struct weir_bytes bytes, struct weir_error *error);
+
+// Writes the keys that changed after generation `base` (0 for all), each as a 32-bit key size, the
+// key and the value. Once for each snapshot.
+int keyed_write(
+	struct keyed_snapshot *snapshot, uint32_t base, keyed_sink *sink, void *context,
+	struct weir_error *error);
+void keyed_release(struct keyed_snapshot *snapshot);
+
+// Reads what keyed_write wrote, keeping the keys that belong to `task` of `tasks`.
+int keyed_load(
+	struct keyed_state *state, struct weir_bytes written, uint32_t task, uint32_t tasks,
+	struct weir_error *error);

@@ -1,0 +1,64 @@
+// How keyed state lies in memory. Private to keyed.c and snapshot.c.
+#pragma once
+
+#include "dataplane/state/index.h"
+#include "dataplane/state/keyed.h"
+
+// Entries are appended to pages and never move within them. An entry too large for a page has one
+// of its own, from malloc.
+struct entry {
+	uint32_t generation;
+	uint32_t key_size;
+	uint8_t bytes[]; // the value, then the key, each padded to 8
+};
+
+struct page {
+	uint8_t *bytes;
+	uint32_t used;
+	uint32_t generation; // of its last change
+};
+
+struct keyed_snapshot {
+	struct page *pages;
+	uint32_t page_count;
+	uint32_t generation;
+	uint32_t value_size;
+	uint64_t full_size;
+	// Released by the writer, acquired by the worker, which need not copy the pages below it.
+	_Atomic uint32_t pages_written;
+	atomic_bool released;
+};
+
+struct keyed_state {
+	struct index index;
+	struct buffer pages; // of struct page
+	struct arena memory;
+	uint64_t seed;
+	uint32_t value_size;
+	uint32_t generation;
+	uint64_t full_size;
+	struct keyed_snapshot *frozen;
+};
+
+static inline size_t padded(size_t size) {
+	return (size + 7) / 8 * 8;
+}
+
+static inline size_t entry_size(uint32_t value_size, uint32_t key_size) {
+	return sizeof(struct entry) + padded(value_size) + padded(key_size);
+}
+
+static inline uint8_t *entry_key(struct entry *entry, uint32_t value_size) {
+	return entry->bytes + padded(value_size);
+}
+
+static inline struct page *state_pages(const struct keyed_state *state) {
+	return (struct page *)state->pages.data;
+}
+
+static inline uint32_t state_page_count(const struct keyed_state *state) {
+	return state->pages.size / sizeof(struct page);
+}
+
+// Takes back the pages that only a released snapshot still refers to.
+void thaw(struct keyed_state *state);

@@ -1,0 +1,218 @@
+#include "dataplane/base/error.h"
+#include "dataplane/task/task.h"
+
+static void set_ready(struct reader *reader, struct input_channel *channel, bool ready) {
+	if (ready == list_holds(&channel->ready_node))
+		return;
+	reader->ready_count += ready ? 1 : -1;
+	if (ready)
+		list_append(&reader->ready, &channel->ready_node);
+	else
+		list_remove(&channel->ready_node);
+}
+
+void reader_review(struct input_channel *channel) {
+	struct weir_task *task = channel->gate->task;
+	const struct frame *head = input_head(channel);
+	bool has_own = channel->replay.size > 0 || assembly_complete(&channel->assembly);
+	channel->held = !has_own && head != NULL && head->data->barrier > task->barriers.readable;
+	bool ready = (has_own || (head != NULL && !channel->held)) && !channel->awaits_assembly;
+	set_ready(&task->reader, channel, ready);
+	if (ready)
+		task_input_ready(task);
+	if (!channel->closed && !has_own && channel->sender.ended &&
+	    channel->consumed == channel->sender.sealed) {
+		channel->closed = true;
+		if (--task->reader.open_channels == 0)
+			task_wake(task);
+	}
+	barrier_check_channel(channel);
+}
+
+void on_input_frame(struct input_channel *channel, const struct frame *frame) {
+	if (channel->capturing)
+		barrier_capture(channel, frame);
+	reader_review(channel);
+}
+
+void on_input_status(struct input_channel *channel) {
+	if (channel->sender.barrier != 0)
+		barrier_announce(
+			channel->gate->task, channel->sender.barrier, channel->sender.kind);
+	reader_review(channel);
+}
+
+// What is left of the channel's current piece.
+static struct piece peek(const struct input_channel *channel) {
+	struct weir_bytes replay = channel->replay;
+	struct channel_address address;
+	struct piece piece;
+	if (!piece_load(&replay, &address, &piece))
+		piece = frame_piece(input_head(channel));
+	bytes_take(&piece.bytes, channel->offset);
+	return piece;
+}
+
+// Moves past `size` of the `left` bytes of the current piece. At its end, the next channel's turn
+// comes.
+static void advance(struct input_channel *channel, uint32_t size, size_t left, uint32_t records) {
+	struct weir_task *task = channel->gate->task;
+	debloat_count(&task->debloat, channel, records, size);
+	counter_add(&channel->bytes, size);
+	channel->offset += size;
+	if (size < left)
+		return;
+	channel->offset = 0;
+	struct channel_address address;
+	struct piece piece;
+	if (!piece_load(&channel->replay, &address, &piece))
+		input_pop(channel);
+	else if (channel->replay.size == 0)
+		buffer_free(&channel->restored);
+	set_ready(&task->reader, channel, false);
+	reader_review(channel);
+}
+
+static struct weir_bytes description_numbered(const struct reader *reader, uint32_t number) {
+	struct weir_bytes all = buffer_bytes(&reader->descriptions);
+	for (struct weir_entry entry; entry_take(&all, &entry);)
+		if (entry.id == number)
+			return entry.bytes;
+	return (struct weir_bytes){"", 0};
+}
+
+static int describe(struct weir_task *task, const struct input_channel *channel) {
+	struct weir_bytes description = description_numbered(&task->reader, channel->description);
+	task->reader.described = channel->description;
+	if ((task->info.stage->traits & WEIR_PASSES) && weir_describe(task, description) < 0)
+		return -1;
+	if (task->op->describe == NULL)
+		return 0;
+	return task->op->describe(task, channel->gate - task->gates, description);
+}
+
+static int take_description(struct input_channel *channel, struct weir_bytes description) {
+	struct weir_task *task = channel->gate->task;
+	struct reader *reader = &task->reader;
+	struct weir_bytes all = buffer_bytes(&reader->descriptions);
+	channel->description = 0;
+	for (struct weir_entry entry; entry_take(&all, &entry);)
+		if (bytes_equal(entry.bytes, description))
+			channel->description = entry.id;
+	if (channel->description == 0) {
+		channel->description = ++reader->description_count;
+		entry_append(
+			&reader->descriptions,
+			(struct weir_entry){channel->description, description});
+		if (reader->descriptions.failed)
+			return error_no_memory(&task->error);
+	}
+	return channel->description != reader->described ? describe(task, channel) : 0;
+}
+
+// Returns how many records the operator took, or -1.
+static int deliver(struct input_channel *channel, struct weir_batch *batch) {
+	struct weir_task *task = channel->gate->task;
+	if (channel->description != task->reader.described)
+		return describe(task, channel); // the records follow once that has been passed on
+	batch->channel = channel->number;
+	int taken = task->op->process(task, batch);
+	if (taken > (int)batch->count)
+		return weir_fail(&task->error, "the operator took more records than it was given");
+	if (taken > 0) {
+		counter_add(&channel->records, taken);
+		counter_add(&task->counters.records_in, taken);
+	}
+	return taken;
+}
+
+static int read_assembled(struct input_channel *channel) {
+	struct gate *gate = channel->gate;
+	struct weir_record records[PIECE_BATCH];
+	struct weir_batch batch;
+	piece_batch(assembly_piece(&channel->assembly), records, &batch);
+	if (channel->assembly.layout == LAYOUT_DESCRIPTION) {
+		if (take_description(
+			    channel, (struct weir_bytes){records->value, records->value_size}) < 0)
+			return -1;
+	} else {
+		int taken = deliver(channel, &batch);
+		if (taken <= 0)
+			return taken;
+		debloat_count(&gate->task->debloat, channel, 1, 0);
+	}
+	assembly_clear(&channel->assembly, &gate->assembly);
+	for (uint32_t i = 0; gate->awaiting_assembly > 0 && i < gate->channel_count; i++) {
+		// Starting after this channel gives the others the first claim on the room.
+		struct input_channel *other =
+			&gate->channels[(channel - gate->channels + 1 + i) % gate->channel_count];
+		gate->awaiting_assembly -= other->awaits_assembly;
+		other->awaits_assembly = false;
+		reader_review(other);
+	}
+	set_ready(&gate->task->reader, channel, false);
+	reader_review(channel);
+	return 0;
+}
+
+static int read_fragment(struct input_channel *channel, struct piece piece) {
+	struct gate *gate = channel->gate;
+	switch (assembly_add(&channel->assembly, &gate->assembly, piece, &gate->task->error)) {
+	case ASSEMBLY_TAKEN:
+		advance(channel, piece.bytes.size, piece.bytes.size, 0);
+		return 0;
+	case ASSEMBLY_NO_ROOM:
+		channel->awaits_assembly = true;
+		gate->awaiting_assembly++;
+		reader_review(channel);
+		return 0;
+	default:
+		return -1;
+	}
+}
+
+static int garbled(struct input_channel *channel) {
+	return weir_fail(
+		&channel->gate->task->error, "input channel %u carries malformed records",
+		channel->number);
+}
+
+static int read_records(struct input_channel *channel, struct piece piece) {
+	struct weir_record records[PIECE_BATCH];
+	struct weir_batch batch;
+	if (channel->assembly.size != 0 || !piece_batch(piece, records, &batch))
+		return garbled(channel);
+	int taken = deliver(channel, &batch);
+	if (taken > 0)
+		advance(channel, piece_span(piece, &batch, taken), piece.bytes.size, taken);
+	return taken < 0 ? -1 : 0;
+}
+
+int reader_step(struct weir_task *task) {
+	struct input_channel *channel =
+		OWNER(task->reader.ready.next, struct input_channel, ready_node);
+	if (assembly_complete(&channel->assembly))
+		return read_assembled(channel);
+	struct piece piece = peek(channel);
+	if (piece.shape.record_size == 0 && piece.shape.key_size != LAYOUT_LISTED)
+		return piece.shape.key_size <= LAYOUT_MORE ? read_fragment(channel, piece)
+							   : garbled(channel);
+	return read_records(channel, piece);
+}
+
+void reader_save_descriptions(const struct weir_task *task, struct buffer *saved) {
+	if (task->reader.description_count == 0)
+		return;
+	for (uint32_t i = 0; i < task->info.channel_count; i++)
+		buffer_append(saved, &task->inputs[i].description, sizeof(uint32_t));
+	buffer_append(saved, task->reader.descriptions.data, task->reader.descriptions.size);
+}
+
+int reader_load_descriptions(struct weir_task *task, struct weir_bytes saved) {
+	struct reader *reader = &task->reader;
+	for (uint32_t i = 0; i < task->info.channel_count; i++)
+		bytes_read(&saved, &task->inputs[i].description, sizeof(uint32_t));
+	for (struct weir_entry entry; entry_take(&saved, &entry); reader->description_count++)
+		entry_append(&reader->descriptions, entry);
+	return reader->descriptions.failed ? error_no_memory(&task->error) : 0;
+}

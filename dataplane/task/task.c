@@ -1,0 +1,114 @@
+// A task's life, and the small calls that operators make.
+#include "dataplane/base/error.h"
+#include "dataplane/worker/worker.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+int task_open(struct weir_task *task) {
+	struct weir_bytes restored = buffer_bytes(&task->restored);
+	for (struct weir_entry entry; entry_take(&restored, &entry);)
+		buffer_append(&task->restored_entries, &entry, sizeof(entry));
+	if (task->restored.failed || task->restored_entries.failed)
+		return error_no_memory(&task->error);
+	task->opened = true;
+	return task->op->open != NULL ? task->op->open(task) : 0;
+}
+
+void task_close(struct weir_task *task) {
+	if (task->opened && task->op->close != NULL)
+		task->op->close(task);
+	task->opened = false;
+}
+
+void task_free(struct weir_task *task) {
+	snapshot_free(task->barriers.snapshot);
+	keyed_free(task->keyed);
+	writer_free(&task->writer);
+	for (uint32_t i = 0; i < task->gate_count; i++)
+		buffer_free(&task->gates[i].assembly.spare);
+	free(task->gates);
+	buffer_free(&task->reader.descriptions);
+	buffer_free(&task->saved);
+	buffer_free(&task->restored);
+	buffer_free(&task->restored_entries);
+}
+
+struct task_totals task_totals(const struct weir_task *task) {
+	struct task_totals totals = {
+		counter_get(&task->counters.records_in), counter_get(&task->counters.records_out)};
+	memcpy(totals.tallies, task->tallies, sizeof(totals.tallies));
+	return totals;
+}
+
+void task_poke(struct weir_task *task) {
+	task->poked = true;
+	bell_ring(task->worker->hub.config.bell);
+}
+
+void task_set_committed(struct weir_task *task, uint32_t checkpoint) {
+	atomic_store(&task->counters.committed, checkpoint);
+	bell_ring(task->worker->hub.config.control);
+}
+
+struct allowance task_allowance(const struct weir_task *task) {
+	return task->debloat.allowance;
+}
+
+const struct weir_task_info *weir_task_info(const struct weir_task *task) {
+	return &task->info;
+}
+
+struct weir_error *weir_task_error(struct weir_task *task) {
+	return &task->error;
+}
+
+void weir_task_set_data(struct weir_task *task, void *data) {
+	task->data = data;
+}
+
+void *weir_task_data(const struct weir_task *task) {
+	return task->data;
+}
+
+uint64_t *weir_tallies(struct weir_task *task) {
+	return task->tallies;
+}
+
+int weir_save(struct weir_task *task, uint32_t id, struct weir_bytes bytes) {
+	if (bytes.size > UINT32_MAX)
+		return weir_fail(&task->error, "a saved entry must be smaller than 4 GiB");
+	entry_append(&task->saved, (struct weir_entry){id, bytes});
+	return task->saved.failed ? error_no_memory(&task->error) : 0;
+}
+
+size_t weir_restored(const struct weir_task *task, const struct weir_entry **entries) {
+	*entries = (const struct weir_entry *)task->restored_entries.data;
+	return task->restored_entries.size / sizeof(struct weir_entry);
+}
+
+uint64_t weir_now(const struct weir_task *task) {
+	return task->worker->hub.now;
+}
+
+void weir_wake_at(struct weir_task *task, uint64_t time) {
+	task->wake_at = time;
+}
+
+void weir_work_until(struct weir_task *task, uint64_t time) {
+	task->work_until = time;
+}
+
+static int require_state(struct weir_task *task) {
+	return task->keyed != NULL ? 0 : weir_fail(&task->error, "the operator has no state_size");
+}
+
+int weir_state_lookup(struct weir_task *task, const struct weir_batch *batch, void **values) {
+	return require_state(task) < 0 ? -1
+				       : keyed_lookup(task->keyed, batch, values, &task->error);
+}
+
+bool weir_state_next(struct weir_task *task, uint64_t *cursor, struct weir_state_item *item) {
+	// On failure the error stays set, which fails the task when the callback returns.
+	return require_state(task) == 0 && keyed_next(task->keyed, cursor, item, &task->error) > 0;
+}

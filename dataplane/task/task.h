@@ -1,0 +1,88 @@
+// One instance of a stage: its operator between a reader and a writer. It belongs to one worker,
+// except that the control side opens it before the start and closes it after the worker has
+// stopped.
+#pragma once
+
+#include "dataplane/graph/stage.h"
+#include "dataplane/task/barrier.h"
+#include "dataplane/task/debloat.h"
+#include "dataplane/task/reader.h"
+#include "dataplane/task/writer.h"
+
+enum task_state {
+	TASK_IDLE,
+	TASK_BUSY,
+	TASK_AWAITS_CREDIT,
+	TASK_AWAITS_NETWORK,
+	TASK_STATES,
+};
+
+struct task_counters {
+	counter records_in;
+	counter records_out;
+	counter time[TASK_STATES]; // up to `since`
+	counter state;
+	counter since;
+	counter worker_time; // spent in its turns
+	counter first_record_at;
+	counter last_record_at;
+	counter committed; // the latest checkpoint that the operator has committed
+};
+
+struct weir_task {
+	struct list run_node;
+	struct list timer_node;
+	uint64_t deadline;
+	uint64_t wake_at;
+	uint64_t work_until;
+	struct worker *worker;
+	const struct weir_operator *op;
+	void *data;
+	bool running;
+	bool produced_all;
+
+	// For a task that fronts for another thread, whose operator is an adapter.
+	void *adapter;
+	int (*poll)(struct weir_task *task); // before and after each turn's work
+	bool saves_later;                    // it reports snapshots and commits when they are done
+	atomic_bool poked;
+
+	struct weir_task_info info;
+	struct gate *gates;
+	uint32_t gate_count;
+	struct input_channel *inputs;
+	struct reader reader;
+	struct writer writer;
+	struct debloat debloat;
+	struct barriers barriers;
+	uint32_t commit_asked;
+
+	struct keyed_state *keyed;
+	uint64_t tallies[WEIR_TALLIES];
+	struct buffer saved;            // entries for the snapshot being taken
+	struct buffer restored;         // entries that it starts from
+	struct buffer restored_entries; // the same, as struct weir_entry
+	bool opened;
+
+	struct task_counters counters;
+	atomic_bool finished; // released after the last change to the tallies
+	struct weir_error error;
+};
+
+// Off the worker, after `restored` and the channels have been filled from a checkpoint.
+int task_open(struct weir_task *task);
+void task_close(struct weir_task *task);
+void task_free(struct weir_task *task);
+
+// On the worker.
+void task_start(struct weir_task *task);
+// One bounded turn, from the worker's `now`, which it advances. Returns -1 if the task has failed.
+int task_turn(struct weir_task *task);
+void task_wake(struct weir_task *task);
+void task_input_ready(struct weir_task *task);
+struct task_totals task_totals(const struct weir_task *task);
+int task_check_size(struct weir_task *task, uint64_t size);
+
+// From any thread: gives the task a turn.
+void task_poke(struct weir_task *task);
+void task_set_committed(struct weir_task *task, uint32_t checkpoint);

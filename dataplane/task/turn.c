@@ -1,0 +1,177 @@
+// One turn of a task: barriers first, then input or output until something stops it.
+#include "dataplane/base/units.h"
+#include "dataplane/worker/worker.h"
+
+// A turn ends after this long or this many frames, while they are still in the core's cache.
+#define TURN_TIME (20 * MICROSECOND)
+#define TURN_FRAMES 16
+// If the mempool itself was empty, nothing announces that it no longer is.
+#define REFUSAL_RETRY (10 * MILLISECOND)
+
+void task_wake(struct weir_task *task) {
+	if (task->running && !list_holds(&task->run_node))
+		list_append(&task->worker->runnable, &task->run_node);
+}
+
+static enum task_state state_of(const struct weir_task *task) {
+	return counter_get(&task->counters.state);
+}
+
+// Books the time since the last change to the state that is ending.
+static void enter(struct weir_task *task, enum task_state state) {
+	struct task_counters *counters = &task->counters;
+	uint64_t now = task->worker->hub.now;
+	uint64_t elapsed = now - counter_get(&counters->since);
+	counter_add(&counters->time[state_of(task)], elapsed);
+	if (state_of(task) != TASK_IDLE)
+		debloat_update(&task->debloat, elapsed, task->reader.ready_count);
+	counter_set(&counters->since, now);
+	counter_set(&counters->state, state);
+}
+
+void task_start(struct weir_task *task) {
+	task->running = true;
+	counter_set(&task->counters.since, task->worker->hub.now);
+	for (uint32_t i = 0; i < task->info.channel_count; i++)
+		reader_review(&task->inputs[i]);
+	task_wake(task);
+}
+
+void task_input_ready(struct weir_task *task) {
+	if (state_of(task) == TASK_IDLE)
+		task_wake(task);
+}
+
+void on_output_progress(struct weir_task *task) {
+	task_wake(task);
+}
+
+static int commit(struct weir_task *task) {
+	uint32_t checkpoint = task->worker->seen.committed;
+	if (checkpoint == task->commit_asked)
+		return 0;
+	task->commit_asked = checkpoint;
+	if (task->op->commit != NULL && task->op->commit(task, checkpoint) < 0)
+		return -1;
+	if (!task->saves_later)
+		task_set_committed(task, checkpoint);
+	return 0;
+}
+
+static int produce(struct weir_task *task) {
+	enum weir_step step = task->op->produce != NULL ? task->op->produce(task) : WEIR_STEP_DONE;
+	task->produced_all = step == WEIR_STEP_DONE;
+	if (step != WEIR_STEP_WAIT)
+		task->wake_at = 0;
+	else if (task->wake_at == 0)
+		task->wake_at = NEVER;
+	return step == WEIR_STEP_FAILED ? -1 : 0;
+}
+
+enum next_step { STEP_READ, STEP_PRODUCE, STEP_END, STEP_BLOCKED, STEP_WORKING, STEP_IDLE };
+
+static enum next_step next_step(struct weir_task *task) {
+	uint64_t now = task->worker->hub.now;
+	if (task->writer.output.refused != NULL || !writer_drain(&task->writer))
+		return STEP_BLOCKED;
+	if (now < task->work_until)
+		return STEP_WORKING;
+	if (task->reader.ready_count > 0)
+		return STEP_READ;
+	if (task->reader.open_channels > 0 || now < task->wake_at)
+		return STEP_IDLE;
+	if (!task->produced_all)
+		return STEP_PRODUCE;
+	return atomic_load_explicit(&task->finished, memory_order_relaxed) ? STEP_IDLE : STEP_END;
+}
+
+static int take_step(struct weir_task *task, enum next_step step) {
+	if (step == STEP_READ)
+		return reader_step(task);
+	if (step == STEP_PRODUCE)
+		return produce(task);
+	output_end(&task->writer.output);
+	task->finished = true;
+	bell_ring(task->worker->hub.config.control);
+	return 0;
+}
+
+static int work(struct weir_task *task) {
+	struct hub *hub = &task->worker->hub;
+	uint64_t end = hub->now + TURN_TIME;
+	uint32_t sealed = task->writer.output.sealed;
+	for (enum next_step step; (step = next_step(task)) < STEP_BLOCKED;) {
+		// An aligned snapshot must not wait behind records that keep the spill in use.
+		if (barrier_advance(task) < 0)
+			return -1;
+		if (take_step(task, step) < 0 || (task->adapter == NULL && task->error.fault != 0))
+			return -1;
+		hub->now = hub->config.world->now(hub->config.world);
+		if (hub->now >= end || task->writer.output.sealed - sealed >= TURN_FRAMES)
+			break;
+	}
+	return 0;
+}
+
+// Decides what the task waits for.
+static void rest(struct weir_task *task) {
+	struct output *output = &task->writer.output;
+	uint64_t now = task->worker->hub.now;
+	uint64_t due = NEVER;
+	enum next_step step = next_step(task);
+	task->running = true;
+	switch (step) {
+	case STEP_BLOCKED:
+		enter(task,
+		      output_awaits_network(output) ? TASK_AWAITS_NETWORK : TASK_AWAITS_CREDIT);
+		due = now + REFUSAL_RETRY;
+		break;
+	case STEP_WORKING:
+		enter(task, TASK_BUSY);
+		due = task->work_until;
+		break;
+	case STEP_IDLE:
+		enter(task, TASK_IDLE);
+		due = task->wake_at > now ? task->wake_at : NEVER;
+		break;
+	default:
+		enter(task, TASK_BUSY);
+		task_wake(task);
+	}
+	due = min_u64(
+		due, min_u64(output_flush_due(output, now), barrier_deadline(&task->barriers)));
+	worker_set_timer(task, due);
+}
+
+static int poll_adapter(struct weir_task *task) {
+	return task->poll != NULL ? task->poll(task) : 0;
+}
+
+static uint64_t records_moved(const struct task_counters *counters) {
+	return counter_get(&counters->records_in) + counter_get(&counters->records_out);
+}
+
+int task_turn(struct weir_task *task) {
+	struct task_counters *counters = &task->counters;
+	uint64_t start = task->worker->hub.now;
+	uint64_t records = records_moved(counters);
+	// Waking a task in its own turn means nothing: it decides at the end what it waits for.
+	task->running = false;
+	enter(task, TASK_BUSY);
+	task->writer.output.refused = NULL;
+	if (poll_adapter(task) < 0 || commit(task) < 0 || work(task) < 0)
+		return -1;
+	writer_drain(&task->writer);
+	if (poll_adapter(task) < 0 || barrier_advance(task) < 0)
+		return -1;
+
+	uint64_t now = task->worker->hub.now;
+	counter_add(&counters->worker_time, now - start);
+	if (records_moved(counters) != records) {
+		if (counter_get(&counters->first_record_at) == 0)
+			counter_set(&counters->first_record_at, start);
+		counter_set(&counters->last_record_at, now);
+	}
+	rest(task);
+	return 0;
+}

@@ -1,0 +1,61 @@
+// A task's way out: it partitions records into its channels' frames.
+//
+// Every record goes down every lane. A hashed or rebalanced output is one lane that picks among its
+// channels; a broadcast is a lane for each channel. With one lane, records go straight into frames
+// and a full channel refuses them. Whatever must be taken whole though it does not fit yet (a long
+// record, or a batch that only some lanes had room for) waits in the spill, and nothing else is
+// taken until that has drained.
+#pragma once
+
+#include "dataplane/channel/output.h"
+
+#define SPILL_RECORDS 256
+
+struct lane {
+	uint32_t first; // among the task's output channels
+	uint32_t count;
+	bool hashed;
+	uint32_t next; // the turn of a lane that is not hashed
+
+	uint32_t spill_done;     // records, or for a description channels
+	uint32_t fragment_sent;  // bytes of the record in progress, its sizes included
+	uint32_t fragment_index; // the channel that it is going to
+};
+
+struct spill {
+	struct weir_batch batch; // empty when there is nothing to drain
+	bool is_description;
+	struct buffer bytes;
+	struct buffer records;
+};
+
+struct writer {
+	struct output output;
+	struct lane *lanes;
+	uint32_t lane_count;
+	struct wire_shape shape; // of every open frame
+	bool shape_chosen;
+	struct spill spill;
+	struct buffer description;
+	bool description_due;
+};
+
+// Whether the writer can take records: the spill has drained and any description is on its way.
+bool writer_drain(struct writer *writer);
+// Saves what the spill still has to send, as the pieces that the channels would carry.
+void writer_save_spill(const struct writer *writer, struct buffer *saved);
+void writer_free(struct writer *writer);
+
+// ---- partition.c ----
+
+// Writes the leading records that fit in a frame each and find room. Returns how many.
+uint32_t lane_write(struct writer *writer, struct lane *lane, const struct weir_batch *batch);
+// Makes room for packed records, as weir_reserve does. The writer's shape must be theirs.
+uint32_t lane_reserve(
+	struct writer *writer, struct lane *lane, const uint8_t *keys, uint32_t count,
+	uint8_t **values);
+// Settles on packed frames of this shape if the stream has had no other. Says whether it has.
+bool writer_packs(struct writer *writer, uint32_t key_size, uint64_t record_size);
+bool writer_must_split(const struct writer *writer, struct weir_record record);
+// The channel for the lane's next record.
+uint32_t lane_route(const struct lane *lane, struct weir_record record);

@@ -1,0 +1,62 @@
+// A worker: its links, its channels and its tasks, advanced one step at a time by one thread.
+// It takes no lock and shares nothing but rings, mailboxes and single-writer counters.
+#pragma once
+
+#include "dataplane/link/hub.h"
+#include "dataplane/task/task.h"
+
+struct worker_config {
+	uint64_t aligned_timeout;
+};
+
+// What the control thread wants. Each field only moves forward, so nothing can queue up or be lost.
+// Ring the worker's bell after a change.
+struct worker_orders {
+	atomic_bool start;        // the job's tasks have been opened
+	_Atomic uint64_t trigger; // a checkpoint's id, shifted left by 8, and its barrier_kind
+	_Atomic uint32_t aborted;
+	_Atomic uint32_t committed;
+	const struct wire_close *_Atomic farewell; // also halts the job's tasks
+};
+
+struct worker {
+	struct hub hub;
+	struct worker_config config;
+	struct input_channel *inputs;
+	struct output_channel *outputs;
+	struct cursor *cursors;
+	struct weir_task *tasks; // those that carry mail come first, and run from the beginning
+	uint32_t input_count;
+	uint32_t output_count;
+	uint32_t task_count;
+	uint32_t mail_count;
+
+	struct list runnable;
+	struct list timers;
+	uint64_t timer_deadline;
+	uint64_t active_at; // when it last did more than keep its links alive
+	struct {
+		bool start;
+		uint64_t trigger;
+		uint32_t aborted;
+		uint32_t committed;
+	} seen;                    // of the orders
+	struct weir_task **fronts; // the tasks that other threads poke
+	uint32_t front_count;
+
+	_Alignas(64) struct worker_orders orders;
+	struct mailbox snapshots;
+	struct weir_task *_Atomic failed; // the first; its error says why
+};
+
+// Receives, runs tasks for a bounded time and transmits. Returns when to call it again, unless its
+// bell rings or a frame arrives first.
+uint64_t worker_step(struct worker *worker);
+void worker_set_timer(struct weir_task *task, uint64_t deadline);
+// From any thread, with the task's error filled in.
+void worker_fail(struct weir_task *task);
+
+// After the worker has stopped. Close all the node's tasks before freeing any worker, since local
+// channels hold each other's frames.
+void worker_close_tasks(struct worker *worker);
+void worker_free(struct worker *worker);
