@@ -1,4 +1,9 @@
 sources += files(
+  'connectors/endpoint/crate.c',
+  'connectors/endpoint/endpoint.c',
+  'connectors/endpoint/sink.c',
+  'connectors/endpoint/source.c',
+  'host/alarm.c',
   'host/eal.c',
   'host/host.c',
   'host/layout.c',
@@ -21,4 +26,5 @@ sources += files(
   'ports/rendezvous.c',
   'ports/steering.c',
   'ports/virtual.c',
+  'storage/folder.c',
 )

@@ -1,0 +1,131 @@
+// A sink on its own thread. Barriers and commits queue up behind the records, and count as done
+// when their crate comes back.
+#include "drivers/connectors/endpoint/internal.h"
+
+// ---- On the worker ----
+
+static int open_sink(struct weir_task *task) {
+	struct weir_endpoint *endpoint = endpoint_new(task);
+	return endpoint != NULL ? endpoint_open(endpoint) : -1;
+}
+
+int sink_poll(struct weir_task *task) {
+	struct weir_endpoint *endpoint = task->adapter;
+	struct dispatch *dispatch = &endpoint->dispatch;
+	endpoint_start(endpoint);
+	for (struct crate *crate; (crate = crate_from(&endpoint->returned)) != NULL;) {
+		if (crate->kind == CRATE_BARRIER)
+			barrier_operator_done(task, crate->number, &crate->state);
+		else if (crate->kind == CRATE_COMMIT)
+			task_set_committed(task, crate->number);
+		dispatch_take_back(dispatch, crate);
+	}
+	// A sink that cannot keep up is busy, not waiting.
+	weir_work_until(task, dispatch_is_full(dispatch) ? NEVER : 0);
+	return dispatch->crates_away == 0 ? dispatch_send(endpoint) : 0;
+}
+
+static int process(struct weir_task *task, const struct weir_batch *batch) {
+	struct weir_endpoint *endpoint = task->adapter;
+	struct crate *crate = dispatch_crate(endpoint);
+	if (crate == NULL)
+		return -1;
+	crate_add_batch(crate, batch);
+	if ((crate->pieces.size >= CRATE_FULL || crate->pieces.failed) &&
+	    dispatch_send(endpoint) < 0)
+		return -1;
+	if (dispatch_is_full(&endpoint->dispatch))
+		weir_work_until(task, NEVER);
+	return (int)batch->count;
+}
+
+static int describe(struct weir_task *task, uint32_t input, struct weir_bytes description) {
+	struct crate *crate = dispatch_crate(task->adapter);
+	if (crate != NULL)
+		crate_add_description(crate, input, description);
+	return crate != NULL ? 0 : -1;
+}
+
+static int send_event(struct weir_endpoint *endpoint, enum crate_kind kind, uint64_t checkpoint) {
+	struct crate *crate = dispatch_send(endpoint) == 0 ? dispatch_crate(endpoint) : NULL;
+	if (crate == NULL)
+		return -1;
+	crate->kind = kind;
+	crate->number = checkpoint;
+	return dispatch_send(endpoint);
+}
+
+static int snapshot(struct weir_task *task, uint64_t checkpoint) {
+	return send_event(task->adapter, CRATE_BARRIER, checkpoint);
+}
+
+static int commit(struct weir_task *task, uint64_t checkpoint) {
+	return send_event(task->adapter, CRATE_COMMIT, checkpoint);
+}
+
+const struct weir_operator sink_adapter = {
+	.open = open_sink,
+	.close = endpoint_close,
+	.process = process,
+	.describe = describe,
+	.snapshot = snapshot,
+	.commit = commit,
+};
+
+// ---- On the thread ----
+
+static void return_crate(struct weir_endpoint *endpoint) {
+	struct crate *crate = endpoint->current;
+	if (crate == NULL)
+		return;
+	if (crate->kind == CRATE_BARRIER) {
+		buffer_free(&crate->state);
+		crate->state = endpoint->task->saved;
+		endpoint->task->saved = (struct buffer){0};
+	}
+	endpoint->current = NULL;
+	mailbox_post(&endpoint->returned, &crate->letter);
+	task_poke(endpoint->task);
+}
+
+static bool next_in_crate(struct weir_endpoint *endpoint, struct weir_event *event) {
+	struct crate_view *view = &endpoint->view;
+	if (!crate_peek(&endpoint->cursor, view))
+		return false;
+	crate_advance(&endpoint->cursor, view, view->batch.count);
+	if (shape_is(view->piece.shape, LAYOUT_DESCRIPTION))
+		*event = (struct weir_event){
+			WEIR_DESCRIPTION,
+			.description = {view->records->value, view->records->value_size},
+			.input = view->address.channel};
+	else
+		*event = (struct weir_event){WEIR_RECORDS, .batch = view->batch};
+	return true;
+}
+
+int weir_receive(struct weir_endpoint *endpoint, struct weir_event *event) {
+	while (!endpoint->closed) {
+		if (next_in_crate(endpoint, event))
+			return 0;
+		return_crate(endpoint);
+		struct crate *crate = endpoint->current = crate_from(&endpoint->sent);
+		if (crate == NULL && !endpoint->lull_reported) {
+			endpoint->lull_reported = true;
+			*event = (struct weir_event){WEIR_LULL};
+			return 0;
+		}
+		if (crate == NULL) {
+			endpoint_pause(endpoint);
+			continue;
+		}
+		endpoint->lull_reported = false;
+		endpoint->cursor = (struct crate_cursor){buffer_bytes(&crate->pieces)};
+		if (crate->kind != CRATE_RECORDS) {
+			*event = (struct weir_event){
+				crate->kind == CRATE_BARRIER ? WEIR_BARRIER : WEIR_COMMIT,
+				.checkpoint = crate->number};
+			return 0;
+		}
+	}
+	return WEIR_CLOSED;
+}

@@ -1,0 +1,194 @@
+#include "dataplane/base/error.h"
+#include "drivers/storage/storage.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+struct path {
+	char text[PATH_MAX];
+};
+
+struct upload {
+	int fd;
+	struct path path;
+};
+
+static struct path path_of(const struct storage *storage, const char *name) {
+	struct path path;
+	snprintf(path.text, sizeof(path.text), "%s/%s", storage->location, name);
+	return path;
+}
+
+static int failed(struct weir_error *error, const char *verb, const char *path) {
+	return weir_fail(error, "cannot %s %s: %s", verb, path, strerror(errno));
+}
+
+// Makes the entry of `path` in its folder durable.
+static int sync_entry(struct path path) {
+	int fd = open(dirname(path.text), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	int result = fd < 0 ? -1 : fsync(fd);
+	int cause = errno;
+	if (fd >= 0)
+		close(fd);
+	errno = cause;
+	return result;
+}
+
+static int make_folder_for(struct path path) {
+	struct path folder;
+	snprintf(folder.text, sizeof(folder.text), "%s", dirname(path.text));
+	int result = mkdir(folder.text, 0777);
+	if (result < 0 && errno == ENOENT && make_folder_for(folder) == 0)
+		result = mkdir(folder.text, 0777);
+	return result < 0 && errno != EEXIST ? -1 : sync_entry(folder);
+}
+
+static struct upload *create(struct storage *storage, const char *name, struct weir_error *error) {
+	struct upload *upload = malloc(sizeof(*upload));
+	if (upload == NULL) {
+		error_no_memory(error);
+		return NULL;
+	}
+	const int flags = O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC;
+	upload->path = path_of(storage, name);
+	upload->fd = open(upload->path.text, flags, 0666);
+	if (upload->fd < 0 && errno == ENOENT && make_folder_for(upload->path) == 0)
+		upload->fd = open(upload->path.text, flags, 0666);
+	if (upload->fd >= 0)
+		return upload;
+	failed(error, "create", upload->path.text);
+	free(upload);
+	return NULL;
+}
+
+static int append(struct upload *upload, struct weir_bytes bytes, struct weir_error *error) {
+	while (bytes.size > 0) {
+		ssize_t written = write(upload->fd, bytes.data, bytes.size);
+		if (written < 0 && errno != EINTR)
+			return failed(error, "write", upload->path.text);
+		bytes_take(&bytes, written < 0 ? 0 : written);
+	}
+	return 0;
+}
+
+static void abandon(struct upload *upload) {
+	close(upload->fd);
+	unlink(upload->path.text);
+	free(upload);
+}
+
+static int finish(struct upload *upload, struct weir_error *error) {
+	if (fdatasync(upload->fd) < 0 || sync_entry(upload->path) < 0) {
+		failed(error, "sync", upload->path.text);
+		abandon(upload);
+		return -1;
+	}
+	close(upload->fd);
+	free(upload);
+	return 0;
+}
+
+// The content goes to a draft first, so the name never shows a partial file.
+static int
+claim(struct storage *storage, const char *name, struct weir_bytes bytes,
+      struct weir_error *error) {
+	uint64_t token = 0;
+	if (getrandom(&token, sizeof(token), 0) < 0)
+		return failed(error, "name a draft of", name);
+	char draft_name[STORAGE_NAME_MAX];
+	snprintf(draft_name, sizeof(draft_name), "%s.%016" PRIx64, name, token);
+	struct upload *draft = create(storage, draft_name, error);
+	if (draft == NULL)
+		return -1;
+	struct path path = path_of(storage, name);
+	int result = append(draft, bytes, error);
+	if (result == 0 && fdatasync(draft->fd) < 0)
+		result = failed(error, "sync", path.text);
+	if (result == 0 && link(draft->path.text, path.text) < 0) {
+		result = errno == EEXIST ? STORAGE_TAKEN : -1;
+		failed(error, "create", path.text);
+	}
+	abandon(draft);
+	return result == 0 && sync_entry(path) < 0 ? failed(error, "sync", path.text) : result;
+}
+
+static int read_open_file(int fd, struct buffer *into) {
+	struct stat status;
+	if (fstat(fd, &status) < 0)
+		return -1;
+	size_t left = status.st_size;
+	uint8_t *to = buffer_extend(into, left);
+	if (to == NULL)
+		return -1;
+	for (ssize_t got = 1; left > 0 && got != 0; to += got, left -= got)
+		if ((got = read(fd, to, left)) < 0)
+			return -1;
+	into->size -= left;
+	return 0;
+}
+
+static int read_file(
+	struct storage *storage, const char *name, struct buffer *into, struct weir_error *error) {
+	struct path path = path_of(storage, name);
+	int fd = open(path.text, O_RDONLY | O_CLOEXEC);
+	int result = fd >= 0 ? read_open_file(fd, into) : errno == ENOENT ? STORAGE_MISSING : -1;
+	if (result != 0)
+		failed(error, "read", path.text);
+	if (fd >= 0)
+		close(fd);
+	return result;
+}
+
+static int
+list(struct storage *storage, const char *folder, storage_visitor *visit, void *context,
+     struct weir_error *error) {
+	struct path path = path_of(storage, folder);
+	DIR *entries = opendir(path.text);
+	if (entries == NULL)
+		return errno == ENOENT ? 0 : failed(error, "list", path.text);
+	const struct dirent *entry = NULL;
+	while ((errno = 0, entry = readdir(entries)) != NULL) {
+		char name[STORAGE_NAME_MAX];
+		if (entry->d_name[0] != '.' &&
+		    snprintf(name, sizeof(name), "%s/%s", folder, entry->d_name) < STORAGE_NAME_MAX)
+			visit(context, name);
+	}
+	int result = errno != 0 ? failed(error, "list", path.text) : 0;
+	closedir(entries);
+	return result;
+}
+
+static void remove_file(struct storage *storage, const char *name) {
+	unlink(path_of(storage, name).text);
+}
+
+static void free_storage(struct storage *storage) {
+	free(storage);
+}
+
+static const struct storage_ops folder_ops = {create,    append, finish,      abandon,     claim,
+                                              read_file, list,   remove_file, free_storage};
+
+struct storage *folder_storage_new(const char *path, struct weir_error *error) {
+	size_t size = strlen(path) + 1;
+	if (size + STORAGE_NAME_MAX > PATH_MAX) {
+		weir_reject(error, "the path %.200s... is too long", path);
+		return NULL;
+	}
+	struct storage *storage = malloc(sizeof(*storage) + size);
+	if (storage == NULL)
+		error_no_memory(error);
+	else
+		*storage = (struct storage){&folder_ops, memcpy(storage + 1, path, size)};
+	return storage;
+}
