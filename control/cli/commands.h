@@ -5,6 +5,13 @@
 
 // clang-format off
 #define COMMANDS(X) \
+	X(run_command) \
+	X(check_command) \
+	X(stop_command) \
+	X(savepoint_command) \
+	X(checkpoints_command) \
+	X(ping_command) \
+	X(bench_exchange_command) \
 	X(doctor_command) \
 	X(topology_command) \
 	X(keygen_command) \

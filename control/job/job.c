@@ -50,8 +50,22 @@ static int gather_settings(struct loader *loader) {
 				item->origin, item->key, earlier->origin);
 		if (setting_find(item->key, loader->error) == NULL)
 			return error_prefix(loader->error, "%s", item->origin);
-		item_put(loader->settings, item);
+		if (loader->source->stages == NULL || strstr(item->key, "checkpoint.") != item->key)
+			item_put(loader->settings, item);
 	}
+	return 0;
+}
+
+static int replace_stages(struct loader *loader) {
+	if (loader->source->stages == NULL)
+		return 0;
+	struct document_source source = {
+		"the command line", loader->source->stages, .one_line = true};
+	struct item *stages = document_read(&source, &loader->job->memory, loader->error);
+	if (stages == NULL)
+		return -1;
+	stages->key = "stages";
+	item_put(loader->root, stages);
 	return 0;
 }
 
@@ -69,7 +83,7 @@ static int read_outline(struct loader *loader, const char *path) {
 			loader->error, "%s: %s; a job file is YAML with a list of \"stages\"",
 			root->origin,
 			root->kind == ITEM_EMPTY ? "the file is empty" : "this is not a job");
-	if (loader_check_keys(loader, root, keys, NULL) < 0 ||
+	if (loader_check_keys(loader, root, keys, NULL) < 0 || replace_stages(loader) < 0 ||
 	    loader_check_entries(loader, item_get(root, "nodes"), "node", NODES_MAX) < 0 ||
 	    loader_check_entries(loader, item_get(root, "stages"), "stage", STAGES_MAX) < 0)
 		return -1;

@@ -35,6 +35,9 @@ struct job_source {
 	size_t override_count;
 	const struct weir_operator *const *operators; // ends with NULL
 	const char *flink_conf; // may be NULL; above the job's settings, below the overrides
+	// If not NULL, a list that replaces the file's stages, and may be empty. The file's
+	// checkpoint settings go with them.
+	const char *stages;
 };
 
 // Reads and checks the job and runs each stage's `prepare`. Touches no input and no device.

@@ -1,0 +1,48 @@
+// Short readers for JSON that weir wrote itself. What is absent reads as 0, false or "".
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+static inline uint64_t integer_at(const json_t *object, const char *key) {
+	return (uint64_t)json_integer_value(json_object_get(object, key));
+}
+
+static inline double number_at(const json_t *object, const char *key) {
+	return json_number_value(json_object_get(object, key));
+}
+
+static inline bool true_at(const json_t *object, const char *key) {
+	return json_is_true(json_object_get(object, key));
+}
+
+static inline const char *text_at(const json_t *object, const char *key) {
+	const char *text = json_string_value(json_object_get(object, key));
+	return text != NULL ? text : "";
+}
+
+static inline bool text_at_is(const json_t *object, const char *key, const char *text) {
+	return strcmp(text_at(object, key), text) == 0;
+}
+
+static inline void set_integer(json_t *object, const char *key, uint64_t value) {
+	json_object_set_new(object, key, json_integer((json_int_t)value));
+}
+
+static inline void add_integer(json_t *object, const char *key, uint64_t amount) {
+	set_integer(object, key, integer_at(object, key) + amount);
+}
+
+// Nanoseconds as milliseconds, to the microsecond.
+static inline json_t *json_milliseconds(uint64_t nanoseconds) {
+	uint64_t microseconds = nanoseconds / 1000;
+	return json_real((double)microseconds / 1000);
+}
+
+// Releases what `*place` held.
+static inline void json_replace(json_t **place, json_t *value) {
+	json_decref(*place);
+	*place = value;
+}

@@ -1,0 +1,44 @@
+// A run of bytes in a checkpoint, and the JSON reference that finds and checks it. A small one is
+// held in the reference itself, so a checkpoint of little state costs a single write.
+#pragma once
+
+#include "drivers/storage/storage.h"
+
+#include <jansson.h>
+
+#define CHECKPOINT_FORMAT 1
+
+struct blob_writer {
+	struct storage *storage;
+	char name[STORAGE_NAME_MAX];
+	struct buffer small;
+	struct upload *upload;
+	struct XXH3_state_s *sum;
+	uint64_t size;
+};
+
+// The name of a data file. Pruning reads the run, epoch and checkpoint back from it.
+struct blob_name {
+	const char *run;
+	uint64_t epoch;
+	uint64_t checkpoint;
+};
+
+struct blob_writer
+blob_writer(struct storage *storage, struct blob_name name, const char *format, ...)
+	WEIR_PRINTF(3, 4);
+// Whether `file` is a data file of name->run. If so, fills in the rest of `name`.
+bool blob_name_parse(const char *file, struct blob_name *name);
+
+// A keyed_sink, whose context is the writer.
+int blob_append(void *writer, struct weir_bytes bytes, struct weir_error *error);
+// Ends the writer. Gives the reference, or NULL if `result`, that of the appends, is negative.
+json_t *blob_finish(struct blob_writer *writer, int result, struct weir_error *error);
+
+// Replaces the content of `into`. A file that is cut short or altered is named, and not returned.
+int blob_read(
+	struct storage *storage, const json_t *reference, struct buffer *into,
+	struct weir_error *error);
+
+// Calls `visit` for each reference to a file within `tree`, until one returns -1.
+int blob_each_file(json_t *tree, int (*visit)(void *context, json_t *reference), void *context);

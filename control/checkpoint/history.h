@@ -1,0 +1,19 @@
+// The figures of past checkpoints: a JSON array of entries, oldest first, as `weir checkpoints
+// --json` shows them. Only the latest entries keep their tasks' rows.
+#pragma once
+
+#include <jansson.h>
+#include <stdint.h>
+
+json_t *history_entry(uint32_t id, const char *purpose, uint32_t tasks);
+void history_add(json_t *history, json_t *entry);
+void history_acknowledge(
+	json_t *entry, const char *stage, uint32_t task, const char *node, json_t *statistics,
+	uint64_t elapsed);
+void history_complete(json_t *entry, uint64_t duration);
+void history_fail(json_t *entry, const char *cause);
+
+uint64_t history_last_id(const json_t *history);
+// Copies of the latest entries: those to show, and the fewer to keep in the log.
+json_t *history_recent(const json_t *history);
+json_t *history_to_keep(const json_t *history);

@@ -1,0 +1,240 @@
+#include "control/checkpoint/ledger.h"
+
+#include "control/base/json.h"
+#include "dataplane/base/error.h"
+#include "dataplane/base/units.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <xxhash.h>
+
+#define HEADING "weir-checkpoint %04u %016" PRIx64 "\n"
+#define HEADING_SIZE 38
+#define FORMAT_OFFSET 16
+// A record may be pruned between a listing and its reading.
+#define LOAD_TRIES 8
+
+struct slot_name {
+	char text[STORAGE_NAME_MAX];
+};
+
+static struct slot_name slot_name(uint64_t slot) {
+	struct slot_name name;
+	snprintf(name.text, sizeof(name.text), "log/%012" PRIu64, slot);
+	return name;
+}
+
+int record_write(
+	struct storage *storage, const char *name, const json_t *record, struct weir_error *error) {
+	char *body = json_dumps(record, JSON_COMPACT | JSON_REAL_PRECISION(15));
+	char *text = NULL;
+	int size = body != NULL ? asprintf(
+					  &text, HEADING "%s", CHECKPOINT_FORMAT,
+					  XXH3_64bits(body, strlen(body)), body)
+				: -1;
+	free(body);
+	if (size < 0)
+		return error_no_memory(error);
+	int result = storage->ops->claim(storage, name, (struct weir_bytes){text, size}, error);
+	free(text);
+	return result;
+}
+
+static int parse_record(struct weir_bytes text, json_t **record, struct weir_error *error) {
+	char heading[HEADING_SIZE + 1] = "";
+	char wanted[HEADING_SIZE + 16];
+	bytes_read(&text, heading, HEADING_SIZE);
+	unsigned format = strtoul(heading + FORMAT_OFFSET, NULL, 10);
+	snprintf(wanted, sizeof(wanted), HEADING, format, XXH3_64bits(text.data, text.size));
+	if (strcmp(heading, wanted) != 0)
+		return weir_fail(error, "it is truncated or altered");
+	if (format != CHECKPOINT_FORMAT)
+		return weir_fail(
+			error, "it has format %u, and this weir reads format %u", format,
+			CHECKPOINT_FORMAT);
+	*record = json_loadb(text.data, text.size, JSON_ALLOW_NUL, NULL);
+	return *record != NULL ? 0 : weir_fail(error, "it is not valid JSON");
+}
+
+int record_read(
+	struct storage *storage, const char *name, json_t **record, struct weir_error *error) {
+	struct buffer text = {0};
+	int result = storage->ops->read(storage, name, &text, error);
+	if (result == 0 && parse_record(buffer_bytes(&text), record, error) < 0)
+		result = error_prefix(
+			error, "cannot use checkpoint file %s/%s", storage->location, name);
+	buffer_free(&text);
+	return result;
+}
+
+// `*rest` is empty for a record, and not for a draft of one.
+static uint64_t slot_of(const char *name, char **rest) {
+	return strtoull(name + strlen("log/"), rest, 10);
+}
+
+static void note_slot(void *context, const char *name) {
+	uint64_t *last = context;
+	char *rest = NULL;
+	uint64_t slot = slot_of(name, &rest);
+	if (*rest == '\0')
+		*last = max_u64(*last, slot);
+}
+
+static int last_slot(struct storage *storage, uint64_t *slot, struct weir_error *error) {
+	*slot = 0;
+	return storage->ops->list(storage, "log", note_slot, slot, error);
+}
+
+int ledger_load(struct ledger *ledger, struct weir_error *error) {
+	int result = STORAGE_MISSING;
+	json_replace(&ledger->record, NULL);
+	for (int tries = 0; result == STORAGE_MISSING && tries < LOAD_TRIES; tries++) {
+		result = last_slot(ledger->storage, &ledger->slot, error);
+		if (result == 0 && ledger->slot != 0)
+			result = record_read(
+				ledger->storage, slot_name(ledger->slot).text, &ledger->record,
+				error);
+	}
+	return result == 0 ? 0 : -1;
+}
+
+// 1 if the slot holds a record with this token, else 0 or -1.
+static int
+is_marked(struct storage *storage, uint64_t slot, const char *token, struct weir_error *error) {
+	json_t *record = NULL;
+	int result = record_read(storage, slot_name(slot).text, &record, error);
+	bool marked = result == 0 && text_at_is(record, "token", token);
+	json_decref(record);
+	return result < 0 ? -1 : marked;
+}
+
+static int fenced(const struct ledger *ledger, struct weir_error *error) {
+	weir_fail(
+		error, "another start of this job has taken over its checkpoints in %s",
+		ledger->storage->location);
+	return LEDGER_FENCED;
+}
+
+static int append(struct ledger *ledger, const json_t *record, struct weir_error *error) {
+	int result = 0;
+	while ((result = record_write(
+			ledger->storage, slot_name(ledger->slot + 1).text, record, error)) ==
+	       STORAGE_TAKEN) {
+		// It is our own if an earlier write reported failure and went through.
+		int own = is_marked(ledger->storage, ledger->slot + 1, ledger->token, error);
+		if (own <= 0)
+			return own < 0 ? -1 : fenced(ledger, error);
+		ledger->slot++;
+	}
+	// The slot may have been free only because a successor has pruned it. The last one never
+	// is.
+	uint64_t last = 0;
+	if (result < 0 || last_slot(ledger->storage, &last, error) < 0)
+		return -1;
+	return last > ++ledger->slot ? fenced(ledger, error) : 0;
+}
+
+int ledger_append(struct ledger *ledger, json_t *record, struct weir_error *error) {
+	int result = json_object_set_new(record, "token", json_string(ledger->token)) < 0
+		? error_no_memory(error)
+		: append(ledger, record, error);
+	if (result == 0) {
+		json_replace(&ledger->record, json_incref(record));
+		ledger->record_slot = ledger->slot;
+	}
+	json_decref(record);
+	return result;
+}
+
+int ledger_check_exclusive(const struct ledger *ledger, struct weir_error *error) {
+	int result =
+		record_write(ledger->storage, slot_name(ledger->slot).text, ledger->record, error);
+	if (result == 0)
+		return weir_reject(
+			error, "%s lets a file be created twice, so it cannot hold checkpoints",
+			ledger->storage->location);
+	return result == STORAGE_TAKEN ? 0 : -1;
+}
+
+int ledger_check_shared(
+	struct storage *storage, uint64_t slot, const char *token, struct weir_error *error) {
+	int marked = is_marked(storage, slot, token, error);
+	if (marked == 0)
+		return weir_reject(
+			error,
+			"checkpoint.dir must be a folder that every node sees, but %s here lacks "
+		        "what the first node wrote to it",
+			storage->location);
+	return marked < 0 ? -1 : 0;
+}
+
+static int add_file(void *files, json_t *reference) {
+	return json_array_append(files, json_object_get(reference, "file"));
+}
+
+json_t *manifest_files(json_t *manifest) {
+	json_t *files = json_array();
+	if (blob_each_file(manifest, add_file, files) < 0)
+		json_replace(&files, NULL);
+	return files;
+}
+
+struct pruning {
+	const struct ledger *ledger;
+	uint64_t checkpoint;
+	json_t *needed; // a set of names
+};
+
+static void prune_record(void *context, const char *name) {
+	const struct pruning *pruning = context;
+	const struct ledger *ledger = pruning->ledger;
+	char *rest = NULL;
+	uint64_t slot = slot_of(name, &rest);
+	if (slot < ledger->slot &&
+	    slot >= integer_at(json_object_get(ledger->record, "run"), "first_slot") &&
+	    json_object_get(pruning->needed, name) == NULL)
+		ledger->storage->ops->remove(ledger->storage, name);
+}
+
+static void prune_file(void *context, const char *file) {
+	const struct pruning *pruning = context;
+	const struct ledger *ledger = pruning->ledger;
+	uint64_t epoch = integer_at(ledger->record, "epoch");
+	struct blob_name name = {text_at(json_object_get(ledger->record, "run"), "id")};
+	// Checkpoint 0 is what the epoch keeps for its future checkpoints.
+	if (blob_name_parse(file, &name) && json_object_get(pruning->needed, file) == NULL &&
+	    (name.epoch < epoch ||
+	     (name.epoch == epoch && name.checkpoint != 0 &&
+	      name.checkpoint <= pruning->checkpoint)))
+		ledger->storage->ops->remove(ledger->storage, file);
+}
+
+static bool need_all(json_t *needed, const json_t *files) {
+	size_t index = 0;
+	json_t *file = NULL;
+	bool noted = files != NULL;
+	json_array_foreach (files, index, file)
+		noted &= json_object_set(needed, json_string_value(file), json_null()) == 0;
+	return noted;
+}
+
+void ledger_prune(const struct ledger *ledger, uint64_t checkpoint) {
+	struct pruning pruning = {ledger, checkpoint, json_object()};
+	json_t *files = manifest_files(json_object_get(ledger->record, "checkpoint"));
+	bool complete = need_all(pruning.needed, files);
+	size_t index = 0;
+	json_t *older = NULL;
+	json_array_foreach (json_object_get(ledger->record, "retained"), index, older)
+		complete &= need_all(pruning.needed, json_object_get(older, "files")) &&
+			json_object_set(
+				pruning.needed, slot_name(integer_at(older, "slot")).text,
+				json_null()) == 0;
+	// What cannot be listed now is removed after a later checkpoint.
+	struct weir_error ignored;
+	if (complete &&
+	    ledger->storage->ops->list(ledger->storage, "log", prune_record, &pruning, &ignored) ==
+	            0)
+		ledger->storage->ops->list(ledger->storage, "data", prune_file, &pruning, &ignored);
+	json_decref(files);
+	json_decref(pruning.needed);
+}

@@ -1,0 +1,41 @@
+// The job's truth in checkpoint storage: a numbered log whose last record says all there is to
+// know.
+//
+// Claiming an epoch and completing a checkpoint both mean creating the next record, which storage
+// lets only one writer do. So a coordinator that has been replaced finds out before it commits.
+// All calls block. docs/checkpoint-format.md lists a record's fields.
+#pragma once
+
+#include "control/checkpoint/blob.h"
+
+#define LEDGER_FENCED 1
+
+struct ledger {
+	struct storage *storage;
+	uint64_t slot;  // of the last record; 0 if there is none
+	json_t *record; // the last one that is certain
+	uint64_t record_slot;
+	char token[17]; // marks this coordinator's records
+};
+
+// Reads the last record. A damaged one is an error: an older one would repeat committed output.
+int ledger_load(struct ledger *ledger, struct weir_error *error);
+// Takes `record`. Returns 0, LEDGER_FENCED, or -1, after which the record may exist all the same.
+int ledger_append(struct ledger *ledger, json_t *record, struct weir_error *error);
+// Removes the run's records and files, up to this checkpoint's, that the last record does not need.
+void ledger_prune(const struct ledger *ledger, uint64_t checkpoint);
+
+// Proves that storage refuses to create the last record a second time.
+int ledger_check_exclusive(const struct ledger *ledger, struct weir_error *error);
+// Proves that this node sees a record that the coordinator wrote.
+int ledger_check_shared(
+	struct storage *storage, uint64_t slot, const char *token, struct weir_error *error);
+
+// A record as a checksummed object. As storage_ops.claim and .read.
+int record_write(
+	struct storage *storage, const char *name, const json_t *record, struct weir_error *error);
+int record_read(
+	struct storage *storage, const char *name, json_t **record, struct weir_error *error);
+
+// The names of the files that a checkpoint's manifest refers to, as an array.
+json_t *manifest_files(json_t *manifest);

@@ -1,0 +1,209 @@
+#include "control/checkpoint/match.h"
+
+#include "control/base/json.h"
+#include "control/base/text.h"
+#include "control/checkpoint/blob.h"
+#include "dataplane/base/error.h"
+
+#include <inttypes.h>
+
+json_t *facts_of_node(const struct job *job, uint32_t node) {
+	json_t *all = json_object();
+	for (const struct weir_stage *stage = job->stages; stage < job->stages + job->stage_count;
+	     stage++) {
+		if (!stage_runs_on(stage, node))
+			continue;
+		json_t *own = json_pack("{s{}s{}}", "shared", "local");
+		for (const struct stage_fact *fact = stage->facts; fact != NULL; fact = fact->next)
+			json_object_set_new(
+				json_object_get(own, fact->shared ? "shared" : "local"),
+				ESCAPED(fact->name), json_from_text(fact->value));
+		json_object_set_new(all, stage->info.name, own);
+	}
+	return all;
+}
+
+enum difference { SAME, ADDED, CHANGED, MISSING };
+
+// The first key that tells two objects apart, and how `now` differs there.
+static enum difference compare(json_t *before, json_t *now, bool values, const char **key) {
+	json_t *value = NULL;
+	json_object_foreach (before, *key, value) {
+		const json_t *other = json_object_get(now, *key);
+		if (other == NULL || (values && !json_equal(value, other)))
+			return other == NULL ? MISSING : CHANGED;
+	}
+	json_object_foreach (now, *key, value)
+		if (json_object_get(before, *key) == NULL)
+			return ADDED;
+	return SAME;
+}
+
+static json_t *facts_at(json_t *node_facts, const char *stage, const char *scope) {
+	return json_object_get(json_object_get(node_facts, stage), scope);
+}
+
+// The first node in `facts` that runs the stage, or NULL.
+static const char *first_with(json_t *facts, const char *stage) {
+	const char *node = NULL;
+	json_t *own = NULL;
+	json_object_foreach (facts, node, own)
+		if (json_object_get(own, stage) != NULL)
+			return node;
+	return NULL;
+}
+
+int match_shared_facts(json_t *facts, struct weir_error *error) {
+	static const char *const words[] = {
+		[ADDED] = "exists on", [CHANGED] = "differs on", [MISSING] = "is missing on"};
+	const char *node = NULL;
+	json_t *own = NULL;
+	json_object_foreach (facts, node, own) {
+		const char *stage = NULL;
+		json_t *scopes = NULL;
+		json_object_foreach (own, stage, scopes) {
+			const char *first = first_with(facts, stage);
+			const char *name = NULL;
+			enum difference difference =
+				compare(facts_at(json_object_get(facts, first), stage, "shared"),
+			                json_object_get(scopes, "shared"), true, &name);
+			if (difference != SAME)
+				return weir_reject(
+					error,
+					"stage %s: the nodes see different input: %s %s node %s, "
+				        "unlike on node %s",
+					stage, name, words[difference], node, first);
+		}
+	}
+	return 0;
+}
+
+json_t *manifest_stages(const struct job *job) {
+	json_t *description = job_describe(job);
+	json_t *stages = json_incref(json_object_get(description, "stages"));
+	json_decref(description);
+	return stages;
+}
+
+json_t *manifest_shape(const struct job *job) {
+	json_t *shape = json_array();
+	for (const struct weir_stage *stage = job->stages; stage < job->stages + job->stage_count;
+	     stage++) {
+		json_t *own = json_pack("[si]", stage->info.name, (int)stage->info.parallelism);
+		for (uint32_t i = 0; i < stage->info.input_count; i++)
+			json_array_append_new(
+				own,
+				json_pack(
+					"[is]", (int)stage->info.inputs[i].stage->info.index,
+					exchange_names[stage->info.inputs[i].exchange]));
+		json_array_append_new(shape, own);
+	}
+	return shape;
+}
+
+static const char *const since[] = {
+	[ADDED] = "was added", [CHANGED] = "has changed", [MISSING] = "is missing"};
+
+// Parallelism, nodes and tuning may change.
+static int match_stages(json_t *before, json_t *now, struct weir_error *error) {
+	const char *stage = NULL;
+	const char *name = NULL;
+	json_t *own = NULL;
+	enum difference difference = compare(before, now, false, &stage);
+	if (difference != SAME)
+		return weir_reject(error, "stage %s %s", stage, since[difference]);
+	json_object_foreach (now, stage, own) {
+		json_t *old = json_object_get(before, stage);
+		if (!text_at_is(old, "op", text_at(own, "op")))
+			return weir_reject(
+				error, "stage %s: its op has changed from %s", stage,
+				text_at(old, "op"));
+		difference = compare(
+			json_object_get(old, "from"), json_object_get(own, "from"), false, &name);
+		if (difference != SAME)
+			return weir_reject(
+				error, "stage %s: its input from %s %s", stage, name,
+				since[difference]);
+		difference =
+			compare(json_object_get(old, "options"), json_object_get(own, "options"),
+		                true, &name);
+		if (difference != SAME)
+			return weir_reject(
+				error, "stage %s: its option %s %s", stage, name,
+				since[difference]);
+	}
+	return 0;
+}
+
+static int match_stage_facts(
+	json_t *saved, const char *node, const char *stage, json_t *scopes, bool same_nodes,
+	struct weir_error *error) {
+	const char *name = NULL;
+	const char *first = first_with(saved, stage);
+	json_t *shared = json_object_get(scopes, "shared");
+	json_t *local = json_object_get(scopes, "local");
+	json_t *old_first = json_object_get(saved, first != NULL ? first : "");
+	json_t *old_local = facts_at(json_object_get(saved, node), stage, "local");
+	if (!same_nodes && json_object_size(shared) == 0 &&
+	    json_object_size(local) + json_object_size(facts_at(old_first, stage, "local")) > 0)
+		return weir_reject(
+			error, "stage %s reads each node's own input, so its nodes cannot change",
+			stage);
+	enum difference difference =
+		compare(facts_at(old_first, stage, "shared"), shared, true, &name);
+	if (difference == SAME && old_local != NULL)
+		difference = compare(old_local, local, true, &name);
+	return difference == SAME
+		? 0
+		: weir_reject(error, "stage %s: input %s %s", stage, name, since[difference]);
+}
+
+static int match_facts(
+	const struct job *job, uint32_t node, json_t *saved, json_t *before, json_t *now,
+	struct weir_error *error) {
+	json_t *own = facts_of_node(job, node);
+	const char *stage = NULL;
+	json_t *scopes = NULL;
+	int result = own != NULL && saved != NULL ? 0 : error_no_memory(error);
+	json_object_foreach (own, stage, scopes) {
+		bool same_nodes = json_equal(
+			json_object_get(json_object_get(before, stage), "nodes"),
+			json_object_get(json_object_get(now, stage), "nodes"));
+		if (result == 0)
+			result = match_stage_facts(
+				saved, job->nodes[node].name, stage, scopes, same_nodes, error);
+	}
+	json_decref(own);
+	return result;
+}
+
+int match_checkpoint(
+	const struct job *job, uint32_t node, struct storage *storage, json_t *manifest,
+	struct weir_error *error) {
+	json_t *before = json_object_get(manifest, "stages");
+	json_t *now = manifest_stages(job);
+	json_t *shape = manifest_shape(job);
+	struct buffer text = {0};
+	int result = match_stages(before, now, error);
+	if (result == 0 && integer_at(manifest, "in_flight_bytes") > 0 &&
+	    !json_equal(shape, json_object_get(manifest, "shape")))
+		result = weir_reject(
+			error,
+			"it holds records in flight, so parallelism, exchanges and the order of "
+		        "stages cannot change; take a savepoint to change them");
+	if (result == 0)
+		result = blob_read(storage, json_object_get(manifest, "facts"), &text, error);
+	if (result == 0) {
+		json_t *saved =
+			json_loadb((const char *)text.data, text.size, JSON_ALLOW_NUL, NULL);
+		result = match_facts(job, node, saved, before, now, error);
+		json_decref(saved);
+	}
+	buffer_free(&text);
+	json_decref(shape);
+	json_decref(now);
+	return result < 0 ? error_prefix(
+				    error, "the job does not match checkpoint %" PRIu64,
+				    integer_at(manifest, "id"))
+			  : 0;
+}

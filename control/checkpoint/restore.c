@@ -1,0 +1,164 @@
+// Frames in flight all go to their receiver, those that a sender saved included. They are replayed
+// there ahead of new frames, so a restore needs no credit and does not depend on buffer sizes.
+#include "control/checkpoint/restore.h"
+
+#include "control/base/json.h"
+#include "control/checkpoint/match.h"
+#include "control/checkpoint/part.h"
+#include "dataplane/base/error.h"
+#include "dataplane/record/key.h"
+
+struct restore {
+	struct crew *crew;
+	struct storage *storage;
+	bool same_shape;
+	struct buffer content;
+	struct weir_bytes sections[SECTION_COUNT];
+	struct weir_error *error;
+};
+
+// NULL if it is on another node.
+static struct weir_task *local_task(const struct crew *crew, uint32_t stage, uint32_t index) {
+	struct weir_task *const *found = crew_find(crew, stage, index);
+	return found != NULL ? *found : NULL;
+}
+
+static int deal_pieces(struct restore *restore, struct weir_bytes pieces) {
+	struct channel_address to;
+	for (struct piece piece; piece_load(&pieces, &to, &piece);) {
+		struct weir_task *task = local_task(restore->crew, to.stage, to.task);
+		if (task == NULL)
+			continue;
+		if (to.channel >= task->info.channel_count)
+			return weir_fail(
+				restore->error,
+				"it holds records for a channel that does not exist");
+		struct input_channel *channel = &task->inputs[to.channel];
+		piece_save(&channel->restored, to, piece);
+		if (channel->restored.failed)
+			return error_no_memory(restore->error);
+		channel->replay = buffer_bytes(&channel->restored);
+	}
+	return 0;
+}
+
+static void add_totals(struct weir_task *task, struct weir_bytes saved) {
+	struct task_totals totals = {0};
+	bytes_read(&saved, &totals, sizeof(totals));
+	counter_add(&task->counters.records_in, totals.records_in);
+	counter_add(&task->counters.records_out, totals.records_out);
+	for (int i = 0; i < WEIR_TALLIES; i++)
+		task->tallies[i] += totals.tallies[i];
+}
+
+// Shares out the part that is in `restore`, which task number `old` of `old_count` saved.
+static int deal_part(
+	struct restore *restore, const struct weir_stage *stage, uint32_t old, uint32_t old_count) {
+	const struct weir_bytes *sections = restore->sections;
+	uint32_t tasks = stage->info.parallelism;
+	struct weir_task *task = NULL;
+	struct weir_bytes entries = sections[SECTION_ENTRIES];
+	for (struct weir_entry entry; entry_take(&entries, &entry);)
+		if ((task = local_task(restore->crew, stage->info.index, entry.id % tasks)) != NULL)
+			entry_append(&task->restored, entry);
+	for (uint32_t index = old; index < tasks; index += old_count)
+		if ((task = local_task(restore->crew, stage->info.index, index)) != NULL &&
+		    weir_describe(task, sections[SECTION_DESCRIPTION]) < 0)
+			return error_no_memory(restore->error);
+	if ((task = local_task(restore->crew, stage->info.index, old % tasks)) == NULL)
+		return 0;
+	add_totals(task, sections[SECTION_TOTALS]);
+	if (restore->same_shape &&
+	    reader_load_descriptions(task, sections[SECTION_DESCRIPTIONS]) < 0)
+		return error_no_memory(restore->error);
+	return deal_pieces(restore, sections[SECTION_INPUTS]);
+}
+
+// Gives the keys of an old task to the tasks that own their groups now.
+static int deal_keys(
+	struct restore *restore, const struct weir_stage *stage, const json_t *chain, uint32_t old,
+	uint32_t old_count) {
+	uint32_t tasks = stage->info.parallelism;
+	uint32_t first = group_task(task_first_group(old, old_count), tasks);
+	uint32_t last = group_task(task_first_group(old + 1, old_count) - 1, tasks);
+	size_t position = 0;
+	const json_t *blob = NULL;
+	json_array_foreach (chain, position, blob) {
+		bool read = false;
+		for (uint32_t index = first; index <= last; index++) {
+			struct weir_task *task =
+				local_task(restore->crew, stage->info.index, index);
+			if (task == NULL || task->keyed == NULL)
+				continue;
+			if ((!read &&
+			     blob_read(restore->storage, blob, &restore->content, restore->error) <
+			             0) ||
+			    keyed_load(
+				    task->keyed, buffer_bytes(&restore->content), index, tasks,
+				    restore->error) < 0)
+				return -1;
+			read = true;
+		}
+	}
+	return 0;
+}
+
+static int read_part(struct restore *restore, const json_t *saved) {
+	return part_read(
+		restore->storage, json_object_get(saved, "part"), &restore->content,
+		restore->sections, restore->error);
+}
+
+static int
+restore_stage(struct restore *restore, const struct weir_stage *stage, const json_t *saved_tasks) {
+	uint32_t old_count = json_array_size(saved_tasks);
+	for (uint32_t old = 0; old < old_count; old++) {
+		const json_t *saved = json_array_get(saved_tasks, old);
+		// With the same parallelism, a task's entries are its own.
+		if (old_count == stage->info.parallelism
+		            ? local_task(restore->crew, stage->info.index, old) == NULL
+		            : !stage_runs_on(stage, restore->crew->node))
+			continue;
+		if (read_part(restore, saved) < 0 ||
+		    deal_part(restore, stage, old, old_count) < 0 ||
+		    deal_keys(restore, stage, json_object_get(saved, "keyed"), old, old_count) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+// What senders overtook follows what their receivers had.
+static int restore_overtaken(struct restore *restore, const json_t *saved_tasks) {
+	size_t index = 0;
+	const json_t *saved = NULL;
+	json_array_foreach (saved_tasks, index, saved)
+		if (true_at(saved, "overtook") &&
+		    (read_part(restore, saved) < 0 ||
+		     deal_pieces(restore, restore->sections[SECTION_OUTPUTS]) < 0))
+			return -1;
+	return 0;
+}
+
+int restore_crew(
+	struct crew *crew, struct storage *storage, json_t *manifest, struct weir_error *error) {
+	const struct job *job = crew->plan->job;
+	const json_t *tasks = json_object_get(manifest, "tasks");
+	json_t *shape = manifest_shape(job);
+	struct restore restore = {
+		crew, storage, json_equal(shape, json_object_get(manifest, "shape")),
+		.error = error};
+	int result = 0;
+	for (uint32_t i = 0; i < job->stage_count && result == 0; i++)
+		result = restore_stage(
+			&restore, &job->stages[i],
+			json_object_get(tasks, job->stages[i].info.name));
+	for (uint32_t i = 0; i < job->stage_count && result == 0; i++)
+		result = restore_overtaken(
+			&restore, json_object_get(tasks, job->stages[i].info.name));
+	buffer_free(&restore.content);
+	json_decref(shape);
+	return result < 0 ? error_prefix(
+				    error, "cannot restore checkpoint %llu",
+				    (unsigned long long)integer_at(manifest, "id"))
+			  : 0;
+}

@@ -1,0 +1,102 @@
+#include "control/checkpoint/savepoint.h"
+
+#include "control/base/json.h"
+#include "dataplane/base/error.h"
+
+#include <libgen.h>
+#include <limits.h>
+#include <sys/stat.h>
+
+#define SAVEPOINT_RECORD "savepoint"
+
+struct copying {
+	struct storage *from;
+	struct storage *to;
+	struct blob_name name;
+	uint32_t count;
+	struct buffer content;
+	struct weir_error *error;
+};
+
+static int copy_blob(void *context, json_t *reference) {
+	struct copying *copying = context;
+	if (blob_read(copying->from, reference, &copying->content, copying->error) < 0)
+		return -1;
+	struct blob_writer writer =
+		blob_writer(copying->to, copying->name, "copy-%u", copying->count++);
+	json_t *copy = blob_finish(
+		&writer, blob_append(&writer, buffer_bytes(&copying->content), copying->error),
+		copying->error);
+	if (copy == NULL)
+		return -1;
+	json_object_clear(reference);
+	return json_object_update_new(reference, copy) < 0 ? error_no_memory(copying->error) : 0;
+}
+
+int manifest_copy(
+	json_t *manifest, struct storage *from, struct storage *to, struct blob_name name,
+	struct weir_error *error) {
+	struct copying copying = {from, to, name, .error = error};
+	int result = blob_each_file(manifest, copy_blob, &copying);
+	buffer_free(&copying.content);
+	return result;
+}
+
+static int
+export_to(const struct ledger *ledger, struct storage *target, struct weir_error *error) {
+	struct buffer existing = {0};
+	int found = target->ops->read(target, SAVEPOINT_RECORD, &existing, error);
+	buffer_free(&existing);
+	if (found != STORAGE_MISSING)
+		return found < 0
+			? -1
+			: weir_reject(error, "%s already holds a savepoint", target->location);
+	json_t *record = json_deep_copy(ledger->record);
+	json_t *manifest = json_object_get(record, "checkpoint");
+	json_object_del(record, "retained");
+	struct blob_name name = {
+		text_at(json_object_get(record, "run"), "id"), integer_at(record, "epoch"),
+		integer_at(manifest, "id")};
+	int result = manifest_copy(manifest, ledger->storage, target, name, error);
+	if (result == 0)
+		result = record_write(target, SAVEPOINT_RECORD, record, error);
+	json_decref(record);
+	return result == 0 ? 0 : -1;
+}
+
+int savepoint_export(const struct ledger *ledger, const char *path, struct weir_error *error) {
+	struct storage *target = folder_storage_new(path, error);
+	if (target == NULL)
+		return -1;
+	int result = export_to(ledger, target, error);
+	target->ops->free(target);
+	return result;
+}
+
+json_t *savepoint_open(const char *path, struct storage **storage, struct weir_error *error) {
+	char root[PATH_MAX];
+	char name[STORAGE_NAME_MAX] = SAVEPOINT_RECORD;
+	struct stat status;
+	snprintf(root, sizeof(root), "%s", path);
+	const char *folder = root;
+	if (stat(path, &status) == 0 && S_ISREG(status.st_mode)) {
+		const char *slash = strrchr(path, '/');
+		const char *file = slash != NULL ? slash + 1 : path;
+		if (strcmp(file, SAVEPOINT_RECORD) != 0) {
+			snprintf(name, sizeof(name), "log/%s", file);
+			snprintf(root, sizeof(root), "%.*s../", (int)(file - path), path);
+		} else {
+			folder = dirname(root);
+		}
+	}
+	json_t *record = NULL;
+	if ((*storage = folder_storage_new(folder, error)) == NULL)
+		return NULL;
+	int result = record_read(*storage, name, &record, error);
+	if (result == STORAGE_MISSING ||
+	    (result == 0 && !json_is_object(json_object_get(record, "checkpoint")))) {
+		weir_reject(error, "there is no savepoint at %s", path);
+		json_replace(&record, NULL);
+	}
+	return record;
+}

@@ -1,0 +1,32 @@
+#include "control/cli/node.h"
+
+#include "control/cli/console.h"
+#include "drivers/host/clock.h"
+
+#include <signal.h>
+
+// One Ctrl-C reaches a node both from the terminal and from the process that launched it.
+#define SAME_PRESS (500 * MILLISECOND)
+
+static struct stop_switch stop;
+
+static void on_signal(int number) {
+	(void)number;
+	static _Atomic uint64_t pressed_at;
+	uint64_t now = clock_now();
+	if (now - atomic_exchange(&pressed_at, now) > SAME_PRESS || stop.presses == 0)
+		stop_switch_press(&stop);
+}
+
+int cli_run_node(struct job *job, uint32_t node, struct process_options options) {
+	struct weir_error error;
+	if (job_inspect(job, node, &error) < 0)
+		return console_finish(-1, &error);
+	const struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+	sigaction(SIGINT, &action, NULL);
+	sigaction(SIGTERM, &action, NULL);
+	options.stop = &stop;
+	int result = process_run(job, node, &options, &error);
+	console_status(NULL);
+	return console_finish(result, &error);
+}

@@ -1,0 +1,98 @@
+#include "control/cli/progress.h"
+
+#include "control/base/human.h"
+#include "control/cli/console.h"
+#include "control/metrics/summary.h"
+#include "dataplane/base/log.h"
+#include "dataplane/base/units.h"
+
+#define UPDATE_INTERVAL (200 * MILLISECOND)
+
+enum { USE_OUTPUT, USE_EXCLUSIVE, USE_FLOATING };
+
+static uint64_t records_read(const struct member *member) {
+	const struct job *job = member_job(member);
+	uint64_t records = 0;
+	for (uint32_t i = 0; i < job->stage_count; i++)
+		if (job->stages[i].traits & WEIR_SOURCE)
+			records += summary_stage_total(member, i, "records_out");
+	return records;
+}
+
+static double per_second(uint64_t count, uint64_t duration) {
+	return duration > 0 ? (double)count * SECOND / (double)duration : 0;
+}
+
+static void add_buffer_use(struct progress *progress, const struct member *member) {
+	static const char *const fields[][2] = {
+		[USE_OUTPUT] = {"output_used", "output"},
+		[USE_EXCLUSIVE] = {"exclusive_used", "exclusive"},
+		[USE_FLOATING] = {"floating_used", "floating"},
+	};
+	for (uint32_t stage = 0; stage < member_job(member)->stage_count; stage++) {
+		for (size_t i = 0; i < COUNT_OF(fields); i++) {
+			progress->stages[stage].used[i] +=
+				(double)summary_stage_total(member, stage, fields[i][0]);
+			progress->stages[stage].total[i] +=
+				(double)summary_stage_total(member, stage, fields[i][1]);
+		}
+	}
+}
+
+uint64_t progress_update(struct progress *progress, const struct member *member) {
+	if (member->phase != MEMBER_RUNNING) {
+		console_status(NULL);
+		return NEVER;
+	}
+	uint64_t due = max_u64(progress->shown_at, member->attempt.started_at) + UPDATE_INTERVAL;
+	if (member->now < due)
+		return due;
+	uint64_t records = records_read(member);
+	uint64_t duration = summary_duration(member);
+	char line[128];
+	snprintf(
+		line, sizeof(line), "%s records, %s, %s", human_count((double)records).text,
+		human_rate(per_second(
+				   records - min_u64(records, progress->records),
+				   duration - min_u64(duration, progress->duration)))
+			.text,
+		human_duration(member->now - member->first_started_at).text);
+	console_status(line);
+	add_buffer_use(progress, member);
+	progress->shown_at = member->now;
+	progress->records = records;
+	progress->duration = duration;
+	return member->now + UPDATE_INTERVAL;
+}
+
+static double percent(const struct buffer_use *use, int kind) {
+	return use->total[kind] > 0 ? 100 * use->used[kind] / use->total[kind] : 0;
+}
+
+void progress_report(const struct progress *progress, const struct member *member) {
+	const struct job *job = member_job(member);
+	uint64_t duration = summary_duration(member);
+	log_line(
+		LOG_NOTE, "finished: %s records in %s, %s", human_exact(records_read(member)).text,
+		human_duration(duration).text,
+		human_rate(per_second(records_read(member), duration)).text);
+	// A job that was over before the first sample has no buffer use to speak of.
+	for (uint32_t stage = 0; progress->shown_at != 0 && stage < job->stage_count; stage++) {
+		const struct buffer_use *use = &progress->stages[stage];
+		char input[128] = "";
+		char output[64] = "";
+		if (use->total[USE_EXCLUSIVE] > 0)
+			snprintf(
+				input, sizeof(input),
+				"; %s input channels, exclusive %.0f%%, floating %.0f%%",
+				human_exact(summary_stage_total(member, stage, "channels")).text,
+				percent(use, USE_EXCLUSIVE), percent(use, USE_FLOATING));
+		if (use->total[USE_OUTPUT] > 0)
+			snprintf(
+				output, sizeof(output), "; output pool %.0f%%",
+				percent(use, USE_OUTPUT));
+		log_line(
+			LOG_NOTE, "mean buffer use of %s: %s%s", job->stages[stage].info.name,
+			*input != '\0' ? input + 2 : "", *input != '\0' ? output : output + 2);
+	}
+}

@@ -1,0 +1,21 @@
+// What the first node shows of a job: a progress line on a terminal, and a few lines at the end.
+#pragma once
+
+#include "control/cluster/member.h"
+
+// Buffers in use and in all, summed over the samples so far.
+struct buffer_use {
+	double used[3];
+	double total[3];
+};
+
+struct progress {
+	uint64_t shown_at;
+	uint64_t records;
+	uint64_t duration;
+	struct buffer_use stages[STAGES_MAX];
+};
+
+// Returns when to call it again.
+uint64_t progress_update(struct progress *progress, const struct member *member);
+void progress_report(const struct progress *progress, const struct member *member);

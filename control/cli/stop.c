@@ -1,0 +1,71 @@
+// `weir stop` and `weir savepoint`.
+#include "control/base/json.h"
+#include "control/base/text.h"
+#include "control/cli/commands.h"
+#include "control/run/desk.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+// `folder` may be NULL. The job does not share our working folder, so it gets an absolute path.
+static int
+ask(const struct arguments *arguments, const char *what, const char *folder,
+    struct weir_error *error) {
+	json_t *request = json_pack("{ss}", "ask", what);
+	if (folder != NULL) {
+		char *here = getcwd(NULL, 0);
+		json_t *path = folder[0] == '/' ? json_string(folder)
+			: here != NULL          ? json_sprintf("%s/%s", here, folder)
+						: NULL;
+		free(here);
+		if (json_object_set_new(request, "path", path) < 0) {
+			json_decref(request);
+			return weir_reject(
+				error,
+				"the path of %s must be absolute or reachable, and valid UTF-8",
+				folder);
+		}
+	}
+	struct job *job = arguments_load_job(arguments, error);
+	json_t *answer = NULL;
+	int result = job != NULL ? desk_ask(job, json_incref(request), &answer, error) : -1;
+	if (result == 0 && json_object_get(answer, "path") != NULL)
+		puts(ESCAPED(text_at(answer, "path")));
+	else if (
+		result == 0 && folder != NULL &&
+		strstr(text_at(answer, "ended"), "savepoint") == NULL)
+		result = weir_fail(error, "the job ended before the savepoint was taken");
+	else if (result == 0)
+		puts(*text_at(answer, "ended") != '\0' ? ESCAPED(text_at(answer, "ended"))
+		                                       : "the job has finished");
+	json_decref(answer);
+	json_decref(request);
+	job_free(job);
+	return result == 0 ? 0 : -1;
+}
+
+static int savepoint(const struct arguments *arguments, struct weir_error *error) {
+	return ask(arguments, "savepoint", arguments->operands[1], error);
+}
+
+static int stop(const struct arguments *arguments, struct weir_error *error) {
+	return ask(arguments, "stop", flag_text(arguments, "savepoint"), error);
+}
+
+const struct command savepoint_command = {
+	.name = "savepoint",
+	.usage = "JOB DIR",
+	.help = "Save a running job's state to a folder, for `weir run --from`",
+	.run = savepoint,
+};
+
+const struct command stop_command = {
+	.name = "stop",
+	.usage = "JOB",
+	.help = "Stop a running job, after a last checkpoint if it takes any",
+	.flags =
+		(const struct weir_option[]){
+			{"savepoint", WEIR_TEXT, .help = "Also save its state to this folder"},
+			{NULL}},
+	.run = stop,
+};

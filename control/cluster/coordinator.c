@@ -1,0 +1,272 @@
+#include "control/cluster/coordinator.h"
+
+#include "control/base/json.h"
+#include "control/checkpoint/history.h"
+#include "control/checkpoint/match.h"
+#include "dataplane/base/error.h"
+#include "dataplane/base/log.h"
+#include "dataplane/base/units.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static void random_name(struct world *world, char name[17]) {
+	uint64_t value = 0;
+	world->random(world, &value, sizeof(value));
+	snprintf(name, 17, "%016" PRIx64, value);
+}
+
+struct coordinator *coordinator_new(struct member *member) {
+	const struct job *job = member_job(member);
+	struct coordinator *coordinator = calloc(1, sizeof(*coordinator));
+	if (coordinator == NULL)
+		return NULL;
+	coordinator->member = member;
+	coordinator->awaited = job->node_count;
+	coordinator->facts = json_object();
+	coordinator->requests = json_array();
+	coordinator->ledger.storage = member->platform->storage;
+	random_name(member->platform->world, coordinator->ledger.token);
+	// Nodes report in any order, and messages about them should not depend on it.
+	for (uint32_t node = 0; node < job->node_count; node++)
+		json_object_set(coordinator->facts, job->nodes[node].name, json_null());
+	for (uint32_t i = 0; i < job->stage_count; i++)
+		coordinator->task_count += job->stages[i].info.parallelism;
+	return coordinator;
+}
+
+void coordinator_free(struct coordinator *coordinator) {
+	if (coordinator == NULL)
+		return;
+	if (text_at_is(coordinator->round.entry, "status", "IN_PROGRESS"))
+		history_fail(coordinator->round.entry, coordinator->member->outcome.text);
+	round_clear(&coordinator->round);
+	json_decref(coordinator->facts);
+	json_decref(coordinator->ledger.record);
+	json_decref(coordinator->record);
+	json_decref(coordinator->facts_blob);
+	json_decref(coordinator->requests);
+	free(coordinator);
+}
+
+void coordinator_order(struct coordinator *coordinator, json_t *order) {
+	for (uint32_t node = 0; node < member_job(coordinator->member)->node_count; node++)
+		member_send(coordinator->member, node, json_incref(order));
+	json_decref(order);
+}
+
+struct store_chore {
+	struct chore chore;
+	store_work *work;
+	store_then *then;
+	json_t *argument;
+};
+
+static void run_store(struct chore *chore) {
+	struct store_chore *store = (struct store_chore *)chore;
+	chore->result =
+		store->work(chore->member->attempt.coordinator, store->argument, &chore->error);
+}
+
+static void end_store(struct chore *chore) {
+	struct store_chore *store = (struct store_chore *)chore;
+	struct coordinator *coordinator = chore->member->attempt.coordinator;
+	coordinator->storing = false;
+	if (chore->member->phase < MEMBER_LEAVING && store->then != NULL)
+		store->then(coordinator, chore->result, &chore->error);
+	json_decref(store->argument);
+	free(store);
+}
+
+void coordinator_store(
+	struct coordinator *coordinator, store_work *work, json_t *argument, store_then *then) {
+	struct store_chore *store =
+		member_new_chore(coordinator->member, sizeof(*store), run_store, end_store);
+	if (store == NULL) {
+		json_decref(argument);
+		return;
+	}
+	store->work = work;
+	store->then = then;
+	store->argument = argument;
+	coordinator->storing = true;
+	member_submit(&store->chore);
+}
+
+static void enter(struct coordinator *coordinator, enum lead_phase phase) {
+	coordinator->phase = phase;
+	coordinator->awaited = member_job(coordinator->member)->node_count;
+}
+
+// Takes up what the log remembers, unless this process has seen more itself.
+static void recall(struct member *member, const json_t *record) {
+	member->restarts = integer_at(json_object_get(record, "run"), "restarts");
+	if (json_array_size(member->history) == 0)
+		json_array_extend(member->history, json_object_get(record, "history"));
+	if (json_is_object(json_object_get(record, "samples")))
+		json_object_update(member->samples, json_object_get(record, "samples"));
+}
+
+void coordinator_found_finished(struct member *member, const json_t *record) {
+	if (member->phase >= MEMBER_LEAVING)
+		return;
+	recall(member, record);
+	member_leave(
+		member, CLOSE_FINISHED, "%s",
+		member->run.epoch != 0 ? ""
+				       : "the job has already finished; --fresh runs it again");
+}
+
+static void open_all(struct coordinator *coordinator, int result, const struct weir_error *error) {
+	struct member *member = coordinator->member;
+	const json_t *record = coordinator->record;
+	if (result != 0) {
+		member_fail(member, error);
+		return;
+	}
+	if (true_at(record, "finished")) {
+		coordinator_found_finished(member, record);
+		return;
+	}
+	recall(member, record);
+	json_t *manifest = json_object_get(record, "checkpoint");
+	coordinator->last_id =
+		max_u64(integer_at(manifest, "id"), history_last_id(member->history));
+	if (json_is_object(manifest))
+		log_line(LOG_NOTE, "going on from checkpoint %" PRIu64, integer_at(manifest, "id"));
+	enter(coordinator, LEAD_OPENING);
+	coordinator_order(
+		coordinator,
+		json_pack(
+			"{sssssIsIsssO?}", "order", "open", "run",
+			text_at(json_object_get(record, "run"), "id"), "epoch",
+			(json_int_t)integer_at(record, "epoch"), "slot",
+			(json_int_t)coordinator->ledger.slot, "token", coordinator->ledger.token,
+			"checkpoint", manifest));
+}
+
+static void claim(struct coordinator *coordinator) {
+	struct weir_error error;
+	if (match_shared_facts(coordinator->facts, &error) < 0) {
+		member_leave(coordinator->member, CLOSE_REJECTED, "%s", error.text);
+		return;
+	}
+	enter(coordinator, LEAD_CLAIMING);
+	coordinator_store(coordinator, epoch_claim, NULL, open_all);
+}
+
+static int log_record(struct coordinator *coordinator, json_t *record, struct weir_error *error) {
+	if (coordinator->ledger.storage == NULL)
+		return 0;
+	int result = ledger_append(&coordinator->ledger, json_incref(record), error);
+	if (result == 0)
+		ledger_prune(&coordinator->ledger, coordinator->last_id);
+	return result;
+}
+
+static void start_all(struct coordinator *coordinator, int result, const struct weir_error *error) {
+	struct member *member = coordinator->member;
+	uint64_t interval = member_job(member)->settings.checkpoint.interval;
+	if (result != 0) {
+		member_fail(member, error);
+		return;
+	}
+	if (member->first_started_at == 0)
+		member->first_started_at = member->now;
+	member->earlier_time = member->now - member->first_started_at;
+	coordinator->trigger_at = interval != 0 ? member->now + interval : NEVER;
+	enter(coordinator, LEAD_RUNNING);
+	coordinator_order(coordinator, json_pack("{ss}", "order", "start"));
+}
+
+// A new run enters the log only when all tasks have accepted it, so a refusal loses nothing.
+static void begin(struct coordinator *coordinator) {
+	enter(coordinator, LEAD_BEGINNING);
+	if (coordinator->new_run)
+		coordinator_store(
+			coordinator, log_record, json_copy(coordinator->record), start_all);
+	else
+		start_all(coordinator, 0, NULL);
+}
+
+void coordinator_succeed(struct coordinator *coordinator) {
+	enter(coordinator, LEAD_SUCCEEDING);
+	coordinator_order(coordinator, json_pack("{ss}", "order", "succeed"));
+}
+
+static void finish(struct coordinator *coordinator, int result, const struct weir_error *error) {
+	if (result != 0)
+		member_fail(coordinator->member, error);
+	else
+		member_leave(coordinator->member, CLOSE_FINISHED, "%s", "");
+}
+
+static void log_finish(struct coordinator *coordinator) {
+	const struct member *member = coordinator->member;
+	json_t *record = json_copy(coordinator->record);
+	json_object_set(record, "finished", json_true());
+	json_object_set_new(record, "samples", json_deep_copy(member->samples));
+	json_object_set_new(record, "history", history_to_keep(member->history));
+	enter(coordinator, LEAD_ENDING);
+	coordinator_store(coordinator, log_record, record, finish);
+}
+
+static void take_tallies(struct coordinator *coordinator, const json_t *tallies) {
+	const struct job *job = member_job(coordinator->member);
+	for (uint32_t i = 0; i < job->stage_count * WEIR_TALLIES; i++)
+		coordinator->tallies[i] += (uint64_t)json_integer_value(json_array_get(tallies, i));
+	if (++coordinator->done_nodes < job->node_count)
+		return;
+	for (const struct weir_stage *stage = job->stages; stage < job->stages + job->stage_count;
+	     stage++) {
+		struct weir_error error;
+		if (stage->info.op->conclude != NULL &&
+		    stage->info.op->conclude(
+			    stage, coordinator->tallies + stage->info.index * WEIR_TALLIES,
+			    &error) < 0)
+			member_leave(
+				coordinator->member, CLOSE_FAILED, "stage %s: %s", stage->info.name,
+				error.text);
+	}
+}
+
+void coordinator_take_report(
+	struct coordinator *coordinator, uint32_t from, const char *type, json_t *message) {
+	struct member *member = coordinator->member;
+	if (strcmp(type, "ready") == 0 && coordinator->phase == LEAD_GATHERING) {
+		json_object_set(
+			coordinator->facts, node_name(member, from),
+			json_object_get(message, "facts"));
+		if (*text_at(message, "run") != '\0')
+			snprintf(
+				coordinator->survivors_run, sizeof(coordinator->survivors_run),
+				"%s", text_at(message, "run"));
+		coordinator->awaited--;
+	} else if (strcmp(type, "step") == 0) {
+		coordinator->awaited--;
+	} else if (strcmp(type, "sample") == 0) {
+		json_object_set(
+			member->samples, node_name(member, from),
+			json_object_get(message, "sample"));
+	} else if (strcmp(type, "done") == 0) {
+		take_tallies(coordinator, json_object_get(message, "tallies"));
+	} else if (strcmp(type, "request") == 0) {
+		round_take_request(coordinator, from, message);
+	} else {
+		round_take_report(coordinator, from, type, message);
+	}
+}
+
+uint64_t coordinator_poll(struct coordinator *coordinator) {
+	if (coordinator->phase == LEAD_RUNNING)
+		return round_poll(coordinator);
+	if (coordinator->awaited > 0 || coordinator->storing)
+		return NEVER;
+	if (coordinator->phase == LEAD_GATHERING)
+		claim(coordinator);
+	else if (coordinator->phase == LEAD_OPENING)
+		begin(coordinator);
+	else if (coordinator->phase == LEAD_SUCCEEDING)
+		log_finish(coordinator);
+	return NEVER;
+}

@@ -1,0 +1,38 @@
+// A node's workers for one attempt at the job, with their tasks, channels and links. A recovery
+// throws the crew away and builds another, so nothing can survive a rollback by accident.
+#pragma once
+
+#include "control/cluster/platform.h"
+
+struct crew {
+	const struct plan *plan;
+	uint32_t node;
+	uint32_t worker_count;
+	struct worker *workers[NODE_WORKERS_MAX];
+	struct hub *hubs[NODE_WORKERS_MAX];
+	struct weir_task **tasks; // the job's, by stage and index
+	uint32_t task_count;
+	struct weir_run run;
+	struct weir_stage mail_stage;
+	struct mailbox mail; // from other nodes
+};
+
+// With `all_pairs`, every worker gets a link to every other node's, whether or not it needs one,
+// and measures its round trip.
+struct crew *crew_new(
+	const struct plan *plan, uint32_t node, uint32_t generation, bool all_pairs,
+	const struct platform *platform, struct weir_error *error);
+// After its workers have stopped.
+void crew_free(struct crew *crew);
+// The task's place in `tasks`, or NULL if it is on another node.
+struct weir_task *const *crew_find(const struct crew *crew, uint32_t stage, uint32_t index);
+// After changing the workers' orders.
+void crew_ring(const struct crew *crew);
+
+// Walks the links to other nodes: start with a zeroed cursor. NULL at the end.
+struct link_cursor {
+	uint32_t worker;
+	uint32_t next;
+};
+
+const struct link *crew_next_link(const struct crew *crew, struct link_cursor *cursor);

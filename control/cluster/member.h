@@ -1,0 +1,133 @@
+// One node's control logic: it joins the others, runs its tasks as the coordinator says, and after
+// a failure rolls back and joins again. Like the data plane, it blocks on nothing and does no I/O.
+#pragma once
+
+#include "control/checkpoint/part.h"
+#include "control/cluster/crew.h"
+
+enum member_phase {
+	MEMBER_NEW,
+	MEMBER_CONNECTING,
+	MEMBER_JOINED, // its links are up
+	MEMBER_RUNNING,
+	MEMBER_LEAVING,
+	MEMBER_OVER,
+};
+
+struct member_options {
+	bool fresh;
+	const char *from; // a savepoint, or NULL
+	bool probe_only;  // connect every pair of workers, and leave the rest to the caller
+	// Gives the answer to member_request; `answer` is borrowed.
+	void (*reply)(void *context, uint64_t request, const json_t *answer);
+	void *context;
+};
+
+// A task's keyed state in checkpoints.
+struct task_chains {
+	struct chain complete;
+	struct chain offered; // to a checkpoint that may yet fail
+};
+
+// What belongs to one attempt, and is zero at the start of the next.
+struct attempt {
+	struct crew *crew;
+	struct coordinator *coordinator; // on the first node
+	json_t *own_mail;                // an array
+	uint64_t started_at;
+	uint64_t sample_at;
+	uint64_t leave_by;
+	uint64_t triggered_at;
+	uint32_t triggered;
+	uint32_t aborted;
+	uint32_t committing;
+	uint32_t writes; // snapshots on their way to storage
+	bool done;
+	bool succeeded;
+	struct task_chains *chains; // by the task's place in the crew
+	struct letter *early;       // snapshots that came before their trigger
+};
+
+struct member {
+	const struct plan *plan;
+	uint32_t node;
+	struct platform *platform;
+	struct member_options options;
+	uint64_t now;
+
+	enum member_phase phase;
+	uint32_t generation;
+	struct attempt attempt;
+	uint32_t chores;
+	uint64_t waiting_since;
+	uint64_t look_at;     // the next look at the ledger while connecting
+	uint8_t *doubts_told; // by node
+	struct weir_run run;  // the latest that it took part in
+	bool stop_wanted;
+
+	struct wire_close farewell;
+	struct weir_error outcome; // its text is the farewell's, uncut
+
+	// On the first node, across attempts.
+	json_t *history; // of checkpoints, oldest first
+	json_t *samples; // each node's latest
+	uint64_t restarts;
+	uint64_t first_started_at;
+	uint64_t earlier_time; // from the first attempt's start to the latest one's
+};
+
+struct member *member_new(
+	const struct plan *plan, uint32_t node, struct platform *platform,
+	const struct member_options *options, struct weir_error *error);
+// Stops its workers if they still run. No chore may be under way.
+void member_free(struct member *member);
+// Returns when to call it again, unless the control bell rings first. When the phase is
+// MEMBER_OVER, `farewell.reason` says how the job ended.
+uint64_t member_step(struct member *member, uint64_t now);
+
+// Ends the job, after a last checkpoint if it takes any.
+void member_stop(struct member *member);
+// Passes a user's request to the coordinator, and takes it: {"ask": "checkpoints"},
+// {"ask": "savepoint", "path"} or {"ask": "stop", "path"?}. A stop that succeeds gets no reply.
+void member_request(struct member *member, uint64_t id, json_t *request);
+// Ends the attempt and tells the other nodes why. The first reason stands.
+void member_leave(struct member *member, enum close_reason reason, const char *format, ...)
+	WEIR_PRINTF(3, 4);
+
+// ---- Within control/cluster ----
+
+static inline const struct job *member_job(const struct member *member) {
+	return member->plan->job;
+}
+
+static inline const char *node_name(const struct member *member, uint32_t node) {
+	return member_job(member)->nodes[node].name;
+}
+
+// Leaves with an error that arose on this node.
+void member_fail(struct member *member, const struct weir_error *error);
+void member_out_of_memory(struct member *member);
+// Takes the message; NULL stands for a failed allocation.
+void member_send(struct member *member, uint32_t node, json_t *message);
+// A zeroed chore of `size` bytes, to fill in and submit. NULL after failing the member.
+void *member_new_chore(
+	struct member *member, size_t size, void (*work)(struct chore *),
+	void (*done)(struct chore *));
+void member_submit(struct chore *chore);
+
+// peers.c: watches the links and draws the consequences. Returns when to call again.
+uint64_t peers_watch(struct member *member);
+// Why a link is not up.
+struct sentence {
+	char text[512];
+} peers_obstacle(struct member *member, const struct link *link);
+// duties.c: what the coordinator asks of a node.
+void duties_take_order(struct member *member, const char *type, json_t *message);
+uint64_t duties_poll(struct member *member);
+void duties_join(struct member *member);
+// Ends the job quietly if storage says that it has already finished.
+void duties_look_for_finish(struct member *member);
+// writes.c: snapshots into storage.
+void writes_poll(struct member *member);
+void writes_confirm(struct member *member, uint32_t checkpoint);
+void writes_free(struct attempt *attempt);

@@ -1,0 +1,38 @@
+// What a node needs from its surroundings. A process supplies threads, a port and real storage; the
+// simulator supplies stand-ins, and runs the same node on them.
+#pragma once
+
+#include "control/plan/plan.h"
+#include "dataplane/worker/worker.h"
+#include "drivers/storage/storage.h"
+
+// Work that may block. `work` runs on some other thread, then `done` on the control thread.
+struct chore {
+	struct letter letter;
+	void (*work)(struct chore *chore);
+	void (*done)(struct chore *chore); // frees the chore
+	struct member *member;
+	int result;
+	struct weir_error error;
+};
+
+struct worker_seat {
+	struct rte_mempool *pool;
+	struct port_queue *port;
+	struct bell *bell;
+};
+
+struct platform {
+	struct world *world;
+	struct bell *control;
+	const struct worker_seat *seats;
+	const uint8_t *key;      // or NULL
+	struct storage *storage; // NULL when checkpoints are off
+	struct mailbox finished; // chores; ring `control` after posting one
+
+	void (*start)(struct platform *platform, struct worker *const *workers);
+	void (*stop)(struct platform *platform);
+	void (*submit)(struct platform *platform, struct chore *chore);
+	// Why a node may be out of reach, or NULL. May itself be NULL.
+	const char *(*trouble)(struct platform *platform, uint32_t node);
+};

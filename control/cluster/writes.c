@@ -1,0 +1,217 @@
+// Takes the tasks' snapshots to storage, off the workers, and acknowledges them.
+#include "control/base/json.h"
+#include "control/base/text.h"
+#include "control/cluster/member.h"
+#include "dataplane/base/units.h"
+
+#include <stdlib.h>
+
+struct write_chore {
+	struct chore chore;
+	struct snapshot *snapshot;
+	uint32_t base;
+	uint32_t generation;
+	uint64_t keyed_size;
+	json_t *part;
+	json_t *keyed;
+};
+
+static struct task_chains *chains_of(const struct attempt *attempt, const struct weir_task *task) {
+	const struct crew *crew = attempt->crew;
+	return &attempt->chains
+			[crew_find(crew, task->info.stage->info.index, task->info.index) -
+	                 crew->tasks];
+}
+
+// Takes `body`.
+static void
+report(struct member *member, const char *type, const struct snapshot *snapshot, json_t *body) {
+	const struct weir_task_info *info = &snapshot->task->info;
+	member_send(
+		member, 0,
+		json_pack(
+			"{sssisisiso}", "report", type, "checkpoint", snapshot->checkpoint, "stage",
+			info->stage->info.index, "task", info->index, "body", body));
+}
+
+static void write_work(struct chore *chore) {
+	struct write_chore *write = (struct write_chore *)chore;
+	struct snapshot *snapshot = write->snapshot;
+	const struct weir_task_info *info = &snapshot->task->info;
+	struct storage *storage = chore->member->platform->storage;
+	const struct blob_name name = {info->run->id, info->run->epoch, snapshot->checkpoint};
+	struct blob_writer writer =
+		blob_writer(storage, name, "%u-%u.part", info->stage->info.index, info->index);
+	write->part = part_write(&writer, snapshot, &chore->error);
+	chore->result = write->part != NULL ? 0 : -1;
+	if (snapshot->keyed == NULL)
+		return;
+	if (chore->result == 0) {
+		writer = blob_writer(
+			storage, name, "%u-%u.keys", info->stage->info.index, info->index);
+		int result = keyed_write(
+			snapshot->keyed, write->base, blob_append, &writer, &chore->error);
+		write->keyed = blob_finish(&writer, result, &chore->error);
+		chore->result = write->keyed != NULL ? 0 : -1;
+	}
+	keyed_release(snapshot->keyed);
+	snapshot->keyed = NULL;
+}
+
+static json_t *last_channel(const struct snapshot *snapshot) {
+	const struct weir_task *task = snapshot->task;
+	if (task->gate_count == 0)
+		return json_null();
+	const struct input_channel *channel = &task->inputs[snapshot->timing.last_channel];
+	const struct weir_input *input =
+		&task->info.stage->info.inputs[channel->gate - task->gates];
+	uint32_t sender = input->exchange == WEIR_FORWARD ? task->info.index
+							  : channel - channel->gate->channels;
+	return json_pack("{sssi}", "stage", input->stage->info.name, "task", sender);
+}
+
+static uint64_t in_flight_bytes(const struct snapshot *snapshot) {
+	return snapshot->sections[SECTION_INPUTS].size + snapshot->sections[SECTION_OUTPUTS].size;
+}
+
+static json_t *statistics(const struct member *member, const struct write_chore *write) {
+	const struct snapshot *snapshot = write->snapshot;
+	const struct snapshot_timing *timing = &snapshot->timing;
+	uint64_t triggered_at = min_u64(member->attempt.triggered_at, timing->first_seen);
+	uint64_t part_size = integer_at(write->part, "size");
+	return json_pack(
+		"{sbsososososIsosIsIsI}", "unaligned", timing->unaligned, "start_delay_ms",
+		json_milliseconds(timing->first_seen - triggered_at), "alignment_ms",
+		json_milliseconds(timing->alignment), "sync_ms", json_milliseconds(timing->sync),
+		"async_ms", json_milliseconds(member->now - min_u64(member->now, timing->taken_at)),
+		"buffered_bytes", (json_int_t)timing->buffered_bytes, "last_channel",
+		last_channel(snapshot), "state_bytes",
+		(json_int_t)(part_size - in_flight_bytes(snapshot) + write->keyed_size),
+		"written_bytes", (json_int_t)(part_size + integer_at(write->keyed, "size")),
+		"in_flight_bytes", (json_int_t)in_flight_bytes(snapshot));
+}
+
+static void acknowledge(struct member *member, struct write_chore *write) {
+	const struct snapshot *snapshot = write->snapshot;
+	json_t *saved = json_pack(
+		"{sOsb}", "part", write->part, "overtook",
+		snapshot->sections[SECTION_OUTPUTS].size > 0);
+	if (write->keyed != NULL) {
+		struct task_chains *chains = chains_of(&member->attempt, snapshot->task);
+		json_t *blobs =
+			chain_extended(&chains->complete, write->base, json_incref(write->keyed));
+		json_decref(chains->offered.blobs);
+		chains->offered = (struct chain){blobs, write->generation, snapshot->checkpoint};
+		if (json_object_set(saved, "keyed", blobs) < 0)
+			json_replace(&saved, NULL);
+	}
+	report(member, "ack", snapshot,
+	       json_pack("{soso}", "saved", saved, "statistics", statistics(member, write)));
+}
+
+static bool is_current(const struct member *member, const struct snapshot *snapshot) {
+	return member->phase == MEMBER_RUNNING &&
+		snapshot->checkpoint == member->attempt.triggered &&
+		snapshot->checkpoint != member->attempt.aborted;
+}
+
+static void write_done(struct chore *chore) {
+	struct write_chore *write = (struct write_chore *)chore;
+	struct member *member = chore->member;
+	member->attempt.writes--;
+	if (is_current(member, write->snapshot) && chore->result < 0)
+		report(member, "decline", write->snapshot, json_from_text(chore->error.text));
+	else if (is_current(member, write->snapshot))
+		acknowledge(member, write);
+	json_decref(write->part);
+	json_decref(write->keyed);
+	snapshot_free(write->snapshot);
+	free(write);
+}
+
+static void start_write(struct member *member, struct snapshot *snapshot) {
+	struct write_chore *write =
+		member_new_chore(member, sizeof(*write), write_work, write_done);
+	if (write == NULL) {
+		snapshot_free(snapshot);
+		return;
+	}
+	write->snapshot = snapshot;
+	if (snapshot->keyed != NULL) {
+		if (member_job(member)->settings.checkpoint.incremental)
+			write->base = chain_base(
+				&chains_of(&member->attempt, snapshot->task)->complete,
+				snapshot->keyed);
+		write->generation = keyed_generation(snapshot->keyed);
+		write->keyed_size = keyed_full_size(snapshot->keyed);
+	}
+	member->attempt.writes++;
+	member_submit(&write->chore);
+}
+
+static void take_snapshot(struct member *member, struct snapshot *snapshot) {
+	static const char *const reasons[] = {
+		[DECLINE_SUBSUMED] = "a newer barrier overtook it",
+		[DECLINE_BUSY] = "storage is slow: its previous snapshot is still being written",
+		[DECLINE_NO_MEMORY] = "out of memory",
+	};
+	// Whoever cancelled it has reported the cause.
+	if (is_current(member, snapshot) && snapshot->decline != DECLINE_CANCELLED) {
+		if (snapshot->decline != DECLINE_NONE) {
+			report(member, "decline", snapshot,
+			       json_string(reasons[snapshot->decline]));
+		} else if (member->platform->storage == NULL) {
+			report(member, "ack", snapshot,
+			       json_pack("{s{}s{}}", "saved", "statistics"));
+		} else {
+			start_write(member, snapshot);
+			return;
+		}
+	}
+	snapshot_free(snapshot);
+}
+
+// A barrier may outrun its trigger. The snapshot waits for that, because the trigger follows the
+// news of the previous checkpoint, on which an incremental one builds.
+static void sort_snapshot(struct member *member, struct letter *letter) {
+	struct snapshot *snapshot = OWNER(letter, struct snapshot, letter);
+	if (snapshot->checkpoint <= member->attempt.triggered) {
+		take_snapshot(member, snapshot);
+	} else {
+		letter->next = member->attempt.early;
+		member->attempt.early = letter;
+	}
+}
+
+void writes_poll(struct member *member) {
+	struct attempt *attempt = &member->attempt;
+	struct mailbox early = {.sorted = attempt->early};
+	struct letter *letter = NULL;
+	attempt->early = NULL;
+	while ((letter = mailbox_take(&early)) != NULL)
+		sort_snapshot(member, letter);
+	for (uint32_t i = 0; i < attempt->crew->worker_count; i++)
+		while ((letter = mailbox_take(&attempt->crew->workers[i]->snapshots)) != NULL)
+			sort_snapshot(member, letter);
+}
+
+void writes_confirm(struct member *member, uint32_t checkpoint) {
+	for (uint32_t i = 0; i < member->attempt.crew->task_count; i++) {
+		struct task_chains *chains = &member->attempt.chains[i];
+		if (chains->offered.checkpoint != checkpoint)
+			continue;
+		json_decref(chains->complete.blobs);
+		*chains = (struct task_chains){.complete = chains->offered};
+	}
+}
+
+void writes_free(struct attempt *attempt) {
+	struct mailbox early = {.sorted = attempt->early};
+	for (struct letter *letter; (letter = mailbox_take(&early)) != NULL;)
+		snapshot_free(OWNER(letter, struct snapshot, letter));
+	for (uint32_t i = 0; attempt->chains != NULL && i < attempt->crew->task_count; i++) {
+		json_decref(attempt->chains[i].complete.blobs);
+		json_decref(attempt->chains[i].offered.blobs);
+	}
+	free(attempt->chains);
+}

@@ -1,0 +1,113 @@
+// Shares out buffer memory. Every channel's minimum is set aside first; the rest is split between
+// the gates' floating buffers and the tasks' output pools.
+#include "control/plan/plan.h"
+#include "dataplane/base/error.h"
+#include "dataplane/base/units.h"
+#include "dataplane/link/hub.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define EXCLUSIVE 2
+// For each worker, beyond the minimums, unless buffers.memory says otherwise.
+#define SPARE_BYTES (8 * MIB)
+// For one gate or one pool by default: 100 Gb/s for a round trip of 160 microseconds.
+#define WINDOW_BYTES (2 * MIB)
+#define SHARED_MIN 1
+#define BUFFERS_MAX 32768
+
+// The floating buffers that each worker's pool must back. A frame on a local channel stays in its
+// sender's mbuf, so a gate's buffers count at every local worker that feeds it.
+static void
+count_edge(const struct plan *plan, const struct edge *edge, uint32_t *frames, uint32_t *counted) {
+	for (uint32_t task = 0; task < edge->to->info.parallelism; task++) {
+		uint32_t home = plan_worker(plan, edge->to, task);
+		uint32_t gate = ++counted[plan->job->worker_count];
+		for (uint32_t place = 0; place < edge_width(edge, edge->from); place++) {
+			uint32_t peer = edge_peer(edge, task, place);
+			bool local = edge->from->places[peer].node == edge->to->places[task].node;
+			uint32_t payer = local ? plan_worker(plan, edge->from, peer) : home;
+			frames[payer] += plan->exclusive +
+				(counted[payer] != gate ? plan->workers[home].floating : 0);
+			counted[payer] = gate;
+		}
+	}
+}
+
+static int count_frames(struct plan *plan, struct weir_error *error) {
+	const struct job *job = plan->job;
+	uint32_t *counted = calloc(job->worker_count + 1, sizeof(*counted));
+	if (counted == NULL)
+		return error_no_memory(error);
+	for (uint32_t node = 0; node < job->node_count; node++) {
+		bool hands_off = job->nodes[node].worker_count > 1 && job->node_count > 1;
+		for (uint32_t i = plan->first_worker[node]; i < plan->first_worker[node + 1]; i++) {
+			const struct worker_plan *worker = &plan->workers[i];
+			plan->frames[i] = HUB_RESERVE + (hands_off ? HUB_HANDOFF_MAX : 0) +
+				worker->mail_tasks * (MAIL_EXCLUSIVE + MAIL_SHARED) +
+				worker->outputs + worker->writers * worker->shared;
+		}
+	}
+	for (uint32_t i = 0; i < plan->edge_count; i++)
+		count_edge(plan, &plan->edges[i], plan->frames, counted);
+	free(counted);
+	return 0;
+}
+
+// Gives each of the node's workers `spare` frames to lend.
+static void lend(struct plan *plan, uint32_t node, uint64_t spare, uint64_t window) {
+	const struct settings *settings = &plan->job->settings;
+	bool floating_given = settings->buffers.floating != 0 || settings->buffers.no_floating;
+	for (uint32_t i = plan->first_worker[node]; i < plan->first_worker[node + 1]; i++) {
+		struct worker_plan *worker = &plan->workers[i];
+		worker->floating = floating_given
+			? (uint64_t)settings->buffers.floating
+			: min_u64(spare / 2 / max_u64(worker->gates, 1), window);
+		worker->shared =
+			clamp_u64(spare / 2 / max_u64(worker->writers, 1), SHARED_MIN, window);
+	}
+}
+
+uint64_t plan_node_frames(const struct plan *plan, uint32_t node) {
+	uint64_t frames = 0;
+	for (uint32_t i = plan->first_worker[node]; i < plan->first_worker[node + 1]; i++)
+		frames += plan->frames[i];
+	return frames;
+}
+
+// Lends what buffers.memory leaves over once the minimums are met.
+static int fit_budget(struct plan *plan, struct weir_error *error) {
+	const struct job *job = plan->job;
+	uint64_t mtu = job->settings.network.mtu;
+	uint64_t budget = job->settings.buffers.memory;
+	for (uint32_t node = 0; node < job->node_count; node++)
+		lend(plan, node, 0, BUFFERS_MAX);
+	if (count_frames(plan, error) < 0)
+		return -1;
+	for (uint32_t node = 0; node < job->node_count; node++) {
+		uint64_t least = plan_node_frames(plan, node) * mtu;
+		if (least > budget)
+			return weir_reject(
+				error,
+				"buffers.memory is %" PRIu64
+				" bytes short: the channels of node %s need at least %" PRIu64
+				" bytes",
+				least - budget, job->nodes[node].name, least);
+		// Floating buffers may count once at each worker, and the pools once.
+		uint64_t workers = job->nodes[node].worker_count;
+		lend(plan, node, (budget - least) / mtu / workers * 2 / (workers + 1), BUFFERS_MAX);
+	}
+	return count_frames(plan, error);
+}
+
+int plan_buffers(struct plan *plan, struct weir_error *error) {
+	const struct job *job = plan->job;
+	uint64_t mtu = job->settings.network.mtu;
+	plan->exclusive =
+		job->settings.buffers.exclusive != 0 ? job->settings.buffers.exclusive : EXCLUSIVE;
+	if (job->settings.buffers.memory != 0)
+		return fit_budget(plan, error);
+	for (uint32_t node = 0; node < job->node_count; node++)
+		lend(plan, node, SPARE_BYTES / mtu, WINDOW_BYTES / mtu);
+	return count_frames(plan, error);
+}

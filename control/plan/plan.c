@@ -1,0 +1,158 @@
+#include "control/plan/plan.h"
+
+#include "dataplane/base/error.h"
+#include "dataplane/base/units.h"
+#include "dataplane/port/port.h"
+#include "dataplane/wire/guard.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <xxhash.h>
+
+#define FLUSH_TIMEOUT_MIN MILLISECOND
+// A task with many channels takes longer to fill a frame for each.
+#define FLUSH_TIMEOUT_PER_CHANNEL (10 * MICROSECOND)
+
+static void list_edges(struct plan *plan) {
+	const struct job *job = plan->job;
+	for (const struct weir_stage *to = job->stages; to < job->stages + job->stage_count; to++) {
+		for (uint32_t i = 0; i < to->info.input_count; i++) {
+			const struct weir_input *input = &to->info.inputs[i];
+			struct stage_plan *consumer = &plan->stages[to->info.index];
+			struct stage_plan *producer = &plan->stages[input->stage->info.index];
+			struct edge *edge = &plan->edges[plan->edge_count++];
+			*edge = (struct edge){
+				input->stage, to, input->exchange, consumer->inputs,
+				producer->outputs};
+			consumer->inputs += edge_width(edge, edge->from);
+			producer->outputs += edge_width(edge, to);
+			producer->lanes +=
+				edge->exchange == WEIR_BROADCAST ? to->info.parallelism : 1;
+		}
+	}
+}
+
+// The first node's first worker trades mail with every other node's.
+static void place_mail(struct plan *plan) {
+	for (uint32_t node = 0; node < plan->job->node_count; node++) {
+		uint32_t peers = node == 0 ? plan->job->node_count - 1 : 1;
+		plan->workers[plan->first_worker[node]] =
+			(struct worker_plan){peers, peers, peers, peers};
+	}
+}
+
+static int place_tasks(struct plan *plan, const struct weir_stage *stage) {
+	struct stage_plan *own = &plan->stages[stage->info.index];
+	own->flush_timeout = plan->job->settings.buffers.flush_timeout;
+	if (own->flush_timeout == 0)
+		own->flush_timeout =
+			max_u64(FLUSH_TIMEOUT_MIN, own->outputs * FLUSH_TIMEOUT_PER_CHANNEL);
+	if ((own->slots = calloc(stage->info.parallelism, sizeof(*own->slots))) == NULL)
+		return -1;
+	for (uint32_t task = 0; task < stage->info.parallelism; task++) {
+		struct worker_plan *worker = &plan->workers[plan_worker(plan, stage, task)];
+		own->slots[task] = (struct task_slot){worker->inputs, worker->outputs};
+		worker->tasks++;
+		worker->inputs += own->inputs;
+		worker->outputs += own->outputs;
+		worker->gates += stage->info.input_count;
+		worker->writers += own->outputs > 0;
+	}
+	return 0;
+}
+
+// The order of stages and inputs counts too, since channels are numbered by it.
+static int take_digests(struct plan *plan) {
+	static const char *const parts[JOB_PARTS] = {"name", "nodes", "stages", "settings"};
+	json_t *description = job_describe(plan->job);
+	int result = 0;
+	for (int part = 0; part < JOB_PARTS; part++) {
+		char *text = json_dumps(
+			json_object_get(description, parts[part]), JSON_ENCODE_ANY | JSON_COMPACT);
+		if (text == NULL)
+			result = -1;
+		else
+			plan->digests[part] = XXH3_64bits(text, strlen(text));
+		free(text);
+	}
+	json_decref(description);
+	// Nodes whose stages or settings differ must still find each other, to say so.
+	snprintf(
+		plan->identity, sizeof(plan->identity), "%016" PRIx64,
+		XXH3_64bits(plan->digests, 2 * sizeof(*plan->digests)));
+	return result;
+}
+
+static int lay_out(struct plan *plan) {
+	const struct job *job = plan->job;
+	uint32_t edges = 0;
+	for (uint32_t i = 0; i < job->stage_count; i++)
+		edges += job->stages[i].info.input_count;
+	plan->edges = calloc(edges + 1, sizeof(*plan->edges));
+	plan->stages = calloc(job->stage_count + 1, sizeof(*plan->stages));
+	plan->workers = calloc(job->worker_count, sizeof(*plan->workers));
+	plan->frames = calloc(job->worker_count, sizeof(*plan->frames));
+	plan->first_worker = calloc(job->node_count + 1, sizeof(*plan->first_worker));
+	if (plan->edges == NULL || plan->stages == NULL || plan->workers == NULL ||
+	    plan->frames == NULL || plan->first_worker == NULL)
+		return -1;
+	for (uint32_t node = 0; node < job->node_count; node++)
+		plan->first_worker[node + 1] =
+			plan->first_worker[node] + job->nodes[node].worker_count;
+	list_edges(plan);
+	place_mail(plan);
+	for (uint32_t i = 0; i < job->stage_count; i++)
+		if (place_tasks(plan, &job->stages[i]) < 0)
+			return -1;
+	return take_digests(plan);
+}
+
+struct plan *plan_new(const struct job *job, struct weir_error *error) {
+	const struct settings *settings = &job->settings;
+	struct plan *plan = calloc(1, sizeof(*plan));
+	if (plan == NULL) {
+		error_no_memory(error);
+		return NULL;
+	}
+	plan->job = job;
+	plan->datagram_max = settings->network.mtu - PORT_IP_UDP_SIZE;
+	plan->payload_max = plan->datagram_max - WIRE_DATA_OVERHEAD -
+		guard_check_size(settings->security.key_file != NULL);
+	plan->debloat_target = settings->debloat.enabled ? settings->debloat.target : 0;
+	plan->debloat_period = settings->debloat.period != 0
+		? (uint64_t)settings->debloat.period
+		: clamp_u64(settings->debloat.target / 2, MILLISECOND, 100 * MILLISECOND);
+	if ((lay_out(plan) < 0 && error_no_memory(error) < 0) || plan_buffers(plan, error) < 0) {
+		plan_free(plan);
+		return NULL;
+	}
+	return plan;
+}
+
+void plan_free(struct plan *plan) {
+	if (plan == NULL)
+		return;
+	for (uint32_t i = 0; plan->stages != NULL && i < plan->job->stage_count; i++)
+		free(plan->stages[i].slots);
+	free(plan->edges);
+	free(plan->stages);
+	free(plan->workers);
+	free(plan->frames);
+	free(plan->first_worker);
+	free(plan);
+}
+
+struct host_request plan_host_request(const struct plan *plan, uint32_t node) {
+	const struct job *job = plan->job;
+	return (struct host_request){
+		.job_name = job->name,
+		.job_identity = plan->identity,
+		.nodes = job->nodes,
+		.node_count = job->node_count,
+		.self = node,
+		.mtu = job->settings.network.mtu,
+		.placement = job->settings.placement,
+		.frames = plan->frames + plan->first_worker[node],
+	};
+}

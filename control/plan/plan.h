@@ -1,0 +1,91 @@
+// What every node works out from the job alone: how each worker numbers its channels, how many
+// buffers they get, and so how much memory it needs.
+#pragma once
+
+#include "control/job/job.h"
+#include "dataplane/wire/wire.h"
+#include "drivers/host/host.h"
+
+#define MAIL_EXCLUSIVE 8
+#define MAIL_SHARED 8
+
+// Where a task's channels start among its worker's.
+struct task_slot {
+	uint32_t first_input;
+	uint32_t first_output;
+};
+
+// One input of one stage.
+struct edge {
+	const struct weir_stage *from;
+	const struct weir_stage *to;
+	enum weir_exchange exchange;
+	uint32_t first_input;  // among the channels of each task of `to`
+	uint32_t first_output; // among the channels of each task of `from`
+};
+
+struct stage_plan {
+	struct task_slot *slots; // by task
+	uint32_t inputs;         // channels of each task
+	uint32_t outputs;
+	uint32_t lanes;
+	uint64_t flush_timeout;
+};
+
+struct worker_plan {
+	uint32_t mail_tasks; // which also have the first channels
+	uint32_t tasks;
+	uint32_t inputs;
+	uint32_t outputs;
+	uint32_t gates;    // of the job's tasks
+	uint32_t writers;  // the job's tasks that have an output
+	uint32_t floating; // for each gate
+	uint32_t shared;   // for each writer
+};
+
+struct plan {
+	const struct job *job;
+	struct edge *edges; // by consumer, in the order of its inputs
+	uint32_t edge_count;
+	struct stage_plan *stages;
+	struct worker_plan *workers; // of all nodes
+	uint32_t *frames;            // by worker: the most mbufs that it holds
+	uint32_t *first_worker;      // by node, and the total
+	uint32_t datagram_max;
+	uint32_t payload_max;
+	uint32_t exclusive;
+	uint64_t debloat_target; // 0 when off
+	uint64_t debloat_period;
+	uint64_t digests[JOB_PARTS];
+	char identity[17];
+};
+
+struct plan *plan_new(const struct job *job, struct weir_error *error);
+void plan_free(struct plan *plan);
+struct host_request plan_host_request(const struct plan *plan, uint32_t node);
+
+// The task's worker, among all the job's.
+static inline uint32_t
+plan_worker(const struct plan *plan, const struct weir_stage *stage, uint32_t task) {
+	return plan->first_worker[stage->places[task].node] + stage->places[task].worker;
+}
+
+// How many of the tasks of `other`, one end of the edge, each task at the far end is joined to.
+static inline uint32_t edge_width(const struct edge *edge, const struct weir_stage *other) {
+	return edge->exchange == WEIR_FORWARD ? 1 : other->info.parallelism;
+}
+
+// The task at the far end of a task's channel number `place` on this edge.
+static inline uint32_t edge_peer(const struct edge *edge, uint32_t task, uint32_t place) {
+	return edge->exchange == WEIR_FORWARD ? task : place;
+}
+
+// The number that `task`'s channel has on this edge, seen from the far end.
+static inline uint32_t edge_place(const struct edge *edge, uint32_t task) {
+	return edge->exchange == WEIR_FORWARD ? 0 : task;
+}
+
+// ---- buffers.c ----
+
+uint64_t plan_node_frames(const struct plan *plan, uint32_t node);
+int plan_buffers(struct plan *plan, struct weir_error *error);

@@ -1,0 +1,234 @@
+// Sockets are named NAME@FILE@NODE@PID, where FILE stands for the job file's path. So two jobs may
+// share a name, and a command finds a job by a copy of its file as long as that is not ambiguous.
+#include "control/run/desk.h"
+
+#include "control/base/json.h"
+#include "dataplane/base/error.h"
+#include "dataplane/base/units.h"
+
+#include <errno.h>
+#include <glob.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#define REQUEST_MAX (64 * KIB)
+#define FILE_TAG_SIZE 8
+
+// Not under XDG_RUNTIME_DIR, which a service and a login of the same user do not share.
+static int
+socket_prefix(const struct job *job, struct sockaddr_un *prefix, struct weir_error *error) {
+	char folder[32];
+	struct stat status;
+	snprintf(folder, sizeof(folder), "/tmp/weir-%u", geteuid());
+	if ((mkdir(folder, 0700) < 0 && errno != EEXIST) || lstat(folder, &status) < 0)
+		return weir_fail(error, "cannot make %s: %s", folder, strerror(errno));
+	if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || (status.st_mode & 0077) != 0)
+		return weir_fail(
+			error, "%s must be a folder that only you can open; remove it", folder);
+	*prefix = (struct sockaddr_un){AF_UNIX};
+	snprintf(
+		prefix->sun_path, sizeof(prefix->sun_path), "%s/%.*s@%08x", folder, JOB_NAME_MAX,
+		job->name, XXH32(job->path, strlen(job->path), 0));
+	return 0;
+}
+
+// -1 if nobody listens there, in which case the leftover is removed.
+static int call(const char *path) {
+	struct sockaddr_un address = {AF_UNIX};
+	snprintf(address.sun_path, sizeof(address.sun_path), "%s", path);
+	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	if (fd < 0 || connect(fd, (const struct sockaddr *)&address, sizeof(address)) == 0)
+		return fd;
+	if (errno == ECONNREFUSED)
+		unlink(path);
+	close(fd);
+	return -1;
+}
+
+// Connects to a live socket whose path starts with `size` bytes of the prefix, if all such belong
+// to one job file. Returns -1 if there is none, and -2 if there are several jobs.
+static int call_any(const struct sockaddr_un *prefix, size_t size) {
+	char pattern[sizeof(prefix->sun_path) + 1];
+	size_t whole = strlen(prefix->sun_path);
+	glob_t found = {0};
+	snprintf(pattern, sizeof(pattern), "%.*s*", (int)size, prefix->sun_path);
+	glob(pattern, 0, NULL, &found);
+	int chosen = -1;
+	const char *chosen_path = NULL;
+	for (size_t i = 0; i < found.gl_pathc && chosen != -2; i++) {
+		if (chosen_path != NULL && strncmp(chosen_path, found.gl_pathv[i], whole) == 0)
+			continue;
+		int fd = call(found.gl_pathv[i]);
+		if (fd >= 0 && chosen >= 0) {
+			close(fd);
+			close(chosen);
+			chosen = -2;
+		} else if (fd >= 0) {
+			chosen = fd;
+			chosen_path = found.gl_pathv[i];
+		}
+	}
+	globfree(&found);
+	return chosen;
+}
+
+int desk_open(struct desk *desk, const struct job *job, uint32_t node, struct weir_error *error) {
+	struct sockaddr_un address;
+	if (socket_prefix(job, &address, error) < 0)
+		return -1;
+	size_t size = strlen(address.sun_path);
+	size += snprintf(address.sun_path + size, sizeof(address.sun_path) - size, "@%04u@", node);
+	int earlier = call_any(&address, size); // clears away what a killed process left
+	if (earlier >= 0)
+		close(earlier);
+	snprintf(address.sun_path + size, sizeof(address.sun_path) - size, "%d", getpid());
+	desk->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	desk->address = address;
+	if (desk->listener < 0 ||
+	    bind(desk->listener, (const struct sockaddr *)&address, sizeof(address)) < 0 ||
+	    chmod(address.sun_path, 0600) < 0 || listen(desk->listener, SOMAXCONN) < 0)
+		return weir_fail(
+			error, "cannot listen on %s: %s", address.sun_path, strerror(errno));
+	return 0;
+}
+
+static void dismiss(struct desk_client *client) {
+	close(client->fd);
+	buffer_free(&client->bytes);
+	*client = (struct desk_client){0};
+}
+
+static void write_answer(struct desk_client *client) {
+	ssize_t sent =
+		send(client->fd, client->bytes.data + client->sent,
+	             client->bytes.size - client->sent, MSG_NOSIGNAL);
+	client->sent += sent > 0 ? sent : 0;
+	if (client->sent == client->bytes.size || (sent < 0 && errno != EAGAIN))
+		dismiss(client);
+}
+
+static int append_text(const char *text, size_t size, void *buffer) {
+	buffer_append(buffer, text, size);
+	return 0;
+}
+
+void desk_answer(struct desk *desk, uint64_t id, const json_t *answer) {
+	for (struct desk_client *client = desk->clients; client < desk->clients + DESK_CLIENTS;
+	     client++) {
+		if (client->id != id || client->phase != CLIENT_WAITING)
+			continue;
+		client->phase = CLIENT_READING;
+		client->bytes.size = 0;
+		json_dump_callback(answer, append_text, &client->bytes, JSON_COMPACT);
+		write_answer(client);
+	}
+}
+
+void desk_close(struct desk *desk, const json_t *last_answer) {
+	if (desk->address.sun_family != AF_UNIX)
+		return;
+	unlink(desk->address.sun_path);
+	close(desk->listener);
+	for (struct desk_client *client = desk->clients; client < desk->clients + DESK_CLIENTS;
+	     client++) {
+		desk_answer(desk, client->id, last_answer);
+		if (client->id != 0)
+			dismiss(client);
+	}
+}
+
+void desk_watch(const struct desk *desk, struct pollfd fds[DESK_FDS]) {
+	static const short events[] = {[CLIENT_ASKING] = POLLIN, [CLIENT_READING] = POLLOUT};
+	fds[DESK_CLIENTS] = (struct pollfd){.fd = -1, .events = POLLIN};
+	for (int i = 0; i < DESK_CLIENTS; i++) {
+		const struct desk_client *client = &desk->clients[i];
+		fds[i] = (struct pollfd){
+			.fd = client->id != 0 ? client->fd : -1, .events = events[client->phase]};
+		if (client->id == 0)
+			fds[DESK_CLIENTS].fd = desk->listener;
+	}
+}
+
+static void read_request(struct desk_client *client, desk_handler *handle, void *context) {
+	char chunk[4096];
+	ssize_t got = 0;
+	while (client->bytes.size < REQUEST_MAX &&
+	       (got = read(client->fd, chunk, sizeof(chunk))) > 0)
+		buffer_append(&client->bytes, chunk, got);
+	if (got < 0 && errno == EAGAIN)
+		return;
+	json_t *request = got == 0
+		? json_loadb((const char *)client->bytes.data, client->bytes.size, 0, NULL)
+		: NULL;
+	client->phase = CLIENT_WAITING;
+	if (request != NULL)
+		handle(context, client->id, request);
+	else
+		dismiss(client);
+}
+
+void desk_serve(
+	struct desk *desk, const struct pollfd fds[DESK_FDS], desk_handler *handle, void *context) {
+	bool knocking = fds[DESK_CLIENTS].revents != 0;
+	for (int i = 0; i < DESK_CLIENTS; i++) {
+		struct desk_client *client = &desk->clients[i];
+		if (client->id == 0 && knocking) {
+			client->fd =
+				accept4(desk->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+			client->id = client->fd >= 0 ? ++desk->last_id : 0;
+			knocking = false;
+		} else if (client->id == 0 || fds[i].revents == 0) {
+			continue;
+		} else if (client->phase == CLIENT_ASKING) {
+			read_request(client, handle, context);
+		} else if (client->phase == CLIENT_READING) {
+			write_answer(client);
+		} else {
+			dismiss(client);
+		}
+	}
+}
+
+static int converse(int fd, const json_t *request, json_t **answer, struct weir_error *error) {
+	FILE *stream = fdopen(fd, "r");
+	*answer = NULL;
+	if (stream != NULL && json_dumpfd(request, fd, JSON_COMPACT) == 0 &&
+	    shutdown(fd, SHUT_WR) == 0)
+		*answer = json_loadf(stream, JSON_ALLOW_NUL, NULL);
+	if (stream != NULL)
+		fclose(stream);
+	else
+		close(fd);
+	if (*answer == NULL)
+		return weir_fail(error, "the job ended without an answer");
+	if (json_object_get(*answer, "error") == NULL)
+		return 0;
+	weir_fail(error, "%s", text_at(*answer, "error"));
+	json_replace(answer, NULL);
+	return -1;
+}
+
+int desk_ask(const struct job *job, json_t *request, json_t **answer, struct weir_error *error) {
+	struct sockaddr_un prefix;
+	int result = socket_prefix(job, &prefix, error);
+	int fd = result == 0 ? call_any(&prefix, strlen(prefix.sun_path)) : -1;
+	if (result == 0 && fd == -1)
+		fd = call_any(&prefix, strlen(prefix.sun_path) - FILE_TAG_SIZE);
+	if (fd >= 0) {
+		result = converse(fd, request, answer, error);
+	} else if (fd == -2) {
+		result = weir_reject(
+			error,
+			"several jobs called %s are running; give the file that one was started "
+		        "with",
+			job->name);
+	} else if (result == 0) {
+		weir_fail(error, "job %s is not running on this machine as this user", job->name);
+		result = DESK_NOBODY;
+	}
+	json_decref(request);
+	return result;
+}

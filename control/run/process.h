@@ -1,0 +1,36 @@
+// Runs one node in this process: its host, its workers' lcores, its chores and its control loop.
+#pragma once
+
+#include "control/cluster/member.h"
+#include "drivers/host/alarm.h"
+
+// Asks a node to stop, from any thread or a signal handler. Asking twice gives up the last
+// checkpoint.
+struct stop_switch {
+	atomic_uint presses;
+	struct bell *_Atomic bell;
+};
+
+static inline void stop_switch_press(struct stop_switch *stop) {
+	stop->presses++;
+	struct bell *bell = stop->bell;
+	if (bell != NULL)
+		bell_ring(bell);
+}
+
+struct process_options {
+	struct member_options member; // the replies are the process's own affair
+	struct stop_switch *stop;
+	// Called on the control thread after each step, the last time with MEMBER_OVER. Returns
+	// when it wants to be called again. May be NULL.
+	uint64_t (*observe)(void *context, struct member *member);
+	void *context;
+};
+
+// For a job that has been inspected. Returns 0 if it finished, or stopped at a checkpoint.
+int process_run(
+	const struct job *job, uint32_t node, const struct process_options *options,
+	struct weir_error *error);
+
+// The job's place in checkpoint.dir, which must be set.
+struct storage *job_storage(const struct job *job, struct weir_error *error);
