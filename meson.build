@@ -28,6 +28,8 @@ libraries = [
   dependency('libxxhash'),
   dependency('yaml-0.1'),
   dependency('jansson'),
+  dependency('zlib'),
+  dependency('libzstd'),
   dependency('threads'),
   cc.find_library('IPSec_MB'),
   cc.find_library('m'),

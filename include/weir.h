@@ -118,6 +118,7 @@ enum weir_trait {
 	WEIR_ONE_TASK = 1 << 8,  // cannot run in parallel
 	WEIR_ORDERED = 1 << 9,   // its records form one sequence: all stages after it have one task
 	WEIR_NO_REPLAY = 1 << 10, // cannot be rolled back, so refuses checkpoints
+	WEIR_NUMBERS = 1 << 11,   // needs each value to be a decimal number as text, or empty
 };
 
 // What `produce` reports.
@@ -174,6 +175,7 @@ struct weir_operator {
 	int (*process)(struct weir_task *task, const struct weir_batch *batch);
 	// Says what the records of input stage number `input` hold, before the first of them. It is
 	// called again after a restore, and whenever an upstream task describes them differently.
+	// The description is empty if undescribed records follow described ones.
 	int (*describe)(struct weir_task *task, uint32_t input, struct weir_bytes description);
 	// A source emits here. Any other operator is called once its input has ended, to emit what
 	// it still holds. After a restore it is called again, so saved state must say what is left.
@@ -207,7 +209,8 @@ struct weir_stage_info {
 	uint32_t parallelism;
 	uint32_t input_count;
 	const struct weir_input *inputs;
-	bool values_used; // false if no later stage looks at values, which may then be left empty
+	bool values_used;   // false if no later stage looks at values, which may then be left empty
+	bool values_summed; // a later stage with WEIR_NUMBERS gets this stage's values
 	bool checkpoints;
 	uint32_t record_max; // records.max-size: key and value together
 };

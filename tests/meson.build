@@ -7,6 +7,12 @@ test_sources = files(
   'cli/arguments_test.c',
   'cli/launch_test.c',
   'cli/text_test.c',
+  'files/csv_scan_test.c',
+  'files/number_test.c',
+  'files/read_test.c',
+  'files/restore_test.c',
+  'files/totals_test.c',
+  'files/write_test.c',
   'host/device_test.c',
   'host/ethernet_test.c',
   'host/steering_test.c',
@@ -21,6 +27,14 @@ test_sources = files(
   'unit/nearest_test.c',
 )
 
+stand_ins = []
+foreach name : [
+  'mark', 'receive', 'restored', 'save', 'send', 'send_description', 'task_data', 'task_error',
+  'task_info', 'task_set_data', 'wait',
+]
+  stand_ins += '-Wl,--wrap=weir_' + name
+endforeach
+executable('connector-probe', 'support/connector_probe.c', dependencies: core, link_args: stand_ins)
 executable('port-probe', 'support/port_probe.c', dependencies: core)
 
 tests = executable(

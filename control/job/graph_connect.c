@@ -152,9 +152,13 @@ static void mark_values_used(struct job *job) {
 		bool passed_on = (stage->traits & WEIR_PASSES) && stage->info.values_used;
 		if ((stage->traits & WEIR_KEYS_ONLY) && !passed_on)
 			continue;
-		for (uint32_t input = 0; input < stage->info.input_count; input++)
-			job->stages[stage->info.inputs[input].stage->info.index].info.values_used =
-				true;
+		bool summed =
+			(stage->traits & WEIR_NUMBERS) || (passed_on && stage->info.values_summed);
+		for (uint32_t input = 0; input < stage->info.input_count; input++) {
+			uint32_t from = stage->info.inputs[input].stage->info.index;
+			job->stages[from].info.values_used = true;
+			job->stages[from].info.values_summed |= summed;
+		}
 	}
 }
 

@@ -55,6 +55,13 @@ static int prepare(struct weir_stage *stage, struct weir_error *error) {
 	return 0;
 }
 
+static int inspect(struct weir_stage *stage, struct weir_error *error) {
+	if (weir_stage_info(stage)->values_summed)
+		return weir_reject_option(
+			stage, NULL, error, "generate makes no numbers for a sum to add up");
+	return 0;
+}
+
 static void release(struct weir_stage *stage) {
 	free(weir_stage_data(stage));
 }
@@ -190,6 +197,7 @@ const struct weir_operator generate_operator = {
 	.options = options,
 	.traits = WEIR_SOURCE,
 	.prepare = prepare,
+	.inspect = inspect,
 	.release = release,
 	.open = open_task,
 	.close = close_task,

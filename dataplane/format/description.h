@@ -1,0 +1,30 @@
+// What the records of a stream hold: the bytes that the built-in operators give to weir_describe.
+#pragma once
+
+#include "dataplane/base/buffer.h"
+
+// These numbers travel between nodes and lie in checkpoints.
+enum content {
+	CONTENT_OPAQUE,     // nothing is known; what a stream without a description has
+	CONTENT_BYTES,      // the values, in order, are one run of bytes
+	CONTENT_KEY_LINES,  // the key is a line of text, and the value is empty
+	CONTENT_LINES,      // the value is a line of text
+	CONTENT_JSON_LINES, // the value is a JSON object on one line
+	CONTENT_ROWS,       // the value is a whole CSV row, and `value_name` is the header row
+	CONTENT_PAIRS,      // the key and the value are one column each
+	CONTENT_COUNT,
+};
+
+enum key_kind { KEY_BINARY, KEY_TEXT, KEY_NONE, KEY_KIND_COUNT };
+
+// Lines and rows come without their line end. Text is UTF-8.
+struct description {
+	enum content content;
+	enum key_kind key_kind;
+	struct weir_bytes key_name;
+	struct weir_bytes value_name;
+};
+
+void description_encode(const struct description *description, struct buffer *bytes);
+// The names point into `bytes`. Empty bytes, and those of some other program, read as opaque.
+struct description description_decode(struct weir_bytes bytes);

@@ -1,0 +1,32 @@
+// Finds a CSV file's header row and delimiter, and the columns that the stage asks for.
+#pragma once
+
+#include "drivers/connectors/files/read/csv_scan.h"
+#include "drivers/connectors/files/read/request.h"
+
+#define NO_COLUMN UINT32_MAX
+
+struct csv_header {
+	struct csv_dialect dialect;
+	enum decimal_mark mark;
+	uint32_t count; // 0 if the file has no rows at all
+	char **names;
+	uint32_t key; // or NO_COLUMN
+	uint32_t value;
+	uint32_t *order;      // for each column of the first file, its place here; NULL if the same
+	uint32_t title_rows;  // rows with text above the header
+	uint64_t line;        // of the header, from 1
+	uint64_t data_offset; // of the row after it
+	uint64_t data_lines;  // before that row
+};
+
+// Starts from a new window and leaves it at the first data row. Returns 0, WEIR_CLOSED, or -1 with
+// `line` set; a column that is not there is a rejection, and `option` then names the option that
+// asks for it. Free the header in any case.
+int csv_header_read(
+	struct csv_header *header, struct window *window, const struct request *request,
+	const char **option);
+// Sets `order`, or rejects a header whose columns are not those of `first`.
+int csv_header_align(
+	struct csv_header *header, const struct csv_header *first, struct weir_error *error);
+void csv_header_free(struct csv_header *header);

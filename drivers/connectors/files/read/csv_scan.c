@@ -1,0 +1,120 @@
+#include "drivers/connectors/files/read/csv_scan.h"
+
+#include <emmintrin.h>
+
+// Steps from one delimiter, quote or line end to the next, with a bit for each of 64 bytes. SSE2 is
+// part of every x86-64 CPU.
+struct scanner {
+	uint8_t *block;
+	uint64_t marks;
+	__m128i delimiter;
+	__m128i seen; // all bytes, ORed
+};
+
+static inline void scan_block(struct scanner *scanner) {
+	scanner->marks = 0;
+	for (int at = 0; at < SPAN_PADDING; at += sizeof(__m128i)) {
+		__m128i bytes = _mm_loadu_si128((const __m128i *)(scanner->block + at));
+		__m128i found = _mm_cmpeq_epi8(bytes, scanner->delimiter) |
+			_mm_cmpeq_epi8(bytes, _mm_set1_epi8('"')) |
+			_mm_cmpeq_epi8(bytes, _mm_set1_epi8('\n')) |
+			_mm_cmpeq_epi8(bytes, _mm_set1_epi8('\r'));
+		scanner->marks |= (uint64_t)_mm_movemask_epi8(found) << at;
+		scanner->seen |= bytes;
+	}
+}
+
+static inline uint8_t *next_mark(struct scanner *scanner) {
+	while (scanner->marks == 0) {
+		scanner->block += SPAN_PADDING;
+		scan_block(scanner);
+	}
+	uint8_t *mark = scanner->block + __builtin_ctzll(scanner->marks);
+	scanner->marks &= scanner->marks - 1;
+	return mark;
+}
+
+// After the opening quote. Returns the closing one, or NULL if the text ends first.
+static inline uint8_t *
+close_quote(struct scanner *scanner, const uint8_t *end, struct csv_field *field, uint32_t *lines) {
+	for (;;) {
+		uint8_t *mark = next_mark(scanner);
+		if (mark >= end)
+			return NULL;
+		if (*mark != '"') {
+			*lines += *mark == '\n' || (*mark == '\r' && mark[1] != '\n');
+		} else if (mark[1] == '"') {
+			next_mark(scanner);
+			field->escaped = true;
+		} else {
+			return mark;
+		}
+	}
+}
+
+static inline enum csv_status end_row(const struct span *text, uint8_t *mark, struct csv_row *row) {
+	uint8_t *last = mark + (mark[0] == '\r' && mark[1] == '\n');
+	if (last >= text->end && (!text->final || text->at == text->end))
+		return CSV_INCOMPLETE;
+	row->size = mark - text->at;
+	row->span = (last < text->end ? last + 1 : text->end) - text->at;
+	return CSV_ROW;
+}
+
+enum csv_status csv_scan(const struct span *text, struct csv_dialect dialect, struct csv_row *row) {
+	struct scanner scanner = {text->at, 0, _mm_set1_epi8(dialect.delimiter)};
+	scan_block(&scanner);
+	struct csv_field *field = row->fields;
+	const struct csv_field *last = field + row->last;
+	row->lines = 1;
+	row->has_quotes = false;
+	uint8_t *start = text->at;
+	for (uint32_t count = 0;; count++, field += field < last) {
+		uint8_t *mark = next_mark(&scanner);
+		*field = (struct csv_field){start, mark - start};
+		if (__builtin_expect(*mark == '"', false)) {
+			row->has_quotes = true;
+			row->count = count;
+			if (mark == start) {
+				uint8_t *quote =
+					close_quote(&scanner, text->end, field, &row->lines);
+				if (quote == NULL)
+					return text->final ? CSV_UNCLOSED_QUOTE : CSV_INCOMPLETE;
+				field->size = quote - ++field->text;
+				field->quoted = true;
+				mark = next_mark(&scanner);
+				if (mark != quote + 1)
+					return CSV_TEXT_AFTER_QUOTE;
+			} else {
+				while (*mark == '"')
+					mark = next_mark(&scanner);
+				field->size = mark - start;
+			}
+		}
+		if (*mark != dialect.delimiter) {
+			row->count = count + 1;
+			row->ascii = _mm_movemask_epi8(scanner.seen) == 0;
+			return end_row(text, mark, row);
+		}
+		for (start = mark + 1; dialect.padded && *start == ' ';)
+			start++;
+	}
+}
+
+const char *csv_complaint(enum csv_status status) {
+	return status == CSV_UNCLOSED_QUOTE
+		? "the opening quote is never closed"
+		: "text follows the closing quote; a quote inside quotes is written twice";
+}
+
+void csv_unescape(struct csv_field *field) {
+	if (!field->escaped)
+		return;
+	uint32_t size = 0;
+	for (uint32_t i = 0; i < field->size; i++) {
+		field->text[size++] = field->text[i];
+		i += field->text[i] == '"';
+	}
+	field->size = size;
+	field->escaped = false;
+}

@@ -1,0 +1,52 @@
+// Finds the fields of one CSV row. Rows end in LF, CRLF or CR. A quote is special only at the start
+// of a field.
+#pragma once
+
+#include "dataplane/format/text.h"
+#include "drivers/connectors/files/read/window.h"
+
+struct csv_dialect {
+	uint8_t delimiter;
+	bool padded; // spaces after a delimiter are not part of the field
+};
+
+struct csv_field {
+	uint8_t *text; // without the enclosing quotes
+	uint32_t size;
+	bool quoted;
+	bool escaped; // holds doubled quotes
+};
+
+struct csv_row {
+	struct csv_field *fields; // the caller's, with room for `last` + 1
+	uint32_t last;            // fields beyond it overwrite it
+	uint32_t count;           // after an error: the fields before the bad one
+	uint32_t size;            // without the line end
+	uint32_t span;            // with it
+	uint32_t lines;
+	bool has_quotes;
+	bool ascii; // false may be wrong
+};
+
+enum csv_status { CSV_ROW, CSV_INCOMPLETE, CSV_UNCLOSED_QUOTE, CSV_TEXT_AFTER_QUOTE };
+
+// Changes no text. Empty text is incomplete, even when final.
+enum csv_status csv_scan(const struct span *text, struct csv_dialect dialect, struct csv_row *row);
+// For a status that is an error.
+const char *csv_complaint(enum csv_status status);
+// Undoes doubled quotes, in place.
+void csv_unescape(struct csv_field *field);
+
+static inline struct weir_bytes csv_text(const struct csv_field *field) {
+	return (struct weir_bytes){field->text, field->size};
+}
+
+// Whether the row at `start` holds only delimiters and blanks.
+static inline bool
+csv_is_blank(const uint8_t *start, struct csv_dialect dialect, const struct csv_row *row) {
+	for (uint32_t i = 0; i < row->size; i++) {
+		if (start[i] != dialect.delimiter && !is_blank(start[i]))
+			return false;
+	}
+	return true;
+}

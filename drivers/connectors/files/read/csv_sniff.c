@@ -1,0 +1,115 @@
+#include "drivers/connectors/files/read/csv_sniff.h"
+
+#include "dataplane/base/units.h"
+#include "dataplane/format/text.h"
+
+// The header is among this many rows with text.
+enum { SEARCHED_ROWS = 20 };
+
+static uint32_t filled_fields(const struct csv_row *row) {
+	uint32_t filled = 0;
+	for (uint32_t i = 0; i < min_u64(row->count, row->last); i++)
+		filled += text_trim(csv_text(&row->fields[i])).size > 0;
+	return filled;
+}
+
+static bool has_column(const struct csv_row *row, const char *name) {
+	for (uint32_t i = 0; name != NULL && i < min_u64(row->count, row->last); i++) {
+		struct csv_field field = row->fields[i];
+		uint8_t copy[256];
+		if (field.escaped && field.size <= sizeof(copy)) {
+			field.text = memcpy(copy, field.text, field.size);
+			csv_unescape(&field);
+		}
+		if (names_alike(csv_text(&field), text_of(name)))
+			return true;
+	}
+	return name == NULL;
+}
+
+// Rows above a header must have fewer filled cells than it, so that data is never taken for a
+// title. With no column named, only lone cells that a blank row sets apart count as a title.
+static struct csv_sniff try_delimiter(
+	struct span text, uint8_t delimiter, const struct request *request, struct csv_row *row) {
+	const bool named = request->key != NULL || request->value != NULL;
+	const struct csv_dialect dialect = {delimiter, delimiter != ' '};
+	struct csv_sniff best = {.delimiter = delimiter};
+	struct csv_sniff here = {.sure = true, .found = true, .delimiter = delimiter};
+	uint32_t widest = 0;
+	for (bool after_blank = false; here.title_rows < SEARCHED_ROWS;) {
+		enum csv_status status = csv_scan(&text, dialect, row);
+		if (status == CSV_INCOMPLETE && !text.final)
+			return best;
+		if (status != CSV_ROW) {
+			// Reading a first row like this as the header reports what is wrong with
+			// it.
+			if (status != CSV_INCOMPLETE && !best.found)
+				best = here;
+			break;
+		}
+		bool blank = csv_is_blank(text.at, dialect, row);
+		uint32_t filled = filled_fields(row);
+		if (!blank && (filled > widest || !best.found)) {
+			here.columns = row->count;
+			here.matches = named
+				? has_column(row, request->key) && has_column(row, request->value)
+				: filled > 1 && (!best.found || after_blank);
+			if (here.matches)
+				return here;
+			if (named || !best.found)
+				best = here;
+			best.sure = false;
+			widest = filled;
+			if (!named && filled > 1)
+				break;
+		}
+		after_blank = blank;
+		here.title_rows += !blank;
+		here.offset += row->span;
+		here.lines += row->lines;
+		text.at += row->span;
+	}
+	best.sure = true;
+	return best;
+}
+
+// Read with the wrong delimiter, data can look like a wide header, so the earlier table wins.
+static bool is_better(const struct csv_sniff *a, const struct csv_sniff *b) {
+	if (a->matches != b->matches)
+		return a->matches;
+	if (a->offset != b->offset && a->columns > 1 && b->columns > 1)
+		return a->offset < b->offset;
+	return a->columns > b->columns;
+}
+
+// Excel's first line "sep=;".
+static size_t read_hint(struct span text, uint8_t *delimiter) {
+	static const char hint[] = "sep=";
+	const size_t size = sizeof(hint);
+	if (span_size(text) <= size || memcmp(text.at, hint, size - 1) != 0 ||
+	    (text.at[size] != '\n' && text.at[size] != '\r') || !can_delimit(text.at[size - 1]))
+		return 0;
+	if (*delimiter == 0)
+		*delimiter = text.at[size - 1];
+	return size;
+}
+
+struct csv_sniff csv_sniff(struct span text, const struct request *request, struct csv_row *row) {
+	uint8_t given[2] = {request->delimiter};
+	size_t skipped = read_hint(text, given);
+	text.at += skipped;
+	const uint8_t *delimiters = given[0] != 0 ? given : (const uint8_t *)",;\t|";
+	struct csv_sniff best = try_delimiter(text, *delimiters, request, row);
+	bool all_sure = best.sure;
+	while (*++delimiters != 0) {
+		struct csv_sniff other = try_delimiter(text, *delimiters, request, row);
+		all_sure &= other.sure;
+		if (is_better(&other, &best))
+			best = other;
+		else if (other.matches && other.columns == best.columns && other.columns > 1)
+			best.tied |= other.offset == best.offset;
+	}
+	best.sure = best.matches || all_sure;
+	best.offset += skipped;
+	return best;
+}

@@ -1,0 +1,109 @@
+#include "drivers/connectors/files/read/filter.h"
+
+#include "dataplane/base/buffer.h"
+#include "dataplane/base/error.h"
+
+#define ZLIB_CONST
+#include <errno.h>
+#include <iconv.h>
+#include <stdlib.h>
+#include <zlib.h>
+#include <zstd.h>
+
+enum { GZIP_WRAPPER = 16 };
+
+static void *gzip_open(const char *encoding, struct weir_error *error) {
+	(void)encoding;
+	z_stream *stream = calloc(1, sizeof(*stream));
+	if (stream != NULL && inflateInit2(stream, MAX_WBITS + GZIP_WRAPPER) == Z_OK)
+		return stream;
+	free(stream);
+	error_no_memory(error);
+	return NULL;
+}
+
+static ssize_t gzip_step(
+	void *state, struct weir_bytes *input, uint8_t *output, size_t room, bool *midway,
+	struct weir_error *error) {
+	z_stream *stream = state;
+	stream->next_in = input->data;
+	stream->avail_in = input->size;
+	stream->next_out = output;
+	stream->avail_out = room;
+	int status = inflate(stream, Z_NO_FLUSH);
+	if (status == Z_STREAM_END)
+		inflateReset(stream); // another member may follow
+	else if (status != Z_OK && status != Z_BUF_ERROR)
+		return weir_fail(
+			error, "bad gzip data: %s", stream->msg ? stream->msg : zError(status));
+	*midway = stream->total_in > 0;
+	bytes_take(input, input->size - stream->avail_in);
+	return room - stream->avail_out;
+}
+
+static void gzip_close(void *state) {
+	inflateEnd(state);
+	free(state);
+}
+
+const struct filter_kind gzip_filter = {
+	"the gzip data is cut short", gzip_open, gzip_step, gzip_close};
+
+static void *zstd_open(const char *encoding, struct weir_error *error) {
+	(void)encoding;
+	ZSTD_DStream *stream = ZSTD_createDStream();
+	if (stream == NULL)
+		error_no_memory(error);
+	return stream;
+}
+
+static ssize_t zstd_step(
+	void *state, struct weir_bytes *input, uint8_t *output, size_t room, bool *midway,
+	struct weir_error *error) {
+	ZSTD_inBuffer from = {input->data, input->size, 0};
+	ZSTD_outBuffer to = {output, room, 0};
+	size_t status = ZSTD_decompressStream(state, &to, &from);
+	if (ZSTD_isError(status))
+		return weir_fail(error, "bad zstd data: %s", ZSTD_getErrorName(status));
+	if (from.pos > 0 || to.pos > 0)
+		*midway = status != 0;
+	bytes_take(input, from.pos);
+	return to.pos;
+}
+
+static void zstd_close(void *state) {
+	ZSTD_freeDStream(state);
+}
+
+const struct filter_kind zstd_filter = {
+	"the zstd data is cut short", zstd_open, zstd_step, zstd_close};
+
+static void *encoding_open(const char *encoding, struct weir_error *error) {
+	iconv_t converter = iconv_open("UTF-8", encoding);
+	if (converter != (iconv_t)-1)
+		return converter;
+	weir_fail(error, "unknown encoding '%s'; `iconv -l` lists the known ones", encoding);
+	return NULL;
+}
+
+static ssize_t encoding_step(
+	void *state, struct weir_bytes *input, uint8_t *output, size_t room, bool *midway,
+	struct weir_error *error) {
+	char *from = (char *)input->data;
+	char *to = (char *)output;
+	size_t left = room;
+	// The text before a bad byte goes out first, so that the error names the right line.
+	if (iconv(state, &from, &input->size, &to, &left) == (size_t)-1 && errno == EILSEQ &&
+	    left == room)
+		return weir_fail(error, "the text is not in the encoding that 'encoding' names");
+	input->data = from;
+	*midway = input->size > 0;
+	return room - left;
+}
+
+static void encoding_close(void *state) {
+	iconv_close(state);
+}
+
+const struct filter_kind encoding_filter = {
+	"the text ends inside a character", encoding_open, encoding_step, encoding_close};

@@ -1,0 +1,155 @@
+#include "drivers/connectors/files/read/listing.h"
+
+#include "dataplane/base/error.h"
+#include "drivers/connectors/files/files.h"
+
+#include <errno.h>
+#include <fts.h>
+#include <glob.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+struct walk {
+	struct listing *listing;
+	size_t base_size; // of the leading folders that names leave out
+	bool finished;    // _SUCCESS was seen
+	struct weir_error *error;
+};
+
+static int add(struct walk *walk, const char *path, const struct stat *status) {
+	struct listing *listing = walk->listing;
+	char *copy = strdup(path);
+	struct listed *file = (struct listed *)buffer_extend(&listing->memory, sizeof(*file));
+	if (copy == NULL || file == NULL) {
+		free(copy);
+		return error_no_memory(walk->error);
+	}
+	const char *name = copy + strnlen(copy, walk->base_size);
+	*file = (struct listed){
+		copy, name + strspn(name, "/"), !S_ISREG(status->st_mode), status->st_size,
+		status->st_mtim};
+	listing->files = (struct listed *)listing->memory.data;
+	listing->count++;
+	return 0;
+}
+
+static int visit(struct walk *walk, FTS *tree, FTSENT *entry) {
+	const char *slash = strrchr(entry->fts_path, '/');
+	if (strcmp(slash != NULL ? slash + 1 : entry->fts_path, SUCCESS_FILE) == 0) {
+		walk->finished = true;
+		return 0;
+	}
+	if (entry->fts_level > FTS_ROOTLEVEL && entry->fts_name[0] == '.')
+		return fts_set(tree, entry, FTS_SKIP);
+	switch (entry->fts_info) {
+	case FTS_F:
+		return add(walk, entry->fts_path, entry->fts_statp);
+	case FTS_D:
+	case FTS_DP:
+	case FTS_DC:
+		return 0;
+	case FTS_DEFAULT:
+		return weir_fail(walk->error, "%s is not a regular file", entry->fts_path);
+	default:
+		return weir_fail(
+			walk->error, "cannot read %s: %s", entry->fts_path,
+			strerror(entry->fts_info == FTS_SLNONE ? ENOENT : entry->fts_errno));
+	}
+}
+
+static int add_trees(struct walk *walk, char *const *roots) {
+	FTS *tree = fts_open(roots, FTS_LOGICAL | FTS_NOCHDIR, NULL);
+	if (tree == NULL)
+		return weir_fail(walk->error, "cannot list %s: %s", roots[0], strerror(errno));
+	int result = 0;
+	for (FTSENT *entry = NULL; result == 0 && (entry = fts_read(tree)) != NULL;)
+		result = visit(walk, tree, entry);
+	if (result == 0 && errno != 0)
+		result = weir_fail(walk->error, "cannot list %s: %s", roots[0], strerror(errno));
+	fts_close(tree);
+	return result;
+}
+
+// The size of the longest run of leading folders that exist as they are spelled.
+static size_t literal_size(char *path) {
+	size_t size = 0;
+	for (char *slash = strchr(path, '/'); slash != NULL; slash = strchr(slash + 1, '/')) {
+		struct stat status;
+		*slash = '\0';
+		bool exists = slash == path || stat(path, &status) == 0;
+		*slash = '/';
+		if (!exists)
+			break;
+		size = slash + 1 - path;
+	}
+	return size;
+}
+
+static int stop_unless_missing(const char *path, int cause) {
+	(void)path;
+	return cause != ENOENT && cause != ENOTDIR;
+}
+
+// The folders that exist are taken literally: the job's own may have brackets in its name.
+static int add_matches(struct walk *walk, const char *path) {
+	struct buffer pattern = {0};
+	for (size_t i = 0; i < walk->base_size; i++) {
+		if (strchr("*?[\\", path[i]) != NULL)
+			buffer_append(&pattern, "\\", 1);
+		buffer_append(&pattern, &path[i], 1);
+	}
+	buffer_append(&pattern, path + walk->base_size, strlen(path + walk->base_size) + 1);
+	glob_t found = {0};
+	int status = pattern.failed
+		? GLOB_NOSPACE
+		: glob((const char *)pattern.data, GLOB_NOSORT, stop_unless_missing, &found);
+	int result = 0;
+	if (status == 0)
+		result = add_trees(walk, found.gl_pathv);
+	else if (status != GLOB_NOMATCH)
+		result = weir_fail(walk->error, "cannot list %s: %s", path, strerror(errno));
+	globfree(&found);
+	buffer_free(&pattern);
+	return result;
+}
+
+static int add_path(struct walk *walk, char *path) {
+	struct stat status = {.st_mode = S_IFIFO};
+	if (strcmp(path, "-") == 0)
+		return add(walk, path, &status);
+	walk->base_size = literal_size(path);
+	if (stat(path, &status) < 0) {
+		if (errno == ENOENT && strpbrk(path + walk->base_size, "*?[") != NULL)
+			return add_matches(walk, path);
+		return weir_fail(walk->error, "cannot read %s: %s", path, strerror(errno));
+	}
+	if (!S_ISDIR(status.st_mode))
+		return add(walk, path, &status);
+	walk->base_size = strlen(path);
+	return add_trees(walk, (char *[]){path, NULL});
+}
+
+static int by_name(const void *a, const void *b) {
+	return strcmp(((const struct listed *)a)->name, ((const struct listed *)b)->name);
+}
+
+int listing_make(struct listing *listing, const char *path, struct weir_error *error) {
+	*listing = (struct listing){0};
+	struct walk walk = {listing, .error = error};
+	char *copy = strdup(path);
+	int result = copy == NULL ? error_no_memory(error) : add_path(&walk, copy);
+	free(copy);
+	if (result < 0)
+		return -1;
+	if (listing->count == 0)
+		return walk.finished ? 0 : weir_fail(error, "there are no files in %s", path);
+	qsort(listing->files, listing->count, sizeof(*listing->files), by_name);
+	return 0;
+}
+
+void listing_free(struct listing *listing) {
+	for (size_t i = 0; i < listing->count; i++)
+		free(listing->files[i].path);
+	buffer_free(&listing->memory);
+}

@@ -1,0 +1,24 @@
+// The files that a `path` names: one file, the files under a folder, or the matches of a glob.
+#pragma once
+
+#include "dataplane/base/buffer.h"
+
+#include <time.h>
+
+struct listed {
+	char *path;
+	const char *name; // the end of `path`, without the folders that may differ between hosts
+	bool streamed;
+	uint64_t size;
+	struct timespec modified;
+};
+
+struct listing {
+	struct listed *files; // in the order of their names' bytes
+	size_t count;
+	struct buffer memory;
+};
+
+// Only the output of a job that finished may be empty. Free the listing in any case.
+int listing_make(struct listing *listing, const char *path, struct weir_error *error);
+void listing_free(struct listing *listing);

@@ -1,0 +1,30 @@
+// Gathers a task's records into batches, and sends each with its position at the stage's rate.
+#pragma once
+
+#include "dataplane/base/buffer.h"
+
+enum { OUTBOX_RECORDS = 4096 };
+
+// Where a split goes on. Saved as it is, so little-endian.
+struct position {
+	uint64_t offset;
+	uint64_t lines; // before it; unused in a file of several splits
+};
+
+#define SPLIT_DONE UINT64_MAX
+
+struct outbox {
+	struct weir_endpoint *endpoint;
+	double record_time; // nanoseconds; 0 for no limit
+	uint64_t due;
+	uint32_t limit; // records in a batch
+	uint32_t count;
+	struct weir_record records[OUTBOX_RECORDS];
+};
+
+// `rate` is this task's, in records a second; 0 for no limit.
+void outbox_start(struct outbox *outbox, struct weir_endpoint *endpoint, double rate);
+// Records without a `value` take theirs, in order, from `rewritten`, which is emptied. Returns 0,
+// WEIR_CLOSED or -1.
+int outbox_send(
+	struct outbox *outbox, struct buffer *rewritten, uint32_t split, struct position position);

@@ -1,0 +1,209 @@
+#include "dataplane/base/error.h"
+#include "dataplane/base/units.h"
+#include "drivers/connectors/files/files.h"
+#include "drivers/connectors/files/read/facts.h"
+#include "drivers/connectors/files/read/split.h"
+
+#include <stdlib.h>
+
+static int
+read_delimiter(const struct weir_stage *stage, uint8_t *delimiter, struct weir_error *error) {
+	const char *text = weir_option_text(stage, "delimiter");
+	if (text == NULL)
+		return 0;
+	if (strcmp(text, "tab") == 0 || strcmp(text, "\\t") == 0)
+		text = "\t";
+	*delimiter = text[0];
+	if (can_delimit(*delimiter) && text[1] == '\0')
+		return 0;
+	return weir_reject_option(
+		stage, "delimiter", error,
+		"'delimiter' is 'tab' or one ASCII character other than a quote, not '%s'", text);
+}
+
+static int check_encoding(const struct weir_stage *stage, struct weir_error *error) {
+	const char *encoding = weir_option_text(stage, "encoding");
+	if (encoding == NULL)
+		return 0;
+	struct weir_error cause;
+	void *state = encoding_filter.open(encoding, &cause);
+	if (state == NULL)
+		return weir_reject_option(stage, "encoding", error, "%s", cause.text);
+	encoding_filter.close(state);
+	return 0;
+}
+
+static int prepare_bytes(struct weir_stage *stage, struct weir_error *error) {
+	static const char *const for_text[] = {"key", "value", "delimiter", "decimal", "encoding"};
+	for (size_t i = 0; i < COUNT_OF(for_text); i++) {
+		if (weir_option_given(stage, for_text[i]))
+			return weir_reject_option(
+				stage, for_text[i], error,
+				"format 'bytes' carries its input unchanged, and takes no '%s'",
+				for_text[i]);
+	}
+	weir_stage_add_traits(stage, WEIR_ONE_TASK | WEIR_ORDERED);
+	return 0;
+}
+
+static int prepare(struct weir_stage *stage, struct weir_error *error) {
+	struct catalog *catalog = calloc(1, sizeof(*catalog));
+	if (catalog == NULL)
+		return error_no_memory(error);
+	weir_stage_set_data(stage, catalog);
+	struct request *request = &catalog->request;
+	*request = (struct request){
+		.format = weir_option_integer(stage, "format"),
+		.key = weir_option_text(stage, "key"),
+		.value = weir_option_text(stage, "value"),
+		.mark = weir_option_integer(stage, "decimal"),
+		.record_max = weir_stage_info(stage)->record_max,
+	};
+	if (request->key != NULL)
+		weir_stage_add_traits(stage, WEIR_SETS_KEYS);
+	if (strcmp(weir_option_text(stage, "path"), "-") == 0)
+		weir_stage_add_traits(stage, WEIR_ONE_TASK | WEIR_NO_REPLAY);
+	if (request->format == FORMAT_BYTES)
+		return prepare_bytes(stage, error);
+	if (read_delimiter(stage, &request->delimiter, error) < 0)
+		return -1;
+	return check_encoding(stage, error);
+}
+
+static int inspect(struct weir_stage *stage, struct weir_error *error) {
+	return catalog_build(weir_stage_data(stage), stage, error);
+}
+
+static void release(struct weir_stage *stage) {
+	struct catalog *catalog = weir_stage_data(stage);
+	if (catalog != NULL)
+		catalog_free(catalog);
+	free(catalog);
+}
+
+// The tasks that see the same splits take them in turn: all tasks, or those of one node.
+struct team {
+	uint32_t size;
+	uint32_t place; // of this task
+};
+
+static struct team team_of(const struct weir_task_info *task) {
+	struct team team = {0};
+	bool local = files_are_local(task->stage);
+	uint32_t node = weir_stage_node(task->stage, task->index);
+	for (uint32_t other = 0; other < weir_stage_info(task->stage)->parallelism; other++) {
+		bool member = !local || weir_stage_node(task->stage, other) == node;
+		team.size += member;
+		team.place += member && other < task->index;
+	}
+	return team;
+}
+
+// The stage's rate is divided among teams by their size, and within one among the tasks with work.
+static double
+rate_of(const struct weir_stage *stage, const struct catalog *catalog, struct team team) {
+	double team_rate =
+		weir_option_number(stage, "rate") * team.size / weir_stage_info(stage)->parallelism;
+	return team_rate / clamp_u64(catalog->split_count, 1, team.size);
+}
+
+static int by_id(const void *a, const void *b) {
+	uint32_t left = ((const struct weir_entry *)a)->id;
+	uint32_t right = ((const struct weir_entry *)b)->id;
+	return (left > right) - (left < right);
+}
+
+// `saved` is sorted by id.
+static int read_splits(struct split_reader *reader, struct team team, const struct buffer *saved) {
+	const struct weir_task_info *task = weir_task_info(reader->task);
+	const struct catalog *catalog = reader->catalog;
+	// A restore gives a position to task `id % parallelism`.
+	uint64_t id = task->index;
+	uint32_t turn = 0;
+	for (size_t i = 0; i < catalog->listing.count; i++) {
+		for (uint32_t index = 0; index < catalog->inputs[i].split_count; index++) {
+			bool mine = turn == team.place;
+			turn = turn + 1 < team.size ? turn + 1 : 0;
+			if (!mine)
+				continue;
+			if (id > UINT32_MAX)
+				return weir_fail(weir_task_error(reader->task), "too many splits");
+			struct split split = {&catalog->inputs[i], index, id};
+			id += weir_stage_info(task->stage)->parallelism;
+			struct weir_entry *entry =
+				bsearch(&(struct weir_entry){split.id}, saved->data,
+			                saved->size / sizeof(*entry), sizeof(*entry), by_id);
+			split.resumes = entry != NULL;
+			if (split.resumes &&
+			    !bytes_read(&entry->bytes, &split.position, sizeof(split.position)))
+				return weir_fail(
+					weir_task_error(reader->task),
+					"a saved position is malformed");
+			int result = split.position.offset == SPLIT_DONE
+				? 0
+				: split_read(reader, &split);
+			if (result != 0)
+				return result;
+		}
+	}
+	return 0;
+}
+
+static int run(struct weir_task *task, struct weir_endpoint *endpoint) {
+	const struct weir_task_info *info = weir_task_info(task);
+	const struct catalog *catalog = weir_stage_data(info->stage);
+	const struct weir_entry *entries = NULL;
+	size_t count = weir_restored(task, &entries);
+	struct buffer saved = {0};
+	buffer_append(&saved, entries, count * sizeof(*entries));
+	struct split_reader *reader = calloc(1, sizeof(*reader));
+	int result = 0;
+	if (reader == NULL || saved.failed) {
+		result = error_no_memory(weir_task_error(task));
+	} else if (catalog->listing.count > 0) {
+		qsort(saved.data, count, sizeof(*entries), by_id);
+		struct team team = team_of(info);
+		reader->task = task;
+		reader->catalog = catalog;
+		outbox_start(&reader->outbox, endpoint, rate_of(info->stage, catalog, team));
+		if (catalog->request.format != FORMAT_CSV || !catalog->inputs[0].origin.streamed)
+			result = split_describe(reader, catalog->first_header);
+		if (result == 0)
+			result = read_splits(reader, team, &saved);
+	}
+	free(reader);
+	buffer_free(&saved);
+	return result == WEIR_CLOSED ? 0 : result;
+}
+
+static const char *const formats[] = {"lines", "csv", "jsonl", "bytes", NULL};
+static const char *const sharing[] = {"shared", "local", NULL};
+static const char *const marks[] = {"auto", "point", "comma", NULL}; // as enum decimal_mark
+
+static const struct weir_option options[] = {
+	{"path", WEIR_PATH, .required = true, .help = "a file, a folder, a glob, or - for stdin"},
+	{"format", WEIR_CHOICE, .choices = formats, .help = "by default from the files' extension"},
+	{"key", WEIR_TEXT, .help = "a column's name; for lines, a field number from 1"},
+	{"value", WEIR_TEXT, .help = "as key; by default the whole row"},
+	{"files", WEIR_CHOICE, "shared", sharing,
+         .help = "shared: all nodes see the same files; local: each reads its own"},
+	{"delimiter", WEIR_TEXT, .help = "one character, or tab; by default from the header"},
+	{"decimal", WEIR_CHOICE, "auto", marks,
+         .help = "the decimal mark of values that are summed"},
+	{"encoding", WEIR_TEXT, .help = "as iconv names it; by default UTF-8"},
+	{"split-size", WEIR_SIZE, "64 MiB", .min = KIB,
+         .help = "a large file is shared among tasks in pieces of this size"},
+	{"rate", WEIR_NUMBER, .min = 0.001, .tuning = true, .help = "records a second, in total"},
+	{NULL},
+};
+
+const struct weir_operator read_file_operator = {
+	.name = "read-file",
+	.help = "Reads lines, CSV, JSON lines or bytes from files or stdin",
+	.options = options,
+	.traits = WEIR_SOURCE,
+	.prepare = prepare,
+	.inspect = inspect,
+	.release = release,
+	.run = run,
+};

@@ -1,0 +1,256 @@
+#include "drivers/connectors/files/write/folder.h"
+
+#include "dataplane/base/buffer.h"
+#include "dataplane/base/error.h"
+#include "dataplane/format/text.h"
+#include "drivers/connectors/files/files.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define PART "part-"
+#define DRAFT ".part-"
+
+struct file_name
+part_name(const struct author *author, uint64_t checkpoint, const char *extension) {
+	struct file_name name = {""};
+	snprintf(
+		name.text, sizeof(name.text), PART "%s-%012" PRIu64 "-%u-%04u%s", author->run->id,
+		checkpoint, author->stage, author->task, extension);
+	return name;
+}
+
+static bool starts_with(const char *name, const char *prefix) {
+	return strncmp(name, prefix, strlen(prefix)) == 0;
+}
+
+// Reads the checkpoint of a part or the epoch of a draft. False if the name is not of this run.
+static bool
+read_name(const char *name, const char *prefix, const struct weir_run *run, uint64_t *number) {
+	if (!starts_with(name, prefix) || !starts_with(name + strlen(prefix), run->id))
+		return false;
+	const char *rest = name + strlen(prefix) + strlen(run->id);
+	if (rest[0] != '-' || !is_digit(rest[1]))
+		return false;
+	*number = strtoull(rest + 1, NULL, 10);
+	return true;
+}
+
+int folder_fail(
+	const struct folder *folder, const char *verb, const char *name, struct weir_error *error) {
+	return weir_fail(error, "cannot %s %s/%s: %s", verb, folder->path, name, strerror(errno));
+}
+
+int folder_open(struct folder *folder, const char *path, struct weir_error *error) {
+	const int flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC;
+	*folder = (struct folder){path, open(path, flags)};
+	if (folder->fd < 0 && errno == ENOENT && path[0] != '\0') {
+		char *copy = strdup(path);
+		if (copy == NULL)
+			return error_no_memory(error);
+		struct folder parent;
+		int result = folder_open(&parent, dirname(copy), error);
+		if (result == 0 && mkdir(path, 0777) < 0 && errno != EEXIST)
+			result = weir_fail(error, "cannot create %s: %s", path, strerror(errno));
+		if (result == 0)
+			result = folder_sync(&parent, error);
+		folder_close(&parent);
+		free(copy);
+		if (result < 0)
+			return -1;
+		folder->fd = open(path, flags);
+	}
+	if (folder->fd < 0)
+		return weir_fail(error, "cannot open the folder %s: %s", path, strerror(errno));
+	return 0;
+}
+
+void folder_close(struct folder *folder) {
+	if (folder->fd >= 0)
+		close(folder->fd);
+	folder->fd = -1;
+}
+
+int folder_sync(const struct folder *folder, struct weir_error *error) {
+	return fsync(folder->fd) < 0 ? folder_fail(folder, "sync", "", error) : 0;
+}
+
+typedef int
+visitor(const struct folder *folder, const char *name, const struct weir_run *run,
+        struct weir_error *error);
+
+// Stops at the first name for which `visit` does not return 0, and returns that result.
+static int each_name(
+	const struct folder *folder, visitor *visit, const struct weir_run *run,
+	struct weir_error *error) {
+	struct dirent **entries = NULL;
+	int count = scandirat(folder->fd, ".", &entries, NULL, NULL);
+	if (count < 0)
+		return folder_fail(folder, "list", "", error);
+	int result = 0;
+	for (int i = 0; i < count; i++) {
+		if (result == 0)
+			result = visit(folder, entries[i]->d_name, run, error);
+		free(entries[i]);
+	}
+	free(entries);
+	return result;
+}
+
+static bool success_is_of(const struct folder *folder, const struct weir_run *run) {
+	char id[sizeof(run->id)] = "";
+	int fd = openat(folder->fd, SUCCESS_FILE, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	if (fd < 0)
+		return false;
+	bool same = read(fd, id, sizeof(id) - 1) > 0 && strcmp(id, run->id) == 0;
+	close(fd);
+	return same;
+}
+
+static int check_name(
+	const struct folder *folder, const char *name, const struct weir_run *run,
+	struct weir_error *error) {
+	uint64_t checkpoint = 0;
+	bool foreign = starts_with(name, PART)
+		? !read_name(name, PART, run, &checkpoint)
+		: strcmp(name, SUCCESS_FILE) == 0 && !success_is_of(folder, run);
+	if (foreign) {
+		return weir_reject(
+			error,
+			"%s already holds the results of another run (%s); move them away or "
+			"choose another path",
+			folder->path, name);
+	}
+	if (checkpoint > run->restored) {
+		return weir_reject(
+			error,
+			"%s holds output of checkpoint %" PRIu64 " (%s), which starting from "
+			"checkpoint %" PRIu64 " would repeat; choose another path",
+			folder->path, checkpoint, name, run->restored);
+	}
+	return 0;
+}
+
+int folder_check(
+	const struct folder *folder, const struct weir_run *run, struct weir_error *error) {
+	return each_name(folder, check_name, run, error);
+}
+
+static int sweep_name(
+	const struct folder *folder, const char *name, const struct weir_run *run,
+	struct weir_error *error) {
+	uint64_t epoch = 0;
+	if (read_name(name, DRAFT, run, &epoch) && epoch < run->epoch &&
+	    unlinkat(folder->fd, name, 0) < 0 && errno != ENOENT)
+		return folder_fail(folder, "remove", name, error);
+	return 0;
+}
+
+int folder_sweep(
+	const struct folder *folder, const struct weir_run *run, struct weir_error *error) {
+	return each_name(folder, sweep_name, run, error);
+}
+
+int folder_draft(
+	const struct folder *folder, const struct author *author, uint64_t *sequence,
+	struct file_name *name, struct weir_error *error) {
+	// Two restores of one savepoint can have the same epoch, so a name may be taken.
+	for (;;) {
+		snprintf(
+			name->text, sizeof(name->text), DRAFT "%s-%" PRIu64 "-%u-%u-%" PRIu64,
+			author->run->id, author->run->epoch, author->stage, author->task,
+			(*sequence)++);
+		int fd = openat(
+			folder->fd, name->text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+		if (fd >= 0)
+			return fd;
+		if (errno != EEXIST)
+			return folder_fail(folder, "create", name->text, error);
+	}
+}
+
+int folder_write(
+	const struct folder *folder, int fd, const struct file_name *name, struct weir_bytes bytes,
+	struct weir_error *error) {
+	while (bytes.size > 0) {
+		ssize_t written = write(fd, bytes.data, bytes.size);
+		if (written >= 0)
+			bytes_take(&bytes, written);
+		else if (errno != EINTR)
+			return folder_fail(folder, "write", name->text, error);
+	}
+	return 0;
+}
+
+static bool holds(const struct folder *folder, const struct file_name *name) {
+	return faccessat(folder->fd, name->text, F_OK, 0) == 0;
+}
+
+// NFS has no RENAME_NOREPLACE. Looking first is enough, as a part's name has one author.
+int folder_commit(
+	const struct folder *folder, const struct file_name *draft, const struct file_name *part,
+	struct weir_error *error) {
+	if (holds(folder, part)) {
+		if (!holds(folder, draft))
+			return 1;
+		errno = EEXIST;
+	} else if (renameat(folder->fd, draft->text, folder->fd, part->text) == 0) {
+		return 1;
+	} else if (errno == ENOENT) {
+		return holds(folder, part);
+	}
+	return folder_fail(folder, "commit", part->text, error);
+}
+
+// Makes a small file appear whole. Nodes that race here bring the same bytes.
+static int
+publish(const struct folder *folder, const struct author *author, const struct file_name *name,
+        struct weir_bytes bytes, struct weir_error *error) {
+	struct file_name draft;
+	uint64_t sequence = 0;
+	int fd = folder_draft(folder, author, &sequence, &draft, error);
+	if (fd < 0)
+		return -1;
+	int result = folder_write(folder, fd, &draft, bytes, error);
+	if (result == 0 &&
+	    (fsync(fd) < 0 || renameat(folder->fd, draft.text, folder->fd, name->text) < 0))
+		result = folder_fail(folder, "write", name->text, error);
+	close(fd);
+	if (result == 0)
+		return folder_sync(folder, error);
+	unlinkat(folder->fd, draft.text, 0);
+	return -1;
+}
+
+static int
+is_part(const struct folder *folder, const char *name, const struct weir_run *run,
+        struct weir_error *error) {
+	(void)folder, (void)run, (void)error;
+	return starts_with(name, PART);
+}
+
+int folder_succeed(
+	const struct folder *folder, const struct author *author, struct weir_bytes header,
+	struct weir_error *error) {
+	// A second job may have been started on the same empty folder.
+	struct weir_run whole = *author->run;
+	whole.restored = UINT64_MAX;
+	if (folder_check(folder, &whole, error) < 0 || folder_sweep(folder, &whole, error) < 0)
+		return -1;
+	int has_parts = each_name(folder, is_part, &whole, error);
+	if (has_parts < 0)
+		return -1;
+	struct file_name only = part_name(&(struct author){&whole, author->stage, 0}, 0, ".csv");
+	if (!has_parts && header.size > 0 && publish(folder, author, &only, header, error) < 0)
+		return -1;
+	char line[sizeof(whole.id) + 1];
+	snprintf(line, sizeof(line), "%s\n", whole.id);
+	return publish(folder, author, &(struct file_name){SUCCESS_FILE}, text_of(line), error);
+}

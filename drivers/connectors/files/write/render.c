@@ -1,0 +1,88 @@
+#include "drivers/connectors/files/write/render.h"
+
+#include "dataplane/format/csv.h"
+
+const char *render_extension(const struct description *description) {
+	switch (description->content) {
+	case CONTENT_BYTES:
+		return "";
+	case CONTENT_KEY_LINES:
+	case CONTENT_LINES:
+		return ".txt";
+	case CONTENT_JSON_LINES:
+		return ".jsonl";
+	default:
+		return ".csv";
+	}
+}
+
+static void append_hex(struct buffer *out, struct weir_bytes bytes) {
+	static const char digits[] = "0123456789abcdef";
+	const uint8_t *from = bytes.data;
+	uint8_t *to = buffer_extend(out, bytes.size * 2);
+	for (size_t i = 0; to != NULL && i < bytes.size; i++) {
+		to[2 * i] = digits[from[i] >> 4];
+		to[2 * i + 1] = digits[from[i] & 15];
+	}
+}
+
+static void append_line(struct buffer *out, struct weir_bytes line) {
+	buffer_append(out, line.data, line.size);
+	buffer_append(out, "\n", 1);
+}
+
+typedef void field_writer(struct buffer *out, struct weir_bytes field);
+
+// Without `write_key` the row has one column.
+static void append_pair(
+	struct buffer *out, field_writer *write_key, struct weir_bytes key,
+	field_writer *write_value, struct weir_bytes value) {
+	size_t start = out->size;
+	if (write_key != NULL) {
+		write_key(out, key);
+		buffer_append(out, ",", 1);
+	}
+	write_value(out, value);
+	csv_keep_row(out, start);
+	buffer_append(out, "\n", 1);
+}
+
+void render_header(const struct description *description, struct buffer *out) {
+	if (description->content == CONTENT_ROWS) {
+		append_line(out, description->value_name);
+	} else if (
+		description->content == CONTENT_PAIRS || description->content == CONTENT_OPAQUE) {
+		append_pair(
+			out, description->key_kind == KEY_NONE ? NULL : csv_append_field,
+			description->key_name, csv_append_field, description->value_name);
+	}
+}
+
+void render_records(
+	const struct description *description, const struct weir_batch *batch, struct buffer *out) {
+	static field_writer *const key_writers[KEY_KIND_COUNT] = {
+		[KEY_BINARY] = append_hex, [KEY_TEXT] = csv_append_field};
+	for (uint32_t i = 0; i < batch->count; i++) {
+		struct weir_record record = weir_batch_at(batch, i);
+		struct weir_bytes key = {record.key, record.key_size};
+		struct weir_bytes value = {record.value, record.value_size};
+		switch (description->content) {
+		case CONTENT_OPAQUE:
+			append_pair(out, append_hex, key, append_hex, value);
+			break;
+		case CONTENT_PAIRS:
+			append_pair(
+				out, key_writers[description->key_kind], key, csv_append_field,
+				value);
+			break;
+		case CONTENT_BYTES:
+			buffer_append(out, value.data, value.size);
+			break;
+		case CONTENT_KEY_LINES:
+			append_line(out, key);
+			break;
+		default:
+			append_line(out, value);
+		}
+	}
+}

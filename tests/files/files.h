@@ -1,0 +1,10 @@
+// Shell tests that can call the functions of files/functions.sh.
+#pragma once
+
+#include "tests/support/shell.h"
+
+#include <criterion/criterion.h>
+
+#define WITH_FUNCTIONS ". \"$SOURCE/tests/files/functions.sh\"\n%s"
+#define files_pass(script) expect_success(WITH_FUNCTIONS, script)
+#define files_fail(status, text, script) expect_exit(status, text, WITH_FUNCTIONS, script)
