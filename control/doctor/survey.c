@@ -1,5 +1,6 @@
 #include "control/doctor/survey.h"
 
+#include "control/plan/plan.h"
 #include "drivers/host/nic.h"
 
 int survey_open(struct survey *survey, const char *root, struct weir_error *error) {
@@ -51,19 +52,11 @@ int survey_place_node(
 int survey_size_pools(
 	const struct survey *survey, uint32_t node, const struct layout *layout,
 	struct pools *pools, struct weir_error *error) {
-	(void)error;
-	const struct job *job = survey->job;
-	uint32_t frames[NODE_WORKERS_MAX];
-	for (uint32_t i = 0; i < NODE_WORKERS_MAX; i++)
-		frames[i] = 3000;
-	const struct host_request request = {
-		.nodes = job->nodes,
-		.node_count = job->node_count,
-		.self = node,
-		.mtu = job->settings.network.mtu,
-		.placement = job->settings.placement,
-		.frames = frames,
-	};
+	struct plan *plan = plan_new(survey->job, error);
+	if (plan == NULL)
+		return -1;
+	const struct host_request request = plan_host_request(plan, node);
 	pools_plan(pools, &request, layout);
+	plan_free(plan);
 	return 0;
 }

@@ -4,6 +4,7 @@
 // and ends; if ECHOES is negative it goes on until SIGTERM, and if 0 it sends nothing. Its last
 // datagram makes the peer print "farewell".
 #include "control/job/job.h"
+#include "control/job/operators.h"
 #include "dataplane/base/log.h"
 #include "drivers/host/clock.h"
 #include "drivers/host/host.h"
@@ -167,11 +168,6 @@ static int fail(const struct weir_error *error) {
 }
 
 int main(int argc, char **argv) {
-	static const struct weir_option options[] = {{"records"}, {"record-size"}, {0}};
-	static const struct weir_operator source = {
-		"generate", .options = options, .traits = WEIR_SOURCE};
-	static const struct weir_operator sink = {"verify", .traits = WEIR_SINK};
-	static const struct weir_operator *const operators[] = {&source, &sink, NULL};
 	if (argc < 4)
 		return WEIR_REJECTED;
 	setlinebuf(stdout);
@@ -183,7 +179,7 @@ int main(int argc, char **argv) {
 		.path = argv[1],
 		.overrides = (const char *const *)argv + 4,
 		.override_count = argc - 4,
-		.operators = operators,
+		.operators = builtin_operators,
 	};
 	struct job *job = job_load(&file, &error);
 	if (job == NULL)

@@ -66,3 +66,19 @@ says error.txt "memlock limit is [0-9]+ bytes short"
 
 step "datagrams of every size cross, with jumbo frames, a VLAN and two workers"
 echo_between 300 network.mtu=9000 nodes.{a,b}.vlan=7 nodes.{a,b}.workers=2
+
+step "a verified job runs from one NUMA node's NIC to the other's"
+run_both | grep "finished with 200000 records"
+
+step "and with jumbo frames, two workers a node and far pools"
+run_both -D network.mtu=9000 -D nodes.a.workers=2 -D nodes.b.workers=2 -D placement.rx-pool=far |
+	grep "finished with 200000 records"
+
+step "a DPDK node and a kernel node share a VLAN"
+echo >"/sys/bus/pci/devices/$near/driver_override"
+echo $near >"/sys/bus/pci/devices/$near/driver/unbind"
+echo $near >/sys/bus/pci/drivers_probe
+ip link set eth0 up
+ip link add link eth0 name tagged up type vlan id 7
+ip address add 10.0.0.1/24 dev tagged
+run_both -D nodes.a.device=kernel -D nodes.b.vlan=7 | grep "finished with 200000 records"

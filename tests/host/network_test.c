@@ -1,0 +1,56 @@
+// Verified jobs over each kind of device, between namespaces.
+#include "tests/support/shell.h"
+
+#include <criterion/criterion.h>
+
+static void enter(void) {
+	scratch_enter();
+	need_root();
+}
+
+TestSuite(network, .init = enter, .fini = scratch_leave);
+
+#define DONE "finished with 200000 records"
+#define PACKET "device: \"net_af_packet0,iface=eth0\""
+#define XDP "device: \"net_af_xdp0,iface=eth0\""
+
+Test(network, af_packet_with_several_workers_on_a_vlan) {
+	expect_exit(
+		0, DONE,
+		"lan a b\n"
+		"two_nodes 'address: 10.0.0.1, vlan: 7, workers: 2, " PACKET "' \\\n"
+		"  'address: 10.0.0.2, vlan: 7, workers: 3, " PACKET "'\n"
+		// Only tagged frames get through the switch.
+		"on switch nft 'table bridge only { chain forward { type filter hook forward "
+	        "priority 0;"
+		" policy drop; vlan id 7 accept; }; }'\n"
+		"run_both");
+}
+
+Test(network, af_xdp_at_both_ends) {
+	expect_exit(
+		0, DONE,
+		"new_host a; new_host b; cable a eth0 b eth0\n"
+		"two_nodes 'address: 10.0.0.1, " XDP "' 'address: 10.0.0.2, workers: 2, " XDP "'\n"
+		"run_both; run_both -D stages.make.record-size=3000 -D stages.make.records=2000");
+}
+
+Test(network, dpdk_and_kernel_across_a_router) {
+	expect_exit(
+		0, DONE "\n" DONE,
+		"new_host a; new_host b; new_host router\n"
+		"cable a eth0 router to-a; cable b eth0 router to-b\n"
+		"on router sysctl -qw net.ipv4.ip_forward=1\n"
+		"on router ip address add 10.0.1.254/24 dev to-a\n"
+		"on router ip address add 10.0.2.254/24 dev to-b\n"
+		"on b ip address add 10.0.2.1/24 dev eth0; on b ip route add default via "
+	        "10.0.2.254\n"
+		"two_nodes 'address: 10.0.1.1/24, gateway: 10.0.1.254, " PACKET "' \\\n"
+		"  'address: 10.0.2.1/24, device: kernel, workers: 2'\n"
+		"{ run_both; run_both -D stages.make.nodes=b -D stages.check.nodes=a; } >results\n"
+		"cat results");
+}
+
+Test(network, an_ordinary_user_runs_over_memif) {
+	expect_success("two_nodes 'device: memif' 'device: memif'; as_nobody weir run job.yaml");
+}
