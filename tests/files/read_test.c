@@ -105,7 +105,7 @@ Test(read_file, mistakes_in_the_job_exit_2) {
 	files_fail(
 		2, "job.yaml:2: stage read: cannot read",
 		"copy_job 'path: gone.csv'; weir check job.yaml");
-	files_fail(2, "there are no files in", "copy_job 'path: \"*.csv\"'; run_job");
+	files_fail(2, "there are no files in", "copy_job 'path: \"*.tsv\"'; run_job");
 	files_fail(
 		2, "stdin:1: the header has no column 'c'",
 		"copy_job 'path: \"-\", format: csv, key: c'; echo a,b | run_job");
