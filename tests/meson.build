@@ -8,6 +8,7 @@ test_sources = files(
   'cli/launch_test.c',
   'cli/text_test.c',
   'files/csv_scan_test.c',
+  'files/jobs_test.c',
   'files/number_test.c',
   'files/read_test.c',
   'files/restore_test.c',

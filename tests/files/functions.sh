@@ -92,3 +92,22 @@ holds() {
 	diff <(echo "$2 $3") <(echo "$(find "$1" -name 'part-*' | sort | xargs -r tail -qn +2 |
 		tr -d '\n') $(find "$1" -name '.part-*' | wc -l)")
 }
+
+# Adds the nodes a and b, on loopback.
+two_nodes() {
+	local port=$((20000 + $$ % 5000 * 2))
+	echo "nodes: [{name: a, address: 127.0.0.1:$port}, {name: b, address: 127.0.0.1:$((port + 1))}]" \
+		>>job.yaml
+}
+
+# run_with_kills: kills the job after ever longer times, until it finishes by itself.
+run_with_kills() {
+	local lives=0 status=137
+	while [ $status = 137 ]; do
+		lives=$((lives + 1)) status=0
+		timeout --foreground -s KILL "$((200 + lives * 37))e-3" weir run job.yaml "$@" \
+			-D checkpoint.interval=20ms -D checkpoint.dir=checkpoints 2>>log || status=$?
+	done
+	[ $status = 0 ] || cat log >&2
+	[ $status = 0 ] && [ $lives -gt 1 ]
+}

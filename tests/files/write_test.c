@@ -12,9 +12,7 @@ Test(write_file, bytes_pass_unchanged) {
 Test(write_file, a_pipe_between_nodes_carries_bytes_until_its_reader_leaves) {
 	files_pass("copy_job 'path: \"-\", format: bytes, nodes: [a]'; sed -i 's/from: read/&, "
 	           "nodes: [b]/' job.yaml\n"
-	           "printf 'nodes: [{name: a, address: \"127.0.0.1:%d\"}, {name: b, address: "
-	           "\"127.0.0.1:%d\"}]\\n' \\\n"
-	           "  $((20000 + $$ % 5000)) $((25000 + $$ % 5000)) >>job.yaml\n"
+	           "two_nodes\n"
 	           "tar -cf in.tar -C \"$SOURCE\" dataplane drivers\n"
 	           "cat in.tar | weir run job.yaml --node a &\n"
 	           "weir run job.yaml --node b | cmp - in.tar; wait $!\n"

@@ -202,7 +202,8 @@ static bool skip_line(struct cursor *cursor) {
 	if (!skip_value(cursor, 0))
 		return false;
 	skip_blanks(cursor);
-	return cursor->at == cursor->end || expected(cursor, "text follows the JSON object");
+	return cursor->at == cursor->end ||
+		expected(cursor, "text follows the JSON object; each one ends in LF or CRLF");
 }
 
 // Decoded text is never longer than its escapes, so it takes their place in the line.
