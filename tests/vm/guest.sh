@@ -39,6 +39,17 @@ port-probe job.yaml 0 0 nodes.a.device=net_null0 placement.workers=0 placement.r
 says places.txt "using ordinary pages"
 says places.txt "node 0 rx 1 tx 1 state 0 nic -1 page 4096"
 
+step "nodes that start together and race for too few hugepages all run"
+reserve 0 12
+racers=()
+for _ in 1 2 3 4; do
+	port-probe job.yaml 0 0 nodes.a.device=net_null0 >>race.txt 2>&1 &
+	racers+=($!)
+done
+for racer in "${racers[@]}"; do wait "$racer"; done
+says race.txt "page 2097152"
+reserve 0 150
+
 step "the doctor's command supplies the pages"
 { weir doctor job.yaml --node b --json || true; } |
 	jq -r '.checks[] | select(.check == "hugepages") | .fix | sub("sudo "; "")' | bash
