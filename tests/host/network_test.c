@@ -22,7 +22,7 @@ Test(network, af_packet_with_several_workers_on_a_vlan) {
 		"  'address: 10.0.0.2, vlan: 7, workers: 3, " PACKET "'\n"
 		// Only tagged frames get through the switch.
 		"on switch nft 'table bridge only { chain forward { type filter hook forward "
-	        "priority 0;"
+		"priority 0;"
 		" policy drop; vlan id 7 accept; }; }'\n"
 		"run_both");
 }
@@ -44,7 +44,7 @@ Test(network, dpdk_and_kernel_across_a_router) {
 		"on router ip address add 10.0.1.254/24 dev to-a\n"
 		"on router ip address add 10.0.2.254/24 dev to-b\n"
 		"on b ip address add 10.0.2.1/24 dev eth0; on b ip route add default via "
-	        "10.0.2.254\n"
+		"10.0.2.254\n"
 		"two_nodes 'address: 10.0.1.1/24, gateway: 10.0.1.254, " PACKET "' \\\n"
 		"  'address: 10.0.2.1/24, device: kernel, workers: 2'\n"
 		"{ run_both; run_both -D stages.make.nodes=b -D stages.check.nodes=a; } >results\n"
