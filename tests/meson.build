@@ -26,6 +26,12 @@ test_sources = files(
   'job/nodes_test.c',
   'job/settings_test.c',
   'job/value_test.c',
+  'sim/audit.c',
+  'sim/chaos_test.c',
+  'sim/network.c',
+  'sim/sim.c',
+  'sim/storage.c',
+  'sim/workload.c',
   'support/shell.c',
   'unit/nearest_test.c',
 )

@@ -1,0 +1,292 @@
+// Random jobs on random clusters under random faults. One seed decides everything, so a failure
+// replays with SIM_FIRST=SEED SIM_SEEDS=1.
+#include "control/base/json.h"
+#include "tests/sim/sim.h"
+#include "tests/sim/workload.h"
+
+#include <criterion/criterion.h>
+
+#define QUICK_SEEDS 40
+#define STAGES 8
+#define FAULTS 12
+
+enum { NO_CHECKPOINTS = -1 };
+
+struct trial {
+	struct sim dice; // only its random numbers
+	uint32_t nodes;
+	uint32_t workers;
+	uint32_t records;
+	uint32_t keys;
+	int mode;
+	uint32_t stage_count;
+	// By stage: how often each record, and each key's total, comes out of it or into a sink.
+	uint64_t record_copies[STAGES];
+	uint64_t total_copies[STAGES];
+	bool is_sink[STAGES];
+	char stages[4096];
+	char settings[1024];
+};
+
+// Shows that the seeds reached the rare paths.
+static struct { uint64_t resent, restarts, unaligned, in_flight, failed; } reached;
+
+static uint64_t pick(struct trial *trial, uint64_t low, uint64_t high) {
+	return low + sim_random(&trial->dice, high - low + 1);
+}
+
+#define APPEND(text, ...) snprintf((text) + strlen(text), sizeof(text) - strlen(text), __VA_ARGS__)
+
+// Adds a stage that reads the stages in the bit mask `from`, and returns its bit.
+static uint32_t add_stage(struct trial *trial, const char *op, uint32_t from) {
+	static const char *const exchanges[] = {"hash", "rebalance", "broadcast", NULL};
+	uint32_t index = trial->stage_count++;
+	uint32_t tasks = pick(trial, 1, 4);
+	bool totals = strcmp(op, "total") == 0;
+	const char *exchange = totals ? "hash" : exchanges[pick(trial, 0, 3)];
+	APPEND(trial->stages, "{name: s%u, op: %s, parallelism: %u, from: [", index, op, tasks);
+	for (uint32_t input = 0; input < index; input++) {
+		if ((from >> input & 1) == 0)
+			continue;
+		uint64_t fan = exchange == exchanges[2] ? tasks : 1;
+		APPEND(trial->stages, "s%u,", input);
+		(totals ? trial->total_copies : trial->record_copies)[index] +=
+			fan * trial->record_copies[input];
+		trial->total_copies[index] += fan * trial->total_copies[input];
+	}
+	APPEND(trial->stages, "]%s%s", exchange != NULL ? ", exchange: " : "",
+	       exchange != NULL ? exchange : "");
+	if (strcmp(op, "throttle") == 0)
+		APPEND(trial->stages, ", delay: %luus", pick(trial, 0, 3) * pick(trial, 0, 12));
+	APPEND(trial->stages, "},");
+	trial->is_sink[index] = strcmp(op, "collect") == 0;
+	return 1U << index;
+}
+
+static void invent_job(struct trial *trial) {
+	static const uint32_t longest[] = {0, 40, 3000, 50000};
+	uint32_t size = pick(trial, 0, 3);
+	trial->records = pick(trial, 0, 9) == 0 ? pick(trial, 0, 3)
+						: pick(trial, 500, size == 3 ? 1500 : 6000);
+	trial->keys = pick(trial, 1, 3000);
+	trial->record_copies[trial->stage_count++] = 1;
+	APPEND(trial->stages,
+	       "{name: s0, op: numbers, parallelism: %lu, records: %u, keys: %u, longest: %u},",
+	       pick(trial, 1, 4), trial->records, trial->keys, longest[size]);
+	uint32_t slow = add_stage(trial, "throttle", 1);
+	uint32_t last = slow;
+	if (pick(trial, 0, 1))
+		last = add_stage(trial, "throttle", slow | pick(trial, 0, 1));
+	if (pick(trial, 0, 2))
+		last = add_stage(trial, "total", last) | (pick(trial, 0, 1) ? slow : 0);
+	add_stage(trial, "collect", last);
+	if (pick(trial, 0, 1))
+		add_stage(trial, "collect", 1);
+}
+
+static void invent_settings(struct trial *trial) {
+	static const char *const modes[] = {"auto", "aligned", "unaligned", "at-least-once"};
+	APPEND(trial->settings, "network.mtu: %lu, debloat.enabled: %s, records.max-size: %u,",
+	       pick(trial, 576, 1500), pick(trial, 0, 1) ? "true" : "false",
+	       pick(trial, 0, 1) ? 50100 : 1000000);
+	APPEND(trial->settings,
+	       "buffers.exclusive: %lu, buffers.floating: %lu, buffers.flush-timeout: %luus,",
+	       pick(trial, 1, 3), pick(trial, 0, 3) * pick(trial, 0, 10),
+	       pick(trial, 0, 3) * pick(trial, 0, 1000));
+	if (pick(trial, 0, 3) == 0)
+		APPEND(trial->settings, "security.key-file: key,");
+	if (trial->mode != NO_CHECKPOINTS)
+		APPEND(trial->settings,
+		       "network.failure-timeout: 200ms, checkpoint.dir: dir, checkpoint.mode: %s, "
+		       "checkpoint.interval: %lums,"
+		       "checkpoint.aligned-timeout: %luus, checkpoint.timeout: %s, "
+		       "checkpoint.retained: %lu,"
+		       "checkpoint.tolerable-failures: 1000000,",
+		       modes[trial->mode], pick(trial, 1, 6), pick(trial, 1, 3000),
+		       pick(trial, 0, 2) ? "10s" : "20ms", pick(trial, 1, 3));
+}
+
+static double sometimes(struct sim *sim, double most) {
+	return sim_chance(sim, 0.5) ? most * (double)sim_random(sim, 1000) / 1000 : 0;
+}
+
+static void change_weather(struct sim *sim) {
+	sim->config.weather = (struct weather){
+		.loss = sometimes(sim, 0.2),
+		.burst = sometimes(sim, 0.005),
+		.duplicate = sometimes(sim, 0.1),
+		.corrupt = sometimes(sim, 0.05),
+		.reorder = sometimes(sim, 0.3),
+		.jitter = sim_random(sim, 500 * MICROSECOND),
+		.note_loss = sometimes(sim, 0.3),
+		.storage_failure = sometimes(sim, 0.1),
+		.storage_delay = sim_random(
+			sim, sim_chance(sim, 0.2) ? 10 * MILLISECOND : 300 * MICROSECOND),
+	};
+}
+
+// As a service manager would. Only a storage failure may end a job that has checkpoints.
+static void restart_the_fallen(struct sim *sim) {
+	for (uint32_t node = 0; node < sim->job->node_count; node++) {
+		const struct member *member = sim->nodes[node].member;
+		if (member != NULL && member->phase == MEMBER_OVER &&
+		    member->farewell.reason != CLOSE_FINISHED) {
+			cr_assert(
+				strstr(member->outcome.text, "simulated storage failure") != NULL,
+				"seed %lu: node %u: %s", sim->config.seed, node,
+				member->outcome.text);
+			sim_kill(sim, node);
+		}
+		if (sim->nodes[node].member == NULL)
+			sim_start(sim, node);
+	}
+}
+
+static void note_checkpoints(const struct member *member) {
+	size_t index = 0;
+	const json_t *entry = NULL;
+	json_array_foreach (member != NULL ? member->history : NULL, index, entry) {
+		reached.unaligned += true_at(entry, "unaligned");
+		reached.in_flight += integer_at(entry, "in_flight_bytes");
+		reached.failed += text_at_is(entry, "status", "FAILED");
+	}
+}
+
+static void strike(struct sim *sim, bool may_kill) {
+	uint32_t node = sim_random(sim, sim->job->node_count);
+	uint64_t duration =
+		sim_random(sim, sim_chance(sim, 0.3) ? 300 * MILLISECOND : 5 * MILLISECOND);
+	switch (sim_random(sim, may_kill ? 5 : 2)) {
+	case 0:
+		sim->nodes[node].paused_until = sim->now + duration;
+		break;
+	case 1:
+		sim->config.weather.cut_off = UINT64_C(1) << node;
+		sim_run(sim, duration);
+		sim->config.weather.cut_off = 0;
+		break;
+	default:
+		note_checkpoints(sim->nodes[0].member);
+		sim_kill(sim, node);
+		sim_run(sim, duration);
+	}
+}
+
+static void check_output(const struct trial *trial, uint64_t seed) {
+	bool exact = trial->mode != MODE_AT_LEAST_ONCE;
+	uint64_t *per_key = calloc(trial->keys, sizeof(*per_key));
+	for (uint32_t number = 0; number < trial->records; number++)
+		per_key[workload_key(number, trial->keys)]++;
+	for (uint32_t stage = 0; stage < trial->stage_count; stage++) {
+		for (uint32_t i = 0; trial->is_sink[stage] && i < trial->records + trial->keys;
+		     i++) {
+			uint32_t key = i - trial->records;
+			uint64_t got = i < trial->records ? workload_records(stage, i)
+							  : workload_total(stage, key);
+			uint64_t wanted = i < trial->records
+				? trial->record_copies[stage]
+				: trial->total_copies[stage] * per_key[key];
+			if (got < wanted || (exact && got > wanted))
+				cr_assert_fail(
+					"seed %lu: stage %u committed item %u %lu times, not "
+				        "%lu\n%s\n%s",
+					seed, stage, i, got, wanted, trial->stages,
+					trial->settings);
+		}
+	}
+	free(per_key);
+}
+
+// Runs on for a while, and for longer if a recovery has not got the job going again.
+static void let_it_run(struct sim *sim) {
+	for (int waits = sim_chance(sim, 0.7) ? 100 : 0; waits > 0; waits--) {
+		const struct member *first = sim->nodes[0].member;
+		if (first == NULL || first->phase == MEMBER_RUNNING ||
+		    sim_run(sim, 2 * MILLISECOND))
+			break;
+	}
+	sim_run(sim, sim_random(sim, 12 * MILLISECOND));
+}
+
+static uint64_t run_trial(uint64_t seed, int mode) {
+	struct trial trial = {.dice.random_state = seed, .mode = mode};
+	trial.nodes = pick(&trial, 1, 4);
+	trial.workers = pick(&trial, 1, 2);
+	invent_job(&trial);
+	invent_settings(&trial);
+	struct sim_config config = {
+		seed, (double)pick(&trial, 1, 40), pick(&trial, 1, 50) * MICROSECOND,
+		pick(&trial, 8, 200) * KIB, pick(&trial, 0, 1)};
+	workload_reset();
+	struct sim *sim =
+		sim_new(config, trial.nodes, trial.workers, trial.stages, trial.settings, NULL);
+	for (int fault = 0; fault < FAULTS; fault++) {
+		change_weather(sim);
+		restart_the_fallen(sim);
+		let_it_run(sim);
+		reached.resent += sim_link_total(sim, offsetof(struct link_report, frames_resent));
+		strike(sim, mode != NO_CHECKPOINTS);
+	}
+	// Once the faults stop, the job must end. A failure may still be on its way round.
+	sim->config.weather = sim_calm(seed).weather;
+	for (int round = 0; round < 4; round++) {
+		restart_the_fallen(sim);
+		sim_run(sim, 400 * MILLISECOND);
+	}
+	sim_finish(sim, 30 * SECOND);
+	check_output(&trial, seed);
+	note_checkpoints(sim->nodes[0].member);
+	reached.restarts += sim->nodes[0].member->restarts;
+	uint64_t trace = sim->trace;
+	sim_free(sim);
+	return trace;
+}
+
+static uint64_t from_environment(const char *name, uint64_t fallback) {
+	const char *text = getenv(name);
+	return text != NULL ? strtoull(text, NULL, 10) : fallback;
+}
+
+// Returns whether there were enough seeds to expect every path to have been reached.
+static bool run_seeds(int mode) {
+	uint64_t first = from_environment("SIM_FIRST", 1);
+	uint64_t count = from_environment("SIM_SEEDS", QUICK_SEEDS);
+	for (uint64_t seed = first; seed < first + count; seed++)
+		run_trial(seed, mode);
+	cr_assert(count < QUICK_SEEDS || reached.resent > 0);
+	cr_assert(
+		count < QUICK_SEEDS || mode == NO_CHECKPOINTS ||
+		(reached.restarts > 0 && reached.failed > 0));
+	return count >= QUICK_SEEDS;
+}
+
+Test(chaos, every_record_arrives_once_and_in_order) {
+	run_seeds(NO_CHECKPOINTS);
+}
+
+Test(chaos, aligned_checkpoints_commit_exactly_once) {
+	run_seeds(MODE_ALIGNED);
+	cr_assert_eq(reached.in_flight, 0);
+}
+
+Test(chaos, unaligned_checkpoints_commit_exactly_once) {
+	cr_assert(!run_seeds(MODE_UNALIGNED) || reached.in_flight > 0);
+}
+
+Test(chaos, auto_checkpoints_commit_exactly_once) {
+	cr_assert(!run_seeds(MODE_AUTO) || (reached.unaligned > 0 && reached.in_flight > 0));
+}
+
+Test(chaos, at_least_once_checkpoints_lose_nothing) {
+	run_seeds(MODE_AT_LEAST_ONCE);
+}
+
+Test(chaos, a_seed_replays_exactly) {
+	uint64_t traces = 0;
+	for (uint64_t seed = 1; seed <= 4; seed++) {
+		uint64_t trace = run_trial(seed, MODE_AUTO);
+		cr_assert_eq(run_trial(seed, MODE_AUTO), trace, "seed %lu", seed);
+		traces |= trace;
+	}
+	cr_assert_neq(traces, 0);
+}

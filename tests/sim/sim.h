@@ -1,0 +1,166 @@
+// A whole cluster in one thread, on virtual time, from one seed. The members, workers, links and
+// Ethernet ports are the real ones; the NICs, the switch, the storage and the threads are
+// stand-ins.
+#pragma once
+
+#include "control/cluster/member.h"
+#include "dataplane/base/units.h"
+#include "dataplane/port/ethernet.h"
+
+// Chances are from 0 to 1. All of it may be changed while the simulation runs.
+struct weather {
+	double loss;
+	double burst; // that a packet starts a run of losses
+	double duplicate;
+	double corrupt;
+	double reorder;
+	uint64_t jitter;   // the most that a reordered packet is held back
+	double note_loss;  // on top, for packets that carry barriers, credits and acks
+	uint32_t path_mtu; // 0 for no limit
+	uint64_t cut_off;  // a bit for each of the first 64 nodes that nothing reaches or leaves
+	double storage_failure;
+	uint64_t storage_delay; // the most that a chore takes
+};
+
+struct sim_config {
+	uint64_t seed;
+	double gigabits;        // of every NIC and switch port
+	uint64_t delay;         // one way
+	uint64_t switch_buffer; // bytes, for each port
+	bool awkward_nics;
+	struct weather weather;
+};
+
+// Something that runs at a time. Its bell makes that time now.
+struct actor {
+	struct bell bell;
+	struct sim_node *node;
+	void (*step)(struct actor *actor);
+	uint64_t due;
+	uint64_t busy_until;
+	uint32_t place; // in the queue
+};
+
+struct packet {
+	struct packet *next;
+	uint64_t arrives_at;
+	uint32_t size;
+	uint8_t bytes[];
+};
+
+#define NIC_RING 256
+
+struct sim_nic {
+	struct nic_queue queue;
+	struct sim_worker *worker;
+	struct packet *incoming; // by arrival time
+	struct packet *last_incoming;
+	uint32_t incoming_count;
+	struct {
+		struct rte_mbuf *mbuf;
+		uint64_t leaves_at;
+		uint64_t hash;
+	} sent[NIC_RING];
+	uint32_t sent_first;
+	uint32_t sent_count;
+};
+
+struct sim_worker {
+	struct actor actor;
+	struct worker *worker; // NULL while the node has no crew
+	struct sim_nic nic;
+	struct rte_mempool *pool;
+};
+
+struct sim_node {
+	struct platform platform;
+	struct sim *sim;
+	uint32_t index;
+	const struct plan *plan;
+	struct member_options options;
+	struct member *member; // NULL while it is down
+	struct actor control;
+	struct actor chore_runner;
+	struct buffer chores; // pointers
+	struct sim_worker *workers;
+	struct worker_seat seats[NODE_WORKERS_MAX];
+	struct ethernet *ethernet;
+	uint8_t key[CLUSTER_KEY_SIZE];
+	uint64_t paused_until;
+	uint64_t wire_free_at;    // its NIC's
+	uint64_t port_free_at;    // of the switch port toward it
+	uint64_t bytes_delivered; // of those that it has sent
+	uint32_t burst_left;
+};
+
+struct sim {
+	struct world world;
+	struct sim_config config;
+	uint64_t now;
+	uint64_t spent; // by the actor that is running
+	uint64_t random_state;
+	uint64_t trace; // a hash of every packet and its time
+	uint64_t switch_drops;
+	struct job *job;
+	struct plan *plan;
+	struct sim_node *nodes;
+	struct storage *storage;
+	struct actor **queue; // a heap
+	uint32_t actor_count;
+	// Sees each packet that a NIC sends. May be NULL.
+	void (*tap)(struct sim *sim, struct sim_node *from, const uint8_t *bytes, uint32_t size);
+	void *context;
+};
+
+// `stages` and `settings` are YAML, for nodes n0, n1 and so on. `operators`, which may be NULL, are
+// in addition to the built-in ones and those of workload.h. No node has been started.
+struct sim *
+sim_new(struct sim_config config, uint32_t nodes, uint32_t workers, const char *stages,
+        const char *settings, const struct weir_operator *const *operators);
+// Checks that every mbuf is back in its pool.
+void sim_free(struct sim *sim);
+// A plain network: 10 Gb/s, 5 microseconds, deep buffers, no faults.
+struct sim_config sim_calm(uint64_t seed);
+struct job *sim_load_job(
+	uint32_t nodes, uint32_t workers, const char *stages, const char *settings,
+	const struct weir_operator *const *operators);
+
+void sim_start(struct sim *sim, uint32_t node);
+void sim_start_all(struct sim *sim);
+// As kill -9: chores under way may or may not have been done.
+void sim_kill(struct sim *sim, uint32_t node);
+// Runs for this long, or until every node that is up is over. Returns whether they are.
+bool sim_run(struct sim *sim, uint64_t duration);
+// Fails the test unless all nodes finish the job within `patience`.
+void sim_finish(struct sim *sim, uint64_t patience);
+
+uint64_t sim_random(struct sim *sim, uint64_t below);
+bool sim_chance(struct sim *sim, double chance);
+// Makes the actor run by `time` at the latest.
+void sim_schedule(struct actor *actor, uint64_t time);
+
+// ---- audit.c ----
+
+// Fails the test unless credits, buffers and pools add up on every channel.
+void sim_audit(const struct sim *sim);
+uint64_t sim_drops(const struct sim *sim, enum drop_reason reason);
+// Summed over the links of the nodes that are up; `offset` is that of a counter in link_report.
+uint64_t sim_link_total(const struct sim *sim, size_t offset);
+// NULL while the task's node has no crew.
+struct weir_task *sim_task(const struct sim *sim, uint32_t stage, uint32_t index);
+
+// ---- network.c ----
+
+void nic_init(struct sim_worker *worker);
+// Forgets what the NIC holds, as a restart does.
+void nic_reset(struct sim_nic *nic);
+// Puts a frame on the wire toward a node, past all faults.
+void network_inject(
+	struct sim *sim, uint32_t node, const uint8_t *bytes, uint32_t size, uint64_t arrives_at);
+uint64_t nic_next_arrival(const struct sim_nic *nic);
+
+// ---- storage.c ----
+
+struct storage *sim_storage_new(struct sim *sim);
+// The object's bytes, to look at or damage; NULL if there is none.
+struct buffer *sim_storage_object(struct storage *storage, const char *name);

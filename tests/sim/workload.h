@@ -1,0 +1,19 @@
+// Operators whose whole effect can be checked:
+//   numbers  makes `records` records of many sizes, up to `longest`, over `keys` keys
+//   total    counts each key's records in keyed state, and emits the counts at the end
+//   collect  a two-phase-commit sink into the world outside, which no crash rolls back; it checks
+//            each record's bytes and description, and the order on a channel from `numbers`
+#pragma once
+
+#include <weir.h>
+
+extern const struct weir_operator *const workload_operators[];
+
+// Forgets the world outside.
+void workload_reset(void);
+// How often a `collect` stage has committed a record, or the total that it has committed for a key.
+uint64_t workload_records(uint32_t stage, uint32_t number);
+uint64_t workload_total(uint32_t stage, uint32_t key);
+static inline uint32_t workload_key(uint32_t number, uint32_t keys) {
+	return number * 2654435761U % keys;
+}
