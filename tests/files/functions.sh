@@ -105,7 +105,8 @@ run_with_kills() {
 	local lives=0 status=137
 	while [ $status = 137 ]; do
 		lives=$((lives + 1)) status=0
-		timeout --foreground -s KILL "$((200 + lives * 37))e-3" weir run job.yaml "$@" \
+		timeout --foreground --preserve-status -s KILL "$((200 + lives * 37))e-3" \
+			weir run job.yaml "$@" \
 			-D checkpoint.interval=20ms -D checkpoint.dir=checkpoints 2>>log || status=$?
 	done
 	[ $status = 0 ] || cat log >&2
