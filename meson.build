@@ -49,4 +49,5 @@ core = declare_dependency(
 
 executable('weir', 'control/cli/main.c', dependencies: core, install: true)
 
+subdir('bench')
 subdir('tests')

@@ -1,6 +1,7 @@
 sources += files(
   'base/buffer.c',
   'base/error.c',
+  'base/histogram.c',
   'base/log.c',
   'base/nearest.c',
   'channel/gate.c',

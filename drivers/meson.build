@@ -39,6 +39,7 @@ sources += files(
   'ports/device.c',
   'ports/ethdev.c',
   'ports/ethdev_queue.c',
+  'ports/facts.c',
   'ports/kernel.c',
   'ports/kernel_receive.c',
   'ports/kernel_send.c',

@@ -5,7 +5,10 @@
 #include "control/cli/command.h"
 
 #define BENCH_FLAGS \
-	{"device", WEIR_TEXT, .help = "Without JOB: memif (the default), or kernel for loopback"}, \
+	{"device", WEIR_TEXT, \
+	 .help = "Without JOB: memif (the default), kernel for loopback, or net_null"}, \
+		{"workers", WEIR_INTEGER, .min = 1, .max = NODE_WORKERS_MAX, \
+	         .help = "Without JOB: workers, and so queues, on each node"}, \
 	{ \
 		"mtu", WEIR_INTEGER, .min = 576, .max = 9216, .help = "The same as -D network.mtu" \
 	}
@@ -13,6 +16,6 @@
 // Gives the list of stages, as in a job file, for the array of node names.
 typedef json_t *bench_stages(const struct arguments *arguments, json_t *names);
 
-// For a command with BENCH_FLAGS. Workers spin unless -D says otherwise.
+// For a command with BENCH_FLAGS. Workers spin unless -D says otherwise. `stages` may be NULL.
 struct job *
 bench_job(const struct arguments *arguments, bench_stages *stages, struct weir_error *error);

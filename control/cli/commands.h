@@ -12,6 +12,7 @@
 	X(checkpoints_command) \
 	X(ping_command) \
 	X(bench_exchange_command) \
+	X(bench_latency_command) \
 	X(doctor_command) \
 	X(topology_command) \
 	X(keygen_command) \

@@ -18,14 +18,18 @@ static void on_signal(int number) {
 		stop_switch_press(&stop);
 }
 
+struct stop_switch *cli_catch_stop(void) {
+	const struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+	sigaction(SIGINT, &action, NULL);
+	sigaction(SIGTERM, &action, NULL);
+	return &stop;
+}
+
 int cli_run_node(struct job *job, uint32_t node, struct process_options options) {
 	struct weir_error error;
 	if (job_inspect(job, node, &error) < 0)
 		return console_finish(-1, &error);
-	const struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
-	sigaction(SIGINT, &action, NULL);
-	sigaction(SIGTERM, &action, NULL);
-	options.stop = &stop;
+	options.stop = cli_catch_stop();
 	int result = process_run(job, node, &options, &error);
 	console_status(NULL);
 	return console_finish(result, &error);

@@ -138,6 +138,8 @@ static void send_sample(struct member *member) {
 	struct attempt *attempt = &member->attempt;
 	json_t *sample = sample_crew(attempt->crew, attempt->started_at, member->now);
 	set_integer(sample, "writes", attempt->writes);
+	if (member->options.about != NULL)
+		json_object_set(sample, "about", member->options.about);
 	attempt->sample_at = member->now + SAMPLE_INTERVAL;
 	member_send(member, 0, json_pack("{ssso}", "report", "sample", "sample", sample));
 }

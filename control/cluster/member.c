@@ -53,6 +53,7 @@ void member_free(struct member *member) {
 	if (member == NULL)
 		return;
 	end_attempt(member);
+	json_decref(member->options.about);
 	json_decref(member->history);
 	json_decref(member->samples);
 	free(member->doubts_told);

@@ -194,6 +194,8 @@ int process_run(
 	int result = set_up(process, job, node, options->member, error);
 	bool stopped = false;
 	if (result == 0) {
+		if (options->describe != NULL)
+			process->member->options.about = options->describe(job, process->host);
 		options->stop->bell = &process->alarm.bell;
 		control_loop(process, options);
 		options->stop->bell = NULL;

@@ -21,6 +21,8 @@ static inline void stop_switch_press(struct stop_switch *stop) {
 struct process_options {
 	struct member_options member; // the replies are the process's own affair
 	struct stop_switch *stop;
+	// Gives member_options.about, before the workers start. May be NULL.
+	json_t *(*describe)(const struct job *job, struct host *host);
 	// Called on the control thread after each step, the last time with MEMBER_OVER. Returns
 	// when it wants to be called again. May be NULL.
 	uint64_t (*observe)(void *context, struct member *member);

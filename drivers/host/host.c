@@ -127,6 +127,14 @@ void host_close(struct host *host) {
 	free(host);
 }
 
+const struct node *host_node(const struct host *host) {
+	return &host->request.nodes[host->request.self];
+}
+
+struct device *host_device(const struct host *host) {
+	return host->device;
+}
+
 struct rte_mempool *host_pool(const struct host *host, uint32_t worker) {
 	return host->pools.all[host->pools.tx[worker]].mempool;
 }

@@ -33,6 +33,10 @@ uint64_t host_memory_needed(const struct host_request *request);
 struct host *host_open(const struct host_request *request, struct weir_error *error);
 void host_close(struct host *host);
 
+const struct node *host_node(const struct host *host);
+// For drivers/ports. NULL for DEVICE_NONE.
+struct device *host_device(const struct host *host);
+
 // Each mbuf has PORT_MBUF_PRIVATE private bytes, the usual headroom, and room for the MTU.
 struct rte_mempool *host_pool(const struct host *host, uint32_t worker);
 // NULL for DEVICE_NONE.

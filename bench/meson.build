@@ -1,0 +1,1 @@
+executable('tcp-round-trip', 'tcp_round_trip.c', dependencies: core)

@@ -1,0 +1,179 @@
+#include "control/base/human.h"
+#include "control/base/json.h"
+#include "control/bench/exchange.h"
+#include "control/bench/probe.h"
+#include "control/bench/rig.h"
+#include "control/bench/round_trips.h"
+#include "control/cli/bench.h"
+#include "control/cli/commands.h"
+#include "control/cli/node.h"
+#include "control/job/value.h"
+#include "dataplane/base/error.h"
+
+#include <stdlib.h>
+
+struct latency {
+	const struct arguments *arguments;
+	struct probe_course *course;
+	json_t *rigs;
+};
+
+static void print_result(const json_t *result) {
+	static const char *const columns[] = {"p50_us",  "p90_us", "p99_us",
+	                                      "p999_us", "max_us", "mean_us"};
+	printf("round trips of %s records in microseconds, from when each was due to leave\n",
+	       human_size(integer_at(result, "record_size")).text);
+	printf("%-6s %10s %12s %9s %9s %9s %9s %9s %9s\n", "load", "rate", "samples", "p50", "p90",
+	       "p99", "p99.9", "max", "mean");
+	size_t index = 0;
+	json_t *level = NULL;
+	json_array_foreach (json_object_get(result, "levels"), index, level) {
+		char load[16] = "idle";
+		if (number_at(level, "load") > 0)
+			snprintf(load, sizeof(load), "%.3g%%", number_at(level, "load") * 100);
+		printf("%-6s %10s %12s", load,
+		       human_rate(number_at(level, "records_per_second")).text,
+		       integer_at(level, "samples") > 0
+		               ? human_exact(integer_at(level, "samples")).text
+		               : "no samples");
+		for (size_t i = 0; i < COUNT_OF(columns) && integer_at(level, "samples") > 0; i++)
+			printf(" %9.2f", number_at(level, columns[i]));
+		putchar('\n');
+	}
+	if (number_at(result, "full_records_per_second") > 0)
+		printf("full load: %s records, there and back\n",
+		       human_rate(number_at(result, "full_records_per_second")).text);
+}
+
+// The first level's figures stand for the run.
+static json_t *describe(const struct latency *latency) {
+	const struct probe_course *course = latency->course;
+	json_t *levels = json_array();
+	for (const struct probe_level *level = course->levels;
+	     level < course->levels + course->level_count; level++) {
+		json_t *row = json_pack(
+			"{sf sf}", "load", level->load, "records_per_second", level->rate);
+		json_object_update_new(row, round_trips_summary(&level->round_trips));
+		json_object_set_new(row, "histogram", round_trips_buckets(&level->round_trips));
+		json_array_append_new(levels, row);
+	}
+	json_t *result = round_trips_summary(&course->levels[0].round_trips);
+	json_object_update_new(
+		result,
+		json_pack(
+			"{si ss so so}", "record_size", course->record_size, "clock",
+			"CLOCK_MONOTONIC on the first node", "full_records_per_second",
+			course->full_rate > 0 ? json_real(course->full_rate) : json_null(),
+			"levels", levels));
+	rig_attach(result, json_incref(latency->rigs));
+	return result;
+}
+
+static uint64_t observe(void *context, struct member *member) {
+	struct latency *latency = context;
+	if (member->phase == MEMBER_OVER)
+		latency->rigs = exchange_rigs(member);
+	return NEVER;
+}
+
+static int run_node(struct job *job, uint32_t node, void *context) {
+	struct latency *latency = context;
+	for (uint32_t i = 0; i < job->stage_count; i++)
+		weir_stage_set_data(&job->stages[i], latency->course);
+	int status = cli_run_node(
+		job, node,
+		(struct process_options){
+			.member.fresh = true,
+			.describe = rig_describe,
+			.observe = observe,
+			.context = latency});
+	bool measured = node == 0 && counter_get(&latency->course->returned) > 0;
+	json_t *result = measured ? describe(latency) : NULL;
+	json_decref(latency->rigs);
+	return bench_report(latency->arguments, result, print_result, status);
+}
+
+static json_t *latency_stages(const struct arguments *arguments, json_t *names) {
+	(void)arguments;
+	json_t *near = json_array_get(names, 0);
+	json_t *far = json_array_get(names, json_array_size(names) > 1);
+	return json_pack(
+		"[{ss ss s[O] si} {ss ss s[O] si ss} {ss ss s[O] si ss}]", "name", "probe", "op",
+		"probe", "nodes", near, "parallelism", 1, "name", "echo", "op", "echo", "nodes",
+		far, "parallelism", 1, "from", "probe", "name", "collect", "op", "collect", "nodes",
+		near, "parallelism", 1, "from", "echo");
+}
+
+static int read_loads(struct probe_course *course, const char *list, struct weir_error *error) {
+	static const struct weir_option share = {"--load", WEIR_NUMBER, .max = 1};
+	for (const char *at = list;; at++) {
+		char word[64];
+		struct option_value value = {0};
+		size_t size = strcspn(at, ",");
+		snprintf(word, sizeof(word), "%.*s", (int)size, at);
+		if (course->level_count == PROBE_LEVELS_MAX)
+			return weir_reject(
+				error, "--load takes %d loads at most", PROBE_LEVELS_MAX);
+		if (strcmp(word, "idle") != 0 && value_parse(&share, word, &value, error) < 0)
+			return -1;
+		course->levels[course->level_count++].load = value.number;
+		at += size;
+		if (*at == '\0')
+			return 0;
+	}
+}
+
+static int run_course(struct latency *latency, struct weir_error *error) {
+	struct probe_course *course = latency->course;
+	struct arguments arguments = *latency->arguments;
+	arguments.job.operators = probe_operators;
+	course->record_size = flag_integer(&arguments, "record-size");
+	course->warm_up = flag_seconds(&arguments, "warm-up");
+	course->duration = flag_seconds(&arguments, "seconds");
+	course->idle_rate = flag_number(&arguments, "rate");
+	if (read_loads(course, flag_text(&arguments, "load"), error) < 0)
+		return -1;
+	uint64_t duration = course->level_count * (course->warm_up + course->duration) +
+		(probe_needs_flood(course) ? PROBE_FLOOD_TIME : 0);
+	struct job *job = bench_job(&arguments, latency_stages, error);
+	int result = job != NULL ? bench_launch(&arguments, job, duration, run_node, latency, error)
+				 : -1;
+	job_free(job);
+	return result;
+}
+
+static int bench_latency(const struct arguments *arguments, struct weir_error *error) {
+	struct latency latency = {
+		arguments,
+		aligned_alloc(_Alignof(struct probe_course), sizeof(struct probe_course))};
+	if (latency.course == NULL)
+		return error_no_memory(error);
+	memset(latency.course, 0, sizeof(*latency.course));
+	int result = run_course(&latency, error);
+	free(latency.course);
+	return result;
+}
+
+static const struct weir_option flags[] = {
+	FLAG_NODE,
+	BENCH_FLAGS,
+	{"record-size", WEIR_SIZE, "64", .min = PROBE_RECORD_MIN, .max = 16 * MIB,
+         .help = "Key and value together"},
+	{"load", WEIR_TEXT, "idle,10%,50%",
+         .help = "Shares of the full load, which is measured first"},
+	{"rate", WEIR_NUMBER, "20000", .min = 1, .max = 1e7, .help = "Probes a second when idle"},
+	{"seconds", WEIR_NUMBER, "1", .min = 0.001, .max = 1e6,
+         .help = "How long to measure each load"},
+	FLAG_WARM_UP("0.1"),
+	FLAG_DRY_RUN,
+	FLAG_JSON,
+	{NULL},
+};
+
+const struct command bench_latency_command = {
+	.name = "bench latency",
+	.usage = "[JOB]",
+	.help = "Time round trips through the full exchange, idle and under load",
+	.flags = flags,
+	.run = bench_latency,
+};

@@ -1,0 +1,75 @@
+#include "drivers/ports/facts.h"
+
+#include "drivers/ports/ethdev.h"
+
+#include <fnmatch.h>
+
+static const struct ethdev *ethdev_of(const struct host *host) {
+	enum device_kind kind = host_node(host)->device_kind;
+	return kind == DEVICE_NONE || kind == DEVICE_KERNEL ? NULL
+							    : (struct ethdev *)host_device(host);
+}
+
+struct device_facts device_facts(const struct host *host) {
+	static const char *const pauses[] = {
+		[RTE_ETH_FC_NONE] = "off",
+		[RTE_ETH_FC_RX_PAUSE] = "rx",
+		[RTE_ETH_FC_TX_PAUSE] = "tx",
+		[RTE_ETH_FC_FULL] = "both"};
+	const struct ethdev *ethdev = ethdev_of(host);
+	struct device_facts facts = {
+		.pause = "", .queues = host_node(host)->worker_count, .link_up = true};
+	if (ethdev == NULL)
+		return facts;
+	const uint16_t port = ethdev->port_id;
+	facts.queues = ethdev->pair_count;
+	facts.link_up = ethdev_link_is_up(ethdev);
+	snprintf(facts.driver, sizeof(facts.driver), "%s", ethdev->info.driver_name);
+	if (rte_eth_dev_fw_version_get(port, facts.firmware, sizeof(facts.firmware)) != 0)
+		facts.firmware[0] = '\0';
+	struct rte_eth_burst_mode mode;
+	if (rte_eth_rx_burst_mode_get(port, 0, &mode) == 0)
+		snprintf(facts.rx_path, sizeof(facts.rx_path), "%.127s", mode.info);
+	if (rte_eth_tx_burst_mode_get(port, 0, &mode) == 0)
+		snprintf(facts.tx_path, sizeof(facts.tx_path), "%.127s", mode.info);
+	struct rte_eth_fc_conf flow;
+	if (rte_eth_dev_flow_ctrl_get(port, &flow) == 0)
+		facts.pause = pauses[flow.mode];
+	// Virtual devices claim a speed that limits nothing.
+	struct rte_eth_link link;
+	if (host_node(host)->device_kind == DEVICE_PCI && facts.link_up &&
+	    rte_eth_link_get_nowait(port, &link) == 0 &&
+	    link.link_speed != RTE_ETH_SPEED_NUM_UNKNOWN)
+		facts.link_speed = (uint64_t)link.link_speed * 1000000;
+	return facts;
+}
+
+// DPDK has no common counter for them: Intel's end in xoff_packets, the others' name the pause.
+static uint64_t count_pause_frames(uint16_t port) {
+	const int count = rte_eth_xstats_get_names(port, NULL, 0);
+	if (count <= 0)
+		return 0;
+	struct rte_eth_xstat_name *names = calloc(count, sizeof(*names));
+	struct rte_eth_xstat *values = calloc(count, sizeof(*values));
+	uint64_t total = 0;
+	if (names != NULL && values != NULL &&
+	    rte_eth_xstats_get_names(port, names, count) == count &&
+	    rte_eth_xstats_get(port, values, count) == count)
+		for (int i = 0; i < count; i++)
+			if (fnmatch("*@(xoff_packets|pause_ctrl_phy|pause_frames|pause_packets)",
+			            names[values[i].id].name, FNM_EXTMATCH) == 0)
+				total += values[i].value;
+	free(names);
+	free(values);
+	return total;
+}
+
+struct device_counts device_counts(const struct host *host) {
+	const struct ethdev *ethdev = ethdev_of(host);
+	struct rte_eth_stats stats;
+	if (ethdev == NULL || rte_eth_stats_get(ethdev->port_id, &stats) != 0)
+		return (struct device_counts){0};
+	return (struct device_counts){stats.opackets,  stats.oerrors,
+	                              stats.imissed,   stats.ierrors,
+	                              stats.rx_nombuf, count_pause_frames(ethdev->port_id)};
+}
