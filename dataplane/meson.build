@@ -39,6 +39,7 @@ sources += files(
   'state/snapshot.c',
   'task/barrier.c',
   'task/debloat.c',
+  'task/hot_keys.c',
   'task/partition.c',
   'task/reader.c',
   'task/snapshot.c',

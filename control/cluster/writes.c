@@ -12,6 +12,7 @@ struct write_chore {
 	uint32_t base;
 	uint32_t generation;
 	uint64_t keyed_size;
+	uint64_t started_at;
 	json_t *part;
 	json_t *keyed;
 };
@@ -80,12 +81,14 @@ static json_t *statistics(const struct member *member, const struct write_chore 
 	uint64_t triggered_at = min_u64(member->attempt.triggered_at, timing->first_seen);
 	uint64_t part_size = integer_at(write->part, "size");
 	return json_pack(
-		"{sbsososososIsosIsIsI}", "unaligned", timing->unaligned, "start_delay_ms",
+		"{sbsososososososIsosIsIsI}", "unaligned", timing->unaligned, "start_delay_ms",
 		json_milliseconds(timing->first_seen - triggered_at), "alignment_ms",
 		json_milliseconds(timing->alignment), "sync_ms", json_milliseconds(timing->sync),
 		"async_ms", json_milliseconds(member->now - min_u64(member->now, timing->taken_at)),
-		"buffered_bytes", (json_int_t)timing->buffered_bytes, "last_channel",
-		last_channel(snapshot), "state_bytes",
+		"operator_ms", json_milliseconds(timing->operator_time), "storage_ms",
+		json_milliseconds(member->now - write->started_at), "buffered_bytes",
+		(json_int_t)timing->buffered_bytes, "last_channel", last_channel(snapshot),
+		"state_bytes",
 		(json_int_t)(part_size - in_flight_bytes(snapshot) + write->keyed_size),
 		"written_bytes", (json_int_t)(part_size + integer_at(write->keyed, "size")),
 		"in_flight_bytes", (json_int_t)in_flight_bytes(snapshot));
@@ -137,6 +140,7 @@ static void start_write(struct member *member, struct snapshot *snapshot) {
 		return;
 	}
 	write->snapshot = snapshot;
+	write->started_at = member->now;
 	if (snapshot->keyed != NULL) {
 		if (member_job(member)->settings.checkpoint.incremental)
 			write->base = chain_base(

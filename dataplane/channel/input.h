@@ -60,11 +60,11 @@ struct input_channel {
 	struct weir_bytes replay; // what is left of them
 	uint32_t offset;          // into the current piece
 	struct assembly assembly;
-	uint32_t description; // one more than its place among the task's; 0 for none
-	uint32_t reached;     // the latest checkpoint whose cut the task has read up to
-	uint32_t read_in;     // the latest debloating period in which it was read
-	bool capturing;       // arriving frames belong in the task's snapshot
-	bool awaits_assembly; // the gate has no room for its next long record
+	uint32_t description;     // one more than its place among the task's; 0 for none
+	_Atomic uint32_t reached; // the latest checkpoint whose cut the task has read up to
+	uint32_t read_in;         // the latest debloating period in which it was read
+	bool capturing;           // arriving frames belong in the task's snapshot
+	bool awaits_assembly;     // the gate has no room for its next long record
 	bool closed;
 
 	counter records;

@@ -79,6 +79,7 @@ void output_seal(struct output_channel *channel) {
 	*cursor = (struct cursor){0};
 	channel->open = NULL;
 	output->sealed++;
+	counter_add(&output->bytes, frame->size);
 	list_remove(&channel->open_node);
 	list_append(&channel->backlog, &frame->parcel.node);
 	release(channel);
@@ -181,6 +182,11 @@ bool output_awaits_network(const struct output *output) {
 	const struct link *link = channel->link;
 	uint32_t undelivered = channel->held - backlog_of(channel);
 	return link->local == NULL && (undelivered > 1 || !list_empty(&link->ready));
+}
+
+void output_book_wait(struct output_channel *channel, bool for_network, uint64_t time) {
+	counter_add(for_network ? &channel->network_wait : &channel->credit_wait, time);
+	counter_add(&channel->link->report.waited, time);
 }
 
 void output_barrier(struct output *output, uint32_t checkpoint, enum barrier_kind kind) {

@@ -36,6 +36,8 @@ struct output_channel {
 
 	counter backlog_frames;
 	counter credits;
+	counter credit_wait; // the task's time spent waiting for room here
+	counter network_wait;
 };
 
 struct output {
@@ -53,6 +55,7 @@ struct output {
 	bool urgent;
 	struct output_channel *refused; // where the task is waiting for room
 	counter frames_held;
+	counter bytes; // sealed
 };
 
 void output_channel_init(
@@ -70,6 +73,7 @@ uint64_t output_flush_due(struct output *output, uint64_t now);
 void output_end(struct output *output);
 // Whether the refusal is for want of acks rather than of credit.
 bool output_awaits_network(const struct output *output);
+void output_book_wait(struct output_channel *channel, bool for_network, uint64_t time);
 
 // Puts a barrier after everything written so far, or cancels one.
 void output_barrier(struct output *output, uint32_t checkpoint, enum barrier_kind kind);

@@ -39,6 +39,7 @@ struct link_report {
 	counter frames_sent;
 	counter frames_resent;
 	counter frames_received;
+	counter waited; // by tasks, for room on its channels
 	counter round_trip;
 	counter round_trip_min;
 	counter window; // in 1/SHARE_UNIT of a frame

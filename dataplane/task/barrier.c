@@ -10,8 +10,13 @@ static void set_readable(struct weir_task *task, uint32_t id) {
 		reader_review(&task->inputs[i]);
 }
 
+static void show_step(struct weir_task *task, enum checkpoint_step step) {
+	counter_set(&task->counters.checkpoint, (uint64_t)task->barriers.id << 8 | step);
+}
+
 static void post(struct weir_task *task) {
 	struct barriers *barriers = &task->barriers;
+	show_step(task, CHECKPOINT_POSTED);
 	if (barriers->snapshot != NULL) {
 		mailbox_post(&task->worker->snapshots, &barriers->snapshot->letter);
 		bell_ring(task->worker->hub.config.control);
@@ -51,6 +56,7 @@ static void begin(struct weir_task *task, uint32_t id, enum barrier_kind kind) {
 	}
 	*task->barriers.snapshot =
 		(struct snapshot){.task = task, .checkpoint = id, .timing.first_seen = now};
+	show_step(task, CHECKPOINT_ALIGNING);
 	set_readable(task, kind == BARRIER_AT_LEAST_ONCE ? id : id - 1);
 }
 
@@ -162,6 +168,10 @@ void barrier_operator_done(struct weir_task *task, uint32_t id, struct buffer *e
 	if (id == barriers->id && barriers->phase == BARRIER_FINISHING) {
 		barriers->snapshot->sections[SECTION_ENTRIES] = *entries;
 		barriers->awaits_operator = false;
+		struct snapshot_timing *timing = &barriers->snapshot->timing;
+		if (task->saves_later)
+			timing->operator_time = task->worker->hub.now - timing->taken_at;
+		show_step(task, CHECKPOINT_DRAINING);
 		*entries = (struct buffer){0};
 	}
 	buffer_free(entries);
@@ -199,6 +209,7 @@ static int take_snapshot(struct weir_task *task) {
 	snapshot->timing.alignment = start - snapshot->timing.first_seen;
 	snapshot->timing.buffered_bytes = bytes_behind_barrier(task);
 	barriers->phase = BARRIER_FINISHING;
+	show_step(task, CHECKPOINT_SAVING);
 	if (save_state(task, snapshot) < 0)
 		return -1;
 	for (uint32_t i = 0; i < task->info.channel_count; i++)
@@ -209,7 +220,7 @@ static int take_snapshot(struct weir_task *task) {
 		writer_save_spill(&task->writer, &snapshot->sections[SECTION_OUTPUTS]);
 	}
 	set_readable(task, barriers->id);
-	snapshot->timing.taken_at = world->now(world);
+	snapshot->timing.taken_at = task->worker->hub.now = world->now(world);
 	snapshot->timing.sync = snapshot->timing.taken_at - start;
 	return 0;
 }

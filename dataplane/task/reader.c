@@ -1,5 +1,9 @@
 #include "dataplane/base/error.h"
-#include "dataplane/task/task.h"
+#include "dataplane/base/units.h"
+#include "dataplane/worker/worker.h"
+
+// For all of a worker's tasks together.
+#define KEY_SAMPLE_INTERVAL (100 * MICROSECOND)
 
 static void set_ready(struct reader *reader, struct input_channel *channel, bool ready) {
 	if (ready == list_holds(&channel->ready_node))
@@ -110,6 +114,13 @@ static int take_description(struct input_channel *channel, struct weir_bytes des
 	return channel->description != reader->described ? describe(task, channel) : 0;
 }
 
+static void sample_key(struct weir_task *task, const struct weir_batch *batch, uint32_t taken) {
+	struct worker *worker = task->worker;
+	uint64_t scrambled = (uint32_t)(worker->hub.now * 0x9E3779B1U);
+	worker->sample_key_at = worker->hub.now + KEY_SAMPLE_INTERVAL;
+	hot_keys_add(&task->hot_keys, weir_batch_at(batch, scrambled * taken >> 32));
+}
+
 // Returns how many records the operator took, or -1.
 static int deliver(struct input_channel *channel, struct weir_batch *batch) {
 	struct weir_task *task = channel->gate->task;
@@ -122,6 +133,8 @@ static int deliver(struct input_channel *channel, struct weir_batch *batch) {
 	if (taken > 0) {
 		counter_add(&channel->records, taken);
 		counter_add(&task->counters.records_in, taken);
+		if (task->worker->hub.now >= task->worker->sample_key_at)
+			sample_key(task, batch, taken);
 	}
 	return taken;
 }

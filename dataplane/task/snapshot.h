@@ -41,6 +41,7 @@ struct snapshot_timing {
 	uint64_t alignment;
 	uint64_t sync;
 	uint64_t taken_at;
+	uint64_t operator_time;  // after `taken_at`, for an operator that saves on its own thread
 	uint64_t buffered_bytes; // that waited behind the barrier during alignment
 	uint32_t last_channel;   // whose barrier came last
 	bool unaligned;

@@ -6,15 +6,27 @@
 #include "dataplane/graph/stage.h"
 #include "dataplane/task/barrier.h"
 #include "dataplane/task/debloat.h"
+#include "dataplane/task/hot_keys.h"
 #include "dataplane/task/reader.h"
 #include "dataplane/task/writer.h"
 
 enum task_state {
 	TASK_IDLE,
-	TASK_BUSY,
+	TASK_BUSY,    // in its turn
+	TASK_QUEUED,  // has work, and waits for its turn
+	TASK_WORKING, // off the worker: see weir_work_until
 	TASK_AWAITS_CREDIT,
 	TASK_AWAITS_NETWORK,
 	TASK_STATES,
+};
+
+// How far a task has come with a checkpoint.
+enum checkpoint_step {
+	CHECKPOINT_UNSEEN,
+	CHECKPOINT_ALIGNING,
+	CHECKPOINT_SAVING,
+	CHECKPOINT_DRAINING,
+	CHECKPOINT_POSTED
 };
 
 struct task_counters {
@@ -23,10 +35,10 @@ struct task_counters {
 	counter time[TASK_STATES]; // up to `since`
 	counter state;
 	counter since;
-	counter worker_time; // spent in its turns
 	counter first_record_at;
 	counter last_record_at;
-	counter committed; // the latest checkpoint that the operator has committed
+	counter checkpoint; // the latest one's id, shifted left by 8, and its checkpoint_step
+	counter committed;  // the latest checkpoint that the operator has committed
 };
 
 struct weir_task {
@@ -35,6 +47,7 @@ struct weir_task {
 	uint64_t deadline;
 	uint64_t wake_at;
 	uint64_t work_until;
+	struct output_channel *awaited; // while it awaits credit or the network
 	struct worker *worker;
 	const struct weir_operator *op;
 	void *data;
@@ -66,6 +79,7 @@ struct weir_task {
 
 	struct task_counters counters;
 	atomic_bool finished; // released after the last change to the tallies
+	struct hot_keys hot_keys;
 	struct weir_error error;
 };
 

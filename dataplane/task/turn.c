@@ -23,6 +23,8 @@ static void enter(struct weir_task *task, enum task_state state) {
 	uint64_t now = task->worker->hub.now;
 	uint64_t elapsed = now - counter_get(&counters->since);
 	counter_add(&counters->time[state_of(task)], elapsed);
+	if (state_of(task) >= TASK_AWAITS_CREDIT)
+		output_book_wait(task->awaited, state_of(task) == TASK_AWAITS_NETWORK, elapsed);
 	if (state_of(task) != TASK_IDLE)
 		debloat_update(&task->debloat, elapsed, task->reader.ready_count);
 	counter_set(&counters->since, now);
@@ -124,10 +126,11 @@ static void rest(struct weir_task *task) {
 	case STEP_BLOCKED:
 		enter(task,
 		      output_awaits_network(output) ? TASK_AWAITS_NETWORK : TASK_AWAITS_CREDIT);
+		task->awaited = output->refused;
 		due = now + REFUSAL_RETRY;
 		break;
 	case STEP_WORKING:
-		enter(task, TASK_BUSY);
+		enter(task, TASK_WORKING);
 		due = task->work_until;
 		break;
 	case STEP_IDLE:
@@ -135,7 +138,7 @@ static void rest(struct weir_task *task) {
 		due = task->wake_at > now ? task->wake_at : NEVER;
 		break;
 	default:
-		enter(task, TASK_BUSY);
+		enter(task, TASK_QUEUED);
 		task_wake(task);
 	}
 	due = min_u64(
@@ -166,7 +169,6 @@ int task_turn(struct weir_task *task) {
 		return -1;
 
 	uint64_t now = task->worker->hub.now;
-	counter_add(&counters->worker_time, now - start);
 	if (records_moved(counters) != records) {
 		if (counter_get(&counters->first_record_at) == 0)
 			counter_set(&counters->first_record_at, start);

@@ -106,12 +106,15 @@ uint64_t worker_step(struct worker *worker) {
 		worker->active_at = now;
 	if (now >= worker->timer_deadline)
 		run_timers(worker, now);
+	bool useful = worker->active_at == now || !list_empty(&worker->runnable);
 	if (!list_empty(&worker->runnable)) {
 		run_tasks(worker);
 		if (!list_empty(&hub->busy))
 			worker->active_at = hub->now;
 	}
 	uint64_t due = min_u64(hub_transmit(hub, hub->now), worker->timer_deadline);
+	if (useful)
+		counter_add(&worker->useful_time, hub->config.world->now(hub->config.world) - now);
 	return list_empty(&worker->runnable) ? due : hub->now;
 }
 

@@ -35,6 +35,8 @@ struct worker {
 	struct list timers;
 	uint64_t timer_deadline;
 	uint64_t active_at; // when it last did more than keep its links alive
+	uint64_t sample_key_at;
+	counter useful_time; // in steps that took in frames or ran tasks
 	struct {
 		bool start;
 		uint64_t trigger;
