@@ -117,8 +117,9 @@ enum weir_trait {
 	WEIR_SETS_KEYS = 1 << 7, // names a key, so its output is hashed by default
 	WEIR_ONE_TASK = 1 << 8,  // cannot run in parallel
 	WEIR_ORDERED = 1 << 9,   // its records form one sequence: all stages after it have one task
-	WEIR_NO_REPLAY = 1 << 10, // cannot be rolled back, so refuses checkpoints
-	WEIR_NUMBERS = 1 << 11,   // needs each value to be a decimal number as text, or empty
+	WEIR_NO_REPLAY = 1 << 10,     // cannot be rolled back, so refuses checkpoints
+	WEIR_NUMBERS = 1 << 11,       // needs each value to be a decimal number as text, or empty
+	WEIR_POOLS_ENTRIES = 1 << 12, // a new parallelism gives every task all the saved entries
 };
 
 // What `produce` reports.
@@ -171,7 +172,8 @@ struct weir_operator {
 
 	// These run on the worker and must not block.
 	// Returns how many leading records it has dealt with; the rest come again. Take fewer only
-	// when weir_emit refused some or after weir_work_until. The batch is valid during the call.
+	// when weir_emit refused some, state was not ready, the timer is due, or after
+	// weir_work_until. The batch is valid during the call.
 	int (*process)(struct weir_task *task, const struct weir_batch *batch);
 	// Says what the records of input stage number `input` hold, before the first of them. It is
 	// called again after a restore, and whenever an upstream task describes them differently.
@@ -180,12 +182,16 @@ struct weir_operator {
 	// A source emits here. Any other operator is called once its input has ended, to emit what
 	// it still holds. After a restore it is called again, so saved state must say what is left.
 	enum weir_step (*produce)(struct weir_task *task);
+	// The time given to weir_set_timer has come, and the output has room. It may emit. To go on
+	// after a refusal, or with a long job, set the timer to 0: input waits while a timer is
+	// due, though checkpoints may be taken. Timers end when `produce` is done.
+	int (*timer)(struct weir_task *task);
 	// Calls weir_save for whatever keyed state and tallies do not cover.
 	int (*snapshot)(struct weir_task *task, uint64_t checkpoint);
 	// This checkpoint, and so all before it, will never be rolled back. Some may be skipped.
 	int (*commit)(struct weir_task *task, uint64_t checkpoint);
 
-	// In place of the five above, for a source or a sink: runs on a thread of its own once all
+	// In place of the six above, for a source or a sink: runs on a thread of its own once all
 	// tasks are open, and may block. A source's stream ends when it returns 0; a sink receives
 	// until WEIR_CLOSED.
 	int (*run)(struct weir_task *task, struct weir_endpoint *endpoint);
@@ -293,6 +299,11 @@ void weir_flush(struct weir_task *task);
 
 // Monotonic nanoseconds at the start of this turn.
 uint64_t weir_now(const struct weir_task *task);
+// Nanoseconds since 1970 in UTC, read from the host's clock, which may jump either way.
+uint64_t weir_wall_time(const struct weir_task *task);
+// Asks for one call of `timer` at a time of weir_now's, in place of any earlier request; UINT64_MAX
+// for none. A timer is not checkpointed: set it again in `open`, where 0 means "first of all".
+void weir_set_timer(struct weir_task *task, uint64_t time);
 // With WEIR_STEP_WAIT. The time until then counts as idle.
 void weir_wake_at(struct weir_task *task, uint64_t time);
 // The task gets no input before `time`, and counts as busy, while the worker serves others.
@@ -311,9 +322,22 @@ struct weir_state_item {
 	void *value;
 };
 
-// Walks all keys: start with *cursor 0; false at the end. Keep a copy of the cursor to come back to
-// an item. Cursors do not survive a restore, so mark the values that have been dealt with.
-bool weir_state_next(struct weir_task *task, uint64_t *cursor, struct weir_state_item *item);
+enum weir_walk {
+	WEIR_WALK_FAILED = -1,
+	WEIR_WALK_END,
+	WEIR_WALK_ITEM,
+	WEIR_WALK_NOT_READY, // return, and ask for another call: WEIR_STEP_MORE, or a timer at 0
+};
+
+// Walks all keys: start with *cursor 0. To come back to an item that this callback or the previous
+// one was given, keep a copy of the cursor. Cursors do not survive a restore, so mark the values
+// that have been dealt with.
+enum weir_walk
+weir_state_next(struct weir_task *task, uint64_t *cursor, struct weir_state_item *item);
+
+// Forgets all the task's keys, at once. Their memory is used again, later checkpoints do not hold
+// them, and earlier pointers and cursors are void. Returns 0 or -1.
+int weir_state_clear(struct weir_task *task);
 
 // ---- On a `run` thread ----
 

@@ -42,7 +42,7 @@ uint32_t chain_base(const struct chain *chain, const struct keyed_snapshot *snap
 	// Beyond twice the state, a restore would mostly read values that have been replaced.
 	bool worn =
 		json_array_size(chain->blobs) >= CHAIN_MAX || size >= 2 * keyed_full_size(snapshot);
-	return worn ? 0 : chain->generation;
+	return worn || keyed_cleared_since(snapshot, chain->generation) ? 0 : chain->generation;
 }
 
 json_t *chain_extended(const struct chain *chain, uint32_t base, json_t *blob) {

@@ -58,9 +58,12 @@ static int deal_part(
 	uint32_t tasks = stage->info.parallelism;
 	struct weir_task *task = NULL;
 	struct weir_bytes entries = sections[SECTION_ENTRIES];
+	bool pooled = (stage->traits & WEIR_POOLS_ENTRIES) && old_count != tasks;
 	for (struct weir_entry entry; entry_take(&entries, &entry);)
-		if ((task = local_task(restore->crew, stage->info.index, entry.id % tasks)) != NULL)
-			entry_append(&task->restored, entry);
+		for (uint32_t index = pooled ? 0 : entry.id % tasks; index < tasks;
+		     index += pooled ? 1 : tasks)
+			if ((task = local_task(restore->crew, stage->info.index, index)) != NULL)
+				entry_append(&task->restored, entry);
 	for (uint32_t index = old; index < tasks; index += old_count)
 		if ((task = local_task(restore->crew, stage->info.index, index)) != NULL &&
 		    weir_describe(task, sections[SECTION_DESCRIPTION]) < 0)

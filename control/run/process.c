@@ -35,6 +35,11 @@ static uint64_t read_clock(struct world *world) {
 	return clock_now();
 }
 
+static uint64_t read_wall_clock(struct world *world) {
+	(void)world;
+	return clock_read(CLOCK_REALTIME);
+}
+
 static void draw_random(struct world *world, void *bytes, size_t size) {
 	(void)world;
 	arc4random_buf(bytes, size);
@@ -102,7 +107,7 @@ set_up(struct process *process, const struct job *job, uint32_t node, struct mem
        struct weir_error *error) {
 	const char *key_file = job->settings.security.key_file;
 	struct platform *platform = &process->platform;
-	process->world = (struct world){read_clock, draw_random};
+	process->world = (struct world){read_clock, draw_random, read_wall_clock};
 	*platform = (struct platform){
 		&process->world,        &process->alarm.bell,
 		process->seats,         .key = key_file != NULL ? process->key : NULL,

@@ -90,8 +90,9 @@ static bool gather(struct weir_task *task, const struct totals_kind *kind, uint3
 		struct weir_state_item item;
 		struct decimal total;
 		totals->cursors[*count] = totals->cursor;
-		if (!weir_state_next(task, &totals->cursor, &item))
-			return false;
+		enum weir_walk walk = weir_state_next(task, &totals->cursor, &item);
+		if (walk != WEIR_WALK_ITEM)
+			return walk != WEIR_WALK_END;
 		if (!kind->read(item.value, &total))
 			continue;
 		char *text = totals->texts[*count];

@@ -22,11 +22,12 @@ bool index_init(struct index *index, struct arena *arena) {
 	return index->directory != NULL && (index->directory[0] = new_segment(arena, 0)) != NULL;
 }
 
-void index_free(struct index *index) {
+void index_free(struct index *index, struct arena *arena) {
 	size_t places = index->directory != NULL ? (size_t)1 << index->depth : 0;
 	for (size_t place = 0; place < places && index->directory[place] != NULL;) {
 		struct index_segment *segment = index->directory[place];
 		place += (size_t)1 << (index->depth - segment->depth);
+		arena_give(arena, segment->slots);
 		free(segment);
 	}
 	free(index->directory);

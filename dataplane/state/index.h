@@ -23,7 +23,7 @@ struct index {
 };
 
 bool index_init(struct index *index, struct arena *arena);
-void index_free(struct index *index);
+void index_free(struct index *index, struct arena *arena);
 // For a hash and entry that are not in it. False when out of memory.
 bool index_add(struct index *index, struct arena *arena, struct index_slot slot);
 

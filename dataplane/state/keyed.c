@@ -33,10 +33,26 @@ void keyed_free(struct keyed_state *state) {
 	for (uint32_t i = 0; i < state_page_count(state); i++)
 		if (state_pages(state)[i].used > STATE_PAGE_SIZE)
 			free(state_pages(state)[i].bytes);
-	index_free(&state->index);
+	index_free(&state->index, &state->memory);
 	arena_free(&state->memory);
 	buffer_free(&state->pages);
 	free(state);
+}
+
+int keyed_clear(struct keyed_state *state, struct weir_error *error) {
+	thaw(state);
+	struct keyed_snapshot *frozen = state->frozen;
+	uint32_t maybe_shared = frozen != NULL && !frozen->owns_pages ? frozen->page_count : 0;
+	for (uint32_t i = 0; i < state_page_count(state); i++)
+		if (i >= maybe_shared || state_pages(state)[i].bytes != frozen->pages[i].bytes)
+			drop_page(state, &state_pages(state)[i]);
+	if (frozen != NULL)
+		frozen->owns_pages = true;
+	state->pages.size = 0;
+	state->full_size = 0;
+	state->cleared_in = state->generation;
+	index_free(&state->index, &state->memory);
+	return index_init(&state->index, &state->memory) ? 0 : error_no_memory(error);
 }
 
 static uint8_t *new_page_bytes(struct keyed_state *state, size_t size) {
@@ -169,7 +185,7 @@ int keyed_lookup(
 	return (int)ready;
 }
 
-int keyed_next(
+enum weir_walk keyed_next(
 	struct keyed_state *state, uint64_t *cursor, struct weir_state_item *item,
 	struct weir_error *error) {
 	uint32_t number = *cursor >> 32;
@@ -179,7 +195,7 @@ int keyed_next(
 		offset = 0;
 	}
 	if (number >= state_page_count(state))
-		return 0;
+		return WEIR_WALK_END;
 	uint32_t copies = 0;
 	struct entry *entry = entry_to_change(state, number * PAGE_UNITS + offset / 8 + 1, &copies);
 	if (entry == NULL)
@@ -188,5 +204,5 @@ int keyed_next(
 		{entry_key(entry, state->value_size), entry->key_size}, entry->bytes};
 	*cursor =
 		((uint64_t)number << 32) + offset + entry_size(state->value_size, entry->key_size);
-	return 1;
+	return WEIR_WALK_ITEM;
 }

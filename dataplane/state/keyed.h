@@ -21,10 +21,12 @@ void keyed_free(struct keyed_state *state);
 int keyed_lookup(
 	struct keyed_state *state, const struct weir_batch *batch, void **values,
 	struct weir_error *error);
-// As weir_state_next: 1 for an item, 0 at the end, or -1.
-int keyed_next(
+// As weir_state_next.
+enum weir_walk keyed_next(
 	struct keyed_state *state, uint64_t *cursor, struct weir_state_item *item,
 	struct weir_error *error);
+// As weir_state_clear. A snapshot that is being written keeps its keys.
+int keyed_clear(struct keyed_state *state, struct weir_error *error);
 
 // There is one snapshot at a time.
 bool keyed_can_freeze(struct keyed_state *state);
@@ -34,6 +36,8 @@ struct keyed_snapshot *keyed_freeze(struct keyed_state *state, struct weir_error
 
 // Rises with each snapshot of a state.
 uint32_t keyed_generation(const struct keyed_snapshot *snapshot);
+// If so, its changes do not build on the snapshot of generation `base`, and all must be written.
+bool keyed_cleared_since(const struct keyed_snapshot *snapshot, uint32_t base);
 // The bytes that writing all of it would take.
 uint64_t keyed_full_size(const struct keyed_snapshot *snapshot);
 

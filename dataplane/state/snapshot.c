@@ -14,12 +14,8 @@ void thaw(struct keyed_state *state) {
 		return;
 	for (uint32_t i = 0; i < frozen->page_count; i++) {
 		const struct page *old = &frozen->pages[i];
-		if (old->bytes == state_pages(state)[i].bytes)
-			continue;
-		if (old->used > STATE_PAGE_SIZE)
-			free(old->bytes);
-		else
-			arena_give(&state->memory, old->bytes);
+		if (frozen->owns_pages || old->bytes != state_pages(state)[i].bytes)
+			drop_page(state, old);
 	}
 	free(frozen);
 	state->frozen = NULL;
@@ -40,6 +36,7 @@ struct keyed_snapshot *keyed_freeze(struct keyed_state *state, struct weir_error
 		.pages = (struct page *)(snapshot + 1),
 		.page_count = state_page_count(state),
 		.generation = state->generation++,
+		.cleared_in = state->cleared_in,
 		.value_size = state->value_size,
 		.full_size = state->full_size,
 	};
@@ -51,6 +48,10 @@ struct keyed_snapshot *keyed_freeze(struct keyed_state *state, struct weir_error
 
 uint32_t keyed_generation(const struct keyed_snapshot *snapshot) {
 	return snapshot->generation;
+}
+
+bool keyed_cleared_since(const struct keyed_snapshot *snapshot, uint32_t base) {
+	return snapshot->cleared_in > base;
 }
 
 uint64_t keyed_full_size(const struct keyed_snapshot *snapshot) {

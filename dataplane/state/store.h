@@ -4,6 +4,8 @@
 #include "dataplane/state/index.h"
 #include "dataplane/state/keyed.h"
 
+#include <stdlib.h>
+
 // Entries are appended to pages and never move within them. An entry too large for a page has one
 // of its own, from malloc.
 struct entry {
@@ -22,8 +24,10 @@ struct keyed_snapshot {
 	struct page *pages;
 	uint32_t page_count;
 	uint32_t generation;
+	uint32_t cleared_in;
 	uint32_t value_size;
 	uint64_t full_size;
+	bool owns_pages; // the state has been cleared since, and has let go of them
 	// Released by the writer, acquired by the worker, which need not copy the pages below it.
 	_Atomic uint32_t pages_written;
 	atomic_bool released;
@@ -36,6 +40,7 @@ struct keyed_state {
 	uint64_t seed;
 	uint32_t value_size;
 	uint32_t generation;
+	uint32_t cleared_in; // a generation, or 0
 	uint64_t full_size;
 	struct keyed_snapshot *frozen;
 };
@@ -58,6 +63,13 @@ static inline struct page *state_pages(const struct keyed_state *state) {
 
 static inline uint32_t state_page_count(const struct keyed_state *state) {
 	return state->pages.size / sizeof(struct page);
+}
+
+static inline void drop_page(struct keyed_state *state, const struct page *page) {
+	if (page->used > STATE_PAGE_SIZE)
+		free(page->bytes);
+	else
+		arena_give(&state->memory, page->bytes);
 }
 
 // Takes back the pages that only a released snapshot still refers to.

@@ -1,5 +1,6 @@
 // A task's life, and the small calls that operators make.
 #include "dataplane/base/error.h"
+#include "dataplane/base/units.h"
 #include "dataplane/worker/worker.h"
 
 #include <stdlib.h>
@@ -12,6 +13,7 @@ int task_open(struct weir_task *task) {
 	if (task->restored.failed || task->restored_entries.failed)
 		return error_no_memory(&task->error);
 	task->opened = true;
+	task->timer_at = NEVER;
 	return task->op->open != NULL ? task->op->open(task) : 0;
 }
 
@@ -91,6 +93,15 @@ uint64_t weir_now(const struct weir_task *task) {
 	return task->worker->hub.now;
 }
 
+uint64_t weir_wall_time(const struct weir_task *task) {
+	struct world *world = task->worker->hub.config.world;
+	return world->wall_time(world);
+}
+
+void weir_set_timer(struct weir_task *task, uint64_t time) {
+	task->timer_at = time;
+}
+
 void weir_wake_at(struct weir_task *task, uint64_t time) {
 	task->wake_at = time;
 }
@@ -108,7 +119,12 @@ int weir_state_lookup(struct weir_task *task, const struct weir_batch *batch, vo
 				       : keyed_lookup(task->keyed, batch, values, &task->error);
 }
 
-bool weir_state_next(struct weir_task *task, uint64_t *cursor, struct weir_state_item *item) {
-	// On failure the error stays set, which fails the task when the callback returns.
-	return require_state(task) == 0 && keyed_next(task->keyed, cursor, item, &task->error) > 0;
+enum weir_walk
+weir_state_next(struct weir_task *task, uint64_t *cursor, struct weir_state_item *item) {
+	return require_state(task) < 0 ? WEIR_WALK_FAILED
+				       : keyed_next(task->keyed, cursor, item, &task->error);
+}
+
+int weir_state_clear(struct weir_task *task) {
+	return require_state(task) < 0 ? -1 : keyed_clear(task->keyed, &task->error);
 }

@@ -47,6 +47,7 @@ struct weir_task {
 	uint64_t deadline;
 	uint64_t wake_at;
 	uint64_t work_until;
+	uint64_t timer_at;              // the operator's
 	struct output_channel *awaited; // while it awaits credit or the network
 	struct worker *worker;
 	const struct weir_operator *op;

@@ -70,7 +70,24 @@ static int produce(struct weir_task *task) {
 	return step == WEIR_STEP_FAILED ? -1 : 0;
 }
 
-enum next_step { STEP_READ, STEP_PRODUCE, STEP_END, STEP_BLOCKED, STEP_WORKING, STEP_IDLE };
+static uint64_t timer_due(const struct weir_task *task) {
+	return task->op->timer != NULL && !task->produced_all ? task->timer_at : NEVER;
+}
+
+static int fire_timer(struct weir_task *task) {
+	task->timer_at = NEVER;
+	return task->op->timer(task);
+}
+
+enum next_step {
+	STEP_TIMER,
+	STEP_READ,
+	STEP_PRODUCE,
+	STEP_END,
+	STEP_BLOCKED,
+	STEP_WORKING,
+	STEP_IDLE
+};
 
 static enum next_step next_step(struct weir_task *task) {
 	uint64_t now = task->worker->hub.now;
@@ -78,6 +95,8 @@ static enum next_step next_step(struct weir_task *task) {
 		return STEP_BLOCKED;
 	if (now < task->work_until)
 		return STEP_WORKING;
+	if (now >= timer_due(task))
+		return STEP_TIMER;
 	if (task->reader.ready_count > 0)
 		return STEP_READ;
 	if (task->reader.open_channels > 0 || now < task->wake_at)
@@ -90,6 +109,8 @@ static enum next_step next_step(struct weir_task *task) {
 static int take_step(struct weir_task *task, enum next_step step) {
 	if (step == STEP_READ)
 		return reader_step(task);
+	if (step == STEP_TIMER)
+		return fire_timer(task);
 	if (step == STEP_PRODUCE)
 		return produce(task);
 	output_end(&task->writer.output);
@@ -135,7 +156,7 @@ static void rest(struct weir_task *task) {
 		break;
 	case STEP_IDLE:
 		enter(task, TASK_IDLE);
-		due = task->wake_at > now ? task->wake_at : NEVER;
+		due = min_u64(task->wake_at > now ? task->wake_at : NEVER, timer_due(task));
 		break;
 	default:
 		enter(task, TASK_QUEUED);

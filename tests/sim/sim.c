@@ -33,6 +33,10 @@ static uint64_t read_clock(struct world *world) {
 	return sim->now + (sim->spent += CLOCK_READ_COST);
 }
 
+static uint64_t read_wall_clock(struct world *world) {
+	return read_clock(world) + ((struct sim *)world)->wall_offset;
+}
+
 static void draw_random(struct world *world, void *bytes, size_t size) {
 	for (size_t i = 0; i < size; i++)
 		((uint8_t *)bytes)[i] = next_random((struct sim *)world);
@@ -245,7 +249,12 @@ sim_new(struct sim_config config, uint32_t nodes, uint32_t workers, const char *
 	struct weir_error error;
 	struct sim *sim = calloc(1, sizeof(*sim));
 	start_eal();
-	*sim = (struct sim){{read_clock, draw_random}, config, SECOND, .random_state = config.seed};
+	*sim = (struct sim){
+		{read_clock, draw_random, read_wall_clock},
+		config,
+		SECOND,
+		.wall_offset = 1700000000 * SECOND,
+		.random_state = config.seed};
 	sim->job = sim_load_job(nodes, workers, stages, settings, operators);
 	sim->plan = plan_new(sim->job, &error);
 	cr_assert(sim->plan != NULL, "%s", error.text);

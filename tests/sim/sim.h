@@ -97,7 +97,8 @@ struct sim {
 	struct world world;
 	struct sim_config config;
 	uint64_t now;
-	uint64_t spent; // by the actor that is running
+	uint64_t wall_offset; // from `now` to the time of day; change it to make the clock jump
+	uint64_t spent;       // by the actor that is running
 	uint64_t random_state;
 	uint64_t trace; // a hash of every packet and its time
 	uint64_t switch_drops;

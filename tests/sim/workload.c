@@ -175,8 +175,9 @@ static enum weir_step emit_totals(struct weir_task *task) {
 	uint64_t *cursor = weir_task_data(task);
 	uint64_t next = *cursor;
 	struct weir_state_item item;
-	if (!weir_state_next(task, &next, &item))
-		return WEIR_STEP_DONE;
+	enum weir_walk walk = weir_state_next(task, &next, &item);
+	if (walk != WEIR_WALK_ITEM)
+		return walk == WEIR_WALK_END ? WEIR_STEP_DONE : WEIR_STEP_MORE;
 	char key[KEY_SIZE_MAX] = "";
 	memcpy(key, item.key.data, item.key.size);
 	const struct mark mark = {strtoul(key, NULL, 10), *(uint32_t *)item.value};
