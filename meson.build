@@ -50,4 +50,5 @@ core = declare_dependency(
 executable('weir', 'control/cli/main.c', dependencies: core, install: true)
 
 subdir('bench')
+subdir('bench/peers')
 subdir('tests')
