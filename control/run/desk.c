@@ -5,6 +5,7 @@
 #include "control/base/json.h"
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
+#include "drivers/host/private_folder.h"
 
 #include <errno.h>
 #include <glob.h>
@@ -17,17 +18,11 @@
 #define REQUEST_MAX (64 * KIB)
 #define FILE_TAG_SIZE 8
 
-// Not under XDG_RUNTIME_DIR, which a service and a login of the same user do not share.
 static int
 socket_prefix(const struct job *job, struct sockaddr_un *prefix, struct weir_error *error) {
-	char folder[32];
-	struct stat status;
-	snprintf(folder, sizeof(folder), "/tmp/weir-%u", geteuid());
-	if ((mkdir(folder, 0700) < 0 && errno != EEXIST) || lstat(folder, &status) < 0)
-		return weir_fail(error, "cannot make %s: %s", folder, strerror(errno));
-	if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || (status.st_mode & 0077) != 0)
-		return weir_fail(
-			error, "%s must be a folder that only you can open; remove it", folder);
+	char folder[PRIVATE_FOLDER_SIZE];
+	if (private_folder(folder, error) < 0)
+		return -1;
 	*prefix = (struct sockaddr_un){AF_UNIX};
 	snprintf(
 		prefix->sun_path, sizeof(prefix->sun_path), "%s/%.*s@%08x", folder, JOB_NAME_MAX,
@@ -223,7 +218,7 @@ int desk_ask(const struct job *job, json_t *request, json_t **answer, struct wei
 		result = weir_reject(
 			error,
 			"several jobs called %s are running; give the file that one was started "
-		        "with",
+			"with",
 			job->name);
 	} else if (result == 0) {
 		weir_fail(error, "job %s is not running on this machine as this user", job->name);

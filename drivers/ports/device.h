@@ -38,6 +38,11 @@ struct device {
 struct device_needs device_needs(const struct host_request *request);
 struct device *device_open(const struct device_setup *setup, struct weir_error *error);
 
+// The Ethernet port for this node's addresses, over a device with this MAC.
+struct ethernet *device_ethernet(
+	const struct host_request *request, const uint8_t *mac, bool point_to_point,
+	struct weir_error *error);
+
 // Each kind of device adds its needs to those of an mbuf that holds one frame.
 void kernel_needs(const struct host_request *request, struct device_needs *needs);
 struct device *kernel_open(const struct device_setup *setup, struct weir_error *error);

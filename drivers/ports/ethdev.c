@@ -80,29 +80,11 @@ set_up_pairs(struct ethdev *ethdev, const struct device_setup *setup, struct wei
 }
 
 static int open_ethernet(struct ethdev *ethdev, bool point_to_point, struct weir_error *error) {
-	const struct host_request *request = ethdev->request;
-	const struct node *node = &request->nodes[request->self];
-	uint32_t ips[NODES_MAX];
-	for (uint32_t i = 0; i < request->node_count; i++)
-		ips[i] = request->nodes[i].ip;
-	struct ethernet_config config = {
-		.ip = node->ip,
-		.prefix = node->prefix,
-		.gateway = node->gateway,
-		.vlan = node->vlan,
-		.udp = node->udp,
-		.queue_count = node->worker_count,
-		.mtu = request->mtu,
-		.point_to_point = point_to_point,
-		.node_count = request->node_count,
-		.node_ips = ips,
-	};
 	struct rte_ether_addr mac;
 	const int code = rte_eth_macaddr_get(ethdev->port_id, &mac);
 	if (code != 0)
 		return eal_fail(error, code, "cannot read the MAC address of %s", ethdev->name);
-	memcpy(config.mac, &mac, sizeof(config.mac));
-	ethdev->ethernet = ethernet_new(&config, error);
+	ethdev->ethernet = device_ethernet(ethdev->request, mac.addr_bytes, point_to_point, error);
 	return ethdev->ethernet == NULL ? -1 : 0;
 }
 
@@ -136,8 +118,7 @@ int ethdev_open(
 			.port_id = ethdev->port_id,
 			.index = index,
 		};
-		queue->pair->plugged = !options->guarded;
-		ethdev_queue_init(queue, options->guarded || sharers > 1);
+		ethdev_queue_init(queue, sharers > 1);
 		ethdev->device.queues[i] =
 			ethernet_attach(ethdev->ethernet, i, &queue->nic, setup->tx_pools[i]);
 	}

@@ -1,4 +1,4 @@
-// A DPDK Ethernet device under the Ethernet port: what memif and the adapters have in common.
+// A DPDK Ethernet device under the Ethernet port.
 #pragma once
 
 #include "dataplane/port/ethernet.h"
@@ -10,13 +10,10 @@
 #define ETHDEV_RX_DESCRIPTORS 2048
 #define ETHDEV_TX_DESCRIPTORS 1024
 
-// One of the device's RX and TX queue pairs, when it must be guarded: several workers share it, or
-// the control thread has to shut them out. Workers never wait for the lock.
+// One of the device's RX and TX queue pairs. Workers that share one take its lock, but never wait
+// for it.
 struct ethdev_pair {
 	rte_spinlock_t lock;
-	bool plugged; // if not, nothing arrives and what is sent is lost
-	uint64_t polls;
-	uint64_t frames_received;
 } __rte_cache_aligned;
 
 // A worker's view of its pair.
@@ -32,7 +29,6 @@ struct ethdev_options {
 	const char *arguments; // to make a virtual device; NULL if EAL has probed it
 	uint16_t pairs;        // at most
 	uint32_t capacity;     // of an RX queue; 0 if that is its number of descriptors
-	bool guarded;          // also when no pair is shared; the pairs then start unplugged
 	bool point_to_point;
 	bool any_mtu; // the driver carries whatever fits its buffers, but claims 1500
 };
@@ -60,9 +56,5 @@ int ethdev_open(
 	const struct ethdev_options *options, struct weir_error *error);
 void ethdev_close(struct ethdev *ethdev);
 bool ethdev_link_is_up(const struct ethdev *ethdev);
-// Returns once no worker is inside the driver, if `plugged` is false.
-void ethdev_plug(struct ethdev *ethdev, bool plugged);
 // Chooses the burst functions.
 void ethdev_queue_init(struct ethdev_queue *queue, bool guarded);
-// Waits for the lock without spinning, as its holder may need this CPU.
-void ethdev_lock(struct ethdev_pair *pair);

@@ -1,7 +1,5 @@
 #include "drivers/ports/ethdev.h"
 
-#include <sched.h>
-
 static uint16_t receive(struct nic_queue *nic, struct rte_mbuf **frames, uint16_t count) {
 	const struct ethdev_queue *queue = (struct ethdev_queue *)nic;
 	return rte_eth_rx_burst(queue->port_id, queue->index, frames, count);
@@ -16,9 +14,7 @@ static uint16_t receive_guarded(struct nic_queue *nic, struct rte_mbuf **frames,
 	struct ethdev_pair *pair = ((struct ethdev_queue *)nic)->pair;
 	if (!rte_spinlock_trylock(&pair->lock))
 		return 0;
-	count = pair->plugged ? receive(nic, frames, count) : 0;
-	pair->polls++;
-	pair->frames_received += count;
+	count = receive(nic, frames, count);
 	rte_spinlock_unlock(&pair->lock);
 	return count;
 }
@@ -27,10 +23,7 @@ static uint16_t send_guarded(struct nic_queue *nic, struct rte_mbuf **frames, ui
 	struct ethdev_pair *pair = ((struct ethdev_queue *)nic)->pair;
 	if (!rte_spinlock_trylock(&pair->lock))
 		return 0;
-	if (likely(pair->plugged))
-		count = send_frames(nic, frames, count);
-	else
-		rte_pktmbuf_free_bulk(frames, count);
+	count = send_frames(nic, frames, count);
 	rte_spinlock_unlock(&pair->lock);
 	return count;
 }
@@ -38,17 +31,4 @@ static uint16_t send_guarded(struct nic_queue *nic, struct rte_mbuf **frames, ui
 void ethdev_queue_init(struct ethdev_queue *queue, bool guarded) {
 	queue->nic.receive = guarded ? receive_guarded : receive;
 	queue->nic.send = guarded ? send_guarded : send_frames;
-}
-
-void ethdev_lock(struct ethdev_pair *pair) {
-	while (!rte_spinlock_trylock(&pair->lock))
-		sched_yield();
-}
-
-void ethdev_plug(struct ethdev *ethdev, bool plugged) {
-	for (uint16_t i = 0; i < ethdev->pair_count; i++) {
-		ethdev_lock(&ethdev->pairs[i]);
-		ethdev->pairs[i].plugged = plugged;
-		rte_spinlock_unlock(&ethdev->pairs[i].lock);
-	}
 }

@@ -29,6 +29,18 @@ Test(device, memif_outlives_its_peer_at_either_end) {
 		"done; echo_between 100");
 }
 
+Test(device, memif_serves_the_driver_of_dpdk) {
+	expect_success(
+		MEMIF
+		"port-probe job.yaml 0 -1000000000 nodes.a.address=10.0.0.1 "
+	        "nodes.b.address=10.0.0.2 >first &\n"
+		"server=$!; eventually grep '^worker' first\n"
+		"claim=$(find /proc/$server/fd -lname '*.server' -printf %%l)\n"
+		"driver=\"'net_memif0,role=client,socket-abstract=no,socket=${claim%%.server}'\"\n"
+		"two_nodes 'address: 10.0.0.1' \"address: 10.0.0.2, device: $driver\"\n"
+		"timeout 20 port-probe job.yaml 1 2000 | grep echoed; kill $server; wait $server");
+}
+
 Test(device, memif_keeps_the_last_frames_of_a_departed_peer) {
 	expect_success(
 		MEMIF

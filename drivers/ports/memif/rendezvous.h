@@ -13,5 +13,3 @@ struct rendezvous {
 int rendezvous_claim(
 	struct rendezvous *place, const char *identity, bool server, struct weir_error *error);
 void rendezvous_leave(struct rendezvous *place);
-// Changes whenever a new server has made the socket; 0 if there is none.
-uint64_t rendezvous_generation(const struct rendezvous *place);

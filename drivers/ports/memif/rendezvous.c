@@ -1,6 +1,6 @@
-#include "drivers/ports/rendezvous.h"
+#include "drivers/ports/memif/rendezvous.h"
 
-#include "dataplane/base/units.h"
+#include "drivers/host/private_folder.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,17 +11,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
-
-static int make_private_folder(const char *path, struct weir_error *error) {
-	struct stat status;
-	if ((mkdir(path, S_IRWXU) != 0 && errno != EEXIST) || lstat(path, &status) != 0)
-		return weir_fail(error, "cannot make %s: %s", path, strerror(errno));
-	if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() ||
-	    (status.st_mode & (S_IRWXG | S_IRWXO)))
-		return weir_fail(
-			error, "%s is not a folder that only this user can enter; remove it", path);
-	return 0;
-}
 
 // Sets errno when it fails.
 static int lock_file(const char *path) {
@@ -44,10 +33,9 @@ static int lock_file(const char *path) {
 
 int rendezvous_claim(
 	struct rendezvous *place, const char *identity, bool server, struct weir_error *error) {
-	char folder[32];
+	char folder[PRIVATE_FOLDER_SIZE];
 	place->claim_fd = -1;
-	snprintf(folder, sizeof(folder), "/tmp/weir-%u", geteuid());
-	if (make_private_folder(folder, error) != 0)
+	if (private_folder(folder, error) != 0)
 		return -1;
 	snprintf(
 		place->socket, sizeof(place->socket), "%s/memif-%016" PRIx64, folder,
@@ -70,11 +58,4 @@ void rendezvous_leave(struct rendezvous *place) {
 		return;
 	unlink(place->claim);
 	close(place->claim_fd);
-}
-
-uint64_t rendezvous_generation(const struct rendezvous *place) {
-	struct stat status;
-	if (stat(place->socket, &status) != 0)
-		return 0;
-	return status.st_ctim.tv_sec * SECOND + status.st_ctim.tv_nsec + status.st_ino;
 }

@@ -1,0 +1,189 @@
+// Two nodes on one machine, over shared memory. The first node serves.
+//
+// This speaks the memif protocol itself, for two reasons. DPDK's driver unmaps the rings under
+// their readers when the peer dies, and its copy is several times slower between core complexes
+// (see queue.c). That driver remains at hand as a virtual device, and can be the peer of this one.
+#include "drivers/ports/device.h"
+
+#include "dataplane/base/error.h"
+#include "dataplane/base/log.h"
+#include "dataplane/base/units.h"
+#include "drivers/ports/memif/queue.h"
+#include "drivers/ports/memif/rendezvous.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#define WATCH_PERIOD (100 * MILLISECOND)
+// Waiting for the peer, looks come at this share of the time waited, within limits.
+#define WAIT_SHARE 32
+#define WAIT_MIN MILLISECOND
+#define WAIT_MAX (20 * MILLISECOND)
+#define SOCKET_TYPE (SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC)
+
+struct memif {
+	struct device device;
+	struct memif_shape shape;
+	struct rendezvous place;
+	struct sockaddr_un address;
+	int listener;
+	struct session *sessions; // newest first
+	struct ethernet *ethernet;
+	uint64_t due;
+	uint64_t waiting_since;
+	struct memif_queue queues[NODE_WORKERS_MAX];
+};
+
+// A frame always fits one buffer.
+static struct memif_shape shape_of(const struct host_request *request) {
+	return (struct memif_shape){
+		request->self == 0, request->nodes[request->self].worker_count,
+		request->mtu + ETHERNET_HEADER_MAX};
+}
+
+void memif_needs(const struct host_request *request, struct device_needs *needs) {
+	needs->rx_frames = PORT_BURST;
+	needs->tx_frames = ETHERNET_STAGED_MAX;
+	needs->shared_size = session_size(shape_of(request));
+}
+
+static enum session_phase phase_of(const struct memif *memif) {
+	return memif->sessions != NULL ? memif->sessions->phase : SESSION_ENDED;
+}
+
+static void look_for_peer(struct memif *memif) {
+	int fd = memif->shape.server
+		? accept4(memif->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC)
+		: socket(AF_UNIX, SOCKET_TYPE, 0);
+	if (fd < 0)
+		return;
+	if (!memif->shape.server &&
+	    connect(fd, (const struct sockaddr *)&memif->address, sizeof(memif->address)) < 0) {
+		close(fd);
+		return;
+	}
+	struct session *session = session_new(fd, memif->shape);
+	if (session != NULL) {
+		session->older = memif->sessions;
+		memif->sessions = session;
+	}
+}
+
+static bool is_needed(const struct memif *memif, const struct session *session) {
+	for (uint16_t i = 0; i < memif->shape.pairs; i++)
+		if (memif->queues[i].wanted == session || memif->queues[i].in_use == session)
+			return true;
+	return session->phase != SESSION_ENDED;
+}
+
+static void free_unneeded(struct memif *memif) {
+	for (struct session **place = &memif->sessions; *place != NULL;) {
+		struct session *session = *place;
+		if (is_needed(memif, session)) {
+			place = &session->older;
+		} else {
+			*place = session->older;
+			session_free(session);
+		}
+	}
+}
+
+static uint64_t maintain(struct device *device, uint64_t now) {
+	struct memif *memif = (struct memif *)device;
+	if (now < memif->due)
+		return memif->due;
+	if (phase_of(memif) == SESSION_ENDED)
+		look_for_peer(memif);
+	const enum session_phase before = phase_of(memif);
+	if (before != SESSION_ENDED)
+		session_advance(memif->sessions);
+	const enum session_phase phase = phase_of(memif);
+	if (phase != before)
+		log_line(
+			LOG_DETAIL,
+			phase == SESSION_CONNECTED ? "memif is connected"
+						   : "the memif peer has gone");
+	for (uint16_t i = 0; phase == SESSION_CONNECTED && i < memif->shape.pairs; i++)
+		memif->queues[i].wanted = memif->sessions;
+	free_unneeded(memif);
+
+	if (memif->due == 0 || before == SESSION_CONNECTED)
+		memif->waiting_since = now;
+	const uint64_t wait =
+		clamp_u64((now - memif->waiting_since) / WAIT_SHARE, WAIT_MIN, WAIT_MAX);
+	return memif->due = now + (phase == SESSION_CONNECTED ? WATCH_PERIOD : wait);
+}
+
+static const char *trouble(struct device *device, uint32_t peer) {
+	(void)peer;
+	return phase_of((struct memif *)device) == SESSION_CONNECTED
+		? NULL
+		: "nothing is at the other end of memif: both nodes must run the same job, on one "
+		  "machine, as one user";
+}
+
+static void close_memif(struct device *device) {
+	struct memif *memif = (struct memif *)device;
+	ethernet_free(memif->ethernet);
+	for (struct session *session; (session = memif->sessions) != NULL; session_free(session))
+		memif->sessions = session->older;
+	if (memif->listener >= 0) {
+		unlink(memif->place.socket);
+		close(memif->listener);
+	}
+	rendezvous_leave(&memif->place);
+	free(memif);
+}
+
+static int listen_for_client(struct memif *memif, struct weir_error *error) {
+	memif->listener = socket(AF_UNIX, SOCKET_TYPE, 0);
+	if (memif->listener < 0 ||
+	    bind(memif->listener, (const struct sockaddr *)&memif->address,
+	         sizeof(memif->address)) < 0 ||
+	    listen(memif->listener, SOMAXCONN) < 0)
+		return weir_fail(
+			error, "cannot listen on %s: %s", memif->place.socket, strerror(errno));
+	return 0;
+}
+
+static int
+open_memif(struct memif *memif, const struct device_setup *setup, struct weir_error *error) {
+	const struct host_request *request = setup->request;
+	if (rendezvous_claim(&memif->place, request->job_identity, memif->shape.server, error) != 0)
+		return -1;
+	snprintf(
+		memif->address.sun_path, sizeof(memif->address.sun_path), "%s",
+		memif->place.socket);
+	if (memif->shape.server && listen_for_client(memif, error) < 0)
+		return -1;
+	const uint8_t mac[6] = {2, 0, 0, 0, 0, request->self + 1}; // locally administered
+	if ((memif->ethernet = device_ethernet(request, mac, true, error)) == NULL)
+		return -1;
+	for (uint16_t i = 0; i < memif->shape.pairs; i++) {
+		struct memif_queue *queue = &memif->queues[i];
+		memif_queue_init(queue, i, setup->rx_pools[i]);
+		memif->device.queues[i] = queue->port =
+			ethernet_attach(memif->ethernet, i, &queue->nic, setup->tx_pools[i]);
+	}
+	return 0;
+}
+
+struct device *memif_open(const struct device_setup *setup, struct weir_error *error) {
+	static const struct device_ops ops = {maintain, trouble, close_memif};
+	struct memif *memif = aligned_alloc(_Alignof(struct memif), sizeof(*memif));
+	if (memif == NULL) {
+		error_no_memory(error);
+		return NULL;
+	}
+	*memif = (struct memif){
+		{&ops}, shape_of(setup->request), .address = {AF_UNIX}, .listener = -1};
+	if (open_memif(memif, setup, error) == 0)
+		return &memif->device;
+	close_memif(&memif->device);
+	return NULL;
+}

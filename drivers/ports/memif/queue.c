@@ -1,0 +1,139 @@
+#include "drivers/ports/memif/queue.h"
+
+#include "dataplane/base/units.h"
+
+#include <rte_mbuf.h>
+
+// Below this, the string instruction's start-up costs more than it saves.
+#define STRING_COPY_MIN 512
+// Frames are made known in groups, so the peer can start on a burst before all of it is there.
+#define PUBLISH_BYTES (32 * KIB)
+
+// A ring's buffers were last touched by the other core. Ordinary stores fetch each line from there
+// before overwriting it, which between core complexes holds a copy to a quarter of the speed of
+// `rep movsb`, which does not.
+static inline void copy_frame(void *to, const void *from, size_t size) {
+	if (size < STRING_COPY_MIN)
+		memcpy(to, from, size);
+	else
+		__asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
+}
+
+static struct ring_end end_of(struct session_ring ring, bool server) {
+	struct memif_ring *shared = ring.shared;
+	return (struct ring_end){
+		shared->slots, server ? &shared->tail : &shared->head,
+		server ? &shared->head : &shared->tail, ring.slots - 1};
+}
+
+static void publish(struct ring_end *end) {
+	atomic_store_explicit(end->own, end->position + end->own_lead, memory_order_release);
+}
+
+static void adopt(struct memif_queue *queue) {
+	struct session *session = NULL;
+	do
+		queue->in_use = session = queue->wanted;
+	while (queue->wanted != session);
+	const bool server = session->shape.server;
+	queue->rx =
+		end_of((server ? session->to_server : session->to_client)[queue->index], server);
+	queue->tx =
+		end_of((server ? session->to_client : session->to_server)[queue->index], server);
+	if (!server) { // the client owns the buffers, so it is a whole ring ahead
+		queue->rx.own_lead = queue->rx.mask + 1;
+		queue->tx.peer_lead = queue->tx.mask + 1;
+		publish(&queue->rx);
+	}
+}
+
+// NULL until the first peer has come.
+static inline const struct session *current_session(struct memif_queue *queue) {
+	if (unlikely(
+		    atomic_load_explicit(&queue->wanted, memory_order_relaxed) !=
+		    atomic_load_explicit(&queue->in_use, memory_order_relaxed)))
+		adopt(queue);
+	return atomic_load_explicit(&queue->in_use, memory_order_relaxed);
+}
+
+static inline uint16_t slots_ready(struct ring_end *end, uint16_t wanted) {
+	if ((uint16_t)(end->limit - end->position) < wanted)
+		end->limit = atomic_load_explicit(end->peer, memory_order_acquire) + end->peer_lead;
+	return min_u64((uint16_t)(end->limit - end->position), wanted);
+}
+
+static inline bool in_region(const struct session *session, struct memif_slot slot) {
+	return slot.region == 0 && (uint64_t)slot.offset + slot.length <= session->region_size;
+}
+
+static uint16_t receive(struct nic_queue *nic, struct rte_mbuf **frames, uint16_t count) {
+	struct memif_queue *queue = (struct memif_queue *)nic;
+	struct ring_end *rx = &queue->rx;
+	const struct session *session = current_session(queue);
+	if (session == NULL || (count = slots_ready(rx, count)) == 0)
+		return 0;
+	if (rte_pktmbuf_alloc_bulk(queue->pool, frames, count) != 0) {
+		counter_add(&queue->port->drops[DROP_NO_MBUF], 1);
+		return 0;
+	}
+	for (uint16_t i = 0; i < count; i++) {
+		struct memif_slot *shared = &rx->slots[rx->position++ & rx->mask];
+		struct memif_slot slot = *shared;
+		// An empty frame is dropped, and counted, by the Ethernet port.
+		if (!in_region(session, slot) || slot.length > session->shape.buffer_size ||
+		    (slot.flags & MEMIF_CHAINED))
+			slot = (struct memif_slot){0};
+		frames[i]->data_off -= -slot.offset % RTE_CACHE_LINE_SIZE;
+		frames[i]->pkt_len = frames[i]->data_len = slot.length;
+		copy_frame(
+			rte_pktmbuf_mtod(frames[i], void *), session->region + slot.offset,
+			slot.length);
+		if (!session->shape.server)
+			shared->length = session->shape.buffer_size;
+	}
+	publish(rx);
+	return count;
+}
+
+static uint16_t send_frames(struct nic_queue *nic, struct rte_mbuf **frames, uint16_t count) {
+	struct memif_queue *queue = (struct memif_queue *)nic;
+	struct ring_end *tx = &queue->tx;
+	const struct session *session = current_session(queue);
+	if (session == NULL ||
+	    atomic_load_explicit(&session->phase, memory_order_relaxed) != SESSION_CONNECTED) {
+		rte_pktmbuf_free_bulk(frames, count); // as on a cable with nothing at its other end
+		return count;
+	}
+	count = slots_ready(tx, count);
+	size_t unpublished = 0;
+	for (uint16_t i = 0; i < count; i++) {
+		struct memif_slot *shared = &tx->slots[tx->position & tx->mask];
+		struct memif_slot slot = *shared;
+		const uint32_t room =
+			session->shape.server ? slot.length : session->shape.buffer_size;
+		slot.length = frames[i]->data_len;
+		if (slot.length > room || !in_region(session, slot)) {
+			counter_add(&queue->port->drops[DROP_TOO_BIG], 1);
+			continue;
+		}
+		copy_frame(
+			session->region + slot.offset, rte_pktmbuf_mtod(frames[i], const void *),
+			slot.length);
+		shared->flags = 0;
+		shared->length = slot.length;
+		tx->position++;
+		if ((unpublished += slot.length) >= PUBLISH_BYTES) {
+			publish(tx);
+			unpublished = 0;
+		}
+	}
+	if (unpublished > 0)
+		publish(tx);
+	rte_pktmbuf_free_bulk(frames, count);
+	return count;
+}
+
+void memif_queue_init(struct memif_queue *queue, uint16_t index, struct rte_mempool *pool) {
+	*queue = (struct memif_queue){
+		{receive, send_frames, .capacity = 1 << MEMIF_SLOTS_LOG2}, pool, .index = index};
+}

@@ -1,0 +1,40 @@
+// One connection between the two ends: its socket, its shared memory and its rings.
+#pragma once
+
+#include "drivers/host/node.h"
+#include "drivers/ports/memif/protocol.h"
+
+#include <stddef.h>
+
+#define MEMIF_SLOTS_LOG2 8
+
+struct memif_shape {
+	bool server;
+	uint16_t pairs; // of rings; one for each worker
+	uint32_t buffer_size;
+};
+
+struct session_ring {
+	struct memif_ring *shared;
+	uint16_t slots;
+};
+
+enum session_phase { SESSION_GREETING, SESSION_CONNECTED, SESSION_ENDED };
+
+struct session {
+	struct session *older;
+	struct memif_shape shape;
+	int socket;
+	_Atomic enum session_phase phase; // the memory outlives the peer, with its last frames
+	uint8_t *region;
+	size_t region_size;
+	struct session_ring to_server[NODE_WORKERS_MAX];
+	struct session_ring to_client[NODE_WORKERS_MAX];
+};
+
+uint64_t session_size(struct memif_shape shape);
+// Takes the socket, which does not block. NULL when out of memory.
+struct session *session_new(int socket, struct memif_shape shape);
+// Answers what the peer has said, and notices if it has gone.
+void session_advance(struct session *session);
+void session_free(struct session *session);
