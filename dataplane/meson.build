@@ -24,6 +24,7 @@ sources += files(
   'operators/count.c',
   'operators/discard.c',
   'operators/generate.c',
+  'operators/pattern.c',
   'operators/sum.c',
   'operators/throttle.c',
   'operators/totals.c',

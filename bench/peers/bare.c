@@ -29,7 +29,9 @@ struct loop {
 };
 
 static uint32_t crc_of(struct header *header) {
-	return crc32_iscsi((uint8_t *)&header->size, (int)(sizeof(*header) - sizeof(header->crc) + header->size), 0);
+	return crc32_iscsi(
+		(uint8_t *)&header->size,
+		(int)(sizeof(*header) - sizeof(header->crc) + header->size), 0);
 }
 
 // Returns whether the receiver has said anything, which means that it has had enough.
@@ -38,7 +40,8 @@ static bool pump(struct loop *loop, struct rte_mbuf **burst, uint16_t count) {
 	struct rte_mbuf *answers[PORT_BURST];
 	uint64_t now = clock_now();
 	uint16_t answered = 0;
-	while ((answered = port->ops->receive(port, answers, now)) == 0 && port->ops->room(port) < count)
+	while ((answered = port->ops->receive(port, answers, now)) == 0 &&
+	       port->ops->room(port) < count)
 		port->ops->flush(port, now = clock_now());
 	rte_pktmbuf_free_bulk(answers, answered);
 	if (answered == 0)
@@ -58,10 +61,13 @@ static int send_records(void *argument) {
 			uint32_t channel = make_records(&maker);
 			struct bin *bin = &maker.bins[channel];
 			if (open[channel] != NULL) {
-				struct header *header = (struct header *)datagram_header(open[channel]);
+				struct header *header =
+					(struct header *)datagram_header(open[channel]);
 				header->size = bin->at - (uint8_t *)(header + 1);
 				header->crc = crc_of(header);
-				datagram_finish(burst[count++] = open[channel], sizeof(*header) + header->size);
+				datagram_finish(
+					burst[count++] = open[channel],
+					sizeof(*header) + header->size);
 			}
 			if ((open[channel] = rte_pktmbuf_alloc(loop->pool)) == NULL)
 				errx(1, "out of mbufs");
@@ -101,18 +107,25 @@ static int receive_records(void *argument) {
 static int run_node(struct job *job, uint32_t node, void *context) {
 	struct weir_error error;
 	struct plan *plan = plan_new(job, &error);
-	struct host_request request = plan != NULL ? plan_host_request(plan, node) : (struct host_request){0};
+	struct host_request request =
+		plan != NULL ? plan_host_request(plan, node) : (struct host_request){0};
 	struct host *host = plan != NULL ? host_open(&request, &error) : NULL;
 	if (host == NULL)
 		return console_finish(-1, &error);
 	const struct node *peer = &job->nodes[1 - node];
-	struct loop loop = {*(struct meter *)context, plan, host_queue(host, 0), host_pool(host, 0), {peer->ip, peer->udp, .node = 1 - node}};
+	struct loop loop = {
+		*(struct meter *)context,
+		plan,
+		host_queue(host, 0),
+		host_pool(host, 0),
+		{peer->ip, peer->udp, .node = 1 - node}};
 	if (loop.meter.record_size > plan->payload_max)
 		errx(2, "the bare loop does not split records");
 	host_launch(host, 0, node == 0 ? send_records : receive_records, &loop);
 	while (!loop.done) {
 		uint64_t now = clock_now();
-		struct timespec pause = clock_span(clamp_u64(host_maintain(host, now), now, now + 20 * MILLISECOND) - now);
+		struct timespec pause = clock_span(
+			clamp_u64(host_maintain(host, now), now, now + 20 * MILLISECOND) - now);
 		nanosleep(&pause, NULL);
 	}
 	host_join(host);
@@ -127,10 +140,15 @@ int main(int argc, char **argv) {
 	struct meter meter = meter_from(argv[1], argv[2]);
 	struct weir_error error;
 	char text[256];
-	snprintf(text, sizeof(text),
-		"{name: bare, nodes: [{name: a, device: memif}, {name: b, device: memif}], settings: {network.mtu: %.8s}}", argv[3]);
+	snprintf(
+		text, sizeof(text),
+		"{name: bare, nodes: [{name: a, device: memif}, {name: b, device: memif}], "
+	        "settings: {network.mtu: %.8s}}",
+		argv[3]);
 	console_open(false);
-	struct job *job = job_load(&(struct job_source){.text = text, .operators = builtin_operators, .stages = "[]"}, &error);
+	struct job *job = job_load(
+		&(struct job_source){.text = text, .operators = builtin_operators, .stages = "[]"},
+		&error);
 	int result = job != NULL ? launch(job, NULL, run_node, &meter, &error) : -1;
 	job_free(job);
 	return console_finish(result, &error);

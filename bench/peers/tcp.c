@@ -47,7 +47,8 @@ static void send_records(int fd, uint32_t record_size, size_t buffer_size) {
 	for (bool open = true; open;) {
 		uint32_t channel = make_records(&maker);
 		struct header *header = buffers[channel];
-		*header = (struct header){channel, maker.bins[channel].at - (uint8_t *)(header + 1)};
+		*header =
+			(struct header){channel, maker.bins[channel].at - (uint8_t *)(header + 1)};
 		open = send(fd, header, sizeof(*header) + header->size, MSG_NOSIGNAL) > 0;
 		maker.bins[channel].at = (uint8_t *)(header + 1);
 	}
@@ -62,7 +63,8 @@ static void receive_records(int fd, struct meter meter) {
 	size_t held = 0;
 	size_t left = 0; // of the current block
 	do {
-		ssize_t got = buffer != NULL ? recv(fd, buffer + held, capacity - held, MSG_DONTWAIT) : 0;
+		ssize_t got =
+			buffer != NULL ? recv(fd, buffer + held, capacity - held, MSG_DONTWAIT) : 0;
 		if (got == 0 || (got < 0 && errno != EAGAIN))
 			errx(1, "the sender has gone");
 		held += got > 0 ? got : 0;
@@ -87,7 +89,7 @@ static int listen_at(struct sockaddr_in *address) {
 	int fd = socket(AF_INET, SOCK_STREAM, 0);
 	setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
 	if (bind(fd, (struct sockaddr *)address, size) < 0 || listen(fd, 1) < 0 ||
-		getsockname(fd, (struct sockaddr *)address, &size) < 0)
+	    getsockname(fd, (struct sockaddr *)address, &size) < 0)
 		err(1, "listen");
 	return fd;
 }

@@ -36,7 +36,8 @@ static inline uint32_t make_records(struct maker *maker) {
 		uint32_t count = 0;
 		pattern_keys(&maker->pattern, maker->next, batch, keys);
 		for (; count < batch; count++) {
-			channel = group_task(key_group((const uint8_t *)&keys[count], sizeof(*keys)), CHANNELS);
+			channel = group_task(
+				key_group((const uint8_t *)&keys[count], sizeof(*keys)), CHANNELS);
 			struct bin *bin = &maker->bins[channel];
 			uint8_t *at = bin->at;
 			if ((uintptr_t)at + size > (uintptr_t)bin->end)
@@ -84,11 +85,13 @@ static inline bool meter_is_done(struct meter *meter) {
 	if (meter->start == 0 || now < meter->start + meter->duration)
 		return false;
 	double rate = (double)meter->records * SECOND / (double)(now - meter->start);
-	printf("{\"records_per_second\": %.0f, \"payload_gbps\": %.3f}\n", rate, rate * meter->record_size * 8 / 1e9);
+	printf("{\"records_per_second\": %.0f, \"payload_gbps\": %.3f}\n", rate,
+	       rate * meter->record_size * 8 / 1e9);
 	fflush(stdout);
 	return true;
 }
 
 static inline struct meter meter_from(const char *record_size, const char *seconds) {
-	return (struct meter){strtoul(record_size, NULL, 10), (uint64_t)(strtod(seconds, NULL) * SECOND)};
+	return (struct meter){
+		strtoul(record_size, NULL, 10), (uint64_t)(strtod(seconds, NULL) * SECOND)};
 }

@@ -68,14 +68,5 @@ static inline size_t pattern_chunk(const struct pattern *pattern, size_t offset)
 }
 
 // Writes the values of `count` records, whose stamps rise from `stamp`.
-static inline void pattern_fill(
-	const struct pattern *pattern, uint64_t stamp, uint32_t count, uint8_t *const *values) {
-	const size_t filler = pattern->record_size - PATTERN_HEAD;
-	for (uint32_t i = 0; i < count; i++, stamp++) {
-		memcpy(values[i], &stamp, sizeof(stamp));
-		for (size_t offset = 0; offset < filler; offset += PATTERN_CHUNK)
-			memcpy(values[i] + sizeof(stamp) + offset,
-			       pattern_filler(pattern, stamp, offset),
-			       pattern_chunk(pattern, offset));
-	}
-}
+void pattern_fill(
+	const struct pattern *pattern, uint64_t stamp, uint32_t count, uint8_t *const *values);

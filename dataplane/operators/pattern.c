@@ -1,0 +1,39 @@
+#include "dataplane/operators/pattern.h"
+
+// Up to here, a call to memcpy costs more than the copy.
+#define SHORT_FILLER_MAX 128
+
+// For a filler of `width` to twice that many bytes: two moves that overlap.
+static inline __attribute__((always_inline)) void fill_short(
+	const struct pattern *pattern, uint64_t stamp, uint32_t count, uint8_t *const *values,
+	size_t width) {
+	const size_t tail = pattern->record_size - PATTERN_HEAD - width;
+#pragma GCC unroll 4
+	for (uint32_t i = 0; i < count; i++, stamp++) {
+		const uint8_t *from = pattern_filler(pattern, stamp, 0);
+		uint8_t *to = mempcpy(values[i], &stamp, sizeof(stamp));
+		memcpy(to, from, width);
+		memcpy(to + tail, from + tail, width);
+	}
+}
+
+__attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default"))) void pattern_fill(
+	const struct pattern *pattern, uint64_t stamp, uint32_t count, uint8_t *const *values) {
+	const size_t filler = pattern->record_size - PATTERN_HEAD;
+	if (filler == 0) {
+		fill_short(pattern, stamp, count, values, 0);
+	} else if (filler >= 16 && filler <= 32) {
+		fill_short(pattern, stamp, count, values, 16);
+	} else if (filler > 32 && filler <= 64) {
+		fill_short(pattern, stamp, count, values, 32);
+	} else if (filler > 64 && filler <= SHORT_FILLER_MAX) {
+		fill_short(pattern, stamp, count, values, 64);
+	} else {
+		for (uint32_t i = 0; i < count; i++, stamp++) {
+			uint8_t *to = mempcpy(values[i], &stamp, sizeof(stamp));
+			for (size_t offset = 0; offset < filler; offset += PATTERN_CHUNK)
+				memcpy(to + offset, pattern_filler(pattern, stamp, offset),
+				       pattern_chunk(pattern, offset));
+		}
+	}
+}
