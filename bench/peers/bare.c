@@ -143,7 +143,7 @@ int main(int argc, char **argv) {
 	snprintf(
 		text, sizeof(text),
 		"{name: bare, nodes: [{name: a, device: memif}, {name: b, device: memif}], "
-	        "settings: {network.mtu: %.8s}}",
+		"settings: {network.mtu: %.8s}}",
 		argv[3]);
 	console_open(false);
 	struct job *job = job_load(

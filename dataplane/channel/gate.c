@@ -63,8 +63,9 @@ static uint32_t buffers_deserved(struct input_channel *channel, uint32_t spare) 
 		min_u64(channel->borrowed + (unmet > 0 ? unmet : 0),
 	                allowed - min_u64(allowed, gate->exclusive));
 	uint32_t fair = (gate->floating + gate->borrowers - 1) / gate->borrowers;
-	if (wanted > channel->borrowed + gate->unlent && channel->borrowed < fair) {
-		gate->starved_until = now + 2 * RECALL_INTERVAL;
+	if (wanted > channel->borrowed + gate->unlent) {
+		if (channel->borrowed < fair)
+			gate->starved_until = now + 2 * RECALL_INTERVAL;
 		recall_idle_credit(gate, now);
 	}
 	return min_u64(wanted, now < gate->starved_until ? fair : channel->borrowed + gate->unlent);

@@ -59,7 +59,7 @@ static void release(struct output_channel *channel) {
 	}
 	// With no credit there is no frame to carry the news. Doubling keeps the reports few.
 	uint32_t reported = channel->reported_sealed - channel->released;
-	if (backlog_of(channel) > 2 * reported)
+	if (min_u64(backlog_of(channel), UINT8_MAX) > 2 * reported)
 		send_status(channel);
 	if (was_before_cut && !is_before_cut(channel) && --output->before_cut == 0)
 		on_output_progress(output->task);

@@ -5,8 +5,8 @@
 #include "dataplane/link/internal.h"
 #include "dataplane/link/seen.h"
 
-#define WINDOW_START 8
-#define WINDOW_MIN 2
+// Small, because all the senders of an incast start at once.
+#define WINDOW_START 2
 #define WINDOW_MEMORY (20 * MILLISECOND)
 #define REORDERING_START 3
 #define REORDERING_MAX 96
@@ -101,6 +101,7 @@ static void lost(struct link *link, struct parcel *parcel) {
 		link_send_note(link, parcel, true);
 	} else {
 		list_append(&link->urgent, &parcel->node);
+		link->waiting++;
 		if (parcel->losses >= SUSPICIOUS_LOSSES)
 			probe_start(link);
 	}
@@ -155,7 +156,7 @@ void flight_take_ack(struct link *link, const struct wire_ack *ack) {
 	counter_set(&link->report.window, min_u64(flight->share, flight->window * SHARE_UNIT));
 	// Loss that also swallowed several pings was an outage: start again gently.
 	if (find_losses(link) > 0 && flight->unanswered_pings > 2)
-		flight->window = WINDOW_MIN;
+		flight->window = WINDOW_START;
 	flight->unanswered_pings = 0;
 }
 

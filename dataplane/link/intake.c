@@ -9,8 +9,9 @@
 #define SAMPLE_MIN 192.0
 #define CUT_MIN 0.125
 #define CUT_MAX 0.5
-// Below CUT_MIN, so that a cut always ends the loss that the budget itself causes.
-#define USUAL_LOSS_MAX 0.1
+// More loss than this after a cut means that the cut was too small, unless no more can be cut.
+#define PLAUSIBLE_LOSS 0.1
+#define USUAL_LOSS_MAX 0.3
 #define NOISE_DEVIATIONS 2.0
 
 void intake_init(struct intake *intake, uint32_t queue_capacity) {
@@ -31,27 +32,34 @@ static double grown(struct intake *intake) {
 	return intake->budget + intake->step;
 }
 
-static void decide(struct intake *intake) {
-	double sample = (double)intake->expected;
-	double loss = fmax(sample - (double)intake->arrived, 0) / sample;
-	if (intake->just_cut)
-		intake->usual_loss += (fmin(loss, USUAL_LOSS_MAX) - intake->usual_loss) / 3;
-	else if (loss < intake->usual_loss)
-		intake->usual_loss += (loss - intake->usual_loss) / 64;
-	double excess = loss - intake->usual_loss;
-	double noise = NOISE_DEVIATIONS * sqrt(intake->usual_loss / sample);
+static double noise_of(const struct intake *intake) {
+	return NOISE_DEVIATIONS * sqrt(intake->usual_loss / (double)intake->expected);
+}
 
+static void learn_usual_loss(struct intake *intake, double loss) {
+	bool after_cut =
+		intake->just_cut && (loss <= PLAUSIBLE_LOSS || intake->budget == BUDGET_MIN);
+	if (after_cut || loss < intake->usual_loss - noise_of(intake) / 2)
+		intake->usual_loss +=
+			(fmin(loss, USUAL_LOSS_MAX) - intake->usual_loss) / (after_cut ? 3 : 12);
+}
+
+static void decide(struct intake *intake) {
+	double loss =
+		fmax((double)(intake->expected - intake->arrived), 0) / (double)intake->expected;
+	learn_usual_loss(intake, loss);
 	double before = intake->budget;
-	// Senders that had room to spare say nothing about a larger budget.
-	intake->just_cut = excess > noise;
+	intake->just_cut = loss > intake->usual_loss + noise_of(intake);
 	if (intake->just_cut) {
-		intake->ceiling = before;
-		intake->step = before / 64;
-		intake->budget = fmax(before * (1 - fmin(CUT_MIN + excess, CUT_MAX)), BUDGET_MIN);
-	} else if (intake->budget_used) {
+		// By more than all the loss, so that none of what remains is the budget's doing.
+		intake->budget = fmax(before * (1 - fmin(CUT_MIN + loss, CUT_MAX)), BUDGET_MIN);
+		intake->ceiling = before * (1 - fmax(loss - intake->usual_loss, 0) / 2);
+		intake->step = before / 128;
+	} else if (intake->budget_used) { // senders with room to spare say nothing about more
 		intake->budget = fmin(grown(intake), intake->budget_max);
 	}
-	intake->settling = intake->just_cut ? (int64_t)before + intake->eager_senders : 0;
+	// A round for the senders to hear of the cut, and one for their earlier losses to show.
+	intake->settling = intake->just_cut ? 2 * ((int64_t)before + intake->eager_senders) : 0;
 	intake->expected = 0;
 	intake->arrived = 0;
 	intake->budget_used = false;

@@ -50,6 +50,7 @@ void link_give_verdict(struct link *link, enum link_verdict verdict, uint32_t de
 void link_send_frame(struct link *link, struct frame *frame, bool urgent) {
 	frame->parcel.kind = PARCEL_FRAME;
 	frame->parcel.losses = 0;
+	link->waiting++;
 	list_append(urgent ? &link->urgent : &link->ready, &frame->parcel.node);
 	link_stir(link);
 }

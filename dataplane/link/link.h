@@ -92,6 +92,7 @@ struct link {
 
 	struct list urgent; // frames to resend, and mail
 	struct list ready;  // frames that have credit
+	uint32_t waiting;   // in both
 	struct list notes;
 	uint64_t notes_due;
 	uint64_t next_packet;

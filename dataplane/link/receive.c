@@ -4,12 +4,14 @@
 #include "dataplane/link/seen.h"
 
 #define ACK_EVERY_MAX 16
+// While data flows, each credit replaces the last, so acking them all would only take room from the
+// data. A lost one shows as a gap, or makes its sender ask.
+#define CREDIT_ACK_DELAY (2 * MILLISECOND)
 #define EAGER_MEMORY (20 * MILLISECOND)
 
 // What a datagram turned out to hold.
 struct arrival {
-	bool wants_ack;
-	bool wants_ack_now;
+	enum { ACK_NEVER, ACK_SOME_TIME, ACK_SOON, ACK_NOW } ack;
 	bool for_channels;
 };
 
@@ -35,7 +37,6 @@ take_note(struct link *link, struct weir_bytes *body, uint64_t packet, struct ar
 	const void *note = kind < COUNT_OF(sizes) ? bytes_take(body, sizes[kind]) : NULL;
 	if (note == NULL)
 		return false;
-	arrival->wants_ack |= kind != NOTE_ACK;
 	switch (kind) {
 	case NOTE_ACK:
 		if (((const struct wire_ack *)note)->largest >= link->next_packet)
@@ -43,9 +44,11 @@ take_note(struct link *link, struct weir_bytes *body, uint64_t packet, struct ar
 		flight_take_ack(link, note);
 		return true;
 	case NOTE_CREDIT:
+		arrival->ack = max_u64(arrival->ack, ACK_SOME_TIME);
 		arrival->for_channels = true;
 		return on_credit(link, note, packet);
 	case NOTE_STATUS:
+		arrival->ack = max_u64(arrival->ack, ACK_SOON);
 		arrival->for_channels = true;
 		return on_status(link, note, packet);
 	case NOTE_CLOSE:
@@ -59,7 +62,7 @@ take_note(struct link *link, struct weir_bytes *body, uint64_t packet, struct ar
 	default:
 		return false;
 	}
-	arrival->wants_ack_now = true;
+	arrival->ack = ACK_NOW;
 	return true;
 }
 
@@ -78,7 +81,7 @@ static struct arrival take_body(struct link *link, struct rte_mbuf *mbuf) {
 		struct frame *frame = frame_of(mbuf);
 		frame->data = (struct wire_data *)(header + 1);
 		frame->size = header->size - sizeof(struct wire_data);
-		arrival = (struct arrival){.wants_ack = true, .for_channels = true};
+		arrival = (struct arrival){ACK_SOON, .for_channels = true};
 		counter_add(&link->report.frames_received, 1);
 		if (on_frame(link, frame, &reason))
 			return arrival;
@@ -140,10 +143,13 @@ bool link_receive(struct link *link, struct rte_mbuf *mbuf) {
 	link->last_heard_at = hub->now;
 
 	struct arrival arrival = take_body(link, mbuf);
-	if (arrival.wants_ack) {
-		bool now =
-			++link->unacked >= ack_every(link) || advance != 1 || arrival.wants_ack_now;
-		link_notes_by(link, hub->now + (now ? 0 : ACK_DELAY));
-	}
+	link->unacked += arrival.ack == ACK_SOON;
+	if (arrival.ack == ACK_NEVER)
+		return false;
+	if (arrival.ack == ACK_NOW || advance != 1 || link->unacked >= ack_every(link))
+		link_notes_by(link, hub->now);
+	else
+		link_notes_by(
+			link, hub->now + (arrival.ack == ACK_SOON ? ACK_DELAY : CREDIT_ACK_DELAY));
 	return arrival.for_channels;
 }

@@ -174,7 +174,8 @@ uint64_t link_send_frames(struct link *link) {
 		return NEVER;
 	uint32_t window = link->local != NULL ? UINT32_MAX : flight_room(link);
 	uint32_t allowed = min_u64(window, room(link));
-	enum wire_type type = link->held_back ? WIRE_DATA_EAGER : WIRE_DATA;
+	enum wire_type type =
+		link->held_back || link->waiting > window ? WIRE_DATA_EAGER : WIRE_DATA;
 
 	struct rte_mbuf *burst[PORT_BURST];
 	uint32_t count = 0;
@@ -182,6 +183,7 @@ uint64_t link_send_frames(struct link *link) {
 	while (count < allowed && (frame = next_frame(link)) != NULL &&
 	       (burst[count] = datagram_for(link, frame, type)) != NULL) {
 		list_remove(&frame->parcel.node);
+		link->waiting--;
 		uint64_t packet =
 			seal(link, burst[count++], frame->data, sizeof(*frame->data) + frame->size);
 		if (link->local != NULL) {

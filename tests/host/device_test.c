@@ -33,7 +33,7 @@ Test(device, memif_serves_the_driver_of_dpdk) {
 	expect_success(
 		MEMIF
 		"port-probe job.yaml 0 -1000000000 nodes.a.address=10.0.0.1 "
-	        "nodes.b.address=10.0.0.2 >first &\n"
+		"nodes.b.address=10.0.0.2 >first &\n"
 		"server=$!; eventually grep '^worker' first\n"
 		"claim=$(find /proc/$server/fd -lname '*.server' -printf %%l)\n"
 		"driver=\"'net_memif0,role=client,socket-abstract=no,socket=${claim%%.server}'\"\n"

@@ -27,7 +27,10 @@ static double line_share(const struct sim *sim, double rate) {
 }
 
 static uint64_t frames(const struct sim *sim, bool resent) {
-	return sim_link_total(sim, resent ? offsetof(struct link_report, frames_resent) : offsetof(struct link_report, frames_sent));
+	return sim_link_total(
+		sim,
+		resent ? offsetof(struct link_report, frames_resent)
+		       : offsetof(struct link_report, frames_sent));
 }
 
 static void check_incast(uint32_t senders, double gigabits, uint64_t buffer, uint64_t duration) {
@@ -35,7 +38,9 @@ static void check_incast(uint32_t senders, double gigabits, uint64_t buffer, uin
 	for (uint32_t i = 1; i <= senders; i++)
 		sprintf(strchr(stages, '\0'), "n%u,", i);
 	sprintf(strchr(stages, '\0'), "]}, {name: check, op: verify, nodes: [n0], from: make}");
-	struct sim *sim = sim_new((struct sim_config){1, gigabits, 5 * MICROSECOND, buffer}, senders + 1, 1, stages, "", NULL);
+	struct sim *sim =
+		sim_new((struct sim_config){1, gigabits, 5 * MICROSECOND, buffer}, senders + 1, 1,
+	                stages, "", NULL);
 	sim_start_all(sim);
 	while (sim->nodes[0].member->phase != MEMBER_RUNNING)
 		sim_run(sim, 100 * MICROSECOND);
@@ -49,9 +54,13 @@ static void check_incast(uint32_t senders, double gigabits, uint64_t buffer, uin
 		squares += share * share;
 	}
 	double fairness = sum * sum / (senders * squares);
-	cr_log_info("%u into 1 at %g Gb/s, %lu KiB buffer: %.1f%% full, %.2f%% resent, Jain's index %.4f", senders,
-		gigabits, buffer / KIB, filled * 100, resent * 100, fairness);
-	cr_expect(filled >= 0.9 && resent < 0.02 && fairness >= 0.95, "%u senders: %f full, %f resent, %f fair", senders, filled, resent, fairness);
+	cr_log_info(
+		"%u into 1 at %g Gb/s, %lu KiB buffer: %.1f%% full, %.2f%% resent, Jain's index "
+	        "%.4f",
+		senders, gigabits, buffer / KIB, filled * 100, resent * 100, fairness);
+	cr_expect(
+		filled >= 0.9 && resent < 0.02 && fairness >= 0.95,
+		"%u senders: %f full, %f resent, %f fair", senders, filled, resent, fairness);
 	cr_expect_gt(sim->switch_drops, 0, "the queue was never the limit");
 	sim_free(sim);
 }
@@ -70,9 +79,12 @@ Test(flow, random_loss_is_not_taken_for_congestion) {
 		double kept;
 	} cases[] = {{0, 0.97}, {0.01, 0.8}, {0.05, 0.4}, {0.2, 0.01}};
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {
-		struct sim *sim = sim_new((struct sim_config){1, 100, 10 * MICROSECOND, MIB}, 2, 1,
-			"{name: make, op: generate, record-size: 1400, nodes: [n0]},"
-			"{name: check, op: verify, nodes: [n1], from: make, exchange: hash, parallelism: 8}", "", NULL);
+		struct sim *sim =
+			sim_new((struct sim_config){1, 100, 10 * MICROSECOND, MIB}, 2, 1,
+		                "{name: make, op: generate, record-size: 1400, nodes: [n0]},"
+		                "{name: check, op: verify, nodes: [n1], from: make, exchange: "
+		                "hash, parallelism: 8}",
+		                "", NULL);
 		sim_start_all(sim);
 		sim_run(sim, 2 * MILLISECOND);
 		sim->config.weather.loss = cases[i].loss;
@@ -84,13 +96,16 @@ Test(flow, random_loss_is_not_taken_for_congestion) {
 }
 
 Test(flow, sixty_four_nodes_of_four_workers_shuffle_within_their_memory) {
-	struct sim *sim = sim_new((struct sim_config){1, 100, 5 * MICROSECOND, 512 * KIB}, 64, 4,
-		"{name: make, op: generate, records: 3000000}, {name: check, op: verify, from: make, exchange: hash}",
-		"buffers.memory: 20mb", NULL);
+	struct sim *sim =
+		sim_new((struct sim_config){1, 100, 5 * MICROSECOND, 512 * KIB}, 64, 4,
+	                "{name: make, op: generate, records: 3000000}, {name: check, op: verify, "
+	                "from: make, exchange: hash}",
+	                "buffers.memory: 20mb", NULL);
 	// The simulator's pools hold what the plan says and no more.
 	cr_assert_leq(plan_node_frames(sim->plan, 0) * 1500, 20 * MIB);
 	sim_start_all(sim);
 	sim_finish(sim, 2 * SECOND);
+	cr_log_info("finished after %.1f ms", (double)(sim->now - SECOND) / MILLISECOND);
 	sim_free(sim);
 }
 
@@ -102,7 +117,8 @@ Test(flow, sixty_four_nodes_of_four_workers_shuffle_within_their_memory) {
 	"{name: end, op: discard, nodes: [n1], from: stall}"
 
 Test(flow, a_stalled_consumer_holds_up_only_its_own_source) {
-	struct sim *sim = sim_new(sim_calm(1), 2, 1, TWO_FLOWS("1h"), "debloat.enabled: false", NULL);
+	struct sim *sim =
+		sim_new(sim_calm(1), 2, 1, TWO_FLOWS("1h"), "debloat.enabled: false", NULL);
 	cr_assert_str_eq(sim->job->stages[1].info.name, "free");
 	sim_start_all(sim);
 	sim_run(sim, 20 * MILLISECOND);
@@ -115,16 +131,22 @@ Test(flow, a_stalled_consumer_holds_up_only_its_own_source) {
 }
 
 Test(flow, floating_buffers_move_to_the_channel_that_needs_them) {
-	struct sim *sim = sim_new(sim_calm(1), 3, 1,
-		"{name: make, op: generate, record-size: 1400, nodes: [n1, n2]}, {name: check, op: verify, nodes: [n0], from: make}",
-		"buffers.floating: 40, buffers.exclusive: 1, debloat.enabled: false", NULL);
+	struct sim *sim =
+		sim_new(sim_calm(1), 3, 1,
+	                "{name: make, op: generate, record-size: 1400, nodes: [n1, n2]}, {name: "
+	                "check, op: verify, nodes: [n0], from: make}",
+	                "buffers.floating: 40, buffers.exclusive: 1, debloat.enabled: false", NULL);
 	sim_start_all(sim);
 	sim_run(sim, 10 * MILLISECOND);
 	const struct input_channel *inputs = sim_task(sim, 1, 0)->inputs;
-	cr_assert(inputs[0].borrowed == 20 && inputs[1].borrowed == 20, "%u and %u", inputs[0].borrowed, inputs[1].borrowed);
+	cr_assert(
+		inputs[0].borrowed == 20 && inputs[1].borrowed == 20, "%u and %u",
+		inputs[0].borrowed, inputs[1].borrowed);
 	sim_task(sim, 0, 0)->work_until = NEVER;
 	sim_run(sim, 10 * MILLISECOND);
-	cr_assert(inputs[0].borrowed == 0 && inputs[1].borrowed == 40, "%u and %u", inputs[0].borrowed, inputs[1].borrowed);
+	cr_assert(
+		inputs[0].borrowed == 0 && inputs[1].borrowed == 40, "%u and %u",
+		inputs[0].borrowed, inputs[1].borrowed);
 	cr_assert_gt(inputs[0].sender.returned, 0);
 	sim_free(sim);
 }
@@ -138,25 +160,34 @@ static int pace(struct weir_task *task, const struct weir_batch *batch) {
 	return (int)count;
 }
 
-static const struct weir_operator *const pacers[] = {&(const struct weir_operator){"pace", .traits = WEIR_SINK, .process = pace}, NULL};
+static const struct weir_operator *const pacers[] = {
+	&(const struct weir_operator){"pace", .traits = WEIR_SINK, .process = pace}, NULL};
 
 static uint64_t queued_time(const struct sim *sim) {
-	return (counter_get(&sim_task(sim, 0, 0)->counters.records_out) - records_in(sim, 1)) * pace_delay;
+	return (counter_get(&sim_task(sim, 0, 0)->counters.records_out) - records_in(sim, 1)) *
+		pace_delay;
 }
 
 Test(flow, debloating_follows_a_hundredfold_change_within_a_second) {
-	static const uint64_t delays[][2] = {{500, 50000}, {50000, 500}, {10000, 1000000}, {1000000, 10000}};
+	static const uint64_t delays[][2] = {
+		{500, 50000}, {50000, 500}, {10000, 1000000}, {1000000, 10000}};
 	for (size_t i = 0; i < COUNT_OF(delays); i++) {
-		struct sim *sim = sim_new(sim_calm(1), 2, 1,
-			"{name: make, op: generate, record-size: 16, nodes: [n0]}, {name: slow, op: pace, nodes: [n1], from: make}", "", pacers);
+		struct sim *sim =
+			sim_new(sim_calm(1), 2, 1,
+		                "{name: make, op: generate, record-size: 16, nodes: [n0]}, {name: "
+		                "slow, op: pace, nodes: [n1], from: make}",
+		                "", pacers);
 		pace_delay = delays[i][0];
 		sim_start_all(sim);
 		sim_run(sim, 300 * MILLISECOND);
 		pace_delay = delays[i][1];
 		sim_run(sim, SECOND);
 		double busy = rate_over(sim, 1, 50 * MILLISECOND) * (double)pace_delay / SECOND;
-		cr_log_info("%lu ns to %lu ns a record: %.1f ms queued, %.0f%% busy", delays[i][0], pace_delay, (double)queued_time(sim) / MILLISECOND, busy * 100);
-		cr_expect_leq(queued_time(sim), 20 * MILLISECOND, "case %zu: %lu", i, queued_time(sim));
+		cr_log_info(
+			"%lu ns to %lu ns a record: %.1f ms queued, %.0f%% busy", delays[i][0],
+			pace_delay, (double)queued_time(sim) / MILLISECOND, busy * 100);
+		cr_expect_leq(
+			queued_time(sim), 20 * MILLISECOND, "case %zu: %lu", i, queued_time(sim));
 		cr_expect_geq(busy, 0.95, "case %zu", i);
 		sim_free(sim);
 	}

@@ -14,11 +14,13 @@
 static void expect_end(struct sim *sim, uint32_t node, enum close_reason reason, const char *text) {
 	const struct member *member = sim->nodes[node].member;
 	cr_assert_eq(member->phase, MEMBER_OVER, "node %u is still running", node);
-	cr_assert(member->farewell.reason == reason && strstr(member->outcome.text, text) != NULL,
+	cr_assert(
+		member->farewell.reason == reason && strstr(member->outcome.text, text) != NULL,
 		"node %u ended with %d: %s", node, member->farewell.reason, member->outcome.text);
 }
 
-static void expect_both_end(struct sim *sim, uint64_t within, enum close_reason reason, const char *text) {
+static void
+expect_both_end(struct sim *sim, uint64_t within, enum close_reason reason, const char *text) {
 	sim_run(sim, within);
 	expect_end(sim, 0, reason, text);
 	expect_end(sim, 1, reason, text);
@@ -53,7 +55,8 @@ Test(link, a_dead_peer_ends_every_node_within_the_timeout) {
 
 Test(link, a_restarted_peer_is_not_taken_for_the_old_one) {
 	for (int keyed = 0; keyed < 2; keyed++) {
-		struct sim *sim = sim_new(sim_calm(1), 2, 1, ONE_WAY("rate: 100000"), keyed ? KEYED : "", NULL);
+		struct sim *sim = sim_new(
+			sim_calm(1), 2, 1, ONE_WAY("rate: 100000"), keyed ? KEYED : "", NULL);
 		sim_start_all(sim);
 		sim_run(sim, 50 * MILLISECOND);
 		sim_kill(sim, 1);
@@ -79,20 +82,28 @@ Test(link, a_different_job_is_refused_by_name) {
 
 Test(link, a_wrong_or_missing_key_never_joins) {
 	for (int missing = 0; missing < 2; missing++) {
-		struct sim *sim = sim_new(sim_calm(1), 2, 1, ONE_WAY("records: 1"), KEYED "network.connect-timeout: 2s", NULL);
+		struct sim *sim =
+			sim_new(sim_calm(1), 2, 1, ONE_WAY("records: 1"),
+		                KEYED "network.connect-timeout: 2s", NULL);
 		sim->nodes[1].key[31] = 1;
 		if (missing)
 			sim->nodes[1].platform.key = NULL;
 		sim_start_all(sim);
-		expect_both_end(sim, 3 * SECOND, CLOSE_FAILED, missing ? "only one of the two nodes has a key" : "its key is not the same");
+		expect_both_end(
+			sim, 3 * SECOND, CLOSE_FAILED,
+			missing ? "only one of the two nodes has a key"
+				: "its key is not the same");
 	}
 }
 
 // Sends the second node's hellos on as a later weir would write them.
-static void send_later_version(struct sim *sim, struct sim_node *from, const uint8_t *bytes, uint32_t size) {
+static void
+send_later_version(struct sim *sim, struct sim_node *from, const uint8_t *bytes, uint32_t size) {
 	uint8_t copy[size];
-	struct wire_header *header = (struct wire_header *)((uint8_t *)memcpy(copy, bytes, size) + HEADERS_SIZE);
-	if (from->index == 1 && size > HEADERS_SIZE + sizeof(*header) && header->type == WIRE_HELLO) {
+	struct wire_header *header =
+		(struct wire_header *)((uint8_t *)memcpy(copy, bytes, size) + HEADERS_SIZE);
+	if (from->index == 1 && size > HEADERS_SIZE + sizeof(*header) &&
+	    header->type == WIRE_HELLO) {
 		header->version++;
 		hello_seal(NULL, header);
 	}
@@ -100,7 +111,8 @@ static void send_later_version(struct sim *sim, struct sim_node *from, const uin
 }
 
 Test(link, another_wire_version_is_refused_by_name) {
-	struct sim *sim = sim_new(sim_calm(1), 2, 1, ONE_WAY("records: 1"), "network.connect-timeout: 1s", NULL);
+	struct sim *sim = sim_new(
+		sim_calm(1), 2, 1, ONE_WAY("records: 1"), "network.connect-timeout: 1s", NULL);
 	sim->config.weather.loss = 1;
 	sim->tap = send_later_version;
 	sim_start_all(sim);
@@ -110,7 +122,8 @@ Test(link, another_wire_version_is_refused_by_name) {
 }
 
 Test(link, a_narrow_path_is_an_mtu_problem_at_the_start_or_later) {
-	for (uint64_t narrows_at = 0; narrows_at <= 10 * MILLISECOND; narrows_at += 10 * MILLISECOND) {
+	for (uint64_t narrows_at = 0; narrows_at <= 10 * MILLISECOND;
+	     narrows_at += 10 * MILLISECOND) {
 		struct sim *sim = sim_new(sim_calm(1), 2, 1, ONE_WAY("keys: 10"), "", NULL);
 		sim_start_all(sim);
 		sim_run(sim, narrows_at);
@@ -129,7 +142,9 @@ static void eavesdrop(struct sim *sim, struct sim_node *from, const uint8_t *byt
 	struct intruder *intruder = sim->context;
 	if (size <= HEADERS_SIZE + sizeof(struct wire_header))
 		return;
-	uint32_t place = intruder->count < SAMPLES_MAX ? intruder->count++ : SAMPLES_MAX / 2 + sim_random(sim, SAMPLES_MAX / 2);
+	uint32_t place = intruder->count < SAMPLES_MAX
+		? intruder->count++
+		: SAMPLES_MAX / 2 + sim_random(sim, SAMPLES_MAX / 2);
 	intruder->samples[place].size = 0;
 	intruder->targets[place] = 1 - from->index;
 	buffer_append(&intruder->samples[place], bytes, size);
@@ -160,14 +175,17 @@ static void intrude(struct sim *sim, const struct intruder *intruder) {
 		shorten(frame, size = HEADERS_SIZE + sim_random(sim, size - HEADERS_SIZE));
 		break;
 	case 3:
-		frame[HEADERS_SIZE + sim_random(sim, sizeof(struct wire_header))] ^= 1 + sim_random(sim, 255);
+		frame[HEADERS_SIZE + sim_random(sim, sizeof(struct wire_header))] ^=
+			1 + sim_random(sim, 255);
 		break;
 	case 4: // altered, and not yet seen
-		((struct wire_header *)(frame + HEADERS_SIZE))->packet += 1 + sim_random(sim, UINT64_C(1) << sim_random(sim, 40));
+		((struct wire_header *)(frame + HEADERS_SIZE))->packet +=
+			1 + sim_random(sim, UINT64_C(1) << sim_random(sim, 40));
 		frame[HEADERS_SIZE + sim_random(sim, size - HEADERS_SIZE)] ^= sim_random(sim, 256);
 		break;
 	default:
-		for (uint32_t i = sim_chance(sim, 0.5) ? HEADERS_SIZE : 14; i < min_u64(size, 100); i++)
+		for (uint32_t i = sim_chance(sim, 0.5) ? HEADERS_SIZE : 14; i < min_u64(size, 100);
+		     i++)
 			frame[i] = sim_random(sim, 256);
 	}
 	network_inject(sim, intruder->targets[place], frame, size, sim->now + 50 * MICROSECOND);
@@ -177,7 +195,9 @@ Test(link, a_million_bad_frames_change_nothing_but_the_drop_counters) {
 	enum { BAD_FRAMES = 1000000 };
 	for (int keyed = 0; keyed < 2; keyed++) {
 		struct intruder *intruder = calloc(1, sizeof(*intruder));
-		struct sim *sim = sim_new(sim_calm(7), 2, 1, ONE_WAY("records: 300000, rate: 1000000"), keyed ? KEYED : "", NULL);
+		struct sim *sim =
+			sim_new(sim_calm(7), 2, 1, ONE_WAY("records: 300000, rate: 1000000"),
+		                keyed ? KEYED : "", NULL);
 		sim->tap = eavesdrop;
 		sim->context = intruder;
 		sim_start_all(sim);
@@ -193,7 +213,9 @@ Test(link, a_million_bad_frames_change_nothing_but_the_drop_counters) {
 			drops += sim_drops(sim, reason);
 		// Only a replayed hello is not counted: it draws an answer and does nothing else.
 		cr_assert_geq(drops, BAD_FRAMES * 0.99);
-		cr_assert(sim_drops(sim, DROP_REPLAYED) > 0 && sim_drops(sim, DROP_BAD_CHECK) > 0 && sim_drops(sim, DROP_TRUNCATED) > 0);
+		cr_assert(
+			sim_drops(sim, DROP_REPLAYED) > 0 && sim_drops(sim, DROP_BAD_CHECK) > 0 &&
+			sim_drops(sim, DROP_TRUNCATED) > 0);
 		cr_assert_eq(sim_link_total(sim, offsetof(struct link_report, frames_resent)), 0);
 		sim_finish(sim, SECOND);
 		sim_free(sim);
@@ -203,7 +225,8 @@ Test(link, a_million_bad_frames_change_nothing_but_the_drop_counters) {
 	}
 }
 
-static void look_for_plaintext(struct sim *sim, struct sim_node *from, const uint8_t *bytes, uint32_t size) {
+static void
+look_for_plaintext(struct sim *sim, struct sim_node *from, const uint8_t *bytes, uint32_t size) {
 	(void)from;
 	*(bool *)sim->context |= memmem(bytes, size, "\"report\"", 8) != NULL;
 }
@@ -211,7 +234,8 @@ static void look_for_plaintext(struct sim *sim, struct sim_node *from, const uin
 Test(link, a_key_hides_the_content_and_is_renewed) {
 	for (int keyed = 0; keyed < 2; keyed++) {
 		bool readable = false;
-		struct sim *sim = sim_new(sim_calm(1), 2, 1, ONE_WAY("records: 200000"), keyed ? KEYED : "", NULL);
+		struct sim *sim = sim_new(
+			sim_calm(1), 2, 1, ONE_WAY("records: 200000"), keyed ? KEYED : "", NULL);
 		sim->config.weather = (struct weather){.reorder = 0.2, .jitter = 30 * MICROSECOND};
 		sim->tap = look_for_plaintext;
 		sim->context = &readable;

@@ -6,6 +6,7 @@
 #include "tests/sim/sim.h"
 
 #include <criterion/criterion.h>
+#include <math.h>
 #include <xxhash.h>
 
 #define RX_RING 1024
@@ -34,21 +35,20 @@ static void release_oldest(struct sim_nic *nic) {
 }
 
 static struct packet *take_incoming(struct sim_nic *nic) {
-	struct packet *packet = nic->incoming;
-	nic->incoming = packet->next;
 	nic->incoming_count--;
-	return packet;
+	return (struct packet *)list_pop(&nic->incoming);
 }
 
 void nic_reset(struct sim_nic *nic) {
 	while (nic->sent_count > 0)
 		release_oldest(nic);
-	while (nic->incoming != NULL)
+	while (nic->incoming_count > 0)
 		free(take_incoming(nic));
 }
 
 uint64_t nic_next_arrival(const struct sim_nic *nic) {
-	return nic->incoming != NULL ? nic->incoming->arrives_at : NEVER;
+	return nic->incoming_count > 0 ? ((const struct packet *)nic->incoming.next)->arrives_at
+				       : NEVER;
 }
 
 static bool is_udp(const uint8_t *bytes, uint32_t size) {
@@ -71,23 +71,18 @@ void network_inject(
 
 	uint32_t padded = sim->config.awkward_nics ? max_u64(size, FRAME_MIN) : size;
 	struct packet *packet = malloc(sizeof(*packet) + padded);
-	*packet = (struct packet){NULL, arrives_at, padded};
+	*packet = (struct packet){.arrives_at = arrives_at, .size = padded};
 	memset(mempcpy(packet->bytes, bytes, size), 0xEE, padded - size);
-	struct packet **place = &nic->incoming;
-	if (nic->incoming != NULL && nic->last_incoming->arrives_at <= arrives_at)
-		place = &nic->last_incoming->next;
-	while (*place != NULL && (*place)->arrives_at <= arrives_at)
-		place = &(*place)->next;
-	packet->next = *place;
-	*place = packet;
-	if (packet->next == NULL)
-		nic->last_incoming = packet;
+	struct list *place = nic->incoming.previous;
+	while (place != &nic->incoming && ((struct packet *)place)->arrives_at > arrives_at)
+		place = place->previous;
+	list_insert_after(place, &packet->node);
 	nic->incoming_count++;
 	sim_schedule(&nic->worker->actor, arrives_at);
 }
 
 static uint64_t wire_time(const struct sim *sim, uint64_t bytes) {
-	return (uint64_t)((double)bytes * 8 / sim->config.gigabits);
+	return (uint64_t)ceil((double)bytes * 8 / sim->config.gigabits);
 }
 
 static bool
@@ -195,4 +190,5 @@ static uint16_t receive_burst(struct nic_queue *queue, struct rte_mbuf **frames,
 
 void nic_init(struct sim_worker *worker) {
 	worker->nic = (struct sim_nic){{receive_burst, send_burst, .capacity = RX_RING}, worker};
+	list_init(&worker->nic.incoming);
 }

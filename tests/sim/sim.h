@@ -42,7 +42,7 @@ struct actor {
 };
 
 struct packet {
-	struct packet *next;
+	struct list node;
 	uint64_t arrives_at;
 	uint32_t size;
 	uint8_t bytes[];
@@ -53,8 +53,7 @@ struct packet {
 struct sim_nic {
 	struct nic_queue queue;
 	struct sim_worker *worker;
-	struct packet *incoming; // by arrival time
-	struct packet *last_incoming;
+	struct list incoming; // packets, by arrival time
 	uint32_t incoming_count;
 	struct {
 		struct rte_mbuf *mbuf;
