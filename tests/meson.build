@@ -7,6 +7,7 @@ test_sources = files(
   'cli/arguments_test.c',
   'cli/launch_test.c',
   'cli/text_test.c',
+  'e2e/scenarios_test.c',
   'files/csv_scan_test.c',
   'files/jobs_test.c',
   'files/number_test.c',

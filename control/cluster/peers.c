@@ -45,8 +45,11 @@ static void judge(struct member *member, const struct link *link) {
 		snprintf(
 			cause.text, sizeof(cause.text),
 			"node %s is dead or cut off: node %s has heard nothing from it "
-		        "(network.failure-timeout is %s)",
-			peer, self, human_duration(settings->network.failure_timeout).text);
+			"(network.failure-timeout is %s)%s",
+			peer, self, human_duration(settings->network.failure_timeout).text,
+			report->phase == LINK_PROBING ? "; it fell silent at the first full-size "
+		                                        "frames, which may be an MTU problem"
+						      : "");
 		lose_peer(member, 0, cause.text);
 		break;
 	case LINK_RESTARTED:
@@ -71,7 +74,7 @@ static void judge(struct member *member, const struct link *link) {
 		member_leave(
 			member, CLOSE_FAILED,
 			"MTU problem: the path from node %s to node %s drops packets above %u "
-		        "bytes, and network.mtu is %u; lower that, or raise the MTU along the path",
+			"bytes, and network.mtu is %u; lower that, or raise the MTU along the path",
 			self, peer, report->detail + PORT_IP_UDP_SIZE,
 			(unsigned)settings->network.mtu);
 		break;

@@ -137,16 +137,21 @@ void flight_take_ack(struct link *link, const struct wire_ack *ack) {
 		flight->reordering = min_u64(flight->reordering * 2, REORDERING_MAX);
 		flight->last_lost = 0;
 	}
+	uint64_t newest_sent_at = 0;
 	LIST_EACH (node, &flight->parcels) {
 		struct parcel *parcel = OWNER(node, struct parcel, node);
 		if (parcel->packet > ack->largest)
 			break;
 		if (seen_check(ack, parcel->packet) != SEEN_ALREADY)
 			continue;
-		if (parcel->packet == ack->largest)
-			sample_round_trip(link, max_u64(link->hub->now - parcel->sent_at, 1));
+		// The ack of a credit may have waited, unless something has just prompted it.
+		if (parcel->packet > flight->largest_acked &&
+		    (parcel->kind != PARCEL_CREDIT || parcel->packet == ack->largest))
+			newest_sent_at = parcel->sent_at;
 		delivered(link, parcel);
 	}
+	if (newest_sent_at != 0)
+		sample_round_trip(link, max_u64(link->hub->now - newest_sent_at, 1));
 	link_stir(link);
 	if (ack->largest <= flight->largest_acked)
 		return;

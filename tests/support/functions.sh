@@ -37,3 +37,5 @@ says() {
 		return 1
 	}
 }
+# shellcheck source=tests/support/cluster.sh
+source "${BASH_SOURCE[0]%/*}/cluster.sh"

@@ -1,0 +1,51 @@
+// The scripts are in scenarios.sh.
+#include "tests/support/shell.h"
+
+#include <criterion/criterion.h>
+
+#define SCENARIOS ". \"$SOURCE/tests/e2e/scenarios.sh\"\n"
+
+#define PLAY(suite, name, script, needs) \
+	Test(suite, name) { \
+		needs; \
+		expect_success(SCENARIOS script); \
+	}
+#define ANYONE(suite, name) PLAY(suite, name, #name, )
+#define AS_ROOT(suite, name) PLAY(suite, name, #name, need_root())
+
+TestSuite(jobs, .init = scratch_enter, .fini = scratch_leave);
+TestSuite(recovery, .init = scratch_enter, .fini = scratch_leave);
+
+// clang-format off
+ANYONE(jobs, the_demo_reports_rate_and_buffers)
+ANYONE(jobs, every_exchange_carries_every_size)
+ANYONE(jobs, empty_records_pass_between_nodes)
+AS_ROOT(jobs, a_large_file_is_counted_through_loss)
+AS_ROOT(jobs, a_narrow_path_is_named)
+ANYONE(jobs, ping_checks_every_pair)
+ANYONE(jobs, a_dead_peer_fails_the_job)
+ANYONE(jobs, a_different_job_is_refused_on_both_sides)
+ANYONE(jobs, a_wrong_key_is_named_on_both_sides)
+AS_ROOT(jobs, a_full_disk_on_one_node_ends_them_all)
+ANYONE(jobs, a_stop_without_checkpoints_leaves_nothing)
+ANYONE(jobs, check_shows_the_plan)
+ANYONE(jobs, the_benchmark_runs_on_each_device)
+PLAY(jobs, flights_add_up_everywhere, "flights_add_up_everywhere",
+	(need_root(), need_data("flights-airport.csv")))
+PLAY(jobs, eight_nodes_on_af_packet, "eight_nodes_shuffle_through_heavy_loss af_packet", need_root())
+PLAY(jobs, eight_nodes_on_kernel, "eight_nodes_shuffle_through_heavy_loss kernel", need_root())
+PLAY(jobs, mpirun_starts_the_nodes, "mpirun_starts_a_node_for_each_rank", need_program("mpirun"))
+
+ANYONE(recovery, a_savepoint_moves_to_more_nodes_and_tasks)
+AS_ROOT(recovery, a_paused_node_is_fenced)
+ANYONE(recovery, a_second_start_takes_over_from_a_paused_one)
+ANYONE(recovery, what_has_changed_is_refused_by_name)
+ANYONE(recovery, damaged_checkpoints_are_named_and_never_loaded)
+ANYONE(recovery, nodes_must_share_the_checkpoint_folder)
+PLAY(recovery, random_kills_aligned, "random_kills aligned", need_root())
+PLAY(recovery, random_kills_unaligned, "random_kills unaligned", need_root())
+PLAY(recovery, random_kills_auto, "random_kills auto", need_root())
+PLAY(recovery, a_full_disk_fails_only_the_checkpoints,
+	"BASH_ENV=$SOURCE/tests/support/functions.sh unshare --mount bash -c '" SCENARIOS
+	"a_full_disk_fails_only_the_checkpoints'", need_root())
+// clang-format on
