@@ -48,7 +48,7 @@ static void judge(struct member *member, const struct link *link) {
 			"(network.failure-timeout is %s)%s",
 			peer, self, human_duration(settings->network.failure_timeout).text,
 			report->phase == LINK_PROBING ? "; it fell silent at the first full-size "
-		                                        "frames, which may be an MTU problem"
+							"frames, which may be an MTU problem"
 						      : "");
 		lose_peer(member, 0, cause.text);
 		break;

@@ -6,8 +6,8 @@
 
 static const struct ethdev *ethdev_of(const struct host *host) {
 	enum device_kind kind = host_node(host)->device_kind;
-	return kind == DEVICE_NONE || kind == DEVICE_KERNEL ? NULL
-							    : (struct ethdev *)host_device(host);
+	return kind == DEVICE_VIRTUAL || kind == DEVICE_PCI ? (struct ethdev *)host_device(host)
+							    : NULL;
 }
 
 struct device_facts device_facts(const struct host *host) {
