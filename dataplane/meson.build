@@ -32,6 +32,7 @@ sources += files(
   'port/arp.c',
   'port/ethernet.c',
   'port/ethernet_receive.c',
+  'raw/tester.c',
   'record/assembly.c',
   'record/piece.c',
   'state/arena.c',

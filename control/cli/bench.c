@@ -72,6 +72,12 @@ int bench_launch(
 		context, error);
 }
 
+void bench_print_line(const json_t *value) {
+	json_dumpf(value, stdout, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12));
+	putchar('\n');
+	fflush(stdout);
+}
+
 void bench_print_caveats(const json_t *result) {
 	size_t index = 0;
 	json_t *caveat = NULL;
@@ -99,7 +105,9 @@ int bench_report(
 	struct weir_error error;
 	int printed = 0;
 	json_object_set_new(result, "partial", json_boolean(status != 0));
-	if (flag_integer(arguments, "json")) {
+	if (flag_integer(arguments, "json") && flag_given(arguments, "interval")) {
+		bench_print_line(result);
+	} else if (flag_integer(arguments, "json")) {
 		printed = console_print_json(json_incref(result), &error);
 	} else {
 		print(result);

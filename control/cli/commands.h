@@ -13,6 +13,7 @@
 	X(ping_command) \
 	X(bench_exchange_command) \
 	X(bench_latency_command) \
+	X(bench_raw_command) \
 	X(doctor_command) \
 	X(topology_command) \
 	X(keygen_command) \

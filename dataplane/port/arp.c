@@ -36,6 +36,9 @@ void arp_plan(struct ethernet *ethernet, const uint32_t *node_ips) {
 		if (config->point_to_point) {
 			neighbour->mac = mac_to_word(&everyone);
 			neighbour->ask_at = NEVER;
+		} else if (config->tester_mac != NULL) {
+			neighbour->mac =
+				mac_to_word((const struct rte_ether_addr *)config->tester_mac);
 		}
 		ethernet->next_hops[node] = (uint16_t)(neighbour - ethernet->neighbours);
 	}

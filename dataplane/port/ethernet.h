@@ -33,6 +33,9 @@ struct ethernet_config {
 	bool point_to_point; // whatever is sent reaches the peer, so there is no need for ARP
 	uint16_t node_count;
 	const uint32_t *node_ips; // by node index; copied
+	// NULL in a job. A traffic tester sends to this MAC until ARP finds another, and takes
+	// datagrams for any UDP port as well as its own that a mirror has sent back.
+	const uint8_t *tester_mac;
 };
 
 // What a node's queues share: its addresses and its neighbours' MACs.

@@ -51,6 +51,11 @@ answer_ping(struct ethernet_queue *queue, struct rte_mbuf *packet, struct rte_et
 	ethernet_send_packet(queue, packet, from, RTE_ETHER_TYPE_IPV4);
 }
 
+static inline bool is_mirrored(const struct ethernet *ethernet, const struct rte_ipv4_hdr *ip) {
+	return ethernet->config.tester_mac != NULL &&
+		ip->src_addr == ethernet->headers.ip.src_addr && ip->next_proto_id == IPPROTO_UDP;
+}
+
 // The UDP checksum is not read: the payload carries a stronger check, and a virtual device may
 // pass on a sum that the sending kernel left for hardware to finish.
 static inline bool
@@ -59,7 +64,7 @@ accept_ip(struct ethernet_queue *queue, struct rte_mbuf *packet, const struct rt
 	const struct rte_ipv4_hdr *ip = rte_pktmbuf_mtod(packet, const struct rte_ipv4_hdr *);
 	if (unlikely(packet->data_len < sizeof(*ip)))
 		return refuse(queue, packet, DROP_BAD_IP);
-	if (unlikely(ip->dst_addr != ethernet->headers.ip.src_addr))
+	if (unlikely(ip->dst_addr != ethernet->headers.ip.src_addr) && !is_mirrored(ethernet, ip))
 		return refuse(queue, packet, DROP_NOT_OURS);
 
 	const uint16_t ip_size = rte_ipv4_hdr_len(ip);
@@ -80,7 +85,10 @@ accept_ip(struct ethernet_queue *queue, struct rte_mbuf *packet, const struct rt
 		return false;
 	}
 	const uint16_t worker = rte_be_to_cpu_16(udp->dst_port) - ethernet->config.udp;
-	if (unlikely(ip->next_proto_id != IPPROTO_UDP || worker >= ethernet->config.queue_count))
+	if (unlikely(
+		    ip->next_proto_id != IPPROTO_UDP ||
+		    (worker >= ethernet->config.queue_count &&
+	             ethernet->config.tester_mac == NULL)))
 		return refuse(queue, packet, DROP_NOT_OURS);
 	const uint16_t size = rte_be_to_cpu_16(udp->dgram_len);
 	if (unlikely(size < sizeof(*udp) || size > total - ip_size))

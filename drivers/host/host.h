@@ -21,6 +21,7 @@ struct host_request {
 	// For each worker, the most mbufs that it holds at once. The host adds what the device's
 	// rings, the port's staging and the pool's caches need.
 	const uint32_t *frames;
+	const uint8_t *tester_mac; // as in ethernet_config
 };
 
 struct host;

@@ -48,6 +48,7 @@ struct ethernet *device_ethernet(
 		.point_to_point = point_to_point,
 		.node_count = request->node_count,
 		.node_ips = ips,
+		.tester_mac = request->tester_mac,
 	};
 	memcpy(config.mac, mac, sizeof(config.mac));
 	return ethernet_new(&config, error);

@@ -1,0 +1,141 @@
+#include "control/base/json.h"
+#include "control/bench/raw/test.h"
+#include "control/cli/bench.h"
+#include "control/cli/bench_raw_print.h"
+#include "control/cli/commands.h"
+#include "control/cli/console.h"
+#include "control/cli/node.h"
+#include "dataplane/base/log.h"
+#include "drivers/host/nic.h"
+
+#include <rte_ether.h>
+
+#define USUAL_SEARCH_TRIALS 8
+#define FLOWS_MAX (UINT16_MAX + 1 - RAW_FIRST_FLOW_PORT)
+
+static void show_progress(void *context, const json_t *account) {
+	const struct arguments *arguments = context;
+	if (flag_given(arguments, "interval") && flag_integer(arguments, "json"))
+		bench_print_line(account);
+	else
+		log_line(LOG_NOTE, "%s", raw_trial_line(account).text);
+}
+
+static int run_node(struct job *job, uint32_t node, void *context) {
+	struct raw_test *test = context;
+	struct weir_error error;
+	json_t *result = NULL;
+	int status = console_finish(
+		raw_test_run(test, job, node, cli_catch_stop(), &result, &error), &error);
+	const bool failed =
+		json_is_false(json_object_get(json_object_get(result, "required"), "met")) ||
+		json_is_false(json_object_get(json_object_get(result, "search"), "found"));
+	status = bench_report(test->context, result, raw_print_result, status);
+	return status == 0 && failed ? WEIR_FAILED : status;
+}
+
+static int check_test(
+	const struct arguments *arguments, const struct job *job, const struct raw_test *test,
+	struct weir_error *error) {
+	const struct node *node = job->nodes;
+	if (node->device_kind == DEVICE_NONE)
+		return weir_reject(error, "%s has no nodes to send frames between", job->path);
+	if (job->node_count == 1 && !nic_is(node, "net_null") && !nic_is(node, "net_memif"))
+		return weir_reject(
+			error, "the job needs a second node, whose address the frames go to");
+	if (test->trial.flows > 1 && node->device_kind == DEVICE_KERNEL)
+		return weir_reject(
+			error, "--flows needs a DPDK device: a kernel socket has one source port");
+	if (test->search && test->interval > 0)
+		return weir_reject(error, "--search and --interval do not go together");
+	// A switch would copy frames for an unknown address to all of its ports.
+	const bool switched = node->device_kind == DEVICE_PCI ||
+		(node->device_kind == DEVICE_VIRTUAL && nic_interface(node).text[0] != '\0');
+	if (test->trial.far_end == FAR_NONE && switched && !flag_given(arguments, "far-mac"))
+		return weir_reject(
+			error, "--far-end none needs --far-mac, the address to send frames to");
+	return 0;
+}
+
+static int read_test(
+	const struct arguments *arguments, const struct job *job, struct raw_test *test,
+	struct weir_error *error) {
+	*test = (struct raw_test){
+		.trial =
+			{.far_end = flag_integer(arguments, "far-end"),
+	                 .both_ways = flag_integer(arguments, "both-ways"),
+	                 .flows = flag_integer(arguments, "flows"),
+	                 .duration = flag_seconds(arguments, "seconds"),
+	                 .settle = flag_seconds(arguments, "settle")},
+		.loss = flag_number(arguments, "loss"),
+		.search = flag_integer(arguments, "search"),
+		.warm_up = flag_seconds(arguments, "warm-up"),
+		.interval = flag_seconds(arguments, "interval"),
+		.progress = show_progress,
+		.context = (void *)arguments,
+	};
+	struct rte_ether_addr mac;
+	if (rte_ether_unformat_addr(flag_text(arguments, "far-mac"), &mac) != 0 ||
+	    !rte_is_valid_assigned_ether_addr(&mac))
+		return weir_reject(
+			error, "--far-mac: write one device's address, such as 02:00:00:00:00:01");
+	memcpy(test->far_mac, &mac, sizeof(test->far_mac));
+	if (frame_mix_parse(
+		    &test->trial.mix, flag_text(arguments, "frame-size"), job->nodes,
+		    job->settings.network.mtu, error) < 0 ||
+	    rate_parse(&test->rate, "--rate", flag_text(arguments, "rate"), error) < 0 ||
+	    rate_parse(&test->required, "--require", flag_text(arguments, "require"), error) < 0)
+		return -1;
+	return check_test(arguments, job, test, error);
+}
+
+static int bench_raw(const struct arguments *arguments, struct weir_error *error) {
+	struct raw_test test;
+	struct job *job = bench_job(arguments, NULL, error);
+	int result = job != NULL ? read_test(arguments, job, &test, error) : -1;
+	if (result == 0)
+		result = bench_launch(
+			arguments, job,
+			test.warm_up +
+				test.trial.duration * (test.search ? USUAL_SEARCH_TRIALS : 1),
+			run_node, &test, error);
+	job_free(job);
+	return result;
+}
+
+static const struct weir_option flags[] = {
+	FLAG_NODE,
+	BENCH_FLAGS,
+	{"frame-size", WEIR_TEXT, "64", .help = "In bytes, FCS included, or imix"},
+	{"rate", WEIR_TEXT, "max",
+         .help = "Frames a second, or 10Gbps on the wire, or 50% of the link"},
+	{"both-ways", WEIR_BOOLEAN, .help = "The far end sends every frame back"},
+	{"flows", WEIR_INTEGER, "1", .min = 1, .max = FLOWS_MAX,
+         .help = "UDP source ports for each worker"},
+	{"search", WEIR_BOOLEAN, .help = "Find the highest rate within --loss, up to --rate"},
+	{"loss", WEIR_NUMBER, "0", .max = 1,
+         .help = "The share of frames that may be lost, such as 0.1%"},
+	{"require", WEIR_TEXT, .help = "Exit 1 unless this rate gets through within --loss"},
+	{"seconds", WEIR_NUMBER, "1", .min = 0.001, .max = 1e7,
+         .help = "How long to send; in a search, for each trial"},
+	{"interval", WEIR_NUMBER, .min = 0.001, .max = 1e6,
+         .help = "Pause and report after every so many seconds"},
+	{"settle", WEIR_NUMBER, "0.2", .min = 0.001, .max = 60,
+         .help = "Seconds without an arrival before the rest count as lost"},
+	{"far-end", WEIR_CHOICE, "auto", far_end_names,
+         .help = "What the second node is; testpmd's macswap is a mirror"},
+	{"far-mac", WEIR_TEXT, "02:00:00:00:00:00",
+         .help = "Where to send if the far end does not answer ARP"},
+	FLAG_WARM_UP("0"),
+	FLAG_DRY_RUN,
+	FLAG_JSON,
+	{NULL},
+};
+
+const struct command bench_raw_command = {
+	.name = "bench raw",
+	.usage = "[JOB]",
+	.help = "Send frames with no credits or resends, and account for every lost one",
+	.flags = flags,
+	.run = bench_raw,
+};
