@@ -40,7 +40,7 @@ static int meet_far_end(
 		return talk_silence(
 			station,
 			"; run weir bench raw there too, or a mirror such as testpmd in macswap "
-		        "mode, or pass --far-end none",
+			"mode, or pass --far-end none",
 			error);
 	const enum far_end found = answer == NULL ? FAR_NONE
 		: json_is_null(answer)            ? FAR_MIRROR
@@ -143,7 +143,7 @@ measure(struct station *station, struct raw_test *test, json_t **result, struct 
 		return weir_reject(
 			error,
 			"--search and --both-ways need a far end that counts frames or returns "
-		        "them");
+			"them");
 	trial->both_ways |= trial->far_end == FAR_MIRROR;
 	trial->link_speed = device_facts(station->host).link_speed;
 	test->required.amount = rate_resolve(test->required, &trial->mix, trial->link_speed, error);

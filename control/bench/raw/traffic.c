@@ -30,7 +30,7 @@ int frame_mix_parse(
 			return weir_reject(
 				error,
 				"--frame-size: %u bytes need an MTU of %u, but network.mtu is %u; "
-			        "raise it on both nodes with --mtu",
+				"raise it on both nodes with --mtu",
 				mix->sizes[i], mix->sizes[i] - link, mtu);
 		mix->mean += (double)mix->sizes[i] / mix->count;
 	}
@@ -89,7 +89,7 @@ double rate_resolve(
 		return weir_reject(
 			error,
 			"this device has no link speed to take a percentage of; give a rate such "
-		        "as 1.5Mpps or 10Gbps");
+			"as 1.5Mpps or 10Gbps");
 	const double bits =
 		rate.unit == RATE_LINK_SHARE ? rate.amount * (double)link_speed : rate.amount;
 	return rate.unit == RATE_FRAMES ? rate.amount : bits / 8 / (mix->mean + WIRE_OVERHEAD);

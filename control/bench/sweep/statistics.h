@@ -1,0 +1,27 @@
+// Statistics that assume nothing about the noise. Timings on a shared machine jump between levels,
+// which would fool a t-test, so these go by ranks.
+#pragma once
+
+#include <stdint.h>
+
+struct estimate {
+	double median;
+	// Holds the true median with this confidence: 95% or more from six values on.
+	double low, high, confidence;
+};
+
+// Sorts the values, of which there is at least one.
+struct estimate estimate_median(double *values, uint32_t count);
+
+struct observation {
+	double value;
+	uint32_t stratum; // only observations of one stratum are compared with each other
+	uint32_t group;
+};
+
+// A permutation form of the Kruskal-Wallis test: the chance of groups that differ this much if the
+// group does not matter. Reorders the observations. Seeded, so the same data gives the same answer.
+// 1 when out of memory.
+double rank_test(struct observation *observations, uint32_t count, uint32_t group_count);
+
+void shuffle(uint32_t *items, uint32_t count, uint64_t *seed);

@@ -1,0 +1,271 @@
+#include "control/base/human.h"
+#include "control/base/json.h"
+#include "control/base/text.h"
+#include "control/bench/sweep/journal.h"
+#include "control/bench/sweep/report.h"
+#include "control/bench/sweep/runner.h"
+#include "control/cli/commands.h"
+#include "control/cli/console.h"
+#include "control/cli/node.h"
+#include "dataplane/base/error.h"
+#include "dataplane/base/log.h"
+#include "drivers/host/clock.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+#define BAR_WIDTH 24
+
+struct session {
+	const struct arguments *arguments;
+	struct sweep sweep;
+	struct runner runner;
+	struct journal journal;
+	json_t *baseline; // may be NULL
+	json_t *errors;   // by cell
+	bool impossible[SWEEP_CELLS_MAX];
+	uint32_t impossible_count;
+	double seconds; // of one round
+	uint64_t memory;
+	bool follows; // the first node, and so the results, are on another host
+	bool failed;
+};
+
+static struct sweep_label label_of(const struct session *session, uint32_t cell) {
+	json_t *settings = sweep_settings(&session->sweep, cell);
+	struct sweep_label label = sweep_label(settings);
+	json_decref(settings);
+	return label;
+}
+
+static bool is_listed(const char *name, const char *list) {
+	for (size_t size = 0; *(list += strspn(list, ", ")) != '\0'; list += size)
+		if ((size = strcspn(list, ", ")) == strlen(name) && strncmp(list, name, size) == 0)
+			return true;
+	return false;
+}
+
+// Tries every cell without traffic, so that a mistake shows now and not hours in.
+static int rehearse(struct session *session, struct weir_error *error) {
+	const bool goes_on = flag_integer(session->arguments, "skip-impossible") ||
+		flag_integer(session->arguments, "dry-run");
+	for (uint32_t cell = 0; cell < session->sweep.cell_count; cell++) {
+		json_t *needs = runner_run(&session->runner, cell, true, error);
+		if (session->runner.stop->presses > 0) {
+			json_decref(needs);
+			return weir_fail(error, "stopped");
+		}
+		json_array_append_new(
+			session->errors, needs == NULL ? json_from_text(error->text) : json_null());
+		if (needs == NULL && !goes_on)
+			return error_prefix(
+				error, "%s: %s", session->sweep.path, label_of(session, cell).text);
+		session->impossible[cell] = needs == NULL;
+		session->impossible_count += needs == NULL;
+		session->seconds += number_at(needs, "seconds");
+		session->memory = max_u64(session->memory, integer_at(needs, "memory_bytes"));
+		if (needs != NULL && session->runner.nodes != NULL)
+			session->follows =
+				!is_listed(text_at(needs, "first_node"), session->runner.nodes);
+		json_decref(needs);
+	}
+	return 0;
+}
+
+static int print_plan(const struct session *session, struct weir_error *error) {
+	const struct sweep *sweep = &session->sweep;
+	const uint32_t cells = sweep->cell_count - session->impossible_count;
+	const double seconds = session->seconds * sweep->repeats;
+	const bool as_json = flag_integer(session->arguments, "json");
+	json_t *listed = json_array();
+	for (uint32_t cell = 0; cell < sweep->cell_count; cell++) {
+		json_t *why = json_array_get(session->errors, cell);
+		json_array_append_new(
+			listed,
+			json_pack(
+				"{so sO}", "settings", sweep_settings(sweep, cell), "error", why));
+		if (!as_json)
+			printf("%s%s%s\n", ESCAPED(label_of(session, cell).text),
+			       json_is_string(why) ? ": impossible: " : "",
+			       json_is_string(why) ? ESCAPED(json_string_value(why)) : "");
+	}
+	json_t *plan = json_pack(
+		"{si sf sI so}", "runs", cells * sweep->repeats, "seconds", seconds, "memory_bytes",
+		(json_int_t)session->memory, "cells", listed);
+	if (!as_json)
+		printf("%u cells, %u runs: about %s, and up to %s on a node\n", cells,
+		       cells * sweep->repeats, human_duration((uint64_t)(seconds * SECOND)).text,
+		       human_size(session->memory).text);
+	const int result = as_json ? console_print_json(json_incref(plan), error) : 0;
+	json_decref(plan);
+	if (result == 0 && session->impossible_count > 0 &&
+	    !flag_integer(session->arguments, "skip-impossible"))
+		return weir_reject(
+			error,
+			"cells that are impossible here: %u; --skip-impossible runs the others",
+			session->impossible_count);
+	return result;
+}
+
+static void
+show_progress(const struct session *session, uint32_t done, double pace, uint32_t cell) {
+	const uint32_t total =
+		(session->sweep.cell_count - session->impossible_count) * session->sweep.repeats;
+	char bar[BAR_WIDTH + 1] = "", line[768];
+	for (uint32_t i = 0; i < BAR_WIDTH; i++)
+		bar[i] = i * total < done * BAR_WIDTH ? '#' : '.';
+	snprintf(
+		line, sizeof(line), "[%s] run %u of %u, %s left: %s", bar, done + 1, total,
+		human_duration((uint64_t)(pace * (total - min_u64(total, done)))).text,
+		label_of(session, cell).text);
+	if (isatty(STDERR_FILENO))
+		console_status(line);
+	else
+		log_line(LOG_NOTE, "%s", line);
+}
+
+// A run that fails is noted, and the sweep goes on.
+static int
+run_cell(struct session *session, uint32_t cell, uint32_t round, struct weir_error *error) {
+	json_t *result = runner_run(&session->runner, cell, false, error);
+	if (json_is_number(json_object_get(result, session->sweep.metric)))
+		return journal_add(&session->journal, &session->sweep, cell, round, result, error);
+	if (result != NULL)
+		weir_fail(error, "the run did not measure %s", session->sweep.metric);
+	json_decref(result);
+	if (session->runner.stop->presses > 0 || (result != NULL && session->follows))
+		return 0;
+	log_line(LOG_WARNING, "%s: %s", label_of(session, cell).text, error->text);
+	json_array_set_new(session->errors, cell, json_from_text(error->text));
+	session->failed = true;
+	return 0;
+}
+
+static int run_rounds(struct session *session, struct weir_error *error) {
+	const struct sweep *sweep = &session->sweep;
+	const uint64_t start = clock_now();
+	const uint32_t resumed = session->journal.count;
+	uint32_t cells[SWEEP_CELLS_MAX], done = 0;
+	if (resumed > 0)
+		log_line(
+			LOG_NOTE, "resuming %s, which holds %u runs", session->journal.folder,
+			resumed);
+	for (uint32_t round = 0; round < sweep->repeats; round++) {
+		sweep_shuffle(sweep, round, cells);
+		for (const uint32_t *cell = cells;
+		     cell < cells + sweep->cell_count && session->runner.stop->presses == 0;
+		     cell++) {
+			if (session->impossible[*cell] ||
+			    (!session->follows &&
+			     session->journal.runs[*cell * sweep->repeats + round] != NULL))
+				continue;
+			show_progress(
+				session, resumed + done,
+				done > 0 ? (double)(clock_now() - start) / done
+					 : session->seconds * SECOND / sweep->cell_count,
+				*cell);
+			done++;
+			if (run_cell(session, *cell, round, error) < 0)
+				return -1;
+		}
+	}
+	console_status(NULL);
+	return 0;
+}
+
+static int publish(struct session *session, struct weir_error *error) {
+	const struct arguments *arguments = session->arguments;
+	const struct journal *journal = &session->journal;
+	json_t *report = report_new(&session->sweep, journal->runs, session->errors);
+	const bool passed = session->baseline == NULL ||
+		baseline_compare(report, session->baseline, flag_number(arguments, "tolerance"));
+	(flag_integer(arguments, "json")          ? report_write_json
+	         : flag_integer(arguments, "csv") ? report_write_csv
+	                                          : report_write_table)(stdout, report);
+	fflush(stdout);
+	const bool written =
+		journal_write_file(journal, "results.json", report_write_json, report, error) ==
+			0 &&
+		journal_write_file(journal, "results.csv", report_write_csv, report, error) == 0 &&
+		journal_write_file(journal, "report.html", report_write_html, report, error) == 0;
+	json_decref(report);
+	if (!written)
+		return -1;
+	log_line(
+		LOG_NOTE, "report.html, results.json, results.csv and runs.jsonl are in %s",
+		journal->folder);
+	if (session->runner.stop->presses > 0 || session->failed)
+		return weir_fail(
+			error, "%s; the same command does the runs that are missing",
+			session->failed ? "some runs failed" : "stopped");
+	if (journal_finish(&session->journal, error) < 0)
+		return -1;
+	return passed ? 0 : weir_fail(error, "worse than the baseline");
+}
+
+static int conduct(struct session *session, struct weir_error *error) {
+	const struct arguments *arguments = session->arguments;
+	const char *baseline = flag_text(arguments, "baseline");
+	if (session->runner.launcher != NULL && session->runner.nodes != NULL)
+		return weir_reject(
+			error, "--launcher starts every node, so it does not go with --node");
+	if (sweep_read(&session->sweep, arguments->operands[0], error) < 0 ||
+	    (baseline != NULL &&
+	     (session->baseline = baseline_read(baseline, &session->sweep, error)) == NULL) ||
+	    rehearse(session, error) < 0)
+		return -1;
+	if (flag_integer(arguments, "dry-run"))
+		return print_plan(session, error);
+	if (session->impossible_count == session->sweep.cell_count)
+		return weir_reject(
+			error, "every cell is impossible: %s",
+			json_string_value(json_array_get(session->errors, 0)));
+	if (session->follows)
+		return run_rounds(session, error) < 0
+			? -1
+			: session->failed || session->runner.stop->presses > 0;
+	if (journal_open(
+		    &session->journal, &session->sweep, flag_text(arguments, "out"),
+		    flag_integer(arguments, "fresh"), error) < 0 ||
+	    run_rounds(session, error) < 0)
+		return -1;
+	return publish(session, error);
+}
+
+static int bench_sweep(const struct arguments *arguments, struct weir_error *error) {
+	struct session session = {arguments, .errors = json_array()};
+	signal(SIGCHLD, SIG_DFL); // if it came ignored, statuses would be lost
+	session.runner = (struct runner){
+		&session.sweep, flag_text(arguments, "launcher"), flag_text(arguments, "node"),
+		cli_catch_stop()};
+	const int result = conduct(&session, error);
+	journal_close(&session.journal);
+	sweep_free(&session.sweep);
+	json_decref(session.baseline);
+	json_decref(session.errors);
+	return result;
+}
+
+static const struct weir_option flags[] = {
+	{"dry-run", WEIR_BOOLEAN, .help = "Check every cell, and show the time and memory needed"},
+	{"skip-impossible", WEIR_BOOLEAN, .help = "Leave out the cells that cannot run here"},
+	{"out", WEIR_TEXT, .help = "The folder for results; by default NAME.results"},
+	{"fresh", WEIR_BOOLEAN, .help = "Start over rather than resume"},
+	{"baseline", WEIR_TEXT,
+         .help = "An earlier results.json; exit 1 if a cell has become worse"},
+	{"tolerance", WEIR_NUMBER, "5%", .max = 1,
+         .help = "How much worse than the baseline still passes"},
+	{"node", WEIR_TEXT, .help = "The nodes to run on this machine, such as a or a,b"},
+	{"launcher", WEIR_TEXT, .help = "Starts each run across hosts, such as 'srun -N2'"},
+	{"csv", WEIR_BOOLEAN, .help = "Print CSV"},
+	FLAG_JSON,
+	{NULL},
+};
+
+const struct command bench_sweep_command = {
+	.name = "bench sweep",
+	.usage = "FILE",
+	.help = "Run a bench mode over a matrix of settings, and say which of them matter",
+	.flags = flags,
+	.run = bench_sweep,
+};
