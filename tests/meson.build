@@ -4,6 +4,9 @@ if not criterion.found()
 endif
 
 test_sources = files(
+  'bench/arithmetic_test.c',
+  'bench/modes_test.c',
+  'bench/sweep_test.c',
   'cli/arguments_test.c',
   'cli/launch_test.c',
   'cli/text_test.c',

@@ -19,6 +19,8 @@ struct device_facts device_facts(const struct host *host) {
 	const struct ethdev *ethdev = ethdev_of(host);
 	struct device_facts facts = {
 		.pause = "", .queues = host_node(host)->worker_count, .link_up = true};
+	if (host_node(host)->device_kind == DEVICE_MEMIF)
+		facts.link_up = host_device(host)->ops->trouble(host_device(host), 0) == NULL;
 	if (ethdev == NULL)
 		return facts;
 	const uint16_t port = ethdev->port_id;

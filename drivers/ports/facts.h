@@ -26,6 +26,6 @@ struct device_counts {
 	uint64_t pause_frames; // in either direction
 };
 
-// The kernel port has no such figures, and always a link.
+// Only DPDK's devices have such figures. The kernel port always has a link.
 struct device_facts device_facts(const struct host *host);
 struct device_counts device_counts(const struct host *host);

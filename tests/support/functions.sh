@@ -4,6 +4,8 @@ unset BASH_ENV
 set -eE -o pipefail
 trap 'echo "failed ($?): $BASH_COMMAND" >&2' ERR
 
+# shellcheck source=tests/support/bench.sh
+source "${BASH_SOURCE[0]%/*}/bench.sh"
 # shellcheck source=tests/support/network.sh
 source "${BASH_SOURCE[0]%/*}/network.sh"
 # shellcheck source=tests/support/ports.sh
