@@ -64,3 +64,28 @@ repeat() {
 table() {
 	column -t -s $'\t'
 }
+
+# memif_job STAGE...: a job.yaml with the nodes a and b.
+memif_job() {
+	printf 'name: bench-%s\nnodes: [{name: a, device: memif}, {name: b, device: memif}]\n' $$ >job.yaml
+	stages "$@"
+}
+
+# run_for SECONDS [OPTION]...: runs job.yaml, stops it, and prints its summary.
+run_for() {
+	rm -rf checkpoints
+	timeout --foreground "$1" weir run job.yaml --summary summary.json "${@:2}" 2>log || true
+	jq -e 'select(.status == "stopped" or (.error | startswith("stopped")))' summary.json || cat log >&2
+}
+
+# cost OPTIONS OPTIONS: the rate of the exchange with the second options, over that with the first.
+cost() {
+	pair() {
+		rm -rf checkpoints
+		for options in "$1" "$2"; do
+			# shellcheck disable=SC2086
+			rate weir bench exchange --json --seconds "$seconds" $options
+		done | jq -sc .
+	}
+	repeat pair "$1" "$2" | statistics 'map(.[1] / .[0]) | median | places(3)'
+}
