@@ -139,6 +139,20 @@ struct weir_run {
 	uint64_t restored; // the checkpoint that the tasks start from; 0 for none
 };
 
+// Lets the tasks before a WEIR_KEYED stage fold the records of a key into a partial result, which
+// crosses the exchange in their place within 50 ms. Any record may still reach `process`, and the
+// order of records is lost. weir sees to checkpoints.
+struct weir_combiner {
+	uint32_t size; // of a partial result, which starts as zero bytes that stand for no records
+	// On a sender's worker: folds each record into its key's result, which is aligned to 8.
+	// Returns how many leading records it has; one that it will not take goes to `process`.
+	uint32_t (*add)(
+		const struct weir_stage *stage, const struct weir_batch *batch, void **results);
+	// As `process`, for records whose values are partial results, not aligned. `window` is the
+	// time of day at which their window began, or 0; see weir_stage_combine.
+	int (*merge)(struct weir_task *task, const struct weir_batch *partials, uint64_t window);
+};
+
 // Any callback may be NULL. Those that return int give 0, or -1 after filling in the error
 // (weir_task_error for a task), which fails the job.
 struct weir_operator {
@@ -146,7 +160,8 @@ struct weir_operator {
 	const char *help;
 	const struct weir_option *options; // ends with a NULL name
 	unsigned traits;
-	uint32_t state_size; // bytes of keyed state per key; 0 for none
+	uint32_t state_size;                  // bytes of keyed state per key; 0 for none
+	const struct weir_combiner *combiner; // NULL for none
 
 	// Stage callbacks may block. `prepare` runs in every process that reads the job, upstream
 	// stages first; it checks options and may add traits, but leaves the outside world alone.
@@ -227,6 +242,17 @@ uint32_t weir_stage_node(const struct weir_stage *stage, uint32_t task);
 // Whether this process stands for that node. In `weir check` it stands for all of them.
 bool weir_stage_is_here(const struct weir_stage *stage, uint32_t task);
 void weir_stage_add_traits(struct weir_stage *stage, unsigned traits); // in `prepare`
+
+enum weir_combining {
+	WEIR_COMBINE_AUTO, // while keys repeat enough for it to pay; the default
+	WEIR_COMBINE_ALWAYS,
+	WEIR_COMBINE_NEVER,
+};
+
+// In `prepare`, for an operator with a combiner. Unless `window` is 0, no partial result spans a
+// multiple of that many nanoseconds of weir_wall_time.
+void weir_stage_combine(struct weir_stage *stage, enum weir_combining when, uint64_t window);
+
 void weir_stage_set_data(struct weir_stage *stage, void *data);
 void *weir_stage_data(const struct weir_stage *stage);
 
@@ -294,7 +320,7 @@ int weir_reserve(
 
 // Tells the next stages what the records from here on hold. The bytes are copied.
 int weir_describe(struct weir_task *task, struct weir_bytes description);
-// Sends partly filled frames now rather than at the flush timeout.
+// Sends partial results and partly filled frames now rather than at the flush timeout.
 void weir_flush(struct weir_task *task);
 
 // Monotonic nanoseconds at the start of this turn.

@@ -211,7 +211,12 @@ static int wire_lanes(
 		writer->lanes[writer->lane_count++] = (struct lane){
 			edge->first_output, width,
 			.hashed = edge->exchange == WEIR_HASH && width > 1, .next = index % width};
-	return 0;
+	if (!stage_combines(edge->to))
+		return 0;
+	struct lane *lane = &writer->lanes[writer->lane_count - 1];
+	lane->combiner = combiner_new(&writer->output, lane->first, width, edge->to);
+	writer->combines = true;
+	return lane->combiner != NULL ? 0 : error_no_memory(error);
 }
 
 static int add_job_task(

@@ -42,3 +42,13 @@ void csv_keep_row(struct buffer *row, size_t start) {
 	row->data[start] = '"';
 	row->data[first_end + 1] = '"';
 }
+
+void csv_append_hex(struct buffer *row, struct weir_bytes bytes) {
+	static const char digits[] = "0123456789abcdef";
+	const uint8_t *from = bytes.data;
+	uint8_t *to = buffer_extend(row, bytes.size * 2);
+	for (size_t i = 0; to != NULL && i < bytes.size; i++) {
+		to[2 * i] = digits[from[i] >> 4];
+		to[2 * i + 1] = digits[from[i] & 15];
+	}
+}

@@ -30,6 +30,11 @@ void weir_stage_add_traits(struct weir_stage *stage, unsigned traits) {
 	stage->traits |= traits;
 }
 
+void weir_stage_combine(struct weir_stage *stage, enum weir_combining when, uint64_t window) {
+	stage->combining = when;
+	stage->combining_window = window;
+}
+
 void weir_stage_set_data(struct weir_stage *stage, void *data) {
 	stage->data = data;
 }

@@ -36,6 +36,8 @@ struct weir_stage {
 	struct task_place *places;    // one for each task
 	uint32_t here;                // the node that this process is, or EVERY_NODE
 	struct stage_fact *facts;     // newest first
+	enum weir_combining combining;
+	uint64_t combining_window;
 	void *data;
 };
 

@@ -1,4 +1,5 @@
-// `count` and `sum`: one total for each key, emitted as decimal text when the input ends.
+// `count` and `sum`: one total for each key, emitted as decimal text when a window or the input
+// ends.
 #pragma once
 
 #include <weir.h>

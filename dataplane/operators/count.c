@@ -1,12 +1,30 @@
 #include "dataplane/operators/aggregate.h"
 #include "dataplane/operators/totals.h"
 
-// A key's state is its count. A key exists only once counted, so 0 can mean "emitted".
+#include <string.h>
 
-static int add(struct weir_task *task, const struct weir_batch *batch, void **states) {
-	(void)task;
+// A key's state is its count.
+
+static uint32_t
+combine(const struct weir_stage *stage, const struct weir_batch *batch, void **states) {
+	(void)stage;
 	for (uint32_t i = 0, count = batch->count; i < count; i++)
 		++*(uint64_t *)states[i];
+	return batch->count;
+}
+
+static int add(struct weir_task *task, const struct weir_batch *batch, void **states) {
+	combine(weir_task_info(task)->stage, batch, states);
+	return 0;
+}
+
+static int merge(struct weir_task *task, const struct weir_batch *partials, void **states) {
+	(void)task;
+	for (uint32_t i = 0; i < partials->count; i++) {
+		uint64_t partial = 0;
+		memcpy(&partial, weir_batch_at(partials, i).value, sizeof(partial));
+		*(uint64_t *)states[i] += partial;
+	}
 	return 0;
 }
 
@@ -15,22 +33,13 @@ static bool read_count(const void *state, struct decimal *total) {
 	return total->units != 0;
 }
 
-static void mark_emitted(void *state) {
-	*(uint64_t *)state = 0;
+static int open_task(struct weir_task *task) {
+	static const struct totals_kind kind = {add, merge, read_count};
+	return totals_open(task, &kind);
 }
 
-static int process(struct weir_task *task, const struct weir_batch *batch) {
-	return totals_process(task, batch, add);
-}
-
-static enum weir_step produce(struct weir_task *task) {
-	return totals_produce(task, &(const struct totals_kind){read_count, mark_emitted});
-}
-
-static const struct weir_option options[] = {
-	{.name = "as", .type = WEIR_TEXT, .fallback = "count", .help = "the result column's name"},
-	{NULL},
-};
+static const struct weir_option options[] = {TOTALS_OPTIONS("count"), {NULL}};
+static const struct weir_combiner combiner = {sizeof(uint64_t), combine, totals_merge};
 
 const struct weir_operator count_operator = {
 	.name = "count",
@@ -38,10 +47,7 @@ const struct weir_operator count_operator = {
 	.options = options,
 	.traits = WEIR_KEYED | WEIR_KEYS_ONLY,
 	.state_size = sizeof(uint64_t),
-	.prepare = totals_prepare,
-	.open = totals_open,
-	.close = totals_close,
-	.process = process,
-	.describe = totals_describe,
-	.produce = produce,
+	.combiner = &combiner,
+	.open = open_task,
+	TOTALS_CALLBACKS,
 };

@@ -1,44 +1,106 @@
 #include "dataplane/operators/totals.h"
 
 #include "dataplane/base/error.h"
-#include "dataplane/format/inputs.h"
 #include "dataplane/format/text.h"
+#include "dataplane/operators/results.h"
+#include "dataplane/operators/window.h"
 
 #include <stdlib.h>
+#include <time.h>
 
-enum { EMIT_BATCH = 256 };
+const char *const combine_choices[] = {
+	[WEIR_COMBINE_AUTO] = "auto",
+	[WEIR_COMBINE_ALWAYS] = "true",
+	[WEIR_COMBINE_NEVER] = "false",
+	NULL,
+};
 
 struct totals {
 	struct inputs inputs;
-	bool described;
-	uint64_t cursor;
+	struct window window; // of length 0 if there are none
+	struct results results;
+};
 
-	// The totals being emitted.
-	struct weir_record records[EMIT_BATCH];
-	void *states[EMIT_BATCH];
-	uint64_t cursors[EMIT_BATCH];
-	char texts[EMIT_BATCH][DECIMAL_TEXT_MAX];
+// A windowed task's entry. The input's description follows, since a restored window may have to go
+// out before any input has come.
+struct saved {
+	struct window_position position;
+	uint64_t described_by;
 };
 
 int totals_prepare(struct weir_stage *stage, struct weir_error *error) {
+	uint64_t window = weir_option_integer(stage, "window");
 	if (text_trim(text_of(weir_option_text(stage, "as"))).size == 0)
 		return weir_reject_option(stage, "as", error, "'as' must name the result's column");
+	if (window % MILLISECOND != 0)
+		return weir_reject_option(
+			stage, "window", error, "'window' must be a whole number of milliseconds");
+	if (window != 0)
+		weir_stage_add_traits(stage, WEIR_POOLS_ENTRIES);
+	weir_stage_combine(stage, weir_option_integer(stage, "combine"), window);
 	return 0;
 }
 
-int totals_open(struct weir_task *task) {
+int totals_inspect(struct weir_stage *stage, struct weir_error *error) {
+	if (weir_option_given(stage, "window") && weir_stage_info(stage)->values_summed)
+		return weir_reject_option(
+			stage, "window", error,
+			"with a window it emits whole rows, which a later sum cannot add up");
+	return 0;
+}
+
+static int restore(struct weir_task *task, struct totals *totals) {
+	const struct weir_entry *entries = NULL;
+	for (size_t i = weir_restored(task, &entries); i-- > 0;) {
+		struct weir_bytes rest = entries[i].bytes;
+		struct saved saved;
+		if (!bytes_read(&rest, &saved, sizeof(saved)))
+			return weir_fail(weir_task_error(task), "the saved window is cut short");
+		window_restore(&totals->window, saved.position);
+		if (rest.size > 0 &&
+		    inputs_describe(&totals->inputs, task, saved.described_by, rest) < 0)
+			return -1;
+		weir_set_timer(task, 0);
+	}
+	return 0;
+}
+
+int totals_snapshot(struct weir_task *task, uint64_t checkpoint) {
+	(void)checkpoint;
+	struct totals *totals = weir_task_data(task);
+	if (totals->window.length == 0)
+		return 0;
+	const struct saved saved = {
+		window_save(&totals->window, task), totals->inputs.described_by};
+	struct buffer entry = {0};
+	buffer_append(&entry, &saved, sizeof(saved));
+	buffer_append(&entry, totals->inputs.bytes.data, totals->inputs.bytes.size);
+	int result = entry.failed
+		? error_no_memory(weir_task_error(task))
+		: weir_save(task, weir_task_info(task)->index, buffer_bytes(&entry));
+	buffer_free(&entry);
+	return result;
+}
+
+int totals_open(struct weir_task *task, const struct totals_kind *kind) {
 	struct totals *totals = calloc(1, sizeof(*totals));
 	if (totals == NULL)
 		return error_no_memory(weir_task_error(task));
 	totals->inputs.keys_only = true;
+	totals->window.length = weir_option_integer(weir_task_info(task)->stage, "window");
+	totals->results.kind = kind;
+	totals->results.inputs = &totals->inputs;
 	weir_task_set_data(task, totals);
-	return 0;
+	tzset(); // or the first gmtime_r would read a file, on the worker
+	return restore(task, totals);
 }
 
 void totals_close(struct weir_task *task) {
 	struct totals *totals = weir_task_data(task);
-	if (totals != NULL)
+	if (totals != NULL) {
 		inputs_free(&totals->inputs);
+		results_free(&totals->results);
+	}
 	free(totals);
 }
 
@@ -51,10 +113,14 @@ int totals_describe(struct weir_task *task, uint32_t input, struct weir_bytes de
 	return inputs_describe(&totals->inputs, task, input, description);
 }
 
-int totals_process(struct weir_task *task, const struct weir_batch *batch, totals_add *add) {
+static int
+take(struct weir_task *task, const struct weir_batch *batch, uint64_t window, bool partials) {
 	struct totals *totals = weir_task_data(task);
+	const struct totals_kind *kind = totals->results.kind;
 	if (inputs_admit(&totals->inputs, task) < 0)
 		return -1;
+	if (totals->window.length != 0 && !window_admit(&totals->window, task, window))
+		return 0;
 	uint32_t done = 0;
 	while (done < batch->count) {
 		void *states[WEIR_STATE_BATCH];
@@ -63,63 +129,41 @@ int totals_process(struct weir_task *task, const struct weir_batch *batch, total
 		if (ready == 0)
 			break;
 		rest.count = ready;
-		if (ready < 0 || add(task, &rest, states) < 0)
+		if (ready < 0 || (partials ? kind->merge : kind->add)(task, &rest, states) < 0)
 			return -1;
 		done += ready;
 	}
-	return done;
+	return (int)done;
 }
 
-static int describe_output(struct weir_task *task, struct totals *totals) {
-	struct description output = description_decode(buffer_bytes(&totals->inputs.bytes));
-	output.content = CONTENT_PAIRS;
-	output.value_name = text_of(weir_option_text(weir_task_info(task)->stage, "as"));
-	struct buffer bytes = {0};
-	description_encode(&output, &bytes);
-	int result = bytes.failed ? error_no_memory(weir_task_error(task))
-				  : weir_describe(task, buffer_bytes(&bytes));
-	buffer_free(&bytes);
-	totals->described = true;
-	return result;
+int totals_process(struct weir_task *task, const struct weir_batch *batch) {
+	return take(task, batch, WINDOW_OF_ARRIVAL, false);
 }
 
-// Looks at EMIT_BATCH keys at most and lists those still to emit. False once it has seen the last.
-static bool gather(struct weir_task *task, const struct totals_kind *kind, uint32_t *count) {
+int totals_merge(struct weir_task *task, const struct weir_batch *partials, uint64_t window) {
+	return take(task, partials, window, true);
+}
+
+enum weir_step totals_produce(struct weir_task *task) {
 	struct totals *totals = weir_task_data(task);
-	for (uint32_t seen = 0; seen < EMIT_BATCH; seen++) {
-		struct weir_state_item item;
-		struct decimal total;
-		totals->cursors[*count] = totals->cursor;
-		enum weir_walk walk = weir_state_next(task, &totals->cursor, &item);
-		if (walk != WEIR_WALK_ITEM)
-			return walk != WEIR_WALK_END;
-		if (!kind->read(item.value, &total))
-			continue;
-		char *text = totals->texts[*count];
-		totals->states[*count] = item.value;
-		totals->records[(*count)++] = (struct weir_record){
-			item.key.data, (const uint8_t *)text, item.key.size,
-			decimal_format(&total, text)};
-	}
-	return true;
+	struct window *window = &totals->window;
+	if (window->length == 0)
+		return results_emit(&totals->results, task, text_of(""));
+	char text[WINDOW_TEXT_MAX];
+	if (window->at.holds)
+		window_close(window);
+	enum weir_step step = results_emit(&totals->results, task, window_format(window, text));
+	if (step == WEIR_STEP_DONE)
+		window->at.holds = false;
+	return step;
 }
 
-enum weir_step totals_produce(struct weir_task *task, const struct totals_kind *kind) {
+int totals_timer(struct weir_task *task) {
 	struct totals *totals = weir_task_data(task);
-	struct weir_batch batch = {.records = totals->records};
-	bool more = gather(task, kind, &batch.count);
-	// A task that has heard nothing cannot know the key's name, and leaves it to the others.
-	bool has_news = totals->inputs.known || batch.count > 0;
-	if (!totals->described && has_news && describe_output(task, totals) < 0)
-		return WEIR_STEP_FAILED;
-	int taken = batch.count > 0 ? weir_emit(task, &batch) : 0;
-	if (taken < 0)
-		return WEIR_STEP_FAILED;
-	for (int i = 0; i < taken; i++)
-		kind->mark_emitted(totals->states[i]);
-	if ((uint32_t)taken < batch.count) {
-		totals->cursor = totals->cursors[taken];
-		return WEIR_STEP_MORE;
-	}
-	return more ? WEIR_STEP_MORE : WEIR_STEP_DONE;
+	if (!window_is_due(&totals->window, task))
+		return 0;
+	enum weir_step step = totals_produce(task);
+	if (step == WEIR_STEP_MORE)
+		weir_set_timer(task, 0);
+	return step == WEIR_STEP_FAILED ? -1 : 0;
 }

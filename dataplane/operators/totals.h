@@ -1,21 +1,42 @@
 // What `count` and `sum` share: everything but the arithmetic.
 #pragma once
 
+#include "dataplane/base/units.h"
 #include "dataplane/format/decimal.h"
 
-// Adds each record of the batch to its key's state. Returns 0 or -1.
-typedef int totals_add(struct weir_task *task, const struct weir_batch *batch, void **states);
-
+// A key's state and its partial results have one form, in which zero bytes mean "no total".
 struct totals_kind {
-	// False if the total has been emitted.
+	// Both add each record of the batch to its key's state, and return 0 or -1.
+	int (*add)(struct weir_task *task, const struct weir_batch *records, void **states);
+	int (*merge)(struct weir_task *task, const struct weir_batch *partials, void **states);
+	// False if there is no total.
 	bool (*read)(const void *state, struct decimal *total);
-	void (*mark_emitted)(void *state);
 };
 
-// An operator's callbacks. It must have the option `as`.
+extern const char *const combine_choices[];
+
+// clang-format off
+#define TOTALS_OPTIONS(column) \
+	{"as", WEIR_TEXT, column, .help = "The result column's name"}, \
+	{"window", WEIR_DURATION, .min = MILLISECOND, .max = SECOND * 86400 * 366, \
+	 .help = "Emit the totals of each period of this length"}, \
+	{"combine", WEIR_CHOICE, "auto", combine_choices, .tuning = true, \
+	 .help = "Add records up before they cross the exchange"}
+
+// An operator's callbacks, but for `open`, which calls totals_open.
+#define TOTALS_CALLBACKS \
+	.prepare = totals_prepare, .inspect = totals_inspect, .close = totals_close, \
+	.process = totals_process, .describe = totals_describe, .produce = totals_produce, \
+	.timer = totals_timer, .snapshot = totals_snapshot
+// clang-format on
+
 int totals_prepare(struct weir_stage *stage, struct weir_error *error);
-int totals_open(struct weir_task *task);
+int totals_inspect(struct weir_stage *stage, struct weir_error *error);
+int totals_open(struct weir_task *task, const struct totals_kind *kind);
 void totals_close(struct weir_task *task);
 int totals_describe(struct weir_task *task, uint32_t input, struct weir_bytes description);
-int totals_process(struct weir_task *task, const struct weir_batch *batch, totals_add *add);
-enum weir_step totals_produce(struct weir_task *task, const struct totals_kind *kind);
+int totals_process(struct weir_task *task, const struct weir_batch *batch);
+int totals_merge(struct weir_task *task, const struct weir_batch *partials, uint64_t window);
+enum weir_step totals_produce(struct weir_task *task);
+int totals_timer(struct weir_task *task);
+int totals_snapshot(struct weir_task *task, uint64_t checkpoint);

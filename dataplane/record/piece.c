@@ -50,7 +50,7 @@ bool piece_batch(
 	struct piece piece, struct weir_record records[PIECE_BATCH], struct weir_batch *batch) {
 	struct wire_shape shape = piece.shape;
 	*batch = (struct weir_batch){.records = records};
-	if (shape_is(shape, LAYOUT_LISTED))
+	if (shape_is(shape, LAYOUT_LISTED) || shape_is(shape, LAYOUT_PARTIALS))
 		batch->count = list_records(piece.bytes, records);
 	else if (shape_is(shape, LAYOUT_FIRST) || shape_is(shape, LAYOUT_DESCRIPTION))
 		batch->count = long_record(piece.bytes, records);

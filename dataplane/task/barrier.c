@@ -248,9 +248,10 @@ int barrier_advance(struct weir_task *task) {
 	struct barriers *barriers = &task->barriers;
 	if (barriers->phase == BARRIER_SETTLED)
 		return 0;
-	bool aligned = barriers->unreached == 0 && task->writer.spill.batch.count == 0;
+	bool aligned = barriers->phase == BARRIER_ALIGNING && barriers->unreached == 0 &&
+		writer_settle(&task->writer);
 	if (barriers->kind == BARRIER_AUTO && task->worker->hub.now >= barriers->switch_at &&
-	    (barriers->phase == BARRIER_FINISHING || !aligned))
+	    !aligned)
 		barriers->kind = BARRIER_UNALIGNED;
 	if (barriers->phase == BARRIER_ALIGNING &&
 	    (aligned || barriers->kind == BARRIER_UNALIGNED)) {

@@ -130,8 +130,30 @@ bool writer_packs(struct writer *writer, uint32_t key_size, uint64_t record_size
 	return false;
 }
 
-uint32_t lane_write(struct writer *writer, struct lane *lane, const struct weir_batch *batch) {
+static uint32_t
+write_plain(struct writer *writer, struct lane *lane, const struct weir_batch *batch) {
 	if (writer_packs(writer, batch->key_size, batch->records == NULL ? batch->record_size : 0))
 		return write_packed(writer, lane, batch);
 	return write_listed(writer, lane, batch);
+}
+
+static uint32_t
+write_combined(struct writer *writer, struct lane *lane, const struct weir_batch *batch) {
+	uint32_t done = 0;
+	for (uint32_t taken = 1; taken > 0 && done < batch->count; done += taken) {
+		struct weir_batch rest = weir_batch_slice(batch, done, batch->count - done);
+		if (!combiner_is_on(lane->combiner))
+			return done + write_plain(writer, lane, &rest);
+		bool passed_over = false;
+		taken = combiner_take(lane->combiner, &rest, &passed_over);
+		rest.count = 1;
+		if (passed_over)
+			taken = write_plain(writer, lane, &rest);
+	}
+	return done;
+}
+
+uint32_t lane_write(struct writer *writer, struct lane *lane, const struct weir_batch *batch) {
+	return lane->combiner != NULL ? write_combined(writer, lane, batch)
+				      : write_plain(writer, lane, batch);
 }

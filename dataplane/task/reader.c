@@ -121,21 +121,29 @@ static void sample_key(struct weir_task *task, const struct weir_batch *batch, u
 	hot_keys_add(&task->hot_keys, weir_batch_at(batch, scrambled * taken >> 32));
 }
 
+static void count_in(struct input_channel *channel, uint64_t records) {
+	counter_add(&channel->records, records);
+	counter_add(&channel->gate->task->counters.records_in, records);
+}
+
+// Passes on what the operator returned for a batch.
+static int note_taken(struct weir_task *task, const struct weir_batch *batch, int taken) {
+	if (taken > (int)batch->count)
+		return weir_fail(&task->error, "the operator took more records than it was given");
+	if (taken > 0 && task->worker->hub.now >= task->worker->sample_key_at)
+		sample_key(task, batch, taken);
+	return taken;
+}
+
 // Returns how many records the operator took, or -1.
 static int deliver(struct input_channel *channel, struct weir_batch *batch) {
 	struct weir_task *task = channel->gate->task;
 	if (channel->description != task->reader.described)
 		return describe(task, channel); // the records follow once that has been passed on
 	batch->channel = channel->number;
-	int taken = task->op->process(task, batch);
-	if (taken > (int)batch->count)
-		return weir_fail(&task->error, "the operator took more records than it was given");
-	if (taken > 0) {
-		counter_add(&channel->records, taken);
-		counter_add(&task->counters.records_in, taken);
-		if (task->worker->hub.now >= task->worker->sample_key_at)
-			sample_key(task, batch, taken);
-	}
+	int taken = note_taken(task, batch, task->op->process(task, batch));
+	if (taken > 0)
+		count_in(channel, taken);
 	return taken;
 }
 
@@ -201,12 +209,45 @@ static int read_records(struct input_channel *channel, struct piece piece) {
 	return taken < 0 ? -1 : 0;
 }
 
+static const struct wire_partial *head_of(const struct weir_record *partial) {
+	return (const struct wire_partial *)partial->value - 1;
+}
+
+// They count as the records that they stand for.
+static int read_partials(struct input_channel *channel, struct piece piece) {
+	struct weir_task *task = channel->gate->task;
+	const struct weir_combiner *combiner = task->op->combiner;
+	struct weir_record records[PIECE_BATCH];
+	struct weir_batch batch;
+	if (combiner == NULL || channel->assembly.size != 0 || !piece_batch(piece, records, &batch))
+		return garbled(channel);
+	if (channel->description != task->reader.described)
+		return describe(task, channel);
+	for (uint32_t i = 0; i < batch.count; i++) {
+		if (records[i].value_size != sizeof(struct wire_partial) + combiner->size)
+			return garbled(channel);
+		records[i].value += sizeof(struct wire_partial);
+		records[i].value_size = combiner->size;
+	}
+	batch.channel = channel->number;
+	int taken =
+		note_taken(task, &batch, combiner->merge(task, &batch, head_of(records)->window));
+	if (taken <= 0)
+		return taken;
+	for (int i = 0; i < taken; i++)
+		count_in(channel, head_of(&records[i])->records);
+	advance(channel, piece_span(piece, &batch, taken), piece.bytes.size, taken);
+	return 0;
+}
+
 int reader_step(struct weir_task *task) {
 	struct input_channel *channel =
 		OWNER(task->reader.ready.next, struct input_channel, ready_node);
 	if (assembly_complete(&channel->assembly))
 		return read_assembled(channel);
 	struct piece piece = peek(channel);
+	if (shape_is(piece.shape, LAYOUT_PARTIALS))
+		return read_partials(channel, piece);
 	if (piece.shape.record_size == 0 && piece.shape.key_size != LAYOUT_LISTED)
 		return piece.shape.key_size <= LAYOUT_MORE ? read_fragment(channel, piece)
 							   : garbled(channel);

@@ -113,6 +113,8 @@ static int take_step(struct weir_task *task, enum next_step step) {
 		return fire_timer(task);
 	if (step == STEP_PRODUCE)
 		return produce(task);
+	if (!writer_settle(&task->writer))
+		return 0;
 	output_end(&task->writer.output);
 	task->finished = true;
 	bell_ring(task->worker->hub.config.control);
@@ -162,6 +164,8 @@ static void rest(struct weir_task *task) {
 		enter(task, TASK_QUEUED);
 		task_wake(task);
 	}
+	if (step != STEP_BLOCKED)
+		due = min_u64(due, writer_deadline(&task->writer));
 	due = min_u64(
 		due, min_u64(output_flush_due(output, now), barrier_deadline(&task->barriers)));
 	worker_set_timer(task, due);

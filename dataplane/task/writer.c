@@ -3,6 +3,7 @@
 #include "dataplane/base/units.h"
 #include "dataplane/task/task.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #define SPILL_BYTES (16 * KIB) // unless a single record is larger
@@ -151,8 +152,34 @@ static bool spill_through(struct writer *writer, struct weir_batch batch, bool i
 	return false;
 }
 
+// Only with an empty spill, or partial results could get between the fragments of a record.
+static bool drain_combiners(struct writer *writer, bool all) {
+	bool drained = true;
+	for (struct lane *lane = writer->lanes; lane < writer->lanes + writer->lane_count; lane++) {
+		if (lane->combiner != NULL && all)
+			combiner_end_round(lane->combiner);
+		drained &= lane->combiner == NULL || combiner_drain(lane->combiner);
+	}
+	return drained;
+}
+
+bool writer_settle(struct writer *writer) {
+	return writer->spill.batch.count == 0 &&
+		(!writer->combines || drain_combiners(writer, true));
+}
+
+uint64_t writer_deadline(const struct writer *writer) {
+	uint64_t deadline = NEVER;
+	for (uint32_t i = 0; writer->combines && i < writer->lane_count; i++)
+		if (writer->lanes[i].combiner != NULL)
+			deadline = min_u64(deadline, combiner_deadline(writer->lanes[i].combiner));
+	return deadline;
+}
+
 bool writer_drain(struct writer *writer) {
 	if (writer->spill.batch.count > 0 && !drain_spill(writer))
+		return false;
+	if (writer->combines && !drain_combiners(writer, writer->description_due))
 		return false;
 	if (!writer->description_due)
 		return true;
@@ -176,9 +203,14 @@ void writer_save_spill(const struct writer *writer, struct buffer *saved) {
 				copy_span(to, span.record, lane.fragment_sent, span.left);
 		}
 	}
+	for (uint32_t i = 0; i < writer->lane_count; i++)
+		if (writer->lanes[i].combiner != NULL)
+			combiner_save(writer->lanes[i].combiner, saved);
 }
 
 void writer_free(struct writer *writer) {
+	for (uint32_t i = 0; i < writer->lane_count; i++)
+		free(writer->lanes[i].combiner);
 	buffer_free(&writer->spill.bytes);
 	buffer_free(&writer->spill.records);
 	buffer_free(&writer->description);
@@ -261,7 +293,8 @@ int weir_reserve(
 	if (count == 0 || !writer_drain(writer))
 		return 0;
 	struct weir_batch batch = {NULL, keys, count, key_size, size};
-	int taken = writer->lane_count == 1 && writer_packs(writer, key_size, size)
+	int taken = writer->lane_count == 1 && !lane_combines(writer->lanes) &&
+			writer_packs(writer, key_size, size)
 		? (int)lane_reserve(writer, writer->lanes, keys, count, values)
 		: reserve_in_spill(task, batch, values);
 	counter_add(&task->counters.records_out, taken > 0 ? taken : 0);
@@ -279,6 +312,7 @@ int weir_describe(struct weir_task *task, struct weir_bytes description) {
 }
 
 void weir_flush(struct weir_task *task) {
-	writer_drain(&task->writer);
+	if (writer_drain(&task->writer))
+		writer_settle(&task->writer);
 	output_seal_all(&task->writer.output);
 }

@@ -7,7 +7,7 @@
 // taken until that has drained.
 #pragma once
 
-#include "dataplane/channel/output.h"
+#include "dataplane/task/combiner.h"
 
 #define SPILL_RECORDS 256
 
@@ -15,7 +15,8 @@ struct lane {
 	uint32_t first; // among the task's output channels
 	uint32_t count;
 	bool hashed;
-	uint32_t next; // the turn of a lane that is not hashed
+	uint32_t next;             // the turn of a lane that is not hashed
+	struct combiner *combiner; // NULL unless the next stage combines
 
 	uint32_t spill_done;     // records, or for a description channels
 	uint32_t fragment_sent;  // bytes of the record in progress, its sizes included
@@ -33,6 +34,7 @@ struct writer {
 	struct output output;
 	struct lane *lanes;
 	uint32_t lane_count;
+	bool combines;           // on some lane
 	struct wire_shape shape; // of every open frame
 	bool shape_chosen;
 	struct spill spill;
@@ -40,9 +42,14 @@ struct writer {
 	bool description_due;
 };
 
-// Whether the writer can take records: the spill has drained and any description is on its way.
+// Whether the writer can take records: the spill has drained, and partial results that are due and
+// any description are on their way.
 bool writer_drain(struct writer *writer);
-// Saves what the spill still has to send, as the pieces that the channels would carry.
+// Whether all the records that it has taken are in frames. Makes the combiners give theirs up.
+bool writer_settle(struct writer *writer);
+// When writer_drain has partial results to send unprompted.
+uint64_t writer_deadline(const struct writer *writer);
+// Saves what the spill and the combiners still hold, as the pieces that the channels would carry.
 void writer_save_spill(const struct writer *writer, struct buffer *saved);
 void writer_free(struct writer *writer);
 
@@ -50,6 +57,10 @@ void writer_free(struct writer *writer);
 
 // Writes the leading records that fit in a frame each and find room. Returns how many.
 uint32_t lane_write(struct writer *writer, struct lane *lane, const struct weir_batch *batch);
+static inline bool lane_combines(const struct lane *lane) {
+	return lane->combiner != NULL && combiner_is_on(lane->combiner);
+}
+
 // Makes room for packed records, as weir_reserve does. The writer's shape must be theirs.
 uint32_t lane_reserve(
 	struct writer *writer, struct lane *lane, const uint8_t *keys, uint32_t count,

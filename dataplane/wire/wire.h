@@ -70,11 +70,17 @@ enum wire_layout {
 	LAYOUT_FIRST,       // a wire_long_sizes and the start of a record
 	LAYOUT_DESCRIPTION, // the same, for a description of the stream
 	LAYOUT_MORE,        // the next bytes of either
+	LAYOUT_PARTIALS,    // as listed, each value a wire_partial and a combiner's result
 };
 
 struct WIRE_PACKED wire_shape {
 	uint16_t key_size;
 	uint16_t record_size;
+};
+
+struct WIRE_PACKED wire_partial {
+	uint64_t window;  // its start, in nanoseconds since 1970; the same throughout a frame
+	uint32_t records; // that it stands for
 };
 
 struct WIRE_PACKED wire_sizes {

@@ -16,16 +16,6 @@ const char *render_extension(const struct description *description) {
 	}
 }
 
-static void append_hex(struct buffer *out, struct weir_bytes bytes) {
-	static const char digits[] = "0123456789abcdef";
-	const uint8_t *from = bytes.data;
-	uint8_t *to = buffer_extend(out, bytes.size * 2);
-	for (size_t i = 0; to != NULL && i < bytes.size; i++) {
-		to[2 * i] = digits[from[i] >> 4];
-		to[2 * i + 1] = digits[from[i] & 15];
-	}
-}
-
 static void append_line(struct buffer *out, struct weir_bytes line) {
 	buffer_append(out, line.data, line.size);
 	buffer_append(out, "\n", 1);
@@ -61,14 +51,14 @@ void render_header(const struct description *description, struct buffer *out) {
 void render_records(
 	const struct description *description, const struct weir_batch *batch, struct buffer *out) {
 	static field_writer *const key_writers[KEY_KIND_COUNT] = {
-		[KEY_BINARY] = append_hex, [KEY_TEXT] = csv_append_field};
+		[KEY_BINARY] = csv_append_hex, [KEY_TEXT] = csv_append_field};
 	for (uint32_t i = 0; i < batch->count; i++) {
 		struct weir_record record = weir_batch_at(batch, i);
 		struct weir_bytes key = {record.key, record.key_size};
 		struct weir_bytes value = {record.value, record.value_size};
 		switch (description->content) {
 		case CONTENT_OPAQUE:
-			append_pair(out, append_hex, key, append_hex, value);
+			append_pair(out, csv_append_hex, key, csv_append_hex, value);
 			break;
 		case CONTENT_PAIRS:
 			append_pair(
