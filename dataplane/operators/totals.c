@@ -3,7 +3,7 @@
 #include "dataplane/base/error.h"
 #include "dataplane/format/text.h"
 #include "dataplane/operators/results.h"
-#include "dataplane/operators/window.h"
+#include "dataplane/operators/tumbler.h"
 
 #include <stdlib.h>
 #include <time.h>
@@ -17,14 +17,14 @@ const char *const combine_choices[] = {
 
 struct totals {
 	struct inputs inputs;
-	struct window window; // of length 0 if there are none
+	struct tumbler tumbler; // of length 0 if there are none
 	struct results results;
 };
 
 // A windowed task's entry. The input's description follows, since a restored window may have to go
 // out before any input has come.
 struct saved {
-	struct window_position position;
+	struct tumbler_position position;
 	uint64_t described_by;
 };
 
@@ -56,7 +56,7 @@ static int restore(struct weir_task *task, struct totals *totals) {
 		struct saved saved;
 		if (!bytes_read(&rest, &saved, sizeof(saved)))
 			return weir_fail(weir_task_error(task), "the saved window is cut short");
-		window_restore(&totals->window, saved.position);
+		tumbler_restore(&totals->tumbler, saved.position);
 		if (rest.size > 0 &&
 		    inputs_describe(&totals->inputs, task, saved.described_by, rest) < 0)
 			return -1;
@@ -68,10 +68,10 @@ static int restore(struct weir_task *task, struct totals *totals) {
 int totals_snapshot(struct weir_task *task, uint64_t checkpoint) {
 	(void)checkpoint;
 	struct totals *totals = weir_task_data(task);
-	if (totals->window.length == 0)
+	if (totals->tumbler.length == 0)
 		return 0;
 	const struct saved saved = {
-		window_save(&totals->window, task), totals->inputs.described_by};
+		tumbler_save(&totals->tumbler, task), totals->inputs.described_by};
 	struct buffer entry = {0};
 	buffer_append(&entry, &saved, sizeof(saved));
 	buffer_append(&entry, totals->inputs.bytes.data, totals->inputs.bytes.size);
@@ -87,7 +87,7 @@ int totals_open(struct weir_task *task, const struct totals_kind *kind) {
 	if (totals == NULL)
 		return error_no_memory(weir_task_error(task));
 	totals->inputs.keys_only = true;
-	totals->window.length = weir_option_integer(weir_task_info(task)->stage, "window");
+	totals->tumbler.length = weir_option_integer(weir_task_info(task)->stage, "window");
 	totals->results.kind = kind;
 	totals->results.inputs = &totals->inputs;
 	weir_task_set_data(task, totals);
@@ -119,7 +119,7 @@ take(struct weir_task *task, const struct weir_batch *batch, uint64_t window, bo
 	const struct totals_kind *kind = totals->results.kind;
 	if (inputs_admit(&totals->inputs, task) < 0)
 		return -1;
-	if (totals->window.length != 0 && !window_admit(&totals->window, task, window))
+	if (totals->tumbler.length != 0 && !tumbler_admit(&totals->tumbler, task, window))
 		return 0;
 	uint32_t done = 0;
 	while (done < batch->count) {
@@ -146,21 +146,21 @@ int totals_merge(struct weir_task *task, const struct weir_batch *partials, uint
 
 enum weir_step totals_produce(struct weir_task *task) {
 	struct totals *totals = weir_task_data(task);
-	struct window *window = &totals->window;
-	if (window->length == 0)
+	struct tumbler *tumbler = &totals->tumbler;
+	if (tumbler->length == 0)
 		return results_emit(&totals->results, task, text_of(""));
 	char text[WINDOW_TEXT_MAX];
-	if (window->at.holds)
-		window_close(window);
-	enum weir_step step = results_emit(&totals->results, task, window_format(window, text));
+	if (tumbler->at.holds)
+		tumbler_close(tumbler);
+	enum weir_step step = results_emit(&totals->results, task, tumbler_format(tumbler, text));
 	if (step == WEIR_STEP_DONE)
-		window->at.holds = false;
+		tumbler->at.holds = false;
 	return step;
 }
 
 int totals_timer(struct weir_task *task) {
 	struct totals *totals = weir_task_data(task);
-	if (!window_is_due(&totals->window, task))
+	if (!tumbler_is_due(&totals->tumbler, task))
 		return 0;
 	enum weir_step step = totals_produce(task);
 	if (step == WEIR_STEP_MORE)

@@ -11,14 +11,7 @@
 #define BATCH 16
 #define KEY_SIZE_MAX 16
 #define STAGES 16
-#define NUMBERS_MAX 100000
 #define TRANSACTIONS_MAX 200000
-
-// Leads every value.
-struct mark {
-	uint32_t number; // of the record, or of the key in a total
-	uint32_t weight; // 0 for a record
-};
 
 struct transaction {
 	uint32_t stage;

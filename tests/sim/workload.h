@@ -7,6 +7,14 @@
 
 #include <weir.h>
 
+#define NUMBERS_MAX 100000
+
+// Leads every value.
+struct mark {
+	uint32_t number; // of the record, or of the key in a total
+	uint32_t weight; // 0 for a record
+};
+
 extern const struct weir_operator *const workload_operators[];
 
 // Forgets the world outside.

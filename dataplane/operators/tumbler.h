@@ -12,27 +12,27 @@
 #define WINDOW_OF_ARRIVAL UINT64_MAX
 
 // Times of day, as they lie in a checkpoint.
-struct window_position {
+struct tumbler_position {
 	uint64_t start; // of the window that the state holds
 	uint64_t floor;
 	uint64_t holds; // 0 if there is none
 };
 
-struct window {
+struct tumbler {
 	uint64_t length;
-	struct window_position at;
+	struct tumbler_position at;
 	uint64_t look_at; // when to read the clock again, on that of weir_now
 };
 
 // Takes in what one task saved. Any number of them may be joined, in any order.
-void window_restore(struct window *window, struct window_position saved);
-struct window_position window_save(struct window *window, const struct weir_task *task);
+void tumbler_restore(struct tumbler *tumbler, struct tumbler_position saved);
+struct tumbler_position tumbler_save(struct tumbler *tumbler, const struct weir_task *task);
 
 // Before adding input to the state. False if the window has to close first; the timer is then due.
-bool window_admit(struct window *window, struct weir_task *task, uint64_t carried);
+bool tumbler_admit(struct tumbler *tumbler, struct weir_task *task, uint64_t carried);
 // In the timer callback: whether the rows are to go out. If not, it sets the timer again.
-bool window_is_due(struct window *window, struct weir_task *task);
-void window_close(struct window *window);
+bool tumbler_is_due(struct tumbler *tumbler, struct weir_task *task);
+void tumbler_close(struct tumbler *tumbler);
 
 // The start in RFC 3339, with milliseconds unless all windows start on whole seconds.
-struct weir_bytes window_format(const struct window *window, char text[WINDOW_TEXT_MAX]);
+struct weir_bytes tumbler_format(const struct tumbler *tumbler, char text[WINDOW_TEXT_MAX]);

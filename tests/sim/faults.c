@@ -1,0 +1,109 @@
+#include "tests/sim/faults.h"
+
+#include "control/base/json.h"
+
+#include <criterion/criterion.h>
+
+struct reached reached;
+
+static double sometimes(struct sim *sim, double most) {
+	return sim_chance(sim, 0.5) ? most * (double)sim_random(sim, 1000) / 1000 : 0;
+}
+
+static void change_weather(struct sim *sim) {
+	sim->config.weather = (struct weather){
+		.loss = sometimes(sim, 0.2),
+		.burst = sometimes(sim, 0.005),
+		.duplicate = sometimes(sim, 0.1),
+		.corrupt = sometimes(sim, 0.05),
+		.reorder = sometimes(sim, 0.3),
+		.jitter = sim_random(sim, 500 * MICROSECOND),
+		.note_loss = sometimes(sim, 0.3),
+		.storage_failure = sometimes(sim, 0.1),
+		.storage_delay = sim_random(
+			sim, sim_chance(sim, 0.2) ? 10 * MILLISECOND : 300 * MICROSECOND),
+	};
+}
+
+// As a service manager would. Only a storage failure may end a job that has checkpoints.
+static void restart_the_fallen(struct sim *sim) {
+	for (uint32_t node = 0; node < sim->job->node_count; node++) {
+		const struct member *member = sim->nodes[node].member;
+		if (member != NULL && member->phase == MEMBER_OVER &&
+		    member->farewell.reason != CLOSE_FINISHED) {
+			cr_assert(
+				strstr(member->outcome.text, "simulated storage failure") != NULL,
+				"seed %lu: node %u: %s", sim->config.seed, node,
+				member->outcome.text);
+			sim_kill(sim, node);
+		}
+		if (sim->nodes[node].member == NULL)
+			sim_start(sim, node);
+	}
+}
+
+static void note_checkpoints(const struct member *member) {
+	size_t index = 0;
+	const json_t *entry = NULL;
+	json_array_foreach (member != NULL ? member->history : NULL, index, entry) {
+		reached.unaligned += true_at(entry, "unaligned");
+		reached.in_flight += integer_at(entry, "in_flight_bytes");
+		reached.failed += text_at_is(entry, "status", "FAILED");
+	}
+}
+
+static void strike(struct sim *sim, bool may_kill) {
+	uint32_t node = sim_random(sim, sim->job->node_count);
+	uint64_t duration =
+		sim_random(sim, sim_chance(sim, 0.3) ? 300 * MILLISECOND : 5 * MILLISECOND);
+	switch (sim_random(sim, may_kill ? 5 : 2)) {
+	case 0:
+		sim->nodes[node].paused_until = sim->now + duration;
+		break;
+	case 1:
+		sim->config.weather.cut_off = UINT64_C(1) << node;
+		sim_run(sim, duration);
+		sim->config.weather.cut_off = 0;
+		break;
+	default:
+		note_checkpoints(sim->nodes[0].member);
+		sim_kill(sim, node);
+		sim_run(sim, duration);
+	}
+}
+
+// Runs on for a while, and for longer if a recovery has not got the job going again.
+static void let_it_run(struct sim *sim) {
+	for (int waits = sim_chance(sim, 0.7) ? 100 : 0; waits > 0; waits--) {
+		const struct member *first = sim->nodes[0].member;
+		if (first == NULL || first->phase == MEMBER_RUNNING ||
+		    sim_run(sim, 2 * MILLISECOND))
+			break;
+	}
+	sim_run(sim, sim_random(sim, 12 * MILLISECOND));
+}
+
+void faults_strike(struct sim *sim, bool may_kill) {
+	change_weather(sim);
+	restart_the_fallen(sim);
+	let_it_run(sim);
+	reached.resent += sim_link_total(sim, offsetof(struct link_report, frames_resent));
+	strike(sim, may_kill);
+}
+
+void faults_outlast(struct sim *sim) {
+	// A failure may still be on its way round.
+	sim->config.weather = sim_calm(sim->config.seed).weather;
+	for (int round = 0; round < 4; round++) {
+		restart_the_fallen(sim);
+		sim_run(sim, 400 * MILLISECOND);
+	}
+	sim_finish(sim, 30 * SECOND);
+	note_checkpoints(sim->nodes[0].member);
+	reached.restarts += sim->nodes[0].member->restarts;
+}
+
+uint64_t from_environment(const char *name, uint64_t fallback) {
+	const char *text = getenv(name);
+	return text != NULL ? strtoull(text, NULL, 10) : fallback;
+}
