@@ -39,6 +39,7 @@ includes = include_directories('.', 'include')
 sources = []
 subdir('dataplane')
 subdir('drivers')
+subdir('drivers/storage/s3')
 subdir('control')
 
 core = declare_dependency(

@@ -51,4 +51,5 @@ sources += files(
   'ports/steering.c',
   'ports/virtual.c',
   'storage/folder.c',
+  'storage/storage.c',
 )

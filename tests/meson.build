@@ -44,6 +44,9 @@ test_sources = files(
   'support/shell.c',
   'unit/nearest_test.c',
 )
+if has_s3
+  test_sources += files('s3/faults_test.c', 's3/location_test.c', 's3/mock.c', 's3/server_test.c')
+endif
 
 stand_ins = []
 foreach name : [

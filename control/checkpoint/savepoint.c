@@ -3,7 +3,6 @@
 #include "control/base/json.h"
 #include "dataplane/base/error.h"
 
-#include <libgen.h>
 #include <limits.h>
 #include <sys/stat.h>
 
@@ -65,7 +64,7 @@ export_to(const struct ledger *ledger, struct storage *target, struct weir_error
 }
 
 int savepoint_export(const struct ledger *ledger, const char *path, struct weir_error *error) {
-	struct storage *target = folder_storage_new(path, error);
+	struct storage *target = storage_open(path, error);
 	if (target == NULL)
 		return -1;
 	int result = export_to(ledger, target, error);
@@ -73,24 +72,41 @@ int savepoint_export(const struct ledger *ledger, const char *path, struct weir_
 	return result;
 }
 
+// The size of the location whose log `path` is a record of, or -1.
+static int logged_location(const char *path) {
+	const char *slash = strrchr(path, '/');
+	size_t size = strlen("/log");
+	bool logged = slash != NULL && (size_t)(slash - path) > size &&
+		strncmp(slash - size, "/log", size) == 0 && slash[1] != '\0' &&
+		slash[1 + strspn(slash + 1, "0123456789")] == '\0';
+	return logged ? (int)(slash - size - path) : -1;
+}
+
+// Splits `path` into a storage location and the name of a record there.
+static void locate(const char *path, char root[PATH_MAX], char name[STORAGE_NAME_MAX]) {
+	const char *slash = strrchr(path, '/');
+	const char *file = slash != NULL ? slash + 1 : path;
+	struct stat status;
+	bool is_file = !storage_is_url(path) && stat(path, &status) == 0 && S_ISREG(status.st_mode);
+	snprintf(root, PATH_MAX, "%s", path);
+	snprintf(name, STORAGE_NAME_MAX, SAVEPOINT_RECORD);
+	if (is_file && strcmp(file, SAVEPOINT_RECORD) == 0) {
+		snprintf(root, PATH_MAX, "%.*s.", (int)(file - path), path);
+	} else if (is_file) {
+		snprintf(root, PATH_MAX, "%.*s../", (int)(file - path), path);
+		snprintf(name, STORAGE_NAME_MAX, "log/%s", file);
+	} else if (storage_is_url(path) && logged_location(path) >= 0) {
+		snprintf(root, PATH_MAX, "%.*s", logged_location(path), path);
+		snprintf(name, STORAGE_NAME_MAX, "log/%s", file);
+	}
+}
+
 json_t *savepoint_open(const char *path, struct storage **storage, struct weir_error *error) {
 	char root[PATH_MAX];
-	char name[STORAGE_NAME_MAX] = SAVEPOINT_RECORD;
-	struct stat status;
-	snprintf(root, sizeof(root), "%s", path);
-	const char *folder = root;
-	if (stat(path, &status) == 0 && S_ISREG(status.st_mode)) {
-		const char *slash = strrchr(path, '/');
-		const char *file = slash != NULL ? slash + 1 : path;
-		if (strcmp(file, SAVEPOINT_RECORD) != 0) {
-			snprintf(name, sizeof(name), "log/%s", file);
-			snprintf(root, sizeof(root), "%.*s../", (int)(file - path), path);
-		} else {
-			folder = dirname(root);
-		}
-	}
+	char name[STORAGE_NAME_MAX];
 	json_t *record = NULL;
-	if ((*storage = folder_storage_new(folder, error)) == NULL)
+	locate(path, root, name);
+	if ((*storage = storage_open(root, error)) == NULL)
 		return NULL;
 	int result = record_read(*storage, name, &record, error);
 	if (result == STORAGE_MISSING ||

@@ -1,4 +1,5 @@
-// A savepoint is an aligned checkpoint copied into a folder of its own. All calls block.
+// A savepoint is an aligned checkpoint copied into a folder, or S3 prefix, of its own. All calls
+// block.
 #pragma once
 
 #include "control/checkpoint/ledger.h"

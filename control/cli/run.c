@@ -64,6 +64,8 @@ static int run_job(const struct arguments *arguments, struct weir_error *error) 
 	if (result == 0 && flag_given(arguments, "from") && job->settings.checkpoint.dir == NULL)
 		result = weir_reject(
 			error, "--from needs checkpoint.dir, where the savepoint is copied to");
+	if (result == 0 && flag_given(arguments, "from"))
+		result = storage_check("--from", flag_text(arguments, "from"), error);
 	if (result == 0)
 		result = launch(
 			job, flag_text(arguments, "node"), run_node, (void *)arguments, error);

@@ -3,6 +3,7 @@
 #include "control/base/text.h"
 #include "control/cli/commands.h"
 #include "control/run/desk.h"
+#include "drivers/storage/storage.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -11,12 +12,14 @@
 static int
 ask(const struct arguments *arguments, const char *what, const char *folder,
     struct weir_error *error) {
+	if (folder != NULL && storage_check("a savepoint's place", folder, error) < 0)
+		return -1;
 	json_t *request = json_pack("{ss}", "ask", what);
 	if (folder != NULL) {
 		char *here = getcwd(NULL, 0);
-		json_t *path = folder[0] == '/' ? json_string(folder)
-			: here != NULL          ? json_sprintf("%s/%s", here, folder)
-						: NULL;
+		json_t *path = folder[0] == '/' || storage_is_url(folder) ? json_string(folder)
+			: here != NULL ? json_sprintf("%s/%s", here, folder)
+				       : NULL;
 		free(here);
 		if (json_object_set_new(request, "path", path) < 0) {
 			json_decref(request);
@@ -55,7 +58,7 @@ static int stop(const struct arguments *arguments, struct weir_error *error) {
 const struct command savepoint_command = {
 	.name = "savepoint",
 	.usage = "JOB DIR",
-	.help = "Save a running job's state to a folder, for `weir run --from`",
+	.help = "Save a running job's state to a folder or S3, for `weir run --from`",
 	.run = savepoint,
 };
 
@@ -65,7 +68,8 @@ const struct command stop_command = {
 	.help = "Stop a running job, after a last checkpoint if it takes any",
 	.flags =
 		(const struct weir_option[]){
-			{"savepoint", WEIR_TEXT, .help = "Also save its state to this folder"},
+			{"savepoint", WEIR_TEXT,
+                         .help = "Also save its state to this folder or s3:// URL"},
 			{NULL}},
 	.run = stop,
 };

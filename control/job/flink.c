@@ -50,7 +50,7 @@ static struct item *take(struct flink *flink, const char *const *keys) {
 	return found;
 }
 
-// Rewrites what Flink spells differently: bare milliseconds, -1 for never, PT30S, file:// URLs.
+// Rewrites what Flink spells differently: bare milliseconds, -1 for never, PT30S, URL schemes.
 static int respell(struct flink *flink, struct item *item, enum weir_option_type type) {
 	if (item_require_text(item, flink->loader->error) < 0)
 		return -1;
@@ -65,6 +65,10 @@ static int respell(struct flink *flink, struct item *item, enum weir_option_type
 		item->text += strlen("file://");
 	else if (type == WEIR_PATH && strncmp(text, "file:/", 6) == 0 && text[6] != '/')
 		item->text += strlen("file:");
+	else if (
+		type == WEIR_PATH &&
+		(strncmp(text, "s3a:", 4) == 0 || strncmp(text, "s3p:", 4) == 0))
+		item->text = loader_print(flink->loader, "s3%s", text + strlen("s3a"));
 	return item->text == NULL ? -1 : 0;
 }
 

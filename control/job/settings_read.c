@@ -1,6 +1,8 @@
 // Fills in struct settings from the table, and checks what one row cannot.
 #include "control/job/address.h"
 #include "control/job/loader.h"
+#include "dataplane/base/error.h"
+#include "drivers/storage/storage.h"
 
 #include <string.h>
 
@@ -49,12 +51,10 @@ static int check_checkpoint_dir(struct loader *loader) {
 	const struct item *dir = item_get(loader->settings, "checkpoint.dir");
 	if (dir == NULL)
 		return 0;
-	int scheme = (int)strspn(dir->text, NAME_CHARACTERS "+");
-	if (strncmp(dir->text + scheme, ":/", 2) == 0)
-		return weir_reject(
-			loader->error,
-			"%s: checkpoint.dir must be a folder; %.*s:// URLs are not supported",
-			dir->origin, scheme, dir->text);
+	if (storage_check("checkpoint.dir", dir->text, loader->error) < 0)
+		return error_prefix(loader->error, "%s", dir->origin);
+	if (storage_is_url(dir->text)) // and so not relative to the job file
+		loader->job->settings.checkpoint.dir = dir->text;
 	if (strcmp(dir->text, "-") == 0)
 		return weir_reject(
 			loader->error, "%s: checkpoint.dir must be a folder", dir->origin);

@@ -82,7 +82,7 @@ static void take_request(void *context, uint64_t id, json_t *request) {
 struct storage *job_storage(const struct job *job, struct weir_error *error) {
 	char path[PATH_MAX];
 	snprintf(path, sizeof(path), "%s/%s", job->settings.checkpoint.dir, job->name);
-	return folder_storage_new(path, error);
+	return storage_open(path, error);
 }
 
 static int seat_workers(struct process *process, uint32_t node, struct weir_error *error) {

@@ -45,3 +45,10 @@ struct storage {
 
 // Objects as files under `path`, which is made when first written to.
 struct storage *folder_storage_new(const char *path, struct weir_error *error);
+
+// A location is a folder's path, or s3://BUCKET/PREFIX.
+struct storage *storage_open(const char *location, struct weir_error *error);
+// Whether it has a scheme, and so is not a path to resolve.
+bool storage_is_url(const char *location);
+// Rejects a location that storage_open never could use, calling it `what`. Contacts nothing.
+int storage_check(const char *what, const char *location, struct weir_error *error);

@@ -1,0 +1,300 @@
+#include "drivers/storage/s3/client.h"
+
+#include "dataplane/base/error.h"
+#include "dataplane/base/log.h"
+#include "dataplane/base/units.h"
+#include "drivers/storage/s3/xml.h"
+
+#include <curl/curl.h>
+#include <openssl/sha.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MARK_HEADER "x-amz-meta-weir-mark"
+#define TRIES 8
+// Each pause is random, up to a bound that starts here and doubles.
+#define FIRST_PAUSE (50 * MILLISECOND)
+#define CONNECT_SECONDS 10L
+#define STALL_SECONDS 30L
+
+enum verdict { VERDICT_DONE, VERDICT_RETRY, VERDICT_FAILED };
+
+// A request as libcurl takes it.
+struct exchange {
+	const struct s3_request *request;
+	CURL *curl;
+	char *url;
+	struct curl_slist *headers;
+	struct buffer *body; // of the reply, from `start` on
+	size_t start;
+	char trouble[CURL_ERROR_SIZE];
+	bool out_of_memory;
+};
+
+static void start_curl(void) {
+	curl_global_init(CURL_GLOBAL_DEFAULT);
+}
+
+int s3_client_init(struct s3_client *client, const char *url, struct weir_error *error) {
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	pthread_once(&once, start_curl);
+	*client = (struct s3_client){.lock = PTHREAD_MUTEX_INITIALIZER};
+	return s3_location_parse(url, &client->location, error) < 0
+		? -1
+		: s3_account_read(client->location.bucket, &client->account, error);
+}
+
+void s3_client_free(struct s3_client *client) {
+	while (client->idle_count > 0)
+		curl_easy_cleanup(client->idle[--client->idle_count]);
+}
+
+static CURL *take_handle(struct s3_client *client) {
+	pthread_mutex_lock(&client->lock);
+	CURL *curl = client->idle_count > 0 ? client->idle[--client->idle_count] : NULL;
+	pthread_mutex_unlock(&client->lock);
+	return curl != NULL ? curl : curl_easy_init();
+}
+
+static void give_handle(struct s3_client *client, CURL *curl) {
+	curl_easy_reset(curl);
+	pthread_mutex_lock(&client->lock);
+	bool kept = client->idle_count < S3_IDLE_MAX;
+	if (kept)
+		client->idle[client->idle_count++] = curl;
+	pthread_mutex_unlock(&client->lock);
+	if (!kept)
+		curl_easy_cleanup(curl);
+}
+
+static void write_hex(char *text, const uint8_t *bytes, size_t size) {
+	for (size_t i = 0; i < size; i++)
+		sprintf(text + 2 * i, "%02x", bytes[i]);
+}
+
+// Does nothing without a value.
+static void add_header(struct exchange *exchange, const char *name, const char *value) {
+	char *line = NULL;
+	if (value == NULL || *value == '\0')
+		return;
+	if (asprintf(&line, "%s: %s", name, value) < 0)
+		line = NULL;
+	struct curl_slist *longer =
+		line != NULL ? curl_slist_append(exchange->headers, line) : NULL;
+	if (longer != NULL)
+		exchange->headers = longer;
+	exchange->out_of_memory |= longer == NULL;
+	free(line);
+}
+
+static bool has_body(const struct s3_request *request) {
+	return strcmp(request->method, "PUT") == 0 || strcmp(request->method, "POST") == 0;
+}
+
+static void write_head(const struct s3_client *client, struct exchange *exchange) {
+	const struct s3_request *request = exchange->request;
+	uint8_t digest[SHA256_DIGEST_LENGTH];
+	char hex[2 * sizeof(digest) + 1];
+	// The server checks the body against this, so it is the upload's checksum as well.
+	write_hex(hex, SHA256(request->body.data, request->body.size, digest), sizeof(digest));
+	add_header(exchange, "x-amz-content-sha256", hex);
+	add_header(exchange, "x-amz-security-token", client->account.session_token);
+	add_header(exchange, MARK_HEADER, request->mark.text);
+	add_header(exchange, "If-None-Match", request->if_absent ? "*" : NULL);
+	add_header(exchange, "Content-Type", has_body(request) ? "application/octet-stream" : NULL);
+
+	char key[S3_KEY_MAX + 1] = "";
+	if (!request->of_bucket)
+		snprintf(key, sizeof(key), "%s%s", client->location.prefix, request->name);
+	if (asprintf(
+		    &exchange->url, "%s/%s%s%s", client->account.bucket_url,
+		    s3_escape(key, "/").text, request->query != NULL ? "?" : "",
+		    request->query != NULL ? request->query : "") < 0) {
+		exchange->url = NULL;
+		exchange->out_of_memory = true;
+	}
+}
+
+static size_t receive(char *bytes, size_t one, size_t size, void *body) {
+	(void)one;
+	buffer_append(body, bytes, size);
+	return ((struct buffer *)body)->failed ? 0 : size;
+}
+
+static void set_options(const struct s3_account *account, struct exchange *exchange) {
+	const struct s3_request *request = exchange->request;
+	CURL *curl = exchange->curl;
+	char scope[96];
+	snprintf(scope, sizeof(scope), "aws:amz:%s:s3", account->region);
+	curl_easy_setopt(curl, CURLOPT_AWS_SIGV4, scope);
+	curl_easy_setopt(curl, CURLOPT_USERNAME, account->access_key);
+	curl_easy_setopt(curl, CURLOPT_PASSWORD, account->secret_key);
+	curl_easy_setopt(curl, CURLOPT_URL, exchange->url);
+	curl_easy_setopt(curl, CURLOPT_HTTPHEADER, exchange->headers);
+	curl_easy_setopt(curl, CURLOPT_USERAGENT, "weir/" WEIR_VERSION);
+	curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);
+	curl_easy_setopt(curl, CURLOPT_NOBODY, (long)(strcmp(request->method, "HEAD") == 0));
+	if (has_body(request)) {
+		curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body.size);
+		curl_easy_setopt(
+			curl, CURLOPT_POSTFIELDS, request->body.size > 0 ? request->body.data : "");
+	}
+	curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
+	curl_easy_setopt(curl, CURLOPT_WRITEDATA, exchange->body);
+	curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, exchange->trouble);
+	curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+	curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_SECONDS);
+	curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
+	curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, STALL_SECONDS);
+}
+
+static const char *header_of(CURL *curl, const char *name) {
+	struct curl_header *header = NULL;
+	return curl_easy_header(curl, name, 0, CURLH_HEADER, -1, &header) == CURLHE_OK
+		? header->value
+		: "";
+}
+
+static bool is_transient(const struct s3_reply *reply) {
+	static const char *const codes[] = {"ConditionalRequestConflict",
+	                                    "InternalError",
+	                                    "OperationAborted",
+	                                    "RequestTimeout",
+	                                    "SlowDown",
+	                                    "XAmzContentSHA256Mismatch"};
+	for (size_t i = 0; i < COUNT_OF(codes); i++)
+		if (strcmp(reply->code, codes[i]) == 0)
+			return true;
+	long status = reply->status;
+	// Status 200 comes here with an error for its body, or half a body.
+	return status == 200 || status == 408 || status == 429 || (status >= 500 && status != 501);
+}
+
+static enum verdict judge_refusal(
+	const struct s3_account *account, const struct exchange *exchange, struct weir_bytes body,
+	struct s3_reply *reply, struct weir_error *error) {
+	char *code = xml_text(body, "Error/Code");
+	char *message = xml_text(body, "Error/Message");
+	const char *region = header_of(exchange->curl, "x-amz-bucket-region");
+	if (code != NULL && !s3_account_shows_in(account, code))
+		snprintf(reply->code, sizeof(reply->code), "%s", code);
+	if (*region != '\0' && strcmp(region, account->region) != 0 && reply->status != 404)
+		weir_fail(error, "the bucket is in region %.64s; set AWS_REGION to that", region);
+	else if (message != NULL && !s3_account_shows_in(account, message))
+		weir_fail(error, "HTTP %ld %s: %.300s", reply->status, reply->code, message);
+	else
+		weir_fail(
+			error, "HTTP %ld %s", reply->status,
+			code != NULL ? reply->code : "without an S3 reply");
+	free(code);
+	free(message);
+	return is_transient(reply) ? VERDICT_RETRY : VERDICT_FAILED;
+}
+
+static bool has_root(struct weir_bytes body, const char *root) {
+	char *text = xml_text(body, root);
+	bool found = text != NULL;
+	free(text);
+	return found;
+}
+
+static enum verdict try_once(
+	const struct s3_account *account, struct exchange *exchange, struct s3_reply *reply,
+	struct weir_error *error) {
+	CURL *curl = exchange->curl;
+	exchange->body->size = exchange->start;
+	CURLcode outcome = curl_easy_perform(curl);
+	if (exchange->body->failed) {
+		error_no_memory(error);
+		return VERDICT_FAILED;
+	}
+	if (outcome != CURLE_OK) {
+		weir_fail(
+			error, "%s",
+			*exchange->trouble ? exchange->trouble : curl_easy_strerror(outcome));
+		bool lasting =
+			outcome == CURLE_PEER_FAILED_VERIFICATION || outcome == CURLE_URL_MALFORMAT;
+		return lasting ? VERDICT_FAILED : VERDICT_RETRY;
+	}
+	curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &reply->status);
+	struct weir_bytes body = buffer_bytes(exchange->body);
+	bytes_take(&body, exchange->start);
+	const char *root = exchange->request->root;
+	if (reply->status / 100 != 2 || (root != NULL && !has_root(body, root)))
+		return judge_refusal(account, exchange, body, reply, error);
+	snprintf(reply->etag, sizeof(reply->etag), "%s", header_of(curl, "ETag"));
+	snprintf(reply->mark.text, sizeof(reply->mark.text), "%s", header_of(curl, MARK_HEADER));
+	return VERDICT_DONE;
+}
+
+static int keep_trying(
+	const struct s3_account *account, struct exchange *exchange, struct s3_reply *reply,
+	struct weir_error *error) {
+	for (uint32_t tries = 1;; tries++) {
+		*reply = (struct s3_reply){0};
+		enum verdict verdict = try_once(account, exchange, reply, error);
+		if (verdict == VERDICT_DONE)
+			return 0;
+		if (verdict == VERDICT_FAILED || exchange->request->once)
+			return -1;
+		if (tries == TRIES)
+			return error_prefix(error, "gave up after %d tries", TRIES);
+		log_line(
+			LOG_DETAIL, "trying again to %s %s: %s", exchange->request->verb,
+			exchange->request->name, error->text);
+		uint64_t pause =
+			arc4random_uniform(FIRST_PAUSE / MICROSECOND << (tries - 1)) * MICROSECOND;
+		nanosleep(&(struct timespec){pause / SECOND, pause % SECOND}, NULL);
+	}
+}
+
+int s3_send(
+	struct s3_client *client, const struct s3_request *request, struct s3_reply *reply,
+	struct weir_error *error) {
+	struct buffer unwanted = {0};
+	struct exchange exchange = {
+		request, take_handle(client),
+		.body = request->into != NULL ? request->into : &unwanted};
+	exchange.start = exchange.body->size;
+	*reply = (struct s3_reply){0};
+	write_head(client, &exchange);
+	int result = -1;
+	if (exchange.curl == NULL || exchange.out_of_memory) {
+		error_no_memory(error);
+	} else {
+		set_options(&client->account, &exchange);
+		result = keep_trying(&client->account, &exchange, reply, error);
+	}
+	if (exchange.curl != NULL)
+		give_handle(client, exchange.curl);
+	curl_slist_free_all(exchange.headers);
+	free(exchange.url);
+	if (result < 0) {
+		exchange.body->size = exchange.start;
+		error_prefix(
+			error, "cannot %s %s/%s", request->verb, client->storage.location,
+			request->name);
+	}
+	buffer_free(&unwanted);
+	return result;
+}
+
+struct s3_mark s3_new_mark(void) {
+	struct s3_mark mark;
+	uint8_t bytes[sizeof(mark.text) / 2];
+	arc4random_buf(bytes, sizeof(bytes));
+	write_hex(mark.text, bytes, sizeof(bytes));
+	return mark;
+}
+
+int s3_has_mark(
+	struct s3_client *client, const char *name, struct s3_mark mark, struct weir_error *error) {
+	struct s3_reply reply;
+	struct weir_error own;
+	if (s3_send(client, &(struct s3_request){"look at", "HEAD", name}, &reply, &own) == 0)
+		return strcmp(reply.mark.text, mark.text) == 0;
+	if (reply.status == 404)
+		return 0;
+	*error = own;
+	return -1;
+}

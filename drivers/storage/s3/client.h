@@ -1,0 +1,61 @@
+// Signed requests to one bucket, retried, over connections that are kept. For any number of
+// threads.
+#pragma once
+
+#include "drivers/storage/s3/account.h"
+#include "drivers/storage/s3/location.h"
+
+#include <pthread.h>
+
+#define S3_IDLE_MAX 16
+
+struct s3_client {
+	struct storage storage;
+	struct s3_location location;
+	struct s3_account account;
+	pthread_mutex_t lock;
+	void *idle[S3_IDLE_MAX]; // libcurl's handles, each with its connection
+	uint32_t idle_count;
+};
+
+// A random mark in an object's metadata, by which a writer knows its own write.
+struct s3_mark {
+	char text[33];
+};
+
+struct s3_request {
+	const char *verb; // for messages
+	const char *method;
+	const char *name; // of the object, below the prefix
+	bool of_bucket;   // then `name` is only for messages
+	// libcurl before 8.4 signs a query as it is given. So sort it by name, escape it with
+	// s3_escape, and follow every name with "=".
+	const char *query;
+	struct weir_bytes body;
+	struct s3_mark mark; // may be empty
+	bool if_absent;
+	bool once;
+	// The root element of a good reply, if it is XML. S3 may report an error under status 200.
+	const char *root;
+	struct buffer *into; // where a good reply is appended; may be NULL
+};
+
+struct s3_reply {
+	long status;   // 0 if there was none
+	char code[64]; // of an error
+	char etag[256];
+	struct s3_mark mark;
+};
+
+int s3_client_init(struct s3_client *client, const char *url, struct weir_error *error);
+void s3_client_free(struct s3_client *client);
+
+// Fills in `reply` even when it fails.
+int s3_send(
+	struct s3_client *client, const struct s3_request *request, struct s3_reply *reply,
+	struct weir_error *error);
+
+struct s3_mark s3_new_mark(void);
+// 1 if the object exists and has the mark, else 0, or -1.
+int s3_has_mark(
+	struct s3_client *client, const char *name, struct s3_mark mark, struct weir_error *error);

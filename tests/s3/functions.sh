@@ -1,0 +1,31 @@
+# shellcheck shell=bash
+# A SeaweedFS server on loopback that checks signatures. It ends with the test's script.
+PATH=$PATH:$(dirname "$(command -v weir)")/seaweedfs/bin
+
+# s3 PATH [CURL_OPTION...]: a request without a body, made without weir.
+s3() {
+	curl -fsS --aws-sigv4 aws:amz:us-east-1:s3 -u "$AWS_ACCESS_KEY_ID:$AWS_SECRET_ACCESS_KEY" \
+		-H "x-amz-content-sha256: $(sha256sum </dev/null | cut -c1-64)" "$AWS_ENDPOINT_URL_S3/$1" "${@:2}"
+}
+
+s3_keys() {
+	s3 'bucket?list-type=2' | grep -o '<Key>[^<]*' | cut -c6-
+}
+
+# Starts the server, makes the bucket "bucket", and points the environment at it.
+start_s3() {
+	# Below the ephemeral ports, with the gRPC ports that are 10,000 higher.
+	local port=$((11000 + $$ % 2000 * 4))
+	unset AWS_SESSION_TOKEN
+	export AWS_ENDPOINT_URL_S3=http://127.0.0.1:$((port + 3)) AWS_REGION=us-east-1 no_proxy='*' \
+		AWS_ACCESS_KEY_ID=tester AWS_SECRET_ACCESS_KEY='sea/weed+hunter2'
+	mkdir server
+	jq -n '{identities: [{name: "tester", actions: ["Admin"], credentials:
+		[{accessKey: env.AWS_ACCESS_KEY_ID, secretKey: env.AWS_SECRET_ACCESS_KEY}]}]}' >server/s3.json
+	(cd server && exec weed -logdir . server -dir . -ip 127.0.0.1 -ip.bind 127.0.0.1 \
+		-master.telemetry=false -master.peers none -master.port $port -master.volumeSizeLimitMB 256 \
+		-volume.port $((port + 1)) -volume.max 32 -volume.minFreeSpace 0 -filer.port $((port + 2)) \
+		-filer.localSocket "$PWD/filer.sock" -s3 -s3.port $((port + 3)) -s3.port.iceberg 0 \
+		-s3.localSocket "$PWD/s3.sock" -s3.config s3.json) >server/log 2>&1 &
+	eventually s3 bucket -X PUT
+}
