@@ -93,6 +93,7 @@ enum weir_option_type {
 	WEIR_SIZE,     // integer, in bytes
 	WEIR_DURATION, // integer, in nanoseconds
 	WEIR_NUMBER,   // number
+	WEIR_MAPPING,  // pairs of text, with nested names joined by dots
 };
 
 struct weir_option {
@@ -104,7 +105,18 @@ struct weir_option {
 	bool required;
 	bool tuning; // does not affect results, so it may change between a checkpoint and a restore
 	const char *help;
+	// May hold a password: weir never shows, compares or stores it, and nor should the
+	// operator.
+	bool secret;
 };
+
+// A level that each task reports, such as how far a source is behind.
+struct weir_gauge {
+	const char *name; // lower-case letters and underscores
+	const char *help;
+};
+
+#define WEIR_GAUGES 4
 
 enum weir_trait {
 	WEIR_SOURCE = 1 << 0,    // takes no input
@@ -210,6 +222,9 @@ struct weir_operator {
 	// tasks are open, and may block. A source's stream ends when it returns 0; a sink receives
 	// until WEIR_CLOSED.
 	int (*run)(struct weir_task *task, struct weir_endpoint *endpoint);
+
+	struct weir_gauge gauges[WEIR_GAUGES]; // those in use have a name
+	const char *unavailable; // why this build refuses a job that names the operator
 };
 
 // ---- Stages ----
@@ -253,6 +268,8 @@ enum weir_combining {
 // multiple of that many nanoseconds of weir_wall_time.
 void weir_stage_combine(struct weir_stage *stage, enum weir_combining when, uint64_t window);
 
+// In `prepare`: the stage runs no more tasks than this, whatever its parallelism asks for.
+void weir_stage_limit_tasks(struct weir_stage *stage, uint32_t most);
 void weir_stage_set_data(struct weir_stage *stage, void *data);
 void *weir_stage_data(const struct weir_stage *stage);
 
@@ -268,6 +285,14 @@ bool weir_option_given(const struct weir_stage *stage, const char *name);
 const char *weir_option_text(const struct weir_stage *stage, const char *name);
 int64_t weir_option_integer(const struct weir_stage *stage, const char *name);
 double weir_option_number(const struct weir_stage *stage, const char *name);
+
+struct weir_pair {
+	const char *name;
+	const char *value;
+};
+
+// Of a WEIR_MAPPING, in the order written. Ends with a NULL name, and is never NULL itself.
+const struct weir_pair *weir_option_pairs(const struct weir_stage *stage, const char *name);
 // weir_reject, led by the file and line of the option, or of the stage if `name` is NULL or absent.
 int weir_reject_option(
 	const struct weir_stage *stage, const char *name, struct weir_error *error,
@@ -289,6 +314,9 @@ struct weir_error *weir_task_error(struct weir_task *task);
 void weir_task_set_data(struct weir_task *task, void *data);
 void *weir_task_data(const struct weir_task *task);
 
+// Sets the task's value of the operator's gauge number `index`. From any one thread.
+void weir_set_gauge(struct weir_task *task, uint32_t index, uint64_t value);
+
 // WEIR_TALLIES counters that are checkpointed, and summed over the stage for `conclude`. Not for a
 // `run` thread.
 uint64_t *weir_tallies(struct weir_task *task);
@@ -300,7 +328,8 @@ struct weir_entry {
 	struct weir_bytes bytes;
 };
 
-// In `snapshot`, or while handling WEIR_BARRIER. Copies the bytes.
+// In `snapshot`, or while handling WEIR_BARRIER. Copies the bytes. In `open`, a source with `run`
+// may save splits' first positions, which every checkpoint then holds until they are marked.
 int weir_save(struct weir_task *task, uint32_t id, struct weir_bytes bytes);
 // The entries this task starts from, valid until `close`. Returns how many there are.
 size_t weir_restored(const struct weir_task *task, const struct weir_entry **entries);
@@ -401,6 +430,11 @@ struct weir_event {
 // Waits for a sink's next event, which is valid until the next call. Calling again says that the
 // previous event has been dealt with in full. Returns 0 or WEIR_CLOSED.
 int weir_receive(struct weir_endpoint *endpoint, struct weir_event *event);
+
+// For a sink that has no room for more until a commit. Asks for a checkpoint now, and holds records
+// back until the next WEIR_COMMIT, except those already on their way or ahead of a barrier. Does
+// nothing in a job without checkpoints.
+void weir_await_commit(struct weir_endpoint *endpoint);
 
 // Waits until `fd` (-1 for none) is ready for the poll() `events`, or for `timeout` nanoseconds
 // (-1 for ever). A thread must not block in any other way for long. Returns 0 or WEIR_CLOSED.

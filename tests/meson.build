@@ -28,6 +28,7 @@ test_sources = files(
   'job/jobs.c',
   'job/key_file_test.c',
   'job/nodes_test.c',
+  'job/options_test.c',
   'job/settings_test.c',
   'job/value_test.c',
   'sim/aggregate_test.c',

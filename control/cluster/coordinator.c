@@ -250,6 +250,9 @@ void coordinator_take_report(
 			json_object_get(message, "sample"));
 	} else if (strcmp(type, "done") == 0) {
 		take_tallies(coordinator, json_object_get(message, "tallies"));
+	} else if (strcmp(type, "awaited") == 0) {
+		coordinator->awaited_commit =
+			max_u64(coordinator->awaited_commit, integer_at(message, "checkpoint"));
 	} else if (strcmp(type, "request") == 0) {
 		round_take_request(coordinator, from, message);
 	} else {

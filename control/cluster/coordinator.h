@@ -51,7 +51,9 @@ struct coordinator {
 	struct round round;
 	uint32_t task_count;
 	uint32_t last_id;
-	uint64_t trigger_at; // the next periodic one
+	uint32_t last_committed; // in this epoch
+	uint32_t awaited_commit; // by a full sink; until then, checkpoints are due at once
+	uint64_t trigger_at;     // the next periodic one
 	uint64_t pause_until;
 	uint32_t failures; // in a row
 	json_t *requests;  // savepoints and stops that wait their turn

@@ -174,6 +174,18 @@ static void report_if_committed(struct member *member) {
 	attempt->committing = 0;
 }
 
+static void report_if_awaited(struct member *member) {
+	struct attempt *attempt = &member->attempt;
+	uint32_t latest = attempt->awaited;
+	for (uint32_t i = 0; i < attempt->crew->task_count; i++)
+		latest = max_u64(
+			latest, counter_get(&attempt->crew->tasks[i]->counters.awaited_commit));
+	if (latest > attempt->awaited)
+		member_send(
+			member, 0, json_pack("{sssi}", "report", "awaited", "checkpoint", latest));
+	attempt->awaited = latest;
+}
+
 uint64_t duties_poll(struct member *member) {
 	struct attempt *attempt = &member->attempt;
 	for (uint32_t i = 0; i < attempt->crew->worker_count; i++) {
@@ -187,6 +199,7 @@ uint64_t duties_poll(struct member *member) {
 	writes_poll(member);
 	if (!attempt->done)
 		report_if_done(member);
+	report_if_awaited(member);
 	if (attempt->committing != 0)
 		report_if_committed(member);
 	if (member->now >= attempt->sample_at)

@@ -42,7 +42,8 @@ struct attempt {
 	uint32_t triggered;
 	uint32_t aborted;
 	uint32_t committing;
-	uint32_t writes; // snapshots on their way to storage
+	uint32_t awaited; // the latest commit that a sink has been reported to wait for
+	uint32_t writes;  // snapshots on their way to storage
 	bool done;
 	bool succeeded;
 	struct task_chains *chains; // by the task's place in the crew

@@ -11,7 +11,7 @@
 
 #include <stdarg.h>
 
-// Before the next try at a last checkpoint or a stop.
+// Before the next try at a checkpoint that something waits for.
 #define FAILURE_PAUSE SECOND
 
 static const struct settings *settings_of(const struct coordinator *coordinator) {
@@ -90,7 +90,7 @@ static WEIR_PRINTF(2, 3) void fail_round(struct coordinator *coordinator, const 
 		member_leave(
 			member, CLOSE_FAILED,
 			"checkpoint %u failed: %s; that makes %u in a row, more than "
-		        "checkpoint.tolerable-failures",
+			"checkpoint.tolerable-failures",
 			round->id, cause, coordinator->failures);
 		return;
 	}
@@ -99,7 +99,8 @@ static WEIR_PRINTF(2, 3) void fail_round(struct coordinator *coordinator, const 
 		refuse(coordinator, round->request, cause);
 	else if (round->request != NULL)
 		json_array_insert(coordinator->requests, 0, round->request);
-	if (round->is_last || round->request != NULL)
+	if (round->is_last || round->request != NULL ||
+	    coordinator->awaited_commit > coordinator->last_committed)
 		coordinator->pause_until = member->now + FAILURE_PAUSE;
 	end_round(coordinator);
 }
@@ -166,7 +167,7 @@ static void time_out(struct coordinator *coordinator) {
 			fail_round(
 				coordinator,
 				"stage %s, task %u, node %s: not done within %s "
-			        "(checkpoint.timeout): %s",
+				"(checkpoint.timeout): %s",
 				stage->info.name, task, node,
 				human_duration(job->settings.checkpoint.timeout).text,
 				writing ? "storage is slow; the node is still writing"
@@ -192,6 +193,7 @@ static void commit(struct coordinator *coordinator, int result, const struct wei
 		json_replace(&coordinator->record, json_copy(coordinator->ledger.record));
 	history_complete(round->entry, member->now - round->triggered_at);
 	coordinator->failures = 0;
+	coordinator->last_committed = round->id;
 	coordinator->pause_until = member->now + settings_of(coordinator)->checkpoint.min_pause;
 	coordinator_order(
 		coordinator, json_pack("{sssi}", "order", "commit", "checkpoint", round->id));
@@ -326,8 +328,9 @@ uint64_t round_poll(struct coordinator *coordinator) {
 	if (round->phase == ROUND_NONE) {
 		bool all_done = coordinator->done_nodes == member_job(member)->node_count;
 		bool asked = json_array_size(coordinator->requests) > 0;
+		bool awaited = coordinator->awaited_commit > coordinator->last_committed;
 		uint64_t due =
-			max_u64(all_done || asked ? 0 : coordinator->trigger_at,
+			max_u64(all_done || asked || awaited ? 0 : coordinator->trigger_at,
 		                (all_done || asked) && coordinator->failures == 0
 		                        ? 0
 		                        : coordinator->pause_until);

@@ -20,6 +20,13 @@ static json_t *appended(json_t *array, json_t *value) {
 	return NULL;
 }
 
+static json_t *describe_pairs(const struct weir_pair *pair) {
+	json_t *all = json_object();
+	for (; pair->name != NULL; pair++)
+		all = with(all, ESCAPED(pair->name), json_from_text(pair->value));
+	return all;
+}
+
 static json_t *describe_value(enum weir_option_type type, const struct option_value *value) {
 	switch (type) {
 	case WEIR_BOOLEAN:
@@ -31,6 +38,8 @@ static json_t *describe_value(enum weir_option_type type, const struct option_va
 		if (value->integer % (int64_t)SECOND == 0)
 			return json_integer(value->integer / (int64_t)SECOND);
 		return json_real((double)value->integer / SECOND);
+	case WEIR_MAPPING:
+		return describe_pairs(value->pairs);
 	case WEIR_NUMBER:
 		return json_real(value->number);
 	default:
@@ -68,7 +77,8 @@ static json_t *describe_options(const struct weir_stage *stage, bool tuning) {
 		struct option_value value = stage->options[i];
 		if (options[i].type == WEIR_PATH)
 			value.text = value.written;
-		if (options[i].tuning == tuning && value.text != NULL)
+		if (options[i].tuning == tuning && !options[i].secret &&
+		    (value.text != NULL || value.pairs != NULL))
 			all = with(all, options[i].name, describe_value(options[i].type, &value));
 	}
 	return all;

@@ -29,6 +29,8 @@ static int choose_parallelism(
 	bool single = ordered != NULL || (stage->traits & WEIR_ONE_TASK);
 	uint32_t fallback = single ? 1 : min_u64(workers, PARALLELISM_MAX);
 	stage->info.parallelism = given->origin != NULL ? given->integer : fallback;
+	if (stage->tasks_max != 0)
+		stage->info.parallelism = min_u64(stage->info.parallelism, stage->tasks_max);
 	if (!single || stage->info.parallelism == 1)
 		return 0;
 	if (ordered != NULL)

@@ -51,7 +51,8 @@ void job_free(struct job *job);
 // What nodes must agree on to work together, as {"name", "nodes", "stages", "settings"}. It leaves
 // out what may differ by host (devices, CPUs, placement, the job file's folder). "stages" is an
 // object by stage name of {"op", "parallelism", "nodes", "from", "options", "tuning"}: "from" maps
-// each input's name to its exchange, and the last two hold the options' effective values.
+// each input's name to its exchange, and the last two hold the options' effective values. Secret
+// options are left out.
 json_t *job_describe(const struct job *job);
 // The effective settings by dotted name, with durations in seconds and sizes in bytes. Those that
 // are off, or left to the plan, are null.

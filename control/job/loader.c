@@ -28,10 +28,44 @@ static const char *resolve(struct loader *loader, const char *path) {
 	return loader_print(loader, "%s/%s", loader->folder, path);
 }
 
+// Without a space after its colon a name runs into its value, which may be a password.
+static int reject_valueless(struct loader *loader, const struct item *item) {
+	int size = (int)strcspn(item->key, ":= ");
+	if (item->key[size] == '\0')
+		return item_require_text(item, loader->error);
+	return weir_reject(
+		loader->error, "%s: \"%.*s\" needs %s", item->origin, size, item->key,
+		item->key[size] == ':' ? "a space after the colon" : "a colon and a space");
+}
+
+static int read_pairs(struct loader *loader, const struct item *item, struct option_value *value) {
+	if (item->kind != ITEM_MAP && item->kind != ITEM_EMPTY)
+		return weir_reject(
+			loader->error, "%s: %s takes a mapping: {NAME: VALUE, ...}", item->origin,
+			item->key);
+	struct item flat = *item;
+	if (item_flatten(&flat, &loader->job->memory, loader->error) < 0)
+		return -1;
+	struct weir_pair *pair = loader_take(loader, item_count(&flat) + 1, sizeof(*pair));
+	if ((value->pairs = pair) == NULL)
+		return -1;
+	for (const struct item *entry = flat.first; entry != NULL; entry = entry->next) {
+		if (entry->kind == ITEM_EMPTY)
+			return reject_valueless(loader, entry);
+		if (item_require_text(entry, loader->error) < 0)
+			return -1;
+		*pair++ = (struct weir_pair){entry->key, entry->text};
+	}
+	*pair = (struct weir_pair){0};
+	return 0;
+}
+
 int loader_value(
 	struct loader *loader, const struct weir_option *option, const struct item *item,
 	struct option_value *value) {
 	*value = (struct option_value){.origin = item != NULL ? item->origin : NULL};
+	if (option->type == WEIR_MAPPING)
+		return item != NULL ? read_pairs(loader, item, value) : 0;
 	if (item != NULL && item_require_text(item, loader->error) < 0)
 		return -1;
 	const char *text = item != NULL ? item->text : option->fallback;
@@ -70,11 +104,9 @@ int loader_check_keys(
 			continue;
 		if (option_find(options, &nearest) >= 0 || option_find(more, &nearest) >= 0)
 			continue;
-		if (item->kind == ITEM_EMPTY && strchr(item->key, ':') != NULL)
-			weir_reject(
-				loader->error, "\"%s\" needs a space after the colon", item->key);
-		else
-			reject_unknown(loader->error, "key", &nearest);
+		if (item->kind == ITEM_EMPTY && strpbrk(item->key, ":=") != NULL)
+			return reject_valueless(loader, item);
+		reject_unknown(loader->error, "key", &nearest);
 		return error_prefix(loader->error, "%s", item->origin);
 	}
 	return 0;

@@ -28,10 +28,44 @@ put(struct loader *loader, struct item *map, const char *key, const char *text, 
 	return 0;
 }
 
-// `path` is NAME.KEY. Names may hold dots; keys do not.
+// `path` is KEY.INNER, where KEY holds a mapping.
+static int put_in_mapping(
+	struct loader *loader, struct item *entry, char *path, const char *text, origin where) {
+	const char *key = strsep(&path, ".");
+	struct item *map = item_get(entry, key);
+	if (map == NULL || map->kind == ITEM_EMPTY) {
+		if ((map = loader_take(loader, 1, sizeof(*map))) == NULL)
+			return -1;
+		*map = (struct item){ITEM_MAP, key, .origin = where};
+		item_put(entry, map);
+	}
+	if (map->kind != ITEM_MAP)
+		return weir_reject(loader->error, "%s: %s is not a mapping", where, key);
+	if (item_flatten(map, &loader->job->memory, loader->error) < 0)
+		return -1;
+	return put(loader, map, path, text, where);
+}
+
+// The dot in `path` that follows the longest name of an entry; failing that, the last one.
+static char *end_of_name(struct loader *loader, const char *what, char *path) {
+	char *last = strrchr(path, '.');
+	for (char *dot = last; dot != NULL; dot = memrchr(path, '.', dot - path)) {
+		uint32_t position = 0;
+		struct loader quiet = *loader;
+		quiet.error = &(struct weir_error){0};
+		*dot = '\0';
+		bool found = loader_find_entry(&quiet, what, path, "", &position) != NULL;
+		*dot = '.';
+		if (found)
+			return dot;
+	}
+	return last;
+}
+
+// `path` is NAME.KEY or NAME.KEY.INNER. Only KEY holds no dots.
 static int
 put_in_entry(struct loader *loader, const char *what, char *path, const char *text, origin where) {
-	char *key = strrchr(path, '.');
+	char *key = end_of_name(loader, what, path);
 	if (key == NULL)
 		return weir_reject(loader->error, "%s: write %ss.NAME.KEY=VALUE", where, what);
 	*key++ = '\0';
@@ -39,6 +73,8 @@ put_in_entry(struct loader *loader, const char *what, char *path, const char *te
 	struct item *entry = loader_find_entry(loader, what, path, where, &position);
 	if (entry == NULL)
 		return -1;
+	if (strchr(key, '.') != NULL)
+		return put_in_mapping(loader, entry, key, text, where);
 	if (strcmp(key, "name") == 0)
 		return weir_reject(loader->error, "%s: a %s cannot be renamed", where, what);
 	if (text[0] != '\0' && (strcmp(key, "from") == 0 || strcmp(key, "nodes") == 0))
@@ -56,7 +92,8 @@ static int apply(struct loader *loader, const char *override) {
 		return -1;
 	char *text = strchr(key, '=');
 	if (text == NULL)
-		return weir_reject(loader->error, "-D %.256s: write -D key=value", key);
+		return weir_reject(
+			loader->error, "-D %.*s: write -D key=value", (int)strcspn(key, ": "), key);
 	*text++ = '\0';
 	// The value stays out of messages, since it may hold a password.
 	origin where = loader_print(loader, "-D %.300s", key);

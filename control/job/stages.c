@@ -23,6 +23,14 @@ const char *const exchange_names[] = {
 	NULL,
 };
 
+static const struct weir_operator *
+if_available(struct loader *loader, const struct weir_operator *op, origin where) {
+	if (op->unavailable == NULL)
+		return op;
+	weir_reject(loader->error, "%s: %s: %s", where, op->name, op->unavailable);
+	return NULL;
+}
+
 static const struct weir_operator *find_operator(struct loader *loader, const struct item *entry) {
 	const struct item *op = item_get(entry, "op");
 	if (op == NULL) {
@@ -35,7 +43,7 @@ static const struct weir_operator *find_operator(struct loader *loader, const st
 	for (const struct weir_operator *const *known = loader->source->operators; *known;
 	     known++) {
 		if (strcmp((*known)->name, op->text) == 0)
-			return *known;
+			return if_available(loader, *known, op->origin);
 		nearest_offer(&nearest, (*known)->name);
 	}
 	reject_unknown(loader->error, "op", &nearest);

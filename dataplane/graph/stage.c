@@ -35,6 +35,10 @@ void weir_stage_combine(struct weir_stage *stage, enum weir_combining when, uint
 	stage->combining_window = window;
 }
 
+void weir_stage_limit_tasks(struct weir_stage *stage, uint32_t most) {
+	stage->tasks_max = most;
+}
+
 void weir_stage_set_data(struct weir_stage *stage, void *data) {
 	stage->data = data;
 }
@@ -92,6 +96,12 @@ int64_t weir_option_integer(const struct weir_stage *stage, const char *name) {
 
 double weir_option_number(const struct weir_stage *stage, const char *name) {
 	return option_named(stage, name)->number;
+}
+
+const struct weir_pair *weir_option_pairs(const struct weir_stage *stage, const char *name) {
+	static const struct weir_pair none;
+	const struct weir_pair *pairs = option_named(stage, name)->pairs;
+	return pairs != NULL ? pairs : &none;
 }
 
 int weir_reject_option(

@@ -10,8 +10,9 @@ struct option_value {
 	const char *text; // as written, or the default; NULL if there is neither
 	int64_t integer;
 	double number;
-	origin origin;       // NULL unless the user gave it
-	const char *written; // `text` before a path was resolved
+	origin origin;                 // NULL unless the user gave it
+	const char *written;           // `text` before a path was resolved
+	const struct weir_pair *pairs; // of a mapping, which has no text
 };
 
 struct stage_fact {
@@ -32,6 +33,7 @@ struct weir_stage {
 	struct weir_stage_info info;
 	origin origin;
 	unsigned traits;              // the operator's, and those that `prepare` added
+	uint32_t tasks_max;           // 0 for no limit
 	struct option_value *options; // in the order of info.op->options
 	struct task_place *places;    // one for each task
 	uint32_t here;                // the node that this process is, or EVERY_NODE

@@ -84,6 +84,11 @@ int weir_save(struct weir_task *task, uint32_t id, struct weir_bytes bytes) {
 	return task->saved.failed ? error_no_memory(&task->error) : 0;
 }
 
+void weir_set_gauge(struct weir_task *task, uint32_t index, uint64_t value) {
+	if (index < WEIR_GAUGES)
+		counter_set(&task->counters.gauges[index], value);
+}
+
 size_t weir_restored(const struct weir_task *task, const struct weir_entry **entries) {
 	*entries = (const struct weir_entry *)task->restored_entries.data;
 	return task->restored_entries.size / sizeof(struct weir_entry);

@@ -65,7 +65,8 @@ static void obey(struct worker *worker) {
 			barrier_announce(task, aborted, BARRIER_CANCEL);
 		if (trigger != worker->seen.trigger && task->gate_count == 0)
 			barrier_announce(task, trigger >> 8, (uint8_t)trigger);
-		if (committed != worker->seen.committed)
+		if (committed != worker->seen.committed ||
+		    (trigger != worker->seen.trigger && task->saves_later))
 			task_wake(task);
 	}
 	worker->seen.start = start;

@@ -42,6 +42,8 @@ static const struct weir_option source_options[] = {
 	{"key", WEIR_TEXT},
 	{"format", WEIR_CHOICE, "lines", (const char *const[]){"lines", "csv", NULL}},
 	{"delay", WEIR_DURATION, "1s", .tuning = true},
+	{"labels", WEIR_MAPPING},
+	{"url", WEIR_TEXT, .secret = true},
 	{0},
 };
 

@@ -36,6 +36,7 @@ struct weir_endpoint {
 	struct crate_cursor cursor;
 	struct crate_view view; // a sink's last event
 	bool lull_reported;
+	uint32_t last_commit; // that a sink has been given
 	struct buffer splits; // a source's, by id
 	uint32_t replayed;    // splits whose restored records have gone out
 };

@@ -1,5 +1,6 @@
 // A sink on its own thread. Barriers and commits queue up behind the records, and count as done
 // when their crate comes back.
+#include "dataplane/worker/worker.h"
 #include "drivers/connectors/endpoint/internal.h"
 
 // ---- On the worker ----
@@ -7,6 +8,14 @@
 static int open_sink(struct weir_task *task) {
 	struct weir_endpoint *endpoint = endpoint_new(task);
 	return endpoint != NULL ? endpoint_open(endpoint) : -1;
+}
+
+// An aligned barrier queues behind records, so a sink that awaits a commit must take those.
+static bool is_held(const struct weir_task *task) {
+	const struct barriers *barriers = &task->barriers;
+	bool barrier_due = task->worker->seen.trigger >> 8 > barriers->id ||
+		barriers->phase == BARRIER_ALIGNING;
+	return task->commit_asked < counter_get(&task->counters.awaited_commit) && !barrier_due;
 }
 
 int sink_poll(struct weir_task *task) {
@@ -21,7 +30,7 @@ int sink_poll(struct weir_task *task) {
 		dispatch_take_back(dispatch, crate);
 	}
 	// A sink that cannot keep up is busy, not waiting.
-	weir_work_until(task, dispatch_is_full(dispatch) ? NEVER : 0);
+	weir_work_until(task, dispatch_is_full(dispatch) || is_held(task) ? NEVER : 0);
 	return dispatch->crates_away == 0 ? dispatch_send(endpoint) : 0;
 }
 
@@ -120,6 +129,8 @@ int weir_receive(struct weir_endpoint *endpoint, struct weir_event *event) {
 		}
 		endpoint->lull_reported = false;
 		endpoint->cursor = (struct crate_cursor){buffer_bytes(&crate->pieces)};
+		if (crate->kind == CRATE_COMMIT)
+			endpoint->last_commit = crate->number;
 		if (crate->kind != CRATE_RECORDS) {
 			*event = (struct weir_event){
 				crate->kind == CRATE_BARRIER ? WEIR_BARRIER : WEIR_COMMIT,
@@ -128,4 +139,13 @@ int weir_receive(struct weir_endpoint *endpoint, struct weir_event *event) {
 		}
 	}
 	return WEIR_CLOSED;
+}
+
+void weir_await_commit(struct weir_endpoint *endpoint) {
+	struct weir_task *task = endpoint->task;
+	counter *awaited = &task->counters.awaited_commit;
+	if (!task->info.stage->info.checkpoints || counter_get(awaited) > endpoint->last_commit)
+		return;
+	counter_set(awaited, endpoint->last_commit + 1);
+	bell_ring(task->worker->hub.config.control);
 }

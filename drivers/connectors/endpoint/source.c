@@ -121,6 +121,17 @@ place_split(struct weir_endpoint *endpoint, uint32_t id, struct weir_bytes posit
 	return split->position.failed ? NULL : split;
 }
 
+// Those that the operator saved in `open`.
+static int place_first_positions(struct weir_endpoint *endpoint) {
+	struct weir_task *task = endpoint->task;
+	struct weir_bytes saved = buffer_bytes(&task->saved);
+	for (struct weir_entry entry; entry_take(&saved, &entry);)
+		if (place_split(endpoint, entry.id, entry.bytes) == NULL)
+			return error_no_memory(&task->error);
+	buffer_free(&task->saved);
+	return 0;
+}
+
 // Each entry is the position's size, the position and the unsent records. The operator is shown
 // the positions alone.
 static int open_source(struct weir_task *task) {
@@ -139,7 +150,7 @@ static int open_source(struct weir_task *task) {
 			return error_no_memory(&task->error);
 		split->unsent.rest = unsent;
 	}
-	return endpoint_open(endpoint);
+	return endpoint_open(endpoint) < 0 ? -1 : place_first_positions(endpoint);
 }
 
 static void close_source(struct weir_task *task) {
