@@ -18,6 +18,7 @@ test_sources = files(
   'files/restore_test.c',
   'files/totals_test.c',
   'files/write_test.c',
+  'fuzz/seeded_test.c',
   'host/device_test.c',
   'host/doctor_test.c',
   'host/ethernet_test.c',
@@ -41,13 +42,18 @@ test_sources = files(
   'sim/network.c',
   'sim/sim.c',
   'sim/storage.c',
+  'sim/verify_test.c',
   'sim/workload.c',
   'support/shell.c',
+  'unit/key_test.c',
+  'unit/ledger_test.c',
   'unit/nearest_test.c',
 )
 if has_s3
   test_sources += files('s3/faults_test.c', 's3/location_test.c', 's3/mock.c', 's3/server_test.c')
 endif
+
+subdir('fuzz')
 
 stand_ins = []
 foreach name : [
@@ -62,6 +68,7 @@ executable('port-probe', 'support/port_probe.c', dependencies: core)
 tests = executable(
   'weir-tests',
   test_sources,
+  fuzz_sources,
   c_args: [
     '-DSOURCE_DIR="@0@"'.format(meson.project_source_root()),
     '-DBUILD_DIR="@0@"'.format(meson.project_build_root()),

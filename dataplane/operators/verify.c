@@ -25,6 +25,7 @@ struct ancestry {
 struct channel_check {
 	const struct ancestry *ancestry;
 	uint64_t *next; // by origin, the least number that is in order; NULL if there is no order
+	uint32_t first_origin;
 	uint32_t origins;
 };
 
@@ -76,7 +77,7 @@ static int find_ancestry(
 	return weir_reject_option(
 		stage, NULL, error,
 		"verify needs the unchanged records of up to %d generate stages, and %s gives "
-	        "others",
+		"others",
 		SOURCES_MAX, weir_stage_info(from->stage)->name);
 }
 
@@ -109,12 +110,15 @@ static int open_task(struct weir_task *task) {
 		uint32_t channels = input->exchange == WEIR_FORWARD
 			? 1
 			: weir_stage_info(input->stage)->parallelism;
-		for (; channels > 0; channels--, check++) {
+		for (uint32_t place = 0; place < channels; place++, check++) {
 			check->ancestry = ancestry;
-			// A channel straight from a generator has one origin, whatever its number.
-			check->origins = ancestry->sources[0] == input->stage
-				? 1
-				: weir_stage_info(ancestry->sources[0])->parallelism;
+			// A channel straight from a generator has one origin: its sender.
+			bool direct = ancestry->sources[0] == input->stage;
+			check->origins =
+				direct ? 1 : weir_stage_info(ancestry->sources[0])->parallelism;
+			if (direct)
+				check->first_origin =
+					input->exchange == WEIR_FORWARD ? info->index : place;
 			if (!ancestry->scrambled &&
 			    (check->next = calloc(check->origins, sizeof(uint64_t))) == NULL)
 				return error_no_memory(weir_task_error(task));
@@ -161,7 +165,7 @@ static int process(struct weir_task *task, const struct weir_batch *batch) {
 		for (uint32_t other = 1; !intact && other < check->ancestry->source_count; other++)
 			intact = matches(
 				weir_stage_data(check->ancestry->sources[other]), record, stamp);
-		uint32_t origin = check->origins == 1 ? 0 : stamp >> PATTERN_NUMBER_BITS;
+		uint32_t origin = (stamp >> PATTERN_NUMBER_BITS) - check->first_origin;
 		if (!intact || (check->next != NULL && origin >= check->origins))
 			return weir_fail(
 				weir_task_error(task), "record %" PRIu64 " was altered", number);

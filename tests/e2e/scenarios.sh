@@ -403,3 +403,30 @@ nodes_must_share_the_checkpoint_folder() {
 	exits 2 wait $!
 	says first 'must be a folder that every node sees'
 }
+
+wireshark_reads_the_wire() {
+	cluster kernel 2
+	stages 'name: make, op: generate, records: 50, nodes: [n0]' 'name: check, op: verify, from: make, nodes: [n1]'
+	weir keygen key 2>/dev/null
+	capture() {
+		start_on switch dumpcap -i to-n0 -w - >capture.pcap 2>dumpcap.log
+		local capturer=$!
+		eventually grep File: dumpcap.log
+		run_nodes "$@"
+		sleep 0.4
+		kill $capturer
+		wait $capturer
+		tshark -X "lua_script:$SOURCE/conf/weir.lua" -r capture.pcap -Y udp -T ek 2>tshark.log |
+			jq -s 'map(.layers // empty)' >packets.json
+		jq -e 'length > 0 and all(has("weir") and (has("_ws_lua_error") or has("_ws_malformed") | not))' packets.json
+	}
+	field() { jq -c "[.. | .weir_weir_$1? // empty] | flatten | unique" packets.json; }
+	capture
+	[ "$(field data_record_size)" = '["100"]' ]
+	[ "$(field note)" = '["1","2","3","4","5","6"]' ] || [ "$(field note)" = '["1","3","4","5","6"]' ]
+	[ "$(field status_barrier)" = '["0","1"]' ]
+	[ "$(field close_reason)" = '["0"]' ]
+	capture -D security.key-file=key
+	[ "$(field data_record_size)$(field note)" = '[][]' ]
+	[ "$(field encrypted)" != '[]' ]
+}

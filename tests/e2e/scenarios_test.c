@@ -34,6 +34,7 @@ PLAY(jobs, flights_add_up_everywhere, "flights_add_up_everywhere",
 	(need_root(), need_data("flights-airport.csv")))
 PLAY(jobs, eight_nodes_on_af_packet, "eight_nodes_shuffle_through_heavy_loss af_packet", need_root())
 PLAY(jobs, eight_nodes_on_kernel, "eight_nodes_shuffle_through_heavy_loss kernel", need_root())
+PLAY(jobs, wireshark_reads_the_wire, "wireshark_reads_the_wire", (need_root(), need_program("tshark")))
 PLAY(jobs, mpirun_starts_the_nodes, "mpirun_starts_a_node_for_each_rank", need_program("mpirun"))
 
 ANYONE(recovery, a_savepoint_moves_to_more_nodes_and_tasks)

@@ -1,0 +1,149 @@
+-- A Wireshark dissector for weir's wire format, version 1 (docs/wire.md). It recognises datagrams on
+-- any UDP port. Copy it to ~/.local/lib/wireshark/plugins, or pass -X lua_script:conf/weir.lua.
+local weir = Proto("weir", "weir stream exchange")
+
+local MAGIC, VERSION, HEADER_SIZE, CRC_SIZE, TAG_SIZE = 0x57, 1, 21, 4, 16
+local HELLO, NOTES = 1, 2
+local TYPES = { "hello", "notes", "data", "data (eager)" }
+local NOTE_KINDS = { "ack", "ping", "credit", "status", "close", "padding" }
+local LAYOUTS = { [0] = "listed", "first fragment", "description", "next fragment" }
+local BARRIERS = { [0] = "cancel", "aligned", "auto", "unaligned", "at least once" }
+local REASONS = { [0] = "finished", "failed", "rejected", "stopped", "retry" }
+
+---@type table<string, ProtoField>
+local fields = {}
+
+---Declares a run of fields, each {name, size, kind or names of values}.
+---@param prefix string
+---@param layout table[]
+---@return table[]
+local function declare(prefix, layout)
+  for _, field in ipairs(layout) do
+    local name, size, kind = field[1], field[2], field[3]
+    field.id = "weir." .. prefix .. name
+    if kind == "bytes" or kind == "stringz" then
+      fields[field.id] = ProtoField[kind](field.id, name)
+    else
+      fields[field.id] = ProtoField["uint" .. size * 8](field.id, name, base.DEC, kind)
+    end
+  end
+  return layout
+end
+
+local header = declare("", {
+  { "magic", 1 }, { "version", 1 }, { "type", 1, TYPES }, { "to_worker", 1 }, { "from_worker", 1 },
+  { "from_node", 2 }, { "size", 2 }, { "session", 4 }, { "packet", 8 },
+})
+local hello = declare("hello.", {
+  { "flags", 1 }, { "to_node", 2 }, { "source_udp", 2 }, { "generation", 4 }, { "job", 32, "bytes" },
+  { "nonce", 16, "bytes" }, { "partner", 16, "bytes" }, { "challenge", 16, "bytes" },
+  { "echo", 16, "bytes" }, { "mac", 16, "bytes" },
+})
+local data = declare("data.", {
+  { "channel", 4 }, { "sequence", 4 }, { "barrier", 4 }, { "backlog", 1 },
+})
+local packed = declare("data.", { { "key_size", 2 }, { "record_size", 2 } })
+local unpacked = declare("data.", { { "layout", 4, LAYOUTS } })
+local note = declare("", { { "note", 1, NOTE_KINDS } })
+local notes = {
+  declare("ack.", { { "largest", 8 }, { "share", 4 }, { "map", 64, "bytes" } }),
+  {},
+  declare("credit.", {
+    { "channel", 4 }, { "limit", 4 }, { "fill", 2 }, { "backlog_max", 2 }, { "recalls", 1 },
+  }),
+  declare("status.", {
+    { "channel", 4 }, { "sealed", 4 }, { "returned", 4 }, { "barrier", 4 }, { "cut", 4 },
+    { "kind", 1, BARRIERS }, { "ended", 1 },
+  }),
+  declare("close.", { { "reason", 1, REASONS }, { "generation", 4 }, { "text", 400, "stringz" } }),
+}
+declare("", { { "payload", 0, "bytes" }, { "encrypted", 0, "bytes" }, { "check", 0, "bytes" } })
+weir.fields = fields
+
+-- Hellos say whether a node has a key. In a capture without them, use the preference.
+weir.prefs.keyed = Pref.bool("Traffic is encrypted", false, "For captures that miss the handshake")
+---@type table<string, boolean>
+local keyed_senders = {}
+
+function weir.init()
+  keyed_senders = {}
+end
+
+---@param tree TreeItem
+---@param bytes Tvb
+---@param at integer
+---@param layout table[]
+---@return integer # the offset after the fields
+local function add(tree, bytes, at, layout)
+  for _, field in ipairs(layout) do
+    tree:add_le(fields[field.id], bytes(at, field[2]))
+    at = at + field[2]
+  end
+  return at
+end
+
+---@param tree TreeItem
+---@param bytes Tvb
+---@param stop integer
+---@return string
+local function add_notes(tree, bytes, stop)
+  local at, names = HEADER_SIZE, {}
+  while at < stop do
+    local kind = bytes(at, 1):uint()
+    names[#names + 1] = NOTE_KINDS[kind] or "unknown"
+    local branch = tree:add(weir, bytes(at, 1), names[#names])
+    at = add(branch, bytes, at, note)
+    at = notes[kind] and add(branch, bytes, at, notes[kind]) or stop
+  end
+  return table.concat(names, ", ")
+end
+
+---@param tree TreeItem
+---@param bytes Tvb
+---@param stop integer
+---@return string
+local function add_data(tree, bytes, stop)
+  local at = add(tree, bytes, HEADER_SIZE, data)
+  at = add(tree, bytes, at, bytes(at + 2, 2):le_uint() > 0 and packed or unpacked)
+  tree:add(fields["weir.payload"], bytes(at, math.min(stop, bytes:len()) - at))
+  return string.format("channel %d, frame %d, %d bytes", bytes(HEADER_SIZE, 4):le_uint(),
+    bytes(HEADER_SIZE + 4, 4):le_uint(), stop - at)
+end
+
+---@param bytes Tvb
+---@param info Pinfo
+---@param root TreeItem
+---@return boolean
+local function dissect(bytes, info, root)
+  if bytes:len() < HEADER_SIZE or bytes(0, 1):uint() ~= MAGIC or bytes(1, 1):uint() ~= VERSION then
+    return false
+  end
+  local kind, stop = bytes(2, 1):uint(), HEADER_SIZE + bytes(7, 2):le_uint()
+  if not TYPES[kind] or stop + CRC_SIZE > bytes:reported_len() then
+    return false
+  end
+  local tree = root:add(weir, bytes())
+  local sender = tostring(info.src) .. "/" .. bytes(5, 2):le_uint()
+  local encrypted = kind ~= HELLO and (keyed_senders[sender] or weir.prefs.keyed)
+  local detail = ""
+  add(tree, bytes, 0, header)
+  if kind == HELLO then
+    keyed_senders[sender] = bytes(HEADER_SIZE, 1):bitfield(5) == 1
+    add(tree, bytes, HEADER_SIZE, hello)
+  elseif encrypted then
+    tree:add(fields["weir.encrypted"], bytes(HEADER_SIZE, math.min(stop, bytes:len()) - HEADER_SIZE))
+    detail = "encrypted"
+  else
+    detail = (kind == NOTES and add_notes or add_data)(tree, bytes, stop)
+  end
+  local check_size = encrypted and TAG_SIZE or CRC_SIZE
+  if stop + check_size <= bytes:len() then
+    tree:add(fields["weir.check"], bytes(stop, check_size))
+  end
+  info.cols.protocol = "weir"
+  info.cols.info = string.format("node %d worker %d: %s #%s %s", bytes(5, 2):le_uint(),
+    bytes(4, 1):uint(), TYPES[kind], tostring(bytes(13, 8):le_uint64()), detail)
+  return true
+end
+
+weir:register_heuristic("udp", dissect)

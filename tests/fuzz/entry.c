@@ -1,0 +1,9 @@
+// libFuzzer's way into the target that FUZZ_TARGET names.
+#include "tests/fuzz/pair.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+	FUZZ_TARGET((struct weir_bytes){data, size});
+	return 0;
+}

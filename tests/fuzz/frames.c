@@ -1,0 +1,31 @@
+// Datagrams within a session. Most are sealed properly, as by a peer gone wrong, so that they reach
+// the notes, the channels, the barriers and the record reader.
+#include "dataplane/base/units.h"
+#include "tests/fuzz/pair.h"
+
+enum { TYPE_MASK = 3, UNSEALED = 4, JOINED = 8, WAITS = 16 };
+
+bool fuzz_frames(struct weir_bytes input) {
+	struct pair pair = pair_new(false);
+	while (pair.links[0]->report.phase != LINK_UP || pair.links[1]->report.phase != LINK_UP)
+		pair_step(&pair, MICROSECOND, true);
+	uint64_t packets = pair.links[1]->seen.largest;
+	struct fuzz_step step;
+	for (struct weir_bytes body; fuzz_next(&input, &step, &body);) {
+		struct rte_mbuf *mbuf =
+			pair_datagram(&pair, WIRE_HELLO + (step.choices & TYPE_MASK), body);
+		struct wire_header *header = datagram_header(mbuf);
+		if (step.choices & UNSEALED)
+			memcpy(header, body.data, body.size);
+		pair_deliver(
+			mbuf,
+			step.choices & UNSEALED
+				? body.size
+				: guard_seal(&pair.links[0]->outgoing, header, header + 1));
+		pair_step(
+			&pair, step.choices & WAITS ? 60 * MILLISECOND : 0, step.choices & JOINED);
+	}
+	bool accepted = pair.links[1]->seen.largest > packets;
+	pair_free(&pair);
+	return accepted;
+}
