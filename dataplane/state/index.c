@@ -35,7 +35,7 @@ void index_free(struct index *index, struct arena *arena) {
 
 static void place_slot(struct index *index, struct index_slot slot) {
 	struct index_segment *segment = index_segment(index, slot.hash);
-	uint32_t at = slot.hash % SEGMENT_SLOTS;
+	uint32_t at = index_home(slot.hash);
 	while (segment->slots[at].entry != 0)
 		at = (at + 1) % SEGMENT_SLOTS;
 	segment->slots[at] = slot;

@@ -4,6 +4,8 @@
 
 #include "dataplane/state/arena.h"
 
+#include <emmintrin.h>
+
 struct index_slot {
 	uint32_t hash;
 	uint32_t entry; // 0 for an empty slot
@@ -11,8 +13,10 @@ struct index_slot {
 
 #define SEGMENT_SLOTS (STATE_PAGE_SIZE / sizeof(struct index_slot))
 
+#define LINE_SLOTS 8 // to a cache line
+
 struct index_segment {
-	struct index_slot *slots; // probed linearly from the hash's low bits
+	struct index_slot *slots; // probed linearly from index_home
 	uint32_t used;
 	uint32_t depth;
 };
@@ -29,4 +33,22 @@ bool index_add(struct index *index, struct arena *arena, struct index_slot slot)
 
 static inline struct index_segment *index_segment(const struct index *index, uint32_t hash) {
 	return index->directory[(uint64_t)hash >> (32 - index->depth)];
+}
+
+// The start of a cache line, so that one look at it finds nearly every key.
+static inline uint32_t index_home(uint32_t hash) {
+	return hash % SEGMENT_SLOTS / LINE_SLOTS * LINE_SLOTS;
+}
+
+// The first entry with this hash in its home line, or 0. It has no branch to mispredict.
+static inline uint32_t index_guess(const struct index_slot *line, uint32_t hash) {
+	const __m128 *pairs = (const __m128 *)line;
+	const __m128i wanted = _mm_set1_epi32((int)hash);
+	__m128i low = _mm_castps_si128(_mm_shuffle_ps(pairs[0], pairs[1], _MM_SHUFFLE(2, 0, 2, 0)));
+	__m128i high =
+		_mm_castps_si128(_mm_shuffle_ps(pairs[2], pairs[3], _MM_SHUFFLE(2, 0, 2, 0)));
+	uint32_t matches = _mm_movemask_epi8(
+		_mm_packs_epi32(_mm_cmpeq_epi32(low, wanted), _mm_cmpeq_epi32(high, wanted)));
+	uint32_t at = __builtin_ctz(matches | 1U << 2 * LINE_SLOTS) / 2 % LINE_SLOTS;
+	return line[at].entry & -(uint32_t)(matches != 0);
 }

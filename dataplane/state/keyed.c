@@ -1,12 +1,10 @@
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
+#include "dataplane/record/digest.h"
 #include "dataplane/state/store.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-#define XXH_INLINE_ALL
-#include <xxhash.h>
 
 // An entry's reference is one more than its page and offset, counted in units of 8 bytes.
 #define PAGE_UNITS (STATE_PAGE_SIZE / 8)
@@ -122,24 +120,24 @@ static uint32_t insert(struct keyed_state *state, struct weir_record record, uin
 }
 
 static inline bool
-has_key(const struct keyed_state *state, uint32_t reference, struct weir_record record) {
-	struct entry *entry = entry_at(state, reference);
-	if (entry->key_size != record.key_size)
-		return false;
+has_key(const struct keyed_state *state, struct entry *entry, struct weir_record record) {
+	uint32_t size = record.key_size;
 	const uint8_t *key = entry_key(entry, state->value_size);
-	if (record.key_size == 8) // the common case, without a call
-		return memcmp(key, record.key, 8) == 0;
-	return record.key_size == 0 || memcmp(key, record.key, record.key_size) == 0;
+	if (entry->key_size != size)
+		return false;
+	return size > DIGEST_EXACT
+		? memcmp(key, record.key, size) == 0
+		: digests_equal(digest_of(key, size, 0), digest_of(record.key, size, 0));
 }
 
-// The first entry with this hash for which `record` is NULL or has the key; 0 for none.
+// The key's entry, or 0.
 static inline uint32_t
 find(const struct keyed_state *state, uint32_t hash, const struct weir_record *record) {
 	const struct index_slot *slots = index_segment(&state->index, hash)->slots;
-	for (uint32_t at = hash % SEGMENT_SLOTS;; at = (at + 1) % SEGMENT_SLOTS) {
+	for (uint32_t at = index_home(hash);; at = (at + 1) % SEGMENT_SLOTS) {
 		struct index_slot slot = slots[at];
 		if (slot.entry == 0 ||
-		    (slot.hash == hash && (record == NULL || has_key(state, slot.entry, *record))))
+		    (slot.hash == hash && has_key(state, entry_at(state, slot.entry), *record)))
 			return slot.entry;
 	}
 }
@@ -150,39 +148,70 @@ static int exhausted(const struct keyed_state *state, struct weir_error *error) 
 	return weir_fail(error, "a task's keyed state is limited to 32 GiB; raise parallelism");
 }
 
-int keyed_lookup(
-	struct keyed_state *state, const struct weir_batch *batch, void **values,
-	struct weir_error *error) {
-	uint32_t count = min_u64(batch->count, WEIR_STATE_BATCH);
+static inline uint32_t hash_of(const struct keyed_state *state, struct weir_record record) {
+	return digest_hash(digest_of(record.key, record.key_size, state->seed), state->seed) >> 32;
+}
+
+// Hashes the keys and finds the entry that each is likely to have, or NULL. Each pass asks for the
+// memory that the next one needs, so that the cache misses of all the keys overlap.
+static inline void guess_all(
+	const struct keyed_state *state, const struct weir_batch batch, uint32_t *restrict hashes,
+	struct entry **restrict likely) {
+	const struct index_slot *lines[WEIR_STATE_BATCH];
+	for (uint32_t i = 0; i < batch.count; i++) {
+		hashes[i] = hash_of(state, weir_batch_at(&batch, i));
+		lines[i] = index_segment(&state->index, hashes[i])->slots + index_home(hashes[i]);
+		__builtin_prefetch(lines[i], 0, 2);
+	}
+	for (uint32_t i = 0; i < batch.count; i++) {
+		uint32_t reference = index_guess(lines[i], hashes[i]);
+		likely[i] = reference != 0 ? entry_at(state, reference) : NULL;
+		if (reference == 0)
+			continue;
+		const uint8_t *key = entry_key(likely[i], state->value_size);
+		__builtin_prefetch(likely[i], 0, 2);
+		__builtin_prefetch(key + weir_batch_at(&batch, i).key_size - 1, 0, 2);
+	}
+}
+
+static inline int
+look_up(struct keyed_state *state, const struct weir_batch batch, void **values,
+        struct weir_error *error) {
 	uint32_t hashes[WEIR_STATE_BATCH];
-	uint32_t likely[WEIR_STATE_BATCH];
-	// Three passes, so that the cache misses of all the keys overlap.
-	for (uint32_t i = 0; i < count; i++) {
-		struct weir_record record = weir_batch_at(batch, i);
-		hashes[i] = XXH3_64bits_withSeed(record.key, record.key_size, state->seed);
-		const struct index_slot *slots = index_segment(&state->index, hashes[i])->slots;
-		__builtin_prefetch(&slots[hashes[i] % SEGMENT_SLOTS]);
-	}
-	for (uint32_t i = 0; i < count; i++) {
-		likely[i] = find(state, hashes[i], NULL);
-		if (likely[i] != 0)
-			__builtin_prefetch(entry_at(state, likely[i]), 1);
-	}
+	struct entry *likely[WEIR_STATE_BATCH];
+	guess_all(state, batch, hashes, likely);
 	uint32_t copies = 0;
 	uint32_t ready = 0;
-	for (; ready < count && copies < COPIES_PER_CALL; ready++) {
-		struct weir_record record = weir_batch_at(batch, ready);
-		uint32_t reference = likely[ready];
-		if (reference == 0 || !has_key(state, reference, record))
-			reference = find(state, hashes[ready], &record);
-		if (reference == 0)
-			reference = insert(state, record, hashes[ready]);
-		struct entry *entry = reference ? entry_to_change(state, reference, &copies) : NULL;
-		if (entry == NULL)
-			return exhausted(state, error);
+	for (; ready < batch.count && copies < COPIES_PER_CALL; ready++) {
+		struct weir_record record = weir_batch_at(&batch, ready);
+		struct entry *entry = likely[ready];
+		// No snapshot shares the page of an entry that has changed in this generation.
+		if (entry == NULL || entry->generation != state->generation ||
+		    !has_key(state, entry, record)) {
+			uint32_t reference = find(state, hashes[ready], &record);
+			if (reference == 0)
+				reference = insert(state, record, hashes[ready]);
+			entry = reference ? entry_to_change(state, reference, &copies) : NULL;
+			if (entry == NULL)
+				return exhausted(state, error);
+		}
 		values[ready] = entry->bytes;
 	}
 	return (int)ready;
+}
+
+// Flattened, so that each shape of batch gets loops of its own.
+__attribute__((flatten)) int keyed_lookup(
+	struct keyed_state *state, const struct weir_batch *batch, void **values,
+	struct weir_error *error) {
+	struct weir_batch first =
+		weir_batch_slice(batch, 0, min_u64(batch->count, WEIR_STATE_BATCH));
+	if (first.records == NULL && first.key_size == 8)
+		return look_up(
+			state,
+			(struct weir_batch){NULL, first.packed, first.count, 8, first.record_size},
+			values, error);
+	return look_up(state, first, values, error);
 }
 
 enum weir_walk keyed_next(

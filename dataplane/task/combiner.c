@@ -16,9 +16,11 @@
 #define BATCH 256
 
 #define ROUND_TIME (50 * MILLISECOND)
-// A round that saves less than half of its records has cost more than it gained. The next trial
-// comes late enough that trials take about a hundredth of a busy task's time.
-#define RECORDS_PER_PARTIAL_MIN 2
+// With fewer records for each partial result, a round costs more than it saves. Within a node,
+// sending is cheap.
+#define BREAK_EVEN_REMOTE 2
+#define BREAK_EVEN_LOCAL 4
+// Long enough that failed rounds take about a hundredth of a busy task's time.
 #define ASIDE_TIME (50 * MILLISECOND)
 
 // Referred to by its place in `words`, which is never 0.
@@ -38,6 +40,7 @@ struct combiner {
 	uint32_t channel_count;
 	uint32_t result_size;
 	uint32_t key_offset;
+	uint32_t break_even;
 	uint64_t seed;
 	uint64_t aside_until;
 
@@ -73,6 +76,10 @@ struct combiner *combiner_new(
 	combiner->channel_count = count;
 	combiner->result_size = stage->info.op->combiner->size;
 	combiner->key_offset = (combiner->result_size + 7) / 8 * 8;
+	combiner->break_even = BREAK_EVEN_LOCAL;
+	for (uint32_t i = first; i < first + count; i++)
+		if (output->channels[i].link->local == NULL)
+			combiner->break_even = BREAK_EVEN_REMOTE;
 	combiner->words_used = 1;
 	combiner->deadline = NEVER;
 	struct world *world = combiner->hub->config.world;
@@ -127,7 +134,7 @@ void combiner_end_round(struct combiner *combiner) {
 static void judge_round(struct combiner *combiner) {
 	uint64_t sent = combiner->partial_count + combiner->passed_over;
 	if (combiner->stage->combining == WEIR_COMBINE_AUTO &&
-	    combiner->records < sent * RECORDS_PER_PARTIAL_MIN)
+	    combiner->records < sent * combiner->break_even)
 		combiner->aside_until = combiner->hub->now + ASIDE_TIME;
 	combiner->passed_over = 0;
 	combiner_end_round(combiner);
