@@ -11,6 +11,7 @@ test_sources = files(
   'cli/launch_test.c',
   'cli/text_test.c',
   'e2e/scenarios_test.c',
+  'files/aggregation_test.c',
   'files/csv_scan_test.c',
   'files/jobs_test.c',
   'files/number_test.c',
@@ -46,6 +47,7 @@ test_sources = files(
   'sim/workload.c',
   'support/shell.c',
   'unit/key_test.c',
+  'unit/keyed_test.c',
   'unit/ledger_test.c',
   'unit/nearest_test.c',
 )
