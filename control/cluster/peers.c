@@ -40,7 +40,7 @@ static void judge(struct member *member, const struct link *link) {
 	const char *self = node_name(member, member->node);
 	const char *peer = node_name(member, link->route.node);
 	struct sentence cause;
-	switch (report->verdict) {
+	switch (atomic_load(&report->verdict)) {
 	case LINK_SILENT:
 		snprintf(
 			cause.text, sizeof(cause.text),

@@ -17,7 +17,8 @@ static inline __attribute__((always_inline)) void fill_short(
 	}
 }
 
-__attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default"))) void pattern_fill(
+__attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default"))) static void
+fill_with_widest_moves(
 	const struct pattern *pattern, uint64_t stamp, uint32_t count, uint8_t *const *values) {
 	const size_t filler = pattern->record_size - PATTERN_HEAD;
 	if (filler == 0) {
@@ -36,4 +37,9 @@ __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default"))) vo
 				       pattern_chunk(pattern, offset));
 		}
 	}
+}
+
+void pattern_fill(
+	const struct pattern *pattern, uint64_t stamp, uint32_t count, uint8_t *const *values) {
+	fill_with_widest_moves(pattern, stamp, count, values);
 }
