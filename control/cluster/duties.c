@@ -6,6 +6,7 @@
 #include "control/cluster/coordinator.h"
 #include "control/metrics/sample.h"
 #include "dataplane/base/error.h"
+#include "dataplane/base/log.h"
 #include "dataplane/base/units.h"
 
 #include <stdlib.h>
@@ -27,7 +28,23 @@ static int task_error(const struct weir_task *task, struct weir_error *error) {
 		error, "stage %s, task %u", task->info.stage->info.name, task->info.index);
 }
 
+// Every link's probe has just tested whether its frames land on their worker's queue.
+static void report_steering(const struct crew *crew) {
+	uint64_t strays = 0;
+	for (uint32_t i = 0; i < crew->worker_count; i++)
+		strays += counter_get(&crew->hubs[i]->handed_off);
+	if (strays > 0)
+		log_line(
+			LOG_NOTE,
+			"steering test: frames reach other workers' queues, and are handed over at "
+		        "the cost of a copy");
+	else if (crew->worker_count > 1 && crew->hubs[0]->config.port != NULL)
+		log_line(LOG_DETAIL, "steering test: every frame reached its worker's own queue");
+}
+
 void duties_join(struct member *member) {
+	if (member->run.epoch == 0)
+		report_steering(member->attempt.crew);
 	member->phase = MEMBER_JOINED;
 	member_send(
 		member, 0,

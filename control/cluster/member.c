@@ -197,6 +197,13 @@ void member_stop(struct member *member) {
 			"stopped; the job will go on from its last checkpoint");
 }
 
+static void turn_away(struct member *member, uint64_t request) {
+	json_t *answer =
+		json_pack("{ss}", "error", "the job is not running: it is waiting for a node");
+	member->options.reply(member->options.context, request, answer);
+	json_decref(answer);
+}
+
 void member_request(struct member *member, uint64_t id, json_t *request) {
 	bool plain_stop =
 		text_at_is(request, "ask", "stop") && json_object_get(request, "path") == NULL;
@@ -209,10 +216,7 @@ void member_request(struct member *member, uint64_t id, json_t *request) {
 				"{sssIsO}", "report", "request", "id", (json_int_t)id, "body",
 				request));
 	} else {
-		json_t *answer = json_pack(
-			"{ss}", "error", "the job is not running yet: it is waiting for a node");
-		member->options.reply(member->options.context, id, answer);
-		json_decref(answer);
+		turn_away(member, id);
 	}
 	json_decref(request);
 }
@@ -243,6 +247,8 @@ static uint64_t leave(struct member *member) {
 	member->phase = MEMBER_NEW;
 	if (member->stop_wanted)
 		member_stop(member);
+	else // the coordinator that had them is gone
+		turn_away(member, EVERY_REQUEST);
 	return member->now;
 }
 

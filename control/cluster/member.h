@@ -14,6 +14,8 @@ enum member_phase {
 	MEMBER_OVER,
 };
 
+#define EVERY_REQUEST UINT64_MAX // that has not been answered
+
 struct member_options {
 	bool fresh;
 	const char *from; // a savepoint, or NULL

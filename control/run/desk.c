@@ -3,6 +3,7 @@
 #include "control/run/desk.h"
 
 #include "control/base/json.h"
+#include "control/cluster/member.h"
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
 #include "drivers/host/private_folder.h"
@@ -113,7 +114,7 @@ static int append_text(const char *text, size_t size, void *buffer) {
 void desk_answer(struct desk *desk, uint64_t id, const json_t *answer) {
 	for (struct desk_client *client = desk->clients; client < desk->clients + DESK_CLIENTS;
 	     client++) {
-		if (client->id != id || client->phase != CLIENT_WAITING)
+		if ((client->id != id && id != EVERY_REQUEST) || client->phase != CLIENT_WAITING)
 			continue;
 		client->phase = CLIENT_READING;
 		client->bytes.size = 0;
@@ -127,12 +128,11 @@ void desk_close(struct desk *desk, const json_t *last_answer) {
 		return;
 	unlink(desk->address.sun_path);
 	close(desk->listener);
+	desk_answer(desk, EVERY_REQUEST, last_answer);
 	for (struct desk_client *client = desk->clients; client < desk->clients + DESK_CLIENTS;
-	     client++) {
-		desk_answer(desk, client->id, last_answer);
+	     client++)
 		if (client->id != 0)
 			dismiss(client);
-	}
 }
 
 void desk_watch(const struct desk *desk, struct pollfd fds[DESK_FDS]) {

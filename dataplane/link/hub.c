@@ -92,9 +92,11 @@ static struct link *sender_of(const struct hub *hub, const struct wire_header *h
 
 static bool hand_off(struct hub *hub, struct rte_mbuf *mbuf, uint8_t worker) {
 	struct hub *sibling = hub->config.siblings[worker];
+	// A peer learns how to reach a queue only from the hellos.
+	bool steered = rte_pktmbuf_mtod(mbuf, const struct wire_header *)->type != WIRE_HELLO;
 	if (rte_ring_enqueue(sibling->handoff, mbuf) != 0)
 		return false;
-	counter_add(&hub->handed_off, 1);
+	counter_add(&hub->handed_off, steered);
 	bell_ring(sibling->config.bell);
 	return true;
 }

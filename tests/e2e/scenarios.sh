@@ -295,6 +295,20 @@ a_savepoint_moves_to_more_nodes_and_tasks() {
 	says log 'already finished'
 }
 
+a_savepoint_that_a_failure_overtakes_says_so() {
+	local_job 2 'name: make, op: generate' 'name: stall, op: throttle, from: make, delay: 1h' \
+		'name: drop, op: discard, from: stall'
+	local options=(-D checkpoint.dir=checkpoints -D network.failure-timeout=300ms)
+	weir run job.yaml --node n1 "${options[@]}" &
+	local victim=$!
+	weir run job.yaml --node n0 "${options[@]}" &
+	eventually weir checkpoints job.yaml
+	(eventually sh -c 'weir checkpoints job.yaml | grep IN_PROGRESS' && kill -9 $victim) &
+	exits 1 weir savepoint job.yaml saved 2>why
+	says why 'waiting for a node'
+	weir stop job.yaml
+}
+
 a_paused_node_is_fenced() {
 	make_sales 60000
 	cluster kernel 2

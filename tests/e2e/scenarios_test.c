@@ -38,6 +38,7 @@ PLAY(jobs, wireshark_reads_the_wire, "wireshark_reads_the_wire", (need_root(), n
 PLAY(jobs, mpirun_starts_the_nodes, "mpirun_starts_a_node_for_each_rank", need_program("mpirun"))
 
 ANYONE(recovery, a_savepoint_moves_to_more_nodes_and_tasks)
+ANYONE(recovery, a_savepoint_that_a_failure_overtakes_says_so)
 AS_ROOT(recovery, a_paused_node_is_fenced)
 ANYONE(recovery, a_second_start_takes_over_from_a_paused_one)
 ANYONE(recovery, what_has_changed_is_refused_by_name)

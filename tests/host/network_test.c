@@ -24,7 +24,7 @@ Test(network, af_packet_with_several_workers_on_a_vlan) {
 		"on switch nft 'table bridge only { chain forward { type filter hook forward "
 		"priority 0;"
 		" policy drop; vlan id 7 accept; }; }'\n"
-		"run_both");
+		"run_both 2>log; says log 'steering test: frames reach other'");
 }
 
 Test(network, af_xdp_at_both_ends) {

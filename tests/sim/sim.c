@@ -140,9 +140,23 @@ static uint32_t workers_of(const struct sim_node *node) {
 	return node->sim->job->nodes[node->index].worker_count;
 }
 
+static void skip_sequences(struct worker *worker, uint32_t count) {
+	for (struct input_channel *in = worker->inputs; in < worker->inputs + worker->input_count;
+	     in++) {
+		in->received = in->consumed = in->received_at_recall = in->sender.sealed = count;
+		in->limit = in->announced_limit += count;
+	}
+	for (struct output_channel *out = worker->outputs;
+	     out < worker->outputs + worker->output_count; out++) {
+		out->released = out->reported_sealed = out->status.sealed = count;
+		out->credit.limit += count;
+	}
+}
+
 static void start_workers(struct platform *platform, struct worker *const *workers) {
 	struct sim_node *node = (struct sim_node *)platform;
 	for (uint32_t i = 0; i < workers_of(node); i++) {
+		skip_sequences(workers[i], node->sim->config.first_sequence);
 		node->workers[i].worker = workers[i];
 		sim_schedule(&node->workers[i].actor, 0);
 	}

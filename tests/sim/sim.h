@@ -29,6 +29,7 @@ struct sim_config {
 	uint64_t switch_buffer; // bytes, for each port
 	bool awkward_nics;
 	struct weather weather;
+	uint32_t first_sequence; // of every channel, to reach the wrap early
 };
 
 // Something that runs at a time. Its bell makes that time now.
