@@ -30,6 +30,8 @@ libraries = [
   dependency('jansson'),
   dependency('zlib'),
   dependency('libzstd'),
+  dependency('libmicrohttpd'),
+  dependency('ncursesw'),
   dependency('threads'),
   cc.find_library('IPSec_MB'),
   cc.find_library('m'),
@@ -41,6 +43,7 @@ subdir('dataplane')
 subdir('drivers')
 subdir('drivers/storage/s3')
 subdir('control')
+subdir('control/web')
 
 core = declare_dependency(
   link_with: static_library('weir', sources, include_directories: includes, dependencies: libraries),

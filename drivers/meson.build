@@ -26,6 +26,7 @@ sources += files(
   'connectors/files/write/write_file.c',
   'host/alarm.c',
   'host/eal.c',
+  'host/gauges.c',
   'host/host.c',
   'host/layout.c',
   'host/machine.c',

@@ -50,6 +50,11 @@ test_sources = files(
   'unit/keyed_test.c',
   'unit/ledger_test.c',
   'unit/nearest_test.c',
+  'watch/counters_test.c',
+  'watch/diagnose_test.c',
+  'watch/faults.c',
+  'watch/planted_test.c',
+  'watch/web_test.c',
 )
 if has_s3
   test_sources += files('s3/faults_test.c', 's3/location_test.c', 's3/mock.c', 's3/server_test.c')

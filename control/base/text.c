@@ -35,8 +35,13 @@ static bool steers_terminal(uint32_t code) {
 }
 
 char *text_escape(char *to, size_t capacity, const char *text) {
+	return text_escape_bytes(to, capacity, text, strlen(text));
+}
+
+char *text_escape_bytes(char *to, size_t capacity, const void *data, size_t left) {
+	const char *text = data;
 	size_t used = 0;
-	for (size_t left = strlen(text); left > 0;) {
+	while (left > 0) {
 		char piece[16];
 		uint32_t code = 0;
 		size_t length = decode((const uint8_t *)text, left, &code);

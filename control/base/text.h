@@ -8,6 +8,7 @@
 // out as \n, \x1b or \u202e. What does not fit in `capacity`, which is above 0, is cut off. Returns
 // `to`.
 char *text_escape(char *to, size_t capacity, const char *text);
+char *text_escape_bytes(char *to, size_t capacity, const void *data, size_t left);
 // The same, valid until the end of the enclosing block.
 #define ESCAPED(text) text_escape((char[2048]){0}, 2048, text)
 

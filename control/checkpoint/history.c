@@ -64,6 +64,8 @@ void history_acknowledge(
 }
 
 void history_complete(json_t *entry, uint64_t duration) {
+	json_object_del(entry, "held_by");
+	json_object_del(entry, "age_ms");
 	json_object_set_new(entry, "status", json_string("COMPLETED"));
 	json_object_set_new(entry, "duration_ms", json_milliseconds(duration));
 }
@@ -71,6 +73,22 @@ void history_complete(json_t *entry, uint64_t duration) {
 void history_fail(json_t *entry, const char *cause) {
 	json_object_set_new(entry, "status", json_string("FAILED"));
 	json_object_set_new(entry, "cause", json_from_text(cause));
+}
+
+void history_hold(
+	json_t *entry, const char *cause, const char *stage, uint32_t task, const char *node) {
+	json_object_set_new(
+		entry, "held_by",
+		json_pack(
+			"{ssss*so*ss}", "cause", cause, "stage", stage, "task",
+			stage != NULL ? json_integer(task) : NULL, "node", node));
+}
+
+const json_t *history_last_completed(const json_t *history) {
+	for (size_t i = json_array_size(history); i-- > 0;)
+		if (text_at_is(json_array_get(history, i), "status", "COMPLETED"))
+			return json_array_get(history, i);
+	return NULL;
 }
 
 uint64_t history_last_id(const json_t *history) {

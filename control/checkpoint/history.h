@@ -13,6 +13,12 @@ void history_acknowledge(
 void history_complete(json_t *entry, uint64_t duration);
 void history_fail(json_t *entry, const char *cause);
 
+// Notes what the entry waits for, as a cause of diagnosis.h and a place. `stage` may be NULL.
+void history_hold(
+	json_t *entry, const char *cause, const char *stage, uint32_t task, const char *node);
+
+// NULL if none has.
+const json_t *history_last_completed(const json_t *history);
 uint64_t history_last_id(const json_t *history);
 // Copies of the latest entries: those to show, and the fewer to keep in the log.
 json_t *history_recent(const json_t *history);

@@ -9,6 +9,8 @@
 	X(check_command) \
 	X(stop_command) \
 	X(savepoint_command) \
+	X(top_command) \
+	X(diagnose_command) \
 	X(checkpoints_command) \
 	X(ping_command) \
 	X(bench_exchange_command) \

@@ -1,7 +1,10 @@
 #include "control/cli/progress.h"
 
 #include "control/base/human.h"
+#include "control/base/json.h"
 #include "control/cli/console.h"
+#include "control/cli/findings.h"
+#include "control/metrics/monitor.h"
 #include "control/metrics/summary.h"
 #include "dataplane/base/log.h"
 #include "dataplane/base/units.h"
@@ -95,4 +98,17 @@ void progress_report(const struct progress *progress, const struct member *membe
 			LOG_NOTE, "mean buffer use of %s: %s%s", job->stages[stage].info.name,
 			*input != '\0' ? input + 2 : "", *input != '\0' ? output : output + 2);
 	}
+}
+
+void progress_report_findings(const struct member *member) {
+	json_t *findings = verdict_findings(&member->monitor->verdict);
+	for (size_t i = 0; i < json_array_size(findings); i++) {
+		const json_t *finding = json_array_get(findings, i);
+		log_line(LOG_NOTE, "verdict: %s", finding_headline(finding).text);
+		log_line(LOG_NOTE, "  %s", text_at(finding, "evidence"));
+		log_line(LOG_NOTE, "  %s", text_at(finding, "advice"));
+	}
+	if (json_array_size(findings) == 0 && member->monitor->verdict.time > 0)
+		log_line(LOG_NOTE, "verdict: nothing held the job back for long");
+	json_decref(findings);
 }

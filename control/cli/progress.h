@@ -18,4 +18,6 @@ struct progress {
 
 // Returns when to call it again.
 uint64_t progress_update(struct progress *progress, const struct member *member);
+// However the job has ended: what held it back, if anything did.
+void progress_report_findings(const struct member *member);
 void progress_report(const struct progress *progress, const struct member *member);

@@ -23,6 +23,7 @@ static uint64_t observe(void *context, struct member *member) {
 		return due;
 	if (member->farewell.reason == CLOSE_FINISHED && member->outcome.text[0] == '\0')
 		progress_report(&run->progress, member);
+	progress_report_findings(member);
 	if (run->summary != NULL) {
 		json_t *summary = summary_json(member);
 		run->summary_failed = json_dumpf(

@@ -3,6 +3,7 @@
 #include "control/base/json.h"
 #include "control/checkpoint/history.h"
 #include "control/checkpoint/match.h"
+#include "control/metrics/monitor.h"
 #include "dataplane/base/error.h"
 #include "dataplane/base/log.h"
 #include "dataplane/base/units.h"
@@ -38,8 +39,10 @@ struct coordinator *coordinator_new(struct member *member) {
 void coordinator_free(struct coordinator *coordinator) {
 	if (coordinator == NULL)
 		return;
-	if (text_at_is(coordinator->round.entry, "status", "IN_PROGRESS"))
+	if (text_at_is(coordinator->round.entry, "status", "IN_PROGRESS")) {
 		history_fail(coordinator->round.entry, coordinator->member->outcome.text);
+		json_object_del(coordinator->round.entry, "held_by");
+	}
 	round_clear(&coordinator->round);
 	json_decref(coordinator->facts);
 	json_decref(coordinator->ledger.record);
@@ -248,6 +251,8 @@ void coordinator_take_report(
 		json_object_set(
 			member->samples, node_name(member, from),
 			json_object_get(message, "sample"));
+	} else if (strcmp(type, "reading") == 0) {
+		monitor_take_reading(member, from, message);
 	} else if (strcmp(type, "done") == 0) {
 		take_tallies(coordinator, json_object_get(message, "tallies"));
 	} else if (strcmp(type, "awaited") == 0) {

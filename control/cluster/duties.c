@@ -4,14 +4,13 @@
 #include "control/checkpoint/match.h"
 #include "control/checkpoint/restore.h"
 #include "control/cluster/coordinator.h"
+#include "control/metrics/monitor.h"
 #include "control/metrics/sample.h"
 #include "dataplane/base/error.h"
 #include "dataplane/base/log.h"
 #include "dataplane/base/units.h"
 
 #include <stdlib.h>
-
-#define SAMPLE_INTERVAL (200 * MILLISECOND)
 
 struct order_chore {
 	struct chore chore;
@@ -140,6 +139,8 @@ void duties_take_order(struct member *member, const char *type, json_t *message)
 		carry_out(member, open_work, message);
 	} else if (strcmp(type, "succeed") == 0) {
 		carry_out(member, succeed_work, message);
+	} else if (strcmp(type, "channels") == 0) {
+		monitor_give_channels(member);
 	} else if (strcmp(type, "reply") == 0) {
 		member->options.reply(
 			member->options.context, integer_at(message, "id"),
@@ -157,7 +158,7 @@ static void send_sample(struct member *member) {
 	set_integer(sample, "writes", attempt->writes);
 	if (member->options.about != NULL)
 		json_object_set(sample, "about", member->options.about);
-	attempt->sample_at = member->now + SAMPLE_INTERVAL;
+	attempt->sample_at = member->now + member->monitor->roster->interval;
 	member_send(member, 0, json_pack("{ssso}", "report", "sample", "sample", sample));
 }
 
@@ -221,7 +222,7 @@ uint64_t duties_poll(struct member *member) {
 		report_if_committed(member);
 	if (member->now >= attempt->sample_at)
 		send_sample(member);
-	return attempt->sample_at;
+	return min_u64(attempt->sample_at, monitor_poll(member));
 }
 
 struct look_chore {

@@ -5,6 +5,7 @@
 #include "control/base/text.h"
 #include "control/cluster/coordinator.h"
 #include "control/cluster/mail.h"
+#include "control/metrics/monitor.h"
 #include "dataplane/base/error.h"
 #include "dataplane/base/log.h"
 #include "dataplane/base/units.h"
@@ -27,10 +28,11 @@ struct member *member_new(
 			platform,
 			*options,
 			.doubts_told = calloc(plan->job->node_count, 1),
+			.monitor = monitor_new(plan, node),
 			.history = json_array(),
 			.samples = json_object()};
 	if (member == NULL || member->doubts_told == NULL || member->history == NULL ||
-	    member->samples == NULL) {
+	    member->samples == NULL || member->monitor == NULL) {
 		member_free(member);
 		error_no_memory(error);
 		return NULL;
@@ -56,6 +58,7 @@ void member_free(struct member *member) {
 	json_decref(member->options.about);
 	json_decref(member->history);
 	json_decref(member->samples);
+	monitor_free(member->monitor);
 	free(member->doubts_told);
 	free(member);
 }
@@ -240,6 +243,7 @@ static uint64_t leave(struct member *member) {
 	if (member->chores > 0)
 		return NEVER;
 	end_attempt(member);
+	monitor_end_attempt(member);
 	if (member->farewell.reason != CLOSE_RETRY) {
 		member->phase = MEMBER_OVER;
 		return NEVER;

@@ -62,6 +62,7 @@ struct member {
 	enum member_phase phase;
 	uint32_t generation;
 	struct attempt attempt;
+	struct monitor *monitor;
 	uint32_t chores;
 	uint64_t waiting_since;
 	uint64_t look_at;     // the next look at the ledger while connecting
@@ -91,7 +92,7 @@ uint64_t member_step(struct member *member, uint64_t now);
 
 // Ends the job, after a last checkpoint if it takes any.
 void member_stop(struct member *member);
-// Passes a user's request to the coordinator, and takes it: {"ask": "checkpoints"},
+// Passes a user's request to the coordinator, and takes it: those of monitor_answer,
 // {"ask": "savepoint", "path"} or {"ask": "stop", "path"?}. A stop that succeeds gets no reply.
 void member_request(struct member *member, uint64_t id, json_t *request);
 // Ends the attempt and tells the other nodes why. The first reason stands.

@@ -35,4 +35,8 @@ struct platform {
 	void (*submit)(struct platform *platform, struct chore *chore);
 	// Why a node may be out of reach, or NULL. May itself be NULL.
 	const char *(*trouble)(struct platform *platform, uint32_t node);
+	// For the metrics; both may be NULL. The time for which others have had a worker's CPU, and
+	// the device's own counters by name.
+	uint64_t (*preempted)(struct platform *platform, uint32_t worker);
+	json_t *(*nic_counters)(struct platform *platform);
 };

@@ -6,6 +6,8 @@
 #include "control/checkpoint/match.h"
 #include "control/checkpoint/savepoint.h"
 #include "control/cluster/coordinator.h"
+#include "control/diagnosis/diagnosis.h"
+#include "control/metrics/monitor.h"
 #include "dataplane/base/log.h"
 #include "dataplane/base/units.h"
 
@@ -42,10 +44,9 @@ static void refuse(struct coordinator *coordinator, const json_t *request, const
 
 void round_take_request(struct coordinator *coordinator, uint32_t from, json_t *message) {
 	set_integer(message, "from", from);
-	if (text_at_is(json_object_get(message, "body"), "ask", "checkpoints"))
-		reply(coordinator, message,
-		      json_pack(
-			      "{so}", "checkpoints", history_recent(coordinator->member->history)));
+	json_t *answer = monitor_answer(coordinator->member, json_object_get(message, "body"));
+	if (answer != NULL)
+		reply(coordinator, message, answer);
 	else if (!is_stop(message) && savepoint_path(message) == NULL)
 		refuse(coordinator, message, "the running job does not know this request");
 	else if (coordinator->ledger.storage == NULL)
@@ -164,6 +165,11 @@ static void time_out(struct coordinator *coordinator) {
 			const char *node = node_name(member, stage->places[task].node);
 			bool writing =
 				integer_at(json_object_get(member->samples, node), "writes") > 0;
+			if (json_object_get(coordinator->round.entry, "held_by") == NULL)
+				history_hold(
+					coordinator->round.entry,
+					writing ? CAUSE_STORAGE : CAUSE_ALIGNMENT, stage->info.name,
+					task, node);
 			fail_round(
 				coordinator,
 				"stage %s, task %u, node %s: not done within %s "
@@ -186,6 +192,7 @@ static void commit(struct coordinator *coordinator, int result, const struct wei
 		return;
 	}
 	if (result != 0) {
+		history_hold(round->entry, CAUSE_STORAGE, NULL, 0, node_name(member, 0));
 		fail_round(coordinator, "node %s: %s", node_name(member, 0), error->text);
 		return;
 	}
@@ -306,6 +313,7 @@ void round_take_report(
 	json_t *body = json_object_get(message, "body");
 	json_t *tasks = json_object_get(round->saved, stage);
 	if (strcmp(type, "decline") == 0) {
+		history_hold(round->entry, CAUSE_STORAGE, stage, task, node_name(member, from));
 		fail_round(
 			coordinator, "stage %s, task %u, node %s: %s", stage, task,
 			node_name(member, from), text_at(message, "body"));

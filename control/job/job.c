@@ -158,3 +158,10 @@ void job_free(struct job *job) {
 	memory_free(job->memory);
 	free(job);
 }
+
+const struct weir_stage *job_stage(const struct job *job, const char *name) {
+	for (uint32_t i = 0; i < job->stage_count; i++)
+		if (strcmp(job->stages[i].info.name, name) == 0)
+			return &job->stages[i];
+	return NULL;
+}

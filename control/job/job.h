@@ -47,6 +47,8 @@ int job_require_runnable(const struct job *job, struct weir_error *error);
 // Runs `inspect` for the stages with tasks on `node`, which may be EVERY_NODE. Call it once.
 int job_inspect(struct job *job, uint32_t node, struct weir_error *error);
 void job_free(struct job *job);
+// NULL if there is none of that name.
+const struct weir_stage *job_stage(const struct job *job, const char *name);
 
 // What nodes must agree on to work together, as {"name", "nodes", "stages", "settings"}. It leaves
 // out what may differ by host (devices, CPUs, placement, the job file's folder). "stages" is an

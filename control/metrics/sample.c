@@ -1,13 +1,8 @@
 #include "control/metrics/sample.h"
 
 #include "control/base/json.h"
+#include "control/metrics/reading.h"
 #include "dataplane/base/units.h"
-
-static const char *const drop_names[] = {
-#define X(id, name) name,
-	DROP_REASONS(X)
-#undef X
-};
 
 struct stage_sum {
 	uint64_t records_in;
@@ -71,10 +66,7 @@ static json_t *sample_network(const struct crew *crew) {
 		const struct hub *hub = crew->hubs[i];
 		handed_off += counter_get(&hub->handed_off);
 		for (int reason = 0; reason < DROP_REASON_COUNT; reason++) {
-			uint64_t count = counter_get(&hub->drops[reason]) +
-				(hub->config.port != NULL
-			                 ? counter_get(&hub->config.port->drops[reason])
-			                 : 0);
+			uint64_t count = hub_drops(hub, reason);
 			if (count > 0)
 				add_integer(drops, drop_names[reason], count);
 		}

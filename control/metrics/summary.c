@@ -2,6 +2,7 @@
 
 #include "control/base/json.h"
 #include "control/base/text.h"
+#include "control/metrics/monitor.h"
 #include "dataplane/base/units.h"
 
 uint64_t summary_stage_total(const struct member *member, uint32_t stage, const char *field) {
@@ -67,6 +68,7 @@ json_t *summary_json(const struct member *member) {
 		"{sssfsIsososO}", "status", status, "seconds",
 		(double)summary_duration(member) / SECOND, "restarts", member->restarts, "stages",
 		stages, "network", network(member), "checkpoints", member->history);
+	json_object_set_new(summary, "findings", verdict_findings(&member->monitor->verdict));
 	if (strcmp(status, "failed") == 0)
 		json_object_set_new(summary, "error", json_from_text(member->outcome.text));
 	return summary;

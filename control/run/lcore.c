@@ -5,6 +5,7 @@
 #include <rte_pause.h>
 #include <sched.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 #define SPIN_TIME (5 * MICROSECOND)
 #define YIELD_TIME (60 * MICROSECOND)
@@ -36,6 +37,7 @@ static void idle(struct lcore *lcore, uint64_t due) {
 
 int lcore_main(void *argument) {
 	struct lcore *lcore = argument;
+	lcore->thread = gettid();
 	prctl(PR_SET_TIMERSLACK, MICROSECOND);
 	for (bool stopping = false; !stopping;) {
 		// One more step after the order, to send the last acks.

@@ -7,6 +7,7 @@
 struct lcore {
 	struct alarm alarm;
 	struct worker *worker;
+	_Atomic pid_t thread;
 	bool never_sleeps;
 	atomic_bool stop; // ring the alarm after setting it
 };

@@ -1,13 +1,16 @@
 #include "control/run/process.h"
 
+#include "control/base/json.h"
 #include "control/base/text.h"
 #include "control/job/key_file.h"
 #include "control/run/chores.h"
 #include "control/run/desk.h"
 #include "control/run/lcore.h"
+#include "control/run/outlook.h"
 #include "dataplane/base/error.h"
 #include "dataplane/base/log.h"
 #include "drivers/host/clock.h"
+#include "drivers/host/gauges.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -26,6 +29,9 @@ struct process {
 	struct host *host;
 	struct chore_pool chores;
 	struct desk desk;
+	struct outlook outlook;
+	json_t *nic_counters;
+	uint64_t nic_counters_due;
 	struct member *member;
 	uint8_t key[KEY_FILE_KEY_SIZE];
 };
@@ -71,6 +77,25 @@ static const char *trouble(struct platform *platform, uint32_t node) {
 	return host_trouble(((struct process *)platform)->host, node);
 }
 
+static uint64_t preempted(struct platform *platform, uint32_t worker) {
+	return thread_preempted(((struct process *)platform)->lcores[worker].thread);
+}
+
+static void add_counter(void *counters, const char *name, uint64_t value) {
+	set_integer(counters, name, value);
+}
+
+// Some drivers ask the firmware, which is slow.
+static json_t *read_nic_counters(struct platform *platform) {
+	struct process *process = (struct process *)platform;
+	if (process->member->now >= process->nic_counters_due) {
+		process->nic_counters_due = process->member->now + SECOND;
+		json_replace(&process->nic_counters, json_object());
+		nic_counters(add_counter, process->nic_counters);
+	}
+	return json_incref(process->nic_counters);
+}
+
 static void answer_client(void *context, uint64_t id, const json_t *answer) {
 	desk_answer(&((struct process *)context)->desk, id, answer);
 }
@@ -112,7 +137,8 @@ set_up(struct process *process, const struct job *job, uint32_t node, struct mem
 		&process->world,        &process->alarm.bell,
 		process->seats,         .key = key_file != NULL ? process->key : NULL,
 		.start = start_workers, .stop = stop_workers,
-		.submit = submit,       .trouble = trouble};
+		.submit = submit,       .trouble = trouble,
+		.preempted = preempted, .nic_counters = read_nic_counters};
 	options.reply = answer_client;
 	options.context = process;
 	if ((key_file != NULL && key_file_read(key_file, process->key, error) < 0) ||
@@ -149,7 +175,9 @@ static void control_loop(struct process *process, const struct process_options *
 		uint64_t now = member->now = clock_now();
 		desk_serve(&process->desk, fds + 1, take_request, process);
 		obey_switch(member, options->stop);
+		outlook_update(&process->outlook, member);
 		uint64_t due = min_u64(member_step(member, now), host_maintain(process->host, now));
+		outlook_update(&process->outlook, member);
 		if (now >= patience_ends(member))
 			member->phase = MEMBER_OVER;
 		enum member_phase phase = member->phase;
@@ -185,6 +213,7 @@ static void tear_down(struct process *process) {
 	alarm_free(&process->alarm);
 	if (process->platform.storage != NULL)
 		process->platform.storage->ops->free(process->platform.storage);
+	json_decref(process->nic_counters);
 	plan_free(process->plan);
 	explicit_bzero(process->key, sizeof(process->key));
 }
@@ -202,7 +231,9 @@ int process_run(
 		if (options->describe != NULL)
 			process->member->options.about = options->describe(job, process->host);
 		options->stop->bell = &process->alarm.bell;
+		outlook_open(&process->outlook, process->member);
 		control_loop(process, options);
+		outlook_close(&process->outlook);
 		options->stop->bell = NULL;
 		result = outcome(process->member, error);
 		stopped = process->member->stop_wanted;

@@ -72,7 +72,7 @@ static void answer(struct link *link, const struct wire_token *echo, bool asking
 }
 
 static void doubt(struct link *link, enum link_doubt what, enum drop_reason reason) {
-	hub_count_drop(link->hub, reason);
+	link_count_drop(link, reason);
 	if (link_phase(link) == LINK_CONNECTING && link->report.doubt != what) {
 		link->report.doubt = what;
 		bell_ring(link->hub->config.control);
@@ -105,7 +105,7 @@ static void believe(struct link *link, const struct wire_hello *hello) {
 		return;
 	}
 	if (hello->to_node != config->node)
-		hub_count_drop(link->hub, DROP_UNKNOWN_PEER);
+		link_count_drop(link, DROP_UNKNOWN_PEER);
 	else if (!connecting && !same(&hello->nonce, &link->handshake.partner))
 		link_give_verdict(link, LINK_RESTARTED, hello->generation);
 	else if (!connecting || hello->generation < config->generation)
@@ -125,7 +125,7 @@ void handshake_receive(struct link *link, const struct wire_header *header) {
 		link->report.peer_version = header->version;
 		doubt(link, DOUBT_VERSION, DROP_WRONG_VERSION);
 	} else if (header->size != sizeof(*hello)) {
-		hub_count_drop(link->hub, DROP_MALFORMED);
+		link_count_drop(link, DROP_MALFORMED);
 		return;
 	} else if (!hello_authentic(keyring, header)) {
 		bool both_keyed = keyring != NULL && (hello->flags & HELLO_KEYED);

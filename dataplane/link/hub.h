@@ -62,6 +62,18 @@ uint64_t hub_transmit(struct hub *hub, uint64_t now);
 // Tells every peer why this node is leaving. `farewell` must outlive the hub.
 void hub_close(struct hub *hub, const struct wire_close *farewell);
 
+// With those of its port.
+static inline uint64_t hub_drops(const struct hub *hub, enum drop_reason reason) {
+	const struct port_queue *port = hub->config.port;
+	return counter_get(&hub->drops[reason]) +
+		(port != NULL ? counter_get(&port->drops[reason]) : 0);
+}
+
 static inline void hub_count_drop(struct hub *hub, enum drop_reason reason) {
 	counter_add(&hub->drops[reason], 1);
+}
+
+static inline void link_count_drop(struct link *link, enum drop_reason reason) {
+	counter_add(&link->report.drops[reason], 1);
+	hub_count_drop(link->hub, reason);
 }

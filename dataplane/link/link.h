@@ -42,7 +42,8 @@ struct link_report {
 	counter waited; // by tasks, for room on its channels
 	counter round_trip;
 	counter round_trip_min;
-	counter window; // in 1/SHARE_UNIT of a frame
+	counter drops[DROP_REASON_COUNT]; // these count in the hub's too
+	counter window;                   // in 1/SHARE_UNIT of a frame
 };
 
 struct link_flight {

@@ -90,7 +90,7 @@ static struct arrival take_body(struct link *link, struct rte_mbuf *mbuf) {
 		sound = false;
 	}
 	if (!sound)
-		hub_count_drop(link->hub, reason);
+		link_count_drop(link, reason);
 	rte_pktmbuf_free(mbuf);
 	return arrival;
 }
@@ -125,7 +125,7 @@ bool link_receive(struct link *link, struct rte_mbuf *mbuf) {
 	struct hub *hub = link->hub;
 	enum drop_reason reason = DROP_MALFORMED;
 	if (!admit(link, mbuf, &reason)) {
-		hub_count_drop(hub, reason);
+		link_count_drop(link, reason);
 		rte_pktmbuf_free(mbuf);
 		return false;
 	}

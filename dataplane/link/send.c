@@ -21,7 +21,7 @@ static void write_header(const struct link *link, struct wire_header *header, en
 struct rte_mbuf *link_new_datagram(struct link *link, enum wire_type type) {
 	struct rte_mbuf *mbuf = rte_pktmbuf_alloc(link->hub->config.pool);
 	if (mbuf == NULL)
-		hub_count_drop(link->hub, DROP_NO_MBUF);
+		link_count_drop(link, DROP_NO_MBUF);
 	else
 		write_header(link, datagram_header(mbuf), type);
 	return mbuf;

@@ -35,6 +35,7 @@ struct task_counters {
 	counter time[TASK_STATES]; // up to `since`
 	counter state;
 	counter since;
+	counter turns;
 	counter first_record_at;
 	counter last_record_at;
 	counter checkpoint; // the latest one's id, shifted left by 8, and its checkpoint_step

@@ -194,6 +194,7 @@ int task_turn(struct weir_task *task) {
 		return -1;
 
 	uint64_t now = task->worker->hub.now;
+	counter_add(&counters->turns, 1);
 	if (records_moved(counters) != records) {
 		if (counter_get(&counters->first_record_at) == 0)
 			counter_set(&counters->first_record_at, start);

@@ -59,7 +59,9 @@ int eal_fail(struct weir_error *error, int code, const char *format, ...) {
 
 static void
 write_arguments(FILE *out, const struct node *node, const struct layout *layout, bool dma) {
-	fputs("weir --no-telemetry --log-level=warning --main-lcore=0 --lcores=0@", out);
+	bool telemetry = node->eal != NULL && strstr(node->eal, "--telemetry") != NULL;
+	fputs(telemetry ? "weir" : "weir --no-telemetry", out);
+	fputs(" --log-level=warning --main-lcore=0 --lcores=0@", out);
 	char separator = '(';
 	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
 		if (CPU_ISSET(cpu, &layout->others)) {

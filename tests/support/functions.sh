@@ -24,7 +24,8 @@ exits() {
 
 # eventually COMMAND...: repeats the command until it succeeds, for 20 seconds at most.
 eventually() {
-	for _ in $(seq 1000); do
+	local until=$((SECONDS + 20))
+	while [ $SECONDS -lt $until ]; do
 		"$@" >/dev/null 2>&1 && return
 		sleep 0.02
 	done

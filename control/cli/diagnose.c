@@ -1,0 +1,76 @@
+#include "control/base/json.h"
+#include "control/base/text.h"
+#include "control/cli/commands.h"
+#include "control/cli/console.h"
+#include "control/cli/findings.h"
+#include "control/run/desk.h"
+#include "dataplane/base/units.h"
+#include "drivers/host/clock.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+// For a job that has only just started.
+#define PATIENCE (10 * SECOND)
+#define RETRY_MICROSECONDS 50000
+
+struct headline finding_headline(const json_t *finding) {
+	struct headline headline;
+	if (json_is_string(json_object_get(finding, "stage")))
+		snprintf(
+			headline.text, sizeof(headline.text), "%s at %s[%" PRIu64 "] on node %s",
+			text_at(finding, "cause"), text_at(finding, "stage"),
+			integer_at(finding, "task"), text_at(finding, "node"));
+	else
+		snprintf(
+			headline.text, sizeof(headline.text), "%s on node %s",
+			text_at(finding, "cause"), text_at(finding, "node"));
+	return headline;
+}
+
+static json_t *ask_until_settled(const struct job *job, struct weir_error *error) {
+	for (uint64_t until = clock_now() + PATIENCE;; usleep(RETRY_MICROSECONDS)) {
+		json_t *answer = NULL;
+		if (desk_ask(job, json_pack("{ss}", "ask", "diagnosis"), &answer, error) != 0)
+			return NULL;
+		const json_t *findings = json_object_get(answer, "findings");
+		if (findings != NULL &&
+		    (true_at(answer, "settled") || json_array_size(findings) > 0 ||
+		     clock_now() >= until))
+			return answer;
+		json_decref(answer);
+		if (findings == NULL) {
+			weir_fail(error, "the job has just ended");
+			return NULL;
+		}
+	}
+}
+
+static int diagnose(const struct arguments *arguments, struct weir_error *error) {
+	struct job *job = arguments_load_job(arguments, error);
+	json_t *answer = job != NULL ? ask_until_settled(job, error) : NULL;
+	job_free(job);
+	if (answer == NULL)
+		return -1;
+	if (flag_integer(arguments, "json"))
+		return console_print_json(answer, error);
+	const json_t *findings = json_object_get(answer, "findings");
+	if (json_array_size(findings) == 0)
+		puts(ESCAPED(text_at(answer, "verdict")));
+	for (size_t i = 0; i < json_array_size(findings); i++) {
+		const json_t *finding = json_array_get(findings, i);
+		printf("%s%zu. %s\n   Evidence: %s\n   Advice: %s\n", i > 0 ? "\n" : "", i + 1,
+		       ESCAPED(finding_headline(finding).text),
+		       ESCAPED(text_at(finding, "evidence")), ESCAPED(text_at(finding, "advice")));
+	}
+	json_decref(answer);
+	return 0;
+}
+
+const struct command diagnose_command = {
+	.name = "diagnose",
+	.usage = "JOB",
+	.help = "Say what holds a running job back, where, and what to do",
+	.flags = (const struct weir_option[]){FLAG_JSON, {NULL}},
+	.run = diagnose,
+};

@@ -1,0 +1,168 @@
+#include "control/metrics/monitor.h"
+
+#include "control/base/json.h"
+#include "control/checkpoint/history.h"
+#include "control/cluster/coordinator.h"
+#include "control/diagnosis/diagnosis.h"
+#include "control/metrics/views.h"
+
+#include <stdlib.h>
+
+#define POINTS_MAX 600
+#define CHANNELS_READINGS 50 // after one request
+
+static struct picture *first_picture(const struct roster *roster) {
+	struct picture *picture = picture_new(roster, NULL);
+	if (picture != NULL)
+		picture->diagnosis = diagnose(picture);
+	return picture;
+}
+
+struct monitor *monitor_new(const struct plan *plan, uint32_t node) {
+	struct monitor *monitor = calloc(1, sizeof(*monitor));
+	if (monitor != NULL && (monitor->roster = roster_new(plan)) != NULL &&
+	    (node != 0 ||
+	     ((monitor->gathering = picture_new(monitor->roster, NULL)) != NULL &&
+	      (monitor->picture = first_picture(monitor->roster)) != NULL &&
+	      (monitor->points = json_array()) != NULL)))
+		return monitor;
+	monitor_free(monitor);
+	return NULL;
+}
+
+void monitor_free(struct monitor *monitor) {
+	if (monitor == NULL)
+		return;
+	picture_release(monitor->gathering);
+	picture_release(monitor->picture);
+	json_decref(monitor->points);
+	verdict_free(&monitor->verdict);
+	meter_reset(&monitor->meter);
+	roster_free(monitor->roster);
+	free(monitor);
+}
+
+static void
+count_checkpoints(struct monitor *monitor, const json_t *history, struct picture *picture) {
+	picture->checkpoints_completed = monitor->picture->checkpoints_completed;
+	picture->checkpoints_failed = monitor->picture->checkpoints_failed;
+	size_t next = json_array_size(history);
+	while (next > 0 && integer_at(json_array_get(history, next - 1), "id") > monitor->counted)
+		next--;
+	for (const json_t *entry; (entry = json_array_get(history, next)) != NULL &&
+	     !text_at_is(entry, "status", "IN_PROGRESS");
+	     next++) {
+		picture->checkpoints_completed += text_at_is(entry, "status", "COMPLETED");
+		picture->checkpoints_failed += text_at_is(entry, "status", "FAILED");
+		monitor->counted = integer_at(entry, "id");
+	}
+}
+
+// Notes in the entry of the checkpoint under way what it waits for, which stays there if it fails.
+static void note_holdup(const struct member *member, const struct picture *picture) {
+	const struct round *round = &member->attempt.coordinator->round;
+	if (round->phase != ROUND_COLLECTING && round->phase != ROUND_LOGGING)
+		return;
+	uint64_t age = member->now - round->triggered_at;
+	json_t *holdup = diagnose_holdup(picture, round->id, age, round->saved);
+	json_object_set_new(round->entry, "age_ms", json_milliseconds(age));
+	if (holdup != NULL)
+		json_object_set_new(round->entry, "held_by", holdup);
+}
+
+// The history goes on changing, so the picture gets copies of all that may.
+static json_t *freeze_checkpoints(const json_t *history) {
+	json_t *entries = history_recent(history);
+	json_t *newest = json_array_get(entries, json_array_size(entries) - 1);
+	if (json_object_get(newest, "tasks") != NULL)
+		json_object_set_new(newest, "tasks", json_copy(json_object_get(newest, "tasks")));
+	return entries;
+}
+
+static void add_point(struct monitor *monitor, struct picture *picture) {
+	if (!picture->running || picture->time < monitor->point_at ||
+	    picture->readings[0][1] == NULL) {
+		picture->points = json_incref(monitor->picture->points);
+		return;
+	}
+	monitor->point_at = picture->time + SECOND - READING_INTERVAL / 2;
+	json_array_append_new(monitor->points, view_point(picture));
+	if (json_array_size(monitor->points) > POINTS_MAX)
+		json_array_remove(monitor->points, 0);
+	picture->points = json_copy(monitor->points);
+}
+
+// Without memory for a new picture, the old one stays.
+static void develop(struct member *member) {
+	struct monitor *monitor = member->monitor;
+	struct picture *picture = picture_new(monitor->roster, monitor->gathering);
+	if (picture == NULL)
+		return;
+	picture->running = member->phase == MEMBER_RUNNING;
+	picture->time = member->now - member->first_started_at;
+	picture->restarts = member->restarts;
+	if (picture->running)
+		note_holdup(member, picture);
+	count_checkpoints(monitor, member->history, picture);
+	picture->checkpoints = freeze_checkpoints(member->history);
+	add_point(monitor, picture);
+	picture->diagnosis = diagnose(picture);
+	verdict_hear(&monitor->verdict, picture->diagnosis, monitor->roster->interval);
+	picture_release(monitor->picture);
+	monitor->picture = picture;
+}
+
+void monitor_take_reading(struct member *member, uint32_t from, const json_t *message) {
+	struct monitor *monitor = member->monitor;
+	struct reading *reading = reading_decode(message);
+	if (reading != NULL && roster_admits(monitor->roster, from, reading))
+		picture_add(monitor->gathering, from, reading);
+	else
+		reading_release(reading);
+	if (from == 0)
+		develop(member);
+}
+
+static void send_reading(struct member *member) {
+	struct monitor *monitor = member->monitor;
+	monitor->read_at = member->now + monitor->roster->interval;
+	monitor->meter.with_channels = member->now < monitor->channels_until;
+	json_t *message =
+		meter_read(&monitor->meter, member->attempt.crew, member->platform, member->now);
+	json_object_set_new(message, "report", json_string("reading"));
+	set_integer(message, "time", member->now - member->attempt.started_at);
+	set_integer(message, "triggered", member->attempt.triggered);
+	member_send(member, 0, message);
+}
+
+void monitor_end_attempt(struct member *member) {
+	struct monitor *monitor = member->monitor;
+	meter_reset(&monitor->meter);
+	monitor->read_at = monitor->channels_ordered_at = 0;
+	if (member->node != 0 || member->first_started_at == 0)
+		return;
+	picture_clear(monitor->gathering);
+	develop(member);
+}
+
+uint64_t monitor_poll(struct member *member) {
+	struct monitor *monitor = member->monitor;
+	if (member->now >= monitor->read_at)
+		send_reading(member);
+	return monitor->read_at;
+}
+
+void monitor_want_channels(struct member *member) {
+	struct monitor *monitor = member->monitor;
+	if (member->phase != MEMBER_RUNNING ||
+	    (monitor->channels_ordered_at != 0 &&
+	     member->now < monitor->channels_ordered_at + SECOND))
+		return;
+	monitor->channels_ordered_at = member->now;
+	coordinator_order(member->attempt.coordinator, json_pack("{ss}", "order", "channels"));
+}
+
+void monitor_give_channels(struct member *member) {
+	struct monitor *monitor = member->monitor;
+	monitor->channels_until = member->now + CHANNELS_READINGS * monitor->roster->interval;
+}

@@ -1,0 +1,206 @@
+#include "control/metrics/prometheus.h"
+
+#include "control/base/json.h"
+#include "control/base/text.h"
+#include "control/checkpoint/history.h"
+#include "control/metrics/figures.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+// The format can carry a newline. Other control codes are spelled out, as in a terminal.
+static void put_label(FILE *out, const char *name, const char *text) {
+	fprintf(out, ",%s=\"", name);
+	while (*text != '\0') {
+		char line[2048];
+		size_t size = strcspn(text, "\n");
+		text_escape_bytes(line, sizeof(line), text, size);
+		for (const char *at = line; *at != '\0'; at++) {
+			if (*at == '\\' || *at == '"')
+				fputc_unlocked('\\', out);
+			fputc_unlocked(*at, out);
+		}
+		text += size;
+		if (*text == '\n') {
+			fputs_unlocked("\\n", out);
+			text++;
+		}
+	}
+	fputc_unlocked('"', out);
+}
+
+struct family {
+	FILE *out;
+	char start[192]; // of each of its lines, up to and including the first label
+};
+
+static struct family
+open_family(FILE *out, const struct picture *picture, const char *subject, struct figure figure) {
+	struct family family = {out};
+	fprintf(out, "# HELP weir_%s_%s %s\n# TYPE weir_%s_%s %s\n", subject, figure.name,
+	        figure.help, subject, figure.name,
+	        figure.kind == FIGURE_COUNTER ? "counter" : "gauge");
+	// A job's name is plain. Prometheus keeps the label "job" for itself.
+	snprintf(
+		family.start, sizeof(family.start), "weir_%s_%s{job_name=\"%s\"", subject,
+		figure.name, picture->roster->job->name);
+	return family;
+}
+
+static void start_line(const struct family *family, const char *labels) {
+	fputs_unlocked(family->start, family->out);
+	fputs_unlocked(labels, family->out);
+}
+
+static void end_line(const struct family *family, double value) {
+	if (value == 0)
+		fputs_unlocked("} 0\n", family->out);
+	else if (value < 0x1p63 && value == (double)(uint64_t)value)
+		fprintf(family->out, "} %" PRIu64 "\n", (uint64_t)value);
+	else
+		fprintf(family->out, "} %.9f\n", value);
+}
+
+// A family's lines must stay together, so the items are read first.
+struct row {
+	double values[FIGURES_MAX];
+	const uint64_t *drops;
+	long labels; // its place in the text of all labels
+};
+
+static void
+read_rows(FILE *labels, struct span span, const struct subject *subject, struct row *rows) {
+	for (uint32_t id = 0, count = subject->count(span.picture); id < count; id++) {
+		struct item_figures item;
+		subject->read(span, id, &item);
+		rows[id] = (struct row){.drops = item.drops, .labels = ftell(labels)};
+		memcpy(rows[id].values, item.values, sizeof(item.values));
+		for (const struct label *label = item.labels; label->name != NULL; label++)
+			if (label->text != NULL)
+				put_label(labels, label->name, label->text);
+			else
+				fprintf(labels, ",%s=\"%u\"", label->name, label->number);
+		fputc('\0', labels);
+	}
+}
+
+static void write_rows(
+	FILE *out, const struct picture *picture, const struct subject *subject,
+	const struct row *rows, const char *labels) {
+	const struct row *end = rows + subject->count(picture);
+	for (uint32_t i = 0; i < subject->figure_count && rows < end; i++) {
+		if (subject->figures[i].kind == FIGURE_RATE)
+			continue;
+		struct family family =
+			open_family(out, picture, subject->name, subject->figures[i]);
+		for (const struct row *row = rows; row < end; row++) {
+			start_line(&family, labels + row->labels);
+			end_line(&family, row->values[i]);
+		}
+	}
+	if (rows == end || rows->drops == NULL)
+		return;
+	struct family family = open_family(
+		out, picture, subject->name,
+		(struct figure){"drops_total", FIGURE_COUNTER, "Frames thrown away, by reason"});
+	for (const struct row *row = rows; row < end; row++) {
+		for (int reason = 0; reason < DROP_REASON_COUNT; reason++) {
+			// Links are many, and most reasons never arise.
+			if (row->drops[reason] == 0 && subject == &link_subject)
+				continue;
+			start_line(&family, labels + row->labels);
+			put_label(out, "reason", drop_names[reason]);
+			end_line(&family, (double)row->drops[reason]);
+		}
+	}
+}
+
+static int write_subject(FILE *out, const struct picture *picture, const struct subject *subject) {
+	char *labels = NULL;
+	size_t size = 0;
+	struct row *rows = calloc(subject->count(picture) + 1, sizeof(*rows));
+	FILE *stream = rows != NULL ? open_memstream(&labels, &size) : NULL;
+	if (stream != NULL)
+		read_rows(stream, span_recent(picture), subject, rows);
+	int result = stream != NULL && fclose(stream) == 0 ? 0 : -1;
+	if (result == 0)
+		write_rows(out, picture, subject, rows, labels);
+	free(labels);
+	free(rows);
+	return result;
+}
+
+static void write_job(FILE *out, const struct picture *picture) {
+	const json_t *last = history_last_completed(picture->checkpoints);
+	const struct {
+		struct figure figure;
+		double value;
+	} figures[] = {
+		{{"running", FIGURE_AMOUNT, "1, or 0 while it waits for a node"}, picture->running},
+		{{"uptime_seconds", FIGURE_AMOUNT, "Time from its start"},
+	         (double)picture->time / SECOND},
+		{{"restarts_total", FIGURE_COUNTER, "Recoveries"}, (double)picture->restarts},
+		{{"checkpoints_completed_total", FIGURE_COUNTER, "Checkpoints that completed"},
+	         (double)picture->checkpoints_completed},
+		{{"checkpoints_failed_total", FIGURE_COUNTER, "Checkpoints that failed"},
+	         (double)picture->checkpoints_failed},
+		{{"last_checkpoint_duration_seconds", FIGURE_AMOUNT, "From trigger to completion"},
+	         number_at(last, "duration_ms") / 1000},
+		{{"last_checkpoint_state_bytes", FIGURE_AMOUNT, "All the state that it holds"},
+	         number_at(last, "state_bytes")},
+		{{"last_checkpoint_written_bytes", FIGURE_AMOUNT, "What it wrote"},
+	         number_at(last, "written_bytes")},
+		{{"last_checkpoint_in_flight_bytes", FIGURE_AMOUNT, "Channel data that it saved"},
+	         number_at(last, "in_flight_bytes")},
+	};
+	for (size_t i = 0; i < COUNT_OF(figures); i++) {
+		struct family family = open_family(out, picture, "job", figures[i].figure);
+		start_line(&family, "");
+		end_line(&family, figures[i].value);
+	}
+}
+
+static void write_findings(FILE *out, const struct picture *picture) {
+	struct family family = open_family(
+		out, picture, "job",
+		(struct figure){"finding", FIGURE_AMOUNT, "Its rank, from 1 for the root cause"});
+	const json_t *findings = json_object_get(picture->diagnosis, "findings");
+	for (size_t i = 0; i < json_array_size(findings); i++) {
+		const json_t *finding = json_array_get(findings, i);
+		start_line(&family, "");
+		put_label(out, "cause", text_at(finding, "cause"));
+		put_label(out, "stage", text_at(finding, "stage"));
+		put_label(out, "node", text_at(finding, "node"));
+		end_line(&family, (double)i + 1);
+	}
+}
+
+static void write_nics(FILE *out, const struct picture *picture) {
+	const struct job *job = picture->roster->job;
+	struct family family = open_family(
+		out, picture, "nic",
+		(struct figure){"events_total", FIGURE_COUNTER, "The device's own counters"});
+	for (uint32_t node = 0; node < job->node_count; node++) {
+		const struct reading *reading = picture->readings[node][0];
+		json_t *counters = reading != NULL ? reading->nic : NULL;
+		const char *name = NULL;
+		const json_t *value = NULL;
+		json_object_foreach (counters, name, value) {
+			start_line(&family, "");
+			put_label(out, "node", job->nodes[node].name);
+			put_label(out, "counter", name);
+			end_line(&family, json_number_value(value));
+		}
+	}
+}
+
+int prometheus_write(FILE *out, const struct picture *picture, bool with_channels) {
+	write_job(out, picture);
+	write_findings(out, picture);
+	write_nics(out, picture);
+	for (const struct subject *const *subject = all_subjects; *subject != NULL; subject++)
+		if ((*subject != &channel_subject || with_channels) &&
+		    write_subject(out, picture, *subject) < 0)
+			return -1;
+	return 0;
+}

@@ -1,0 +1,37 @@
+// Answers the commands that only look at a job.
+#include "control/base/json.h"
+#include "control/base/text.h"
+#include "control/checkpoint/history.h"
+#include "control/cluster/member.h"
+#include "control/metrics/monitor.h"
+#include "control/metrics/views.h"
+
+// This runs on the control thread, so an answer must stay small.
+#define ROWS_MAX 256
+
+static json_t *answer_top(struct member *member, const json_t *request) {
+	const struct picture *picture = member->monitor->picture;
+	struct selection selection;
+	struct weir_error error;
+	if (selection_parse(
+		    member_job(member), text_at(request, "list"),
+		    json_string_value(json_object_get(request, "stage")),
+		    json_string_value(json_object_get(request, "sort")), &selection, &error) < 0)
+		return json_pack("{so}", "error", json_from_text(error.text));
+	selection.offset = integer_at(request, "offset");
+	selection.limit = min_u64(integer_at(request, "limit"), ROWS_MAX);
+	json_t *view = view_job(picture);
+	if (selection.subject == &channel_subject)
+		monitor_want_channels(member);
+	if (selection.subject != &channel_subject || picture_has_channels(picture))
+		json_object_set_new(view, "list", view_list(picture, &selection));
+	return view;
+}
+
+json_t *monitor_answer(struct member *member, const json_t *request) {
+	if (text_at_is(request, "ask", "checkpoints"))
+		return json_pack("{so}", "checkpoints", history_recent(member->history));
+	if (text_at_is(request, "ask", "diagnosis"))
+		return json_incref(member->monitor->picture->diagnosis);
+	return text_at_is(request, "ask", "top") ? answer_top(member, request) : NULL;
+}

@@ -1,0 +1,43 @@
+// Figures and names as people read them.
+
+/** @param {number} value @param {number} step @param {string[]} units */
+function scaled(value, step, units) {
+	let unit = 0;
+	for (; unit + 1 < units.length && value >= step * 0.9995; unit++)
+		value /= step;
+	return (value >= 100 ? value.toFixed(0) : String(Number(value.toPrecision(3)))) + units[unit];
+}
+
+/** @param {number} value */
+export const count = (value) => scaled(value, 1000, ["", " k", " M", " G", " T"]);
+/** @param {number} value */
+export const rate = (value) => `${count(value)}/s`;
+/** @param {number} value */
+export const exact = (value) => value.toLocaleString("en");
+/** @param {number} bytes */
+export const size = (bytes) => scaled(bytes, 1024, [" B", " KiB", " MiB", " GiB", " TiB"]);
+/** @param {number} share */
+export const percent = (share) => `${(100 * share).toFixed(share >= 0.0005 && share < 0.095 ? 1 : 0)}%`;
+
+/** @param {number} seconds */
+export function duration(seconds) {
+	if (seconds === 0)
+		return "0";
+	return seconds < 60 ? scaled(seconds * 1e6, 1000, [" µs", " ms", " s"])
+		: scaled(seconds / 60, 60, [" min", " h"]);
+}
+
+/** @param {number} value */
+export const milliseconds = (value) => duration(value / 1000);
+
+/**
+ * Spells out the codes that would hide or reorder text.
+ * @param {string} text
+ */
+export const visible = (text) => text.replace(
+	/[\p{Cc}\u200b\u2028-\u202e\u2066-\u2069\ufeff]/gu,
+	(code) => code === "\n" ? "\\n" : `\\u${code.charCodeAt(0).toString(16).padStart(4, "0")}`);
+
+/** @param {Place} place */
+export const placeName = (place) =>
+	(place.stage ? `${place.stage}[${place.task}] ` : "") + `on node ${place.node}`;

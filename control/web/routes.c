@@ -1,0 +1,141 @@
+#include "control/web/routes.h"
+
+#include "control/metrics/prometheus.h"
+#include "control/metrics/views.h"
+
+#include <microhttpd.h>
+#include <stdlib.h>
+
+#define PLAIN "text/plain; charset=utf-8"
+#define API "/api/"
+// Of channels in one answer.
+#define CHANNELS_SHOWN_MAX 65536
+
+struct web_reply web_refuse(FILE *out, unsigned status, const char *why) {
+	fprintf(out, "%s\n", why);
+	return (struct web_reply){status, PLAIN};
+}
+
+static struct web_reply out_of_memory(FILE *out) {
+	return web_refuse(out, MHD_HTTP_INTERNAL_SERVER_ERROR, "out of memory");
+}
+
+// Takes `value`. ASCII only, so that no code in a user's text reaches a terminal through curl.
+static struct web_reply give_json(FILE *out, json_t *value) {
+	int result = json_dumpf(
+		value, out,
+		JSON_COMPACT | JSON_ENCODE_ANY | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9));
+	json_decref(value);
+	return result == 0 ? (struct web_reply){MHD_HTTP_OK, "application/json"}
+			   : out_of_memory(out);
+}
+
+static const char *parameter(const struct web_request *request, const char *name) {
+	return request->parameter(request->connection, name);
+}
+
+// False if the parameter is given and is not a number from 0 to 2^32 - 1.
+static bool number_parameter(const struct web_request *request, const char *name, double *number) {
+	const char *text = parameter(request, name);
+	char *end = NULL;
+	if (text == NULL)
+		return true;
+	*number = strtod(text, &end);
+	return end != text && *end == '\0' && *number >= 0 && *number <= UINT32_MAX;
+}
+
+static struct web_reply
+give_list(const struct picture *picture, const struct web_request *request, FILE *out) {
+	struct selection selection;
+	struct weir_error error;
+	double offset = 0;
+	double limit = CHANNELS_SHOWN_MAX;
+	if (selection_parse(
+		    picture->roster->job, request->path + strlen(API), parameter(request, "stage"),
+		    parameter(request, "sort"), &selection, &error) < 0)
+		return web_refuse(
+			out, selection.subject == NULL ? MHD_HTTP_NOT_FOUND : MHD_HTTP_BAD_REQUEST,
+			error.text);
+	if (!number_parameter(request, "offset", &offset) ||
+	    !number_parameter(request, "limit", &limit) || limit > CHANNELS_SHOWN_MAX)
+		return web_refuse(
+			out, MHD_HTTP_BAD_REQUEST,
+			"offset and limit must be numbers, and limit 65536 at most");
+	selection.offset = (uint32_t)offset;
+	selection.limit = (uint32_t)limit;
+	return give_json(out, view_list(picture, &selection));
+}
+
+static struct web_reply
+give_api(const struct picture *picture, const struct web_request *request, FILE *out) {
+	const char *name = request->path + strlen(API);
+	double after = 0;
+	double id = 0;
+	if (!number_parameter(request, "after", &after) || !number_parameter(request, "id", &id))
+		return web_refuse(out, MHD_HTTP_BAD_REQUEST, "after and id must be numbers");
+	if (strcmp(name, "job") == 0)
+		return give_json(out, view_job(picture));
+	if (strcmp(name, "diagnosis") == 0)
+		return give_json(out, json_incref(picture->diagnosis));
+	if (strcmp(name, "history") == 0)
+		return give_json(out, view_points(picture, after));
+	if (strcmp(name, "checkpoint") == 0)
+		return give_json(out, view_checkpoint(picture, (uint64_t)id));
+	return give_list(picture, request, out);
+}
+
+static struct web_reply give_metrics(
+	const struct picture *picture, const struct web_request *request, bool with_channels,
+	FILE *out) {
+	if (with_channels && channel_subject.count(picture) > CHANNELS_SHOWN_MAX)
+		return web_refuse(
+			out, MHD_HTTP_BAD_REQUEST,
+			"the job has more than 65536 channels; page through /api/channels");
+	if (strcmp(request->path, "/metrics") != 0)
+		return give_json(out, view_everything(picture, with_channels));
+	if (prometheus_write(out, picture, with_channels) < 0)
+		return out_of_memory(out);
+	return (struct web_reply){MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8"};
+}
+
+static struct web_reply give_file(const char *path, FILE *out) {
+	static const char *const types[][2] = {
+		{".html", "text/html; charset=utf-8"},
+		{".css", "text/css; charset=utf-8"},
+		{".js", "text/javascript; charset=utf-8"},
+		{".svg", "image/svg+xml"}};
+	const char *name = strcmp(path, "/") == 0 ? "index.html" : path + (*path == '/');
+	for (const struct web_file *file = web_files; file->name != NULL; file++) {
+		for (size_t i = 0; i < COUNT_OF(types) && strcmp(file->name, name) == 0; i++) {
+			if (strstr(name, types[i][0]) == NULL)
+				continue;
+			fwrite(file->bytes, 1, file->size, out);
+			return (struct web_reply){MHD_HTTP_OK, types[i][1]};
+		}
+	}
+	return web_refuse(out, MHD_HTTP_NOT_FOUND, "there is no such page");
+}
+
+struct web_reply
+web_route(struct showcase *showcase, const struct web_request *request, FILE *out) {
+	const char *path = request->path;
+	bool metrics = strcmp(path, "/metrics") == 0 || strcmp(path, "/metrics.json") == 0;
+	if (!metrics && strncmp(path, API, strlen(API)) != 0)
+		return give_file(path, out);
+	const char *channels = metrics ? parameter(request, "channels") : NULL;
+	bool with_channels = strcmp(path, API "channels") == 0 ||
+		(channels != NULL && strcmp(channels, "0") != 0 && strcmp(channels, "false") != 0);
+	struct picture *picture = showcase_take(showcase, with_channels);
+	struct web_reply reply;
+	if (picture == NULL)
+		reply = web_refuse(out, MHD_HTTP_SERVICE_UNAVAILABLE, "the job has ended");
+	else if (with_channels && !picture_has_channels(picture))
+		reply = web_refuse(
+			out, MHD_HTTP_SERVICE_UNAVAILABLE, "not every node has sent its channels");
+	else if (metrics)
+		reply = give_metrics(picture, request, with_channels, out);
+	else
+		reply = give_api(picture, request, out);
+	picture_release(picture);
+	return reply;
+}

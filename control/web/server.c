@@ -1,0 +1,158 @@
+#include "control/web/server.h"
+
+#include "control/job/address.h"
+#include "control/web/routes.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <limits.h>
+#include <microhttpd.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#define CONNECTIONS_MAX 256U
+#define IDLE_SECONDS 10U
+#define NICENESS 10
+
+struct web {
+	struct MHD_Daemon *daemon;
+	struct showcase *showcase;
+	bool loopback;
+	bool thread_set_up;
+	char host_name[HOST_NAME_MAX + 1];
+};
+
+static const char *const headers[][2] = {
+	{"Content-Security-Policy",
+         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
+         "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+         "require-trusted-types-for 'script'"},
+	{"Cross-Origin-Resource-Policy", "same-origin"},
+	{"X-Content-Type-Options", "nosniff"},
+	{"Referrer-Policy", "no-referrer"},
+	{"Cache-Control", "no-store"},
+	{"Allow", "GET, HEAD"},
+};
+
+// A site can point its own name at this address and have its visitors' browsers read the page (DNS
+// rebinding). So only names that no stranger controls are answered, except that an exposed server
+// gives /metrics under any: scrapers use the names of services, and it holds no keys.
+static bool is_own_host(const struct web *web, const char *host, const char *path) {
+	char name[sizeof(web->host_name)];
+	struct in_addr ip;
+	if (host == NULL || *host == '[' || (!web->loopback && strcmp(path, "/metrics") == 0))
+		return true;
+	size_t size = strcspn(host, ":");
+	snprintf(name, sizeof(name), "%.*s", (int)size, host);
+	return size < sizeof(name) &&
+		(inet_pton(AF_INET, name, &ip) == 1 || strcasecmp(name, "localhost") == 0 ||
+	         strcasecmp(name, web->host_name) == 0);
+}
+
+static const char *find_parameter(void *connection, const char *name) {
+	const char *value = NULL;
+	if (MHD_lookup_connection_value_n(
+		    connection, MHD_GET_ARGUMENT_KIND, name, strlen(name), &value, NULL) != MHD_YES)
+		return NULL;
+	return value != NULL ? value : "";
+}
+
+static struct web_reply consider(
+	const struct web *web, struct MHD_Connection *connection, const char *path,
+	const char *method, FILE *out) {
+	const char *host = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Host");
+	if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
+		return web_refuse(out, MHD_HTTP_METHOD_NOT_ALLOWED, "this server is read-only");
+	if (!is_own_host(web, host, path))
+		return web_refuse(
+			out, MHD_HTTP_FORBIDDEN,
+			"call this server by its IP address, its host name or localhost");
+	return web_route(
+		web->showcase, &(struct web_request){path, find_parameter, connection}, out);
+}
+
+// Takes `body`.
+static enum MHD_Result
+send_reply(struct MHD_Connection *connection, struct web_reply reply, char *body, size_t size) {
+	struct MHD_Response *response =
+		MHD_create_response_from_buffer(size, body, MHD_RESPMEM_MUST_FREE);
+	if (response == NULL) {
+		free(body);
+		return MHD_NO;
+	}
+	MHD_add_response_header(response, "Content-Type", reply.type);
+	for (size_t i = 0; i < COUNT_OF(headers); i++)
+		MHD_add_response_header(response, headers[i][0], headers[i][1]);
+	enum MHD_Result result = MHD_queue_response(connection, reply.status, response);
+	MHD_destroy_response(response);
+	return result;
+}
+
+static enum MHD_Result
+serve(void *context, struct MHD_Connection *connection, const char *path, const char *method,
+      const char *version, const char *upload, size_t *upload_size, void **state) {
+	(void)version, (void)upload;
+	struct web *web = context;
+	if (!web->thread_set_up) {
+		web->thread_set_up = true;
+		pthread_setname_np(pthread_self(), "weir-web");
+		setpriority(PRIO_PROCESS, gettid(), NICENESS);
+	}
+	// An answer at the first call would close the connection, which suits only a refusal.
+	if (*state == NULL && strcmp(method, "GET") == 0) {
+		*state = web;
+		return MHD_YES;
+	}
+	if (*upload_size > 0)
+		return MHD_NO;
+	char *body = NULL;
+	size_t size = 0;
+	FILE *out = open_memstream(&body, &size);
+	if (out == NULL)
+		return MHD_NO;
+	struct web_reply reply = consider(web, connection, path, method, out);
+	if (fclose(out) == 0)
+		return send_reply(connection, reply, body, size);
+	free(body);
+	return MHD_NO;
+}
+
+static int listen_at(uint32_t ip, uint16_t port) {
+	const struct sockaddr_in address = {AF_INET, htons(port), {htonl(ip)}};
+	const int on = 1;
+	int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	if (fd < 0 ||
+	    (setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) == 0 &&
+	     bind(fd, (const struct sockaddr *)&address, sizeof(address)) == 0 &&
+	     listen(fd, SOMAXCONN) == 0))
+		return fd;
+	int cause = errno;
+	close(fd);
+	errno = cause;
+	return -1;
+}
+
+struct web *web_open(const struct job *job, struct showcase *showcase) {
+	struct web *web = calloc(1, sizeof(*web));
+	int fd = web != NULL ? listen_at(job->settings.web.ip, job->settings.web.port) : -1;
+	if (fd >= 0) {
+		web->showcase = showcase;
+		web->loopback = ip_is_loopback(job->settings.web.ip);
+		gethostname(web->host_name, sizeof(web->host_name) - 1);
+		web->daemon = MHD_start_daemon(
+			MHD_USE_EPOLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, serve, web,
+			MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT, CONNECTIONS_MAX,
+			MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);
+		if (web->daemon != NULL)
+			return web;
+	}
+	free(web);
+	return NULL;
+}
+
+void web_close(struct web *web) {
+	if (web != NULL)
+		MHD_stop_daemon(web->daemon);
+	free(web);
+}

@@ -1,0 +1,108 @@
+// The pieces below the figures: the sketch, the encoding, and a recovery.
+#include "control/base/json.h"
+#include "control/metrics/monitor.h"
+#include "control/metrics/views.h"
+#include "tests/sim/sim.h"
+
+#include <criterion/criterion.h>
+
+Test(counters, the_sketch_finds_a_hot_key_among_cold_ones_and_forgets_it) {
+	struct hot_keys sketch = {0};
+	struct hot_key keys[HOT_KEYS];
+	uint8_t key[100] = {0};
+	for (uint32_t i = 0; i < 20000; i++) {
+		// They differ only past the part that the sketch keeps.
+		uint32_t number = i < 5000 && i % 3 == 0 ? 0 : i;
+		memcpy(key + 90, &number, sizeof(number));
+		hot_keys_add(&sketch, (struct weir_record){key, .key_size = sizeof(key)});
+		if (i != 4999)
+			continue;
+		cr_assert_eq(hot_keys_read(&sketch, 0.05, keys), 1);
+		cr_assert(keys->size == sizeof(key) && keys->share > 0.3 && keys->share < 0.35);
+	}
+	cr_assert_eq(hot_keys_read(&sketch, 0.05, keys), 0);
+}
+
+Test(counters, a_reading_carries_any_number_and_refuses_half_a_row) {
+	const uint64_t row[EDGE_COLUMNS] = {0, 31, 32, UINT64_MAX};
+	struct buffer texts[TABLES] = {0};
+	reading_put_row(&texts[TABLE_EDGES], TABLE_EDGES, row);
+	json_t *message = json_pack("{so}", "tables", reading_pack(texts));
+	struct reading *reading = reading_decode(message);
+	cr_assert_eq(reading->rows[TABLE_EDGES], 1);
+	cr_assert_arr_eq(reading_row(reading, TABLE_EDGES, 0), row, sizeof(row));
+	reading_release(reading);
+	json_array_set_new(json_object_get(message, "tables"), TABLE_EDGES, json_string("00"));
+	cr_assert_null(reading_decode(message));
+	json_decref(message);
+}
+
+static double total(const json_t *rows, const char *field) {
+	double sum = 0;
+	for (size_t i = 0; i < json_array_size(rows); i++)
+		sum += number_at(json_array_get(rows, i), field);
+	return sum;
+}
+
+static void expect_figures_to_agree(struct sim *sim) {
+	struct member *first = sim->nodes[0].member;
+	monitor_want_channels(first);
+	sim_schedule(&sim->nodes[0].control, 0);
+	sim_run(sim, 3 * SECOND);
+	json_t *view = view_everything(first->monitor->picture, true);
+	const json_t *channels = json_object_get(view, "channels");
+	const json_t *tasks = json_object_get(view, "tasks");
+	cr_assert_eq(json_array_size(channels), 2 * 3 + 3);
+	cr_assert_float_eq(total(channels, "records_per_second"), 2 * 3000, 60);
+	cr_assert_float_eq(total(tasks, "records_in_per_second"), 2 * 3000, 60);
+	cr_assert_float_eq(
+		total(json_object_get(view, "edges"), "records_per_second"), 2 * 3000, 60);
+	// Both sources wait all the time, and all three throttles work.
+	cr_assert_float_eq(total(channels, "backpressured_ratio"), 2, 0.05);
+	cr_assert_float_eq(total(tasks, "backpressure_level"), 2 * 2, 0);
+	cr_assert_float_eq(total(tasks, "busy_ratio"), 3, 0.05);
+	cr_assert(
+		text_at_is(json_array_get(json_object_get(view, "findings"), 0), "stage", "slow"));
+	json_decref(view);
+}
+
+Test(counters, tasks_channels_and_edges_agree_also_after_a_recovery) {
+	struct sim *sim =
+		sim_new(sim_calm(1), 2, 1,
+	                "{name: make, op: generate},"
+	                "{name: slow, op: throttle, from: make, exchange: rebalance, parallelism: "
+	                "3, delay: 1ms},"
+	                "{name: drop, op: discard, from: slow, parallelism: 3, exchange: forward}",
+	                "checkpoint.dir: unused, checkpoint.interval: 500ms", NULL);
+	sim_start_all(sim);
+	sim_run(sim, SECOND);
+	expect_figures_to_agree(sim);
+	sim_kill(sim, 1);
+	sim_run(sim, 8 * SECOND);
+	const struct picture *picture = sim->nodes[0].member->monitor->picture;
+	cr_assert(!picture->running);
+	cr_assert_eq(json_array_size(json_object_get(picture->diagnosis, "findings")), 0);
+	sim_start(sim, 1);
+	sim_run(sim, SECOND);
+	expect_figures_to_agree(sim);
+	sim_free(sim);
+}
+
+Test(counters, a_hot_key_of_any_bytes_is_shown_as_inert_text) {
+	static const uint8_t key[] = "\xff\0\x1b<\n";
+	struct sim *sim = sim_new(
+		sim_calm(1), 1, 1,
+		"{name: make, op: generate, rate: 1}, {name: drop, op: discard, from: make}", "",
+		NULL);
+	sim_start_all(sim);
+	sim_run(sim, SECOND);
+	for (int i = 0; i < 100; i++)
+		hot_keys_add(
+			&sim_task(sim, 1, 0)->hot_keys,
+			(struct weir_record){key, .key_size = sizeof(key) - 1});
+	sim_run(sim, SECOND);
+	const struct picture *picture = sim->nodes[0].member->monitor->picture;
+	const json_t *keys = picture_hot_keys(picture, &picture->roster->tasks[1]);
+	cr_assert_str_eq(text_at(json_array_get(keys, 0), "key"), "\"\\xff\\x00\\x1b<\\n\"");
+	sim_free(sim);
+}
