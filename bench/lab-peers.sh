@@ -45,7 +45,7 @@ into_sink() {
 }
 
 percentiles() {
-	taskset -c 0,1 "$@" | jq -r '"\(.p50_us) \(.p99_us)"'
+	taskset -c 0,1 "$@" | jq -r '[., .alone // .levels[1]] | map("\(.p50_us) \(.p99_us)") | join(" ")'
 }
 
 round() {
@@ -53,15 +53,15 @@ round() {
 	null) echo "$(raw net_null0) $(txonly net_null0)" ;;
 	memif) echo "$(into_sink raw) $(into_sink txonly)" ;;
 	latency)
-		echo "$(percentiles "$build/weir" bench latency --load idle --seconds 0.4 --json)" \
-			"$(percentiles "$build/bench/tcp-round-trip" 0.4)"
+		echo "$(percentiles "$build/weir" bench latency --load idle,alone --seconds 0.2 --json)" \
+			"$(percentiles "$build/bench/tcp-round-trip" 0.2)"
 		;;
 	esac
 }
 
 case ${1:-} in
 null | memif) echo "millions of frames a second: weir, testpmd" ;;
-latency) echo "microseconds: weir p50 and p99, TCP p50 and p99" ;;
+latency) echo "microseconds: p50 and p99 of weir idle, weir alone, TCP idle, TCP alone" ;;
 *) echo "usage: $0 null|memif|latency [ROUNDS]" >&2 && exit 2 ;;
 esac
 for _ in $(seq "${2:-7}"); do round "$1"; done | tee "$work/rounds"

@@ -1,5 +1,6 @@
 // The peer of `weir bench latency`: 64-byte round trips over loopback TCP, between two pinned
-// processes that poll without sleeping. It keeps the same schedule and the same histogram.
+// processes that poll without sleeping. It keeps the same schedule and the same histogram, and
+// gives the figures of the idle and alone loads.
 //
 //   tcp-round-trip [SECONDS [PROBES_A_SECOND]]
 #include "control/bench/round_trips.h"
@@ -21,6 +22,8 @@ struct message {
 	uint64_t due;
 	uint8_t rest[56];
 };
+
+static struct histogram from_due, from_leaving;
 
 static int must(int result, const char *what) {
 	if (result < 0)
@@ -68,17 +71,21 @@ static bool poll_message(int fd, struct message *message) {
 	return true;
 }
 
-static void probe(int fd, uint64_t duration, uint64_t interval, struct histogram *round_trips) {
+static void probe(int fd, uint64_t duration, uint64_t interval) {
 	const uint64_t timed_from = clock_now() + WARM_UP;
 	for (uint64_t due = timed_from - WARM_UP; due < timed_from + duration; due += interval) {
-		while (clock_now() < due)
+		uint64_t left = 0;
+		while ((left = clock_now()) < due)
 			;
 		struct message message = {due};
 		must((int)send(fd, &message, sizeof(message), 0), "send");
 		if (!poll_message(fd, &message))
 			errx(1, "the echoing process has gone");
-		if (due >= timed_from)
-			histogram_add(round_trips, clock_now() - message.due);
+		const uint64_t now = clock_now();
+		if (due < timed_from)
+			continue;
+		histogram_add(&from_due, now - message.due);
+		histogram_add(&from_leaving, now - left);
 	}
 }
 
@@ -97,11 +104,11 @@ int main(int argc, char **argv) {
 			must((int)send(ends[1], &message, sizeof(message), 0), "send");
 		return 0;
 	}
-	static struct histogram round_trips;
-	probe(ends[0], (uint64_t)(seconds * SECOND), (uint64_t)(SECOND / rate), &round_trips);
+	probe(ends[0], (uint64_t)(seconds * SECOND), (uint64_t)(SECOND / rate));
 	close(ends[0]);
 	wait(NULL);
-	json_t *summary = round_trips_summary(&round_trips);
+	json_t *summary = round_trips_summary(&from_due);
+	json_object_set_new(summary, "alone", round_trips_summary(&from_leaving));
 	must(json_dumpf(summary, stdout, JSON_REAL_PRECISION(12)), "stdout");
 	json_decref(summary);
 	putchar('\n');

@@ -85,6 +85,12 @@ static enum weir_step flood(struct weir_task *task, struct probe *probe) {
 	return taken < 0 ? WEIR_STEP_FAILED : WEIR_STEP_MORE;
 }
 
+static enum weir_step end_level(struct probe *probe) {
+	probe->level++;
+	probe->start = 0;
+	return WEIR_STEP_MORE;
+}
+
 static enum weir_step pace(struct weir_task *task, struct probe *probe) {
 	const struct probe_course *course = probe->course;
 	const double interval = SECOND / course->levels[probe->level].rate;
@@ -106,12 +112,26 @@ static enum weir_step pace(struct weir_task *task, struct probe *probe) {
 	if ((uint32_t)taken < count || (due <= now && due < end))
 		return WEIR_STEP_MORE;
 	weir_flush(task);
-	if (due >= end) {
-		probe->level++;
-		probe->start = 0;
-		return WEIR_STEP_MORE;
-	}
+	if (due >= end)
+		return end_level(probe);
 	weir_wake_at(task, due);
+	return WEIR_STEP_WAIT;
+}
+
+static enum weir_step ping(struct weir_task *task, struct probe *probe) {
+	const struct probe_course *course = probe->course;
+	const uint64_t now = weir_now(task);
+	if (now >= probe->start + course->warm_up + course->duration)
+		return end_level(probe);
+	if (counter_get(&course->returned) == probe->sent) {
+		stamp(probe, 0,
+		      (struct stamp){
+			      now, now < probe->start + course->warm_up ? UNTIMED : probe->level});
+		if (emit(task, probe, 1) < 0)
+			return WEIR_STEP_FAILED;
+		weir_flush(task);
+	}
+	weir_wake_at(task, now + (uint64_t)(SECOND / course->idle_rate));
 	return WEIR_STEP_WAIT;
 }
 
@@ -132,7 +152,9 @@ static enum weir_step produce(struct weir_task *task) {
 		probe->start = weir_now(task);
 		probe->next = 0;
 	}
-	return probe->flooding ? flood(task, probe) : pace(task, probe);
+	if (probe->flooding)
+		return flood(task, probe);
+	return course->levels[probe->level].alone ? ping(task, probe) : pace(task, probe);
 }
 
 static int echo(struct weir_task *task, const struct weir_batch *batch) {

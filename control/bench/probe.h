@@ -17,6 +17,9 @@
 struct probe_level {
 	double load; // a share of the full load; 0 for idle
 	double rate; // records a second
+	// The exception, for comparing with ping-pong tools: a record leaves only when the last one
+	// is back, and is timed from then.
+	bool alone;
 	struct histogram round_trips;
 };
 

@@ -28,7 +28,8 @@ static void print_result(const json_t *result) {
 	size_t index = 0;
 	json_t *level = NULL;
 	json_array_foreach (json_object_get(result, "levels"), index, level) {
-		char load[16] = "idle";
+		char load[16];
+		snprintf(load, sizeof(load), true_at(level, "alone") ? "alone" : "idle");
 		if (number_at(level, "load") > 0)
 			snprintf(load, sizeof(load), "%.3g%%", number_at(level, "load") * 100);
 		printf("%-6s %10s %12s", load,
@@ -38,7 +39,7 @@ static void print_result(const json_t *result) {
 		               : "no samples");
 		for (size_t i = 0; i < COUNT_OF(columns) && integer_at(level, "samples") > 0; i++)
 			printf(" %9.2f", number_at(level, columns[i]));
-		putchar('\n');
+		puts(true_at(level, "alone") ? "  (one at a time, from when it left)" : "");
 	}
 	if (number_at(result, "full_records_per_second") > 0)
 		printf("full load: %s records, there and back\n",
@@ -52,7 +53,8 @@ static json_t *describe(const struct latency *latency) {
 	for (const struct probe_level *level = course->levels;
 	     level < course->levels + course->level_count; level++) {
 		json_t *row = json_pack(
-			"{sf sf}", "load", level->load, "records_per_second", level->rate);
+			"{sf sb sf}", "load", level->load, "alone", level->alone,
+			"records_per_second", level->rate);
 		json_object_update_new(row, round_trips_summary(&level->round_trips));
 		json_object_set_new(row, "histogram", round_trips_buckets(&level->round_trips));
 		json_array_append_new(levels, row);
@@ -114,8 +116,11 @@ static int read_loads(struct probe_course *course, const char *list, struct weir
 		if (course->level_count == PROBE_LEVELS_MAX)
 			return weir_reject(
 				error, "--load takes %d loads at most", PROBE_LEVELS_MAX);
-		if (strcmp(word, "idle") != 0 && value_parse(&share, word, &value, error) < 0)
+		const bool alone = strcmp(word, "alone") == 0;
+		if (!alone && strcmp(word, "idle") != 0 &&
+		    value_parse(&share, word, &value, error) < 0)
 			return -1;
+		course->levels[course->level_count].alone = alone;
 		course->levels[course->level_count++].load = value.number;
 		at += size;
 		if (*at == '\0')
@@ -159,8 +164,8 @@ static const struct weir_option flags[] = {
 	BENCH_FLAGS,
 	{"record-size", WEIR_SIZE, "64", .min = PROBE_RECORD_MIN, .max = 16 * MIB,
          .help = "Key and value together"},
-	{"load", WEIR_TEXT, "idle,10%,50%",
-         .help = "Shares of the full load, which is measured first"},
+	{"load", WEIR_TEXT, "idle,alone,10%,50%",
+         .help = "Each is idle, alone (ping-pong) or a share of the full load"},
 	{"rate", WEIR_NUMBER, "20000", .min = 1, .max = 1e7, .help = "Probes a second when idle"},
 	{"seconds", WEIR_NUMBER, "1", .min = 0.001, .max = 1e6,
          .help = "How long to measure each load"},

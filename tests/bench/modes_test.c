@@ -7,14 +7,14 @@ TestSuite(bench, .init = scratch_enter, .fini = scratch_leave);
 Test(bench, incast_and_all_to_all_send_and_receive_where_they_say) {
 	expect_success(
 		"weir bench exchange --nodes 3 --pattern incast --seconds 0.01 --warm-up 0 --json "
-	        ">r.json\n"
+		">r.json\n"
 		"holds r.json '[.nodes[] | [.sent_per_second > 0, .received_per_second > 0]] =="
 		" [[false, true], [true, false], [true, false]] and .cycles_per_frame > 0'\n"
 		"holds r.json '[.rig[].node] == [\"a\", \"b\", \"c\"] and all(.rig[].workers[]; "
-	        ".cpu >= 0)"
+		".cpu >= 0)"
 		" and any(.caveats[]; contains(\"no DMA effect\"))'\n"
 		"weir bench exchange --pattern all-to-all --seconds 0.01 --warm-up 0 --json "
-	        ">r.json\n"
+		">r.json\n"
 		"holds r.json 'all(.nodes[]; .sent_per_second > 0 and .received_per_second > 0)'");
 }
 
@@ -27,17 +27,18 @@ Test(bench, latency_counts_a_stall_against_every_probe_that_it_held_up) {
 		"weir bench latency $options --node a >r.json & first=$!\n"
 		"eventually grep -q connected b.log\n"
 		"sleep 0.3; kill -STOP $second; sleep 0.4; kill -CONT $second; wait $first "
-	        "$second\n"
+		"$second\n"
 		"holds r.json '.samples == 3000 and .p90_us > 100000 and .p999_us <= .max_us"
 		" and ([.levels[0].histogram[][1]] | add) == 3000'");
 }
 
 Test(bench, latency_under_load_runs_at_that_share_of_the_full_load) {
 	expect_success(
-		"weir bench latency --load 0,25%% --seconds 0.05 --warm-up 0 --json >r.json\n"
+		"weir bench latency --load 0,25%%,alone --seconds 0.05 --warm-up 0 --json >r.json\n"
 		"holds r.json '.levels[1] as $l | ($l.records_per_second / "
-	        ".full_records_per_second - 0.25"
-		" | fabs) < 1e-6 and ($l.samples - $l.records_per_second * 0.05 | fabs) < 2'");
+		".full_records_per_second - 0.25"
+		" | fabs) < 1e-6 and ($l.samples - $l.records_per_second * 0.05 | fabs) < 2'\n"
+		"holds r.json '.levels[2] | .alone and .samples > 0 and .samples <= 1000'");
 }
 
 Test(bench, an_interrupted_run_keeps_its_results) {
@@ -92,10 +93,10 @@ Test(bench, raw_finds_a_bottleneck) {
 	// 4 Mb/s of 504 bytes less the FCS is 1000 frames a second.
 	expect_success(
 		"packet_lan; on switch tc qdisc add dev to-b root tbf rate 4mbit burst 1600 limit "
-	        "8000\n"
+		"8000\n"
 		"raw_between --frame-size 504 --rate 3k --search --seconds 0.2 --settle 0.05\n"
 		"holds result.json '.search.found and .frames_lost == 0 and .frames_per_second < "
-	        "1050"
+		"1050"
 		" and (.search.trials[0].passed | not)'");
 }
 
@@ -105,15 +106,15 @@ Test(bench, raw_agrees_with_testpmd_as_a_mirror) {
 	expect_success(
 		"packet_lan; mkfifo keys; cpu=$(ps -o psr= $$ | xargs)\n"
 		"at b dpdk-testpmd --no-huge --no-shconf -m 128 --no-pci --no-telemetry --lcores "
-	        "0@$cpu,1@$cpu"
+		"0@$cpu,1@$cpu"
 		" --vdev net_af_packet0,iface=eth0 -- --forward-mode=macswap --total-num-mbufs=4096"
 		" --no-flush-rx <keys >testpmd.log 2>&1 & mirror=$!\n"
 		"exec 3>keys; drop_every 50 10.0.0.1\n"
 		"(at a weir bench raw job.yaml --node a --frame-size 200 --rate 2k --seconds 0.2 "
-	        "--json >r.json)\n"
+		"--json >r.json)\n"
 		"echo >&3; wait $mirror\n"
 		"holds r.json \".far_end == \\\"mirror\\\" and [.frames_lost] == $(dropped) and "
-	        ".frames_lost > 0\"\n"
+		".frames_lost > 0\"\n"
 		"seen=$(awk '/RX-packets/ { print $2; exit }' testpmd.log)\n"
 		"holds r.json \".frames_received <= $seen and $seen - .frames_sent < 50\"");
 }
