@@ -138,7 +138,9 @@ int virtual_options(
 			error, "device: longer than %zu characters", sizeof(arguments->text) / 2);
 	snprintf(arguments->text, sizeof(arguments->text), "%s", node->device);
 	options->arguments = arguments->text;
-	options->point_to_point = nic_is(node, "net_null");
+	// A tester keeps ARP off memif, so that a counter at the other end sees only its frames.
+	options->point_to_point = nic_is(node, "net_null") ||
+		(nic_is(node, "net_memif") && setup->request->tester_mac != NULL);
 	if (nic_is(node, "net_vhost") || nic_is(node, "eth_vhost") || is_virtio_user(node)) {
 		options->capacity = VHOST_RING;
 		return add_queues(arguments, "queues", 1, node, error);

@@ -78,6 +78,16 @@ Test(bench, raw_accounts_for_every_frame_on_several_queues) {
 	               " and (.payload_gbps / .frame_gbps - 18 / 64 | fabs) < 1e-6'");
 }
 
+Test(bench, raw_fails_if_the_link_goes_down) {
+	expect_exit(
+		1, "the link went down",
+		"two_nodes 'device: memif' 'device: memif'\n"
+		"weir bench raw job.yaml --node b -v 2>b.log & second=$!\n"
+		"weir bench raw job.yaml --node a --far-end none --rate 1k --seconds 0.8 & "
+		"first=$!\n"
+		"eventually grep -q connected b.log; sleep 0.1; kill $second; wait $first");
+}
+
 Test(bench, raw_reports_exactly_what_the_switch_dropped_each_way) {
 	need_root();
 	expect_success("packet_lan; drop_every 50 10.0.0.1; drop_every 70 10.0.0.2\n"

@@ -10,21 +10,29 @@ Test(sweep, tells_a_key_that_matters_from_one_that_does_not) {
 	put_file(
 		"s.yaml",
 		"repeats: 5\nmatrix:\n  network.mtu: [1500, 9000]\n  debloat: {target: [20ms, "
-	        "30ms]}\n");
+		"30ms]}\n");
 	expect_success(
 		"canned_runs '" NOISE " + mtu * 10'\n"
 		"weir bench sweep s.yaml --launcher ./canned >table.txt\n"
 		"says table.txt '^network.mtu: makes a difference'\n"
 		"says table.txt '^debloat.target: no measurable difference'\n"
 		"holds s.results/results.json '[.cells[].verdict] | .[:2] == [\"worse\", "
-	        "\"worse\"] and"
+		"\"worse\"] and"
 		" (.[2:] | sort) == [\"best\", \"no measurable difference\"]'\n"
 		"[ $(sort -u commands.txt | wc -l) = 4 ]\n"
 		"[ $(paste - - - - <commands.txt | sort -u | wc -l) -gt 1 ]\n"
 		"{ echo 'stages: [{name: g, op: generate}, {name: d, op: discard, from: g}]'\n"
 		"  jq -r .best.paste s.results/results.json; } >pasted.yaml\n"
 		"weir check pasted.yaml --json >plan.json; holds plan.json "
-	        "'.settings[\"network.mtu\"] == 9000'");
+		"'.settings[\"network.mtu\"] == 9000'");
+}
+
+Test(sweep, says_when_there_were_too_few_runs_to_tell) {
+	put_file("s.yaml", "repeats: 3\nmatrix: {network.mtu: [1500, 9000]}\n");
+	expect_success("canned_runs 'mtu + run'\n"
+	               "weir bench sweep s.yaml --launcher ./canned --json >r.json\n"
+	               "holds r.json '.keys[0].too_few_runs and .cells[0].verdict == \"too few "
+	               "runs to tell\"'");
 }
 
 Test(sweep, a_baseline_passes_noise_and_fails_a_regression) {
@@ -36,7 +44,7 @@ Test(sweep, a_baseline_passes_noise_and_fails_a_regression) {
 		"weir bench sweep s.yaml --launcher ./canned --baseline old.json\n"
 		"canned_runs '(" NOISE ") / (mtu == 9000 ? 2 : 1)'\n"
 		"exits 1 weir bench sweep s.yaml --launcher ./canned --baseline old.json --json "
-	        ">new.json\n"
+		">new.json\n"
 		"holds new.json '[.cells[].baseline.status] == [\"pass\", \"fail\"]'\n"
 		"cmp old.json s.results/results.json; cmp new.json s.results-3/results.json\n"
 		"exits 2 weir bench sweep s.yaml --out s.results");
@@ -46,7 +54,7 @@ Test(sweep, an_interrupted_sweep_keeps_its_runs_and_resumes) {
 	put_file(
 		"s.yaml",
 		"mode: raw\nrepeats: 3\nfixed: {--seconds: 0.05, --warm-up: 0}\nmatrix: "
-	        "{--frame-size: [64, imix]}\n");
+		"{--frame-size: [64, imix]}\n");
 	expect_success("weir bench sweep s.yaml --json >first.json & run=$!\n"
 	               "eventually grep -q round s.results/runs.jsonl; kill -TERM $run; exits 1 "
 	               "wait $run\n"
@@ -97,7 +105,7 @@ Test(sweep, the_examples_are_sound) {
 	expect_success(
 		"for name in noise numa rfc2544; do\n"
 		"  weir bench sweep $SOURCE/bench/sweeps/$name.yaml --dry-run --skip-impossible "
-	        "--json >plan.json\n"
+		"--json >plan.json\n"
 		"  holds plan.json 'all(.cells[].error; . == null or test(\"NUMA|hugepages\"))'\n"
 		"done");
 }

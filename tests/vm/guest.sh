@@ -85,6 +85,23 @@ step "and with jumbo frames, two workers a node and far pools"
 run_both -D network.mtu=9000 -D nodes.a.workers=2 -D nodes.b.workers=2 -D placement.rx-pool=far |
 	grep "finished with 200000 records"
 
+step "the kernel confirms every placement of a sweep over local and remote pools"
+cat >pools.yaml <<SWEEP
+job: job.yaml
+repeats: 1
+fixed: {--seconds: 0.2}
+matrix: {placement.rx-pool: [near, far], placement.tx-pool: [0, 1]}
+SWEEP
+weir bench sweep pools.yaml --node a,b
+holds pools.results/results.json '[.cells[].rig[].workers[0] | [.cpu_node, .rx_pool_node, .tx_pool_node]] ==
+	[[0,0,0], [1,1,0], [0,0,1], [1,1,1], [0,1,0], [1,0,0], [0,1,1], [1,0,1]]
+	and all(.cells[]; .median > 0) and (.caveats | length == 1 and (.[0] | test("emulated.*no NUMA or DMA")))'
+
+step "raw frames at a share of the link's speed"
+raw_between --rate 1% --frame-size 1518 --both-ways --seconds 0.5
+holds result.json '.link_gbps == 1 and .frames_received > 0 and .rig[1].device.driver == "net_e1000_em"
+	and (.link.frames_per_second / .asked_frames_per_second | round) == 100'
+
 step "a DPDK node and a kernel node share a VLAN"
 echo >"/sys/bus/pci/devices/$near/driver_override"
 echo $near >"/sys/bus/pci/devices/$near/driver/unbind"

@@ -88,13 +88,14 @@ trial_account(const struct station *station, const struct trial *trial, const js
 	json_t *sent =
 		rates(trial, number_at(near, "sent"), number_at(near, "sent_bytes"), seconds);
 	json_t *account = json_pack(
-		"{sI sf so so ss sf sI sI}", "frames_sent", integer_at(near, "sent"), "seconds",
+		"{sI sf so so ss sf sI}", "frames_sent", integer_at(near, "sent"), "seconds",
 		seconds, "asked_frames_per_second",
 		trial->rate > 0 ? json_real(trial->rate) : json_null(), "sent", sent, "limited_by",
 		limit(station, trial, near, sent), "cycles_per_frame",
 		number_at(near, "busy_time") * tsc_hz / SECOND / fmax(number_at(near, "sent"), 1),
-		"pause_frames", integer_at(near, "pause_frames") + integer_at(far, "pause_frames"),
-		"device_frames_sent", integer_at(near, "device_sent"));
+		"pause_frames", integer_at(near, "pause_frames") + integer_at(far, "pause_frames"));
+	if (integer_at(near, "device_sent") > 0)
+		set_integer(account, "device_frames_sent", integer_at(near, "device_sent"));
 	json_object_update_new(account, losses(trial, near, far, seconds));
 	// The headline rates are of what got through, where that is known.
 	json_object_update(

@@ -197,6 +197,8 @@ lead(struct station *station, struct raw_test *test, json_t **result, struct wei
 	int status = meet_far_end(station, &test->trial, &far_rig, error);
 	if (status == 0)
 		status = measure(station, test, result, error);
+	if (status == 0 && !device_facts(station->host).link_up)
+		status = weir_fail(error, "the link went down during the test");
 	if (far_rig != NULL)
 		json_decref(talk_ask(station, json_pack("{ss}", "ask", "end"), FAREWELL_PATIENCE));
 	if (*result != NULL) {

@@ -95,7 +95,7 @@ void report_write_table(FILE *out, const json_t *report) {
 		fprintf(out, "%s\n", ESCAPED(json_string_value(line)));
 	if (json_object_get(report, "best") != NULL)
 		fprintf(out, "\n# the best cell%s\n%s",
-		        text_at_is(report, "verdict", NO_DIFFERENCE) ? ", by no more than noise"
+		        text_at_is(report, "verdict", NO_DIFFERENCE) ? ", though not measurably so"
 		                                                     : "",
 		        text_at(json_object_get(report, "best"), "paste"));
 	json_decref(rows);

@@ -103,19 +103,28 @@ static json_t *judge_axes(const struct sweep *sweep, const json_t *cells) {
 	return axes;
 }
 
-static bool is_worse(const json_t *cell, const json_t *best, const json_t *axes) {
-	bool differs = false;
+// Whether the cells differ in a key of which `quality` is true.
+static bool
+differ_in(const json_t *cell, const json_t *best, const json_t *axes, const char *quality) {
 	size_t index = 0;
 	json_t *axis = NULL;
-	json_array_foreach (axes, index, axis)
-		differs |=
-			true_at(axis, "matters") &&
-			!json_equal(
-				json_object_get(
-					json_object_get(cell, "settings"), text_at(axis, "key")),
-				json_object_get(
-					json_object_get(best, "settings"), text_at(axis, "key")));
-	return differs && medians_differ(cell, best) && cells_rank_test(cell, best) <= PAIR_CHANCE;
+	json_array_foreach (axes, index, axis) {
+		const char *key = text_at(axis, "key");
+		if (true_at(axis, quality) &&
+		    !json_equal(
+			    json_object_get(json_object_get(cell, "settings"), key),
+			    json_object_get(json_object_get(best, "settings"), key)))
+			return true;
+	}
+	return false;
+}
+
+static const char *cell_verdict(const json_t *cell, const json_t *best, const json_t *axes) {
+	if (!medians_differ(cell, best))
+		return NO_DIFFERENCE;
+	if (differ_in(cell, best, axes, "matters") && cells_rank_test(cell, best) <= PAIR_CHANCE)
+		return "worse";
+	return differ_in(cell, best, axes, "too_few_runs") ? "too few runs to tell" : NO_DIFFERENCE;
 }
 
 // As lines for a job file. What is not a setting goes in a comment.
@@ -168,15 +177,14 @@ static void judge_cells(json_t *report, bool lower_is_better) {
 	json_array_foreach (json_object_get(report, "cells"), index, cell) {
 		if (!was_measured(cell))
 			continue;
-		json_object_set_new(
-			cell, "versus_best",
-			json_real(number_at(cell, "median") / number_at(best, "median") - 1));
+		if (number_at(best, "median") > 0)
+			json_object_set_new(
+				cell, "versus_best",
+				json_real(
+					number_at(cell, "median") / number_at(best, "median") - 1));
 		json_object_set_new(
 			cell, "verdict",
-			json_string(
-				cell == best && any                  ? "best"
-					: is_worse(cell, best, axes) ? "worse"
-								     : NO_DIFFERENCE));
+			json_string(cell == best && any ? "best" : cell_verdict(cell, best, axes)));
 	}
 	json_t *settings = json_object_get(best, "settings");
 	json_object_set_new(
