@@ -87,7 +87,7 @@ static json_t *judge_axes(const struct sweep *sweep, const json_t *cells) {
 	json_t *axes = json_array();
 	for (const struct sweep_axis *axis = sweep->axes; axis < sweep->axes + sweep->axis_count;
 	     axis++) {
-		if (axis->count == 1)
+		if (axis->count <= 1)
 			continue;
 		const double chance = test_axis(axis, cells, false),
 			     allowed = FALSE_ALARM_CHANCE / tests;
