@@ -96,6 +96,7 @@ struct trial {
 	uint32_t nodes;
 	uint32_t records;
 	bool sums;
+	bool exact;
 	char window[32];
 	char stages[1024];
 	char settings[1024];
@@ -128,6 +129,7 @@ static void invent_trial(struct trial *trial, const char *mode) {
 	bool many_keys = pick(trial, 0, 6) == 0; // more than a combiner holds
 	trial->nodes = pick(trial, 1, 3);
 	trial->records = many_keys ? 30000 : pick(trial, 2000, 5000);
+	trial->exact = strcmp(mode, "at-least-once") != 0;
 	trial->sums = pick(trial, 0, 1);
 	seen.keys = many_keys ? 20000 : pick(trial, 1, 200);
 	seen.count = 0;
@@ -165,14 +167,14 @@ static void check_output(const struct trial *trial, const struct sim *sim) {
 		missing[workload_key(number, seen.keys)] += trial->sums ? amount_of(number) : 1;
 	for (uint32_t row = 0; row < seen.count * seen.keys; row++) {
 		uint64_t committed = workload_total(COLLECT_STAGE, row);
-		if (committed >= 2 * (uint64_t)ONE_ROW)
+		if (trial->exact && committed >= 2 * (uint64_t)ONE_ROW)
 			cr_assert_fail(
 				"seed %lu: key %u came twice in window '%s'", sim->config.seed,
 				row % seen.keys, seen.starts[row / seen.keys]);
 		missing[row % seen.keys] -= (int64_t)(committed % ONE_ROW);
 	}
 	for (uint32_t key = 0; key < seen.keys; key++)
-		if (missing[key] != 0)
+		if (missing[key] > 0 || (trial->exact && missing[key] < 0))
 			cr_assert_fail(
 				"seed %lu: key %u lacks %ld\n%s\n%s", sim->config.seed, key,
 				missing[key], trial->stages, trial->settings);
@@ -208,7 +210,10 @@ static void run_seeds(const char *mode, bool reshapes) {
 		windows += seen.count;
 	}
 	cr_assert(count < QUICK_SEEDS || (windows > 3 * count && reached.restarts > 0));
-	cr_assert(count < QUICK_SEEDS || (reached.in_flight > 0) == (strcmp(mode, "aligned") != 0));
+	cr_assert(
+		count < QUICK_SEEDS ||
+		(reached.in_flight > 0) ==
+			(strcmp(mode, "unaligned") == 0 || strcmp(mode, "auto") == 0));
 }
 
 Test(windows, are_exact_with_aligned_checkpoints) {
@@ -221,6 +226,10 @@ Test(windows, are_exact_with_unaligned_checkpoints) {
 
 Test(windows, are_exact_with_auto_checkpoints) {
 	run_seeds("auto", false);
+}
+
+Test(windows, lose_nothing_with_at_least_once_checkpoints) {
+	run_seeds("at-least-once", false);
 }
 
 Test(windows, are_exact_when_parallelism_and_combine_change) {
