@@ -41,6 +41,7 @@ includes = include_directories('.', 'include')
 sources = []
 subdir('dataplane')
 subdir('drivers')
+subdir('drivers/connectors')
 subdir('drivers/storage/s3')
 subdir('control')
 subdir('control/web')

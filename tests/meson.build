@@ -59,6 +59,16 @@ test_sources = files(
 if has_s3
   test_sources += files('s3/faults_test.c', 's3/location_test.c', 's3/mock.c', 's3/server_test.c')
 endif
+if libpq.found()
+  test_sources += files('servers/postgres_test.c')
+endif
+if rdkafka.found()
+  test_sources += files('servers/kafka_test.c')
+  executable('kafka-mock', 'servers/kafka_mock.c', dependencies: rdkafka)
+endif
+if libpq.found() and rdkafka.found()
+  test_sources += files('servers/pipeline_test.c')
+endif
 
 subdir('fuzz')
 

@@ -54,45 +54,13 @@ choose_format(struct catalog *catalog, struct weir_stage *stage, struct weir_err
 	return 0;
 }
 
-static int read_field_number(
-	const struct weir_stage *stage, const char *option, uint32_t *number,
-	struct weir_error *error) {
-	const char *text = weir_option_text(stage, option);
-	if (text == NULL)
-		return 0;
-	char *end = NULL;
-	long parsed = strtol(text, &end, 10);
-	if (*end != '\0' || parsed < 1 || parsed > INT32_MAX) {
-		return weir_reject_option(
-			stage, option, error,
-			"with format 'lines', '%s' is a field number from 1, not '%s'; for named "
-			"columns set 'format' to csv or jsonl",
-			option, text);
-	}
-	*number = parsed;
-	return 0;
-}
-
 static int
 complete_request(struct catalog *catalog, struct weir_stage *stage, struct weir_error *error) {
-	const struct weir_stage_info *info = weir_stage_info(stage);
-	struct request *request = &catalog->request;
-	if (info->values_summed && request->value == NULL) {
-		return weir_reject_option(
-			stage, NULL, error,
-			"it feeds a sum, so it needs a 'value': the column to add up");
-	}
-	request->value_use = !info->values_used ? VALUE_UNUSED
-		: request->value == NULL        ? VALUE_ROW
-		: info->values_summed           ? VALUE_NUMBER
-						: VALUE_TEXT;
-	if (choose_format(catalog, stage, error) < 0)
+	if (request_choose_value_use(&catalog->request, stage, error) < 0 ||
+	    choose_format(catalog, stage, error) < 0)
 		return -1;
-	if (request->format != FORMAT_LINES || catalog->listing.count == 0)
-		return 0;
-	if (read_field_number(stage, "key", &request->key_field, error) < 0)
-		return -1;
-	return read_field_number(stage, "value", &request->value_field, error);
+	return catalog->listing.count == 0 ? 0
+					   : request_number_fields(&catalog->request, stage, error);
 }
 
 const char *input_label(const struct input *input) {

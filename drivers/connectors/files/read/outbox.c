@@ -24,12 +24,7 @@ static int pace(struct outbox *outbox) {
 	return due > now ? weir_wait(outbox->endpoint, -1, 0, due - now) : 0;
 }
 
-int outbox_send(
-	struct outbox *outbox, struct buffer *rewritten, uint32_t split, struct position position) {
-	if (outbox->count == 0 && position.offset != SPLIT_DONE) {
-		rewritten->size = 0;
-		return 0;
-	}
+int outbox_flush(struct outbox *outbox, struct buffer *rewritten) {
 	struct weir_bytes values = buffer_bytes(rewritten);
 	for (struct weir_record *record = outbox->records;
 	     values.size > 0 && record < outbox->records + outbox->count; record++) {
@@ -42,7 +37,14 @@ int outbox_send(
 		result = weir_send(outbox->endpoint, &batch);
 	outbox->count = 0;
 	rewritten->size = 0;
-	if (result != 0)
+	return result;
+}
+
+int outbox_send(
+	struct outbox *outbox, struct buffer *rewritten, uint32_t split, struct position position) {
+	bool marks = outbox->count > 0 || position.offset == SPLIT_DONE;
+	int result = outbox_flush(outbox, rewritten);
+	if (result != 0 || !marks)
 		return result;
 	return weir_mark(outbox->endpoint, split, (struct weir_bytes){&position, sizeof(position)});
 }

@@ -26,5 +26,7 @@ struct outbox {
 void outbox_start(struct outbox *outbox, struct weir_endpoint *endpoint, double rate);
 // Records without a `value` take theirs, in order, from `rewritten`, which is emptied. Returns 0,
 // WEIR_CLOSED or -1.
+int outbox_flush(struct outbox *outbox, struct buffer *rewritten);
+// The same, and marks the position after them.
 int outbox_send(
 	struct outbox *outbox, struct buffer *rewritten, uint32_t split, struct position position);

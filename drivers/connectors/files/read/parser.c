@@ -94,3 +94,10 @@ enum parsed parse_bytes(struct parser *parser, struct span *text, struct weir_re
 	*record = (struct weir_record){text->at, text->at, 0, size};
 	return size == 0 ? PARSED_INCOMPLETE : parser_accept(parser, text, record, size, 0);
 }
+
+row_parser *const row_parsers[] = {
+	[FORMAT_LINES] = parse_lines,
+	[FORMAT_CSV] = parse_csv,
+	[FORMAT_JSONL] = parse_jsonl,
+	[FORMAT_BYTES] = parse_bytes,
+};

@@ -21,6 +21,7 @@ typedef enum parsed
 row_parser(struct parser *parser, struct span *text, struct weir_record *record);
 
 row_parser parse_lines, parse_csv, parse_jsonl, parse_bytes;
+extern row_parser *const row_parsers[]; // by format
 
 // ---- For the formats' own use ----
 

@@ -6,21 +6,6 @@
 
 #include <stdlib.h>
 
-static int
-read_delimiter(const struct weir_stage *stage, uint8_t *delimiter, struct weir_error *error) {
-	const char *text = weir_option_text(stage, "delimiter");
-	if (text == NULL)
-		return 0;
-	if (strcmp(text, "tab") == 0 || strcmp(text, "\\t") == 0)
-		text = "\t";
-	*delimiter = text[0];
-	if (can_delimit(*delimiter) && text[1] == '\0')
-		return 0;
-	return weir_reject_option(
-		stage, "delimiter", error,
-		"'delimiter' is 'tab' or one ASCII character other than a quote, not '%s'", text);
-}
-
 static int check_encoding(const struct weir_stage *stage, struct weir_error *error) {
 	const char *encoding = weir_option_text(stage, "encoding");
 	if (encoding == NULL)
@@ -52,20 +37,12 @@ static int prepare(struct weir_stage *stage, struct weir_error *error) {
 		return error_no_memory(error);
 	weir_stage_set_data(stage, catalog);
 	struct request *request = &catalog->request;
-	*request = (struct request){
-		.format = weir_option_integer(stage, "format"),
-		.key = weir_option_text(stage, "key"),
-		.value = weir_option_text(stage, "value"),
-		.mark = weir_option_integer(stage, "decimal"),
-		.record_max = weir_stage_info(stage)->record_max,
-	};
-	if (request->key != NULL)
-		weir_stage_add_traits(stage, WEIR_SETS_KEYS);
+	request_start(request, stage);
 	if (strcmp(weir_option_text(stage, "path"), "-") == 0)
 		weir_stage_add_traits(stage, WEIR_ONE_TASK | WEIR_NO_REPLAY);
 	if (request->format == FORMAT_BYTES)
 		return prepare_bytes(stage, error);
-	if (read_delimiter(stage, &request->delimiter, error) < 0)
+	if (request_read_delimiter(request, stage, error) < 0)
 		return -1;
 	return check_encoding(stage, error);
 }
@@ -176,19 +153,18 @@ static int run(struct weir_task *task, struct weir_endpoint *endpoint) {
 	return result == WEIR_CLOSED ? 0 : result;
 }
 
-static const char *const formats[] = {"lines", "csv", "jsonl", "bytes", NULL};
 static const char *const sharing[] = {"shared", "local", NULL};
-static const char *const marks[] = {"auto", "point", "comma", NULL}; // as enum decimal_mark
 
 static const struct weir_option options[] = {
 	{"path", WEIR_PATH, .required = true, .help = "a file, a folder, a glob, or - for stdin"},
-	{"format", WEIR_CHOICE, .choices = formats, .help = "by default from the files' extension"},
+	{"format", WEIR_CHOICE, .choices = format_names,
+         .help = "by default from the files' extension"},
 	{"key", WEIR_TEXT, .help = "a column's name; for lines, a field number from 1"},
 	{"value", WEIR_TEXT, .help = "as key; by default the whole row"},
 	{"files", WEIR_CHOICE, "shared", sharing,
          .help = "shared: all nodes see the same files; local: each reads its own"},
 	{"delimiter", WEIR_TEXT, .help = "one character, or tab; by default from the header"},
-	{"decimal", WEIR_CHOICE, "auto", marks,
+	{"decimal", WEIR_CHOICE, "auto", decimal_mark_names,
          .help = "the decimal mark of values that are summed"},
 	{"encoding", WEIR_TEXT, .help = "as iconv names it; by default UTF-8"},
 	{"split-size", WEIR_SIZE, "64 MiB", .min = KIB,

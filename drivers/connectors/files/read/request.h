@@ -1,4 +1,4 @@
-// What a read-file stage asks of each row: its options, and what the graph says of its values.
+// What a source of text asks of each row: its options, and what the graph says of its values.
 #pragma once
 
 #include "drivers/connectors/files/read/number.h"
@@ -24,6 +24,28 @@ struct request {
 	enum decimal_mark mark;
 	uint32_t record_max;
 };
+
+// The choices of the options `format` and `decimal`.
+extern const char *const format_names[];
+extern const char *const decimal_mark_names[];
+
+// In `prepare`.
+void request_start(struct request *request, struct weir_stage *stage);
+int request_read_delimiter(
+	struct request *request, const struct weir_stage *stage, struct weir_error *error);
+// In `inspect`; the second once the format is known.
+int request_choose_value_use(
+	struct request *request, const struct weir_stage *stage, struct weir_error *error);
+int request_number_fields(
+	struct request *request, const struct weir_stage *stage, struct weir_error *error);
+
+struct csv_header;
+
+// Tells the next stages what the records hold. Whole CSV rows without a header are left
+// undescribed. Returns 0, WEIR_CLOSED or -1.
+int request_describe(
+	const struct request *request, const struct csv_header *header,
+	struct weir_endpoint *endpoint, struct weir_error *error);
 
 static inline bool can_delimit(uint8_t byte) {
 	return byte != 0 && byte < 0x80 && byte != '"' && byte != '\n' && byte != '\r';

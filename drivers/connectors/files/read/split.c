@@ -2,8 +2,6 @@
 
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
-#include "dataplane/format/csv.h"
-#include "dataplane/format/description.h"
 #include "drivers/connectors/files/read/boundary.h"
 #include "drivers/connectors/files/read/parser.h"
 
@@ -24,46 +22,10 @@ struct reading {
 	struct csv_header streamed_header;
 };
 
-static enum content content_of(const struct request *request) {
-	static const enum content whole_rows[] = {
-		[FORMAT_LINES] = CONTENT_LINES,
-		[FORMAT_CSV] = CONTENT_ROWS,
-		[FORMAT_JSONL] = CONTENT_JSON_LINES,
-		[FORMAT_BYTES] = CONTENT_BYTES,
-	};
-	if (line_is_key_only(request))
-		return CONTENT_KEY_LINES;
-	return request->value != NULL ? CONTENT_PAIRS : whole_rows[request->format];
-}
-
 int split_describe(struct split_reader *reader, const struct csv_header *header) {
-	const struct request *request = &reader->catalog->request;
-	bool lines = request->format == FORMAT_LINES;
-	struct description description = {
-		content_of(request),
-		lines || request->key != NULL ? KEY_TEXT : KEY_NONE,
-		text_of(lines ? "key" : request->key),
-		text_of(lines && request->value != NULL ? "value" : request->value),
-	};
-	struct buffer names = {0};
-	if (description.content == CONTENT_ROWS) {
-		if (header == NULL)
-			return 0;
-		for (uint32_t i = 0; i < header->count; i++) {
-			buffer_append(&names, ",", i > 0);
-			csv_append_field(&names, text_of(header->names[i]));
-		}
-		csv_keep_row(&names, 0);
-		description.value_name = buffer_bytes(&names);
-	}
-	struct buffer bytes = {0};
-	description_encode(&description, &bytes);
-	int result = names.failed || bytes.failed
-		? error_no_memory(weir_task_error(reader->task))
-		: weir_send_description(reader->outbox.endpoint, buffer_bytes(&bytes));
-	buffer_free(&names);
-	buffer_free(&bytes);
-	return result;
+	return request_describe(
+		&reader->catalog->request, header, reader->outbox.endpoint,
+		weir_task_error(reader->task));
 }
 
 // Passes a result on, naming the file and the current line if it is a failure.
@@ -123,13 +85,7 @@ static int seek_start(struct reading *reading) {
 
 // Parses until the outbox is full, the text runs out, or a row starts at `stop` or later.
 static enum parsed parse_batch(struct reading *reading, uint64_t stop) {
-	static row_parser *const parsers[] = {
-		[FORMAT_LINES] = parse_lines,
-		[FORMAT_CSV] = parse_csv,
-		[FORMAT_JSONL] = parse_jsonl,
-		[FORMAT_BYTES] = parse_bytes,
-	};
-	row_parser *parse = parsers[reading->parser.request->format];
+	row_parser *parse = row_parsers[reading->parser.request->format];
 	struct outbox *outbox = &reading->reader->outbox;
 	struct span *text = &reading->window.text;
 	const uint8_t *first = text->at;

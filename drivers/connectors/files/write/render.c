@@ -68,11 +68,8 @@ void render_records(
 		case CONTENT_BYTES:
 			buffer_append(out, value.data, value.size);
 			break;
-		case CONTENT_KEY_LINES:
-			append_line(out, key);
-			break;
 		default:
-			append_line(out, value);
+			append_line(out, render_line(description, record));
 		}
 	}
 }

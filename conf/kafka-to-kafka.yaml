@@ -1,0 +1,15 @@
+# Copies a topic, keys and values, to another cluster. Consumers that read with
+# isolation.level=read_committed see each message once.
+name: mirror
+stages:
+  - {name: read, op: read-kafka, brokers: "localhost:9092", topic: sales, format: bytes}
+  - name: write
+    op: write-kafka
+    from: read
+    brokers: localhost:9093
+    topic: sales
+    properties:
+      compression.type: zstd
+settings:
+  checkpoint.interval: 1s
+  checkpoint.dir: checkpoints

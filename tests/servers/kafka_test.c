@@ -1,0 +1,17 @@
+// read-kafka and write-kafka against librdkafka's mock cluster.
+#include "tests/servers/servers.h"
+
+TestSuite(kafka, .init = scratch_enter, .fini = scratch_leave);
+
+#define SCRIPTED(name) \
+	Test(kafka, name) { \
+		need_program("kcat"); \
+		script_passes("kafka", "new_kafka; " #name); \
+	}
+
+SCRIPTED(formats_read_as_in_files)
+SCRIPTED(mistakes_are_named)
+SCRIPTED(first_offsets_survive_a_restore)
+SCRIPTED(later_partitions_are_read_whole)
+SCRIPTED(writes_survive_errors_and_restores)
+SCRIPTED(at_least_once_loses_nothing)
