@@ -47,7 +47,7 @@ first_offsets_survive_a_restore() {
 	seq 100 | produce t
 	read_job 'topic: t, start: latest, parallelism: 2' out
 	start_job
-	eventually weir checkpoints job.yaml "${checkpoints[@]}"
+	eventually has_checkpoint
 	stop_job
 	seq 101 200 | produce t
 	start_job -D stages.read.parallelism=4
@@ -57,7 +57,7 @@ first_offsets_survive_a_restore() {
 	rm -r out checkpoints
 	read_job 'topic: t, bounded: true, rate: 5' out
 	start_job
-	eventually weir checkpoints job.yaml "${checkpoints[@]}"
+	eventually has_checkpoint
 	stop_job
 	seq 201 300 | produce t
 	run_job "${checkpoints[@]}" -D stages.read.rate= -D stages.read.parallelism=2
@@ -70,7 +70,7 @@ later_partitions_are_read_whole() {
 	seq 10 | produce t
 	read_job 'topic: t, start: latest, parallelism: 2' out
 	start_job
-	eventually weir checkpoints job.yaml "${checkpoints[@]}"
+	eventually has_checkpoint
 	stop_job
 	exec {mock[1]}>&-
 	wait

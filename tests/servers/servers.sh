@@ -82,6 +82,10 @@ start_job() {
 	running=$!
 }
 
+has_checkpoint() {
+	weir checkpoints job.yaml "${checkpoints[@]}" --json | grep COMPLETED
+}
+
 stop_job() {
 	weir stop job.yaml "${checkpoints[@]}"
 	wait "$running" || { cat log >&2 && false; }
