@@ -98,6 +98,7 @@ sources += files(
   'job/syntax.c',
   'job/value.c',
   'metrics/figures_channel.c',
+  'metrics/figures_gauge.c',
   'metrics/figures_host.c',
   'metrics/figures_task.c',
   'metrics/meter.c',

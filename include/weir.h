@@ -110,12 +110,6 @@ struct weir_option {
 	bool secret;
 };
 
-// A level that each task reports, such as how far a source is behind.
-struct weir_gauge {
-	const char *name; // lower-case letters and underscores
-	const char *help;
-};
-
 #define WEIR_GAUGES 4
 
 enum weir_trait {
@@ -223,7 +217,8 @@ struct weir_operator {
 	// until WEIR_CLOSED.
 	int (*run)(struct weir_task *task, struct weir_endpoint *endpoint);
 
-	struct weir_gauge gauges[WEIR_GAUGES]; // those in use have a name
+	// The names of levels that each task reports, such as how far a source is behind.
+	const char *gauges[WEIR_GAUGES];
 	const char *unavailable; // why this build refuses a job that names the operator
 };
 

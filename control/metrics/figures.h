@@ -48,7 +48,7 @@ struct subject {
 };
 
 extern const struct subject stage_subject, task_subject, edge_subject, channel_subject,
-	link_subject, worker_subject;
+	link_subject, worker_subject, gauge_subject;
 extern const struct subject *const all_subjects[]; // ends with NULL
 
 static inline bool item_belongs(const struct item_figures *item, const struct weir_stage *stage) {

@@ -85,6 +85,8 @@ static void read_task(struct sheet *sheet, const struct weir_task *task, uint64_
 		[TASK_DEBLOAT] = counter_get(&task->debloat.published_limit),
 		[TASK_CHECKPOINT] = counter_get(&task->counters.checkpoint)};
 	read_times(&task->counters, now, row + TASK_TIME);
+	for (int i = 0; i < WEIR_GAUGES; i++)
+		row[TASK_GAUGE + i] = counter_get(&task->counters.gauges[i]);
 	// Gates and output channels are both in the order of the plan's edges.
 	const struct gate *gate = task->gates;
 	for (uint32_t i = 0; i < sheet->plan->edge_count; i++) {

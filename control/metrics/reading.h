@@ -34,7 +34,8 @@ enum {
 	TASK_DEBLOAT,
 	TASK_CHECKPOINT,
 	TASK_LATE_CHANNEL, // while it aligns: one whose barrier it has not reached
-	TASK_COLUMNS,
+	TASK_GAUGE,        // one for each of the operator's
+	TASK_COLUMNS = TASK_GAUGE + WEIR_GAUGES,
 };
 
 enum { EDGE_RECORDS, EDGE_BYTES, EDGE_CREDIT_WAIT, EDGE_NETWORK_WAIT, EDGE_COLUMNS };

@@ -6,8 +6,8 @@
 #include <stdlib.h>
 
 const struct subject *const all_subjects[] = {
-	&stage_subject,  &edge_subject,    &task_subject, &link_subject,
-	&worker_subject, &channel_subject, NULL};
+	&stage_subject,  &edge_subject,    &task_subject,  &link_subject,
+	&worker_subject, &channel_subject, &gauge_subject, NULL};
 
 int selection_parse(
 	const struct job *job, const char *subject, const char *stage, const char *sort,

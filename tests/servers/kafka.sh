@@ -38,6 +38,24 @@ mistakes_are_named() {
 	says log 'topic t: .*Unknown topic'
 }
 
+lag_is() {
+	curl -s "http://$web/metrics" |
+		mawk -v wanted="$1" '/^weir_gauge_value.*kafka_lag/ {lag += $NF} END {exit lag != wanted}'
+}
+
+lag_grows_while_the_reader_is_held() {
+	local web=127.0.0.1:$((20000 + $$ % 10000))
+	kafka topic t 1
+	seq 1000 | produce t
+	# The first message goes out at once, and the second waits for its turn.
+	read_job 'topic: t, rate: 0.001' out
+	start_job -D web.address=$web
+	eventually lag_is 999
+	seq 500 | produce t
+	eventually lag_is 1499
+	stop_job
+}
+
 lines_are() {
 	diff <(sort -n out/part-*) <(seq "$@")
 }

@@ -11,6 +11,7 @@ TestSuite(kafka, .init = scratch_enter, .fini = scratch_leave);
 
 SCRIPTED(formats_read_as_in_files)
 SCRIPTED(mistakes_are_named)
+SCRIPTED(lag_grows_while_the_reader_is_held)
 SCRIPTED(first_offsets_survive_a_restore)
 SCRIPTED(later_partitions_are_read_whole)
 SCRIPTED(writes_survive_errors_and_restores)

@@ -55,7 +55,7 @@ int client_check(const struct weir_stage *stage, struct weir_error *error) {
 		return weir_reject_option(
 			stage, "topic", error,
 			"'topic' is one name of up to %d letters, digits, dots, dashes and "
-		        "underscores",
+			"underscores",
 			TOPIC_MAX);
 	const struct weir_pair *properties = weir_option_pairs(stage, "properties");
 	for (const struct weir_pair *pair = properties; pair->name != NULL; pair++)

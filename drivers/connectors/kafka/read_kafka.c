@@ -290,5 +290,5 @@ const struct weir_operator read_kafka_operator = {
 	.open = open_task,
 	.close = close_task,
 	.run = run,
-	.gauges = {[GAUGE_LAG] = {"kafka_lag", "Offsets that the task has yet to read"}},
+	.gauges = {[GAUGE_LAG] = "kafka_lag"},
 };

@@ -182,7 +182,7 @@ static int recover(struct delivery *delivery, bool ahead, uint32_t *failures) {
 		return error_prefix(
 			session->error,
 			"another transaction holds a row's key; if it is this job's, set "
-		        "'connections: 1'");
+			"'connections: 1'");
 	return retry_pause(delivery->task, session->endpoint, failures, session->reached);
 }
 

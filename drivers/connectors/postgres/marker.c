@@ -93,7 +93,7 @@ int marker_advance(const struct marker *marker, uint64_t checkpoint, bool *advan
 	snprintf(
 		sql, sizeof(sql),
 		"INSERT INTO %s.weir_commits AS old (run, stage, target, writer, checkpoint, "
-	        "epoch) "
+		"epoch) "
 		"VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (run, stage, target, writer) "
 		"DO UPDATE SET checkpoint = $5, epoch = $6, committed_at = now() "
 		"WHERE old.checkpoint < $5 RETURNING 1",

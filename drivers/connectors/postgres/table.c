@@ -21,7 +21,7 @@ static const char lookup[] =
 	" ORDER BY name <> $1, rank LIMIT 1)"
 	"SELECT quote_ident(nspname), format('%I.%I', nspname, relname), relname,"
 	" EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = found.oid AND NOT "
-        "tgisinternal),"
+	"tgisinternal),"
 	" attname, quote_ident(attname) "
 	"FROM found JOIN pg_catalog.pg_attribute ON attrelid = found.oid "
 	"WHERE attnum > 0 AND NOT attisdropped ORDER BY attnum";

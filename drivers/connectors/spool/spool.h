@@ -10,7 +10,7 @@
 	{ \
 		"spool-size", WEIR_SIZE, "32 MiB", .min = KIB, .max = GIB, .tuning = true, \
 						   .help = "uncommitted rows in a task, before " \
-		                                           "it asks for a checkpoint and waits" \
+							   "it asks for a checkpoint and waits" \
 	}
 
 #define LOT_OPEN UINT64_MAX
