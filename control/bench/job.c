@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define OWN_OVERRIDES 2
+#define OWN_OVERRIDES 3
 #define LOOPBACK_PORT 7470
 
 static json_t *local_node(const char *device, uint32_t index, uint32_t workers) {
@@ -43,7 +43,7 @@ static char *local_job(const struct arguments *arguments, struct weir_error *err
 		weir_reject(
 			error,
 			"--device is memif, kernel or net_null; for %.256s, give a job file that "
-		        "has the nodes",
+			"has the nodes",
 			device);
 		return NULL;
 	}
@@ -91,6 +91,7 @@ load(const struct arguments *arguments, struct job_source source, bench_stages *
 	size_t count = 0;
 	snprintf(mtu, sizeof(mtu), "network.mtu=%d", (int)flag_integer(arguments, "mtu"));
 	overrides[count++] = "worker.idle=spin";
+	overrides[count++] = "web.address=off";
 	if (flag_given(arguments, "mtu"))
 		overrides[count++] = mtu;
 	for (size_t i = 0; i < source.override_count; i++)
@@ -111,7 +112,7 @@ bench_job(const struct arguments *arguments, bench_stages *stages, struct weir_e
 		weir_reject(
 			error,
 			"a job file sets the nodes, their devices and their workers: change them "
-		        "there, or with -D nodes.NAME.KEY");
+			"there, or with -D nodes.NAME.KEY");
 		return NULL;
 	}
 	char *text = NULL;

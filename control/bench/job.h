@@ -16,6 +16,7 @@
 // Gives the list of stages, as in a job file, for the array of node names.
 typedef json_t *bench_stages(const struct arguments *arguments, json_t *names);
 
-// For a command with BENCH_FLAGS. Workers spin unless -D says otherwise. `stages` may be NULL.
+// For a command with BENCH_FLAGS. Unless -D says otherwise, workers spin and there is no web page.
+// `stages` may be NULL.
 struct job *
 bench_job(const struct arguments *arguments, bench_stages *stages, struct weir_error *error);
