@@ -109,6 +109,6 @@ void progress_report_findings(const struct member *member) {
 		log_line(LOG_NOTE, "  %s", text_at(finding, "advice"));
 	}
 	if (json_array_size(findings) == 0 && member->monitor->verdict.time > 0)
-		log_line(LOG_NOTE, "verdict: nothing held the job back for long");
+		log_line(LOG_NOTE, "verdict: no findings");
 	json_decref(findings);
 }

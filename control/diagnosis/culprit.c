@@ -123,6 +123,14 @@ static bool is_balanced(const struct inquiry *inquiry, const struct weir_stage *
 		load->core < IMBALANCE * feeding;
 }
 
+// A task that works only part of the time may just be kept from its CPU.
+static bool is_starved(const struct inquiry *inquiry, const struct weir_stage *stage) {
+	const struct stage_load *load = load_of(inquiry, stage);
+	struct task_place place = stage->places[load->hardest->index];
+	return fmax(load->core, load->hardest_load.own) < WORKS_HARD &&
+		preempted_share(inquiry, place.node, place.worker) >= STARVED;
+}
+
 static const char *slow_advice(const struct inquiry *inquiry, const struct weir_stage *stage) {
 	const struct stage_load *load = load_of(inquiry, stage);
 	double others = 0;
@@ -181,7 +189,7 @@ bool blame_stage(
 		blame_fan_out(inquiry, stage);
 	if (wait != NULL && !blame_skew(inquiry, stage, json_string_value(wait))) {
 		blame_fan_out(inquiry, stage);
-		if (!is_balanced(inquiry, stage))
+		if (!is_balanced(inquiry, stage) && !is_starved(inquiry, stage))
 			blame_slow(inquiry, stage, json_string_value(wait));
 	}
 	json_decref(wait);

@@ -89,6 +89,19 @@ static bool open_window(struct inquiry *inquiry) {
 	return true;
 }
 
+// NULL unless a worker is short of CPU.
+static json_t *starvation(const struct inquiry *inquiry) {
+	for (uint32_t node = 0; node < inquiry->job->node_count; node++)
+		for (uint32_t i = 0; i < inquiry->job->nodes[node].worker_count; i++)
+			if (preempted_share(inquiry, node, i) >= STARVED)
+				return json_sprintf(
+					"No findings in the job, but other threads have the CPU of "
+					"worker %u on node %s %.0f%% of the time.",
+					i, inquiry->job->nodes[node].name,
+					100 * fmin(preempted_share(inquiry, node, i), 1));
+	return NULL;
+}
+
 static json_t *all_clear(const struct inquiry *inquiry) {
 	const struct weir_stage *busiest = NULL;
 	double most = BACKPRESSURE_HIGH;
@@ -117,8 +130,9 @@ static json_t *sum_up(const struct inquiry *inquiry, bool settled) {
 	const json_t *first = json_array_get(inquiry->findings, 0);
 	if (first != NULL)
 		return json_sprintf("%s: %s", text_at(first, "cause"), text_at(first, "evidence"));
+	json_t *starved = settled ? starvation(inquiry) : NULL;
 	if (settled)
-		return all_clear(inquiry);
+		return starved != NULL ? starved : all_clear(inquiry);
 	return json_string(
 		inquiry->picture->running ? "The job has not run long enough to tell."
 					  : "The job is waiting for a node.");

@@ -6,6 +6,8 @@
 #include "control/metrics/figures.h"
 
 #define WORKS_HARD 0.8
+// A worker that is off its CPU this much answers late, which looks like a slow link or stage.
+#define STARVED 0.5
 
 // A stage over the whole window.
 struct stage_load {
@@ -38,6 +40,13 @@ struct inquiry {
 static inline struct stage_load *
 load_of(const struct inquiry *inquiry, const struct weir_stage *stage) {
 	return &inquiry->stages[stage->info.index];
+}
+
+// `worker` is one of the node's.
+static inline double
+preempted_share(const struct inquiry *inquiry, uint32_t node, uint32_t worker) {
+	return change_share(
+		span_change(inquiry->window, node, TABLE_WORKERS, worker), WORKER_PREEMPTED);
 }
 
 #define EACH_SLICE(span, inquiry) \

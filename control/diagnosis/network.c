@@ -4,6 +4,7 @@
 
 #define LINK_WAIT_MIN 0.2
 #define RECEIVERS_IDLE 0.3
+#define RECEIVERS_SLACK 0.6
 #define LOSSY 0.005
 #define LOSSY_UNHELD 0.01 // to be worth a word when nothing is held back
 #define RESENDS_MIN 10
@@ -12,6 +13,7 @@
 #define WORKER_FULL 0.6
 #define WORKER_ACTIVE 0.15
 #define WORKER_CROWDED 0.75
+#define TIME_SLICES (30 * MILLISECOND) // what waiting for a CPU can add to a round trip
 
 #define LOSS_ADVICE \
 	"Look for a bad cable or transceiver, a switch port that drops, and rx_missed_errors in " \
@@ -63,12 +65,14 @@ static double waiting_on_links(const struct inquiry *inquiry, uint32_t node) {
 	return share;
 }
 
-static bool is_spent(const struct inquiry *inquiry, uint32_t node, uint32_t worker) {
+static bool
+is_spent(const struct inquiry *inquiry, uint32_t node, uint32_t worker, uint64_t round_trip) {
 	struct change change = span_change(inquiry->window, node, TABLE_WORKERS, worker);
 	double useful = change_share(change, WORKER_USEFUL);
+	double preempted = preempted_share(inquiry, node, worker);
 	return useful >= WORKER_FULL ||
-		(useful >= WORKER_ACTIVE &&
-	         useful + change_share(change, WORKER_PREEMPTED) >= WORKER_CROWDED);
+		(useful >= WORKER_ACTIVE && useful + preempted >= WORKER_CROWDED) ||
+		(preempted >= STARVED && round_trip < TIME_SLICES);
 }
 
 static void name_link(json_t *finding, const struct job *job, uint32_t from, uint32_t to) {
@@ -102,9 +106,10 @@ bool blame_network(struct inquiry *inquiry, const struct edge *edge, double busy
 	bool for_acks = edge_rate(inquiry->window, edge, EDGE_NETWORK_WAIT) >
 		edge_rate(inquiry->window, edge, EDGE_CREDIT_WAIT);
 	if (loss < LOSSY &&
-	    ((!for_acks && busy >= RECEIVERS_IDLE) ||
-	     is_spent(inquiry, sender->node, link.after[LINK_WORKER]) ||
-	     is_spent(inquiry, peer, link.after[LINK_PEER_WORKER])))
+	    (busy >= (for_acks ? RECEIVERS_SLACK : RECEIVERS_IDLE) ||
+	     is_spent(
+		     inquiry, sender->node, link.after[LINK_WORKER], link.after[LINK_ROUND_TRIP]) ||
+	     is_spent(inquiry, peer, link.after[LINK_PEER_WORKER], link.after[LINK_ROUND_TRIP])))
 		return false;
 	blame_fan_out(inquiry, edge->from);
 	if (loss < LOSSY)

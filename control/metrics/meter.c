@@ -189,12 +189,12 @@ static json_t *read_hot_keys(struct meter *meter, const struct crew *crew) {
 json_t *
 meter_read(struct meter *meter, const struct crew *crew, struct platform *platform, uint64_t now) {
 	const struct plan *plan = crew->plan;
-	struct sheet sheet = {
-		plan, meter->with_channels, calloc(plan->edge_count + 1, sizeof(*sheet.edges))};
+	void *edges = calloc(plan->edge_count + 1, sizeof(uint64_t[EDGE_COLUMNS]));
+	struct sheet sheet = {plan, meter->with_channels, edges};
 	if (meter->records_seen == NULL)
 		meter->records_seen = calloc(crew->task_count + 1, sizeof(uint64_t));
-	if (sheet.edges == NULL || meter->records_seen == NULL) {
-		free(sheet.edges);
+	if (edges == NULL || meter->records_seen == NULL) {
+		free(edges);
 		return NULL;
 	}
 	for (uint32_t i = 0; i < crew->task_count; i++)
@@ -206,7 +206,7 @@ meter_read(struct meter *meter, const struct crew *crew, struct platform *platfo
 	struct link_cursor cursor = {0};
 	for (const struct link *link; (link = crew_next_link(crew, &cursor)) != NULL;)
 		read_link(&sheet, link);
-	free(sheet.edges);
+	free(edges);
 	return json_pack(
 		"{sososo*}", "tables", reading_pack(sheet.texts), "hot_keys",
 		read_hot_keys(meter, crew), "nic",

@@ -38,7 +38,7 @@ roster_task(const struct roster *roster, const struct weir_stage *stage, uint32_
 }
 
 #define EACH_TASK(task, roster, stage) \
-	for (const struct roster_task *task = roster_task(roster, stage, 0); \
+	for (const struct roster_task *(task) = roster_task(roster, stage, 0); \
 	     (task) < roster_task(roster, stage, (stage)->info.parallelism); (task)++)
 
 struct picture {

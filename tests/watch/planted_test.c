@@ -303,3 +303,33 @@ PLANTED(slow_snapshot, plant_slow_snapshot)
 PLANTED(slow_or_failing_storage, plant_slow_storage)
 PLANTED(nothing_in_a_healthy_job, plant_nothing)
 PLANTED(nothing_for_a_passing_stall, plant_passing_stall)
+
+static uint64_t always_preempted(struct platform *platform, uint32_t worker) {
+	(void)worker;
+	return ((struct sim_node *)platform)->sim->now;
+}
+
+static void starve_the_receiver(struct sim *sim, uint64_t age) {
+	(void)age;
+	sim->nodes[1].platform.preempted = always_preempted;
+}
+
+// Late acks look the same in both cases.
+Test(planted, a_worker_without_its_cpu_is_not_a_saturated_link) {
+	struct trial trial = {
+		1,
+		.nodes = 2,
+		.workers = 1,
+		.count = 2,
+		.config = sim_calm(1),
+		.parts =
+			{{1, .op = "generate", .nodes = "nodes: [n0], "},
+	                 {1, "hash", "s0", "discard", "nodes: [n1], "}},
+		.cause = CAUSE_NETWORK,
+		.link_to = 1};
+	trial.config.gigabits = 0.2;
+	cr_assert(passes(&trial));
+	trial.cause = NULL;
+	trial.meddle = starve_the_receiver;
+	cr_assert(passes(&trial));
+}

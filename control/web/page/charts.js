@@ -14,7 +14,10 @@ const CHARTS = [
 	{ title: "Backpressured", field: "backpressured", text: percent },
 ];
 
-/** Where the pointer is across a chart, in pixels. @type {number | null} */
+/**
+ * Where the pointer is across a chart, in pixels.
+ * @type {number | null}
+ */
 let pointer = null;
 let redraw = () => {};
 

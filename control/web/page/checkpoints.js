@@ -5,7 +5,10 @@ import { exact, milliseconds, placeName, size } from "./format.js";
 const TASKS_SHOWN = 64;
 const TONES = { COMPLETED: "good", IN_PROGRESS: "warn", FAILED: "bad" };
 
-/** They follow each other and do not overlap. @type {[string, string, (row: Row) => number][]} */
+/**
+ * They follow each other and do not overlap.
+ * @type {[string, string, (row: Row) => number][]}
+ */
 const PHASES = [
 	["start", "Start delay", (row) => row.start_delay_ms],
 	["align", "Alignment", (row) => row.alignment_ms],

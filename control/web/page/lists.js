@@ -34,7 +34,8 @@ function skewOf(job, task) {
 	const stage = /** @type {Row} */ (job.stages.find((each) => each.stage === task.stage));
 	const field = stage.records_in_per_second > 0 ? "records_in_per_second" : "records_out_per_second";
 	const skew = task[field] * stage.parallelism / (stage[field] || 1);
-	return [html("span", {}, `${skew.toFixed(1)}×`), meter([["plain", skew / Math.max(2, stage.skew_ratio)]])];
+	const share = skew / Math.max(2, stage.skew_ratio);
+	return [html("span", {}, `${skew.toFixed(1)}×`), meter([["plain", share]])];
 }
 
 /** @type {Record<string, (job: Job) => Column[]>} */
@@ -126,7 +127,8 @@ export function showList(job, choice, answer, change) {
 		link ? link.from === row.node && link.to === row.peer_node
 			: stage === (row.stage || row.to_stage) && task === (row.stage ? row.task : row.to_task));
 	show("tabs", ...Object.keys(LISTS).map((list) => html(
-		"button", { "aria-pressed": list === choice.list, onclick: () => change({ list, sort: null, offset: 0 }) },
+		"button",
+		{ "aria-pressed": list === choice.list, onclick: () => change({ list, sort: null, offset: 0 }) },
 		list[0].toUpperCase() + list.slice(1))));
 	showPager(choice, total, change);
 	show("list", table(LISTS[choice.list](job), rows, {

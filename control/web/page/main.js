@@ -89,7 +89,10 @@ async function update() {
 	job = next;
 }
 
-/** An entry that has ended never changes, so it is fetched once. @param {Job} job */
+/**
+ * An entry that has ended never changes, so it is fetched once.
+ * @param {Job} job
+ */
 async function detailToShow(job) {
 	const wanted = checkpointToShow(job, choice.checkpoint);
 	const kept = checkpoint !== null && checkpoint.status !== "IN_PROGRESS" &&
@@ -101,7 +104,8 @@ async function detailToShow(job) {
 async function showAll(job, isCurrent) {
 	showHeader(job);
 	showFindings(job);
-	showGraph(job, choice.stage, (stage) => change({ stage: stage === choice.stage ? null : stage, offset: 0 }));
+	showGraph(
+		job, choice.stage, (stage) => change({ stage: stage === choice.stage ? null : stage, offset: 0 }));
 	showCharts(job, points, choice.stage);
 	const address = listAddress(choice);
 	const [detail, list] = await Promise.all([
