@@ -83,9 +83,16 @@ int desk_open(struct desk *desk, const struct job *job, uint32_t node, struct we
 	snprintf(address.sun_path + size, sizeof(address.sun_path) - size, "%d", getpid());
 	desk->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	desk->address = address;
+	// A caller removes a socket that refuses it, so this one gets its name only once it
+	// listens.
+	struct sockaddr_un draft = address;
+	char *name = strrchr(draft.sun_path, '/') + 1;
+	snprintf(name, draft.sun_path + sizeof(draft.sun_path) - name, "@%d", getpid());
+	unlink(draft.sun_path);
 	if (desk->listener < 0 ||
-	    bind(desk->listener, (const struct sockaddr *)&address, sizeof(address)) < 0 ||
-	    chmod(address.sun_path, 0600) < 0 || listen(desk->listener, SOMAXCONN) < 0)
+	    bind(desk->listener, (const struct sockaddr *)&draft, sizeof(draft)) < 0 ||
+	    chmod(draft.sun_path, 0600) < 0 || listen(desk->listener, SOMAXCONN) < 0 ||
+	    rename(draft.sun_path, address.sun_path) < 0)
 		return weir_fail(
 			error, "cannot listen on %s: %s", address.sun_path, strerror(errno));
 	return 0;
