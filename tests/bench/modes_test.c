@@ -101,10 +101,11 @@ Test(bench, raw_reports_exactly_what_the_switch_dropped_each_way) {
 Test(bench, raw_finds_a_bottleneck) {
 	need_root();
 	// 4 Mb/s of 504 bytes less the FCS is 1000 frames a second.
+	// The first trial has no limit, so it overflows the queue however little CPU it gets.
 	expect_success(
 		"packet_lan; on switch tc qdisc add dev to-b root tbf rate 4mbit burst 1600 limit "
 		"8000\n"
-		"raw_between --frame-size 504 --rate 3k --search --seconds 0.2 --settle 0.05\n"
+		"raw_between --frame-size 504 --search --seconds 0.2 --settle 0.05\n"
 		"holds result.json '.search.found and .frames_lost == 0 and .frames_per_second < "
 		"1050"
 		" and (.search.trials[0].passed | not)'");
