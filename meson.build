@@ -46,14 +46,43 @@ subdir('drivers/storage/s3')
 subdir('control')
 subdir('control/web')
 
-core = declare_dependency(
-  link_with: static_library('weir', sources, include_directories: includes, dependencies: libraries),
+# One set of objects serves both: `weir` links them directly, and libweir shows only weir.h's names.
+objects = static_library(
+  'weir-core',
+  sources,
+  c_args: ['-fno-semantic-interposition', '-ftls-model=initial-exec'],
+  gnu_symbol_visibility: 'hidden',
   include_directories: includes,
   dependencies: libraries,
 )
-
+core = declare_dependency(link_with: objects, include_directories: includes, dependencies: libraries)
 executable('weir', 'control/cli/main.c', dependencies: core, install: true)
 
+# It stays loaded after a dlclose, as DPDK's threads do.
+library = shared_library(
+  'weir',
+  link_whole: objects,
+  dependencies: libraries,
+  link_args: [
+    '-Wl,-Bsymbolic-functions',
+    '-Wl,-z,nodelete',
+    '-Wl,--version-script=' + meson.current_source_dir() / 'packaging/libweir.map',
+  ],
+  link_depends: 'packaging/libweir.map',
+  version: meson.project_version(),
+  soversion: 0,
+  install: true,
+)
+libweir = declare_dependency(
+  link_with: library,
+  include_directories: 'include',
+  dependencies: dependency('threads'),
+)
+
+data_dir = get_option('datadir') / 'weir'
+doc_dir = get_option('datadir') / 'doc/weir'
+subdir('examples')
+subdir('packaging')
 subdir('bench')
 subdir('bench/peers')
 subdir('tests')

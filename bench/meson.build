@@ -1,1 +1,2 @@
 executable('tcp-round-trip', 'tcp_round_trip.c', dependencies: core)
+executable('library-rates', 'library_rates.c', dependencies: libweir)

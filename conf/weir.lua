@@ -5,7 +5,7 @@ local weir = Proto("weir", "weir stream exchange")
 local MAGIC, VERSION, HEADER_SIZE, CRC_SIZE, TAG_SIZE = 0x57, 1, 21, 4, 16
 local HELLO, NOTES = 1, 2
 local TYPES = { "hello", "notes", "data", "data (eager)" }
-local NOTE_KINDS = { "ack", "ping", "credit", "status", "close", "padding" }
+local NOTE_KINDS = { "ack", "ping", "credit", "status", "close", "padding", "blocked" }
 local LAYOUTS = { [0] = "listed", "first fragment", "description", "next fragment" }
 local BARRIERS = { [0] = "cancel", "aligned", "auto", "unaligned", "at least once" }
 local REASONS = { [0] = "finished", "failed", "rejected", "stopped", "retry" }
@@ -56,6 +56,7 @@ local notes = {
     { "kind", 1, BARRIERS }, { "ended", 1 },
   }),
   declare("close.", { { "reason", 1, REASONS }, { "generation", 4 }, { "text", 400, "stringz" } }),
+  [7] = declare("blocked.", { { "stage", 2 }, { "task", 2 }, { "turn", 4 } }),
 }
 declare("", { { "payload", 0, "bytes" }, { "encrypted", 0, "bytes" }, { "check", 0, "bytes" } })
 weir.fields = fields

@@ -52,5 +52,6 @@ sources += files(
   'task/turn.c',
   'task/writer.c',
   'wire/guard.c',
+  'worker/loan.c',
   'worker/worker.c',
 )

@@ -1,10 +1,12 @@
-// weir: the interface that operators and connectors are written against.
+// libweir: operators of your own, endpoints for your own threads, and jobs inside your program.
 //
 // A job is a graph of stages. Each stage runs one operator as several tasks. An operator either
-// works on a pinned worker, in short non-blocking callbacks, or has a `run` callback and gets a
-// thread of its own with an endpoint.
+// works on a pinned worker, in short non-blocking callbacks, or through an endpoint: on a thread
+// that weir starts for its `run` callback, or on a thread of the program.
 //
 // Errors: a function that can fail returns -1 (or NULL) and fills in a struct weir_error.
+// Growth: zero each struct that you fill in, as an initializer does. New fields take the place of
+// `reserved`, and structs that weir hands out by pointer grow at their end.
 #ifndef WEIR_H
 #define WEIR_H
 
@@ -16,11 +18,14 @@
 extern "C" {
 #endif
 
+#pragma GCC visibility push(default)
+
 #define WEIR_PRINTF(text, first) __attribute__((format(printf, text, first)))
 
 struct weir_stage;
 struct weir_task;
 struct weir_endpoint;
+struct weir_job;
 
 // ---- Errors ----
 
@@ -108,6 +113,7 @@ struct weir_option {
 	// May hold a password: weir never shows, compares or stores it, and nor should the
 	// operator.
 	bool secret;
+	const void *reserved[2];
 };
 
 #define WEIR_GAUGES 4
@@ -126,6 +132,11 @@ enum weir_trait {
 	WEIR_NO_REPLAY = 1 << 10,     // cannot be rolled back, so refuses checkpoints
 	WEIR_NUMBERS = 1 << 11,       // needs each value to be a decimal number as text, or empty
 	WEIR_POOLS_ENTRIES = 1 << 12, // a new parallelism gives every task all the saved entries
+	// The program's own threads drive its tasks: see weir_endpoint_open.
+	WEIR_PROGRAM = 1 << 20,
+	// Its endpoints write and read records in the frames themselves, which saves a copy and
+	// takes 1.5 MiB more of frames for each task.
+	WEIR_IN_PLACE = 1 << 21,
 };
 
 // What `produce` reports.
@@ -220,6 +231,7 @@ struct weir_operator {
 	// The names of levels that each task reports, such as how far a source is behind.
 	const char *gauges[WEIR_GAUGES];
 	const char *unavailable; // why this build refuses a job that names the operator
+	const void *reserved[8];
 };
 
 // ---- Stages ----
@@ -329,7 +341,7 @@ int weir_save(struct weir_task *task, uint32_t id, struct weir_bytes bytes);
 // The entries this task starts from, valid until `close`. Returns how many there are.
 size_t weir_restored(const struct weir_task *task, const struct weir_entry **entries);
 
-// ---- On the worker ----
+// ---- On the worker: in `process`, `describe`, `produce`, `timer` and `commit` ----
 
 // Copies records to every output and returns how many leading ones it took. It never waits: after
 // a short count, return from the callback. Returns -1 for a record above the size limit.
@@ -344,6 +356,9 @@ int weir_reserve(
 
 // Tells the next stages what the records from here on hold. The bytes are copied.
 int weir_describe(struct weir_task *task, struct weir_bytes description);
+// The same, for records whose key and value are text: write-file and write-postgres then give them
+// as two columns with these names, and not in hexadecimal. A NULL `key` leaves that column out.
+int weir_describe_columns(struct weir_task *task, const char *key, const char *value);
 // Sends partial results and partly filled frames now rather than at the flush timeout.
 void weir_flush(struct weir_task *task);
 
@@ -389,20 +404,63 @@ weir_state_next(struct weir_task *task, uint64_t *cursor, struct weir_state_item
 // them, and earlier pointers and cursors are void. Returns 0 or -1.
 int weir_state_clear(struct weir_task *task);
 
-// ---- On a `run` thread ----
+// ---- Endpoints ----
+//
+// An endpoint serves one task for one attempt at the job, and one thread at a time. A call that
+// returns -1 has done nothing, and has filled in weir_task_error(weir_endpoint_task(endpoint)).
 
-// The job is over or is rolling back: clean up and return 0.
+// The job is over or is rolling back: clean up, and return 0 from `run` or close the endpoint.
 #define WEIR_CLOSED (-2)
+// The call would have had to wait, and has done nothing.
+#define WEIR_AGAIN (-3)
+
+// For the calls under "Tasks", and weir_now. It is the task that `run` is given.
+struct weir_task *weir_endpoint_task(struct weir_endpoint *endpoint);
+// An endpoint blocks at first. If not, calls that send, mark or receive may return WEIR_AGAIN.
+void weir_set_blocking(struct weir_endpoint *endpoint, bool blocking);
+// For poll or epoll, on an endpoint that does not block. After WEIR_AGAIN it becomes readable when
+// the call is worth repeating. Never read or close it; it is valid until the endpoint is closed.
+int weir_endpoint_fd(const struct weir_endpoint *endpoint);
 
 // Copies all the records, waiting under backpressure. Returns 0, WEIR_CLOSED or -1.
 int weir_send(struct weir_endpoint *endpoint, const struct weir_batch *batch);
+// The same for one record.
+int weir_send_record(
+	struct weir_endpoint *endpoint, const void *key, uint32_t key_size, const void *value,
+	uint32_t value_size);
 // As weir_describe. Returns 0, WEIR_CLOSED or -1.
 int weir_send_description(struct weir_endpoint *endpoint, struct weir_bytes description);
+// As weir_describe_columns. Returns 0, WEIR_CLOSED or -1.
+int weir_send_columns(struct weir_endpoint *endpoint, const char *key, const char *value);
 // Says that the records sent since the last mark came from `split`, which would go on at
 // `position`. The latest position becomes the split's entry in weir_restored. Records are handed to
 // the worker at marks, so mark about every 64 KiB, before waiting for input, and before returning.
 // Returns 0, WEIR_CLOSED or -1.
 int weir_mark(struct weir_endpoint *endpoint, uint32_t split, struct weir_bytes position);
+
+// Ends a source's stream, and never waits. Returning from `run` does the same. The endpoint goes on
+// to report commits. Returns 0, WEIR_CLOSED or -1.
+int weir_finish(struct weir_endpoint *endpoint);
+
+enum weir_refusal {
+	WEIR_NOT_REFUSED,
+	WEIR_AWAITS_START,    // other tasks are still being opened
+	WEIR_AWAITS_CONSUMER, // a later stage is behind, and has given no credit
+	WEIR_AWAITS_NETWORK,  // there is credit, but the link is full
+	WEIR_AWAITS_WORKER,   // this task's worker is behind
+};
+
+// Why the latest send or mark returned WEIR_AGAIN.
+enum weir_refusal weir_send_refusal(const struct weir_endpoint *endpoint);
+
+// The newest checkpoint that has been committed since the last call, with the position of each of
+// the task's splits in it: input before those will never be asked for again. They are valid until
+// the next call. Never waits; from the first call on, a commit also ends weir_wait and makes the
+// descriptor readable. Returns 0, WEIR_AGAIN if there is none, WEIR_CLOSED if none will come, or
+// -1.
+int weir_committed(
+	struct weir_endpoint *endpoint, uint64_t *checkpoint, const struct weir_entry **positions,
+	size_t *count);
 
 enum weir_event_kind {
 	WEIR_RECORDS,
@@ -420,11 +478,15 @@ struct weir_event {
 	struct weir_bytes description;
 	uint32_t input; // of the description
 	uint64_t checkpoint;
+	const void *reserved[4];
 };
 
 // Waits for a sink's next event, which is valid until the next call. Calling again says that the
-// previous event has been dealt with in full. Returns 0 or WEIR_CLOSED.
+// previous event has been dealt with in full. Returns 0, WEIR_CLOSED or -1.
 int weir_receive(struct weir_endpoint *endpoint, struct weir_event *event);
+// The same, a record at a time: returns 1 with a record, or 0 with an event of another kind.
+int weir_receive_record(
+	struct weir_endpoint *endpoint, struct weir_record *record, struct weir_event *event);
 
 // For a sink that has no room for more until a commit. Asks for a checkpoint now, and holds records
 // back until the next WEIR_COMMIT, except those already on their way or ahead of a barrier. Does
@@ -432,8 +494,73 @@ int weir_receive(struct weir_endpoint *endpoint, struct weir_event *event);
 void weir_await_commit(struct weir_endpoint *endpoint);
 
 // Waits until `fd` (-1 for none) is ready for the poll() `events`, or for `timeout` nanoseconds
-// (-1 for ever). A thread must not block in any other way for long. Returns 0 or WEIR_CLOSED.
+// (-1 for ever). A `run` thread must not block in any other way for long. Returns 0 or WEIR_CLOSED.
 int weir_wait(struct weir_endpoint *endpoint, int fd, short events, int64_t timeout);
+
+// ---- Programs ----
+
+// The version of the library that is running, such as "1.2.0".
+const char *weir_version(void);
+
+// The whole `weir` command line, with these operators besides the built-in ones. The list ends with
+// NULL, or is NULL. Unlike the rest of the library it prints, takes signals and may fork or exit,
+// so call it from `main` before starting any thread. Returns the exit status.
+int weir_main(int argc, char *const *argv, const struct weir_operator *const *operators);
+
+enum weir_log_level { WEIR_LOG_DETAIL, WEIR_LOG_NOTE, WEIR_LOG_WARNING };
+
+// Called from any thread, and must not block. The line has no newline, and may hold users' text.
+typedef void weir_log(void *context, enum weir_log_level level, const char *line);
+
+// For the whole process, while no job runs. Without a log, lines are dropped.
+void weir_set_log(weir_log *log, void *context);
+
+// Read during weir_job_start only, except that the operators must outlive the job.
+struct weir_job_config {
+	const char *path;             // of the job file
+	const char *text;             // if not NULL, read in its place
+	const char *const *overrides; // "key=value", as for -D; ends with NULL
+	const char *node; // which node this is; by default the launcher's rank or the host's name
+	const struct weir_operator *const *operators; // besides the built-in ones; ends with NULL
+	const char *from;                             // a savepoint to start from
+	bool fresh;                                   // start over instead of resuming
+	const void *reserved[8];
+};
+
+// Checks the job and starts one of its nodes on threads of its own. It starts DPDK's EAL unless the
+// process has. Nothing prints or exits, and the caller's signals and CPUs stay as they were.
+// The calls that follow may come from any thread.
+struct weir_job *weir_job_start(const struct weir_job_config *config, struct weir_error *error);
+// Asks the job to stop after a last checkpoint, or, the second time, at once. Safe in a signal
+// handler.
+void weir_job_stop(struct weir_job *job);
+// Waits for the job to end, for `timeout` nanoseconds (-1 for ever). Returns 0 if it finished or
+// stopped at a checkpoint, -1 with the cause, or WEIR_AGAIN.
+int weir_job_wait(struct weir_job *job, int64_t timeout, struct weir_error *error);
+// Readable while an endpoint waits to be opened, and once the job has ended. Never read or close
+// it.
+int weir_job_fd(const struct weir_job *job);
+// The JSON of `weir run --summary`, on the first node once the job has ended; else NULL.
+const char *weir_job_summary(const struct weir_job *job);
+// NULL if there is no such stage.
+const struct weir_stage *weir_job_stage(const struct weir_job *job, const char *name);
+// Ends the job at once if it still runs, and releases all that came from it, its endpoints and its
+// device included. No other thread may be using any of that.
+void weir_job_free(struct weir_job *job);
+
+// Waits for the endpoint of a task on this node, for `timeout` nanoseconds (-1 for ever). The
+// stage's op is from-program, to-program or another with WEIR_PROGRAM. When an endpoint returns
+// WEIR_CLOSED, close it and call this again: after a rollback it gives a new one, whose
+// weir_restored says where to go on. Returns 0, WEIR_AGAIN, WEIR_CLOSED once the job has ended, or
+// -1.
+int weir_endpoint_open(
+	struct weir_job *job, const char *stage, uint32_t task, int64_t timeout,
+	struct weir_endpoint **endpoint, struct weir_error *error);
+// Later calls on it return WEIR_CLOSED. Closing before weir_finish or WEIR_CLOSED fails the job,
+// with the task's error as the cause if that is set. Does nothing for NULL, or in `run`.
+void weir_endpoint_close(struct weir_endpoint *endpoint);
+
+#pragma GCC visibility pop
 
 #ifdef __cplusplus
 }

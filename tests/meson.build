@@ -33,6 +33,10 @@ test_sources = files(
   'job/options_test.c',
   'job/settings_test.c',
   'job/value_test.c',
+  'library/endpoint_test.c',
+  'library/install_test.c',
+  'library/operator_test.c',
+  'library/stream_test.c',
   'sim/aggregate_test.c',
   'sim/audit.c',
   'sim/barrier_test.c',
@@ -80,6 +84,7 @@ foreach name : [
   stand_ins += '-Wl,--wrap=weir_' + name
 endforeach
 executable('connector-probe', 'support/connector_probe.c', dependencies: core, link_args: stand_ins)
+executable('faulty', 'library/faulty.c', dependencies: libweir)
 executable('port-probe', 'support/port_probe.c', dependencies: core)
 
 tests = executable(

@@ -1,9 +1,8 @@
-#include "control/cli/cli.h"
-
 #include "control/cli/arguments.h"
 #include "control/cli/commands.h"
 #include "control/cli/console.h"
 #include "control/cli/help.h"
+#include "control/job/operators.h"
 #include "control/job/value.h"
 #include "dataplane/base/error.h"
 
@@ -82,14 +81,18 @@ static int dispatch(
 	return arguments->command->run(arguments, error);
 }
 
-int cli_main(int argc, char *const *argv, const struct weir_operator *const *operators) {
+int weir_main(int argc, char *const *argv, const struct weir_operator *const *operators) {
 	// A closed pipe is an error to report, like any other failed write.
 	signal(SIGPIPE, SIG_IGN);
 	struct weir_error error = {WEIR_FAILED};
-	struct arguments arguments = {.job.operators = operators};
+	const struct weir_operator **all = operators_with(operators, &error);
+	if (all == NULL)
+		return console_finish(-1, &error);
+	struct arguments arguments = {.job.operators = all};
 	const char **overrides = calloc(argc + 1, sizeof(*overrides));
 	int result = overrides == NULL ? error_no_memory(&error)
 				       : dispatch(argv + (argc > 0), &arguments, overrides, &error);
 	free(overrides);
+	free(all);
 	return console_finish(result, &error);
 }

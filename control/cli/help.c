@@ -30,14 +30,18 @@ void help_list(const struct command *const *commands, const char *prefix) {
 	       "Exit status: 0 done, 1 failed while running, 2 bad usage or job file.\n");
 }
 
-static void print_flag(const struct weir_option *flag) {
+const char *help_placeholder(const struct weir_option *option) {
 	static const char *const placeholders[] = {
 		[WEIR_TEXT] = "TEXT",     [WEIR_PATH] = "PATH",     [WEIR_CHOICE] = "WORD",
 		[WEIR_BOOLEAN] = "",      [WEIR_INTEGER] = "N",     [WEIR_SIZE] = "SIZE",
-		[WEIR_DURATION] = "TIME", [WEIR_NUMBER] = "NUMBER",
+		[WEIR_DURATION] = "TIME", [WEIR_NUMBER] = "NUMBER", [WEIR_MAPPING] = "MAPPING",
 	};
+	return placeholders[option->type];
+}
+
+static void print_flag(const struct weir_option *flag) {
 	char list[256];
-	print_row("--", flag->name, placeholders[flag->type], flag->help);
+	print_row("--", flag->name, help_placeholder(flag), flag->help);
 	if (flag->type == WEIR_CHOICE)
 		printf(": %s", choices_list(list, sizeof(list), flag->choices));
 	if (flag->fallback != NULL && flag->type != WEIR_BOOLEAN)

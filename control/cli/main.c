@@ -1,6 +1,5 @@
-#include "control/cli/cli.h"
-#include "control/job/operators.h"
+#include <weir.h>
 
 int main(int argc, char **argv) {
-	return cli_main(argc, argv, builtin_operators);
+	return weir_main(argc, argv, NULL);
 }

@@ -4,6 +4,7 @@
 #include "drivers/host/clock.h"
 
 #include <signal.h>
+#include <unistd.h>
 
 // One Ctrl-C reaches a node both from the terminal and from the process that launched it.
 #define SAME_PRESS (500 * MILLISECOND)
@@ -32,5 +33,8 @@ int cli_run_node(struct job *job, uint32_t node, struct process_options options)
 	options.stop = cli_catch_stop();
 	int result = process_run(job, node, &options, &error);
 	console_status(NULL);
+	// The thread that was left behind may hold stdout's lock, or use what `exit` would destroy.
+	if (result < 0 && job_is_abandoned(job))
+		_exit(console_report(&error));
 	return console_finish(result, &error);
 }

@@ -223,10 +223,9 @@ static void take_tallies(struct coordinator *coordinator, const json_t *tallies)
 	for (const struct weir_stage *stage = job->stages; stage < job->stages + job->stage_count;
 	     stage++) {
 		struct weir_error error;
-		if (stage->info.op->conclude != NULL &&
-		    stage->info.op->conclude(
-			    stage, coordinator->tallies + stage->info.index * WEIR_TALLIES,
-			    &error) < 0)
+		if (STAGE_CALL(
+			    stage, conclude, &error,
+			    coordinator->tallies + stage->info.index * WEIR_TALLIES) < 0)
 			member_leave(
 				coordinator->member, CLOSE_FAILED, "stage %s: %s", stage->info.name,
 				error.text);

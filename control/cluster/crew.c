@@ -17,6 +17,7 @@ static struct worker *new_worker(struct crew *crew, uint32_t index) {
 		return NULL;
 	*worker = (struct worker){
 		.config.aligned_timeout = plan->job->settings.checkpoint.aligned_timeout,
+		.config.block_timeout = plan->job->settings.block_timeout,
 		.inputs = calloc(own->inputs + 1, sizeof(struct input_channel)),
 		.outputs = calloc(own->outputs + 1, sizeof(struct output_channel)),
 		.cursors = calloc(own->outputs + 1, sizeof(struct cursor)),
@@ -92,6 +93,7 @@ static struct weir_task *add_task(
 	const struct plan *plan = crew->plan;
 	struct weir_task *task = &worker->tasks[worker->task_count++];
 	task->worker = worker;
+	task->world = worker->hub.config.world;
 	task->op = shape->stage->info.op;
 	task->info = (struct weir_task_info){
 		shape->stage, &crew->run, shape->index, shape->channels.inputs};
@@ -241,7 +243,7 @@ static int add_job_task(
 		if ((edge->to == stage && wire_gate(crew, task, edge, error) < 0) ||
 		    (edge->from == stage && wire_lanes(crew, task, edge, error) < 0))
 			return -1;
-	if (stage->info.op->run != NULL) {
+	if (stage_has_endpoints(stage)) {
 		endpoint_adapt(task);
 		worker->fronts[worker->front_count++] = task;
 	}

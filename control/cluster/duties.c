@@ -36,7 +36,7 @@ static void report_steering(const struct crew *crew) {
 		log_line(
 			LOG_NOTE,
 			"steering test: frames reach other workers' queues, and are handed over at "
-		        "the cost of a copy");
+			"the cost of a copy");
 	else if (crew->worker_count > 1 && crew->hubs[0]->config.port != NULL)
 		log_line(LOG_DETAIL, "steering test: every frame reached its worker's own queue");
 }
@@ -80,9 +80,8 @@ static void succeed_work(struct chore *chore) {
 	const struct job *job = member_job(member);
 	for (const struct weir_stage *stage = job->stages; stage < job->stages + job->stage_count;
 	     stage++)
-		if (chore->result == 0 && stage->info.op->succeed != NULL &&
-		    stage_runs_on(stage, member->node) &&
-		    stage->info.op->succeed(stage, &member->run, &chore->error) < 0)
+		if (chore->result == 0 && stage_runs_on(stage, member->node) &&
+		    STAGE_CALL(stage, succeed, &chore->error, &member->run) < 0)
 			chore->result = error_prefix(&chore->error, "stage %s", stage->info.name);
 }
 

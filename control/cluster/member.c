@@ -46,7 +46,8 @@ static void end_attempt(struct member *member) {
 		member->platform->stop(member->platform);
 	writes_free(attempt);
 	coordinator_free(attempt->coordinator);
-	crew_free(attempt->crew);
+	if (!watchdog_abandon(member))
+		crew_free(attempt->crew);
 	json_decref(attempt->own_mail);
 	*attempt = (struct attempt){0};
 }
@@ -142,6 +143,8 @@ static void deliver(struct member *member, uint32_t from, json_t *message) {
 		member_leave(
 			member, CLOSE_FAILED, "node %s sent a message that cannot be read",
 			node_name(member, from));
+	else if (json_object_get(message, "blocked") != NULL)
+		watchdog_hear(member, json_object_get(message, "blocked"));
 	else if (*report != '\0' && member->node == 0)
 		coordinator_take_report(member->attempt.coordinator, from, report, message);
 	else if (from == 0)
@@ -240,7 +243,7 @@ static bool all_parted(const struct member *member) {
 static uint64_t leave(struct member *member) {
 	if (member->now < member->attempt.leave_by && !all_parted(member))
 		return member->attempt.leave_by;
-	if (member->chores > 0)
+	if (member->chores > 0 || !watchdog_all_halted(member))
 		return NEVER;
 	end_attempt(member);
 	monitor_end_attempt(member);
@@ -281,5 +284,8 @@ uint64_t member_step(struct member *member, uint64_t now) {
 	if (member->phase == MEMBER_NEW)
 		begin_attempt(member);
 	uint64_t due = member->phase < MEMBER_LEAVING ? take_part(member) : NEVER;
-	return member->phase == MEMBER_LEAVING ? leave(member) : due;
+	uint64_t look_at = watchdog_poll(member);
+	if (member->phase == MEMBER_LEAVING)
+		due = leave(member);
+	return min_u64(due, look_at);
 }

@@ -32,11 +32,21 @@ struct task_chains {
 	struct chain offered; // to a checkpoint that may yet fail
 };
 
+struct watchdog {
+	uint64_t looked_at;
+	struct stall {
+		uint64_t turn;
+		uint64_t length;
+	} stalls[NODE_WORKERS_MAX];
+	json_t *told; // by task, the latest blockage that was logged
+};
+
 // What belongs to one attempt, and is zero at the start of the next.
 struct attempt {
 	struct crew *crew;
 	struct coordinator *coordinator; // on the first node
 	json_t *own_mail;                // an array
+	struct watchdog watchdog;
 	uint64_t started_at;
 	uint64_t sample_at;
 	uint64_t leave_by;
@@ -132,6 +142,14 @@ uint64_t duties_poll(struct member *member);
 void duties_join(struct member *member);
 // Ends the job quietly if storage says that it has already finished.
 void duties_look_for_finish(struct member *member);
+// watchdog.c: operators that block their worker. Returns when to call again.
+uint64_t watchdog_poll(struct member *member);
+void watchdog_hear(struct member *member, const json_t *news);
+// After the farewell: whether each worker has either halted or been given up.
+bool watchdog_all_halted(const struct member *member);
+// Once the workers have stopped. If one was given up, closes what tasks it can and returns true:
+// the crew must then never be freed.
+bool watchdog_abandon(struct member *member);
 // writes.c: snapshots into storage.
 void writes_poll(struct member *member);
 void writes_confirm(struct member *member, uint32_t checkpoint);

@@ -31,8 +31,10 @@ struct platform {
 	struct mailbox finished; // chores; ring `control` after posting one
 
 	void (*start)(struct platform *platform, struct worker *const *workers);
-	void (*stop)(struct platform *platform);
+	void (*stop)(struct platform *platform); // does not wait for a worker whose loan is kept
 	void (*submit)(struct platform *platform, struct chore *chore);
+	// As for loan_take.
+	void (*fence)(void);
 	// Why a node may be out of reach, or NULL. May itself be NULL.
 	const char *(*trouble)(struct platform *platform, uint32_t node);
 	// For the metrics; both may be NULL. The time for which others have had a worker's CPU, and

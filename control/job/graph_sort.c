@@ -93,8 +93,7 @@ int graph_sort(struct loader *loader, struct draft *drafts, uint32_t count) {
 		// Only counted stages are released, so `release` never comes without `prepare`.
 		struct weir_stage *stage = &job->stages[job->stage_count++];
 		*stage = drafts[i].stage;
-		if (stage->info.op->prepare != NULL &&
-		    stage->info.op->prepare(stage, loader->error) < 0)
+		if (STAGE_CALL(stage, prepare, loader->error) < 0)
 			return -1;
 	}
 	return 0;

@@ -143,15 +143,21 @@ int job_inspect(struct job *job, uint32_t node, struct weir_error *error) {
 	for (uint32_t i = 0; i < job->stage_count; i++) {
 		struct weir_stage *stage = &job->stages[i];
 		bool here = node == EVERY_NODE || stage_runs_on(stage, node);
-		if (here && stage->info.op->inspect != NULL &&
-		    stage->info.op->inspect(stage, error) < 0)
+		if (here && STAGE_CALL(stage, inspect, error) < 0)
 			return -1;
 	}
 	return 0;
 }
 
+bool job_is_abandoned(const struct job *job) {
+	for (uint32_t i = 0; i < job->stage_count; i++)
+		if (job->stages[i].abandoned)
+			return true;
+	return false;
+}
+
 void job_free(struct job *job) {
-	if (job == NULL)
+	if (job == NULL || job_is_abandoned(job))
 		return;
 	for (uint32_t i = job->stage_count; i-- > 0;)
 		stage_release(&job->stages[i]);

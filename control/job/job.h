@@ -46,6 +46,8 @@ struct job *job_load(const struct job_source *source, struct weir_error *error);
 int job_require_runnable(const struct job *job, struct weir_error *error);
 // Runs `inspect` for the stages with tasks on `node`, which may be EVERY_NODE. Call it once.
 int job_inspect(struct job *job, uint32_t node, struct weir_error *error);
+// Whether a thread that was left behind may still use the job, which job_free then leaves alone.
+bool job_is_abandoned(const struct job *job);
 void job_free(struct job *job);
 // NULL if there is none of that name.
 const struct weir_stage *job_stage(const struct job *job, const char *name);

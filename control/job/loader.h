@@ -31,6 +31,7 @@ int overrides_apply(struct loader *loader);
 int settings_read(struct loader *loader);
 int nodes_read(struct loader *loader);
 int settings_fit_nodes(struct loader *loader);
+extern const struct weir_option stage_keys[]; // those of every stage
 int stages_read(struct loader *loader);
 // Sorts the drafts into job->stages and leaves them in that same order.
 int graph_sort(struct loader *loader, struct draft *drafts, uint32_t count);

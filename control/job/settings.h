@@ -19,7 +19,8 @@ struct settings {
 	} network;
 	int64_t record_max;
 	int64_t worker_count; // of a job without nodes
-	int64_t idle;         // enum idle_mode
+	int64_t block_timeout;
+	int64_t idle; // enum idle_mode
 	struct placement placement;
 	struct {
 		const char *key_file; // NULL for none

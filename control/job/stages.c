@@ -5,7 +5,7 @@
 
 enum { EXCHANGE, PARALLELISM };
 
-static const struct weir_option keys[] = {
+const struct weir_option stage_keys[] = {
 	[EXCHANGE] = {"exchange", WEIR_CHOICE, .choices = exchange_names},
 	[PARALLELISM] = {"parallelism", WEIR_INTEGER, .min = 1, .max = PARALLELISM_MAX},
 	{"name"},
@@ -79,7 +79,7 @@ static int read_names(
 
 static int read_stage(struct loader *loader, struct item *entry, struct draft *draft) {
 	const struct weir_operator *op = find_operator(loader, entry);
-	if (op == NULL || loader_check_keys(loader, entry, op->options, keys) < 0)
+	if (op == NULL || loader_check_keys(loader, entry, op->options, stage_keys) < 0)
 		return -1;
 	const struct settings *settings = &loader->job->settings;
 	draft->stage = (struct weir_stage){
@@ -96,10 +96,11 @@ static int read_stage(struct loader *loader, struct item *entry, struct draft *d
 	};
 	if (draft->stage.options == NULL ||
 	    loader_values(loader, entry, op->name, op->options, draft->stage.options) < 0 ||
-	    loader_value(loader, &keys[EXCHANGE], item_get(entry, "exchange"), &draft->exchange) <
+	    loader_value(
+		    loader, &stage_keys[EXCHANGE], item_get(entry, "exchange"), &draft->exchange) <
 	            0 ||
 	    loader_value(
-		    loader, &keys[PARALLELISM], item_get(entry, "parallelism"),
+		    loader, &stage_keys[PARALLELISM], item_get(entry, "parallelism"),
 		    &draft->parallelism) < 0 ||
 	    read_names(loader, entry, "from", "stage", &draft->from) < 0)
 		return -1;

@@ -4,6 +4,7 @@
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
 #include "dataplane/link/hub.h"
+#include "drivers/connectors/endpoint/endpoint.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -34,6 +35,17 @@ count_edge(const struct plan *plan, const struct edge *edge, uint32_t *frames, u
 	}
 }
 
+// The frames that endpoints work in. A sink's may be those of any worker of its node.
+static void count_endpoints(struct plan *plan, const struct weir_stage *stage) {
+	uint32_t frames = ENDPOINT_FRAME_BYTES / plan->payload_max;
+	for (uint32_t task = 0; task < stage->info.parallelism; task++) {
+		uint32_t node = stage->places[task].node;
+		for (uint32_t i = plan->first_worker[node]; i < plan->first_worker[node + 1]; i++)
+			if ((stage->traits & WEIR_SINK) || i == plan_worker(plan, stage, task))
+				plan->frames[i] += frames;
+	}
+}
+
 static int count_frames(struct plan *plan, struct weir_error *error) {
 	const struct job *job = plan->job;
 	uint32_t *counted = calloc(job->worker_count + 1, sizeof(*counted));
@@ -50,6 +62,9 @@ static int count_frames(struct plan *plan, struct weir_error *error) {
 	}
 	for (uint32_t i = 0; i < plan->edge_count; i++)
 		count_edge(plan, &plan->edges[i], plan->frames, counted);
+	for (uint32_t i = 0; i < job->stage_count; i++)
+		if (job->stages[i].traits & WEIR_IN_PLACE)
+			count_endpoints(plan, &job->stages[i]);
 	free(counted);
 	return 0;
 }

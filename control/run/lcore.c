@@ -43,6 +43,8 @@ int lcore_main(void *argument) {
 		// One more step after the order, to send the last acks.
 		stopping = atomic_load_explicit(&lcore->stop, memory_order_acquire);
 		uint64_t due = worker_step(lcore->worker);
+		if (loan_is_kept(&lcore->worker->loan))
+			break;
 		if (!lcore->stop &&
 		    (due > lcore->worker->hub.now || list_empty(&lcore->worker->runnable)))
 			idle(lcore, due);

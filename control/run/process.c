@@ -13,7 +13,11 @@
 #include "drivers/host/gauges.h"
 
 #include <limits.h>
+#include <linux/membarrier.h>
+#include <sched.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 // A job that has ended does not wait longer than this for storage that hangs.
 #define CHORE_PATIENCE (3 * SECOND)
@@ -51,6 +55,11 @@ static void draw_random(struct world *world, void *bytes, size_t size) {
 	arc4random_buf(bytes, size);
 }
 
+static void fence_all_threads(void) {
+	syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0);
+	syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0);
+}
+
 static void start_workers(struct platform *platform, struct worker *const *workers) {
 	struct process *process = (struct process *)platform;
 	for (uint32_t i = 0; i < process->worker_count; i++) {
@@ -65,6 +74,8 @@ static void stop_workers(struct platform *platform) {
 	for (uint32_t i = 0; i < process->worker_count; i++) {
 		process->lcores[i].stop = true;
 		bell_ring(&process->lcores[i].alarm.bell);
+		if (loan_is_kept(&process->lcores[i].worker->loan))
+			host_forsake(process->host, i);
 	}
 	host_join(process->host);
 }
@@ -134,11 +145,17 @@ set_up(struct process *process, const struct job *job, uint32_t node, struct mem
 	struct platform *platform = &process->platform;
 	process->world = (struct world){read_clock, draw_random, read_wall_clock};
 	*platform = (struct platform){
-		&process->world,        &process->alarm.bell,
-		process->seats,         .key = key_file != NULL ? process->key : NULL,
-		.start = start_workers, .stop = stop_workers,
-		.submit = submit,       .trouble = trouble,
-		.preempted = preempted, .nic_counters = read_nic_counters};
+		&process->world,
+		&process->alarm.bell,
+		process->seats,
+		.key = key_file != NULL ? process->key : NULL,
+		.start = start_workers,
+		.stop = stop_workers,
+		.submit = submit,
+		.trouble = trouble,
+		.preempted = preempted,
+		.nic_counters = read_nic_counters,
+		.fence = fence_all_threads};
 	options.reply = answer_client;
 	options.context = process;
 	if ((key_file != NULL && key_file_read(key_file, process->key, error) < 0) ||
@@ -157,13 +174,14 @@ set_up(struct process *process, const struct job *job, uint32_t node, struct mem
 static void obey_switch(struct member *member, const struct stop_switch *stop) {
 	if (stop->presses > 0 && !member->stop_wanted)
 		member_stop(member);
-	else if (stop->presses > 1)
+	if (stop->presses > 1)
 		member_leave(member, CLOSE_FAILED, "stopped without a last checkpoint");
 }
 
 // When to stop waiting for chores.
 static uint64_t patience_ends(const struct member *member) {
-	bool ending = member->phase == MEMBER_LEAVING && member->farewell.reason != CLOSE_RETRY;
+	bool ending = member->phase == MEMBER_LEAVING && member->farewell.reason != CLOSE_RETRY &&
+		watchdog_all_halted(member);
 	return ending ? member->attempt.leave_by + CHORE_PATIENCE : NEVER;
 }
 
@@ -203,9 +221,21 @@ static int outcome(const struct member *member, struct weir_error *error) {
 	return 0;
 }
 
-static void tear_down(struct process *process) {
+// Closes the tasks. False if some thread was left behind, which may still use all of the process.
+static bool wind_up(struct process *process, const struct job *job) {
+	if (process->member != NULL && process->member->chores > 0) {
+		if (process->member->attempt.crew != NULL)
+			stop_workers(&process->platform);
+		for (uint32_t i = 0; i < job->stage_count; i++)
+			stage_abandon(&job->stages[i]);
+		return false;
+	}
 	member_free(process->member);
 	chore_pool_stop(&process->chores);
+	return !job_is_abandoned(job);
+}
+
+static void tear_down(struct process *process) {
 	if (process->host != NULL)
 		host_close(process->host);
 	for (uint32_t i = 0; i < process->worker_count; i++)
@@ -235,16 +265,19 @@ int process_run(
 		control_loop(process, options);
 		outlook_close(&process->outlook);
 		options->stop->bell = NULL;
+		while (options->stop->ringing > 0)
+			sched_yield();
 		result = outcome(process->member, error);
 		stopped = process->member->stop_wanted;
 	}
 	json_t *last_word = json_pack(
 		"{so}", result == 0 || stopped ? "ended" : "error",
 		json_from_text(result == 0 ? process->member->outcome.text : error->text));
-	// A chore that hangs still uses all of this, so then it is left to the process's exit.
-	bool abandoned = process->member != NULL && process->member->chores > 0;
+	bool abandoned = !wind_up(process, job);
+	if (options->ended != NULL)
+		options->ended(options->context, result);
 	if (abandoned)
-		stop_workers(&process->platform);
+		host_abandon(process->host);
 	else
 		tear_down(process);
 	desk_close(&process->desk, last_word);

@@ -8,14 +8,17 @@
 // checkpoint.
 struct stop_switch {
 	atomic_uint presses;
+	atomic_uint ringing; // threads that may have the bell in hand
 	struct bell *_Atomic bell;
 };
 
 static inline void stop_switch_press(struct stop_switch *stop) {
 	stop->presses++;
+	stop->ringing++;
 	struct bell *bell = stop->bell;
 	if (bell != NULL)
 		bell_ring(bell);
+	stop->ringing--;
 }
 
 struct process_options {
@@ -26,6 +29,8 @@ struct process_options {
 	// Called on the control thread after each step, the last time with MEMBER_OVER. Returns
 	// when it wants to be called again. May be NULL.
 	uint64_t (*observe)(void *context, struct member *member);
+	// Called with the result once the tasks are closed, before the pools go. May be NULL.
+	void (*ended)(void *context, int result);
 	void *context;
 };
 

@@ -88,7 +88,10 @@ bool on_frame(struct link *link, struct frame *frame, enum drop_reason *reason) 
 }
 
 void input_pop(struct input_channel *channel) {
-	rte_pktmbuf_free(frame_mbuf(frame_at(list_pop(&channel->queue))));
+	struct frame *head = frame_at(list_pop(&channel->queue));
+	if (!channel->head_taken)
+		rte_pktmbuf_free(frame_mbuf(head));
+	channel->head_taken = false;
 	channel->consumed++;
 	count_buffer(channel, channel->received - channel->consumed, -1);
 	input_regrant(channel);

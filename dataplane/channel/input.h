@@ -64,7 +64,8 @@ struct input_channel {
 	_Atomic uint32_t reached; // the latest checkpoint whose cut the task has read up to
 	uint32_t read_in;         // the latest debloating period in which it was read
 	bool capturing;           // arriving frames belong in the task's snapshot
-	bool awaits_assembly;     // the gate has no room for its next long record
+	bool head_taken;      // the operator has become the owner of the frame that it is finishing
+	bool awaits_assembly; // the gate has no room for its next long record
 	bool closed;
 
 	counter records;

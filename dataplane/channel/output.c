@@ -86,6 +86,8 @@ void output_seal(struct output_channel *channel) {
 }
 
 bool output_renew(struct output *output, uint32_t index, struct wire_shape shape, uint32_t size) {
+	if (output->renew != NULL)
+		return output->renew(output, index, shape);
 	struct output_channel *channel = &output->channels[index];
 	const struct hub *hub = channel->link->hub;
 	output_seal(channel);
@@ -110,6 +112,21 @@ bool output_renew(struct output *output, uint32_t index, struct wire_shape shape
 	uint32_t room = clamp_u64(channel->credit.fill, size, output->payload_max);
 	output->cursors[index] = (struct cursor){frame_payload(frame), frame_payload(frame) + room};
 	return true;
+}
+
+struct rte_mbuf *
+output_trade(struct output *output, uint32_t index, struct rte_mbuf *full, struct piece piece) {
+	struct output_channel *channel = &output->channels[index];
+	if (!output_renew(output, index, piece.shape, piece.bytes.size))
+		return NULL;
+	struct frame *empty = channel->open;
+	struct frame *frame = channel->open = frame_of(full);
+	*frame = *empty;
+	frame->data = (struct wire_data *)(datagram_header(full) + 1);
+	*frame->data = *empty->data;
+	output->cursors[index].at = frame_payload(frame) + piece.bytes.size;
+	output_seal(channel);
+	return frame_mbuf(empty);
 }
 
 void on_frame_delivered(struct frame *frame) {

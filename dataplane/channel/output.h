@@ -55,6 +55,8 @@ struct output {
 	bool urgent;
 	struct output_channel *refused; // where the task is waiting for room
 	counter frames_held;
+	// Takes the place of output_renew for an output that has only cursors: an endpoint's.
+	bool (*renew)(struct output *output, uint32_t index, struct wire_shape shape);
 	counter bytes; // sealed
 };
 
@@ -66,6 +68,10 @@ void output_channel_free(struct output_channel *channel);
 // Seals the channel's open frame and opens one with room for at least `size` bytes. False, with
 // `refused` set, if the channel or the pool is full.
 bool output_renew(struct output *output, uint32_t index, struct wire_shape shape, uint32_t size);
+// Sends an mbuf of the worker's pool that holds the piece where a frame's payload goes, and gives
+// an empty one for it. NULL, with `refused` set, as for output_renew.
+struct rte_mbuf *
+output_trade(struct output *output, uint32_t index, struct rte_mbuf *full, struct piece piece);
 void output_seal(struct output_channel *channel);
 void output_seal_all(struct output *output);
 // Seals the frames that have been open for too long. Returns when to call again.

@@ -1,5 +1,6 @@
 #include "dataplane/format/description.h"
 
+#include "dataplane/base/error.h"
 #include "dataplane/format/text.h"
 
 #include <endian.h>
@@ -36,4 +37,24 @@ struct description description_decode(struct weir_bytes bytes) {
 	size_t size = le32toh(head.key_name_size);
 	struct weir_bytes key_name = {bytes_take(&bytes, size), size};
 	return (struct description){head.content, head.key_kind, key_name, bytes};
+}
+
+int description_of_columns(
+	const char *key, const char *value, struct buffer *bytes, struct weir_error *error) {
+	if (value == NULL)
+		return weir_fail(error, "the value's column needs a name");
+	const struct description description = {
+		CONTENT_PAIRS, key != NULL ? KEY_TEXT : KEY_NONE, text_of(key != NULL ? key : ""),
+		text_of(value)};
+	description_encode(&description, bytes);
+	return bytes->failed ? error_no_memory(error) : 0;
+}
+
+int weir_describe_columns(struct weir_task *task, const char *key, const char *value) {
+	struct buffer bytes = {0};
+	int result = description_of_columns(key, value, &bytes, weir_task_error(task));
+	if (result == 0)
+		result = weir_describe(task, buffer_bytes(&bytes));
+	buffer_free(&bytes);
+	return result;
 }

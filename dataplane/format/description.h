@@ -28,3 +28,6 @@ struct description {
 void description_encode(const struct description *description, struct buffer *bytes);
 // The names point into `bytes`. Empty bytes, and those of some other program, read as opaque.
 struct description description_decode(struct weir_bytes bytes);
+// Encodes text in two columns, or in one if `key` is NULL. Returns 0 or -1.
+int description_of_columns(
+	const char *key, const char *value, struct buffer *bytes, struct weir_error *error);

@@ -63,6 +63,20 @@ int weir_stage_fact(
 	return 0;
 }
 
+void stage_abandon(const struct weir_stage *stage) {
+	((struct weir_stage *)stage)->abandoned = true;
+}
+
+int stage_outcome(
+	const struct weir_stage *stage, const char *callback, int result,
+	struct weir_error *error) {
+	if (result < 0 && error->text[0] == '\0')
+		weir_fail(
+			error, "`%s` of operator %s failed and gave no reason", callback,
+			stage->info.op->name);
+	return result < 0 ? -1 : 0;
+}
+
 void stage_release(struct weir_stage *stage) {
 	if (stage->info.op != NULL && stage->info.op->release != NULL)
 		stage->info.op->release(stage);

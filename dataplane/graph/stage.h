@@ -41,8 +41,26 @@ struct weir_stage {
 	enum weir_combining combining;
 	uint64_t combining_window;
 	void *data;
+	struct dock *dock; // in a job that a program has started
+	bool abandoned;
 };
 
 // Calls the operator's `release` and frees the facts.
 void stage_release(struct weir_stage *stage);
 bool stage_runs_on(const struct weir_stage *stage, uint32_t node);
+// The stage's operator has not returned, and weir has gone on without it. Whatever it can reach
+// must never be freed.
+void stage_abandon(const struct weir_stage *stage);
+// Gives a callback's result. The error was cleared before it, and is filled in if it failed
+// silently.
+int stage_outcome(
+	const struct weir_stage *stage, const char *callback, int result, struct weir_error *error);
+
+// Calls one of the operator's stage callbacks, if it has it, with `error` as the last argument.
+#define STAGE_CALL(stage, callback, error, ...) \
+	((stage)->info.op->callback == NULL \
+	         ? 0 \
+	         : (*(error) = (struct weir_error){0}, \
+	            stage_outcome( \
+			    stage, #callback, \
+			    (stage)->info.op->callback(stage, ##__VA_ARGS__, error), error)))

@@ -210,3 +210,31 @@ uint64_t hub_transmit(struct hub *hub, uint64_t now) {
 	uint64_t due = port != NULL ? port->ops->flush(port, now) : NEVER;
 	return more_to_read || !list_empty(&hub->busy) ? now : min_u64(due, hub->deadline);
 }
+
+static bool is_for_sibling(const struct hub *hub, const struct rte_mbuf *mbuf) {
+	const struct wire_header *header = rte_pktmbuf_mtod(mbuf, struct wire_header *);
+	return mbuf->data_len >= sizeof(*header) && header->to_worker != hub->config.worker;
+}
+
+void hub_stand_in(
+	struct hub *hub, const struct wire_blocked *blocked, const struct wire_close *farewell,
+	uint64_t now) {
+	struct port_queue *port = hub->config.port;
+	if (port == NULL)
+		return;
+	struct rte_mbuf *burst[PORT_BURST];
+	for (uint32_t count = 1, total = 0; count > 0 && total < port->capacity; total += count) {
+		count = port->ops->receive(port, burst, now);
+		for (uint32_t i = 0; i < count; i++)
+			if (is_for_sibling(hub, burst[i]))
+				sort_datagram(hub, burst[i]);
+			else
+				rte_pktmbuf_free(burst[i]);
+	}
+	for (uint32_t i = 0; i < hub->link_count; i++) {
+		if (hub->links[i]->local == NULL && link_phase(hub->links[i]) != LINK_CONNECTING) {
+			link_send_blocked(hub->links[i], blocked, farewell, now);
+			port->ops->flush(port, now);
+		}
+	}
+}

@@ -62,6 +62,13 @@ uint64_t hub_transmit(struct hub *hub, uint64_t now);
 // Tells every peer why this node is leaving. `farewell` must outlive the hub.
 void hub_close(struct hub *hub, const struct wire_close *farewell);
 
+// From a thread that has borrowed the port (see worker/loan.h): tells the peers that the worker is
+// alive but blocked, and any `farewell`. Serves the siblings that share its queue, and drops the
+// rest.
+void hub_stand_in(
+	struct hub *hub, const struct wire_blocked *blocked, const struct wire_close *farewell,
+	uint64_t now);
+
 // With those of its port.
 static inline uint64_t hub_drops(const struct hub *hub, enum drop_reason reason) {
 	const struct port_queue *port = hub->config.port;

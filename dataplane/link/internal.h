@@ -36,6 +36,10 @@ static inline void link_notes_by(struct link *link, uint64_t due) {
 
 // An mbuf with a header of this type and no body. NULL, and counted, if the pool is empty.
 struct rte_mbuf *link_new_datagram(struct link *link, enum wire_type type);
+// For hub_stand_in, so it keeps off the link's queues.
+void link_send_blocked(
+	struct link *link, const struct wire_blocked *blocked, const struct wire_close *farewell,
+	uint64_t now);
 // Each returns when to try again.
 uint64_t link_send_notes(struct link *link);
 uint64_t link_send_frames(struct link *link);

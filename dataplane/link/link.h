@@ -35,7 +35,8 @@ struct link_report {
 	struct wire_close farewell;
 	_Atomic enum link_doubt doubt;
 	_Atomic uint8_t peer_version;
-	atomic_bool parted; // one side's farewell has reached the other
+	atomic_bool parted;                  // one side's farewell has reached the other
+	_Atomic struct wire_blocked blocked; // the peer's latest
 	counter frames_sent;
 	counter frames_resent;
 	counter frames_received;

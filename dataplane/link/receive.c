@@ -32,6 +32,7 @@ take_note(struct link *link, struct weir_bytes *body, uint64_t packet, struct ar
 		[NOTE_STATUS] = sizeof(struct wire_status),
 		[NOTE_CLOSE] = sizeof(struct wire_close),
 		[NOTE_PADDING] = 0,
+		[NOTE_BLOCKED] = sizeof(struct wire_blocked),
 	};
 	uint8_t kind = *bytes_take(body, 1);
 	const void *note = kind < COUNT_OF(sizes) ? bytes_take(body, sizes[kind]) : NULL;
@@ -56,6 +57,9 @@ take_note(struct link *link, struct weir_bytes *body, uint64_t packet, struct ar
 		break;
 	case NOTE_PADDING:
 		body->size = 0;
+		break;
+	case NOTE_BLOCKED:
+		link->report.blocked = *(const struct wire_blocked *)note;
 		break;
 	case NOTE_PING:
 		break;

@@ -152,6 +152,23 @@ uint64_t link_send_notes(struct link *link) {
 	return link->notes_due;
 }
 
+void link_send_blocked(
+	struct link *link, const struct wire_blocked *blocked, const struct wire_close *farewell,
+	uint64_t now) {
+	struct port_queue *port = link->hub->config.port;
+	struct rte_mbuf *mbuf = room(link) > 0 ? link_new_datagram(link, WIRE_NOTES) : NULL;
+	if (mbuf == NULL)
+		return;
+	uint8_t *body = (uint8_t *)(datagram_header(mbuf) + 1);
+	struct note_writer writer = {body, body + body_room(link, WIRE_DATAGRAM_MIN)};
+	memcpy(add_note(&writer, NOTE_BLOCKED, sizeof(*blocked)), blocked, sizeof(*blocked));
+	if (farewell != NULL)
+		memcpy(add_note(&writer, NOTE_CLOSE, sizeof(*farewell)), farewell,
+		       sizeof(*farewell));
+	seal(link, mbuf, body, writer.at - body);
+	port->ops->send(port, &link->route, &mbuf, 1, now);
+}
+
 // The datagram for a frame's next try, or NULL. The device may still be reading an mbuf that was
 // sent before, so a resend is a copy; so is a frame that is encrypted, to keep the original.
 static struct rte_mbuf *datagram_for(struct link *link, struct frame *frame, enum wire_type type) {

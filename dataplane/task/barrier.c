@@ -188,8 +188,11 @@ static int save_state(struct weir_task *task, struct snapshot *snapshot) {
 	    (snapshot->keyed = keyed_freeze(task->keyed, &task->error)) == NULL)
 		return -1;
 	task->barriers.awaits_operator = true;
-	if (task->op->snapshot != NULL && task->op->snapshot(task, snapshot->checkpoint) < 0)
+	task->saving = true;
+	if (task->op->snapshot != NULL &&
+	    (task->op->snapshot(task, snapshot->checkpoint) < 0 || task->error.fault != 0))
 		return -1;
+	task->saving = false;
 	if (!task->saves_later)
 		barrier_operator_done(task, snapshot->checkpoint, &task->saved);
 	return 0;

@@ -78,6 +78,9 @@ uint64_t *weir_tallies(struct weir_task *task) {
 }
 
 int weir_save(struct weir_task *task, uint32_t id, struct weir_bytes bytes) {
+	if (!task->saving)
+		return weir_fail(
+			&task->error, "weir_save belongs in `snapshot`, or with a WEIR_BARRIER");
 	if (bytes.size > UINT32_MAX)
 		return weir_fail(&task->error, "a saved entry must be smaller than 4 GiB");
 	entry_append(&task->saved, (struct weir_entry){id, bytes});
@@ -85,7 +88,9 @@ int weir_save(struct weir_task *task, uint32_t id, struct weir_bytes bytes) {
 }
 
 void weir_set_gauge(struct weir_task *task, uint32_t index, uint64_t value) {
-	if (index < WEIR_GAUGES)
+	if (task->set_gauge != NULL)
+		task->set_gauge(task, index, value);
+	else if (index < WEIR_GAUGES)
 		counter_set(&task->counters.gauges[index], value);
 }
 
@@ -95,12 +100,11 @@ size_t weir_restored(const struct weir_task *task, const struct weir_entry **ent
 }
 
 uint64_t weir_now(const struct weir_task *task) {
-	return task->worker->hub.now;
+	return task->worker != NULL ? task->worker->hub.now : task->world->now(task->world);
 }
 
 uint64_t weir_wall_time(const struct weir_task *task) {
-	struct world *world = task->worker->hub.config.world;
-	return world->wall_time(world);
+	return task->world->wall_time(task->world);
 }
 
 void weir_set_timer(struct weir_task *task, uint64_t time) {

@@ -52,17 +52,21 @@ struct weir_task {
 	uint64_t work_until;
 	uint64_t timer_at;              // the operator's
 	struct output_channel *awaited; // while it awaits credit or the network
-	struct worker *worker;
+	struct worker *worker;          // NULL for the face that an endpoint shows its thread
+	struct world *world;
 	const struct weir_operator *op;
 	void *data;
 	bool running;
 	bool produced_all;
+	bool in_turn;
+	bool saving; // weir_save may be called
 
 	// For a task that fronts for another thread, whose operator is an adapter.
 	void *adapter;
 	int (*poll)(struct weir_task *task); // before and after each turn's work
 	bool saves_later;                    // it reports snapshots and commits when they are done
 	atomic_bool poked;
+	void (*set_gauge)(struct weir_task *face, uint32_t index, uint64_t value); // of a face
 
 	struct weir_task_info info;
 	struct gate *gates;
@@ -100,6 +104,7 @@ void task_wake(struct weir_task *task);
 void task_input_ready(struct weir_task *task);
 struct task_totals task_totals(const struct weir_task *task);
 int task_check_size(struct weir_task *task, uint64_t size);
+int task_check_batch(struct weir_task *task, const struct weir_batch *batch);
 
 // From any thread: gives the task a turn.
 void task_poke(struct weir_task *task);

@@ -53,7 +53,8 @@ static int commit(struct weir_task *task) {
 	if (checkpoint == task->commit_asked)
 		return 0;
 	task->commit_asked = checkpoint;
-	if (task->op->commit != NULL && task->op->commit(task, checkpoint) < 0)
+	if (task->op->commit != NULL &&
+	    (task->op->commit(task, checkpoint) < 0 || task->error.fault != 0))
 		return -1;
 	if (!task->saves_later)
 		task_set_committed(task, checkpoint);
@@ -67,6 +68,9 @@ static int produce(struct weir_task *task) {
 		task->wake_at = 0;
 	else if (task->wake_at == 0)
 		task->wake_at = NEVER;
+	if (step < WEIR_STEP_FAILED || step > WEIR_STEP_DONE)
+		return weir_fail(
+			&task->error, "`produce` returned %d, which is no weir_step", step);
 	return step == WEIR_STEP_FAILED ? -1 : 0;
 }
 
@@ -129,7 +133,7 @@ static int work(struct weir_task *task) {
 		// An aligned snapshot must not wait behind records that keep the spill in use.
 		if (barrier_advance(task) < 0)
 			return -1;
-		if (take_step(task, step) < 0 || (task->adapter == NULL && task->error.fault != 0))
+		if (take_step(task, step) < 0 || task->error.fault != 0)
 			return -1;
 		hub->now = hub->config.world->now(hub->config.world);
 		if (hub->now >= end || task->writer.output.sealed - sealed >= TURN_FRAMES)
@@ -185,6 +189,7 @@ int task_turn(struct weir_task *task) {
 	uint64_t records = records_moved(counters);
 	// Waking a task in its own turn means nothing: it decides at the end what it waits for.
 	task->running = false;
+	task->in_turn = true;
 	enter(task, TASK_BUSY);
 	task->writer.output.refused = NULL;
 	if (poll_adapter(task) < 0 || commit(task) < 0 || work(task) < 0)
@@ -200,6 +205,7 @@ int task_turn(struct weir_task *task) {
 			counter_set(&counters->first_record_at, start);
 		counter_set(&counters->last_record_at, now);
 	}
+	task->in_turn = false;
 	rest(task);
 	return 0;
 }

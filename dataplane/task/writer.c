@@ -225,6 +225,33 @@ int task_check_size(struct weir_task *task, uint64_t size) {
 		(unsigned long long)size, task->info.stage->info.record_max);
 }
 
+int task_check_batch(struct weir_task *task, const struct weir_batch *batch) {
+	if (batch->records != NULL || batch->count == 0 ||
+	    (batch->packed != NULL && batch->record_size > 0 &&
+	     batch->key_size <= batch->record_size))
+		return 0;
+	return weir_fail(
+		&task->error,
+		"a batch needs `records`, or `packed` and a record_size that is above 0 and holds "
+		"the "
+		"key");
+}
+
+__attribute__((cold)) static int misplaced(struct weir_task *task, const char *call) {
+	if (task->worker == NULL)
+		return weir_fail(&task->error, "%s is for the worker; use the endpoint here", call);
+	if (task->writer.lane_count == 0)
+		return weir_fail(&task->error, "%s was called by a task that has no output", call);
+	return weir_fail(
+		&task->error, "%s cannot be called in `open`, `close` or `snapshot`", call);
+}
+
+static inline int require_output(struct weir_task *task, const char *call) {
+	return task->in_turn && !task->saving && task->writer.lane_count > 0
+		? 0
+		: misplaced(task, call);
+}
+
 // The leading records that may go through the spill together, or -1.
 static int spill_load_size(struct weir_task *task, const struct weir_batch *batch) {
 	uint32_t most = task->writer.lane_count == 1 ? 1 : min_u64(batch->count, SPILL_RECORDS);
@@ -241,6 +268,8 @@ static int spill_load_size(struct weir_task *task, const struct weir_batch *batc
 
 int weir_emit(struct weir_task *task, const struct weir_batch *batch) {
 	struct writer *writer = &task->writer;
+	if (require_output(task, "weir_emit") < 0 || task_check_batch(task, batch) < 0)
+		return -1;
 	// Below a frame's size, the limit would otherwise go unchecked.
 	bool direct = writer->lane_count == 1 &&
 		task->info.stage->info.record_max >= writer->output.payload_max;
@@ -286,6 +315,8 @@ int weir_reserve(
 	uint32_t count, uint8_t **values) {
 	struct writer *writer = &task->writer;
 	uint64_t size = (uint64_t)key_size + value_size;
+	if (require_output(task, "weir_reserve") < 0)
+		return -1;
 	if (size == 0)
 		return weir_fail(&task->error, "empty records cannot be reserved; use weir_emit");
 	if (task_check_size(task, size) < 0)
@@ -305,6 +336,8 @@ int weir_describe(struct weir_task *task, struct weir_bytes description) {
 	struct writer *writer = &task->writer;
 	if (bytes_equal(description, buffer_bytes(&writer->description)))
 		return 0;
+	if (task->worker == NULL || writer->lane_count == 0)
+		return misplaced(task, "weir_describe");
 	writer->description.size = 0;
 	buffer_append(&writer->description, description.data, description.size);
 	writer->description_due = true;
@@ -312,6 +345,8 @@ int weir_describe(struct weir_task *task, struct weir_bytes description) {
 }
 
 void weir_flush(struct weir_task *task) {
+	if (require_output(task, "weir_flush") < 0)
+		return;
 	if (writer_drain(&task->writer))
 		writer_settle(&task->writer);
 	output_seal_all(&task->writer.output);

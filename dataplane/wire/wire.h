@@ -105,7 +105,15 @@ struct WIRE_PACKED wire_data {
 
 // ---- WIRE_NOTES: any number of notes, each a kind byte and its struct ----
 
-enum wire_note { NOTE_ACK = 1, NOTE_PING, NOTE_CREDIT, NOTE_STATUS, NOTE_CLOSE, NOTE_PADDING };
+enum wire_note {
+	NOTE_ACK = 1,
+	NOTE_PING,
+	NOTE_CREDIT,
+	NOTE_STATUS,
+	NOTE_CLOSE,
+	NOTE_PADDING,
+	NOTE_BLOCKED
+};
 
 #define ACK_WORDS 8
 #define SHARE_UNIT 256
@@ -151,6 +159,13 @@ struct WIRE_PACKED wire_close {
 	uint8_t reason;
 	uint32_t generation; // with CLOSE_RETRY, the next one
 	char text[400];      // padded with zeros
+};
+
+// The heartbeat of a worker that an operator is holding up. It is not acknowledging anything.
+struct WIRE_PACKED wire_blocked {
+	uint16_t stage;
+	uint16_t task;
+	uint32_t turn; // tells one blockage from the next; 0 while it is too short to mention
 };
 
 // Sequence numbers and credit counts wrap.

@@ -51,8 +51,11 @@ static void obey(struct worker *worker) {
 	    (farewell == NULL && start == worker->seen.start && trigger == worker->seen.trigger &&
 	     aborted == worker->seen.aborted && committed == worker->seen.committed))
 		return;
-	if (farewell != NULL)
+	if (farewell != NULL) {
 		hub_close(&worker->hub, farewell);
+		worker->halted = true;
+		bell_ring(worker->hub.config.control);
+	}
 	for (uint32_t i = worker->mail_count; i < worker->task_count; i++) {
 		struct weir_task *task = &worker->tasks[i];
 		if (farewell != NULL) {
@@ -84,18 +87,25 @@ static void answer_bell(struct worker *worker) {
 	}
 }
 
-// Gives each task that is runnable now one turn, as far as time allows.
-static void run_tasks(struct worker *worker) {
+// Gives each task that is runnable now one turn, as far as time allows. False if the worker has
+// been given up.
+static bool run_tasks(struct worker *worker) {
 	uint64_t end = worker->hub.now + STEP_TIME;
 	const struct list *last = worker->runnable.previous;
 	for (struct list *node = NULL; node != last && worker->hub.now < end;) {
 		node = list_pop(&worker->runnable);
 		struct weir_task *task = OWNER(node, struct weir_task, run_node);
-		if (task_turn(task) < 0) {
+		loan_begin_turn(&worker->loan, task - worker->tasks);
+		int result = task_turn(task);
+		if (!loan_end_turn(&worker->loan, &worker->hub))
+			return false;
+		if (result < 0) {
+			task->in_turn = task->saving = false;
 			halt(task);
 			worker_fail(task);
 		}
 	}
+	return true;
 }
 
 uint64_t worker_step(struct worker *worker) {
@@ -109,7 +119,8 @@ uint64_t worker_step(struct worker *worker) {
 		run_timers(worker, now);
 	bool useful = worker->active_at == now || !list_empty(&worker->runnable);
 	if (!list_empty(&worker->runnable)) {
-		run_tasks(worker);
+		if (!run_tasks(worker))
+			return NEVER;
 		if (!list_empty(&hub->busy))
 			worker->active_at = hub->now;
 	}

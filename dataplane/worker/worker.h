@@ -4,9 +4,11 @@
 
 #include "dataplane/link/hub.h"
 #include "dataplane/task/task.h"
+#include "dataplane/worker/loan.h"
 
 struct worker_config {
 	uint64_t aligned_timeout;
+	uint64_t block_timeout;
 };
 
 // What the control thread wants. Each field only moves forward, so nothing can queue up or be lost.
@@ -31,6 +33,7 @@ struct worker {
 	uint32_t task_count;
 	uint32_t mail_count;
 
+	struct loan loan;
 	struct list runnable;
 	struct list timers;
 	uint64_t timer_deadline;
@@ -47,12 +50,13 @@ struct worker {
 	uint32_t front_count;
 
 	_Alignas(64) struct worker_orders orders;
+	atomic_bool halted; // by the farewell: no operator will be called again
 	struct mailbox snapshots;
 	struct weir_task *_Atomic failed; // the first; its error says why
 };
 
 // Receives, runs tasks for a bounded time and transmits. Returns when to call it again, unless its
-// bell rings or a frame arrives first.
+// bell rings or a frame arrives first. Never call it again once its loan is kept.
 uint64_t worker_step(struct worker *worker);
 void worker_set_timer(struct weir_task *task, uint64_t deadline);
 // From any thread, with the task's error filled in.

@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <rte_eal.h>
 #include <rte_errno.h>
+#include <rte_lcore.h>
 #include <rte_log.h>
 #include <stdarg.h>
 
@@ -16,6 +17,8 @@
 
 static pthread_mutex_t complaints_lock = PTHREAD_MUTEX_INITIALIZER;
 static char complaints[600];
+static pthread_mutex_t start_lock = PTHREAD_MUTEX_INITIALIZER;
+static enum { EAL_UNTRIED, EAL_FAILED, EAL_STARTED } _Atomic own_start;
 
 static ssize_t take_log(void *cookie, const char *text, size_t size) {
 	(void)cookie;
@@ -70,8 +73,6 @@ write_arguments(FILE *out, const struct node *node, const struct layout *layout,
 		}
 	}
 	fputc(')', out);
-	for (uint32_t i = 0; i < layout->worker_count; i++)
-		fprintf(out, ",%u@%d", eal_lcore(i), layout->workers[i].cpu);
 
 	// Neither way leaves a file behind. vhost takes only a few memory regions.
 	if (dma)
@@ -87,13 +88,12 @@ write_arguments(FILE *out, const struct node *node, const struct layout *layout,
 		fprintf(out, " %s", node->eal);
 }
 
-int eal_start(
+static int initialise(
 	const struct node *node, const struct layout *layout, bool dma, struct weir_error *error) {
 	// EAL keeps pointers into its arguments.
 	static char *line;
 	static char *words[ARGUMENTS_MAX + 1];
-	if (line != NULL)
-		return weir_fail(error, "a process can run only one node in its life");
+	own_start = EAL_FAILED;
 	size_t size = 0;
 	FILE *out = open_memstream(&line, &size);
 	if (out == NULL)
@@ -117,7 +117,49 @@ int eal_start(
 		return eal_fail(error, rte_errno, "DPDK did not start");
 	if (parsed != count - 1)
 		return weir_reject(error, "eal: DPDK has no use for '%s'", words[parsed + 1]);
+	own_start = EAL_STARTED;
 	return 0;
+}
+
+bool eal_is_programs(void) {
+	return own_start == EAL_UNTRIED && rte_lcore_count() > 0;
+}
+
+cpu_set_t eal_programs_cpus(void) {
+	cpu_set_t cpus;
+	CPU_ZERO(&cpus);
+	for (unsigned lcore = 0; eal_is_programs() && lcore < RTE_MAX_LCORE; lcore++) {
+		const cpu_set_t own = rte_lcore_cpuset(lcore);
+		if (rte_lcore_has_role(lcore, ROLE_RTE) || rte_lcore_has_role(lcore, ROLE_SERVICE))
+			CPU_OR(&cpus, &cpus, &own);
+	}
+	return cpus;
+}
+
+static int join(const struct node *node, bool dma, struct weir_error *error) {
+	if (own_start == EAL_FAILED)
+		return weir_fail(error, "DPDK failed to start earlier, and can start only once");
+	if (dma && !rte_eal_has_hugepages())
+		return weir_reject(
+			error,
+			"%s needs hugepages, but DPDK is already running in this process without "
+			"them",
+			node->device);
+	if (node->eal != NULL)
+		log_line(
+			LOG_WARNING,
+			"eal: DPDK is already running, so these arguments are not used");
+	return 0;
+}
+
+int eal_start(
+	const struct node *node, const struct layout *layout, bool dma, struct weir_error *error) {
+	pthread_mutex_lock(&start_lock);
+	const int result = own_start != EAL_UNTRIED || eal_is_programs()
+		? join(node, dma, error)
+		: initialise(node, layout, dma, error);
+	pthread_mutex_unlock(&start_lock);
+	return result;
 }
 
 bool eal_allows_devices(const struct node *node) {

@@ -3,13 +3,14 @@
 
 #include "drivers/host/layout.h"
 
-// The caller becomes lcore 0 and worker N is lcore N + 1. EAL manages hugepages only for `dma`.
+// EAL manages hugepages only for `dma`. If it is running already, checks that it suits the node.
 int eal_start(
 	const struct node *node, const struct layout *layout, bool dma, struct weir_error *error);
 
-static inline unsigned eal_lcore(uint32_t worker) {
-	return worker + 1;
-}
+// Whether the program started EAL, and so may have lcores and ports of its own.
+bool eal_is_programs(void);
+// The CPUs of the program's lcores.
+cpu_set_t eal_programs_cpus(void);
 
 // Forgets DPDK's complaints so far.
 void eal_forget(void);

@@ -6,11 +6,12 @@
 #include "drivers/host/nic.h"
 #include "drivers/host/pools.h"
 #include "drivers/host/rights.h"
+#include "drivers/host/threads.h"
 
 #include <errno.h>
-#include <pthread.h>
-#include <rte_launch.h>
-#include <unistd.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 struct host {
 	struct host_request request;
@@ -18,7 +19,22 @@ struct host {
 	struct pools pools;
 	struct device *device; // NULL for DEVICE_NONE
 	uint32_t settling;     // the worker that `settle` runs on
+	struct pinned_thread threads[NODE_WORKERS_MAX];
+	cpu_set_t callers_cpus;
 };
+
+// The program's own lcores are busy polling, so workers keep off them if they can.
+static void spare_programs_lcores(struct machine *machine, uint32_t workers) {
+	const cpu_set_t taken = eal_programs_cpus();
+	const cpu_set_t allowed = machine_allowed_cpus(machine);
+	cpu_set_t both;
+	CPU_AND(&both, &taken, &allowed);
+	if (CPU_COUNT(&allowed) - CPU_COUNT(&both) < (int)workers)
+		return;
+	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+		if (CPU_ISSET(cpu, &both))
+			hwloc_bitmap_clr(machine->allowed, cpu);
+}
 
 static int
 plan_layout(struct layout *layout, const struct host_request *request, struct weir_error *error) {
@@ -26,6 +42,8 @@ plan_layout(struct layout *layout, const struct host_request *request, struct we
 	struct machine machine;
 	if (machine_open(&machine, error) != 0)
 		return -1;
+	if (node->cpus == NULL)
+		spare_programs_lcores(&machine, node->worker_count);
 	const int result = layout_plan(
 		layout, &machine, node, &request->placement, nic_numa_node(node), error);
 	machine_close(&machine);
@@ -44,9 +62,9 @@ uint64_t host_memory_needed(const struct host_request *request) {
 		pools.needs.shared_size;
 }
 
-static int run_on(uint32_t worker, int (*function)(void *), void *argument) {
-	rte_eal_remote_launch(function, argument, eal_lcore(worker));
-	return rte_eal_wait_lcore(eal_lcore(worker));
+static int run_on(struct host *host, uint32_t worker, int (*function)(void *), void *argument) {
+	host_launch(host, worker, function, argument);
+	return pinned_join(&host->threads[worker]);
 }
 
 // Gives the worker's thread its name and memory policy. Returns an errno value.
@@ -84,6 +102,8 @@ static int prepare(struct host *host, struct weir_error *error) {
 	for (uint32_t i = 0; i < host->layout.note_count; i++)
 		log_line(LOG_NOTE, "%s", host->layout.notes[i]);
 
+	sched_setaffinity(0, sizeof(host->layout.others), &host->layout.others);
+
 	struct pools *pools = &host->pools;
 	pools_plan(pools, request, &host->layout);
 	if (nic_check(node, request->mtu, error) != 0 || nic_require_free(node, error) != 0 ||
@@ -95,7 +115,10 @@ static int prepare(struct host *host, struct weir_error *error) {
 	    pools_create(pools, error) != 0)
 		return -1;
 	for (; host->settling < node->worker_count; host->settling++) {
-		const int cause = run_on(host->settling, settle, host);
+		const int cpu = host->layout.workers[host->settling].cpu;
+		if (pinned_start(&host->threads[host->settling], cpu, error) != 0)
+			return -1;
+		const int cause = run_on(host, host->settling, settle, host);
 		if (cause != 0)
 			return weir_fail(
 				error, "placement.state: cannot set a memory policy: %s",
@@ -111,18 +134,26 @@ struct host *host_open(const struct host_request *request, struct weir_error *er
 		return NULL;
 	}
 	host->request = *request;
+	sched_getaffinity(0, sizeof(host->callers_cpus), &host->callers_cpus);
 	if (prepare(host, error) == 0)
 		return host;
 	host_close(host);
 	return NULL;
 }
 
+void host_abandon(struct host *host) {
+	for (uint32_t i = 0; i < NODE_WORKERS_MAX; i++)
+		pinned_stop(&host->threads[i]);
+	if (host->device != NULL)
+		host->device->ops->close(host->device);
+	sched_setaffinity(0, sizeof(host->callers_cpus), &host->callers_cpus);
+}
+
 // EAL stays: it holds no file, and rte_eal_cleanup would unmap memory under its own threads.
 void host_close(struct host *host) {
 	if (host == NULL)
 		return;
-	if (host->device != NULL)
-		host->device->ops->close(host->device);
+	host_abandon(host);
 	pools_destroy(&host->pools);
 	free(host);
 }
@@ -144,16 +175,16 @@ struct port_queue *host_queue(const struct host *host, uint32_t worker) {
 }
 
 void host_launch(struct host *host, uint32_t worker, int (*function)(void *), void *argument) {
-	(void)host;
-	rte_eal_remote_launch(function, argument, eal_lcore(worker));
+	pinned_launch(&host->threads[worker], function, argument);
 }
 
 void host_join(struct host *host) {
-	// rte_eal_wait_lcore spins, perhaps on the very CPU that the worker needs to finish.
 	for (uint32_t i = 0; i < host->layout.worker_count; i++)
-		while (rte_eal_get_lcore_state(eal_lcore(i)) == RUNNING)
-			usleep(200);
-	rte_eal_mp_wait_lcore();
+		pinned_join(&host->threads[i]);
+}
+
+void host_forsake(struct host *host, uint32_t worker) {
+	pinned_forsake(&host->threads[worker]);
 }
 
 uint64_t host_maintain(struct host *host, uint64_t now) {
@@ -194,6 +225,6 @@ struct host_whereabouts host_locate(struct host *host, uint32_t worker) {
 		.nic_node = host->layout.nic_node,
 		.page_size = min_u64(rx->page_size, tx->page_size),
 	};
-	run_on(worker, locate_thread, &found);
+	run_on(host, worker, locate_thread, &found);
 	return found;
 }

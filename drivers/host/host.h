@@ -1,5 +1,5 @@
 // This machine, made ready for one node: EAL, pinned lcores, mempools and the port.
-// EAL starts once in a process, so there is one host in its life. Calls come from one thread.
+// The first host starts EAL, unless the program has. Calls for one host come from one thread.
 #pragma once
 
 #include "dataplane/port/port.h"
@@ -30,9 +30,11 @@ struct host;
 uint64_t host_memory_needed(const struct host_request *request);
 
 // The calling thread, and threads that it makes afterwards, keep off the workers' CPUs if enough
-// others are left.
+// others are left, until the host is closed.
 struct host *host_open(const struct host_request *request, struct weir_error *error);
 void host_close(struct host *host);
+// Releases the device and the threads, but leaves the memory to a thread that may still use it.
+void host_abandon(struct host *host);
 
 const struct node *host_node(const struct host *host);
 // For drivers/ports. NULL for DEVICE_NONE.
@@ -47,6 +49,8 @@ struct port_queue *host_queue(const struct host *host, uint32_t worker);
 // again.
 void host_launch(struct host *host, uint32_t worker, int (*function)(void *), void *argument);
 void host_join(struct host *host);
+// No longer waits for this worker. The host can then only be abandoned.
+void host_forsake(struct host *host, uint32_t worker);
 
 // Connects and reconnects the device and reports its link, while the workers run. Call it again
 // by the time it returns.

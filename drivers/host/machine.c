@@ -13,7 +13,7 @@ int machine_open(struct machine *machine, struct weir_error *error) {
 	    hwloc_topology_set_flags(machine->topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED) !=
 	            0 ||
 	    hwloc_topology_load(machine->topology) != 0 ||
-	    hwloc_get_cpubind(machine->topology, machine->allowed, HWLOC_CPUBIND_THREAD) != 0) {
+	    hwloc_get_cpubind(machine->topology, machine->allowed, HWLOC_CPUBIND_PROCESS) != 0) {
 		weir_fail(error, "cannot read this machine's topology: %s", strerror(errno));
 		machine_close(machine);
 		return -1;

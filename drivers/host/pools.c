@@ -120,7 +120,8 @@ static int populate(const struct pools *pools, const struct pool *pool) {
 
 static int create_mempool(const struct pools *pools, struct pool *pool, struct weir_error *error) {
 	char name[RTE_MEMPOOL_NAMESIZE];
-	snprintf(name, sizeof(name), "weir-%u", (unsigned)(pool - pools->all));
+	static _Atomic unsigned made; // names are the whole process's
+	snprintf(name, sizeof(name), "weir-%u", made++);
 	struct rte_pktmbuf_pool_private sizes = {
 		.mbuf_data_room_size = RTE_PKTMBUF_HEADROOM + pools->needs.room,
 		.mbuf_priv_size = PORT_MBUF_PRIVATE,

@@ -16,16 +16,38 @@ struct ethdev *ethdev_new(size_t size, const struct device_ops *ops, struct weir
 	return ethdev;
 }
 
+// An earlier job's device, which has to be removed before it can be probed again.
+static struct rte_device *_Atomic closed_device;
+
+// Some drivers name their ports otherwise than their device. A program's own ports are not ours.
+static uint16_t port_named(const char *name) {
+	uint16_t port = 0;
+	if (rte_eth_dev_get_port_by_name(name, &port) == 0)
+		return port;
+	struct rte_eth_dev_info info;
+	RTE_ETH_FOREACH_DEV(port) {
+		if (!eal_is_programs() ||
+		    (rte_eth_dev_info_get(port, &info) == 0 &&
+		     strcmp(rte_dev_name(info.device), name) == 0))
+			break;
+	}
+	return port;
+}
+
 static int find_port(struct ethdev *ethdev, const char *arguments, struct weir_error *error) {
+	struct rte_device *closed = atomic_exchange(&closed_device, NULL);
+	if (closed != NULL)
+		rte_dev_remove(closed);
+	if (arguments == NULL && (closed != NULL || eal_is_programs()) &&
+	    !rte_eth_dev_is_valid_port(port_named(ethdev->name)))
+		arguments = ethdev->name;
 	if (arguments != NULL) {
 		eal_forget();
 		const int code = rte_dev_probe(arguments);
 		if (code != 0)
 			return eal_fail(error, code, "cannot make the device %s", ethdev->name);
 	}
-	// Some drivers name their ports otherwise than their device.
-	if (rte_eth_dev_get_port_by_name(ethdev->name, &ethdev->port_id) != 0)
-		ethdev->port_id = rte_eth_find_next(0);
+	ethdev->port_id = port_named(ethdev->name);
 	if (!rte_eth_dev_is_valid_port(ethdev->port_id))
 		return eal_fail(
 			error, ENODEV, "DPDK cannot drive %s (weir doctor says why)", ethdev->name);
@@ -129,6 +151,7 @@ void ethdev_close(struct ethdev *ethdev) {
 	if (ethdev->opened) {
 		rte_eth_dev_stop(ethdev->port_id);
 		rte_eth_dev_close(ethdev->port_id);
+		closed_device = ethdev->info.device;
 	}
 	ethernet_free(ethdev->ethernet);
 	free(ethdev);

@@ -1,4 +1,4 @@
-// A source on its own thread.
+// The worker's side of a source's endpoint.
 //
 // A checkpoint never waits for the thread, which may be blocked. For each split it saves the
 // position that came with the crate in hand and the records of that crate that have not gone out.
@@ -6,87 +6,13 @@
 #include "dataplane/base/error.h"
 #include "drivers/connectors/endpoint/internal.h"
 
+#include <stdlib.h>
+
 struct split {
 	uint32_t id;
 	struct buffer position;
 	struct crate_cursor unsent; // records before the position
 };
-
-// ---- On the thread ----
-
-static int send_and_wait(struct weir_endpoint *endpoint) {
-	if (dispatch_send(endpoint) < 0)
-		return -1;
-	for (;;) {
-		for (struct crate *crate; (crate = crate_from(&endpoint->returned)) != NULL;)
-			dispatch_take_back(&endpoint->dispatch, crate);
-		if (!dispatch_is_full(&endpoint->dispatch))
-			return endpoint->closed ? WEIR_CLOSED : 0;
-		if (endpoint_pause(endpoint) == WEIR_CLOSED)
-			return WEIR_CLOSED;
-	}
-}
-
-int weir_send(struct weir_endpoint *endpoint, const struct weir_batch *batch) {
-	struct weir_task *task = endpoint->task;
-	if (endpoint->closed)
-		return WEIR_CLOSED;
-	uint64_t largest = batch->records == NULL ? batch->record_size : 0;
-	for (uint32_t i = 0; batch->records != NULL && i < batch->count; i++)
-		largest = max_u64(
-			largest,
-			(uint64_t)batch->records[i].key_size + batch->records[i].value_size);
-	struct crate *crate = dispatch_crate(endpoint);
-	if (crate == NULL || task_check_size(task, largest) < 0)
-		return -1;
-	crate_add_batch(crate, batch);
-	// With no checkpoints, records need not wait for a position.
-	if (crate->pieces.size >= CRATE_FULL && !task->info.stage->info.checkpoints)
-		return send_and_wait(endpoint);
-	return 0;
-}
-
-int weir_send_description(struct weir_endpoint *endpoint, struct weir_bytes description) {
-	struct crate *crate = dispatch_crate(endpoint);
-	if (crate == NULL)
-		return -1;
-	crate_add_description(crate, 0, description);
-	return endpoint->closed ? WEIR_CLOSED : 0;
-}
-
-int weir_mark(struct weir_endpoint *endpoint, uint32_t split, struct weir_bytes position) {
-	struct crate *crate = dispatch_crate(endpoint);
-	if (crate == NULL)
-		return -1;
-	crate->marked = endpoint->task->info.stage->info.checkpoints;
-	crate->number = split;
-	buffer_append(&crate->state, position.data, position.size);
-	return send_and_wait(endpoint);
-}
-
-// Whether the crate holds more than descriptions.
-static bool holds_records(const struct crate *crate) {
-	struct weir_bytes rest = buffer_bytes(&crate->pieces);
-	struct channel_address address;
-	for (struct piece piece; piece_load(&rest, &address, &piece);)
-		if (!shape_is(piece.shape, LAYOUT_DESCRIPTION))
-			return true;
-	return false;
-}
-
-int source_finish(struct weir_endpoint *endpoint) {
-	struct crate *crate = dispatch_crate(endpoint);
-	if (crate == NULL)
-		return -1;
-	if (endpoint->task->info.stage->info.checkpoints && holds_records(crate))
-		return weir_fail(
-			&endpoint->task->error,
-			"the source ended without marking its last records");
-	crate->kind = CRATE_END;
-	return dispatch_send(endpoint);
-}
-
-// ---- On the worker ----
 
 static struct split *splits_of(const struct weir_endpoint *endpoint) {
 	return (struct split *)endpoint->splits.data;
@@ -124,11 +50,11 @@ place_split(struct weir_endpoint *endpoint, uint32_t id, struct weir_bytes posit
 // Those that the operator saved in `open`.
 static int place_first_positions(struct weir_endpoint *endpoint) {
 	struct weir_task *task = endpoint->task;
-	struct weir_bytes saved = buffer_bytes(&task->saved);
+	struct weir_bytes saved = buffer_bytes(&endpoint->face.saved);
 	for (struct weir_entry entry; entry_take(&saved, &entry);)
 		if (place_split(endpoint, entry.id, entry.bytes) == NULL)
 			return error_no_memory(&task->error);
-	buffer_free(&task->saved);
+	buffer_free(&endpoint->face.saved);
 	return 0;
 }
 
@@ -136,10 +62,11 @@ static int place_first_positions(struct weir_endpoint *endpoint) {
 // the positions alone.
 static int open_source(struct weir_task *task) {
 	struct weir_endpoint *endpoint = endpoint_new(task);
-	if (endpoint == NULL)
+	if (endpoint == NULL || slabs_init(endpoint) < 0)
 		return -1;
-	struct weir_entry *entries = (struct weir_entry *)task->restored_entries.data;
-	for (size_t i = 0; i < task->restored_entries.size / sizeof(*entries); i++) {
+	const struct buffer *restored = &endpoint->face.restored_entries;
+	struct weir_entry *entries = (struct weir_entry *)restored->data;
+	for (size_t i = 0; i < restored->size / sizeof(*entries); i++) {
 		struct weir_bytes unsent = entries[i].bytes;
 		uint32_t size = 0;
 		if (!bytes_read(&unsent, &size, sizeof(size)) || size > unsent.size)
@@ -155,19 +82,21 @@ static int open_source(struct weir_task *task) {
 
 static void close_source(struct weir_task *task) {
 	struct weir_endpoint *endpoint = task->adapter;
-	for (uint32_t i = 0; endpoint != NULL && i < split_count(endpoint); i++)
+	if (endpoint == NULL)
+		return;
+	for (uint32_t i = 0; i < split_count(endpoint); i++)
 		buffer_free(&splits_of(endpoint)[i].position);
-	if (endpoint != NULL)
-		buffer_free(&endpoint->splits);
+	buffer_free(&endpoint->splits);
+	free(endpoint->saved[0]);
+	free(endpoint->saved[1]);
 	endpoint_close(task);
 }
 
 int source_poll(struct weir_task *task) {
 	struct weir_endpoint *endpoint = task->adapter;
-	endpoint_start(endpoint);
 	if (mailbox_peek(&endpoint->sent) != NULL)
 		weir_wake_at(task, 0);
-	return 0;
+	return endpoint_poll(endpoint);
 }
 
 // Returns 1 if it emitted or tried to, 0 at the cursor's end, or -1.
@@ -194,12 +123,14 @@ static enum weir_step take_next_crate(struct weir_endpoint *endpoint) {
 	if (crate != NULL && crate->kind == CRATE_END)
 		return WEIR_STEP_DONE;
 	if (crate != NULL) {
+		slabs_stock(endpoint, crate);
 		mailbox_post(&endpoint->returned, &crate->letter);
 		bell_ring(&endpoint->alarm.bell);
 	}
+	endpoint->cursor = (struct crate_cursor){0};
 	if ((endpoint->current = crate = crate_from(&endpoint->sent)) == NULL)
 		return WEIR_STEP_WAIT;
-	endpoint->cursor = (struct crate_cursor){buffer_bytes(&crate->pieces)};
+	endpoint->cursor = crate_start(crate);
 	if (crate->marked &&
 	    place_split(endpoint, crate->number, buffer_bytes(&crate->state)) == NULL)
 		return error_no_memory(&endpoint->task->error);
@@ -214,18 +145,52 @@ static enum weir_step produce(struct weir_task *task) {
 	       (emitted = emit_from(task, &splits_of(endpoint)[endpoint->replayed].unsent)) == 0)
 		endpoint->replayed++;
 	if (emitted == 0)
-		emitted = emit_from(task, &endpoint->cursor);
+		emitted = slabs_send(endpoint) ? 1 : emit_from(task, &endpoint->cursor);
 	if (emitted != 0)
 		return emitted < 0 ? WEIR_STEP_FAILED : WEIR_STEP_MORE;
 	return take_next_crate(endpoint);
 }
 
+// Keeps the positions, to show them to the thread if the checkpoint is committed.
+static int remember_positions(struct weir_endpoint *endpoint, uint64_t checkpoint) {
+	uint32_t count = split_count(endpoint);
+	size_t size = sizeof(struct positions) + count * sizeof(struct weir_entry);
+	for (uint32_t i = 0; i < count; i++)
+		size += splits_of(endpoint)[i].position.size;
+	struct positions *positions = malloc(size);
+	if (positions == NULL)
+		return error_no_memory(&endpoint->task->error);
+	*positions = (struct positions){checkpoint, count};
+	uint8_t *to = (uint8_t *)(positions->entries + count);
+	for (uint32_t i = 0; i < count; i++) {
+		const struct split *split = &splits_of(endpoint)[i];
+		positions->entries[i] = (struct weir_entry){split->id, {to, split->position.size}};
+		to = mempcpy(to, split->position.data, split->position.size);
+	}
+	free(endpoint->saved[1]);
+	endpoint->saved[1] = endpoint->saved[0];
+	endpoint->saved[0] = positions;
+	return 0;
+}
+
+// The next checkpoint's barrier may overtake this one's commit, hence the two.
+static int commit(struct weir_task *task, uint64_t checkpoint) {
+	struct weir_endpoint *endpoint = task->adapter;
+	for (size_t i = 0; i < COUNT_OF(endpoint->saved); i++) {
+		if (endpoint->saved[i] == NULL || endpoint->saved[i]->checkpoint != checkpoint)
+			continue;
+		free(atomic_exchange(&endpoint->committed, endpoint->saved[i]));
+		endpoint->saved[i] = NULL;
+		bell_ring(&endpoint->alarm.bell);
+	}
+	return 0;
+}
+
 static int snapshot(struct weir_task *task, uint64_t checkpoint) {
-	(void)checkpoint;
-	const struct weir_endpoint *endpoint = task->adapter;
+	struct weir_endpoint *endpoint = task->adapter;
 	const struct crate *current = endpoint->current;
 	struct buffer entry = {0};
-	int result = 0;
+	int result = remember_positions(endpoint, checkpoint);
 	for (uint32_t i = 0; i < split_count(endpoint) && result == 0; i++) {
 		const struct split *split = &splits_of(endpoint)[i];
 		uint32_t size = split->position.size;
@@ -246,4 +211,5 @@ const struct weir_operator source_adapter = {
 	.close = close_source,
 	.produce = produce,
 	.snapshot = snapshot,
+	.commit = commit,
 };

@@ -1,0 +1,204 @@
+// Runs a node inside a program, on threads that leave the program's signals and CPUs alone.
+#include "control/cli/launch.h"
+#include "control/job/operators.h"
+#include "control/metrics/summary.h"
+#include "control/run/process.h"
+#include "dataplane/base/error.h"
+#include "dataplane/base/units.h"
+#include "drivers/connectors/endpoint/dock.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct weir_job {
+	struct job *job;
+	uint32_t node;
+	bool fresh;
+	char *from;
+	struct dock *dock;
+	struct stop_switch stop;
+	pthread_t thread;
+	// Set before the dock is shut.
+	int result;
+	struct weir_error error;
+	char *summary;
+};
+
+static uint64_t observe(void *context, struct member *member) {
+	struct weir_job *job = context;
+	if (member->phase == MEMBER_OVER) {
+		json_t *summary = summary_json(member);
+		job->summary = json_dumps(summary, JSON_INDENT(1) | JSON_REAL_PRECISION(12));
+		json_decref(summary);
+	}
+	return NEVER;
+}
+
+// Open endpoints may point into the pools, so those have to stay until the program closes them.
+static void await_endpoints(void *context, int result) {
+	struct weir_job *job = context;
+	if (!dock_has_open(job->dock))
+		return;
+	job->result = result;
+	dock_shut(job->dock);
+	dock_await_return(job->dock);
+}
+
+static void *run_node(void *argument) {
+	struct weir_job *job = argument;
+	pthread_setname_np(pthread_self(), "weir-control");
+	const struct process_options options = {
+		.member = {.fresh = job->fresh, .from = job->from},
+		.stop = &job->stop,
+		.observe = job->node == 0 ? observe : NULL,
+		.ended = await_endpoints,
+		.context = job,
+	};
+	int result = process_run(job->job, job->node, &options, &job->error);
+	if (result != job->result)
+		job->result = result;
+	dock_shut(job->dock);
+	return NULL;
+}
+
+// weir's other threads descend from this one and so block the same signals. That leaves signals to
+// the program's threads, and turns SIGPIPE into EPIPE.
+static int start_thread(struct weir_job *job, struct weir_error *error) {
+	static const int faults[] = {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
+	sigset_t blocked, before;
+	sigfillset(&blocked);
+	sigdelset(&blocked, SIGPROF);
+	for (size_t i = 0; i < COUNT_OF(faults); i++)
+		sigdelset(&blocked, faults[i]);
+	pthread_sigmask(SIG_BLOCK, &blocked, &before);
+	int code = pthread_create(&job->thread, NULL, run_node, job);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return code == 0 ? 0 : weir_fail(error, "cannot start a thread: %s", strerror(code));
+}
+
+static struct job *load(const struct weir_job_config *config, struct weir_error *error) {
+	struct job_source source = {config->path, config->text, config->overrides};
+	while (config->overrides != NULL && config->overrides[source.override_count] != NULL)
+		source.override_count++;
+	const struct weir_operator **operators = operators_with(config->operators, error);
+	source.operators = operators;
+	struct job *job = operators != NULL ? job_load(&source, error) : NULL;
+	free(operators);
+	return job;
+}
+
+static int
+prepare(struct weir_job *job, const struct weir_job_config *config, struct weir_error *error) {
+	if (!reserved_is_clear(config->reserved, sizeof(config->reserved)))
+		return weir_reject(
+			error,
+			"weir_job_config is not zeroed, or sets a field that this version of "
+			"libweir "
+			"does not have");
+	if (config->path == NULL && config->text == NULL)
+		return weir_reject(error, "weir_job_config has neither a path nor a text");
+	if ((job->job = load(config, error)) == NULL || job_require_runnable(job->job, error) < 0)
+		return -1;
+	if (config->from != NULL && job->job->settings.checkpoint.dir == NULL)
+		return weir_reject(
+			error, "`from` needs checkpoint.dir, where the savepoint is copied to");
+	if ((job->job->node_count > 1 || config->node != NULL) &&
+	    launch_choose(job->job, config->node, &job->node, error) < 0)
+		return -1;
+	if (job->node == EVERY_NODE)
+		return weir_reject(
+			error, "cannot tell which node this is; name it in weir_job_config");
+	job->fresh = config->fresh;
+	if (config->from != NULL && (job->from = strdup(config->from)) == NULL)
+		return error_no_memory(error);
+	if ((job->dock = dock_new(error)) == NULL)
+		return -1;
+	for (uint32_t i = 0; i < job->job->stage_count; i++)
+		job->job->stages[i].dock = job->dock;
+	return job_inspect(job->job, job->node, error);
+}
+
+static void dispose(struct weir_job *job) {
+	if (job->job != NULL && job_is_abandoned(job->job))
+		return;
+	dock_free(job->dock);
+	job_free(job->job);
+	free(job->from);
+	free(job->summary);
+	free(job);
+}
+
+struct weir_job *weir_job_start(const struct weir_job_config *config, struct weir_error *error) {
+	struct weir_job *job = calloc(1, sizeof(*job));
+	if (job == NULL) {
+		error_no_memory(error);
+		return NULL;
+	}
+	if (prepare(job, config, error) == 0 && start_thread(job, error) == 0)
+		return job;
+	dispose(job);
+	return NULL;
+}
+
+void weir_job_stop(struct weir_job *job) {
+	stop_switch_press(&job->stop);
+}
+
+int weir_job_wait(struct weir_job *job, int64_t timeout, struct weir_error *error) {
+	if (!dock_await_shut(job->dock, timeout))
+		return WEIR_AGAIN;
+	if (job->result < 0)
+		*error = job->error;
+	return job->result;
+}
+
+int weir_job_fd(const struct weir_job *job) {
+	return dock_fd(job->dock);
+}
+
+const char *weir_job_summary(const struct weir_job *job) {
+	return dock_await_shut(job->dock, 0) ? job->summary : NULL;
+}
+
+void weir_job_free(struct weir_job *job) {
+	if (job == NULL)
+		return;
+	weir_job_stop(job);
+	weir_job_stop(job);
+	dock_await_shut(job->dock, -1);
+	dock_recall(job->dock);
+	pthread_join(job->thread, NULL);
+	dispose(job);
+}
+
+const struct weir_stage *weir_job_stage(const struct weir_job *job, const char *name) {
+	for (uint32_t i = 0; name != NULL && i < job->job->stage_count; i++)
+		if (strcmp(job->job->stages[i].info.name, name) == 0)
+			return &job->job->stages[i];
+	return NULL;
+}
+
+int weir_endpoint_open(
+	struct weir_job *job, const char *name, uint32_t task, int64_t timeout,
+	struct weir_endpoint **endpoint, struct weir_error *error) {
+	const struct weir_stage *stage = weir_job_stage(job, name);
+	*endpoint = NULL;
+	if (stage == NULL)
+		return weir_reject(
+			error, "the job has no stage called %s", name != NULL ? name : "");
+	if (!(stage->traits & WEIR_PROGRAM))
+		return weir_reject(
+			error, "stage %s has no endpoint for the program: its op is %s", name,
+			stage->info.op->name);
+	if (task >= stage->info.parallelism)
+		return weir_reject(
+			error, "stage %s has no task %u: its parallelism is %u", name, task,
+			stage->info.parallelism);
+	if (!weir_stage_is_here(stage, task))
+		return weir_reject(
+			error, "stage %s, task %u runs on node %s", name, task,
+			job->job->nodes[stage->places[task].node].name);
+	return dock_claim(job->dock, stage, task, timeout, endpoint, error);
+}

@@ -1,0 +1,79 @@
+// How an endpoint's thread waits for its worker: by blocking here, or on the descriptor.
+#include "drivers/connectors/endpoint/internal.h"
+#include "drivers/host/clock.h"
+
+#include <sched.h>
+#include <sys/eventfd.h>
+
+// Waking a sleeper costs the worker more than a crate does, so the thread holds on for a moment.
+#define YIELD_TIME (30 * MICROSECOND)
+
+static bool has_commit(const struct weir_endpoint *endpoint) {
+	return endpoint->watches_commits && endpoint->committed != NULL;
+}
+
+static bool has_news(struct weir_endpoint *endpoint) {
+	if (endpoint->closed)
+		return true;
+	if (!endpoint->is_source)
+		return endpoint->current != NULL || mailbox_peek(&endpoint->sent) != NULL;
+	return has_commit(endpoint) ||
+		(endpoint->refusal != WEIR_NOT_REFUSED &&
+	         mailbox_peek(&endpoint->returned) != NULL);
+}
+
+void endpoint_rearm(struct weir_endpoint *endpoint) {
+	struct bell *bell = &endpoint->alarm.bell;
+	eventfd_t rings = 0;
+	bell_sleep(bell);
+	eventfd_read(endpoint->alarm.fd, &rings);
+	bell_answer(bell);
+	if (has_news(endpoint))
+		bell_ring(bell);
+}
+
+int endpoint_pause(struct weir_endpoint *endpoint) {
+	struct bell *bell = &endpoint->alarm.bell;
+	if (endpoint->closed)
+		return WEIR_CLOSED;
+	if (endpoint->nonblocking) {
+		endpoint_rearm(endpoint);
+		return WEIR_AGAIN;
+	}
+	for (uint64_t end = clock_now() + YIELD_TIME; !bell_answer(bell);) {
+		struct pollfd own;
+		if (clock_now() < end)
+			sched_yield();
+		else
+			alarm_wait(&endpoint->alarm, &own, 1, NEVER);
+	}
+	return endpoint->closed ? WEIR_CLOSED : 0;
+}
+
+void weir_set_blocking(struct weir_endpoint *endpoint, bool blocking) {
+	endpoint->nonblocking = !blocking;
+	if (blocking)
+		bell_awake(&endpoint->alarm.bell);
+	else
+		endpoint_rearm(endpoint);
+}
+
+int weir_endpoint_fd(const struct weir_endpoint *endpoint) {
+	return endpoint->alarm.fd;
+}
+
+int weir_wait(struct weir_endpoint *endpoint, int fd, short events, int64_t timeout) {
+	uint64_t now = clock_now();
+	uint64_t end = timeout < 0 ? NEVER : now + timeout;
+	bool ready = false;
+	for (bell_answer(&endpoint->alarm.bell);
+	     !ready && !endpoint->closed && !has_commit(endpoint);
+	     bell_answer(&endpoint->alarm.bell)) {
+		struct pollfd fds[2] = {[1] = {.fd = fd, .events = events}};
+		alarm_wait(&endpoint->alarm, fds, 2, end == NEVER ? NEVER : end - now);
+		ready = fds[1].revents != 0 || (now = clock_now()) >= end;
+	}
+	if (endpoint->nonblocking)
+		endpoint_rearm(endpoint);
+	return endpoint->closed ? WEIR_CLOSED : 0;
+}

@@ -1,0 +1,92 @@
+# shellcheck shell=bash
+# Installs the build into ./root, and offers checks of what arrived there.
+meson install -C "$BUILD" --no-rebuild --quiet --destdir "$PWD/root"
+found() { find "$PWD/root" -name "$1" | grep .; }
+PKG_CONFIG_LIBDIR=$(dirname "$(found weir.pc)")
+LD_LIBRARY_PATH=$(dirname "$(found libweir.so)")
+export PKG_CONFIG_LIBDIR LD_LIBRARY_PATH PKG_CONFIG_SYSROOT_DIR=$PWD/root
+export PKG_CONFIG_ALLOW_SYSTEM_CFLAGS=1 PKG_CONFIG_ALLOW_SYSTEM_LIBS=1
+read -ra flags < <(pkg-config --cflags --libs weir)
+
+compile() {
+	cc -O1 -Wall -Wextra -Werror "$(found "$1.c")" -o "$1" "${flags[@]}"
+}
+
+check_library() {
+	readelf -d "$(found libweir.so)" >dynamic
+	says dynamic 'soname: \[libweir.so.0\]'
+	cc -std=c99 -pedantic -Werror -fsyntax-only -aux-info declared "$(found weir.h)"
+	diff <(sed -n 's/.* extern [^(]*\(weir_[a-z_]*\) (.*/\1/p' declared | sort) \
+		<(nm -D --defined-only "$(found libweir.so)" | awk '$2 != "A" { sub(/@.*/, ""); print $3 }' | sort)
+	printf '#include <weir.h>\nint main(int n, char **v) { return weir_main(n, v, nullptr); }' >main.cc
+	c++ -std=c++11 -pedantic -Wall -Wextra -Werror main.cc -o main "${flags[@]}"
+	./main check "$(found demo.yaml)"
+}
+
+check_manual() {
+	for page in weir.1 weir-job.5 libweir.3; do
+		LC_ALL=C MANWIDTH=200 man --warnings -l "$(found $page)" >$page 2>warnings
+		cmp warnings /dev/null
+	done
+	says weir.1 'weir savepoint JOB DIR'
+	says weir.1 '--summary'
+	says weir-job.5 'worker.block-timeout'
+	says weir-job.5 'record-size'
+}
+
+# completes WANTED WORD...
+completes() {
+	COMP_WORDS=(weir "${@:2}") COMP_CWORD=$(($# - 1))
+	_weir weir "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"
+	diff <(echo "$1") <(echo "${COMPREPLY[*]}")
+}
+
+check_completion() {
+	# shellcheck disable=SC1090
+	source "$(found weir.bash)"
+	completes savepoint sav
+	completes latency bench la
+	completes --fresh run job.yaml --fre
+	completes worker.idle= run job.yaml -D worker.i
+	completes '' run jo
+}
+
+check_threads() {
+	compile threads
+	[ "$(./threads 2>&1)" = '1000000 records add up to 500000500000' ]
+}
+
+check_word_count() {
+	compile word_count
+	seq 300000 | awk '{ printf "w%d%s", $1 * $1 % 5003, $1 % 700 ? " " : "\n" }' >text
+	./word_count run "$(found word_count.yaml)" -D "name=words-$$" -D buffers.floating=1 <text | sort >counts
+	tr -s ' ' '\n' <text | sort | uniq -c | awk 'BEGIN { print "word,count" } { print $2 "," $1 }' |
+		sort | cmp - counts
+}
+
+# start_node NAME
+start_node() {
+	./exactly_once job.yaml 600000 numbers "$1" 2>>log &
+	node[$1]=$!
+}
+
+has_lines() { [ "$(wc -l <numbers)" -gt "$1" ]; }
+
+check_exactly_once() {
+	compile exactly_once
+	sed "s/^name: .*/name: once-$$/; s/:74/:$((300 + $$ % 20))/" "$(found exactly_once.yaml)" >job.yaml
+	local -A node
+	local lines=0 victim
+	start_node a
+	start_node b
+	for victim in a b a; do
+		eventually has_lines $((lines += 100000))
+		kill -KILL "${node[$victim]}"
+		exits 137 wait "${node[$victim]}"
+		start_node $victim
+	done
+	wait "${node[a]}"
+	wait "${node[b]}"
+	says log 'rolling back'
+	seq 600000 | cmp - numbers
+}
