@@ -42,6 +42,7 @@ sources = []
 subdir('dataplane')
 subdir('drivers')
 subdir('drivers/connectors')
+subdir('drivers/state')
 subdir('drivers/storage/s3')
 subdir('control')
 subdir('control/web')

@@ -24,6 +24,7 @@ sources += files(
   'bench/sweep/text.c',
   'checkpoint/blob.c',
   'checkpoint/history.c',
+  'checkpoint/image.c',
   'checkpoint/ledger.c',
   'checkpoint/match.c',
   'checkpoint/part.c',

@@ -379,7 +379,8 @@ void weir_work_until(struct weir_task *task, uint64_t time);
 #define WEIR_STATE_BATCH 256
 
 // Finds the values for the keys of the first WEIR_STATE_BATCH records at most. Returns how many
-// leading ones are ready, or -1.
+// leading ones are ready, or -1. With 0, return: state is on its way from disk, and the task is
+// called again when it has come.
 int weir_state_lookup(struct weir_task *task, const struct weir_batch *batch, void **values);
 
 struct weir_state_item {
@@ -396,7 +397,7 @@ enum weir_walk {
 
 // Walks all keys: start with *cursor 0. To come back to an item that this callback or the previous
 // one was given, keep a copy of the cursor. Cursors do not survive a restore, so mark the values
-// that have been dealt with.
+// that have been dealt with. A walk may miss keys that are added during it.
 enum weir_walk
 weir_state_next(struct weir_task *task, uint64_t *cursor, struct weir_state_item *item);
 

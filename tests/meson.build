@@ -73,6 +73,9 @@ endif
 if libpq.found() and rdkafka.found()
   test_sources += files('servers/pipeline_test.c')
 endif
+if rocksdb.found()
+  test_sources += files('state/cache_test.c', 'state/jobs_test.c')
+endif
 
 subdir('fuzz')
 

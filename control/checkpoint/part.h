@@ -13,6 +13,7 @@ int part_read(
 	struct weir_bytes sections[SECTION_COUNT], struct weir_error *error);
 
 // The blobs that add up to a task's keyed state, oldest first: a full one, then the changes.
+// For state on a disk they are the files of its image instead, and the generation is their era.
 struct chain {
 	json_t *blobs;
 	uint32_t generation; // of the last

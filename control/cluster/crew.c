@@ -3,6 +3,7 @@
 #include "control/cluster/mail.h"
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
+#include "dataplane/task/state.h"
 #include "drivers/connectors/endpoint/endpoint.h"
 
 #include <stdlib.h>
@@ -221,6 +222,21 @@ static int wire_lanes(
 	return lane->combiner != NULL ? 0 : error_no_memory(error);
 }
 
+static int add_state(struct crew *crew, struct weir_task *task, struct weir_error *error) {
+	const struct job *job = crew->plan->job;
+	const struct weir_operator *op = task->info.stage->info.op;
+	struct worker *worker = task->worker;
+	uint64_t seed = 0;
+	worker->hub.config.world->random(worker->hub.config.world, &seed, sizeof(seed));
+	if (job->settings.state.backend == BACKEND_MEMORY || op->run != NULL)
+		return (task->keyed = keyed_new(op->state_size, seed, error)) != NULL ? 0 : -1;
+	uint32_t sharers = keyed_task_count(job, crew->node);
+	const struct disk_config config = {
+		op->state_size, job->settings.state.memory / sharers, sharers};
+	worker->fronts[worker->front_count++] = task;
+	return task_use_disk(task, crew->disks, config, seed, error);
+}
+
 static int add_job_task(
 	struct crew *crew, const struct weir_stage *stage, uint32_t index,
 	struct weir_error *error) {
@@ -247,12 +263,7 @@ static int add_job_task(
 		endpoint_adapt(task);
 		worker->fronts[worker->front_count++] = task;
 	}
-	if (stage->info.op->state_size == 0)
-		return 0;
-	uint64_t seed = 0;
-	worker->hub.config.world->random(worker->hub.config.world, &seed, sizeof(seed));
-	task->keyed = keyed_new(stage->info.op->state_size, seed, error);
-	return task->keyed != NULL ? 0 : -1;
+	return stage->info.op->state_size > 0 ? add_state(crew, task, error) : 0;
 }
 
 static int link_all_pairs(struct crew *crew, struct weir_error *error) {
@@ -305,6 +316,7 @@ struct crew *crew_new(
 	}
 	crew->plan = plan;
 	crew->node = node;
+	crew->disks = platform->disks;
 	crew->mail_stage = mail_stage();
 	if (assemble(crew, generation, platform, error) < 0 ||
 	    (all_pairs && link_all_pairs(crew, error) < 0)) {

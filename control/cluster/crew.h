@@ -12,6 +12,7 @@ struct crew {
 	struct hub *hubs[NODE_WORKERS_MAX];
 	struct weir_task **tasks; // the job's, by stage and index
 	uint32_t task_count;
+	struct disk_maker *disks;
 	struct weir_run run;
 	struct weir_stage mail_stage;
 	struct mailbox mail; // from other nodes

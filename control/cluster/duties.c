@@ -135,6 +135,7 @@ void duties_take_order(struct member *member, const char *type, json_t *message)
 			.restored = integer_at(json_object_get(message, "checkpoint"), "id")};
 		snprintf(member->run.id, sizeof(member->run.id), "%s", text_at(message, "run"));
 		member->attempt.crew->run = member->run;
+		writes_resume(member, json_object_get(message, "checkpoint"));
 		carry_out(member, open_work, message);
 	} else if (strcmp(type, "succeed") == 0) {
 		carry_out(member, succeed_work, message);

@@ -152,5 +152,7 @@ bool watchdog_all_halted(const struct member *member);
 bool watchdog_abandon(struct member *member);
 // writes.c: snapshots into storage.
 void writes_poll(struct member *member);
+// Lets the next checkpoint build on the files that the tasks were restored from.
+void writes_resume(struct member *member, const json_t *manifest);
 void writes_confirm(struct member *member, uint32_t checkpoint);
 void writes_free(struct attempt *attempt);

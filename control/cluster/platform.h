@@ -26,9 +26,10 @@ struct platform {
 	struct world *world;
 	struct bell *control;
 	const struct worker_seat *seats;
-	const uint8_t *key;      // or NULL
-	struct storage *storage; // NULL when checkpoints are off
-	struct mailbox finished; // chores; ring `control` after posting one
+	const uint8_t *key;       // or NULL
+	struct storage *storage;  // NULL when checkpoints are off
+	struct disk_maker *disks; // for keyed state beyond memory
+	struct mailbox finished;  // chores; ring `control` after posting one
 
 	void (*start)(struct platform *platform, struct worker *const *workers);
 	void (*stop)(struct platform *platform); // does not wait for a worker whose loan is kept

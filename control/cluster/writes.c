@@ -1,6 +1,8 @@
 // Takes the tasks' snapshots to storage, off the workers, and acknowledges them.
 #include "control/base/json.h"
 #include "control/base/text.h"
+#include "control/checkpoint/image.h"
+#include "control/checkpoint/restore.h"
 #include "control/cluster/member.h"
 #include "dataplane/base/units.h"
 
@@ -15,6 +17,7 @@ struct write_chore {
 	uint64_t started_at;
 	json_t *part;
 	json_t *keyed;
+	struct image_writer image;
 };
 
 static struct task_chains *chains_of(const struct attempt *attempt, const struct weir_task *task) {
@@ -35,6 +38,20 @@ report(struct member *member, const char *type, const struct snapshot *snapshot,
 			info->stage->info.index, "task", info->index, "body", body));
 }
 
+static void write_image(struct write_chore *write, struct blob_name name) {
+	struct chore *chore = &write->chore;
+	struct snapshot *snapshot = write->snapshot;
+	write->image.storage = chore->member->platform->storage;
+	write->image.name = name;
+	write->image.stage = snapshot->task->info.stage->info.index;
+	write->image.task = snapshot->task->info.index;
+	if (chore->result == 0)
+		chore->result = image_write(&write->image, snapshot->image, &chore->error);
+	write->keyed_size = write->image.size;
+	cache_image_release(snapshot->image);
+	snapshot->image = NULL;
+}
+
 static void write_work(struct chore *chore) {
 	struct write_chore *write = (struct write_chore *)chore;
 	struct snapshot *snapshot = write->snapshot;
@@ -45,6 +62,8 @@ static void write_work(struct chore *chore) {
 		blob_writer(storage, name, "%u-%u.part", info->stage->info.index, info->index);
 	write->part = part_write(&writer, snapshot, &chore->error);
 	chore->result = write->part != NULL ? 0 : -1;
+	if (snapshot->image != NULL)
+		write_image(write, name);
 	if (snapshot->keyed == NULL)
 		return;
 	if (chore->result == 0) {
@@ -90,7 +109,8 @@ static json_t *statistics(const struct member *member, const struct write_chore 
 		(json_int_t)timing->buffered_bytes, "last_channel", last_channel(snapshot),
 		"state_bytes",
 		(json_int_t)(part_size - in_flight_bytes(snapshot) + write->keyed_size),
-		"written_bytes", (json_int_t)(part_size + integer_at(write->keyed, "size")),
+		"written_bytes",
+		(json_int_t)(part_size + integer_at(write->keyed, "size") + write->image.written_size),
 		"in_flight_bytes", (json_int_t)in_flight_bytes(snapshot));
 }
 
@@ -99,13 +119,14 @@ static void acknowledge(struct member *member, struct write_chore *write) {
 	json_t *saved = json_pack(
 		"{sOsb}", "part", write->part, "overtook",
 		snapshot->sections[SECTION_OUTPUTS].size > 0);
-	if (write->keyed != NULL) {
+	if (write->keyed != NULL || write->image.files != NULL) {
 		struct task_chains *chains = chains_of(&member->attempt, snapshot->task);
-		json_t *blobs =
-			chain_extended(&chains->complete, write->base, json_incref(write->keyed));
+		json_t *blobs = write->keyed != NULL
+			? chain_extended(&chains->complete, write->base, json_incref(write->keyed))
+			: json_incref(write->image.files);
 		json_decref(chains->offered.blobs);
 		chains->offered = (struct chain){blobs, write->generation, snapshot->checkpoint};
-		if (json_object_set(saved, "keyed", blobs) < 0)
+		if (json_object_set(saved, write->keyed != NULL ? "keyed" : IMAGE_FIELD, blobs) < 0)
 			json_replace(&saved, NULL);
 	}
 	report(member, "ack", snapshot,
@@ -128,6 +149,8 @@ static void write_done(struct chore *chore) {
 		acknowledge(member, write);
 	json_decref(write->part);
 	json_decref(write->keyed);
+	json_decref(write->image.earlier);
+	json_decref(write->image.files);
 	snapshot_free(write->snapshot);
 	free(write);
 }
@@ -141,11 +164,14 @@ static void start_write(struct member *member, struct snapshot *snapshot) {
 	}
 	write->snapshot = snapshot;
 	write->started_at = member->now;
-	if (snapshot->keyed != NULL) {
-		if (member_job(member)->settings.checkpoint.incremental)
-			write->base = chain_base(
-				&chains_of(&member->attempt, snapshot->task)->complete,
-				snapshot->keyed);
+	bool incremental = member_job(member)->settings.checkpoint.incremental;
+	const struct chain *chain = &chains_of(&member->attempt, snapshot->task)->complete;
+	if (snapshot->image != NULL) {
+		write->generation = snapshot->image->era;
+		if (incremental && chain->generation == write->generation)
+			write->image.earlier = json_incref(chain->blobs);
+	} else if (snapshot->keyed != NULL) {
+		write->base = incremental ? chain_base(chain, snapshot->keyed) : 0;
 		write->generation = keyed_generation(snapshot->keyed);
 		write->keyed_size = keyed_full_size(snapshot->keyed);
 	}
@@ -197,6 +223,16 @@ void writes_poll(struct member *member) {
 	for (uint32_t i = 0; i < attempt->crew->worker_count; i++)
 		while ((letter = mailbox_take(&attempt->crew->workers[i]->snapshots)) != NULL)
 			sort_snapshot(member, letter);
+}
+
+void writes_resume(struct member *member, const json_t *manifest) {
+	const struct crew *crew = member->attempt.crew;
+	for (uint32_t i = 0; i < crew->task_count; i++) {
+		json_t *files = restore_own_image(manifest, crew->tasks[i]);
+		if (files != NULL)
+			member->attempt.chains[i].complete =
+				(struct chain){json_incref(files), FIRST_ERA};
+	}
 }
 
 void writes_confirm(struct member *member, uint32_t checkpoint) {

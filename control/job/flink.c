@@ -213,15 +213,19 @@ static int map_memory(struct flink *flink) {
 }
 
 static int map_backend(struct flink *flink) {
+	static const char *const backends[][2] = {
+		{"hashmap", "memory"},
+		{"filesystem", "memory"},
+		{"jobmanager", "memory"},
+		{"rocksdb", "rocksdb"}};
 	for (const char *const *key = KEYS("state.backend.type", "state.backend"); *key != NULL;
 	     key++) {
 		const struct item *item = item_get(flink->keys, *key);
-		for (const char *const *heap = KEYS("hashmap", "filesystem", "jobmanager");
-		     *heap != NULL; heap++)
+		for (size_t i = 0; i < COUNT_OF(backends); i++)
 			if (item != NULL && item->text != NULL &&
-			    strcasecmp(item->text, *heap) == 0)
+			    strcasecmp(item->text, backends[i][0]) == 0)
 				return set(
-					flink, "state.backend", "memory",
+					flink, "state.backend", backends[i][1],
 					item_remove(flink->keys, *key)->origin);
 	}
 	return 0;

@@ -5,7 +5,7 @@
 #include "drivers/host/node.h"
 
 enum idle_mode { IDLE_SLEEP, IDLE_SPIN };
-enum state_backend { BACKEND_MEMORY };
+enum state_backend { BACKEND_MEMORY, BACKEND_ROCKSDB };
 enum checkpoint_mode { MODE_AUTO, MODE_ALIGNED, MODE_UNALIGNED, MODE_AT_LEAST_ONCE };
 
 // Durations are nanoseconds and sizes bytes. Zero in a field marked "derived" leaves it to the
@@ -49,7 +49,11 @@ struct settings {
 		bool incremental;
 		int64_t tolerable_failures;
 	} checkpoint;
-	int64_t state_backend; // enum state_backend
+	struct {
+		int64_t backend; // enum state_backend
+		int64_t memory;  // for each node
+		const char *dir; // NULL for the default
+	} state;
 	struct {
 		const char *address; // NULL for off
 		uint32_t ip;         // in host byte order

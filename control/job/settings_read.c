@@ -2,6 +2,7 @@
 #include "control/job/address.h"
 #include "control/job/loader.h"
 #include "dataplane/base/error.h"
+#include "drivers/state/rocksdb.h"
 #include "drivers/storage/storage.h"
 
 #include <string.h>
@@ -61,6 +62,18 @@ static int check_checkpoint_dir(struct loader *loader) {
 	return 0;
 }
 
+static int check_state(struct loader *loader) {
+	const struct item *dir = item_get(loader->settings, "state.dir");
+	if (dir != NULL && (storage_is_url(dir->text) || strcmp(dir->text, "-") == 0))
+		return weir_reject(
+			loader->error, "%s: state.dir must be a local folder", dir->origin);
+	if (loader->job->settings.state.backend == BACKEND_ROCKSDB &&
+	    rocksdb_check(loader->error) < 0)
+		return error_prefix(
+			loader->error, "%s: state.backend", origin_of(loader, "state.backend"));
+	return 0;
+}
+
 static int read_web_address(struct loader *loader) {
 	struct settings *settings = &loader->job->settings;
 	struct address address = {0};
@@ -95,7 +108,9 @@ int settings_read(struct loader *loader) {
 			loader->error,
 			"%s: placement.page-size must be a power of two, such as 2 MiB",
 			origin_of(loader, "placement.page-size"));
-	return check_checkpoint_dir(loader) < 0 ? -1 : read_web_address(loader);
+	return check_checkpoint_dir(loader) < 0 || check_state(loader) < 0
+		? -1
+		: read_web_address(loader);
 }
 
 static bool in_memory(const struct node *node) {

@@ -3,6 +3,7 @@
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
 #include "dataplane/port/port.h"
+#include "dataplane/state/cache.h"
 #include "dataplane/wire/guard.h"
 
 #include <inttypes.h>
@@ -108,6 +109,30 @@ static int lay_out(struct plan *plan) {
 	return take_digests(plan);
 }
 
+uint32_t keyed_task_count(const struct job *job, uint32_t node) {
+	uint32_t count = 0;
+	for (const struct weir_stage *stage = job->stages; stage < job->stages + job->stage_count;
+	     stage++)
+		for (uint32_t i = 0; stage->info.op->state_size > 0 && i < stage->info.parallelism;
+		     i++)
+			count += stage->places[i].node == node;
+	return count;
+}
+
+static int check_state_memory(const struct job *job, struct weir_error *error) {
+	uint64_t most = 0;
+	for (uint32_t node = 0; node < job->node_count; node++)
+		most = max_u64(most, keyed_task_count(job, node));
+	if (job->settings.state.backend == BACKEND_MEMORY ||
+	    (uint64_t)job->settings.state.memory >= most * CACHE_MEMORY_MIN)
+		return 0;
+	return weir_reject(
+		error,
+		"state.memory must be at least %u MiB: each task with keyed state on a node needs "
+		"%u MiB",
+		(unsigned)(most * CACHE_MEMORY_MIN / MIB), (unsigned)(CACHE_MEMORY_MIN / MIB));
+}
+
 struct plan *plan_new(const struct job *job, struct weir_error *error) {
 	const struct settings *settings = &job->settings;
 	struct plan *plan = calloc(1, sizeof(*plan));
@@ -123,7 +148,8 @@ struct plan *plan_new(const struct job *job, struct weir_error *error) {
 	plan->debloat_period = settings->debloat.period != 0
 		? (uint64_t)settings->debloat.period
 		: clamp_u64(settings->debloat.target / 2, MILLISECOND, 100 * MILLISECOND);
-	if ((lay_out(plan) < 0 && error_no_memory(error) < 0) || plan_buffers(plan, error) < 0) {
+	if ((lay_out(plan) < 0 && error_no_memory(error) < 0) || plan_buffers(plan, error) < 0 ||
+	    check_state_memory(job, error) < 0) {
 		plan_free(plan);
 		return NULL;
 	}

@@ -89,3 +89,6 @@ static inline uint32_t edge_place(const struct edge *edge, uint32_t task) {
 
 uint64_t plan_node_frames(const struct plan *plan, uint32_t node);
 int plan_buffers(struct plan *plan, struct weir_error *error);
+
+// How many of the node's tasks have keyed state, and so share state.memory.
+uint32_t keyed_task_count(const struct job *job, uint32_t node);

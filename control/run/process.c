@@ -11,6 +11,7 @@
 #include "dataplane/base/log.h"
 #include "drivers/host/clock.h"
 #include "drivers/host/gauges.h"
+#include "drivers/state/rocksdb.h"
 
 #include <limits.h>
 #include <linux/membarrier.h>
@@ -36,6 +37,7 @@ struct process {
 	struct outlook outlook;
 	json_t *nic_counters;
 	uint64_t nic_counters_due;
+	struct rocksdb_maker disks;
 	struct member *member;
 	uint8_t key[KEY_FILE_KEY_SIZE];
 };
@@ -156,6 +158,8 @@ set_up(struct process *process, const struct job *job, uint32_t node, struct mem
 		.preempted = preempted,
 		.nic_counters = read_nic_counters,
 		.fence = fence_all_threads};
+	rocksdb_maker_init(&process->disks, job->settings.state.dir);
+	platform->disks = &process->disks.maker;
 	options.reply = answer_client;
 	options.context = process;
 	if ((key_file != NULL && key_file_read(key_file, process->key, error) < 0) ||
@@ -280,6 +284,7 @@ int process_run(
 		host_abandon(process->host);
 	else
 		tear_down(process);
+	rocksdb_maker_close(&process->disks);
 	desk_close(&process->desk, last_word);
 	json_decref(last_word);
 	if (!abandoned)

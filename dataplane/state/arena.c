@@ -27,6 +27,7 @@ static bool add_slab(struct arena *arena) {
 
 void *arena_take(struct arena *arena) {
 	void *page = arena->spare;
+	arena->pages_taken++;
 	if (page != NULL) {
 		arena->spare = *(void **)page;
 		return page;
@@ -38,6 +39,7 @@ void *arena_take(struct arena *arena) {
 }
 
 void arena_give(struct arena *arena, void *page) {
+	arena->pages_taken--;
 	*(void **)page = arena->spare;
 	arena->spare = page;
 }

@@ -11,6 +11,7 @@ struct arena {
 	struct buffer slabs; // pointers, to free
 	uint8_t *uncut;
 	size_t uncut_size;
+	size_t pages_taken;
 };
 
 // Not zeroed. NULL when out of memory.

@@ -174,8 +174,9 @@ static inline void guess_all(
 	}
 }
 
+// `adds` is a constant in each caller, and so costs nothing.
 static inline int
-look_up(struct keyed_state *state, const struct weir_batch batch, void **values,
+look_up(struct keyed_state *state, const struct weir_batch batch, void **values, bool adds,
         struct weir_error *error) {
 	uint32_t hashes[WEIR_STATE_BATCH];
 	struct entry *likely[WEIR_STATE_BATCH];
@@ -189,6 +190,8 @@ look_up(struct keyed_state *state, const struct weir_batch batch, void **values,
 		if (entry == NULL || entry->generation != state->generation ||
 		    !has_key(state, entry, record)) {
 			uint32_t reference = find(state, hashes[ready], &record);
+			if (reference == 0 && !adds)
+				break;
 			if (reference == 0)
 				reference = insert(state, record, hashes[ready]);
 			entry = reference ? entry_to_change(state, reference, &copies) : NULL;
@@ -210,8 +213,36 @@ __attribute__((flatten)) int keyed_lookup(
 		return look_up(
 			state,
 			(struct weir_batch){NULL, first.packed, first.count, 8, first.record_size},
-			values, error);
-	return look_up(state, first, values, error);
+			values, true, error);
+	return look_up(state, first, values, true, error);
+}
+
+__attribute__((flatten)) int keyed_lookup_known(
+	struct keyed_state *state, const struct weir_batch *batch, void **values,
+	struct weir_error *error) {
+	uint32_t count = min_u64(batch->count, WEIR_STATE_BATCH);
+	return look_up(state, weir_batch_slice(batch, 0, count), values, false, error);
+}
+
+const void *keyed_peek(const struct keyed_state *state, struct weir_record record) {
+	uint32_t reference = find(state, hash_of(state, record), &record);
+	return reference != 0 ? entry_at(state, reference)->bytes : NULL;
+}
+
+int keyed_admit(struct keyed_state *state, struct weir_record record, struct weir_error *error) {
+	uint32_t hash = hash_of(state, record);
+	if (find(state, hash, &record) != 0)
+		return 0;
+	uint32_t reference = insert(state, record, hash);
+	if (reference == 0)
+		return exhausted(state, error);
+	memcpy(entry_at(state, reference)->bytes, record.value, state->value_size);
+	return 0;
+}
+
+uint64_t keyed_footprint(const struct keyed_state *state) {
+	// The arena does not know of entries that are larger than its pages.
+	return max_u64(state->memory.pages_taken * STATE_PAGE_SIZE, state->full_size);
 }
 
 enum weir_walk keyed_next(

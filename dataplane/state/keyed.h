@@ -5,6 +5,7 @@
 // incremental checkpoint holds the changed keys and no others.
 #pragma once
 
+#include "dataplane/base/buffer.h"
 #include "dataplane/base/counter.h"
 
 #include <weir.h>
@@ -28,7 +29,22 @@ enum weir_walk keyed_next(
 // As weir_state_clear. A snapshot that is being written keeps its keys.
 int keyed_clear(struct keyed_state *state, struct weir_error *error);
 
-// There is one snapshot at a time.
+// ---- For a table in front of a disk ----
+
+// As keyed_lookup, but it stops at the first key that is new.
+int keyed_lookup_known(
+	struct keyed_state *state, const struct weir_batch *batch, void **values,
+	struct weir_error *error);
+// The key's value, or NULL. It changes nothing.
+const void *keyed_peek(const struct keyed_state *state, struct weir_record record);
+// Adds the key with its value, unless it is there. No snapshot has it before it has been looked up.
+int keyed_admit(struct keyed_state *state, struct weir_record record, struct weir_error *error);
+// The memory in use, with the pages that a snapshot holds.
+uint64_t keyed_footprint(const struct keyed_state *state);
+
+// ---- Snapshots ----
+
+// There is one at a time.
 bool keyed_can_freeze(struct keyed_state *state);
 struct keyed_snapshot *keyed_freeze(struct keyed_state *state, struct weir_error *error);
 
@@ -49,6 +65,11 @@ int keyed_write(
 	struct keyed_snapshot *snapshot, uint32_t base, keyed_sink *sink, void *context,
 	struct weir_error *error);
 void keyed_release(struct keyed_snapshot *snapshot);
+
+// One entry as keyed_write writes it. A NULL value is written as zeros.
+void keyed_entry_append(struct buffer *entries, struct weir_record record);
+// False at the end, or if `entries` is cut short.
+bool keyed_entry_take(struct weir_bytes *entries, uint32_t value_size, struct weir_record *record);
 
 // Reads what keyed_write wrote, keeping the keys that belong to `task` of `tasks`.
 int keyed_load(

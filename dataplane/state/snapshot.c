@@ -102,6 +102,23 @@ int keyed_write(
 	return result;
 }
 
+void keyed_entry_append(struct buffer *entries, struct weir_record record) {
+	buffer_append(entries, &record.key_size, sizeof(record.key_size));
+	buffer_append(entries, record.key, record.key_size);
+	uint8_t *value = buffer_extend(entries, record.value_size);
+	if (value != NULL && record.value != NULL)
+		memcpy(value, record.value, record.value_size);
+	else if (value != NULL)
+		memset(value, 0, record.value_size);
+}
+
+bool keyed_entry_take(struct weir_bytes *entries, uint32_t value_size, struct weir_record *record) {
+	record->value_size = value_size;
+	return bytes_read(entries, &record->key_size, sizeof(record->key_size)) &&
+		(record->key = bytes_take(entries, record->key_size)) != NULL &&
+		(record->value = bytes_take(entries, value_size)) != NULL;
+}
+
 static int store_all(struct keyed_state *state, struct weir_batch batch, struct weir_error *error) {
 	void *values[WEIR_STATE_BATCH];
 	while (batch.count > 0) {
@@ -123,9 +140,7 @@ int keyed_load(
 		struct weir_batch batch = {.records = records};
 		while (written.size > 0 && batch.count < WEIR_STATE_BATCH) {
 			struct weir_record *record = &records[batch.count];
-			if (!bytes_read(&written, &record->key_size, sizeof(record->key_size)) ||
-			    (record->key = bytes_take(&written, record->key_size)) == NULL ||
-			    (record->value = bytes_take(&written, state->value_size)) == NULL)
+			if (!keyed_entry_take(&written, state->value_size, record))
 				return weir_fail(
 					error, "keyed state ends in the middle of an entry");
 			batch.count +=

@@ -1,5 +1,6 @@
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
+#include "dataplane/task/state.h"
 #include "dataplane/worker/worker.h"
 
 #include <stdlib.h>
@@ -184,8 +185,7 @@ static int save_state(struct weir_task *task, struct snapshot *snapshot) {
 		&snapshot->sections[SECTION_DESCRIPTION], task->writer.description.data,
 		task->writer.description.size);
 	reader_save_descriptions(task, &snapshot->sections[SECTION_DESCRIPTIONS]);
-	if (task->keyed != NULL &&
-	    (snapshot->keyed = keyed_freeze(task->keyed, &task->error)) == NULL)
+	if (task_freeze(task, snapshot) < 0)
 		return -1;
 	task->barriers.awaits_operator = true;
 	task->saving = true;
@@ -258,7 +258,7 @@ int barrier_advance(struct weir_task *task) {
 		barriers->kind = BARRIER_UNALIGNED;
 	if (barriers->phase == BARRIER_ALIGNING &&
 	    (aligned || barriers->kind == BARRIER_UNALIGNED)) {
-		if (task->keyed != NULL && !keyed_can_freeze(task->keyed))
+		if (!task_can_freeze(task))
 			decline(task, DECLINE_BUSY);
 		else if (take_snapshot(task) < 0)
 			return -1;

@@ -7,7 +7,10 @@ void snapshot_clear(struct snapshot *snapshot) {
 		buffer_free(&snapshot->sections[section]);
 	if (snapshot->keyed != NULL)
 		keyed_release(snapshot->keyed);
+	if (snapshot->image != NULL)
+		cache_image_release(snapshot->image);
 	snapshot->keyed = NULL;
+	snapshot->image = NULL;
 }
 
 void snapshot_free(struct snapshot *snapshot) {

@@ -4,7 +4,7 @@
 
 #include "dataplane/base/buffer.h"
 #include "dataplane/base/mailbox.h"
-#include "dataplane/state/keyed.h"
+#include "dataplane/state/cache.h"
 
 enum decline {
 	DECLINE_NONE,
@@ -54,6 +54,7 @@ struct snapshot {
 	enum decline decline; // if set, there is no content
 	struct buffer sections[SECTION_COUNT];
 	struct keyed_snapshot *keyed;
+	struct cache_image *image; // in place of `keyed`
 	struct snapshot_timing timing;
 };
 

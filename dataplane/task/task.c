@@ -26,6 +26,7 @@ void task_close(struct weir_task *task) {
 void task_free(struct weir_task *task) {
 	snapshot_free(task->barriers.snapshot);
 	keyed_free(task->keyed);
+	cache_free(task->cache);
 	writer_free(&task->writer);
 	for (uint32_t i = 0; i < task->gate_count; i++)
 		buffer_free(&task->gates[i].assembly.spare);
@@ -117,23 +118,4 @@ void weir_wake_at(struct weir_task *task, uint64_t time) {
 
 void weir_work_until(struct weir_task *task, uint64_t time) {
 	task->work_until = time;
-}
-
-static int require_state(struct weir_task *task) {
-	return task->keyed != NULL ? 0 : weir_fail(&task->error, "the operator has no state_size");
-}
-
-int weir_state_lookup(struct weir_task *task, const struct weir_batch *batch, void **values) {
-	return require_state(task) < 0 ? -1
-				       : keyed_lookup(task->keyed, batch, values, &task->error);
-}
-
-enum weir_walk
-weir_state_next(struct weir_task *task, uint64_t *cursor, struct weir_state_item *item) {
-	return require_state(task) < 0 ? WEIR_WALK_FAILED
-				       : keyed_next(task->keyed, cursor, item, &task->error);
-}
-
-int weir_state_clear(struct weir_task *task) {
-	return require_state(task) < 0 ? -1 : keyed_clear(task->keyed, &task->error);
 }

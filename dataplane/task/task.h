@@ -79,6 +79,8 @@ struct weir_task {
 	uint32_t commit_asked;
 
 	struct keyed_state *keyed;
+	struct cache *cache; // in place of `keyed`
+	uint64_t resume_at;  // `work_until`, set aside while the cache waits
 	uint64_t tallies[WEIR_TALLIES];
 	struct buffer saved;            // entries for the snapshot being taken
 	struct buffer restored;         // entries that it starts from

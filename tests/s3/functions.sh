@@ -28,4 +28,11 @@ start_s3() {
 		-filer.localSocket "$PWD/filer.sock" -s3 -s3.port $((port + 3)) -s3.port.iceberg 0 \
 		-s3.localSocket "$PWD/s3.sock" -s3.config s3.json) >server/log 2>&1 &
 	eventually s3 bucket -X PUT
+	# It also makes a socket in /tmp for each gRPC port.
+	s3_sockets=("/tmp/seaweedfs-master-grpc-$((port + 10000)).sock" "/tmp/seaweedfs-volume-grpc-$((port + 10001)).sock"
+		"/tmp/seaweedfs-filer-grpc-$((port + 10002)).sock" "/tmp/seaweedfs-s3-grpc-$((port + 10003)).sock")
+}
+
+forget_s3() {
+	rm -f "${s3_sockets[@]}"
 }

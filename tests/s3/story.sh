@@ -1,34 +1,25 @@
 # shellcheck shell=bash
 # shellcheck source=tests/s3/functions.sh
 source "$SOURCE/tests/s3/functions.sh"
-# shellcheck source=tests/files/functions.sh
-source "$SOURCE/tests/files/functions.sh"
+# shellcheck source=tests/state/functions.sh
+source "$SOURCE/tests/state/functions.sh"
 
-# counting_job ROWS: counts in.csv, which has each of ROWS long keys twice, into "out".
-counting_job() {
-	seq -f '%0100.0f' "$1" >keys
-	cat <(echo key) keys keys >in.csv
-	cat >job.yaml <<-JOB
-		name: s3-test-$$
-		stages:
-		- {name: read, op: read-file, path: in.csv, key: key, rate: $1}
-		- {name: total, op: count, from: read, parallelism: 2}
-		- {name: write, op: write-file, from: total, path: out}
-		settings: {checkpoint.interval: 50ms, checkpoint.dir: "s3://bucket/a b+é=&", web.address: off}
-	JOB
+# s3_job KEYS WIDTH: a counting job that reads KEYS records a second. Rows of the key "x" keep it
+# from ending before it is stopped.
+s3_job() {
+	counting_job "$@"
+	seq 1000000 | sed 's/.*/x/' >>in.csv
+	sed -i -e 's|dir: checkpoints|dir: "s3://bucket/a b+é=\&"|; s|state.dir: work, ||' \
+		-e "s|key: key|&, rate: $1|" job.yaml
 }
 
-counts_are_right() {
-	rows_in out | cmp - <(sed 's/$/,2/' keys)
-}
-
-# has_saved BYTES
-has_saved() {
-	weir checkpoints job.yaml --json | jq -e "any(.checkpoints[]; .state_bytes >= $1)"
+finishes_right() {
+	weir run job.yaml -D stages.read.rate=100000000 "$@" 2>>log
+	rows_in out | cmp - <(sed 's/$/,2/' keys && echo x,1000000)
 }
 
 a_wrong_key_or_bucket_is_named() {
-	counting_job 10
+	s3_job 10 5
 	AWS_SECRET_ACCESS_KEY=wrong-hunter2 exits 1 weir run job.yaml 2>log
 	says log 'HTTP 403 SignatureDoesNotMatch'
 	exits 1 weir run job.yaml -D checkpoint.dir=s3://absent 2>>log
@@ -43,46 +34,47 @@ node() {
 }
 
 a_node_with_an_empty_disk_recovers() {
-	counting_job 50000
+	s3_job 20000 20
 	two_nodes
-	local a b options=(-D network.failure-timeout=2s --summary ../summary.json "$@")
+	local a b options=(-D network.failure-timeout=2s --summary ../summary.json)
+	! weir check job.yaml -D state.backend=rocksdb >/dev/null || options+=(-D state.backend=rocksdb)
 	node a "${options[@]}" && a=$!
 	node b "${options[@]}" && b=$!
 	eventually has_saved 100000
 	kill -KILL "$a"
 	wait "$a" || true
 	node a "${options[@]}" && a=$!
+	eventually grep 'going on from checkpoint' log
+	eventually weir stop job.yaml
 	wait "$a"
 	wait "$b"
 	jq -e '.restarts >= 1' summary.json
-	counts_are_right
+	finishes_right
 }
 
 # The state is above 8 MiB in one task, so it goes up in parts.
 a_savepoint_goes_through_s3() {
-	counting_job 100000
+	s3_job 12000 1000
 	weir run job.yaml --fresh -D stages.total.parallelism=1 -D checkpoint.incremental=false \
-		-D checkpoint.interval=300ms -D stages.read.rate=60000 2>log &
+		-D checkpoint.interval=300ms -D stages.read.rate=10000 2>log &
 	eventually has_saved 9000000
 	weir stop job.yaml --savepoint s3://bucket/saved | tee -a log | grep s3://bucket/saved
 	wait $!
 	s3 'bucket?list-type=2&prefix=saved%2F' | grep -qE -- '-2(&#34;|&quot;|")</ETag>'
-	weir run job.yaml --from s3://bucket/saved/ -D checkpoint.dir=local -D stages.read.rate=1000000 2>>log
-	counts_are_right
+	finishes_right --from s3://bucket/saved/ -D checkpoint.dir=local
 	exits 2 weir run job.yaml --from s3://bucket/none 2>>log
 	says log 'no savepoint at s3://bucket/none'
 }
 
 start_s3
+trap 'cat log >&2 || true; forget_s3' EXIT
 for chapter in a_wrong_key_or_bucket_is_named a_node_with_an_empty_disk_recovers a_savepoint_goes_through_s3; do
 	mkdir $chapter
 	pushd $chapter || exit
-	trap 'cat log >&2' EXIT
 	$chapter
 	weir check job.yaml --json >>log
 	popd || exit
 done
-trap - EXIT
 # Dozens of checkpoints have been pruned, no upload is left open, and no secret is written down.
 [ "$(s3_keys | grep -c /log/)" -le 4 ]
 s3 'bucket?uploads=' | exits 1 grep '<Upload>'

@@ -1,0 +1,30 @@
+// Keyed state in RocksDB. Every call blocks, and takes entries as keyed_write writes them.
+//
+// A key is stored behind its key group, so the keys of any task are one range. There is no
+// write-ahead log: after a crash the state comes from a checkpoint.
+#pragma once
+
+#include "dataplane/state/disk.h"
+
+struct database;
+
+// Makes it if the folder has none. `path` must outlive it.
+struct database *
+database_open(const char *path, const struct disk_config *config, struct weir_error *error);
+// Loses what has not been saved.
+void database_close(struct database *database);
+
+// Keeps the entries that belong to `task` of `tasks`.
+int database_put(
+	struct database *database, struct weir_bytes entries, uint32_t task, uint32_t tasks,
+	struct weir_error *error);
+// As ERRAND_FETCH.
+int database_fetch(struct database *database, struct buffer *entries, struct weir_error *error);
+
+// Starts a scan of the keys of `task` of `tasks`.
+void database_rewind(struct database *database, uint32_t task, uint32_t tasks);
+// As ERRAND_NEXT_KEYS.
+int database_scan(struct database *database, struct buffer *entries, struct weir_error *error);
+
+// Makes `folder` a copy of the database, in which the tables are hard links.
+int database_save(struct database *database, const char *folder, struct weir_error *error);
