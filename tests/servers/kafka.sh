@@ -90,8 +90,7 @@ later_partitions_are_read_whole() {
 	start_job
 	eventually has_checkpoint
 	stop_job
-	exec {mock[1]}>&-
-	wait
+	end_kafka
 	new_kafka
 	kafka topic t 3
 	for partition in 0 1 2; do

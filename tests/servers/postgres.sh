@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2119
 # shellcheck source=tests/servers/servers.sh
 source "$SOURCE/tests/servers/servers.sh"
 

@@ -51,6 +51,12 @@ new_kafka() {
 	read -r brokers <&"${mock[0]}"
 }
 
+end_kafka() {
+	local orders=${mock[1]}
+	exec {orders}>&-
+	wait
+}
+
 # kafka ORDER...: see kafka_mock.c.
 kafka() {
 	local answer
@@ -77,6 +83,7 @@ job() {
 checkpoints=(-D checkpoint.interval=30ms -D checkpoint.dir=checkpoints)
 
 # start_job OPTION...: with checkpoints, in the background.
+# shellcheck disable=SC2120
 start_job() {
 	weir run job.yaml "${checkpoints[@]}" "$@" 2>>log &
 	running=$!

@@ -25,8 +25,10 @@ static struct lot *lot_of(struct spool *spool, uint64_t checkpoint) {
 	struct lot **link = &spool->first;
 	while (*link != NULL && (*link)->checkpoint != checkpoint)
 		link = &(*link)->next;
-	if (*link == NULL && (*link = calloc(1, sizeof(**link))) != NULL)
-		(*link)->checkpoint = checkpoint;
+	if (*link == NULL && (*link = malloc(sizeof(**link))) != NULL) {
+		**link = (struct lot){.checkpoint = checkpoint, .items = spool->spare};
+		spool->spare = (struct buffer){0};
+	}
 	return *link;
 }
 
@@ -81,6 +83,8 @@ void spool_free(struct spool *spool) {
 	while (spool->first != NULL)
 		spool_retire_first(spool);
 	buffer_free(&spool->heading);
+	buffer_free(&spool->spare);
+	buffer_free(&spool->entry);
 	free(spool->target);
 }
 
@@ -110,29 +114,30 @@ int spool_seal(struct spool *spool, struct weir_task *task, uint64_t checkpoint)
 		return 0;
 	struct saved_spool head = {
 		spool->epoch, spool->committed, strlen(spool->target), spool->heading.size};
-	struct buffer entry = {0};
-	buffer_append(&entry, &head, sizeof(head));
-	buffer_append(&entry, spool->target, head.target_size);
-	buffer_append(&entry, spool->heading.data, head.heading_size);
+	struct buffer *entry = &spool->entry;
+	entry->size = 0;
+	buffer_append(entry, &head, sizeof(head));
+	buffer_append(entry, spool->target, head.target_size);
+	buffer_append(entry, spool->heading.data, head.heading_size);
 	for (const struct lot *lot = spool->first; lot != NULL; lot = lot->next) {
 		struct saved_lot saved = {lot->checkpoint, lot->items.size};
-		buffer_append(&entry, &saved, sizeof(saved));
-		buffer_append(&entry, lot->items.data, lot->items.size);
+		buffer_append(entry, &saved, sizeof(saved));
+		buffer_append(entry, lot->items.data, lot->items.size);
 	}
-	int result = entry.failed ? error_no_memory(weir_task_error(task))
-				  : weir_save(task, spool->writer, buffer_bytes(&entry));
-	buffer_free(&entry);
-	return result;
+	return entry->failed ? error_no_memory(weir_task_error(task))
+			     : weir_save(task, spool->writer, buffer_bytes(entry));
 }
 
 void spool_empty_first(struct spool *spool) {
 	spool->size -= spool->first->items.size;
-	buffer_free(&spool->first->items);
+	spool->first->items.size = 0;
 }
 
 void spool_retire_first(struct spool *spool) {
 	struct lot *lot = spool->first;
 	spool_empty_first(spool);
+	buffer_free(&spool->spare);
+	spool->spare = lot->items;
 	spool->committed = lot->checkpoint;
 	spool->first = lot->next;
 	free(lot);

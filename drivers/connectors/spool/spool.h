@@ -30,6 +30,9 @@ struct spool {
 	struct buffer heading; // what the items hold, in the sink's own terms
 	struct lot *first;     // the oldest
 	size_t size;
+	// Kept for reuse: faulting in fresh pages costs more than filling them.
+	struct buffer spare;
+	struct buffer entry;
 };
 
 // Finishes a restored spool's lots. Returns 0, WEIR_CLOSED or -1.
@@ -47,7 +50,7 @@ uint8_t *spool_add(struct spool *spool, size_t size);
 bool spool_next_item(struct weir_bytes *items, struct weir_bytes *item);
 // At a barrier: closes the open lot, and saves all lots if the job has checkpoints.
 int spool_seal(struct spool *spool, struct weir_task *task, uint64_t checkpoint);
-// Frees the first lot's items, but keeps the lot.
+// Drops the first lot's items, but keeps the lot.
 void spool_empty_first(struct spool *spool);
 // Says that the first lot is in the target, and drops it.
 void spool_retire_first(struct spool *spool);
