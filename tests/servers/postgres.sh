@@ -47,6 +47,10 @@ mistakes_are_named() {
 	sed -i '$s/.*/17,2/' in.csv
 	refused 1 "row '17,2'.*duplicate key.*\(id\)=\(17\)" -D checkpoint.dir=checkpoints
 	answers 'SELECT count(*) FROM t' 0
+	# With no checkpoint due and no second row, only the interval sends the first.
+	printf 'id,amount\nx,1\n' >slow.csv
+	seq -f %.0f,1 2 >>slow.csv
+	refused 1 "row 'x,1'" -D stages.read.path=slow.csv -D stages.read.rate=0.001 -D stages.write.interval=10ms
 	refused 2 "has no table 'u'" -D stages.write.table=u
 	sed -i 1s/amount/amuont/ in.csv
 	refused 2 "no column 'amuont'; the nearest is 'amount'"

@@ -7,6 +7,7 @@
 #include "drivers/connectors/spool/retry.h"
 #include "drivers/host/clock.h"
 
+#include <poll.h>
 #include <string.h>
 
 #define BATCH_SIZE_MAX MIB
@@ -149,15 +150,27 @@ static int on_event(struct writer *writer, const struct weir_event *event) {
 	}
 }
 
+// The descriptor also becomes readable when the endpoint closes.
+static int await_event(struct weir_endpoint *endpoint, uint64_t timeout) {
+	struct pollfd events = {weir_endpoint_fd(endpoint), POLLIN};
+	struct timespec span = clock_span(timeout);
+	ppoll(&events, 1, &span, NULL);
+	return 0;
+}
+
 static int receive(struct writer *writer) {
+	struct weir_endpoint *endpoint = writer->session.endpoint;
+	weir_set_blocking(endpoint, false);
 	int result = 0;
 	while (result == 0) {
 		struct weir_event event;
 		uint64_t now = clock_now();
 		if (now >= writer->batch_due)
 			result = end_batch(writer, true);
-		else if ((result = weir_receive(writer->session.endpoint, &event)) == 0)
+		else if ((result = weir_receive(endpoint, &event)) == 0)
 			result = on_event(writer, &event);
+		else if (result == WEIR_AGAIN)
+			result = await_event(endpoint, writer->batch_due - now);
 	}
 	return result;
 }
