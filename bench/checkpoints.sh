@@ -39,14 +39,19 @@ state() {
 	large_state 10000000 10000000
 }
 
+last_checkpoint() {
+	{ tail -qn +2 checkpoints/*/log/???????????? || true; } 2>/dev/null |
+		jq -s 'map(.checkpoint.id // 0) | max // 0'
+}
+
+passed() {
+	[ "$(last_checkpoint)" -gt "$1" ]
+}
+
 # From starting the killed node again to a complete checkpoint, which has passed every channel.
 recovery() {
 	local options=("${stored[@]}" -D checkpoint.interval=10ms) victim survivor start
 	memif_job 'name: make, op: generate, rate: 1000000' 'name: check, op: verify, from: make, exchange: hash'
-	last_checkpoint() {
-		tail -qn +2 checkpoints/*/log/???????????? 2>/dev/null | jq -s 'map(.checkpoint.id // 0) | max // 0' || echo 0
-	}
-	passed() { [ "$(last_checkpoint | head -1)" -gt "$1" ]; }
 	for names in 'a b' 'b a'; do
 		rm -rf checkpoints
 		weir run job.yaml --node "${names% *}" "${options[@]}" 2>/dev/null &
@@ -64,11 +69,11 @@ recovery() {
 			victim=$!
 			eventually passed "$before"
 			echo "[$start, $EPOCHREALTIME]"
-		done >times
+		done >spans
 		kill $survivor
 		wait $survivor $victim
 		statistics "map((.[1] - .[0]) * 1000 | round) |
-			\"node ${names#* } killed: flowing again after \(median) ms, at most \(max) ms\"" <times
+			\"node ${names#* } killed: flowing again after \(median) ms, at most \(max) ms\"" <spans
 	done
 }
 

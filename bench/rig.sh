@@ -78,14 +78,15 @@ run_for() {
 	jq -e 'select(.status == "stopped" or (.error | startswith("stopped")))' summary.json || cat log >&2
 }
 
+rate_pair() {
+	for options in "$@"; do
+		rm -rf checkpoints
+		# shellcheck disable=SC2086
+		rate weir bench exchange --json --seconds "$seconds" $options
+	done | jq -sc .
+}
+
 # cost OPTIONS OPTIONS: the rate of the exchange with the second options, over that with the first.
 cost() {
-	pair() {
-		rm -rf checkpoints
-		for options in "$1" "$2"; do
-			# shellcheck disable=SC2086
-			rate weir bench exchange --json --seconds "$seconds" $options
-		done | jq -sc .
-	}
-	repeat pair "$1" "$2" | statistics 'map(.[1] / .[0]) | median | places(3)'
+	repeat rate_pair "$1" "$2" | statistics 'map(.[1] / .[0]) | median | places(3)'
 }

@@ -60,6 +60,7 @@ static int deal_part(
 	uint32_t tasks = stage->info.parallelism;
 	struct weir_task *task = NULL;
 	struct weir_bytes entries = sections[SECTION_ENTRIES];
+	assert(tasks > 0);
 	bool pooled = (stage->traits & WEIR_POOLS_ENTRIES) && old_count != tasks;
 	for (struct weir_entry entry; entry_take(&entries, &entry);)
 		for (uint32_t index = pooled ? 0 : entry.id % tasks; index < tasks;

@@ -138,6 +138,7 @@ static struct gate *add_gate(
 
 static int add_mail_task(struct crew *crew, uint32_t peer, struct weir_error *error) {
 	struct worker *worker = crew->workers[0];
+	assert(worker != NULL);
 	uint32_t own_index = worker->task_count;
 	uint32_t peer_index = peer == 0 ? crew->node - 1 : 0;
 	const struct task_shape shape = {&crew->mail_stage,
@@ -191,6 +192,7 @@ static int wire_lanes(
 	struct writer *writer = &task->writer;
 	uint32_t index = task->info.index;
 	uint32_t width = edge_width(edge, edge->to);
+	assert(width > 0);
 	for (uint32_t place = 0; place < width; place++) {
 		uint32_t peer = edge_peer(edge, index, place);
 		struct link *link = link_to(crew, task->worker, edge->to->places[peer], error);

@@ -99,6 +99,9 @@ static json_t *statistics(const struct member *member, const struct write_chore 
 	const struct snapshot_timing *timing = &snapshot->timing;
 	uint64_t triggered_at = min_u64(member->attempt.triggered_at, timing->first_seen);
 	uint64_t part_size = integer_at(write->part, "size");
+	uint64_t written_size =
+		part_size + integer_at(write->keyed, "size") + write->image.written_size;
+	uint64_t state_size = part_size - in_flight_bytes(snapshot) + write->keyed_size;
 	return json_pack(
 		"{sbsososososososIsosIsIsI}", "unaligned", timing->unaligned, "start_delay_ms",
 		json_milliseconds(timing->first_seen - triggered_at), "alignment_ms",
@@ -107,11 +110,8 @@ static json_t *statistics(const struct member *member, const struct write_chore 
 		"operator_ms", json_milliseconds(timing->operator_time), "storage_ms",
 		json_milliseconds(member->now - write->started_at), "buffered_bytes",
 		(json_int_t)timing->buffered_bytes, "last_channel", last_channel(snapshot),
-		"state_bytes",
-		(json_int_t)(part_size - in_flight_bytes(snapshot) + write->keyed_size),
-		"written_bytes",
-		(json_int_t)(part_size + integer_at(write->keyed, "size") + write->image.written_size),
-		"in_flight_bytes", (json_int_t)in_flight_bytes(snapshot));
+		"state_bytes", state_size, "written_bytes", written_size, "in_flight_bytes",
+		in_flight_bytes(snapshot));
 }
 
 static void acknowledge(struct member *member, struct write_chore *write) {

@@ -51,7 +51,9 @@ static inline struct list *list_pop(struct list *list) {
 	if (list_empty(list))
 		return NULL;
 	struct list *node = list->next;
-	list_remove(node);
+	list->next = node->next;
+	list->next->previous = list;
+	list_init(node);
 	return node;
 }
 

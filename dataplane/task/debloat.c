@@ -13,7 +13,7 @@
 
 static struct allowance allowance_for(uint64_t bytes, uint64_t record_size, uint32_t payload_max) {
 	uint64_t fill = clamp_u64(bytes / FRAMES_PER_LIMIT, 1, payload_max);
-	uint64_t frame = clamp_u64(record_size, fill, payload_max);
+	uint64_t frame = max_u64(clamp_u64(record_size, fill, payload_max), 1);
 	return (struct allowance){fill, clamp_u64(bytes / WINDOW_DIVISOR / frame, 1, UINT16_MAX)};
 }
 

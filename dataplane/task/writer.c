@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define SPILL_BYTES (16 * KIB) // unless a single record is larger
+#define SPILL_BYTES (16 * KIB)
 
 static uint64_t record_size(struct weir_record record) {
 	return (uint64_t)record.key_size + record.value_size;
@@ -233,8 +233,7 @@ int task_check_batch(struct weir_task *task, const struct weir_batch *batch) {
 	return weir_fail(
 		&task->error,
 		"a batch needs `records`, or `packed` and a record_size that is above 0 and holds "
-		"the "
-		"key");
+	        "the key");
 }
 
 __attribute__((cold)) static int misplaced(struct weir_task *task, const char *call) {
@@ -252,12 +251,25 @@ static inline int require_output(struct weir_task *task, const char *call) {
 		: misplaced(task, call);
 }
 
+// How much goes through the spill at once, unless one record is larger. An aligned barrier waits
+// for the spill, so where a channel is debloated that is one frame's worth.
+static uint64_t spill_room(const struct writer *writer) {
+	uint64_t room = SPILL_BYTES;
+	for (uint32_t i = 0; i < writer->lane_count; i++) {
+		const struct lane *lane = &writer->lanes[i];
+		uint32_t fill = writer->output.channels[lane->first + lane->next].credit.fill;
+		if (fill < writer->output.payload_max)
+			room = min_u64(room, max_u64(fill, 1));
+	}
+	return room;
+}
+
 // The leading records that may go through the spill together, or -1.
 static int spill_load_size(struct weir_task *task, const struct weir_batch *batch) {
 	uint32_t most = task->writer.lane_count == 1 ? 1 : min_u64(batch->count, SPILL_RECORDS);
 	uint64_t bytes = 0;
 	uint32_t count = 0;
-	for (; count < most && bytes < SPILL_BYTES; count++) {
+	for (uint64_t room = spill_room(&task->writer); count < most && bytes < room; count++) {
 		uint64_t size = record_size(weir_batch_at(batch, count));
 		if (task_check_size(task, size) < 0)
 			return -1;
@@ -296,7 +308,7 @@ int weir_emit(struct weir_task *task, const struct weir_batch *batch) {
 // Stages packed records in the spill, which the next call or the end of the turn drains.
 static int reserve_in_spill(struct weir_task *task, struct weir_batch keys, uint8_t **values) {
 	struct spill *spill = &task->writer.spill;
-	keys.count = clamp_u64(SPILL_BYTES / keys.record_size, 1, keys.count);
+	keys.count = clamp_u64(spill_room(&task->writer) / keys.record_size, 1, keys.count);
 	spill->bytes.size = 0;
 	uint8_t *to = buffer_extend(&spill->bytes, (size_t)keys.count * keys.record_size);
 	if (to == NULL)

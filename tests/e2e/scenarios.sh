@@ -61,7 +61,7 @@ flights_add_up_everywhere() {
 	local job=("name: read, op: read-file, path: '$PWD/flights.csv', key: origin, value: count"
 		'name: total, op: sum, from: read, parallelism: 6'
 		'name: write, op: write-file, from: total, path: out')
-	cp "$DATA/flights-airport.csv" flights.csv
+	cp "${DATA:?}/flights-airport.csv" flights.csv
 	mawk -F, 'NR > 1 { sum[$1] += $3 } END { for (key in sum) print key "," sum[key] }' flights.csv |
 		LC_ALL=C sort >wanted
 	check() { rows_in out | cmp - wanted && test -e out/_SUCCESS && rm -r out; }
@@ -172,6 +172,7 @@ a_full_disk_on_one_node_ends_them_all() {
 	sales 100000 >in.csv
 	mkdir out
 	local_job 3 'name: read, op: read-file, path: in.csv' 'name: write, op: write-file, from: read, path: out, nodes: [n2]'
+	# shellcheck disable=SC2016
 	exits 1 unshare --mount sh -c 'mount -t tmpfs -o size=64k none out && weir run job.yaml; status=$?
 		ls -A out >left; exit $status' 2>log
 	for node in n0 n1 n2; do says log "\[$node\].*No space left on device.*on node n2"; done
@@ -227,6 +228,7 @@ checkpointed=(-D checkpoint.dir=checkpoints -D checkpoint.interval=20ms)
 full_speed=(-D stages.slow.delay=0s -D stages.later.delay=0s)
 
 make_sales() {
+	# shellcheck disable=SC2016
 	sales "$1" | tail -n +2 | split -n r/4 --filter='{ echo id,shop,amount; cat; } >$FILE.csv' - in-
 }
 
@@ -317,7 +319,7 @@ a_paused_node_is_fenced() {
 	start_nodes "${options[@]}"
 	eventually has_committed
 	for name in n1 n0; do
-		kill -STOP "${node_pid[$name]}"
+		kill -STOP "${node_pid[$name]:?}"
 		sleep 0.5
 		kill -CONT "${node_pid[$name]}"
 		sleep 0.3

@@ -56,7 +56,7 @@ static void check_incast(uint32_t senders, double gigabits, uint64_t buffer, uin
 	double fairness = sum * sum / (senders * squares);
 	cr_log_info(
 		"%u into 1 at %g Gb/s, %lu KiB buffer: %.1f%% full, %.2f%% resent, Jain's index "
-	        "%.4f",
+		"%.4f",
 		senders, gigabits, buffer / KIB, filled * 100, resent * 100, fairness);
 	cr_expect(
 		filled >= 0.9 && resent < 0.02 && fairness >= 0.95,
@@ -191,4 +191,22 @@ Test(flow, debloating_follows_a_hundredfold_change_within_a_second) {
 		cr_expect_geq(busy, 0.95, "case %zu", i);
 		sim_free(sim);
 	}
+}
+
+Test(flow, a_source_with_several_outputs_does_not_hold_up_an_aligned_barrier) {
+	struct sim *sim =
+		sim_new(sim_calm(1), 2, 1,
+	                "{name: make, op: generate, record-size: 16, nodes: [n0]}, {name: slow, "
+	                "op: pace, nodes: [n1], from: make},"
+	                "{name: quick, op: discard, from: make}",
+	                "checkpoint.dir: dir, checkpoint.interval: 200ms, checkpoint.mode: aligned",
+	                pacers);
+	pace_delay = MILLISECOND;
+	sim_start_all(sim);
+	sim_run(sim, SECOND);
+	const json_t *latest = json_array_get(sim->nodes[0].member->history, 3);
+	cr_assert(
+		text_at_is(latest, "status", "COMPLETED") && number_at(latest, "duration_ms") < 25,
+		"%s", json_dumps(latest, 0));
+	sim_free(sim);
 }
