@@ -58,6 +58,7 @@ static int deal_part(
 	struct restore *restore, const struct weir_stage *stage, uint32_t old, uint32_t old_count) {
 	const struct weir_bytes *sections = restore->sections;
 	uint32_t tasks = stage->info.parallelism;
+	uint32_t successor = old % tasks;
 	struct weir_task *task = NULL;
 	struct weir_bytes entries = sections[SECTION_ENTRIES];
 	assert(tasks > 0);
@@ -71,7 +72,7 @@ static int deal_part(
 		if ((task = local_task(restore->crew, stage->info.index, index)) != NULL &&
 		    weir_describe(task, sections[SECTION_DESCRIPTION]) < 0)
 			return error_no_memory(restore->error);
-	if ((task = local_task(restore->crew, stage->info.index, old % tasks)) == NULL)
+	if ((task = local_task(restore->crew, stage->info.index, successor)) == NULL)
 		return 0;
 	add_totals(task, sections[SECTION_TOTALS]);
 	if (restore->same_shape &&

@@ -68,7 +68,7 @@ static int end_callback(void) {
 
 // With `gives_up`, it drops the rest of the batch, some of whose keys will have been fetched.
 static int add_some(bool gives_up) {
-	uint32_t numbers[600];
+	uint32_t numbers[600] = {0};
 	struct weir_record records[COUNT_OF(numbers)];
 	struct weir_batch batch = {records, .count = 1 + below(COUNT_OF(numbers))};
 	for (uint32_t i = 0; i < batch.count; i++)
@@ -78,7 +78,7 @@ static int add_some(bool gives_up) {
 		struct weir_batch rest = weir_batch_slice(&batch, done, batch.count - done);
 		int ready = cache_lookup(cache, &rest, values, &error);
 		must(ready);
-		for (int i = 0; i < ready; i++, done++)
+		for (int i = 0; i < ready && done < batch.count; i++, done++)
 			if (++*(uint64_t *)values[i] != ++model[numbers[done]])
 				cr_assert_fail("key %u has a wrong value", numbers[done]);
 		if (end_callback() < 0)
