@@ -57,7 +57,7 @@ static void *run_node(void *argument) {
 		.context = job,
 	};
 	int result = process_run(job->job, job->node, &options, &job->error);
-	if (result != job->result)
+	if (result != job->result) // else the program may be reading it already
 		job->result = result;
 	dock_shut(job->dock);
 	return NULL;
@@ -121,8 +121,6 @@ prepare(struct weir_job *job, const struct weir_job_config *config, struct weir_
 }
 
 static void dispose(struct weir_job *job) {
-	if (job->job != NULL && job_is_abandoned(job->job))
-		return;
 	dock_free(job->dock);
 	job_free(job->job);
 	free(job->from);
@@ -170,7 +168,8 @@ void weir_job_free(struct weir_job *job) {
 	dock_await_shut(job->dock, -1);
 	dock_recall(job->dock);
 	pthread_join(job->thread, NULL);
-	dispose(job);
+	if (!job_is_abandoned(job->job))
+		dispose(job);
 }
 
 const struct weir_stage *weir_job_stage(const struct weir_job *job, const char *name) {

@@ -25,13 +25,13 @@ check_library() {
 
 check_manual() {
 	for page in weir.1 weir-job.5 libweir.3; do
-		LC_ALL=C MANWIDTH=200 man --warnings -l "$(found $page)" >$page 2>warnings
+		LC_ALL=C MANWIDTH=200 man --warnings -l "$(found $page)" >"$page.txt" 2>warnings
 		cmp warnings /dev/null
 	done
-	says weir.1 'weir savepoint JOB DIR'
-	says weir.1 '--summary'
-	says weir-job.5 'worker.block-timeout'
-	says weir-job.5 'record-size'
+	says weir.1.txt 'weir savepoint JOB DIR'
+	says weir.1.txt '--summary'
+	says weir-job.5.txt 'worker.block-timeout'
+	says weir-job.5.txt 'record-size'
 }
 
 # completes WANTED WORD...

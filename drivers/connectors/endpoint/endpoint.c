@@ -110,7 +110,8 @@ int endpoint_open(struct weir_endpoint *endpoint) {
 	struct weir_error *error = &endpoint->task->error;
 	if (face->op->run == NULL)
 		return dock_offer(face->info.stage->dock, endpoint, error);
-	endpoint->opened = endpoint->claimed = true;
+	endpoint->opened = true;
+	endpoint->claimed = true;
 	face->saving = endpoint->is_source;
 	if (face->op->open != NULL && face->op->open(face) < 0) {
 		*error = face->error;

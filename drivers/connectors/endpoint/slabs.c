@@ -20,6 +20,20 @@ static uint32_t stock_count(const struct weir_endpoint *endpoint) {
 	return STOCK_BYTES / endpoint->payload_max;
 }
 
+// Where records are long, the other core has touched little but their starts, too far apart for the
+// CPU to foresee. Asking for those lines together is faster than missing on them one by one.
+static inline void fetch_starts(struct piece piece, bool to_write) {
+	const uint8_t *bytes = piece.bytes.data;
+	uint32_t size = piece.shape.record_size;
+	for (size_t at = 0; size >= 4 * RTE_CACHE_LINE_SIZE && at < piece.bytes.size; at += size) {
+		if (to_write) // and the next line, which a read brings along
+			__asm__("prefetchw %0; prefetchw %1" ::"m"(bytes[at]),
+			        "m"(bytes[at + RTE_CACHE_LINE_SIZE]));
+		else
+			__builtin_prefetch(bytes + at);
+	}
+}
+
 // ---- On a source's thread ----
 
 static uint32_t count_records(struct piece piece) {
@@ -56,6 +70,10 @@ static bool renew(struct output *output, uint32_t channel, struct wire_shape sha
 		return false;
 	struct slab *slab = &crate_slabs(crate)[crate->filled++];
 	uint8_t *payload = (uint8_t *)slab->piece.bytes.data;
+	if (crate->filled < crate_slab_count(crate))
+		fetch_starts(
+			(struct piece){shape, {slab[1].piece.bytes.data, output->payload_max}},
+			true);
 	slab->piece.shape = shape;
 	slab->channel = channel;
 	endpoint->open_slabs[channel] = crate->filled;
@@ -136,6 +154,7 @@ bool slabs_send(struct weir_endpoint *endpoint) {
 			output_trade(output, slab->channel, slab->mbuf, slab->piece);
 		if (empty == NULL)
 			return true;
+		fetch_starts(slab->piece, false);
 		counter_add(&task->counters.records_out, slab->records);
 		hold(slab, empty);
 		cursor->slabs++;
@@ -168,19 +187,9 @@ void slabs_retain(struct input_channel *channel, const struct slab *slab) {
 		rte_mbuf_refcnt_update(slab->mbuf, 1);
 }
 
-// The thread's cache has at least the start of each record, and the frame is the next to be filled.
-// Claiming those lines together is faster than missing on them one by one.
-static void reclaim_lines(struct piece piece) {
-	const uint8_t *bytes = piece.bytes.data;
-	uint32_t size = piece.shape.record_size;
-	for (size_t at = 0; size >= 4 * RTE_CACHE_LINE_SIZE && at < piece.bytes.size; at += size)
-		__asm__("prefetchw %0; prefetchw %1" ::"m"(bytes[at]),
-		        "m"(bytes[at + RTE_CACHE_LINE_SIZE]));
-}
-
 void slabs_release(struct crate *crate) {
 	for (uint32_t i = 0; i < crate->filled; i++) {
-		reclaim_lines(crate_slabs(crate)[i].piece);
+		fetch_starts(crate_slabs(crate)[i].piece, true); // it is the next to be filled
 		rte_pktmbuf_free(crate_slabs(crate)[i].mbuf);
 	}
 	crate->slabs.size = 0;
