@@ -3,7 +3,7 @@ project(
   'c',
   version: '0.1.0',
   meson_version: '>= 1.0',
-  default_options: ['c_std=gnu11', 'optimization=3', 'debug=true', 'warning_level=2'],
+  default_options: ['c_std=gnu11', 'libdir=lib', 'optimization=3', 'debug=true', 'warning_level=2'],
 )
 
 cc = meson.get_compiler('c')
