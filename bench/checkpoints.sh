@@ -39,15 +39,6 @@ state() {
 	large_state 10000000 10000000
 }
 
-last_checkpoint() {
-	{ tail -qn +2 checkpoints/*/log/???????????? || true; } 2>/dev/null |
-		jq -s 'map(.checkpoint.id // 0) | max // 0'
-}
-
-passed() {
-	[ "$(last_checkpoint)" -gt "$1" ]
-}
-
 # From starting the killed node again to a complete checkpoint, which has passed every channel.
 recovery() {
 	local options=("${stored[@]}" -D checkpoint.interval=10ms) victim survivor start
@@ -59,15 +50,15 @@ recovery() {
 		weir run job.yaml --node "${names#* }" "${options[@]}" 2>/dev/null &
 		victim=$!
 		for _ in $(seq "$rounds"); do
-			eventually passed 0
+			eventually log_has_passed .checkpoint.id 0
 			kill -9 $victim
 			wait $victim 2>/dev/null || true
 			sleep 0.2
 			local before
-			before=$(last_checkpoint) start=$EPOCHREALTIME
+			before=$(logged .checkpoint.id) start=$EPOCHREALTIME
 			weir run job.yaml --node "${names#* }" "${options[@]}" 2>/dev/null &
 			victim=$!
-			eventually passed "$before"
+			eventually log_has_passed .checkpoint.id "$before"
 			echo "[$start, $EPOCHREALTIME]"
 		done >spans
 		kill $survivor

@@ -256,15 +256,19 @@ random_kills() {
 	eventually has_committed
 	for _ in $(seq "$kills"); do
 		local name=n$((RANDOM % 3))
-		sleep "$((RANDOM % 450))e-3"
+		sleep "$((RANDOM % 250))e-3"
 		kill_node "$name"
+		local epoch
+		epoch=$(logged .epoch)
 		start_node "$name" "${options[@]}"
+		# The next kill comes once the nodes have met again, or at any time before.
+		[ $((RANDOM % 3)) = 0 ] || eventually log_has_passed .epoch "$epoch"
 	done
 	for name in $(node_names); do kill_node "$name"; done
 	echo "$(cat rows/part-* | wc -l) rows in $(find rows -name 'part-*' | wc -l) parts before the last start"
 	run_nodes "${options[@]}" "${full_speed[@]}"
 	sales_are_exact
-	summary '.restarts > 1'
+	summary ".restarts >= $kills / 3"
 	jq -c '{restarts, resent: .network.frames_resent}' summary.json
 	run_nodes "${options[@]}" "${full_speed[@]}"
 	says n0.log 'already finished'

@@ -72,3 +72,14 @@ kill_node() {
 bottleneck() {
 	on switch tc qdisc replace dev "to-$1" root tbf rate "$2" burst 16kb limit "$3"
 }
+
+# logged FILTER: the highest such number in the records under checkpoints/, or 0.
+logged() {
+	{ awk 'FNR > 1' checkpoints/*/log/???????????? || true; } 2>/dev/null |
+		jq -s "map($1 // 0) | max // 0"
+}
+
+# log_has_passed FILTER NUMBER
+log_has_passed() {
+	[ "$(logged "$1")" -gt "$2" ]
+}
