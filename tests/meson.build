@@ -13,6 +13,7 @@ test_sources = files(
   'e2e/scenarios_test.c',
   'files/aggregation_test.c',
   'files/csv_scan_test.c',
+  'files/folder_test.c',
   'files/jobs_test.c',
   'files/number_test.c',
   'files/read_test.c',

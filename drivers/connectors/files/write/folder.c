@@ -17,6 +17,9 @@
 
 #define PART "part-"
 #define DRAFT ".part-"
+// Beyond any task's. The last checkpoint still names drafts that have since been committed, and a
+// restore would take a file under such a name for a second copy.
+#define PUBLISHED_SEQUENCE (UINT64_C(1) << 63)
 
 struct file_name
 part_name(const struct author *author, uint64_t checkpoint, const char *extension) {
@@ -214,7 +217,7 @@ static int
 publish(const struct folder *folder, const struct author *author, const struct file_name *name,
         struct weir_bytes bytes, struct weir_error *error) {
 	struct file_name draft;
-	uint64_t sequence = 0;
+	uint64_t sequence = PUBLISHED_SEQUENCE;
 	int fd = folder_draft(folder, author, &sequence, &draft, error);
 	if (fd < 0)
 		return -1;
@@ -236,21 +239,26 @@ is_part(const struct folder *folder, const char *name, const struct weir_run *ru
 	return starts_with(name, PART);
 }
 
+int folder_check_alone(
+	const struct folder *folder, const struct weir_run *run, struct weir_error *error) {
+	struct weir_run whole = *run;
+	whole.restored = UINT64_MAX;
+	return folder_check(folder, &whole, error);
+}
+
 int folder_succeed(
 	const struct folder *folder, const struct author *author, struct weir_bytes header,
 	struct weir_error *error) {
-	// A second job may have been started on the same empty folder.
-	struct weir_run whole = *author->run;
-	whole.restored = UINT64_MAX;
-	if (folder_check(folder, &whole, error) < 0 || folder_sweep(folder, &whole, error) < 0)
+	const struct weir_run *run = author->run;
+	if (folder_check_alone(folder, run, error) < 0 || folder_sweep(folder, run, error) < 0)
 		return -1;
-	int has_parts = each_name(folder, is_part, &whole, error);
+	int has_parts = each_name(folder, is_part, run, error);
 	if (has_parts < 0)
 		return -1;
-	struct file_name only = part_name(&(struct author){&whole, author->stage, 0}, 0, ".csv");
+	struct file_name only = part_name(&(struct author){run, author->stage, 0}, 0, ".csv");
 	if (!has_parts && header.size > 0 && publish(folder, author, &only, header, error) < 0)
 		return -1;
-	char line[sizeof(whole.id) + 1];
-	snprintf(line, sizeof(line), "%s\n", whole.id);
+	char line[sizeof(run->id) + 1];
+	snprintf(line, sizeof(line), "%s\n", run->id);
 	return publish(folder, author, &(struct file_name){SUCCESS_FILE}, text_of(line), error);
 }

@@ -38,6 +38,9 @@ int folder_fail(
 
 // Rejects a folder with another run's results, or with this run's from after `run->restored`.
 int folder_check(const struct folder *folder, const struct weir_run *run, struct weir_error *error);
+// Rejects only another run's: a second job may have been started on the same empty folder.
+int folder_check_alone(
+	const struct folder *folder, const struct weir_run *run, struct weir_error *error);
 // Removes the drafts of the run's earlier epochs. Their pending commits must have been finished.
 int folder_sweep(const struct folder *folder, const struct weir_run *run, struct weir_error *error);
 

@@ -139,6 +139,10 @@ int parts_commit(struct parts *parts, uint64_t checkpoint) {
 	size_t done = 0;
 	for (; done < count && files[done].checkpoint <= checkpoint; done++) {
 		const struct pending *file = &files[done];
+		if (!parts->has_committed &&
+		    folder_check_alone(&parts->folder, parts->author.run, error) < 0)
+			return -1;
+		parts->has_committed = true;
 		int found = folder_commit(&parts->folder, &file->draft, &file->part, error);
 		if (found <= 0)
 			return found < 0 ? -1 : fail_lost(parts, file);
