@@ -6,10 +6,12 @@
 #include "control/job/value.h"
 #include "dataplane/base/error.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define LIST_COMMAND(name) &(name),
 static const struct command *const commands[] = {COMMANDS(LIST_COMMAND) NULL};
@@ -81,7 +83,16 @@ static int dispatch(
 	return arguments->command->run(arguments, error);
 }
 
+// Otherwise the next file to be opened would get the number, and with it our records or messages.
+// Opened the wrong way round, the stand-in fails as the closed descriptor would.
+static void hold_standard_descriptors(void) {
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+}
+
 int weir_main(int argc, char *const *argv, const struct weir_operator *const *operators) {
+	hold_standard_descriptors();
 	// A closed pipe is an error to report, like any other failed write.
 	signal(SIGPIPE, SIG_IGN);
 	struct weir_error error = {WEIR_FAILED};
