@@ -3,10 +3,22 @@
 #include "control/base/text.h"
 #include "control/cli/commands.h"
 #include "control/run/desk.h"
+#include "dataplane/wire/wire.h"
 #include "drivers/storage/storage.h"
 
 #include <stdlib.h>
 #include <unistd.h>
+
+// Another user's stop may have come first. A farewell from another node may have been cut short.
+static bool was_saved_in(const char *farewell, const char *path) {
+	static const char lead[] = "savepoint in ";
+	const char *found = strstr(farewell, lead);
+	if (found == NULL)
+		return false;
+	found += strlen(lead);
+	bool cut = strlen(farewell) == sizeof((struct wire_close){0}.text) - 1;
+	return strncmp(found, path, strlen(found) + !cut) == 0;
+}
 
 // `folder` may be NULL. The job does not share our working folder, so it gets an absolute path.
 static int
@@ -36,7 +48,7 @@ ask(const struct arguments *arguments, const char *what, const char *folder,
 		puts(ESCAPED(text_at(answer, "path")));
 	else if (
 		result == 0 && folder != NULL &&
-		strstr(text_at(answer, "ended"), "savepoint") == NULL)
+		!was_saved_in(text_at(answer, "ended"), text_at(request, "path")))
 		result = weir_fail(error, "the job ended before the savepoint was taken");
 	else if (result == 0)
 		puts(*text_at(answer, "ended") != '\0' ? ESCAPED(text_at(answer, "ended"))

@@ -272,7 +272,8 @@ int process_run(
 		while (options->stop->ringing > 0)
 			sched_yield();
 		result = outcome(process->member, error);
-		stopped = process->member->stop_wanted;
+		// Without checkpoints, a stop can only make the job fail.
+		stopped = process->member->stop_wanted && process->platform.storage == NULL;
 	}
 	json_t *last_word = json_pack(
 		"{so}", result == 0 || stopped ? "ended" : "error",
