@@ -9,6 +9,8 @@
 #include "dataplane/base/log.h"
 #include "dataplane/base/units.h"
 
+#include <inttypes.h>
+
 #define UPDATE_INTERVAL (200 * MILLISECOND)
 
 enum { USE_OUTPUT, USE_EXCLUSIVE, USE_FLOATING };
@@ -75,10 +77,17 @@ static double percent(const struct buffer_use *use, int kind) {
 void progress_report(const struct progress *progress, const struct member *member) {
 	const struct job *job = member_job(member);
 	uint64_t duration = summary_duration(member);
-	log_line(
-		LOG_NOTE, "finished: %s records in %s, %s", human_exact(records_read(member)).text,
-		human_duration(duration).text,
-		human_rate(per_second(records_read(member), duration)).text);
+	// The count includes what earlier processes read, and the duration does not.
+	if (member->run.restored != 0)
+		log_line(
+			LOG_NOTE,
+			"finished: %s records in all, having gone on from checkpoint %" PRIu64,
+			human_exact(records_read(member)).text, member->run.restored);
+	else
+		log_line(
+			LOG_NOTE, "finished: %s records in %s, %s",
+			human_exact(records_read(member)).text, human_duration(duration).text,
+			human_rate(per_second(records_read(member), duration)).text);
 	// A job that was over before the first sample has no buffer use to speak of.
 	for (uint32_t stage = 0; progress->shown_at != 0 && stage < job->stage_count; stage++) {
 		const struct buffer_use *use = &progress->stages[stage];
