@@ -1,6 +1,7 @@
 #include "control/cli/node.h"
 
 #include "control/cli/console.h"
+#include "dataplane/base/log.h"
 #include "drivers/host/clock.h"
 
 #include <signal.h>
@@ -26,10 +27,24 @@ struct stop_switch *cli_catch_stop(void) {
 	return &stop;
 }
 
+// The others would otherwise wait for this node, and never learn the cause.
+static int
+refuse(struct job *job, uint32_t node, struct process_options options, struct weir_error *cause) {
+	int status = console_finish(-1, cause);
+	if (job->node_count > 1) {
+		struct weir_error ignored;
+		log_set_sink(NULL);
+		options.member.refusal = cause;
+		options.stop = cli_catch_stop();
+		process_run(job, node, &options, &ignored);
+	}
+	return status;
+}
+
 int cli_run_node(struct job *job, uint32_t node, struct process_options options) {
 	struct weir_error error;
 	if (job_inspect(job, node, &error) < 0)
-		return console_finish(-1, &error);
+		return refuse(job, node, options, &error);
 	options.stop = cli_catch_stop();
 	int result = process_run(job, node, &options, &error);
 	console_status(NULL);

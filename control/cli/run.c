@@ -13,6 +13,7 @@ struct run {
 	const struct arguments *arguments;
 	struct progress progress;
 	FILE *summary;
+	bool over;
 	bool summary_failed;
 };
 
@@ -21,6 +22,7 @@ static uint64_t observe(void *context, struct member *member) {
 	uint64_t due = progress_update(&run->progress, member);
 	if (member->phase != MEMBER_OVER)
 		return due;
+	run->over = true;
 	if (member->farewell.reason == CLOSE_FINISHED && member->outcome.text[0] == '\0')
 		progress_report(&run->progress, member);
 	progress_report_findings(member);
@@ -53,6 +55,8 @@ static int run_node(struct job *job, uint32_t node, void *context) {
 			.observe = node == 0 ? observe : NULL,
 			.context = &run,
 		});
+	if (run.summary != NULL && !run.over) // it failed before it could start
+		fputs("{\"status\": \"failed\"}\n", run.summary);
 	if (run.summary != NULL && (fclose(run.summary) != 0 || run.summary_failed) && status == 0)
 		return console_finish(
 			weir_fail(&error, "cannot write the summary to %s", summary), &error);

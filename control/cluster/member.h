@@ -20,7 +20,9 @@ struct member_options {
 	bool fresh;
 	const char *from; // a savepoint, or NULL
 	bool probe_only;  // connect every pair of workers, and leave the rest to the caller
-	json_t *about;    // taken; if not NULL, goes to the first node in each sample
+	// If not NULL, why this node cannot take part. It then joins only to tell the others.
+	const struct weir_error *refusal;
+	json_t *about; // taken; if not NULL, goes to the first node in each sample
 	// Gives the answer to member_request; `answer` is borrowed.
 	void (*reply)(void *context, uint64_t request, const json_t *answer);
 	void *context;

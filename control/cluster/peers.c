@@ -11,6 +11,7 @@
 #include <stdio.h>
 
 #define WAITING_NOTICE (2 * SECOND)
+#define REFUSAL_WAIT (2 * SECOND)
 #define LEDGER_LOOK_INTERVAL SECOND
 #define TOLD_WAITING (1U << 7)
 
@@ -152,6 +153,15 @@ static uint64_t wait_for(struct member *member, const struct link *link) {
 	return min_u64(member->look_at, member->waiting_since + timeout);
 }
 
+// Such a node never leaves generation 0, so it cannot end a job that is waiting to recover.
+static uint64_t refuse(struct member *member, bool connecting) {
+	uint64_t until = member->waiting_since + REFUSAL_WAIT;
+	if (connecting && member->now < until)
+		return until;
+	member_fail(member, member->options.refusal);
+	return NEVER;
+}
+
 uint64_t peers_watch(struct member *member) {
 	const struct link *missing = NULL;
 	const struct link *broken = NULL;
@@ -174,6 +184,8 @@ uint64_t peers_watch(struct member *member) {
 	}
 	if (member->options.probe_only)
 		return NEVER;
+	if (member->options.refusal != NULL)
+		return refuse(member, missing != NULL && broken == NULL);
 	if (broken != NULL)
 		judge(member, broken);
 	else if (missing != NULL)

@@ -154,6 +154,52 @@ a_different_job_is_refused_on_both_sides() {
 	done
 }
 
+a_node_without_its_input_tells_the_others() {
+	local job=('name: read, op: read-file, path: in.txt, nodes: [n1]' 'name: drop, op: discard, from: read')
+	local_job 3 "${job[@]}"
+	exits 2 weir run job.yaml --summary summary.json 2>log
+	for node in n0 n1 n2; do says log "\[$node\].*cannot read .*in.txt"; done
+	summary '.status == "failed" and (.error | test("in.txt.*on node n1"))'
+	local_job none 'name: read, op: read-file, path: in.txt' "${job[1]}"
+	exits 2 weir run job.yaml --summary summary.json
+	summary '.status == "failed"'
+}
+
+a_node_without_its_input_does_not_end_a_recovery() {
+	seq 100000 >in.txt
+	local_job 2 'name: read, op: read-file, path: in.txt, nodes: [n1], rate: 100' 'name: drop, op: discard, from: read'
+	weir run job.yaml --node n1 "${checkpointed[@]}" &
+	local victim=$!
+	weir run job.yaml --node n0 "${checkpointed[@]}" 2>log &
+	eventually weir savepoint job.yaml saved
+	kill -9 $victim
+	rm in.txt
+	exits 2 weir run job.yaml --node n1 "${checkpointed[@]}"
+	weir stop job.yaml
+	wait $!
+}
+
+closed_descriptors_are_not_reused() {
+	seq 10 >in.txt
+	local_job none 'name: read, op: read-file, path: in.txt' 'name: write, op: write-file, from: read, path: "-"'
+	exits 1 weir run job.yaml --summary summary.json 2>log >&-
+	says log 'cannot write to stdout: Bad file descriptor'
+	weir run job.yaml --summary summary.json 2>&- | cmp - in.txt
+	summary '.status == "finished"'
+}
+
+the_later_of_two_runs_adds_nothing_to_a_folder() {
+	seq 10 >in.txt
+	local_job none 'name: read, op: read-file, path: "-", format: lines' 'name: write, op: write-file, from: read, path: out'
+	{ echo late && eventually test -e out/_SUCCESS; } | weir run job.yaml 2>log &
+	eventually test -d out
+	eventually weir checkpoints job.yaml
+	weir run job.yaml <in.txt
+	exits 2 wait $!
+	says log 'results of another run'
+	cat out/part-* | cmp - in.txt
+}
+
 a_wrong_key_is_named_on_both_sides() {
 	verified_pair 2
 	weir keygen one.key 2>/dev/null
@@ -296,6 +342,7 @@ a_savepoint_moves_to_more_nodes_and_tasks() {
 	exits 2 run_job "${options[@]}" --from early
 	rm -r checkpoints
 	run_job "${options[@]}" --from saved
+	says log 'records in all, having gone on from checkpoint'
 	sales_are_exact
 	run_job "${options[@]}" --from saved
 	says log 'already finished'
@@ -313,6 +360,30 @@ a_savepoint_that_a_failure_overtakes_says_so() {
 	exits 1 weir savepoint job.yaml saved 2>why
 	says why 'waiting for a node'
 	weir stop job.yaml
+}
+
+# start_held_up DELAY [OPTION]...: a running job whose aligned checkpoints wait for slow records.
+start_held_up() {
+	local_job none 'name: make, op: generate, record-size: 4000' "name: stall, op: throttle, from: make, delay: $1" \
+		'name: drop, op: discard, from: stall'
+	weir run job.yaml -D checkpoint.dir=checkpoints -D checkpoint.mode=aligned "${@:2}" &
+	eventually weir diagnose job.yaml
+}
+
+a_stop_whose_checkpoint_fails_says_so() {
+	start_held_up 1h -D checkpoint.timeout=100ms -D checkpoint.tolerable-failures=0
+	exits 1 weir stop job.yaml 2>why
+	says why 'checkpoint 1 failed'
+	exits 1 wait $!
+}
+
+a_savepoint_behind_a_stop_says_so() {
+	start_held_up 700ms
+	weir stop job.yaml --savepoint first &
+	eventually sh -c 'weir checkpoints job.yaml | grep IN_PROGRESS'
+	exits 1 weir savepoint job.yaml second 2>why
+	says why 'ended before the savepoint'
+	wait $!
 }
 
 a_paused_node_is_fenced() {
