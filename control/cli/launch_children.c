@@ -20,7 +20,7 @@ struct family {
 	uint32_t alive;
 	int status;
 	int next_signal; // what the alarm sends; 0 until a child has failed
-	bool forwarded;
+	uint32_t failed; // the first child that did
 };
 
 static void signal_all(const struct family *family, int number) {
@@ -29,8 +29,18 @@ static void signal_all(const struct family *family, int number) {
 			kill(family->children[node], number);
 }
 
-static void note_status(struct family *family, int status) {
+// The signal carries the node that failed, so that it does not pass for a user's stop.
+static void dismiss_all(const struct family *family) {
+	for (uint32_t node = 0; node < family->job->node_count; node++)
+		if (family->children[node] > 0)
+			sigqueue(
+				family->children[node], family->next_signal,
+				(union sigval){(int)family->failed});
+}
+
+static void note_status(struct family *family, uint32_t node, int status) {
 	if (status != 0 && family->next_signal == 0) {
+		family->failed = node;
 		family->next_signal = SIGTERM;
 		alarm(SECONDS_TO_TERM);
 	}
@@ -52,10 +62,10 @@ static void reap(struct family *family) {
 				&error, "node %s was killed by SIG%s (%s)",
 				family->job->nodes[node].name, name != NULL ? name : "RT",
 				strsignal(WTERMSIG(status)));
-			note_status(family, console_report(&error));
+			note_status(family, node, console_report(&error));
 		} else {
 			int code = WEXITSTATUS(status);
-			note_status(family, code > WEIR_REJECTED ? WEIR_FAILED : code);
+			note_status(family, node, code > WEIR_REJECTED ? WEIR_FAILED : code);
 		}
 	}
 }
@@ -67,14 +77,12 @@ static void watch(struct family *family, const sigset_t *signals) {
 		if (number == SIGCHLD) {
 			reap(family);
 		} else if (number == SIGALRM) {
-			signal_all(family, family->next_signal);
+			dismiss_all(family);
 			family->next_signal = SIGKILL;
 			alarm(SECONDS_TO_KILL);
-		} else if (number > 0 && !family->forwarded) {
-			family->forwarded = true;
+		} else if (number > 0 && info.si_code != SI_KERNEL) {
 			// The terminal sends Ctrl-C to the children itself.
-			if (info.si_code != SI_KERNEL)
-				signal_all(family, number);
+			signal_all(family, number);
 		}
 	}
 	alarm(0);
@@ -119,7 +127,7 @@ int launch_children(struct job *job, node_main *function, void *context, struct 
 			result = weir_fail(
 				error, "cannot start node %s: %s", job->nodes[node].name,
 				strerror(errno));
-			note_status(&family, WEIR_FAILED);
+			note_status(&family, node, WEIR_FAILED);
 		}
 	}
 	watch(&family, &signals);

@@ -12,8 +12,13 @@
 
 static struct stop_switch stop;
 
-static void on_signal(int number) {
-	(void)number;
+static void on_signal(int number, siginfo_t *info, void *context) {
+	(void)number, (void)context;
+	if (info->si_code == SI_QUEUE && info->si_pid == getppid()) {
+		stop.lost_node = info->si_value.sival_int + 1;
+		stop_switch_press(&stop);
+		return;
+	}
 	static _Atomic uint64_t pressed_at;
 	uint64_t now = clock_now();
 	if (now - atomic_exchange(&pressed_at, now) > SAME_PRESS || stop.presses == 0)
@@ -21,7 +26,8 @@ static void on_signal(int number) {
 }
 
 struct stop_switch *cli_catch_stop(void) {
-	const struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+	const struct sigaction action = {
+		.sa_sigaction = on_signal, .sa_flags = SA_RESTART | SA_SIGINFO};
 	sigaction(SIGINT, &action, NULL);
 	sigaction(SIGTERM, &action, NULL);
 	return &stop;

@@ -176,9 +176,18 @@ set_up(struct process *process, const struct job *job, uint32_t node, struct mem
 }
 
 static void obey_switch(struct member *member, const struct stop_switch *stop) {
-	if (stop->presses > 0 && !member->stop_wanted)
+	uint32_t presses = stop->presses; // read first: the lost node is set before it
+	uint32_t lost = stop->lost_node - 1;
+	if (lost < member_job(member)->node_count) {
+		member_leave(
+			member, CLOSE_FAILED,
+			"node %s has failed, so the nodes that were started with it end too",
+			node_name(member, lost));
+		return;
+	}
+	if (presses > 0 && !member->stop_wanted)
 		member_stop(member);
-	if (stop->presses > 1)
+	if (presses > 1)
 		member_leave(member, CLOSE_FAILED, "stopped without a last checkpoint");
 }
 

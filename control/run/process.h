@@ -8,7 +8,8 @@
 // checkpoint.
 struct stop_switch {
 	atomic_uint presses;
-	atomic_uint ringing; // threads that may have the bell in hand
+	atomic_uint lost_node; // if the press is for a node that has failed, its number plus one
+	atomic_uint ringing;   // threads that may have the bell in hand
 	struct bell *_Atomic bell;
 };
 

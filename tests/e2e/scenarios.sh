@@ -386,6 +386,28 @@ a_savepoint_behind_a_stop_says_so() {
 	wait $!
 }
 
+a_second_signal_reaches_local_nodes() {
+	local_job 2 'name: make, op: generate' 'name: stall, op: throttle, from: make, delay: 1h' \
+		'name: drop, op: discard, from: stall'
+	weir run job.yaml -D checkpoint.dir=checkpoints -D checkpoint.mode=aligned 2>log &
+	eventually weir diagnose job.yaml
+	kill $!
+	eventually sh -c 'weir checkpoints job.yaml | grep IN_PROGRESS'
+	sleep 1
+	kill $!
+	exits 1 wait $!
+	says log 'stopped without a last checkpoint'
+}
+
+a_killed_local_node_is_no_stop() {
+	verified_pair 2 'rate: 1000'
+	weir run job.yaml "${checkpointed[@]}" --summary summary.json &
+	eventually weir diagnose job.yaml
+	kill -9 "$(cut -d' ' -f2 /proc/$!/task/$!/children)"
+	exits 1 wait $!
+	summary '.status == "failed" and (.error | test("node n1 has failed"))'
+}
+
 a_paused_node_is_fenced() {
 	make_sales 60000
 	cluster kernel 2
