@@ -16,6 +16,7 @@
 // How long a node stays to see its farewell acknowledged. A retry also shows in the next hellos.
 #define LINGER (300 * MILLISECOND)
 #define RETRY_LINGER (20 * MILLISECOND)
+#define ENDING_GRACE (3 * SECOND)
 
 struct member *member_new(
 	const struct plan *plan, uint32_t node, struct platform *platform,
@@ -187,12 +188,22 @@ void member_submit(struct chore *chore) {
 	member->platform->submit(member->platform, chore);
 }
 
+// The only checkpoint of such a job is the one that commits its end. Breaking that off would leave
+// some sinks' results and not others'. Returns when to call again.
+static uint64_t stop_without_checkpoints(struct member *member) {
+	const struct attempt *attempt = &member->attempt;
+	if (attempt->triggered != 0 && member->now < attempt->triggered_at + ENDING_GRACE)
+		return attempt->triggered_at + ENDING_GRACE;
+	member_leave(
+		member, CLOSE_FAILED,
+		"stopped before the end of the job, which takes no checkpoints");
+	return NEVER;
+}
+
 void member_stop(struct member *member) {
 	member->stop_wanted = true;
 	if (member->platform->storage == NULL)
-		member_leave(
-			member, CLOSE_FAILED,
-			"stopped before the end of the job, which takes no checkpoints");
+		stop_without_checkpoints(member);
 	else if (member->phase == MEMBER_RUNNING)
 		member_send(
 			member, 0,
@@ -269,6 +280,8 @@ static uint64_t take_part(struct member *member) {
 		if (member->phase < MEMBER_LEAVING && member->attempt.coordinator != NULL)
 			due = min_u64(due, coordinator_poll(member->attempt.coordinator));
 	} while (deliver_mail(member));
+	if (member->stop_wanted && member->platform->storage == NULL)
+		due = min_u64(due, stop_without_checkpoints(member));
 	return due;
 }
 

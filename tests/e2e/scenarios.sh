@@ -244,6 +244,20 @@ a_stop_without_checkpoints_leaves_nothing() {
 	test -z "$(ls -A out)"
 }
 
+a_stop_does_not_break_off_the_last_commit() {
+	seq 2000 >in.txt
+	local_job 2 'name: read, op: read-file, path: in.txt' 'name: total, op: count, from: read' \
+		'name: write, op: write-file, from: total, path: out'
+	weir run job.yaml --node n0 &
+	local first=$!
+	weir run job.yaml --node n1 &
+	until compgen -G 'out/part-*' >/dev/null; do kill -0 $! || compgen -G 'out/part-*'; done
+	kill $! || true
+	wait $first
+	test -e out/_SUCCESS
+	test "$(rows_in out | wc -l)" = 2000
+}
+
 check_shows_the_plan() {
 	verified_pair memif
 	weir check job.yaml >plan

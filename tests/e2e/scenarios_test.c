@@ -31,6 +31,7 @@ ANYONE(jobs, the_later_of_two_runs_adds_nothing_to_a_folder)
 ANYONE(jobs, a_wrong_key_is_named_on_both_sides)
 AS_ROOT(jobs, a_full_disk_on_one_node_ends_them_all)
 ANYONE(jobs, a_stop_without_checkpoints_leaves_nothing)
+ANYONE(jobs, a_stop_does_not_break_off_the_last_commit)
 ANYONE(jobs, check_shows_the_plan)
 ANYONE(jobs, the_benchmark_runs_on_each_device)
 PLAY(jobs, flights_add_up_everywhere, "flights_add_up_everywhere",
