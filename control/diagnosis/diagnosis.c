@@ -1,3 +1,4 @@
+#include "control/base/human.h"
 #include "control/base/json.h"
 #include "control/diagnosis/inquiry.h"
 
@@ -9,6 +10,7 @@
 #define SLICE (400 * MILLISECOND)
 #define SLICES_MIN 2
 #define FLAT_OUT 0.95
+#define SILENT_READINGS 15
 
 json_t *inquiry_find(
 	struct inquiry *inquiry, const char *cause, const struct roster_task *task, uint32_t node,
@@ -138,6 +140,26 @@ static json_t *sum_up(const struct inquiry *inquiry, bool settled) {
 					  : "The job is waiting for a node.");
 }
 
+// A node's silence may be the doing of a task that holds up a checkpoint, so it is named last.
+static void examine_silence(struct inquiry *inquiry) {
+	const struct picture *picture = inquiry->picture;
+	const struct reading *own = picture->readings[0][0];
+	for (uint32_t node = 1; picture->running && own != NULL && node < inquiry->job->node_count;
+	     node++) {
+		const struct reading *last = picture->readings[node][0];
+		uint64_t silence = own->time - min_u64(own->time, last != NULL ? last->time : 0);
+		if (silence >= SILENT_READINGS * inquiry->roster->interval)
+			inquiry_find(
+				inquiry, "network", NULL, node,
+				json_sprintf(
+					"Node %s has not reported for %s.",
+					inquiry->job->nodes[node].name,
+					human_duration(silence).text),
+				json_string("It is dead, paused or cut off, or an operator blocks "
+			                    "its first worker. See its log."));
+	}
+}
+
 json_t *diagnose(const struct picture *picture) {
 	struct inquiry inquiry = {
 		picture, picture->roster, picture->roster->job, .findings = json_array()};
@@ -147,6 +169,7 @@ json_t *diagnose(const struct picture *picture) {
 	examine_checkpoints(&inquiry);
 	if (settled)
 		examine_loss(&inquiry);
+	examine_silence(&inquiry);
 	json_t *verdict = sum_up(&inquiry, settled);
 	free(inquiry.shares);
 	free(inquiry.stages);

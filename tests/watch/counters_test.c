@@ -78,7 +78,12 @@ Test(counters, tasks_channels_and_edges_agree_also_after_a_recovery) {
 	sim_run(sim, SECOND);
 	expect_figures_to_agree(sim);
 	sim_kill(sim, 1);
-	sim_run(sim, 8 * SECOND);
+	sim_run(sim, 4 * SECOND);
+	const json_t *findings =
+		json_object_get(sim->nodes[0].member->monitor->picture->diagnosis, "findings");
+	const json_t *finding = json_array_get(findings, json_array_size(findings) - 1);
+	cr_assert(text_at_is(finding, "cause", "network") && text_at_is(finding, "node", "n1"));
+	sim_run(sim, 4 * SECOND);
 	const struct picture *picture = sim->nodes[0].member->monitor->picture;
 	cr_assert(!picture->running);
 	cr_assert_eq(json_array_size(json_object_get(picture->diagnosis, "findings")), 0);
