@@ -65,6 +65,7 @@ sources += files(
   'cluster/peers.c',
   'cluster/round.c',
   'cluster/watchdog.c',
+  'cluster/wiring.c',
   'cluster/writes.c',
   'diagnosis/checkpoints.c',
   'diagnosis/culprit.c',

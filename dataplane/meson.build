@@ -45,6 +45,7 @@ sources += files(
   'task/barrier.c',
   'task/combiner.c',
   'task/debloat.c',
+  'task/emit.c',
   'task/hot_keys.c',
   'task/partition.c',
   'task/reader.c',

@@ -133,10 +133,10 @@ void rig_attach(json_t *result, json_t *rigs) {
 	}
 	const char *const sentences[] = {
 		is_virtual ? "virtual device or kernel socket: this shows no DMA effect and no "
-	                     "NIC's limits"
+			     "NIC's limits"
 			   : NULL,
 		emulated ? "emulated machine: placements are real, but timings show no NUMA or DMA "
-	                   "effect"
+			   "effect"
 			 : NULL,
 		one_node ? "one NUMA node: this shows no NUMA effect" : NULL,
 		guest && !emulated

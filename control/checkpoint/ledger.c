@@ -163,7 +163,7 @@ int ledger_check_shared(
 		return weir_reject(
 			error,
 			"checkpoint.dir must be a folder that every node sees, but %s here lacks "
-		        "what the first node wrote to it",
+			"what the first node wrote to it",
 			storage->location);
 	return marked < 0 ? -1 : 0;
 }

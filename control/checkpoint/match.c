@@ -71,7 +71,7 @@ int match_shared_facts(json_t *facts, struct weir_error *error) {
 				return weir_reject(
 					error,
 					"stage %s: the nodes see different input: %s %s node %s, "
-				        "unlike on node %s",
+					"unlike on node %s",
 					stage, name, words[difference], node, first);
 		}
 	}
@@ -190,7 +190,7 @@ int match_checkpoint(
 		result = weir_reject(
 			error,
 			"it holds records in flight, so parallelism, exchanges and the order of "
-		        "stages cannot change; take a savepoint to change them");
+			"stages cannot change; take a savepoint to change them");
 	if (result == 0)
 		result = blob_read(storage, json_object_get(manifest, "facts"), &text, error);
 	if (result == 0) {

@@ -71,7 +71,7 @@ by_rank(const struct job *job, const struct launcher *launcher, uint32_t *node,
 		return weir_reject(
 			error,
 			"the launcher must start one process for each node: %s is %ld, but the job "
-		        "has %u",
+			"has %u",
 			launcher->sizes[i], size, job->node_count);
 	}
 	int64_t rank = read_variable(launcher->rank, error);
@@ -150,9 +150,9 @@ static int require_all_local(const struct job *job, struct weir_error *error) {
 	return weir_reject(
 		error,
 		"cannot tell which node this is: none has this host's name, and node %s (%s) is "
-	        "not on "
+		"not on "
 		"this machine; pass --node NAME, or start one process for each node with mpirun or "
-	        "srun",
+		"srun",
 		node->name, ip_text(node->ip).text);
 }
 

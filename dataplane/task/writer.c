@@ -1,16 +1,10 @@
-// Emitting, and the spill that lets a task hand over a record whole without waiting.
-#include "dataplane/base/error.h"
+// The spill, which lets a task hand over a record whole without waiting.
+#include "dataplane/task/writer.h"
+
 #include "dataplane/base/units.h"
-#include "dataplane/task/task.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-#define SPILL_BYTES (16 * KIB)
-
-static uint64_t record_size(struct weir_record record) {
-	return (uint64_t)record.key_size + record.value_size;
-}
 
 // Copies `size` bytes from `offset` of a long record as it travels: sizes, key, value.
 static void copy_span(uint8_t *to, struct weir_record record, size_t offset, size_t size) {
@@ -101,7 +95,7 @@ static bool drain_lane(struct writer *writer, struct lane *lane) {
 	return true;
 }
 
-static void load_spill(struct writer *writer, struct weir_batch batch, bool is_description) {
+void writer_load_spill(struct writer *writer, struct weir_batch batch, bool is_description) {
 	writer->spill.batch = batch;
 	writer->spill.is_description = is_description;
 	for (uint32_t i = 0; i < writer->lane_count; i++)
@@ -144,8 +138,8 @@ static void own_spill(struct spill *spill) {
 	batch->packed = spill->bytes.data;
 }
 
-static bool spill_through(struct writer *writer, struct weir_batch batch, bool is_description) {
-	load_spill(writer, batch, is_description);
+bool writer_spill(struct writer *writer, struct weir_batch batch, bool is_description) {
+	writer_load_spill(writer, batch, is_description);
 	if (drain_spill(writer))
 		return true;
 	own_spill(&writer->spill);
@@ -186,7 +180,7 @@ bool writer_drain(struct writer *writer) {
 	writer->description_due = false;
 	const struct weir_record record = {
 		.value = writer->description.data, .value_size = writer->description.size};
-	return spill_through(writer, (struct weir_batch){.records = &record, .count = 1}, true);
+	return writer_spill(writer, (struct weir_batch){.records = &record, .count = 1}, true);
 }
 
 void writer_save_spill(const struct writer *writer, struct buffer *saved) {
@@ -215,151 +209,4 @@ void writer_free(struct writer *writer) {
 	buffer_free(&writer->spill.records);
 	buffer_free(&writer->description);
 	free(writer->lanes);
-}
-
-int task_check_size(struct weir_task *task, uint64_t size) {
-	if (size <= task->info.stage->info.record_max)
-		return 0;
-	return weir_fail(
-		&task->error, "a record of %llu bytes is larger than records.max-size (%u)",
-		(unsigned long long)size, task->info.stage->info.record_max);
-}
-
-int task_check_batch(struct weir_task *task, const struct weir_batch *batch) {
-	if (batch->records != NULL || batch->count == 0 ||
-	    (batch->packed != NULL && batch->record_size > 0 &&
-	     batch->key_size <= batch->record_size))
-		return 0;
-	return weir_fail(
-		&task->error,
-		"a batch needs `records`, or `packed` and a record_size that is above 0 and holds "
-	        "the key");
-}
-
-__attribute__((cold)) static int misplaced(struct weir_task *task, const char *call) {
-	if (task->worker == NULL)
-		return weir_fail(&task->error, "%s is for the worker; use the endpoint here", call);
-	if (task->writer.lane_count == 0)
-		return weir_fail(&task->error, "%s was called by a task that has no output", call);
-	return weir_fail(
-		&task->error, "%s cannot be called in `open`, `close` or `snapshot`", call);
-}
-
-static inline int require_output(struct weir_task *task, const char *call) {
-	return task->in_turn && !task->saving && task->writer.lane_count > 0
-		? 0
-		: misplaced(task, call);
-}
-
-// How much goes through the spill at once, unless one record is larger. An aligned barrier waits
-// for the spill, so where a channel is debloated that is one frame's worth.
-static uint64_t spill_room(const struct writer *writer) {
-	uint64_t room = SPILL_BYTES;
-	for (uint32_t i = 0; i < writer->lane_count; i++) {
-		const struct lane *lane = &writer->lanes[i];
-		uint32_t fill = writer->output.channels[lane->first + lane->next].credit.fill;
-		if (fill < writer->output.payload_max)
-			room = min_u64(room, max_u64(fill, 1));
-	}
-	return room;
-}
-
-// The leading records that may go through the spill together, or -1.
-static int spill_load_size(struct weir_task *task, const struct weir_batch *batch) {
-	uint32_t most = task->writer.lane_count == 1 ? 1 : min_u64(batch->count, SPILL_RECORDS);
-	uint64_t bytes = 0;
-	uint32_t count = 0;
-	for (uint64_t room = spill_room(&task->writer); count < most && bytes < room; count++) {
-		uint64_t size = record_size(weir_batch_at(batch, count));
-		if (task_check_size(task, size) < 0)
-			return -1;
-		bytes += size;
-	}
-	return (int)count;
-}
-
-int weir_emit(struct weir_task *task, const struct weir_batch *batch) {
-	struct writer *writer = &task->writer;
-	if (require_output(task, "weir_emit") < 0 || task_check_batch(task, batch) < 0)
-		return -1;
-	// Below a frame's size, the limit would otherwise go unchecked.
-	bool direct = writer->lane_count == 1 &&
-		task->info.stage->info.record_max >= writer->output.payload_max;
-	struct weir_batch rest = *batch;
-	while (rest.count > 0 && writer_drain(writer)) {
-		int taken = direct ? (int)lane_write(writer, writer->lanes, &rest) : 0;
-		if (taken == 0) {
-			if (direct &&
-			    (!writer_must_split(writer, weir_batch_at(&rest, 0)) ||
-			     writer->shape.record_size != 0))
-				break;
-			if ((taken = spill_load_size(task, &rest)) < 0)
-				return -1;
-			spill_through(writer, weir_batch_slice(&rest, 0, taken), false);
-		}
-		rest = weir_batch_slice(&rest, taken, rest.count - taken);
-	}
-	if (writer->spill.bytes.failed)
-		return error_no_memory(&task->error);
-	counter_add(&task->counters.records_out, batch->count - rest.count);
-	return (int)(batch->count - rest.count);
-}
-
-// Stages packed records in the spill, which the next call or the end of the turn drains.
-static int reserve_in_spill(struct weir_task *task, struct weir_batch keys, uint8_t **values) {
-	struct spill *spill = &task->writer.spill;
-	keys.count = clamp_u64(spill_room(&task->writer) / keys.record_size, 1, keys.count);
-	spill->bytes.size = 0;
-	uint8_t *to = buffer_extend(&spill->bytes, (size_t)keys.count * keys.record_size);
-	if (to == NULL)
-		return error_no_memory(&task->error);
-	for (uint32_t i = 0; i < keys.count; i++)
-		values[i] =
-			mempcpy(to + (size_t)i * keys.record_size,
-		                keys.packed + (size_t)i * keys.key_size, keys.key_size);
-	keys.packed = to;
-	load_spill(&task->writer, keys, false);
-	return (int)keys.count;
-}
-
-int weir_reserve(
-	struct weir_task *task, const void *keys, uint32_t key_size, uint32_t value_size,
-	uint32_t count, uint8_t **values) {
-	struct writer *writer = &task->writer;
-	uint64_t size = (uint64_t)key_size + value_size;
-	if (require_output(task, "weir_reserve") < 0)
-		return -1;
-	if (size == 0)
-		return weir_fail(&task->error, "empty records cannot be reserved; use weir_emit");
-	if (task_check_size(task, size) < 0)
-		return -1;
-	if (count == 0 || !writer_drain(writer))
-		return 0;
-	struct weir_batch batch = {NULL, keys, count, key_size, size};
-	int taken = writer->lane_count == 1 && !lane_combines(writer->lanes) &&
-			writer_packs(writer, key_size, size)
-		? (int)lane_reserve(writer, writer->lanes, keys, count, values)
-		: reserve_in_spill(task, batch, values);
-	counter_add(&task->counters.records_out, taken > 0 ? taken : 0);
-	return taken;
-}
-
-int weir_describe(struct weir_task *task, struct weir_bytes description) {
-	struct writer *writer = &task->writer;
-	if (bytes_equal(description, buffer_bytes(&writer->description)))
-		return 0;
-	if (task->worker == NULL || writer->lane_count == 0)
-		return misplaced(task, "weir_describe");
-	writer->description.size = 0;
-	buffer_append(&writer->description, description.data, description.size);
-	writer->description_due = true;
-	return writer->description.failed ? error_no_memory(&task->error) : 0;
-}
-
-void weir_flush(struct weir_task *task) {
-	if (require_output(task, "weir_flush") < 0)
-		return;
-	if (writer_drain(&task->writer))
-		writer_settle(&task->writer);
-	output_seal_all(&task->writer.output);
 }

@@ -42,6 +42,15 @@ struct writer {
 	bool description_due;
 };
 
+static inline uint64_t record_size(struct weir_record record) {
+	return (uint64_t)record.key_size + record.value_size;
+}
+
+// Both are for a drained writer. The first leaves the batch, in the spill's own bytes, to be
+// drained later. The second sends what it can at once, copies the rest, and says whether all has
+// gone.
+void writer_load_spill(struct writer *writer, struct weir_batch batch, bool is_description);
+bool writer_spill(struct writer *writer, struct weir_batch batch, bool is_description);
 // Whether the writer can take records: the spill has drained, and partial results that are due and
 // any description are on their way.
 bool writer_drain(struct writer *writer);

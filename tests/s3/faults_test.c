@@ -14,7 +14,7 @@
 	{ \
 		"POST /bucket/job/data/x?uploads= ", 200, \
 			"<InitiateMultipartUploadResult><UploadId>a+b</UploadId></" \
-		        "InitiateMultipartUploadResult>" \
+			"InitiateMultipartUploadResult>" \
 	}
 #define PART(number) "PUT /bucket/job/data/x?partNumber=" number "&uploadId=a%2Bb "
 #define COMPLETE "POST /bucket/job/data/x?uploadId=a%2Bb "

@@ -45,7 +45,7 @@ static struct rig rig_new(uint32_t channels, enum barrier_kind kind) {
 	snprintf(
 		stages, sizeof(stages),
 		"{name: a, op: generate, parallelism: %u}, {name: b, op: remember, from: a, "
-	        "exchange: hash}",
+		"exchange: hash}",
 		channels);
 	struct rig rig = {
 		sim_new(sim_calm(1), 1, 1, stages,

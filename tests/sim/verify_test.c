@@ -32,7 +32,7 @@ static void expect_caught(const char *shape, const char *text) {
 	snprintf(
 		stages, sizeof(stages),
 		"{name: make, op: generate, records: 1000}, {name: bad, op: tamper, from: make}, "
-	        "%s",
+		"%s",
 		shape);
 	struct sim *sim = sim_new(sim_calm(1), 1, 1, stages, "", operators);
 	sim_start_all(sim);

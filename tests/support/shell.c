@@ -19,7 +19,10 @@ static char scratch[] = "/tmp/weir-test-XXXXXX";
 void scratch_enter(void) {
 	char *path = NULL;
 	cr_assert(mkdtemp(scratch) != NULL && chdir(scratch) == 0);
-	cr_assert(asprintf(&path, BUILD_DIR ":" BUILD_DIR "/tests:%s:/usr/sbin:/sbin", getenv("PATH")) > 0);
+	cr_assert(
+		asprintf(
+			&path, BUILD_DIR ":" BUILD_DIR "/tests:%s:/usr/sbin:/sbin",
+			getenv("PATH")) > 0);
 	setenv("PATH", path, 1);
 	setenv("SOURCE", SOURCE_DIR, 1);
 	setenv("DATA", DATA_DIR, 1);
