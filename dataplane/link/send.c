@@ -28,15 +28,14 @@ struct rte_mbuf *link_new_datagram(struct link *link, enum wire_type type) {
 }
 
 // Numbers the datagram and, unless it stays in the node, protects it.
-static uint64_t seal(struct link *link, struct rte_mbuf *mbuf, const void *body, uint32_t size) {
+static uint64_t seal(struct link *link, struct rte_mbuf *mbuf, uint32_t size) {
 	struct wire_header *header = datagram_header(mbuf);
 	header->size = size;
-	header->packet = link->next_packet++;
+	uint64_t packet = header->packet = link->next_packet++;
 	datagram_finish(
 		mbuf,
-		link->local != NULL ? sizeof(*header) + size
-				    : guard_seal(&link->outgoing, header, body));
-	return header->packet;
+		link->local != NULL ? sizeof(*header) + size : guard_seal(&link->outgoing, header));
+	return packet;
 }
 
 // Room on the way out. A sibling's ring has other writers, so leave them a burst each.
@@ -146,7 +145,7 @@ uint64_t link_send_notes(struct link *link) {
 			write_probe(link, &writer);
 		else
 			write_notes(link, &writer);
-		seal(link, mbuf, body, writer.at - body);
+		seal(link, mbuf, writer.at - body);
 		transmit(link, &mbuf, 1);
 	}
 	return link->notes_due;
@@ -165,19 +164,35 @@ void link_send_blocked(
 	if (farewell != NULL)
 		memcpy(add_note(&writer, NOTE_CLOSE, sizeof(*farewell)), farewell,
 		       sizeof(*farewell));
-	seal(link, mbuf, body, writer.at - body);
+	seal(link, mbuf, writer.at - body);
 	port->ops->send(port, &link->route, &mbuf, 1, now);
 }
 
-// The datagram for a frame's next try, or NULL. The device may still be reading an mbuf that was
-// sent before, so a resend is a copy; so is a frame that is encrypted, to keep the original.
+// The device may still be reading the first try's mbuf, so a resend is a copy, decrypted again.
+static struct rte_mbuf *copy_to_resend(struct link *link, struct frame *frame) {
+	const struct wire_header *sent = datagram_header(frame_mbuf(frame));
+	struct rte_mbuf *copy = link_new_datagram(link, sent->type);
+	if (copy == NULL)
+		return NULL;
+	memcpy(datagram_header(copy), sent,
+	       sizeof(*sent) + sent->size + guard_check_size(link->hub->keyring != NULL));
+	if (link->hub->keyring == NULL || sent->packet == 0 ||
+	    guard_open(&link->outgoing, datagram_header(copy), sent->packet))
+		return copy;
+	hub_count_drop(link->hub, DROP_BAD_CHECK); // for want of memory to derive its key
+	rte_pktmbuf_free(copy);
+	return NULL;
+}
+
+// The datagram for a frame's next try, or NULL.
 static struct rte_mbuf *datagram_for(struct link *link, struct frame *frame, enum wire_type type) {
-	if (link->local == NULL && (frame->parcel.losses > 0 || link->hub->keyring != NULL))
-		return link_new_datagram(link, type);
-	struct rte_mbuf *mbuf = frame_mbuf(frame);
-	write_header(link, datagram_header(mbuf), type);
-	if (link->local == NULL)
+	struct rte_mbuf *mbuf =
+		frame->parcel.losses > 0 ? copy_to_resend(link, frame) : frame_mbuf(frame);
+	if (mbuf == NULL)
+		return NULL;
+	if (link->local == NULL && frame->parcel.losses == 0)
 		rte_mbuf_refcnt_update(mbuf, 1);
+	write_header(link, datagram_header(mbuf), type);
 	return mbuf;
 }
 
@@ -201,8 +216,7 @@ uint64_t link_send_frames(struct link *link) {
 	       (burst[count] = datagram_for(link, frame, type)) != NULL) {
 		list_remove(&frame->parcel.node);
 		link->waiting--;
-		uint64_t packet =
-			seal(link, burst[count++], frame->data, sizeof(*frame->data) + frame->size);
+		uint64_t packet = seal(link, burst[count++], sizeof(*frame->data) + frame->size);
 		if (link->local != NULL) {
 			on_frame_delivered(frame);
 			continue;

@@ -134,20 +134,19 @@ static const uint8_t *nonce_of(const struct wire_header *header) {
 	return (const uint8_t *)header + offsetof(struct wire_header, session);
 }
 
-uint32_t guard_seal(struct guard *guard, struct wire_header *header, const void *body) {
-	uint8_t *sealed = (uint8_t *)(header + 1);
+uint32_t guard_seal(struct guard *guard, struct wire_header *header) {
+	uint8_t *body = (uint8_t *)(header + 1);
 	header->session = guard->session;
-	if (guard->keys == NULL) {
-		if (body != sealed)
-			memcpy(sealed, body, header->size);
+	if (guard->keys == NULL)
 		return add_crc(header, guard->crc_seed);
-	}
 	const struct gcm_key_data *key = key_for(guard->keys, header->packet >> GUARD_PHASE_BITS);
-	if (key == NULL)
-		return sizeof(*header); // a stub that the peer drops, as if the packet were lost
+	if (key == NULL) {
+		header->packet = 0; // still in the clear
+		return sizeof(*header);
+	}
 	struct gcm_context_data context;
 	IMB_AES128_GCM_ENC(
-		guard->keys->keyring->cipher, key, &context, sealed, body, header->size,
+		guard->keys->keyring->cipher, key, &context, body, body, header->size,
 		nonce_of(header), (const uint8_t *)header, sizeof(*header), check_of(header),
 		WIRE_TAG_SIZE);
 	return sizeof(*header) + header->size + WIRE_TAG_SIZE;

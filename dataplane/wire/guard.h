@@ -31,9 +31,10 @@ static inline uint32_t guard_check_size(bool keyed) {
 	return keyed ? WIRE_TAG_SIZE : WIRE_CRC_SIZE;
 }
 
-// Writes the protected `body`, which may already be in place, and the check after `header`.
-// Returns the datagram's size.
-uint32_t guard_seal(struct guard *guard, struct wire_header *header, const void *body);
+// Protects the body after `header` in place, adds the check, and returns the datagram's size. If a
+// key cannot be derived, only the header is to be sent, with packet number 0, and the peer drops
+// it.
+uint32_t guard_seal(struct guard *guard, struct wire_header *header);
 // Checks the datagram, whose sizes the caller has checked, and leaves its body in the clear.
 // `largest` is the highest packet number accepted so far.
 bool guard_open(struct guard *guard, struct wire_header *header, uint64_t largest);

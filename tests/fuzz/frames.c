@@ -19,9 +19,8 @@ bool fuzz_frames(struct weir_bytes input) {
 			memcpy(header, body.data, body.size);
 		pair_deliver(
 			mbuf,
-			step.choices & UNSEALED
-				? body.size
-				: guard_seal(&pair.links[0]->outgoing, header, header + 1));
+			step.choices & UNSEALED ? body.size
+						: guard_seal(&pair.links[0]->outgoing, header));
 		pair_step(
 			&pair, step.choices & WAITS ? 60 * MILLISECOND : 0, step.choices & JOINED);
 	}
