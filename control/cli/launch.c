@@ -150,9 +150,8 @@ static int require_all_local(const struct job *job, struct weir_error *error) {
 	return weir_reject(
 		error,
 		"cannot tell which node this is: none has this host's name, and node %s (%s) is "
-		"not on "
-		"this machine; pass --node NAME, or start one process for each node with mpirun or "
-		"srun",
+		"not on this machine; pass --node NAME, or start one process for each node with "
+		"mpirun or srun",
 		node->name, ip_text(node->ip).text);
 }
 

@@ -66,8 +66,7 @@ static void fail_job(struct member *member, const struct weir_task *task, uint64
 	weir_fail(
 		&error,
 		"stage %s, task %u: the operator has blocked its worker for %s; what blocks "
-		"belongs "
-		"in a `run` operator, or else raise worker.block-timeout",
+		"belongs in a `run` operator, or else raise worker.block-timeout",
 		task->info.stage->info.name, task->info.index, human_duration(stalled).text);
 	if (member->phase == MEMBER_LEAVING && member->farewell.reason == CLOSE_RETRY) {
 		member->outcome = error; // the peers have had their farewell

@@ -106,8 +106,7 @@ static const char *advice_for(const struct settings *settings, const char *cause
 		       "blocking input belongs in a `run` source.";
 	if (strcmp(cause, CAUSE_SNAPSHOT) == 0)
 		return "Make the operator's snapshot shorter: keep large state in keyed state, "
-		       "which "
-		       "is written in the background. For a sink, check how long it takes to "
+		       "which is written in the background. For a sink, check how long it takes to "
 		       "flush.";
 	if (strcmp(cause, CAUSE_STORAGE) == 0)
 		return "Check the space and the speed of checkpoint.dir. Write less with "
@@ -117,11 +116,9 @@ static const char *advice_for(const struct settings *settings, const char *cause
 		       "Check the link and the receiving worker.";
 	return settings->checkpoint.mode == MODE_AUTO
 		? "The barrier queues behind data. Lower checkpoint.aligned-timeout, or remove "
-		  "what "
-		  "slows this channel."
+		  "what slows this channel."
 		: "The barrier queues behind data. Use checkpoint.mode: auto, turn on debloating "
-		  "or "
-		  "lower debloat.target, or remove what slows this channel.";
+		  "or lower debloat.target, or remove what slows this channel.";
 }
 
 static double time_of(const json_t *entry) {

@@ -63,10 +63,8 @@ static bool blame_skew(struct inquiry *inquiry, const struct weir_stage *stage, 
 			keys != NULL ? "." : ""),
 		json_string(
 			hot ? "More tasks will not help, as a key stays in one task. Aggregate "
-			      "before "
-			      "the exchange (combine: true), split the hot key with a suffix, or "
-			      "use "
-			      "exchange: rebalance if the stage needs no keys."
+			      "before the exchange (combine: true), split the hot key with a "
+			      "suffix, or use exchange: rebalance if the stage needs no keys."
 			    : "Spread the input evenly: choose a key with more values, or use "
 			      "exchange: rebalance if the stage needs no keys."));
 	if (keys != NULL)
@@ -139,13 +137,12 @@ static const char *slow_advice(const struct inquiry *inquiry, const struct weir_
 		others = fmax(others, task_load(task_change(inquiry->window, task)).own);
 	if (stage->info.parallelism > 1 && others < load->hardest_load.own / 2)
 		return "This task alone is slow, though it has no more records than the others. "
-		       "Look "
-		       "at its node, and at what its records cost.";
+		       "Look at its node, and at what its records cost.";
 	for (uint32_t i = 0; i < stage->info.input_count; i++)
 		if (stage->info.inputs[i].exchange == WEIR_BROADCAST)
 			return "Every task gets every record of a broadcast, so more tasks will "
-			       "not "
-			       "help. Make the work for a record cheaper, or partition the input.";
+			       "not help. Make the work for a record cheaper, or partition the "
+			       "input.";
 	if (stage->info.op->run != NULL)
 		return "The sink's thread cannot keep up. Check the disk or the system that it "
 		       "writes to, or raise the stage's parallelism.";
@@ -169,8 +166,7 @@ static void blame_slow(struct inquiry *inquiry, const struct weir_stage *stage, 
 		inquiry, CAUSE_SLOW_STAGE, load->hardest, load->hardest->node,
 		json_sprintf(
 			"Task %u of %s is busy %.0f%% of the time and %s; %s. The stage gets "
-			"through "
-			"%s.",
+			"through %s.",
 			load->hardest->index, stage->info.name, 100 * load->hardest_load.busy,
 			json_string_value(pace), wait, human_rate(load->records_in).text),
 		json_string(slow_advice(inquiry, stage)));

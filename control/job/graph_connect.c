@@ -142,8 +142,7 @@ static int check_stage(
 		return weir_reject_option(
 			stage, NULL, error,
 			"its output would never appear, as %s is endless and there are no "
-			"checkpoints; "
-			"set checkpoint.interval and checkpoint.dir",
+			"checkpoints; set checkpoint.interval and checkpoint.dir",
 			lineage->endless->info.name);
 	return 0;
 }

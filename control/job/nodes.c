@@ -43,8 +43,7 @@ read_device(struct node *node, const struct option_value *device, struct weir_er
 	return weir_reject(
 		error,
 		"%s: unknown device \"%.256s\"; use kernel, memif, a PCI address such as "
-		"0000:3b:00.0, "
-		"or a DPDK virtual device such as net_af_packet0,iface=eth1",
+		"0000:3b:00.0, or a DPDK virtual device such as net_af_packet0,iface=eth1",
 		device->origin, device->text);
 }
 

@@ -95,8 +95,7 @@ prepare(struct weir_job *job, const struct weir_job_config *config, struct weir_
 		return weir_reject(
 			error,
 			"weir_job_config is not zeroed, or sets a field that this version of "
-			"libweir "
-			"does not have");
+			"libweir does not have");
 	if (config->path == NULL && config->text == NULL)
 		return weir_reject(error, "weir_job_config has neither a path nor a text");
 	if ((job->job = load(config, error)) == NULL || job_require_runnable(job->job, error) < 0)

@@ -38,9 +38,8 @@ Test(job_settings, dotted_nested_and_overridden) {
 	json_t *shown = job_describe_settings(job);
 	json_t *wanted = json_loads(
 		"{\"checkpoint.interval\": 0.25, \"debloat.target\": 0.02, \"placement.workers\": "
-		"\"far\","
-		"\"placement.state\": 1, \"buffers.floating\": 0, \"buffers.exclusive\": null,"
-		"\"records.max-size\": 16777216, \"checkpoint.mode\": \"unaligned\"}",
+		"\"far\",\"placement.state\": 1, \"buffers.floating\": 0, \"buffers.exclusive\": "
+		"null,\"records.max-size\": 16777216, \"checkpoint.mode\": \"unaligned\"}",
 		0, NULL);
 	const char *name = NULL;
 	json_t *value = NULL;

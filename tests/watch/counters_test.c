@@ -69,10 +69,9 @@ static void expect_figures_to_agree(struct sim *sim) {
 Test(counters, tasks_channels_and_edges_agree_also_after_a_recovery) {
 	struct sim *sim =
 		sim_new(sim_calm(1), 2, 1,
-	                "{name: make, op: generate},"
-	                "{name: slow, op: throttle, from: make, exchange: rebalance, parallelism: "
-	                "3, delay: 1ms},"
-	                "{name: drop, op: discard, from: slow, parallelism: 3, exchange: forward}",
+	                "{name: make, op: generate},{name: slow, op: throttle, from: make, "
+	                "exchange: rebalance, parallelism: 3, delay: 1ms},{name: drop, op: "
+	                "discard, from: slow, parallelism: 3, exchange: forward}",
 	                "checkpoint.dir: unused, checkpoint.interval: 500ms", NULL);
 	sim_start_all(sim);
 	sim_run(sim, SECOND);

@@ -26,8 +26,7 @@ int layout_prepare(struct layout *layout, struct weir_stage *stage, struct weir_
 		return weir_reject_option(
 			stage, "format", error,
 			"format 'bytes' carries each message's own key and value, and takes no "
-			"'key' "
-			"or 'value'");
+			"'key' or 'value'");
 	if ((request->format == FORMAT_CSV) != weir_option_given(stage, "columns"))
 		return weir_reject_option(
 			stage, "format", error,

@@ -93,10 +93,9 @@ int marker_advance(const struct marker *marker, uint64_t checkpoint, bool *advan
 	snprintf(
 		sql, sizeof(sql),
 		"INSERT INTO %s.weir_commits AS old (run, stage, target, writer, checkpoint, "
-		"epoch) "
-		"VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (run, stage, target, writer) "
-		"DO UPDATE SET checkpoint = $5, epoch = $6, committed_at = now() "
-		"WHERE old.checkpoint < $5 RETURNING 1",
+		"epoch) VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (run, stage, target, writer) "
+		"DO UPDATE SET checkpoint = $5, epoch = $6, committed_at = now() WHERE "
+		"old.checkpoint < $5 RETURNING 1",
 		marker->table->schema);
 	int result = run_for(marker, sql, checkpoint);
 	*advanced = result == 0 && PQntuples(marker->session->result) == 1;

@@ -10,21 +10,16 @@ enum { SCHEMA, QUALIFIED, BARE, HAS_TRIGGERS, COLUMN, QUOTED_COLUMN };
 
 // The name as it is; failing that, as SQL would read it.
 static const char lookup[] =
-	"WITH found AS ("
-	" SELECT c.oid, nspname, relname"
-	" FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace,"
-	"  LATERAL (VALUES (1, relname::text, false), (2, nspname || '.' || relname, true),"
-	"   (3, '\"' || replace(relname, '\"', '\"\"') || '\"', false),"
-	"   (4, format('%I.%I', nspname, relname), true)) AS spelling(rank, name, qualified)"
-	" WHERE relkind IN ('r', 'p', 'f', 'v') AND name IN ($1, lower($1))"
-	"  AND (qualified OR pg_catalog.pg_table_is_visible(c.oid))"
-	" ORDER BY name <> $1, rank LIMIT 1)"
-	"SELECT quote_ident(nspname), format('%I.%I', nspname, relname), relname,"
-	" EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = found.oid AND NOT "
-	"tgisinternal),"
-	" attname, quote_ident(attname) "
-	"FROM found JOIN pg_catalog.pg_attribute ON attrelid = found.oid "
-	"WHERE attnum > 0 AND NOT attisdropped ORDER BY attnum";
+	"WITH found AS ( SELECT c.oid, nspname, relname FROM pg_catalog.pg_class c JOIN "
+	"pg_catalog.pg_namespace n ON n.oid = relnamespace,  LATERAL (VALUES (1, relname::text, "
+	"false), (2, nspname || '.' || relname, true),   (3, '\"' || replace(relname, '\"', "
+	"'\"\"') || '\"', false),   (4, format('%I.%I', nspname, relname), true)) AS "
+	"spelling(rank, name, qualified) WHERE relkind IN ('r', 'p', 'f', 'v') AND name IN ($1, "
+	"lower($1))  AND (qualified OR pg_catalog.pg_table_is_visible(c.oid)) ORDER BY name <> $1, "
+	"rank LIMIT 1)SELECT quote_ident(nspname), format('%I.%I', nspname, relname), relname, "
+	"EXISTS (SELECT FROM pg_catalog.pg_trigger WHERE tgrelid = found.oid AND NOT "
+	"tgisinternal), attname, quote_ident(attname) FROM found JOIN pg_catalog.pg_attribute ON "
+	"attrelid = found.oid WHERE attnum > 0 AND NOT attisdropped ORDER BY attnum";
 
 int table_find(struct table *table, struct session *session, const char *name) {
 	table_free(table);

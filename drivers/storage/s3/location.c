@@ -42,8 +42,7 @@ int s3_location_parse(const char *url, struct s3_location *location, struct weir
 		return weir_reject(
 			error,
 			"write s3://BUCKET/PREFIX, with the server in AWS_ENDPOINT_URL and the "
-			"keys "
-			"in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
+			"keys in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
 	if (is_dots(bucket, size) || size >= sizeof(location->bucket) ||
 	    (bucket[size] != '/' && bucket[size] != '\0'))
 		return weir_reject(
