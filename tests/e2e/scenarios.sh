@@ -57,26 +57,33 @@ empty_records_pass_between_nodes() {
 	run_job | cmp - in.txt
 }
 
-flights_add_up_everywhere() {
-	local job=("name: read, op: read-file, path: '$PWD/flights.csv', key: origin, value: count"
-		'name: total, op: sum, from: read, parallelism: 6'
-		'name: write, op: write-file, from: total, path: out')
-	cp "${DATA:?}/flights-airport.csv" flights.csv
-	mawk -F, 'NR > 1 { sum[$1] += $3 } END { for (key in sum) print key "," sum[key] }' flights.csv |
-		LC_ALL=C sort >wanted
+# same_everywhere STAGE...: the job's rows in out/ are those of the file "wanted", in one process as
+# an ordinary user, over memif, and between three hosts that lose 1% of their frames.
+same_everywhere() {
 	check() { rows_in out | cmp - wanted && test -e out/_SUCCESS && rm -r out; }
-	local_job memif "${job[@]}"
-	run_job
-	check
-	local_job none "${job[@]}"
+	local_job none "$@"
 	chmod a+w .
 	as_nobody weir run job.yaml
 	check
-	cluster af_packet 3
-	stages "${job[@]}"
-	lose 10
-	run_nodes
+	local_job memif "$@"
+	run_job
 	check
+	cluster af_packet 3
+	stages "$@"
+	lose 10
+	for combine in auto false; do
+		run_nodes -D stages.total.combine=$combine
+		check
+	done
+}
+
+flights_add_up_everywhere() {
+	cp "${DATA:?}/flights-airport.csv" flights.csv
+	mawk -F, 'NR > 1 { sum[$1] += $3 } END { for (key in sum) print key "," sum[key] }' flights.csv |
+		LC_ALL=C sort >wanted
+	same_everywhere 'name: read, op: read-file, path: flights.csv, key: origin, value: count' \
+		'name: total, op: sum, from: read, parallelism: 6' \
+		'name: write, op: write-file, from: total, path: out'
 }
 
 # ROWS=45000000 makes it a gigabyte.
@@ -84,12 +91,8 @@ a_large_file_is_counted_through_loss() {
 	sales "${ROWS:-400000}" >in.csv
 	mawk -F, 'NR > 1 { n[$2]++ } END { for (key in n) print key "," n[key] }' in.csv |
 		LC_ALL=C sort >wanted
-	cluster af_packet 3
-	stages 'name: read, op: read-file, path: in.csv, key: shop' \
+	same_everywhere 'name: read, op: read-file, path: in.csv, key: shop' \
 		'name: total, op: count, from: read' 'name: write, op: write-file, from: total, path: out'
-	lose 10
-	run_nodes
-	rows_in out | cmp - wanted
 	summary '.network.frames_resent > 0'
 }
 
