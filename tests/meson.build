@@ -48,6 +48,7 @@ test_sources = files(
   'sim/network.c',
   'sim/sim.c',
   'sim/storage.c',
+  'sim/storage_test.c',
   'sim/verify_test.c',
   'sim/workload.c',
   'support/shell.c',
