@@ -117,7 +117,6 @@ static void pass_switch(
 	// work from the present, and one frame's lateness does not hold up another's.
 	node->port_free_at =
 		max_u64(node->port_free_at, sim->now) + wire_time(sim, size + WIRE_OVERHEAD);
-	from->bytes_delivered += size + WIRE_OVERHEAD;
 	uint8_t copy[size];
 	memcpy(copy, bytes, size);
 	// ARP has no check of its own, and a damaged frame would not have passed the FCS.

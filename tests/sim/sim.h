@@ -87,9 +87,8 @@ struct sim_node {
 	struct ethernet *ethernet;
 	uint8_t key[CLUSTER_KEY_SIZE];
 	uint64_t paused_until;
-	uint64_t wire_free_at;    // its NIC's
-	uint64_t port_free_at;    // of the switch port toward it
-	uint64_t bytes_delivered; // of those that it has sent
+	uint64_t wire_free_at; // its NIC's
+	uint64_t port_free_at; // of the switch port toward it
 	uint32_t burst_left;
 };
 
@@ -163,5 +162,3 @@ uint64_t nic_next_arrival(const struct sim_nic *nic);
 // ---- storage.c ----
 
 struct storage *sim_storage_new(struct sim *sim);
-// The object's bytes, to look at or damage; NULL if there is none.
-struct buffer *sim_storage_object(struct storage *storage, const char *name);

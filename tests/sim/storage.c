@@ -23,11 +23,6 @@ static struct upload *find(struct storage *storage, const char *name) {
 	return NULL;
 }
 
-struct buffer *sim_storage_object(struct storage *storage, const char *name) {
-	struct upload *object = find(storage, name);
-	return object != NULL ? &object->bytes : NULL;
-}
-
 static int maybe_fail(struct memory *memory, struct weir_error *error) {
 	if (!sim_chance(memory->sim, memory->sim->config.weather.storage_failure))
 		return 0;
