@@ -1,20 +1,21 @@
-// The scripts are in scenarios.sh.
+// Each test is a shell function in the script that is named after its suite.
 #include "tests/support/shell.h"
 
 #include <criterion/criterion.h>
 
-#define SCENARIOS ". \"$SOURCE/tests/e2e/scenarios.sh\"\n"
+#define SCENARIOS(suite) ". \"$SOURCE/tests/e2e/" #suite ".sh\"\n"
 
 #define PLAY(suite, name, script, needs) \
 	Test(suite, name) { \
 		needs; \
-		expect_success(SCENARIOS script); \
+		expect_success(SCENARIOS(suite) script); \
 	}
 #define ANYONE(suite, name) PLAY(suite, name, #name, )
 #define AS_ROOT(suite, name) PLAY(suite, name, #name, need_root())
 
 TestSuite(jobs, .init = scratch_enter, .fini = scratch_leave);
 TestSuite(recovery, .init = scratch_enter, .fini = scratch_leave);
+TestSuite(stops, .init = scratch_enter, .fini = scratch_leave);
 
 // clang-format off
 ANYONE(jobs, the_demo_reports_rate_and_buffers)
@@ -30,8 +31,6 @@ ANYONE(jobs, closed_descriptors_are_not_reused)
 ANYONE(jobs, the_later_of_two_runs_adds_nothing_to_a_folder)
 ANYONE(jobs, a_wrong_key_is_named_on_both_sides)
 AS_ROOT(jobs, a_full_disk_on_one_node_ends_them_all)
-ANYONE(jobs, a_stop_without_checkpoints_leaves_nothing)
-ANYONE(jobs, a_stop_does_not_break_off_the_last_commit)
 ANYONE(jobs, check_shows_the_plan)
 ANYONE(jobs, the_benchmark_runs_on_each_device)
 PLAY(jobs, flights_add_up_everywhere, "flights_add_up_everywhere",
@@ -41,12 +40,7 @@ PLAY(jobs, eight_nodes_on_kernel, "eight_nodes_shuffle_through_heavy_loss kernel
 PLAY(jobs, wireshark_reads_the_wire, "wireshark_reads_the_wire", (need_root(), need_program("tshark")))
 PLAY(jobs, mpirun_starts_the_nodes, "mpirun_starts_a_node_for_each_rank", need_program("mpirun"))
 
-ANYONE(recovery, a_savepoint_moves_to_more_nodes_and_tasks)
-ANYONE(recovery, a_savepoint_that_a_failure_overtakes_says_so)
 ANYONE(recovery, a_node_without_its_input_does_not_end_a_recovery)
-ANYONE(recovery, a_stop_whose_checkpoint_fails_says_so)
-ANYONE(recovery, a_savepoint_behind_a_stop_says_so)
-ANYONE(recovery, a_second_signal_reaches_local_nodes)
 ANYONE(recovery, a_killed_local_node_is_no_stop)
 AS_ROOT(recovery, a_paused_node_is_fenced)
 ANYONE(recovery, a_second_start_takes_over_from_a_paused_one)
@@ -57,6 +51,14 @@ PLAY(recovery, random_kills_aligned, "random_kills aligned", need_root())
 PLAY(recovery, random_kills_unaligned, "random_kills unaligned", need_root())
 PLAY(recovery, random_kills_auto, "random_kills auto", need_root())
 PLAY(recovery, a_full_disk_fails_only_the_checkpoints,
-	"BASH_ENV=$SOURCE/tests/support/functions.sh unshare --mount bash -c '" SCENARIOS
+	"BASH_ENV=$SOURCE/tests/support/functions.sh unshare --mount bash -c '" SCENARIOS(recovery)
 	"a_full_disk_fails_only_the_checkpoints'", need_root())
+
+ANYONE(stops, a_stop_without_checkpoints_leaves_nothing)
+ANYONE(stops, a_stop_does_not_break_off_the_last_commit)
+ANYONE(stops, a_savepoint_moves_to_more_nodes_and_tasks)
+ANYONE(stops, a_savepoint_that_a_failure_overtakes_says_so)
+ANYONE(stops, a_stop_whose_checkpoint_fails_says_so)
+ANYONE(stops, a_savepoint_behind_a_stop_says_so)
+ANYONE(stops, a_second_signal_reaches_local_nodes)
 // clang-format on

@@ -7,6 +7,8 @@
 #include "dataplane/base/units.h"
 #include "dataplane/port/ethernet.h"
 
+#define CLOCK_READ_COST 40 // nanoseconds; nothing else makes time pass within a step
+
 // Chances are from 0 to 1. All of it may be changed while the simulation runs.
 struct weather {
 	double loss;
@@ -121,14 +123,7 @@ sim_new(struct sim_config config, uint32_t nodes, uint32_t workers, const char *
 void sim_free(struct sim *sim);
 // A plain network: 10 Gb/s, 5 microseconds, deep buffers, no faults.
 struct sim_config sim_calm(uint64_t seed);
-struct job *sim_load_job(
-	uint32_t nodes, uint32_t workers, const char *stages, const char *settings,
-	const struct weir_operator *const *operators);
 
-void sim_start(struct sim *sim, uint32_t node);
-void sim_start_all(struct sim *sim);
-// As kill -9: chores under way may or may not have been done.
-void sim_kill(struct sim *sim, uint32_t node);
 // Runs for this long, or until every node that is up is over. Returns whether they are.
 bool sim_run(struct sim *sim, uint64_t duration);
 // Fails the test unless all nodes finish the job within `patience`.
@@ -138,6 +133,24 @@ uint64_t sim_random(struct sim *sim, uint64_t below);
 bool sim_chance(struct sim *sim, double chance);
 // Makes the actor run by `time` at the latest.
 void sim_schedule(struct actor *actor, uint64_t time);
+void sim_add_actor(struct sim_node *node, struct actor *actor, void (*step)(struct actor *));
+
+// ---- job.c ----
+
+// As for sim_new. The job has been inspected.
+struct job *sim_load_job(
+	uint32_t nodes, uint32_t workers, const char *stages, const char *settings,
+	const struct weir_operator *const *operators);
+
+// ---- node.c ----
+
+void sim_start(struct sim *sim, uint32_t index);
+void sim_start_all(struct sim *sim);
+// As kill -9: chores under way may or may not have been done.
+void sim_kill(struct sim *sim, uint32_t index);
+// For sim_new and sim_free.
+void sim_add_node(struct sim *sim, uint32_t index);
+void sim_free_node(struct sim *sim, uint32_t index);
 
 // ---- audit.c ----
 

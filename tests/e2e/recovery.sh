@@ -1,0 +1,167 @@
+# shellcheck shell=bash
+# Checkpoints through kills, pauses, second starts and damage.
+# shellcheck source=tests/e2e/functions.sh
+source "$SOURCE/tests/e2e/functions.sh"
+
+# random_kills MODE: KILLS and SEED in the environment change the trial.
+random_kills() {
+	local kills=${KILLS:-8} options=("${checkpointed[@]}" -D "checkpoint.mode=$1" -D checkpoint.aligned-timeout=5ms)
+	RANDOM=${SEED:-1}
+	make_sales $((kills * 15000))
+	cluster "${DEVICE:-kernel}" 3
+	stages "${sales_stages[@]}"
+	lose 10
+	start_nodes "${options[@]}"
+	eventually has_committed
+	for _ in $(seq "$kills"); do
+		local name=n$((RANDOM % 3))
+		sleep "$((RANDOM % 250))e-3"
+		kill_node "$name"
+		local epoch
+		epoch=$(logged .epoch)
+		start_node "$name" "${options[@]}"
+		# The next kill comes once the nodes have met again, or at any time before.
+		[ $((RANDOM % 3)) = 0 ] || eventually log_has_passed .epoch "$epoch"
+	done
+	for name in $(node_names); do kill_node "$name"; done
+	echo "$(cat rows/part-* | wc -l) rows in $(find rows -name 'part-*' | wc -l) parts before the last start"
+	run_nodes "${options[@]}" "${full_speed[@]}"
+	sales_are_exact
+	summary ".restarts >= $kills / 3"
+	jq -c '{restarts, resent: .network.frames_resent}' summary.json
+	run_nodes "${options[@]}" "${full_speed[@]}"
+	says n0.log 'already finished'
+	sales_are_exact
+}
+
+a_killed_local_node_is_no_stop() {
+	verified_pair 2 'rate: 1000'
+	weir run job.yaml "${checkpointed[@]}" --summary summary.json &
+	eventually weir diagnose job.yaml
+	kill -9 "$(cut -d' ' -f2 /proc/$!/task/$!/children)"
+	exits 1 wait $!
+	summary '.status == "failed" and (.error | test("node n1 has failed"))'
+}
+
+a_paused_node_is_fenced() {
+	make_sales 60000
+	cluster kernel 2
+	stages "${sales_stages[@]}"
+	local options=("${checkpointed[@]}" -D network.failure-timeout=300ms)
+	start_nodes "${options[@]}"
+	eventually has_committed
+	for name in n1 n0; do
+		kill -STOP "${node_pid[$name]:?}"
+		sleep 0.5
+		kill -CONT "${node_pid[$name]}"
+		sleep 0.3
+	done
+	nodes_exit 0
+	summary '.restarts >= 2'
+	sales_are_exact
+}
+
+a_second_start_takes_over_from_a_paused_one() {
+	start_sales none
+	local first=$!
+	kill -STOP $first
+	weir run job.yaml "${checkpointed[@]}" "${full_speed[@]}"
+	kill -CONT $first
+	exits 1 wait $first
+	rows_in rows | cmp - <(tail -qn +2 in-*.csv | LC_ALL=C sort)
+	rows_in sums | cmp - <(sums_by_shop in-*.csv)
+}
+
+what_has_changed_is_refused_by_name() {
+	start_sales none -D checkpoint.mode=unaligned
+	kill $!
+	wait $!
+	says log 'stopped at checkpoint'
+	refused() { exits 2 weir run job.yaml "${checkpointed[@]}" "${@:2}" 2>why && says why "$1"; }
+	refused 'stage shops: its option key has changed' -D stages.shops.key=id
+	refused 'records in flight' -D stages.total.parallelism=2
+	refused 'rows' --fresh
+	cp -p in-aa.csv in-zz.csv
+	refused 'in-zz.csv was added'
+	mv in-zz.csv kept
+	echo 1,shop-1,1.00 >>in-aa.csv
+	refused 'in-aa.csv has changed'
+	rm in-aa.csv
+	refused 'in-aa.csv is missing'
+	mv kept in-aa.csv
+	run_job "${checkpointed[@]}" "${full_speed[@]}"
+	sales_are_exact
+}
+
+damaged_checkpoints_are_named_and_never_loaded() {
+	start_sales none -D checkpoint.retained=3
+	weir stop job.yaml
+	wait $!
+	cp -a checkpoints sound
+	local record data
+	record=$(find checkpoints -path '*/log/*' | sort | tail -1)
+	data=${record%/log/*}/$(tail -n +2 "$record" | jq -r 'first(.checkpoint | .. | .file? // empty)')
+	[ "$(find checkpoints -path '*/log/*' | wc -l)" -le 3 ]
+	damaged() {
+		exits "$1" weir run job.yaml "${checkpointed[@]}" 2>why
+		says why "$2"
+		rm -r checkpoints
+		cp -a sound checkpoints
+	}
+	for file in "$record" "$data"; do
+		truncate -s -1 "$file"
+		damaged 1 "$file.*truncated"
+		printf '\377' | dd of="$file" bs=1 seek=100 conv=notrunc status=none
+		damaged 1 "$file.*altered"
+	done
+	rm "$data"
+	damaged 1 "$data: No such file"
+	rm "$record"
+	damaged 2 rows
+	rm -r checkpoints/*
+	damaged 2 rows
+	weir checkpoints job.yaml "${checkpointed[@]}" >shown
+	says shown 'COMPLETED +stop'
+	says shown 'total\[0\] on local, last from later\[0\]'
+	run_job "${checkpointed[@]}" "${full_speed[@]}"
+	sales_are_exact
+}
+
+# Inside a mount namespace.
+a_full_disk_fails_only_the_checkpoints() {
+	mkdir checkpoints
+	mount -t tmpfs -o size=4m none checkpoints
+	start_sales none -D checkpoint.tolerable-failures=1000
+	cat /dev/zero >checkpoints/filler 2>/dev/null || true
+	until grep -q 'checkpoint [0-9]* failed: .*node local.*No space left' log; do
+		cat /dev/zero >>checkpoints/filler 2>/dev/null || true
+		kill -0 $!
+	done
+	weir checkpoints job.yaml --json | jq -e 'any(.checkpoints[]; .status == "FAILED")'
+	kill -9 $!
+	rm checkpoints/filler
+	run_job "${checkpointed[@]}" "${full_speed[@]}"
+	sales_are_exact
+}
+
+nodes_must_share_the_checkpoint_folder() {
+	verified_pair 2
+	weir run job.yaml --node n1 -D checkpoint.dir=there 2>second &
+	exits 2 weir run job.yaml --node n0 -D checkpoint.dir=here 2>first
+	exits 2 wait $!
+	says first 'must be a folder that every node sees'
+}
+
+a_node_without_its_input_does_not_end_a_recovery() {
+	seq 100000 >in.txt
+	local_job 2 'name: read, op: read-file, path: in.txt, nodes: [n1], rate: 100' 'name: drop, op: discard, from: read'
+	weir run job.yaml --node n1 "${checkpointed[@]}" &
+	local victim=$!
+	weir run job.yaml --node n0 "${checkpointed[@]}" 2>log &
+	eventually weir savepoint job.yaml saved
+	kill -9 $victim
+	rm in.txt
+	exits 2 weir run job.yaml --node n1 "${checkpointed[@]}"
+	weir stop job.yaml
+	wait $!
+}

@@ -1,0 +1,101 @@
+# shellcheck shell=bash
+# Stops and savepoints.
+# shellcheck source=tests/e2e/functions.sh
+source "$SOURCE/tests/e2e/functions.sh"
+
+a_stop_without_checkpoints_leaves_nothing() {
+	sales 10000 >in.csv
+	local_job 2 'name: read, op: read-file, path: in.csv, rate: 100' 'name: write, op: write-file, from: read, path: out'
+	weir run job.yaml 2>log &
+	eventually weir checkpoints job.yaml
+	exits 1 weir savepoint job.yaml saved 2>why
+	says why 'needs a job that runs with checkpoint.dir'
+	kill $!
+	exits 1 wait $!
+	test -z "$(ls -A out)"
+}
+
+a_stop_does_not_break_off_the_last_commit() {
+	seq 2000 >in.txt
+	local_job 2 'name: read, op: read-file, path: in.txt' 'name: total, op: count, from: read' \
+		'name: write, op: write-file, from: total, path: out'
+	weir run job.yaml --node n0 &
+	local first=$!
+	weir run job.yaml --node n1 &
+	until compgen -G 'out/part-*' >/dev/null; do kill -0 $! || compgen -G 'out/part-*'; done
+	kill $! || true
+	wait $first
+	test -e out/_SUCCESS
+	test "$(rows_in out | wc -l)" = 2000
+}
+
+a_savepoint_moves_to_more_nodes_and_tasks() {
+	start_sales 2
+	weir savepoint job.yaml early
+	exits 1 weir savepoint job.yaml early 2>why
+	says why 'already holds a savepoint'
+	sleep 0.1
+	weir stop job.yaml --savepoint saved
+	wait $!
+	test ! -e rows/_SUCCESS -a -z "$(compgen -G 'sums/*')"
+	local_job 3 "${sales_stages[@]}"
+	local options=("${checkpointed[@]}" "${full_speed[@]}" -D stages.total.parallelism=7)
+	exits 2 run_job "${options[@]}" --from early
+	rm -r checkpoints
+	run_job "${options[@]}" --from saved
+	says log 'records in all, having gone on from checkpoint'
+	sales_are_exact
+	run_job "${options[@]}" --from saved
+	says log 'already finished'
+}
+
+a_savepoint_that_a_failure_overtakes_says_so() {
+	local_job 2 'name: make, op: generate' 'name: stall, op: throttle, from: make, delay: 1h' \
+		'name: drop, op: discard, from: stall'
+	local options=(-D checkpoint.dir=checkpoints -D network.failure-timeout=300ms)
+	weir run job.yaml --node n1 "${options[@]}" &
+	local victim=$!
+	weir run job.yaml --node n0 "${options[@]}" &
+	eventually weir checkpoints job.yaml
+	(eventually sh -c 'weir checkpoints job.yaml | grep IN_PROGRESS' && kill -9 $victim) &
+	exits 1 weir savepoint job.yaml saved 2>why
+	says why 'waiting for a node'
+	weir stop job.yaml
+}
+
+# start_held_up DELAY [OPTION]...: a running job whose aligned checkpoints wait for slow records.
+start_held_up() {
+	local_job none 'name: make, op: generate, record-size: 4000' "name: stall, op: throttle, from: make, delay: $1" \
+		'name: drop, op: discard, from: stall'
+	weir run job.yaml -D checkpoint.dir=checkpoints -D checkpoint.mode=aligned "${@:2}" &
+	eventually weir diagnose job.yaml
+}
+
+a_stop_whose_checkpoint_fails_says_so() {
+	start_held_up 1h -D checkpoint.timeout=100ms -D checkpoint.tolerable-failures=0
+	exits 1 weir stop job.yaml 2>why
+	says why 'checkpoint 1 failed'
+	exits 1 wait $!
+}
+
+a_savepoint_behind_a_stop_says_so() {
+	start_held_up 700ms
+	weir stop job.yaml --savepoint first &
+	eventually sh -c 'weir checkpoints job.yaml | grep IN_PROGRESS'
+	exits 1 weir savepoint job.yaml second 2>why
+	says why 'ended before the savepoint'
+	wait $!
+}
+
+a_second_signal_reaches_local_nodes() {
+	local_job 2 'name: make, op: generate' 'name: stall, op: throttle, from: make, delay: 1h' \
+		'name: drop, op: discard, from: stall'
+	weir run job.yaml -D checkpoint.dir=checkpoints -D checkpoint.mode=aligned 2>log &
+	eventually weir diagnose job.yaml
+	kill $!
+	eventually sh -c 'weir checkpoints job.yaml | grep IN_PROGRESS'
+	sleep 1
+	kill $!
+	exits 1 wait $!
+	says log 'stopped without a last checkpoint'
+}

@@ -1,0 +1,197 @@
+// A node that starts and dies. Actors stand in for its control thread, workers and chore threads.
+#include "tests/sim/sim.h"
+
+#include <criterion/criterion.h>
+#include <rte_errno.h>
+#include <stdio.h>
+
+static void step_worker(struct actor *actor) {
+	struct sim_worker *seat = (struct sim_worker *)actor;
+	struct sim *sim = actor->node->sim;
+	if (seat->worker == NULL)
+		return;
+	uint64_t due = worker_step(seat->worker);
+	actor->busy_until = sim->now + sim->spent + CLOCK_READ_COST;
+	sim_schedule(actor, min_u64(due, nic_next_arrival(&seat->nic)));
+}
+
+static void step_control(struct actor *actor) {
+	struct member *member = actor->node->member;
+	bell_answer(&actor->bell);
+	actor->busy_until = actor->node->sim->now + MICROSECOND;
+	if (member != NULL && member->phase != MEMBER_OVER)
+		sim_schedule(actor, member_step(member, actor->node->sim->now));
+}
+
+// Any of those that wait, as threads would finish them in any order. NULL if there is none.
+static struct chore *pick_chore(struct sim_node *node) {
+	struct chore **chores = (struct chore **)node->chores.data;
+	size_t count = node->chores.size / sizeof(*chores);
+	if (count == 0)
+		return NULL;
+	size_t place = sim_random(node->sim, count);
+	struct chore *chore = chores[place];
+	chores[place] = chores[count - 1];
+	node->chores.size -= sizeof(*chores);
+	return chore;
+}
+
+static void await_chore(struct sim_node *node) {
+	struct sim *sim = node->sim;
+	if (node->chores.size > 0)
+		sim_schedule(
+			&node->chore_runner,
+			sim->now + MICROSECOND +
+				sim_random(sim, sim->config.weather.storage_delay));
+}
+
+static void step_chores(struct actor *actor) {
+	struct sim_node *node = actor->node;
+	struct chore *chore = pick_chore(node);
+	if (chore == NULL)
+		return;
+	chore->work(chore);
+	mailbox_post(&node->platform.finished, &chore->letter);
+	bell_ring(node->platform.control);
+	await_chore(node);
+}
+
+static void submit(struct platform *platform, struct chore *chore) {
+	struct sim_node *node = (struct sim_node *)platform;
+	buffer_append(&node->chores, &chore, sizeof(chore));
+	await_chore(node);
+}
+
+static uint32_t workers_of(const struct sim_node *node) {
+	return node->sim->job->nodes[node->index].worker_count;
+}
+
+static void skip_sequences(struct worker *worker, uint32_t count) {
+	for (struct input_channel *in = worker->inputs; in < worker->inputs + worker->input_count;
+	     in++) {
+		in->received = in->consumed = in->received_at_recall = in->sender.sealed = count;
+		in->limit = in->announced_limit += count;
+	}
+	for (struct output_channel *out = worker->outputs;
+	     out < worker->outputs + worker->output_count; out++) {
+		out->released = out->reported_sealed = out->status.sealed = count;
+		out->credit.limit += count;
+	}
+}
+
+static void start_workers(struct platform *platform, struct worker *const *workers) {
+	struct sim_node *node = (struct sim_node *)platform;
+	for (uint32_t i = 0; i < workers_of(node); i++) {
+		skip_sequences(workers[i], node->sim->config.first_sequence);
+		node->workers[i].worker = workers[i];
+		sim_schedule(&node->workers[i].actor, 0);
+	}
+}
+
+static void stop_workers(struct platform *platform) {
+	struct sim_node *node = (struct sim_node *)platform;
+	for (uint32_t i = 0; i < workers_of(node); i++) {
+		if (node->member != NULL) // a process that has not been killed sends its last acks
+			step_worker(&node->workers[i].actor);
+		node->workers[i].worker = NULL;
+	}
+}
+
+static void ignore_reply(void *context, uint64_t request, const json_t *answer) {
+	(void)context, (void)request, (void)answer;
+}
+
+void sim_add_node(struct sim *sim, uint32_t index) {
+	static unsigned pools_made;
+	struct sim_node *node = &sim->nodes[index];
+	*node = (struct sim_node){
+		{&sim->world, &node->control.bell, node->seats,
+	         sim->job->settings.security.key_file != NULL ? node->key : NULL, sim->storage,
+	         .start = start_workers, .stop = stop_workers, .submit = submit},
+		sim,
+		index,
+		sim->plan,
+		{.reply = ignore_reply}};
+	node->workers = calloc(workers_of(node), sizeof(*node->workers));
+	sim_add_actor(node, &node->control, step_control);
+	sim_add_actor(node, &node->chore_runner, step_chores);
+	for (uint32_t i = 0; i < workers_of(node); i++) {
+		struct sim_worker *worker = &node->workers[i];
+		char name[RTE_MEMPOOL_NAMESIZE];
+		snprintf(name, sizeof(name), "sim%u", pools_made++);
+		// Exactly what the plan asks for and the port holds, so that an underestimate
+		// shows.
+		uint32_t size = sim->plan->frames[sim->plan->first_worker[index] + i] + NIC_RING +
+			ETHERNET_STAGED_MAX;
+		worker->pool = rte_pktmbuf_pool_create(
+			name, size, 0, PORT_MBUF_PRIVATE,
+			RTE_PKTMBUF_HEADROOM + sim->job->settings.network.mtu + ETHERNET_HEADER_MAX,
+			SOCKET_ID_ANY);
+		cr_assert(worker->pool != NULL, "no mempool: %s", rte_strerror(rte_errno));
+		sim_add_actor(node, &worker->actor, step_worker);
+		nic_init(worker);
+		node->seats[i] = (struct worker_seat){worker->pool, NULL, &worker->actor.bell};
+	}
+}
+
+void sim_start(struct sim *sim, uint32_t index) {
+	const struct job *job = sim->job;
+	struct sim_node *node = &sim->nodes[index];
+	struct weir_error error;
+	uint32_t ips[NODES_MAX];
+	for (uint32_t i = 0; i < job->node_count; i++)
+		ips[i] = job->nodes[i].ip;
+	struct ethernet_config config = {
+		{2, 0, 0, 0, index >> 8, index},
+		ips[index],
+		job->nodes[index].prefix,
+		.udp = job->nodes[index].udp,
+		.queue_count = workers_of(node),
+		.node_count = job->node_count,
+		.node_ips = ips};
+	node->ethernet = ethernet_new(&config, &error);
+	for (uint32_t i = 0; i < workers_of(node); i++) {
+		nic_reset(&node->workers[i].nic);
+		node->seats[i].port = ethernet_attach(
+			node->ethernet, i, &node->workers[i].nic.queue, node->workers[i].pool);
+	}
+	node->member = member_new(node->plan, index, &node->platform, &node->options, &error);
+	sim_schedule(&node->control, 0);
+}
+
+void sim_start_all(struct sim *sim) {
+	for (uint32_t i = 0; i < sim->job->node_count; i++)
+		sim_start(sim, i);
+}
+
+void sim_kill(struct sim *sim, uint32_t index) {
+	struct sim_node *node = &sim->nodes[index];
+	struct member *member = node->member;
+	if (member == NULL)
+		return;
+	node->member = NULL;
+	node->paused_until = 0;
+	member->phase = MEMBER_OVER;
+	for (struct chore *chore; (chore = pick_chore(node)) != NULL; chore->done(chore))
+		if (sim_chance(sim, 0.5))
+			chore->work(chore);
+	member_step(member, sim->now);
+	member_free(member);
+	ethernet_free(node->ethernet);
+}
+
+void sim_free_node(struct sim *sim, uint32_t index) {
+	struct sim_node *node = &sim->nodes[index];
+	sim_kill(sim, index);
+	for (uint32_t i = 0; i < workers_of(node); i++)
+		nic_reset(&node->workers[i].nic);
+	for (uint32_t i = 0; i < workers_of(node); i++) {
+		cr_assert(
+			rte_mempool_full(node->workers[i].pool),
+			"seed %lu: node %u leaked %u mbufs", sim->config.seed, index,
+			rte_mempool_in_use_count(node->workers[i].pool));
+		rte_mempool_free(node->workers[i].pool);
+	}
+	buffer_free(&node->chores);
+	free(node->workers);
+}
