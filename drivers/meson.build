@@ -35,6 +35,7 @@ sources += files(
   'connectors/spool/spool.c',
   'host/alarm.c',
   'host/eal.c',
+  'host/files.c',
   'host/gauges.c',
   'host/host.c',
   'host/layout.c',

@@ -7,6 +7,7 @@
 #include "dataplane/base/units.h"
 #include "drivers/connectors/endpoint/dock.h"
 
+#include "drivers/host/threads.h"
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -48,7 +49,6 @@ static void await_endpoints(void *context, int result) {
 
 static void *run_node(void *argument) {
 	struct weir_job *job = argument;
-	pthread_setname_np(pthread_self(), "weir-control");
 	const struct process_options options = {
 		.member = {.fresh = job->fresh, .from = job->from},
 		.stop = &job->stop,
@@ -73,9 +73,9 @@ static int start_thread(struct weir_job *job, struct weir_error *error) {
 	for (size_t i = 0; i < COUNT_OF(faults); i++)
 		sigdelset(&blocked, faults[i]);
 	pthread_sigmask(SIG_BLOCK, &blocked, &before);
-	int code = pthread_create(&job->thread, NULL, run_node, job);
+	int result = thread_start(&job->thread, "weir-control", run_node, job, error);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	return code == 0 ? 0 : weir_fail(error, "cannot start a thread: %s", strerror(code));
+	return result;
 }
 
 static struct job *load(const struct weir_job_config *config, struct weir_error *error) {

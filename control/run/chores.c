@@ -1,4 +1,5 @@
 #include "control/run/chores.h"
+#include "drivers/host/threads.h"
 
 // NULL when the pool closes.
 static struct chore *next_chore(struct chore_pool *pool) {
@@ -22,13 +23,11 @@ static void *do_chores(void *argument) {
 
 int chore_pool_start(struct chore_pool *pool, struct platform *platform, struct weir_error *error) {
 	*pool = (struct chore_pool){platform, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
-	for (; pool->thread_count < CHORE_THREADS; pool->thread_count++) {
-		int code =
-			pthread_create(&pool->threads[pool->thread_count], NULL, do_chores, pool);
-		if (code != 0)
-			return weir_fail(error, "cannot start a thread: %s", strerror(code));
-		pthread_setname_np(pool->threads[pool->thread_count], "weir-chores");
-	}
+	for (; pool->thread_count < CHORE_THREADS; pool->thread_count++)
+		if (thread_start(
+			    &pool->threads[pool->thread_count], "weir-chores", do_chores, pool,
+			    error) < 0)
+			return -1;
 	return 0;
 }
 

@@ -3,6 +3,16 @@
 #include <rte_lcore.h>
 #include <string.h>
 
+int thread_start(
+	pthread_t *thread, const char *name, void *(*function)(void *), void *argument,
+	struct weir_error *error) {
+	int code = pthread_create(thread, NULL, function, argument);
+	if (code != 0)
+		return weir_fail(error, "cannot start a thread: %s", strerror(code));
+	pthread_setname_np(*thread, name);
+	return 0;
+}
+
 static void await(sem_t *semaphore) {
 	while (sem_wait(semaphore) != 0) // a signal
 		;

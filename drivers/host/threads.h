@@ -1,11 +1,17 @@
-// A worker's pinned thread. It is weir's own, and only registered with EAL, so it is the same
-// whoever started EAL and for however many jobs, and one that never returns can be left behind.
+// weir's threads.
 #pragma once
 
 #include <pthread.h>
 #include <semaphore.h>
 #include <weir.h>
 
+// Starts an unpinned thread under a name of at most 15 bytes, which `top -H` shows.
+int thread_start(
+	pthread_t *thread, const char *name, void *(*function)(void *), void *argument,
+	struct weir_error *error);
+
+// A worker's pinned thread. It is weir's own, and only registered with EAL, so it is the same
+// whoever started EAL and for however many jobs, and one that never returns can be left behind.
 struct pinned_thread {
 	pthread_t id;
 	sem_t launched;

@@ -2,6 +2,7 @@
 
 #include "dataplane/base/units.h"
 
+#include "drivers/host/files.h"
 #include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
@@ -22,15 +23,11 @@ static bool is_needed(const char *name) {
 		strcmp(name, "CURRENT") == 0;
 }
 
-static int failed(struct weir_error *error, const char *verb, const char *path) {
-	return weir_fail(error, "cannot %s %s: %s", verb, path, strerror(errno));
-}
-
 int files_each(
 	const char *folder, disk_file_visitor *visit, void *context, struct weir_error *error) {
 	DIR *entries = opendir(folder);
 	if (entries == NULL)
-		return failed(error, "list", folder);
+		return file_fail(error, "list", folder);
 	int result = 0;
 	for (const struct dirent *entry;
 	     result == 0 && (errno = 0, entry = readdir(entries)) != NULL;) {
@@ -39,12 +36,12 @@ int files_each(
 		if (!is_needed(name))
 			continue;
 		result = fstatat(dirfd(entries), name, &status, 0) < 0
-			? failed(error, "list", folder)
+			? file_fail(error, "list", folder)
 			: visit(context, &(struct disk_file){name, status.st_size, is_table(name)},
 		                error);
 	}
 	if (result == 0 && errno != 0)
-		result = failed(error, "list", folder);
+		result = file_fail(error, "list", folder);
 	closedir(entries);
 	return result;
 }
@@ -57,12 +54,12 @@ int files_read(
 	snprintf(path, sizeof(path), "%s/%s", folder, name);
 	FILE *file = fopen(path, "re");
 	if (file == NULL)
-		return failed(error, "read", path);
+		return file_fail(error, "read", path);
 	int result = 0;
 	for (size_t size; result == 0 && (size = fread(chunk, 1, sizeof(chunk), file)) > 0;)
 		result = sink(context, (struct weir_bytes){chunk, size}, error);
 	if (result == 0 && ferror(file))
-		result = failed(error, "read", path);
+		result = file_fail(error, "read", path);
 	fclose(file);
 	return result;
 }
@@ -73,11 +70,11 @@ int files_add(
 	if (!is_needed(name))
 		return weir_fail(error, "%.200s is not the name of a RocksDB file", name);
 	if (mkdir(folder, 0700) < 0 && errno != EEXIST)
-		return failed(error, "make", folder);
+		return file_fail(error, "make", folder);
 	snprintf(path, sizeof(path), "%s/%s", folder, name);
 	FILE *file = fopen(path, "wxe");
 	if (file == NULL)
-		return failed(error, "create", path);
+		return file_fail(error, "create", path);
 	bool whole = fwrite(content.data, 1, content.size, file) == content.size;
-	return fclose(file) == 0 && whole ? 0 : failed(error, "write", path);
+	return fclose(file) == 0 && whole ? 0 : file_fail(error, "write", path);
 }

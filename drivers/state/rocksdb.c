@@ -5,6 +5,7 @@
 #include "drivers/state/database.h"
 #include "drivers/state/files.h"
 
+#include "drivers/host/threads.h"
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdio.h>
@@ -208,13 +209,10 @@ make_disk(struct disk_maker *maker, const struct disk_config *config, struct wei
 	snprintf(
 		disk->image_path, sizeof(disk->image_path), "%s/%u-image", workspace->path, number);
 	sem_init(&disk->posted, 0, 0);
-	int code = pthread_create(&disk->thread, NULL, serve, disk);
-	if (code != 0) {
-		weir_fail(error, "cannot start a thread: %s", strerror(code));
+	if (thread_start(&disk->thread, "weir-state", serve, disk, error) < 0) {
 		free(disk);
 		return NULL;
 	}
-	pthread_setname_np(disk->thread, "weir-state");
 	return &disk->disk;
 }
 

@@ -1,5 +1,6 @@
 #include "drivers/state/workspace.h"
 
+#include "drivers/host/files.h"
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -65,14 +66,10 @@ static void remove_orphans(const char *parent) {
 	closedir(entries);
 }
 
-// The last part is private. After a failure, `path` may be cut short.
-static int make_folders(char *path) {
-	for (char *slash = path; (slash = strchr(slash + 1, '/')) != NULL; *slash = '/') {
-		*slash = '\0';
-		if (access(path, F_OK) < 0 && mkdir(path, 0777) < 0 && errno != EEXIST)
-			return -1;
-	}
-	return mkdir(path, 0700);
+static int make_private_folder(const char *path) {
+	if (mkdir(path, 0700) == 0)
+		return 0;
+	return errno == ENOENT && make_folders_above(path) == 0 ? mkdir(path, 0700) : -1;
 }
 
 static const char *parent_of(const struct workspace *workspace) {
@@ -98,7 +95,7 @@ int workspace_open(struct workspace *workspace, struct weir_error *error) {
 		snprintf(
 			path, sizeof(workspace->path), "%s/" PREFIX "%0*" PRIx64, parent, DIGITS,
 			number);
-		if (make_folders(path) < 0)
+		if (make_private_folder(path) < 0)
 			break;
 		if ((workspace->lock = lock_folder(path)) >= 0)
 			return 0;

@@ -1,11 +1,11 @@
 #include "dataplane/base/error.h"
 #include "drivers/storage/storage.h"
 
+#include "drivers/host/files.h"
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -29,30 +29,6 @@ static struct path path_of(const struct storage *storage, const char *name) {
 	return path;
 }
 
-static int failed(struct weir_error *error, const char *verb, const char *path) {
-	return weir_fail(error, "cannot %s %s: %s", verb, path, strerror(errno));
-}
-
-// Makes the entry of `path` in its folder durable.
-static int sync_entry(struct path path) {
-	int fd = open(dirname(path.text), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	int result = fd < 0 ? -1 : fsync(fd);
-	int cause = errno;
-	if (fd >= 0)
-		close(fd);
-	errno = cause;
-	return result;
-}
-
-static int make_folder_for(struct path path) {
-	struct path folder;
-	snprintf(folder.text, sizeof(folder.text), "%s", dirname(path.text));
-	int result = mkdir(folder.text, 0777);
-	if (result < 0 && errno == ENOENT && make_folder_for(folder) == 0)
-		result = mkdir(folder.text, 0777);
-	return result < 0 && errno != EEXIST ? -1 : sync_entry(folder);
-}
-
 static struct upload *create(struct storage *storage, const char *name, struct weir_error *error) {
 	struct upload *upload = malloc(sizeof(*upload));
 	if (upload == NULL) {
@@ -62,23 +38,17 @@ static struct upload *create(struct storage *storage, const char *name, struct w
 	const int flags = O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC;
 	upload->path = path_of(storage, name);
 	upload->fd = open(upload->path.text, flags, 0666);
-	if (upload->fd < 0 && errno == ENOENT && make_folder_for(upload->path) == 0)
+	if (upload->fd < 0 && errno == ENOENT && make_folders_above(upload->path.text) == 0)
 		upload->fd = open(upload->path.text, flags, 0666);
 	if (upload->fd >= 0)
 		return upload;
-	failed(error, "create", upload->path.text);
+	file_fail(error, "create", upload->path.text);
 	free(upload);
 	return NULL;
 }
 
 static int append(struct upload *upload, struct weir_bytes bytes, struct weir_error *error) {
-	while (bytes.size > 0) {
-		ssize_t written = write(upload->fd, bytes.data, bytes.size);
-		if (written < 0 && errno != EINTR)
-			return failed(error, "write", upload->path.text);
-		bytes_take(&bytes, written < 0 ? 0 : written);
-	}
-	return 0;
+	return write_all(upload->fd, bytes) < 0 ? file_fail(error, "write", upload->path.text) : 0;
 }
 
 static void abandon(struct upload *upload) {
@@ -88,8 +58,8 @@ static void abandon(struct upload *upload) {
 }
 
 static int finish(struct upload *upload, struct weir_error *error) {
-	if (fdatasync(upload->fd) < 0 || sync_entry(upload->path) < 0) {
-		failed(error, "sync", upload->path.text);
+	if (fdatasync(upload->fd) < 0 || sync_entry(upload->path.text) < 0) {
+		file_fail(error, "sync", upload->path.text);
 		abandon(upload);
 		return -1;
 	}
@@ -104,7 +74,7 @@ claim(struct storage *storage, const char *name, struct weir_bytes bytes,
       struct weir_error *error) {
 	uint64_t token = 0;
 	if (getrandom(&token, sizeof(token), 0) < 0)
-		return failed(error, "name a draft of", name);
+		return file_fail(error, "name a draft of", name);
 	char draft_name[STORAGE_NAME_MAX];
 	snprintf(draft_name, sizeof(draft_name), "%s.%016" PRIx64, name, token);
 	struct upload *draft = create(storage, draft_name, error);
@@ -113,13 +83,14 @@ claim(struct storage *storage, const char *name, struct weir_bytes bytes,
 	struct path path = path_of(storage, name);
 	int result = append(draft, bytes, error);
 	if (result == 0 && fdatasync(draft->fd) < 0)
-		result = failed(error, "sync", path.text);
+		result = file_fail(error, "sync", path.text);
 	if (result == 0 && link(draft->path.text, path.text) < 0) {
 		result = errno == EEXIST ? STORAGE_TAKEN : -1;
-		failed(error, "create", path.text);
+		file_fail(error, "create", path.text);
 	}
 	abandon(draft);
-	return result == 0 && sync_entry(path) < 0 ? failed(error, "sync", path.text) : result;
+	return result == 0 && sync_entry(path.text) < 0 ? file_fail(error, "sync", path.text)
+							: result;
 }
 
 static int read_open_file(int fd, struct buffer *into) {
@@ -143,7 +114,7 @@ static int read_file(
 	int fd = open(path.text, O_RDONLY | O_CLOEXEC);
 	int result = fd >= 0 ? read_open_file(fd, into) : errno == ENOENT ? STORAGE_MISSING : -1;
 	if (result != 0)
-		failed(error, "read", path.text);
+		file_fail(error, "read", path.text);
 	if (fd >= 0)
 		close(fd);
 	return result;
@@ -155,7 +126,7 @@ list(struct storage *storage, const char *folder, storage_visitor *visit, void *
 	struct path path = path_of(storage, folder);
 	DIR *entries = opendir(path.text);
 	if (entries == NULL)
-		return errno == ENOENT ? 0 : failed(error, "list", path.text);
+		return errno == ENOENT ? 0 : file_fail(error, "list", path.text);
 	const struct dirent *entry = NULL;
 	while ((errno = 0, entry = readdir(entries)) != NULL) {
 		char name[STORAGE_NAME_MAX];
@@ -163,7 +134,7 @@ list(struct storage *storage, const char *folder, storage_visitor *visit, void *
 		    snprintf(name, sizeof(name), "%s/%s", folder, entry->d_name) < STORAGE_NAME_MAX)
 			visit(context, name);
 	}
-	int result = errno != 0 ? failed(error, "list", path.text) : 0;
+	int result = errno != 0 ? file_fail(error, "list", path.text) : 0;
 	closedir(entries);
 	return result;
 }

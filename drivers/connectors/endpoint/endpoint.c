@@ -6,6 +6,7 @@
 #include "drivers/connectors/endpoint/internal.h"
 #include "drivers/host/clock.h"
 
+#include "drivers/host/threads.h"
 #include <stdlib.h>
 
 const struct weir_operator from_program_operator = {
@@ -118,11 +119,10 @@ int endpoint_open(struct weir_endpoint *endpoint) {
 		return -1;
 	}
 	face->saving = false;
-	int code = pthread_create(&endpoint->thread, NULL, run_thread, endpoint);
-	if (code != 0)
-		return weir_fail(error, "cannot start a thread: %s", strerror(code));
+	const char *name = endpoint->is_source ? "weir-source" : "weir-sink";
+	if (thread_start(&endpoint->thread, name, run_thread, endpoint, error) < 0)
+		return -1;
 	endpoint->has_thread = true;
-	pthread_setname_np(endpoint->thread, endpoint->is_source ? "weir-source" : "weir-sink");
 	return 0;
 }
 

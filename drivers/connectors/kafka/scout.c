@@ -2,6 +2,7 @@
 
 #include "drivers/host/clock.h"
 
+#include "drivers/host/threads.h"
 #include <string.h>
 
 #define PERIOD SECOND
@@ -40,11 +41,8 @@ int scout_start(struct scout *scout, struct weir_task *task, struct client *clie
 	scout->task = task;
 	scout->client = client;
 	sem_init(&scout->stop, 0, 0);
-	int code = pthread_create(&scout->thread, NULL, watch, scout);
-	if (code != 0)
-		return weir_fail(
-			weir_task_error(task), "cannot start a thread: %s", strerror(code));
-	pthread_setname_np(scout->thread, "weir-scout");
+	if (thread_start(&scout->thread, "weir-scout", watch, scout, weir_task_error(task)) < 0)
+		return -1;
 	scout->started = true;
 	return 0;
 }

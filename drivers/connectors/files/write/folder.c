@@ -1,15 +1,13 @@
 #include "drivers/connectors/files/write/folder.h"
 
-#include "dataplane/base/buffer.h"
-#include "dataplane/base/error.h"
 #include "dataplane/format/text.h"
 #include "drivers/connectors/files/files.h"
 
+#include "drivers/host/files.h"
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -54,25 +52,12 @@ int folder_fail(
 int folder_open(struct folder *folder, const char *path, struct weir_error *error) {
 	const int flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC;
 	*folder = (struct folder){path, open(path, flags)};
-	if (folder->fd < 0 && errno == ENOENT && path[0] != '\0') {
-		char *copy = strdup(path);
-		if (copy == NULL)
-			return error_no_memory(error);
-		struct folder parent;
-		int result = folder_open(&parent, dirname(copy), error);
-		if (result == 0 && mkdir(path, 0777) < 0 && errno != EEXIST)
-			result = weir_fail(error, "cannot create %s: %s", path, strerror(errno));
-		if (result == 0)
-			result = folder_sync(&parent, error);
-		folder_close(&parent);
-		free(copy);
-		if (result < 0)
-			return -1;
+	if (folder->fd < 0 && errno == ENOENT) {
+		if (make_folders(path) < 0)
+			return file_fail(error, "create", path);
 		folder->fd = open(path, flags);
 	}
-	if (folder->fd < 0)
-		return weir_fail(error, "cannot open the folder %s: %s", path, strerror(errno));
-	return 0;
+	return folder->fd < 0 ? file_fail(error, "open the folder", path) : 0;
 }
 
 void folder_close(struct folder *folder) {
@@ -182,14 +167,7 @@ int folder_draft(
 int folder_write(
 	const struct folder *folder, int fd, const struct file_name *name, struct weir_bytes bytes,
 	struct weir_error *error) {
-	while (bytes.size > 0) {
-		ssize_t written = write(fd, bytes.data, bytes.size);
-		if (written >= 0)
-			bytes_take(&bytes, written);
-		else if (errno != EINTR)
-			return folder_fail(folder, "write", name->text, error);
-	}
-	return 0;
+	return write_all(fd, bytes) < 0 ? folder_fail(folder, "write", name->text, error) : 0;
 }
 
 static bool holds(const struct folder *folder, const struct file_name *name) {
