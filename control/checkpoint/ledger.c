@@ -115,6 +115,15 @@ static int fenced(const struct ledger *ledger, struct weir_error *error) {
 	return LEDGER_FENCED;
 }
 
+// After a write to `slot` has succeeded. The slot may have been free only because a
+// successor has pruned it. The last one never is.
+static int check_still_last(const struct ledger *ledger, uint64_t slot, struct weir_error *error) {
+	uint64_t last = 0;
+	if (last_slot(ledger->storage, &last, error) < 0)
+		return -1;
+	return last > slot ? fenced(ledger, error) : 0;
+}
+
 static int append(struct ledger *ledger, const json_t *record, struct weir_error *error) {
 	int result = 0;
 	while ((result = record_write(
@@ -126,12 +135,10 @@ static int append(struct ledger *ledger, const json_t *record, struct weir_error
 			return own < 0 ? -1 : fenced(ledger, error);
 		ledger->slot++;
 	}
-	// The slot may have been free only because a successor has pruned it. The last one never
-	// is.
-	uint64_t last = 0;
-	if (result < 0 || last_slot(ledger->storage, &last, error) < 0)
-		return -1;
-	return last > ++ledger->slot ? fenced(ledger, error) : 0;
+	if (result == 0)
+		result = check_still_last(ledger, ledger->slot + 1, error);
+	ledger->slot += result == 0;
+	return result;
 }
 
 int ledger_append(struct ledger *ledger, json_t *record, struct weir_error *error) {
@@ -149,7 +156,7 @@ int ledger_append(struct ledger *ledger, json_t *record, struct weir_error *erro
 int ledger_check_exclusive(const struct ledger *ledger, struct weir_error *error) {
 	int result =
 		record_write(ledger->storage, slot_name(ledger->slot).text, ledger->record, error);
-	if (result == 0)
+	if (result == 0 && check_still_last(ledger, ledger->slot, error) == 0)
 		return weir_reject(
 			error, "%s lets a file be created twice, so it cannot hold checkpoints",
 			ledger->storage->location);

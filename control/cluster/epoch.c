@@ -55,16 +55,18 @@ static int save_facts(struct coordinator *coordinator, struct weir_error *error)
 
 static int resume(struct coordinator *coordinator, struct weir_error *error) {
 	struct ledger *ledger = &coordinator->ledger;
+	json_t *manifest = json_object_get(ledger->record, "checkpoint");
+	// Before the fence: a different job under this name must not end one that is running.
+	if (json_is_object(manifest) &&
+	    match_checkpoint(member_job(coordinator->member), 0, ledger->storage, manifest, error) <
+	            0)
+		return -1;
 	bool finished = true_at(ledger->record, "finished");
 	if (!finished &&
 	    fence(coordinator, integer_at(ledger->record, "epoch") + 1, true, error) < 0)
 		return -1;
 	coordinator->record = json_copy(ledger->record);
-	if (!finished)
-		return save_facts(coordinator, error);
-	return match_checkpoint(
-		member_job(coordinator->member), 0, ledger->storage,
-		json_object_get(ledger->record, "checkpoint"), error);
+	return finished ? 0 : save_facts(coordinator, error);
 }
 
 // `savepoint` and its storage may be NULL.

@@ -8,6 +8,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -26,6 +27,12 @@ int write_all(int fd, struct weir_bytes bytes) {
 	return 0;
 }
 
+static void close_keeping_errno(int fd) {
+	int cause = errno;
+	close(fd);
+	errno = cause;
+}
+
 static const char *parent_of(const char *path, char copy[PATH_MAX]) {
 	snprintf(copy, PATH_MAX, "%s", path);
 	return dirname(copy);
@@ -37,9 +44,7 @@ int sync_entry(const char *path) {
 	if (fd < 0)
 		return -1;
 	int result = fsync(fd);
-	int cause = errno;
-	close(fd);
-	errno = cause;
+	close_keeping_errno(fd);
 	return result;
 }
 
@@ -53,4 +58,42 @@ int make_folders(const char *path) {
 int make_folders_above(const char *path) {
 	char copy[PATH_MAX];
 	return make_folders(parent_of(path, copy));
+}
+
+static int await_lock(int fd) {
+	while (flock(fd, LOCK_EX) < 0)
+		if (errno != EINTR)
+			return errno == ENOLCK || errno == ENOSYS || errno == EOPNOTSUPP ? 0 : -1;
+	return 0;
+}
+
+// 1 if the file still has this name, else 0 or -1.
+static int is_named(int fd, int folder, const char *name) {
+	struct stat own;
+	struct stat named;
+	if (fstat(fd, &own) < 0 || fstatat(folder, name, &named, AT_SYMLINK_NOFOLLOW) < 0)
+		return errno == ENOENT || errno == ESTALE ? 0 : -1;
+	return own.st_ino == named.st_ino;
+}
+
+int lock_file(int folder, const char *name) {
+	// The holder removes the file, so those who waited for it start again.
+	for (;;) {
+		int fd = openat(folder, name, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+		if (fd < 0)
+			return -1;
+		int held = await_lock(fd) == 0 ? is_named(fd, folder, name)
+			: errno == ESTALE      ? 0
+					       : -1;
+		if (held > 0)
+			return fd;
+		close_keeping_errno(fd);
+		if (held < 0)
+			return -1;
+	}
+}
+
+void unlock_file(int folder, const char *name, int lock) {
+	unlinkat(folder, name, 0);
+	close(lock);
 }

@@ -15,3 +15,9 @@ int sync_entry(const char *path);
 int make_folders(const char *path);
 // The same for the folder that `path` is in.
 int make_folders_above(const char *path);
+
+// Waits for a lock among threads, processes and hosts, which a crash releases. It is a file in the
+// open folder that exists only while it is needed. Returns its descriptor in place of 0. On a file
+// system that is mounted without locks, it excludes nobody.
+int lock_file(int folder, const char *name);
+void unlock_file(int folder, const char *name, int lock);

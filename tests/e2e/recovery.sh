@@ -72,6 +72,33 @@ a_second_start_takes_over_from_a_paused_one() {
 	rows_in sums | cmp - <(sums_by_shop in-*.csv)
 }
 
+a_different_job_under_the_same_name_leaves_a_running_one_alone() {
+	start_sales none -D checkpoint.interval=50ms
+	local epoch
+	epoch=$(logged .epoch)
+	exits 2 weir run job.yaml "${checkpointed[@]}" -D stages.shops.key=id 2>why
+	says why 'its option key has changed'
+	[ "$(logged .epoch)" = "$epoch" ]
+	weir stop job.yaml
+	wait $!
+}
+
+# Whichever wins the checkpoint folder, the output is that of one run.
+starts_at_the_same_instant_share_nothing() {
+	make_sales 2000
+	local_job none "${sales_stages[@]}"
+	local starts=() start
+	for start in 1 2 3; do
+		weir run job.yaml "${checkpointed[@]}" "${full_speed[@]}" 2>"log-$start" &
+		starts+=($!)
+	done
+	for start in 1 2 3; do
+		wait "${starts[start - 1]}" || says "log-$start" error:
+	done
+	run_job "${checkpointed[@]}" "${full_speed[@]}"
+	sales_are_exact
+}
+
 what_has_changed_is_refused_by_name() {
 	start_sales none -D checkpoint.mode=unaligned
 	kill $!

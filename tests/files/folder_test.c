@@ -2,6 +2,8 @@
 #include "tests/support/shell.h"
 
 #include <criterion/criterion.h>
+#include <pthread.h>
+#include <stdio.h>
 #include <sys/inotify.h>
 #include <unistd.h>
 
@@ -18,7 +20,7 @@ Test(folder, a_crash_while_succeeding_leaves_the_last_commit_repeatable) {
 	uint64_t sequence = 0;
 	cr_assert(folder_open(&folder, "out", &error) == 0);
 	cr_assert(close(folder_draft(&folder, &author, &sequence, &draft, &error)) == 0);
-	cr_assert(folder_commit(&folder, &draft, &part, &error) == 1);
+	cr_assert(folder_commit(&folder, &author, &draft, &part, &error) == 1);
 
 	int watch = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
 	cr_assert(inotify_add_watch(watch, "out", IN_CREATE) >= 0);
@@ -27,7 +29,70 @@ Test(folder, a_crash_while_succeeding_leaves_the_last_commit_repeatable) {
 	cr_assert(read(watch, events, sizeof(events)) > 0);
 	expect_success("mv out/_SUCCESS out/%s", ((struct inotify_event *)events)->name);
 
-	cr_assert(folder_commit(&folder, &draft, &part, &error) == 1, "%s", error.text);
+	cr_assert(folder_commit(&folder, &author, &draft, &part, &error) == 1, "%s", error.text);
 	close(watch);
 	folder_close(&folder);
+}
+
+#define RACES 100
+
+struct racer {
+	struct weir_run run;
+	const char *path;
+	bool has_rows; // else its first result is _SUCCESS
+	pthread_barrier_t *start;
+	bool won;
+	struct weir_error error;
+};
+
+static void *race(void *argument) {
+	struct racer *racer = argument;
+	const struct author author = {&racer->run};
+	const struct file_name part = part_name(&author, racer->run.epoch, ".txt");
+	struct weir_error *error = &racer->error;
+	struct folder folder;
+	struct file_name draft;
+	if (folder_open(&folder, racer->path, error) == 0)
+		close(folder_draft(&folder, &author, &(uint64_t){0}, &draft, error));
+	pthread_barrier_wait(racer->start);
+	racer->won = racer->has_rows
+		? folder_commit(&folder, &author, &draft, &part, error) == 1
+		: folder_succeed(&folder, &author, (struct weir_bytes){0}, error) == 0;
+	folder_close(&folder);
+	return NULL;
+}
+
+static void expect_one_winner(struct racer one, struct racer other) {
+	pthread_barrier_t start;
+	pthread_t thread;
+	pthread_barrier_init(&start, NULL, 2);
+	one.start = other.start = &start;
+	cr_assert(pthread_create(&thread, NULL, race, &other) == 0);
+	race(&one);
+	pthread_join(thread, NULL);
+	pthread_barrier_destroy(&start);
+	const struct weir_error *error = one.won ? &other.error : &one.error;
+	cr_assert(one.won != other.won, "in %s", one.path);
+	cr_assert(error->fault == WEIR_REJECTED, "%s", error->text);
+}
+
+// Every third race is between two restores of one savepoint, which share the run's id.
+Test(folder, only_one_of_two_runs_gets_an_empty_folder) {
+	for (int i = 0; i < RACES; i++) {
+		char path[16];
+		snprintf(path, sizeof(path), "out-%d", i);
+		struct racer one = {{.id = "0123456789abcdef", .epoch = 1}, path, true};
+		struct racer other = {{.id = "fedcba9876543210", .epoch = 2}, path, i % 3 != 1};
+		if (i % 3 == 2)
+			memcpy(other.run.id, one.run.id, sizeof(one.run.id));
+		expect_one_winner(one, other);
+	}
+	expect_success("test -z \"$(find . -name .lock)\"");
+}
+
+Test(folder, a_lock_that_a_crash_left_is_no_obstacle) {
+	expect_success(
+		"seq 3 >in.txt; mkdir out; touch out/.lock\n"
+		". \"$SOURCE/tests/files/functions.sh\"; copy_job 'path: in.txt' out; run_job\n"
+		"cat out/part-* | cmp - in.txt; test ! -e out/.lock");
 }

@@ -15,6 +15,7 @@
 
 #define PART "part-"
 #define DRAFT ".part-"
+#define LOCK_FILE ".lock"
 // Beyond any task's. The last checkpoint still names drafts that have since been committed, and a
 // restore would take a file under such a name for a second copy.
 #define PUBLISHED_SEQUENCE (UINT64_C(1) << 63)
@@ -71,12 +72,12 @@ int folder_sync(const struct folder *folder, struct weir_error *error) {
 }
 
 typedef int
-visitor(const struct folder *folder, const char *name, const struct weir_run *run,
+visitor(const struct folder *folder, const char *name, const struct author *author,
         struct weir_error *error);
 
 // Stops at the first name for which `visit` does not return 0, and returns that result.
 static int each_name(
-	const struct folder *folder, visitor *visit, const struct weir_run *run,
+	const struct folder *folder, visitor *visit, const struct author *author,
 	struct weir_error *error) {
 	struct dirent **entries = NULL;
 	int count = scandirat(folder->fd, ".", &entries, NULL, NULL);
@@ -85,7 +86,7 @@ static int each_name(
 	int result = 0;
 	for (int i = 0; i < count; i++) {
 		if (result == 0)
-			result = visit(folder, entries[i]->d_name, run, error);
+			result = visit(folder, entries[i]->d_name, author, error);
 		free(entries[i]);
 	}
 	free(entries);
@@ -102,38 +103,56 @@ static bool success_is_of(const struct folder *folder, const struct weir_run *ru
 	return same;
 }
 
-static int check_name(
-	const struct folder *folder, const char *name, const struct weir_run *run,
+static int reject_foreign(
+	const struct folder *folder, const char *name, const struct author *author,
 	struct weir_error *error) {
 	uint64_t checkpoint = 0;
 	bool foreign = starts_with(name, PART)
-		? !read_name(name, PART, run, &checkpoint)
-		: strcmp(name, SUCCESS_FILE) == 0 && !success_is_of(folder, run);
-	if (foreign) {
-		return weir_reject(
-			error,
-			"%s already holds the results of another run (%s); move them away or "
-			"choose another path",
-			folder->path, name);
-	}
-	if (checkpoint > run->restored) {
-		return weir_reject(
-			error,
-			"%s holds output of checkpoint %" PRIu64 " (%s), which starting from "
-			"checkpoint %" PRIu64 " would repeat; choose another path",
-			folder->path, checkpoint, name, run->restored);
-	}
-	return 0;
+		? !read_name(name, PART, author->run, &checkpoint)
+		: strcmp(name, SUCCESS_FILE) == 0 && !success_is_of(folder, author->run);
+	if (!foreign)
+		return 0;
+	return weir_reject(
+		error,
+		"%s already holds the results of another run (%s); move them away or choose "
+		"another path",
+		folder->path, name);
+}
+
+static int reject_later(
+	const struct folder *folder, const char *name, const struct author *author,
+	struct weir_error *error) {
+	const struct weir_run *run = author->run;
+	uint64_t checkpoint = 0;
+	if (!read_name(name, PART, run, &checkpoint) || checkpoint <= run->restored)
+		return reject_foreign(folder, name, author, error);
+	return weir_reject(
+		error,
+		"%s holds output of checkpoint %" PRIu64 " (%s), which starting from "
+		"checkpoint %" PRIu64 " would repeat; choose another path",
+		folder->path, checkpoint, name, run->restored);
+}
+
+// Before a task's first commit. Other tasks may have committed by now, but a new part in its own
+// name is from a second restore of the same savepoint.
+static int reject_rival(
+	const struct folder *folder, const char *name, const struct author *author,
+	struct weir_error *error) {
+	uint64_t checkpoint = 0;
+	bool namesake = read_name(name, PART, author->run, &checkpoint) &&
+		starts_with(name, part_name(author, checkpoint, "").text);
+	return (namesake ? reject_later : reject_foreign)(folder, name, author, error);
 }
 
 int folder_check(
-	const struct folder *folder, const struct weir_run *run, struct weir_error *error) {
-	return each_name(folder, check_name, run, error);
+	const struct folder *folder, const struct author *author, struct weir_error *error) {
+	return each_name(folder, reject_later, author, error);
 }
 
 static int sweep_name(
-	const struct folder *folder, const char *name, const struct weir_run *run,
+	const struct folder *folder, const char *name, const struct author *author,
 	struct weir_error *error) {
+	const struct weir_run *run = author->run;
 	uint64_t epoch = 0;
 	if (read_name(name, DRAFT, run, &epoch) && epoch < run->epoch &&
 	    unlinkat(folder->fd, name, 0) < 0 && errno != ENOENT)
@@ -142,8 +161,8 @@ static int sweep_name(
 }
 
 int folder_sweep(
-	const struct folder *folder, const struct weir_run *run, struct weir_error *error) {
-	return each_name(folder, sweep_name, run, error);
+	const struct folder *folder, const struct author *author, struct weir_error *error) {
+	return each_name(folder, sweep_name, author, error);
 }
 
 int folder_draft(
@@ -174,8 +193,33 @@ static bool holds(const struct folder *folder, const struct file_name *name) {
 	return faccessat(folder->fd, name->text, F_OK, 0) == 0;
 }
 
+static int
+is_part(const struct folder *folder, const char *name, const struct author *author,
+        struct weir_error *error) {
+	(void)folder, (void)author, (void)error;
+	return starts_with(name, PART);
+}
+
+// Two runs may have been started on one empty folder. Once it has a part, that keeps the other run
+// out; until then, whoever looks for results and adds the first must hold the lock. Sets `*lock`
+// for unlock(), also after an error.
+static int
+admit(const struct folder *folder, const struct author *author, visitor *reject, int *lock,
+      struct weir_error *error) {
+	int has_parts = each_name(folder, is_part, author, error);
+	*lock = has_parts == 0 ? lock_file(folder->fd, LOCK_FILE) : -1;
+	if (has_parts == 0 && *lock < 0)
+		return folder_fail(folder, "lock", LOCK_FILE, error);
+	return has_parts < 0 ? -1 : each_name(folder, reject, author, error);
+}
+
+static void unlock(const struct folder *folder, int lock) {
+	if (lock >= 0)
+		unlock_file(folder->fd, LOCK_FILE, lock);
+}
+
 // NFS has no RENAME_NOREPLACE. Looking first is enough, as a part's name has one author.
-int folder_commit(
+static int rename_draft(
 	const struct folder *folder, const struct file_name *draft, const struct file_name *part,
 	struct weir_error *error) {
 	if (holds(folder, part)) {
@@ -188,6 +232,20 @@ int folder_commit(
 		return holds(folder, part);
 	}
 	return folder_fail(folder, "commit", part->text, error);
+}
+
+int folder_commit(
+	struct folder *folder, const struct author *author, const struct file_name *draft,
+	const struct file_name *part, struct weir_error *error) {
+	if (folder->admitted || !holds(folder, draft))
+		return rename_draft(folder, draft, part, error);
+	int lock = -1;
+	int result = admit(folder, author, reject_rival, &lock, error);
+	if (result == 0)
+		result = rename_draft(folder, draft, part, error);
+	unlock(folder, lock);
+	folder->admitted = result > 0;
+	return result;
 }
 
 // Makes a small file appear whole. Nodes that race here bring the same bytes.
@@ -210,28 +268,12 @@ publish(const struct folder *folder, const struct author *author, const struct f
 	return -1;
 }
 
-static int
-is_part(const struct folder *folder, const char *name, const struct weir_run *run,
-        struct weir_error *error) {
-	(void)folder, (void)run, (void)error;
-	return starts_with(name, PART);
-}
-
-int folder_check_alone(
-	const struct folder *folder, const struct weir_run *run, struct weir_error *error) {
-	struct weir_run whole = *run;
-	whole.restored = UINT64_MAX;
-	return folder_check(folder, &whole, error);
-}
-
-int folder_succeed(
+static int publish_end(
 	const struct folder *folder, const struct author *author, struct weir_bytes header,
 	struct weir_error *error) {
 	const struct weir_run *run = author->run;
-	if (folder_check_alone(folder, run, error) < 0 || folder_sweep(folder, run, error) < 0)
-		return -1;
-	int has_parts = each_name(folder, is_part, run, error);
-	if (has_parts < 0)
+	int has_parts = each_name(folder, is_part, author, error);
+	if (has_parts < 0 || folder_sweep(folder, author, error) < 0)
 		return -1;
 	struct file_name only = part_name(&(struct author){run, author->stage, 0}, 0, ".csv");
 	if (!has_parts && header.size > 0 && publish(folder, author, &only, header, error) < 0)
@@ -239,4 +281,17 @@ int folder_succeed(
 	char line[sizeof(run->id) + 1];
 	snprintf(line, sizeof(line), "%s\n", run->id);
 	return publish(folder, author, &(struct file_name){SUCCESS_FILE}, text_of(line), error);
+}
+
+int folder_succeed(
+	const struct folder *folder, const struct author *author, struct weir_bytes header,
+	struct weir_error *error) {
+	int lock = -1;
+	int result = admit(folder, author, reject_foreign, &lock, error);
+	if (result == 0)
+		result = publish_end(folder, author, header, error);
+	if (result == 0 && lock < 0) // a node may have been killed while it held it
+		unlinkat(folder->fd, LOCK_FILE, 0);
+	unlock(folder, lock);
+	return result;
 }

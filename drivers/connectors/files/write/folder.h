@@ -4,6 +4,7 @@
 //   .part-RUN-EPOCH-STAGE-TASK-SEQUENCE   a draft: being written, or waiting for its checkpoint
 //   part-RUN-CHECKPOINT-STAGE-TASK.EXT    committed
 //   _SUCCESS                              holds RUN
+//   .lock                                 for the moment in which an empty folder gets a result
 #pragma once
 
 #include <weir.h>
@@ -23,7 +24,8 @@ struct author {
 
 struct folder {
 	const char *path;
-	int fd; // -1 when closed
+	int fd;        // -1 when closed
+	bool admitted; // a commit through this descriptor has found no other run here
 };
 
 struct file_name part_name(const struct author *author, uint64_t checkpoint, const char *extension);
@@ -37,12 +39,11 @@ int folder_fail(
 	const struct folder *folder, const char *verb, const char *name, struct weir_error *error);
 
 // Rejects a folder with another run's results, or with this run's from after `run->restored`.
-int folder_check(const struct folder *folder, const struct weir_run *run, struct weir_error *error);
-// Rejects only another run's: a second job may have been started on the same empty folder.
-int folder_check_alone(
-	const struct folder *folder, const struct weir_run *run, struct weir_error *error);
+int folder_check(
+	const struct folder *folder, const struct author *author, struct weir_error *error);
 // Removes the drafts of the run's earlier epochs. Their pending commits must have been finished.
-int folder_sweep(const struct folder *folder, const struct weir_run *run, struct weir_error *error);
+int folder_sweep(
+	const struct folder *folder, const struct author *author, struct weir_error *error);
 
 // Creates the author's next draft and returns its descriptor, or -1.
 int folder_draft(
@@ -51,10 +52,11 @@ int folder_draft(
 int folder_write(
 	const struct folder *folder, int fd, const struct file_name *name, struct weir_bytes bytes,
 	struct weir_error *error);
-// Returns 1 if the draft now has the part's name, 0 if neither is there, or -1.
+// Returns 1 if the draft now has the part's name, 0 if neither is there, or -1. Of runs that
+// began on the same empty folder, all but the first to get here or to folder_succeed are rejected.
 int folder_commit(
-	const struct folder *folder, const struct file_name *draft, const struct file_name *part,
-	struct weir_error *error);
+	struct folder *folder, const struct author *author, const struct file_name *draft,
+	const struct file_name *part, struct weir_error *error);
 
 // Ends the run: sweeps, writes `header` as a part if there is no part at all, and then _SUCCESS.
 int folder_succeed(

@@ -28,9 +28,12 @@ static int fail_lost(const struct parts *parts, const struct pending *file) {
 // The job was restored into a new folder. What was pending belongs to the old one, which is the
 // user's by now and may be gone.
 static int
-commit_elsewhere(const char *path, const struct pending *file, struct weir_error *error) {
+commit_elsewhere(const struct parts *parts, const char *path, const struct pending *file) {
+	struct weir_error *error = weir_task_error(parts->task);
 	struct folder old = {path, open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
-	int found = old.fd < 0 ? 0 : folder_commit(&old, &file->draft, &file->part, error);
+	int found = old.fd < 0
+		? 0
+		: folder_commit(&old, &parts->author, &file->draft, &file->part, error);
 	if (found == 0) {
 		log_line(
 			LOG_WARNING, "earlier output %s/%s is gone, and is not written again", path,
@@ -49,10 +52,11 @@ static int restore_entry(struct parts *parts, struct weir_bytes entry) {
 	struct pending file;
 	while (bytes_read(&entry, &file, sizeof(file))) {
 		file.draft.text[FOLDER_NAME_SIZE - 1] = file.part.text[FOLDER_NAME_SIZE - 1] = '\0';
-		int found = folder_commit(&parts->folder, &file.draft, &file.part, error);
+		int found = folder_commit(
+			&parts->folder, &parts->author, &file.draft, &file.part, error);
 		if (found == 0 && strcmp(path, parts->real_path) == 0)
 			return fail_lost(parts, &file);
-		if (found < 0 || (found == 0 && commit_elsewhere(path, &file, error) < 0))
+		if (found < 0 || (found == 0 && commit_elsewhere(parts, path, &file) < 0))
 			return -1;
 	}
 	return folder_sync(&parts->folder, error);
@@ -67,7 +71,7 @@ int parts_open(struct parts *parts, struct weir_task *task, const char *path) {
 		.draft_fd = -1,
 	};
 	if (folder_open(&parts->folder, path, error) < 0 ||
-	    folder_check(&parts->folder, info->run, error) < 0)
+	    folder_check(&parts->folder, &parts->author, error) < 0)
 		return -1;
 	if (faccessat(parts->folder.fd, ".", W_OK, AT_EACCESS) < 0)
 		return folder_fail(&parts->folder, "write to", "", error);
@@ -139,11 +143,8 @@ int parts_commit(struct parts *parts, uint64_t checkpoint) {
 	size_t done = 0;
 	for (; done < count && files[done].checkpoint <= checkpoint; done++) {
 		const struct pending *file = &files[done];
-		if (!parts->has_committed &&
-		    folder_check_alone(&parts->folder, parts->author.run, error) < 0)
-			return -1;
-		parts->has_committed = true;
-		int found = folder_commit(&parts->folder, &file->draft, &file->part, error);
+		int found = folder_commit(
+			&parts->folder, &parts->author, &file->draft, &file->part, error);
 		if (found <= 0)
 			return found < 0 ? -1 : fail_lost(parts, file);
 	}

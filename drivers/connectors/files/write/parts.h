@@ -13,7 +13,6 @@ struct parts {
 	int draft_fd; // -1 between a barrier and the next record
 	struct file_name draft;
 	uint64_t sequence;
-	bool has_committed;
 	uint64_t unsynced;     // bytes since writeback was last started
 	struct buffer pending; // struct pending, oldest first
 };

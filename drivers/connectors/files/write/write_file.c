@@ -172,7 +172,7 @@ static int run(struct weir_task *task, struct weir_endpoint *endpoint) {
 	// Only now has every task finished the commits that it restored.
 	if (!writer->piped) {
 		result = folder_sweep(
-			&writer->parts.folder, weir_task_info(task)->run, weir_task_error(task));
+			&writer->parts.folder, &writer->parts.author, weir_task_error(task));
 	}
 	for (struct weir_event event; result == 0 && weir_receive(endpoint, &event) == 0;)
 		result = on_event(writer, &event);
