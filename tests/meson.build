@@ -49,6 +49,7 @@ test_sources = files(
   'sim/network.c',
   'sim/node.c',
   'sim/sim.c',
+  'sim/stop_test.c',
   'sim/storage.c',
   'sim/storage_test.c',
   'sim/verify_test.c',

@@ -4,7 +4,9 @@
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
 
+#include "control/checkpoint/manifest.h"
 #include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <xxhash.h>
 
@@ -22,6 +24,12 @@ static struct slot_name slot_name(uint64_t slot) {
 	struct slot_name name;
 	snprintf(name.text, sizeof(name.text), "log/%012" PRIu64, slot);
 	return name;
+}
+
+struct storage *ledger_storage_open(const struct job *job, struct weir_error *error) {
+	char path[PATH_MAX];
+	snprintf(path, sizeof(path), "%s/%s", job->settings.checkpoint.dir, job->name);
+	return storage_open(path, error);
 }
 
 int record_write(
@@ -175,15 +183,32 @@ int ledger_check_shared(
 	return marked < 0 ? -1 : 0;
 }
 
-static int add_file(void *files, json_t *reference) {
-	return json_array_append(files, json_object_get(reference, "file"));
+// The older checkpoints to keep once another has completed, `count` with that one.
+static json_t *retained(const struct ledger *ledger, size_t count) {
+	json_t *previous = json_object_get(ledger->record, "checkpoint");
+	json_t *older = json_array();
+	json_array_extend(older, json_object_get(ledger->record, "retained"));
+	if (json_is_object(previous))
+		json_array_append_new(
+			older,
+			json_pack(
+				"{sIsIso}", "id", (json_int_t)integer_at(previous, "id"), "slot",
+				(json_int_t)ledger->record_slot, "files",
+				manifest_files(previous)));
+	while (json_array_size(older) >= count)
+		json_array_remove(older, 0);
+	return older;
 }
 
-json_t *manifest_files(json_t *manifest) {
-	json_t *files = json_array();
-	if (blob_each_file(manifest, add_file, files) < 0)
-		json_replace(&files, NULL);
-	return files;
+json_t *ledger_next_record(
+	const struct ledger *ledger, json_t *manifest, json_t *history, size_t retained_count) {
+	json_t *record = json_copy(ledger->record);
+	json_t *news = json_pack(
+		"{sososo}", "checkpoint", manifest, "retained", retained(ledger, retained_count),
+		"history", history);
+	if (json_object_update_new(record, news) < 0)
+		json_replace(&record, NULL);
+	return record;
 }
 
 struct pruning {

@@ -18,10 +18,18 @@ struct ledger {
 	char token[17]; // marks this coordinator's records
 };
 
+// The job's place in checkpoint.dir, which must be set.
+struct job;
+struct storage *ledger_storage_open(const struct job *job, struct weir_error *error);
+
 // Reads the last record. A damaged one is an error: an older one would repeat committed output.
 int ledger_load(struct ledger *ledger, struct weir_error *error);
 // Takes `record`. Returns 0, LEDGER_FENCED, or -1, after which the record may exist all the same.
 int ledger_append(struct ledger *ledger, json_t *record, struct weir_error *error);
+// The last record with a newer checkpoint in it, and with as many older ones as make
+// `retained_count`. Takes `manifest` and `history`, and does not block. NULL when out of memory.
+json_t *ledger_next_record(
+	const struct ledger *ledger, json_t *manifest, json_t *history, size_t retained_count);
 // Removes the run's records and files, up to this checkpoint's, that the last record does not need.
 void ledger_prune(const struct ledger *ledger, uint64_t checkpoint);
 
@@ -36,6 +44,3 @@ int record_write(
 	struct storage *storage, const char *name, const json_t *record, struct weir_error *error);
 int record_read(
 	struct storage *storage, const char *name, json_t **record, struct weir_error *error);
-
-// The names of the files that a checkpoint's manifest refers to, as an array.
-json_t *manifest_files(json_t *manifest);

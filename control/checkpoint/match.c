@@ -2,9 +2,9 @@
 
 #include "control/base/json.h"
 #include "control/base/text.h"
-#include "control/checkpoint/blob.h"
 #include "dataplane/base/error.h"
 
+#include "control/checkpoint/manifest.h"
 #include <inttypes.h>
 
 json_t *facts_of_node(const struct job *job, uint32_t node) {
@@ -76,29 +76,6 @@ int match_shared_facts(json_t *facts, struct weir_error *error) {
 		}
 	}
 	return 0;
-}
-
-json_t *manifest_stages(const struct job *job) {
-	json_t *description = job_describe(job);
-	json_t *stages = json_incref(json_object_get(description, "stages"));
-	json_decref(description);
-	return stages;
-}
-
-json_t *manifest_shape(const struct job *job) {
-	json_t *shape = json_array();
-	for (const struct weir_stage *stage = job->stages; stage < job->stages + job->stage_count;
-	     stage++) {
-		json_t *own = json_pack("[si]", stage->info.name, (int)stage->info.parallelism);
-		for (uint32_t i = 0; i < stage->info.input_count; i++)
-			json_array_append_new(
-				own,
-				json_pack(
-					"[is]", (int)stage->info.inputs[i].stage->info.index,
-					exchange_names[stage->info.inputs[i].exchange]));
-		json_array_append_new(shape, own);
-	}
-	return shape;
 }
 
 static const char *const since[] = {
@@ -182,15 +159,15 @@ int match_checkpoint(
 	struct weir_error *error) {
 	json_t *before = json_object_get(manifest, "stages");
 	json_t *now = manifest_stages(job);
-	json_t *shape = manifest_shape(job);
 	struct buffer text = {0};
 	int result = match_stages(before, now, error);
 	if (result == 0 && integer_at(manifest, "in_flight_bytes") > 0 &&
-	    !json_equal(shape, json_object_get(manifest, "shape")))
+	    !manifest_has_shape(manifest, job))
 		result = weir_reject(
 			error,
 			"it holds records in flight, so parallelism, exchanges and the order of "
-			"stages cannot change; take a savepoint to change them");
+			"stages cannot change; to change them, run the job as it was and stop it "
+			"with --savepoint");
 	if (result == 0)
 		result = blob_read(storage, json_object_get(manifest, "facts"), &text, error);
 	if (result == 0) {
@@ -200,7 +177,6 @@ int match_checkpoint(
 		json_decref(saved);
 	}
 	buffer_free(&text);
-	json_decref(shape);
 	json_decref(now);
 	return result < 0 ? error_prefix(
 				    error, "the job does not match checkpoint %" PRIu64,

@@ -8,11 +8,6 @@ json_t *facts_of_node(const struct job *job, uint32_t node);
 // `facts` has each node's by its name.
 int match_shared_facts(json_t *facts, struct weir_error *error);
 
-// The stages as a manifest records them.
-json_t *manifest_stages(const struct job *job);
-// The stages' order, parallelism and exchanges. Frames in flight fit only the same shape.
-json_t *manifest_shape(const struct job *job);
-
 // Whether this node can go on from the checkpoint. Blocks.
 struct storage;
 int match_checkpoint(

@@ -4,7 +4,7 @@
 
 #include "control/base/json.h"
 #include "control/checkpoint/image.h"
-#include "control/checkpoint/match.h"
+#include "control/checkpoint/manifest.h"
 #include "control/checkpoint/part.h"
 #include "dataplane/base/error.h"
 #include "dataplane/record/key.h"
@@ -209,10 +209,9 @@ int restore_crew(
 	struct crew *crew, struct storage *storage, json_t *manifest, struct weir_error *error) {
 	const struct job *job = crew->plan->job;
 	const json_t *tasks = json_object_get(manifest, "tasks");
-	json_t *shape = manifest_shape(job);
 	struct restore restore = {
-		crew, storage, json_equal(shape, json_object_get(manifest, "shape")),
-		.manifest = manifest, .error = error};
+		crew, storage, manifest_has_shape(manifest, job), .manifest = manifest,
+		.error = error};
 	int result = 0;
 	for (uint32_t i = 0; i < job->stage_count && result == 0; i++)
 		result = restore_stage(
@@ -222,7 +221,6 @@ int restore_crew(
 		result = restore_overtaken(
 			&restore, json_object_get(tasks, job->stages[i].info.name));
 	buffer_free(&restore.content);
-	json_decref(shape);
 	return result < 0 ? error_prefix(
 				    error, "cannot restore checkpoint %llu",
 				    (unsigned long long)integer_at(manifest, "id"))

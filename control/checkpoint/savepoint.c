@@ -1,45 +1,12 @@
 #include "control/checkpoint/savepoint.h"
 
 #include "control/base/json.h"
-#include "dataplane/base/error.h"
 
+#include "control/checkpoint/manifest.h"
 #include <limits.h>
 #include <sys/stat.h>
 
 #define SAVEPOINT_RECORD "savepoint"
-
-struct copying {
-	struct storage *from;
-	struct storage *to;
-	struct blob_name name;
-	uint32_t count;
-	struct buffer content;
-	struct weir_error *error;
-};
-
-static int copy_blob(void *context, json_t *reference) {
-	struct copying *copying = context;
-	if (blob_read(copying->from, reference, &copying->content, copying->error) < 0)
-		return -1;
-	struct blob_writer writer =
-		blob_writer(copying->to, copying->name, "copy-%u", copying->count++);
-	json_t *copy = blob_finish(
-		&writer, blob_append(&writer, buffer_bytes(&copying->content), copying->error),
-		copying->error);
-	if (copy == NULL)
-		return -1;
-	json_object_clear(reference);
-	return json_object_update_new(reference, copy) < 0 ? error_no_memory(copying->error) : 0;
-}
-
-int manifest_copy(
-	json_t *manifest, struct storage *from, struct storage *to, struct blob_name name,
-	struct weir_error *error) {
-	struct copying copying = {from, to, name, .error = error};
-	int result = blob_each_file(manifest, copy_blob, &copying);
-	buffer_free(&copying.content);
-	return result;
-}
 
 static int
 export_to(const struct ledger *ledger, struct storage *target, struct weir_error *error) {

@@ -10,7 +10,3 @@ int savepoint_export(const struct ledger *ledger, const char *path, struct weir_
 // Reads the record at `path`: a savepoint's folder, or a retained record in a checkpoint log.
 // The caller frees `*storage`, which has the record's files, even after an error.
 json_t *savepoint_open(const char *path, struct storage **storage, struct weir_error *error);
-// Copies a manifest's files, checking each, and points the manifest at the copies.
-int manifest_copy(
-	json_t *manifest, struct storage *from, struct storage *to, struct blob_name name,
-	struct weir_error *error);

@@ -5,7 +5,6 @@
 #include "control/cli/commands.h"
 #include "control/cli/console.h"
 #include "control/run/desk.h"
-#include "control/run/process.h"
 #include "dataplane/base/units.h"
 
 #include <inttypes.h>
@@ -82,7 +81,7 @@ static void print_history(const json_t *history) {
 }
 
 static json_t *stored_history(const struct job *job, struct weir_error *error) {
-	struct ledger ledger = {job_storage(job, error)};
+	struct ledger ledger = {ledger_storage_open(job, error)};
 	json_t *answer = NULL;
 	if (ledger.storage == NULL)
 		return NULL;

@@ -53,13 +53,13 @@ struct attempt {
 	uint64_t sample_at;
 	uint64_t leave_by;
 	uint64_t triggered_at;
-	uint32_t triggered;
+	uint32_t triggered; // the latest checkpoint of each order
 	uint32_t aborted;
-	uint32_t committing;
-	uint32_t awaited; // the latest commit that a sink has been reported to wait for
-	uint32_t writes;  // snapshots on their way to storage
-	bool done;
-	bool succeeded;
+	uint32_t committing;        // 0 once all tasks have committed it
+	uint32_t awaited;           // the latest commit that a sink has been reported to wait for
+	uint32_t writes;            // snapshots on their way to storage
+	bool done;                  // all its tasks have reached their end
+	bool succeeded;             // its stages' `succeed` callbacks have run
 	struct task_chains *chains; // by the task's place in the crew
 	struct letter *early;       // snapshots that came before their trigger
 };
@@ -72,15 +72,16 @@ struct member {
 	uint64_t now;
 
 	enum member_phase phase;
-	uint32_t generation;
+	uint32_t generation; // the attempt's number
 	struct attempt attempt;
 	struct monitor *monitor;
-	uint32_t chores;
+	uint32_t chores; // under way
 	uint64_t waiting_since;
 	uint64_t look_at;     // the next look at the ledger while connecting
 	uint8_t *doubts_told; // by node
 	struct weir_run run;  // the latest that it took part in
 	bool stop_wanted;
+	uint64_t stop_wanted_at;
 
 	struct wire_close farewell;
 	struct weir_error outcome; // its text is the farewell's, uncut
@@ -102,7 +103,8 @@ void member_free(struct member *member);
 // MEMBER_OVER, `farewell.reason` says how the job ended.
 uint64_t member_step(struct member *member, uint64_t now);
 
-// Ends the job, after a last checkpoint if it takes any.
+// Ends the job, after a last checkpoint if it takes any. One that takes none fails, unless it has
+// reached its end and manages to commit that.
 void member_stop(struct member *member);
 // Passes a user's request to the coordinator, and takes it: those of monitor_answer,
 // {"ask": "savepoint", "path"} or {"ask": "stop", "path"?}. A stop that succeeds gets no reply.
@@ -110,8 +112,11 @@ void member_request(struct member *member, uint64_t id, json_t *request);
 // Ends the attempt and tells the other nodes why. The first reason stands.
 void member_leave(struct member *member, enum close_reason reason, const char *format, ...)
 	WEIR_PRINTF(3, 4);
-
-// ---- Within control/cluster ----
+// Whether the job has ended for this node, and only its chores keep it from MEMBER_OVER.
+bool member_awaits_only_chores(const struct member *member);
+// Takes the message, one of those in internal.h; NULL stands for a failed allocation. Only the
+// first node sends to others than itself and the first.
+void member_send(struct member *member, uint32_t node, json_t *message);
 
 static inline const struct job *member_job(const struct member *member) {
 	return member->plan->job;
@@ -121,40 +126,7 @@ static inline const char *node_name(const struct member *member, uint32_t node) 
 	return member_job(member)->nodes[node].name;
 }
 
-// Leaves with an error that arose on this node.
-void member_fail(struct member *member, const struct weir_error *error);
-void member_out_of_memory(struct member *member);
-// Takes the message; NULL stands for a failed allocation.
-void member_send(struct member *member, uint32_t node, json_t *message);
-// A zeroed chore of `size` bytes, to fill in and submit. NULL after failing the member.
-void *member_new_chore(
-	struct member *member, size_t size, void (*work)(struct chore *),
-	void (*done)(struct chore *));
-void member_submit(struct chore *chore);
-
-// peers.c: watches the links and draws the consequences. Returns when to call again.
-uint64_t peers_watch(struct member *member);
 // Why a link is not up.
 struct sentence {
 	char text[512];
 } peers_obstacle(struct member *member, const struct link *link);
-// duties.c: what the coordinator asks of a node.
-void duties_take_order(struct member *member, const char *type, json_t *message);
-uint64_t duties_poll(struct member *member);
-void duties_join(struct member *member);
-// Ends the job quietly if storage says that it has already finished.
-void duties_look_for_finish(struct member *member);
-// watchdog.c: operators that block their worker. Returns when to call again.
-uint64_t watchdog_poll(struct member *member);
-void watchdog_hear(struct member *member, const json_t *news);
-// After the farewell: whether each worker has either halted or been given up.
-bool watchdog_all_halted(const struct member *member);
-// Once the workers have stopped. If one was given up, closes what tasks it can and returns true:
-// the crew must then never be freed.
-bool watchdog_abandon(struct member *member);
-// writes.c: snapshots into storage.
-void writes_poll(struct member *member);
-// Lets the next checkpoint build on the files that the tasks were restored from.
-void writes_resume(struct member *member, const json_t *manifest);
-void writes_confirm(struct member *member, uint32_t checkpoint);
-void writes_free(struct attempt *attempt);

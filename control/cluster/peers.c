@@ -3,7 +3,7 @@
 // Attempts are numbered, and only equal generations connect. A node that sees a failure moves to
 // the next, and one that hears of a later generation adopts it, so all settle on the same.
 #include "control/base/human.h"
-#include "control/cluster/member.h"
+#include "control/cluster/internal.h"
 #include "control/job/address.h"
 #include "dataplane/base/log.h"
 #include "dataplane/base/units.h"
@@ -148,7 +148,7 @@ static uint64_t wait_for(struct member *member, const struct link *link) {
 		tell_once(member, link, TOLD_WAITING, "waiting for");
 	if (member->now >= member->look_at) {
 		member->look_at = member->now + LEDGER_LOOK_INTERVAL;
-		duties_look_for_finish(member);
+		finished_look(member);
 	}
 	return min_u64(member->look_at, member->waiting_since + timeout);
 }
@@ -162,8 +162,18 @@ static uint64_t refuse(struct member *member, bool connecting) {
 	return NEVER;
 }
 
-uint64_t peers_watch(struct member *member) {
+const struct link *peers_missing(const struct member *member) {
 	const struct link *missing = NULL;
+	struct link_cursor cursor = {0};
+	for (const struct link *link;
+	     (link = crew_next_link(member->attempt.crew, &cursor)) != NULL;)
+		if (link->report.phase != LINK_UP &&
+		    (missing == NULL || link->report.doubt != DOUBT_NONE))
+			missing = link;
+	return missing;
+}
+
+uint64_t peers_watch(struct member *member) {
 	const struct link *broken = NULL;
 	struct link_cursor cursor = {0};
 	if (member->phase >= MEMBER_LEAVING)
@@ -175,15 +185,13 @@ uint64_t peers_watch(struct member *member) {
 		// A farewell knows more than silence does.
 		if (verdict != LINK_FINE && (broken == NULL || verdict == LINK_CLOSED))
 			broken = link;
-		if (link->report.phase == LINK_UP)
-			continue;
-		if (missing == NULL || doubt != DOUBT_NONE)
-			missing = link;
-		if (doubt != DOUBT_NONE && doubt != DOUBT_TAKEN)
+		if (link->report.phase != LINK_UP && doubt != DOUBT_NONE && doubt != DOUBT_TAKEN)
 			tell_once(member, link, 1U << doubt, "refused");
 	}
 	if (member->options.probe_only)
 		return NEVER;
+	const struct link *missing =
+		member->phase == MEMBER_CONNECTING ? peers_missing(member) : NULL;
 	if (member->options.refusal != NULL)
 		return refuse(member, missing != NULL && broken == NULL);
 	if (broken != NULL)
@@ -191,6 +199,19 @@ uint64_t peers_watch(struct member *member) {
 	else if (missing != NULL)
 		return wait_for(member, missing);
 	else if (member->phase == MEMBER_CONNECTING)
-		duties_join(member);
+		reports_ready(member);
 	return NEVER;
+}
+
+// A link that has failed will never acknowledge; one to a different job needs time to be told so.
+bool peers_all_parted(const struct member *member) {
+	struct link_cursor cursor = {0};
+	for (const struct link *link; member->attempt.crew != NULL &&
+	     (link = crew_next_link(member->attempt.crew, &cursor)) != NULL;) {
+		enum link_verdict verdict = link->report.verdict;
+		if (!link->report.parted && verdict != LINK_SILENT && verdict != LINK_RESTARTED &&
+		    (link->report.phase != LINK_CONNECTING || verdict == LINK_OTHER_JOB))
+			return false;
+	}
+	return true;
 }

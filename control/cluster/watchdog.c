@@ -2,7 +2,7 @@
 // stead, has every node name the task, and after worker.block-timeout fails the job without it.
 #include "control/base/human.h"
 #include "control/base/json.h"
-#include "control/cluster/member.h"
+#include "control/cluster/internal.h"
 #include "dataplane/base/log.h"
 #include "dataplane/base/units.h"
 

@@ -3,7 +3,7 @@
 #include "control/base/text.h"
 #include "control/checkpoint/image.h"
 #include "control/checkpoint/restore.h"
-#include "control/cluster/member.h"
+#include "control/cluster/internal.h"
 #include "dataplane/base/units.h"
 
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 
 #include "control/base/json.h"
 #include "control/checkpoint/history.h"
-#include "control/cluster/coordinator.h"
+#include "control/cluster/coordinator/coordinator.h"
 #include "control/diagnosis/diagnosis.h"
 #include "control/metrics/views.h"
 

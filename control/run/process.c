@@ -13,6 +13,7 @@
 #include "drivers/host/gauges.h"
 #include "drivers/state/rocksdb.h"
 
+#include "control/checkpoint/ledger.h"
 #include <limits.h>
 #include <linux/membarrier.h>
 #include <sched.h>
@@ -117,12 +118,6 @@ static void take_request(void *context, uint64_t id, json_t *request) {
 	member_request(((struct process *)context)->member, id, request);
 }
 
-struct storage *job_storage(const struct job *job, struct weir_error *error) {
-	char path[PATH_MAX];
-	snprintf(path, sizeof(path), "%s/%s", job->settings.checkpoint.dir, job->name);
-	return storage_open(path, error);
-}
-
 static int seat_workers(struct process *process, uint32_t node, struct weir_error *error) {
 	const struct job *job = process->plan->job;
 	struct host_request request = plan_host_request(process->plan, node);
@@ -164,7 +159,7 @@ set_up(struct process *process, const struct job *job, uint32_t node, struct mem
 	options.context = process;
 	if ((key_file != NULL && key_file_read(key_file, process->key, error) < 0) ||
 	    (job->settings.checkpoint.dir != NULL &&
-	     (platform->storage = job_storage(job, error)) == NULL) ||
+	     (platform->storage = ledger_storage_open(job, error)) == NULL) ||
 	    (process->plan = plan_new(job, error)) == NULL ||
 	    alarm_init(&process->alarm, error) < 0 ||
 	    desk_open(&process->desk, job, node, error) < 0 ||
@@ -193,9 +188,8 @@ static void obey_switch(struct member *member, const struct stop_switch *stop) {
 
 // When to stop waiting for chores.
 static uint64_t patience_ends(const struct member *member) {
-	bool ending = member->phase == MEMBER_LEAVING && member->farewell.reason != CLOSE_RETRY &&
-		watchdog_all_halted(member);
-	return ending ? member->attempt.leave_by + CHORE_PATIENCE : NEVER;
+	return member_awaits_only_chores(member) ? member->attempt.leave_by + CHORE_PATIENCE
+						 : NEVER;
 }
 
 static void control_loop(struct process *process, const struct process_options *options) {

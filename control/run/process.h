@@ -39,6 +39,3 @@ struct process_options {
 int process_run(
 	const struct job *job, uint32_t node, const struct process_options *options,
 	struct weir_error *error);
-
-// The job's place in checkpoint.dir, which must be set.
-struct storage *job_storage(const struct job *job, struct weir_error *error);

@@ -101,9 +101,8 @@ starts_at_the_same_instant_share_nothing() {
 
 what_has_changed_is_refused_by_name() {
 	start_sales none -D checkpoint.mode=unaligned
-	kill $!
-	wait $!
-	says log 'stopped at checkpoint'
+	kill -9 $!
+	exits 137 wait $!
 	refused() { exits 2 weir run job.yaml "${checkpointed[@]}" "${@:2}" 2>why && says why "$1"; }
 	refused 'stage shops: its option key has changed' -D stages.shops.key=id
 	refused 'records in flight' -D stages.total.parallelism=2

@@ -59,6 +59,7 @@ PLAY(recovery, a_full_disk_fails_only_the_checkpoints,
 ANYONE(stops, a_stop_without_checkpoints_leaves_nothing)
 ANYONE(stops, a_stop_does_not_break_off_the_last_commit)
 ANYONE(stops, a_savepoint_moves_to_more_nodes_and_tasks)
+ANYONE(stops, a_plain_stop_lets_the_job_be_rescaled)
 ANYONE(stops, a_savepoint_that_a_failure_overtakes_says_so)
 ANYONE(stops, a_stop_whose_checkpoint_fails_says_so)
 ANYONE(stops, a_savepoint_behind_a_stop_says_so)

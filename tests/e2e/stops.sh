@@ -49,6 +49,15 @@ a_savepoint_moves_to_more_nodes_and_tasks() {
 	says log 'already finished'
 }
 
+a_plain_stop_lets_the_job_be_rescaled() {
+	start_sales 2 -D checkpoint.mode=unaligned
+	kill $!
+	wait $!
+	says log 'stopped at checkpoint [0-9]+$'
+	run_job "${checkpointed[@]}" "${full_speed[@]}" -D stages.total.parallelism=5
+	sales_are_exact
+}
+
 a_savepoint_that_a_failure_overtakes_says_so() {
 	local_job 2 'name: make, op: generate' 'name: stall, op: throttle, from: make, delay: 1h' \
 		'name: drop, op: discard, from: stall'
@@ -59,7 +68,8 @@ a_savepoint_that_a_failure_overtakes_says_so() {
 	eventually weir checkpoints job.yaml
 	(eventually sh -c 'weir checkpoints job.yaml | grep IN_PROGRESS' && kill -9 $victim) &
 	exits 1 weir savepoint job.yaml saved 2>why
-	says why 'waiting for a node'
+	says why 'rolling back: node n1 is dead'
+	eventually sh -c 'weir diagnose job.yaml 2>&1 | grep "waiting for node n1: no answer"'
 	weir stop job.yaml
 }
 

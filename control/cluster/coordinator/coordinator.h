@@ -6,19 +6,25 @@
 #pragma once
 
 #include "control/checkpoint/ledger.h"
-#include "control/cluster/member.h"
+#include "control/cluster/internal.h"
 
 enum lead_phase {
-	LEAD_GATHERING,
-	LEAD_CLAIMING,
-	LEAD_OPENING,
+	LEAD_GATHERING, // until every node is ready
+	LEAD_CLAIMING,  // an epoch
+	LEAD_OPENING,   // the tasks, on every node
 	LEAD_BEGINNING, // logging a new run
 	LEAD_RUNNING,
-	LEAD_SUCCEEDING,
-	LEAD_ENDING,
+	LEAD_SUCCEEDING, // the stages, on every node
+	LEAD_ENDING,     // logging that the job has finished
 };
 
-enum round_phase { ROUND_NONE, ROUND_COLLECTING, ROUND_LOGGING, ROUND_COMMITTING, ROUND_EXPORTING };
+enum round_phase {
+	ROUND_NONE,
+	ROUND_COLLECTING, // the tasks' acks
+	ROUND_LOGGING,
+	ROUND_COMMITTING, // on every node; waited for only by a last checkpoint or a request
+	ROUND_EXPORTING,  // a savepoint
+};
 
 // The checkpoint under way.
 struct round {
@@ -36,14 +42,14 @@ struct round {
 struct coordinator {
 	struct member *member;
 	enum lead_phase phase;
-	uint32_t awaited; // nodes that have yet to report on this phase
-	json_t *facts;    // by node name
-	char survivors_run[17];
+	uint32_t awaited;       // nodes that have yet to report on this phase
+	json_t *facts;          // by node name
+	char survivors_run[17]; // that some node was in before this attempt, or empty
 
 	// These belong to a chore while `storing` is set.
 	bool storing;
 	struct ledger ledger;
-	json_t *record; // the run as this epoch continues it
+	json_t *record; // what the epoch starts from; for a new run, not yet in the log
 	json_t *facts_blob;
 	bool new_run;
 	bool uncertain; // a failed write may have reached the log, so nothing may be pruned
@@ -66,9 +72,8 @@ struct coordinator *coordinator_new(struct member *member);
 void coordinator_free(struct coordinator *coordinator);
 void coordinator_take_report(
 	struct coordinator *coordinator, uint32_t from, const char *type, json_t *message);
+// Returns when to call again, unless a report or the end of a chore comes first.
 uint64_t coordinator_poll(struct coordinator *coordinator);
-// Ends the member, given the ledger's record of a finished run.
-void coordinator_found_finished(struct member *member, const json_t *record);
 
 // ---- Within the coordinator ----
 
@@ -81,14 +86,39 @@ store_then(struct coordinator *coordinator, int result, const struct weir_error 
 // Takes `argument`, which may be NULL.
 void coordinator_store(
 	struct coordinator *coordinator, store_work *work, json_t *argument, store_then *then);
+// Once the last checkpoint is committed on every node.
 void coordinator_succeed(struct coordinator *coordinator);
 
-// epoch.c: decides where the attempt starts from, and claims its epoch. Blocks.
+// ---- epoch.c ----
+
+// A store_work: decides where the attempt starts from, claims its epoch, and sets `record`.
 int epoch_claim(struct coordinator *coordinator, json_t *unused, struct weir_error *error);
 
-// round.c
+// ---- round.c ----
+
+// Triggers a checkpoint that is due, and moves on the one under way. Returns when to call again.
 uint64_t round_poll(struct coordinator *coordinator);
+// Takes an ack, a decline or a node's commit. Those of any other checkpoint are ignored.
 void round_take_report(
 	struct coordinator *coordinator, uint32_t from, const char *type, json_t *message);
-void round_take_request(struct coordinator *coordinator, uint32_t from, json_t *message);
+// Ends the round, and prunes what the log no longer needs.
+void round_end(struct coordinator *coordinator);
 void round_clear(struct round *round);
+
+// ---- requests.c ----
+
+// Answers a request that only looks at the job, and queues one that needs a checkpoint.
+void requests_take(struct coordinator *coordinator, uint32_t from, json_t *message);
+// Takes the oldest off the queue; NULL if there is none.
+json_t *requests_next(struct coordinator *coordinator);
+// The round for the request has been committed everywhere. Serves it and ends the round.
+void requests_serve(struct coordinator *coordinator);
+// That round has failed: a savepoint is refused, and a plain stop gets the next one.
+void requests_fail(struct coordinator *coordinator, const char *cause);
+// Of a checkpoint, as the history shows it. `request` may be NULL here and below.
+const char *request_purpose(const json_t *request);
+// Whether its checkpoint must hold no records in flight, so that the job can be rescaled from it.
+bool request_wants_alignment(const json_t *request);
+// Whether it is a plain stop that would rather do without that than wait long.
+bool request_can_hurry(const json_t *request);
+void request_hurry(json_t *request);

@@ -1,4 +1,5 @@
-#include "control/cluster/coordinator.h"
+// The phases of an attempt, in their order. Checkpoints in between are round.c's.
+#include "control/cluster/coordinator/coordinator.h"
 
 #include "control/base/json.h"
 #include "control/checkpoint/history.h"
@@ -101,25 +102,6 @@ static void enter(struct coordinator *coordinator, enum lead_phase phase) {
 	coordinator->awaited = member_job(coordinator->member)->node_count;
 }
 
-// Takes up what the log remembers, unless this process has seen more itself.
-static void recall(struct member *member, const json_t *record) {
-	member->restarts = integer_at(json_object_get(record, "run"), "restarts");
-	if (json_array_size(member->history) == 0)
-		json_array_extend(member->history, json_object_get(record, "history"));
-	if (json_is_object(json_object_get(record, "samples")))
-		json_object_update(member->samples, json_object_get(record, "samples"));
-}
-
-void coordinator_found_finished(struct member *member, const json_t *record) {
-	if (member->phase >= MEMBER_LEAVING)
-		return;
-	recall(member, record);
-	member_leave(
-		member, CLOSE_FINISHED, "%s",
-		member->run.epoch != 0 ? ""
-				       : "the job has already finished; --fresh runs it again");
-}
-
 static void open_all(struct coordinator *coordinator, int result, const struct weir_error *error) {
 	struct member *member = coordinator->member;
 	const json_t *record = coordinator->record;
@@ -128,10 +110,10 @@ static void open_all(struct coordinator *coordinator, int result, const struct w
 		return;
 	}
 	if (true_at(record, "finished")) {
-		coordinator_found_finished(member, record);
+		finished_leave(member, record);
 		return;
 	}
-	recall(member, record);
+	member_recall(member, record);
 	json_t *manifest = json_object_get(record, "checkpoint");
 	coordinator->last_id =
 		max_u64(integer_at(manifest, "id"), history_last_id(member->history));
@@ -159,8 +141,6 @@ static void claim(struct coordinator *coordinator) {
 }
 
 static int log_record(struct coordinator *coordinator, json_t *record, struct weir_error *error) {
-	if (coordinator->ledger.storage == NULL)
-		return 0;
 	int result = ledger_append(&coordinator->ledger, json_incref(record), error);
 	if (result == 0)
 		ledger_prune(&coordinator->ledger, coordinator->last_id);
@@ -206,11 +186,15 @@ static void finish(struct coordinator *coordinator, int result, const struct wei
 
 static void log_finish(struct coordinator *coordinator) {
 	const struct member *member = coordinator->member;
-	json_t *record = json_copy(coordinator->record);
+	enter(coordinator, LEAD_ENDING);
+	if (coordinator->ledger.storage == NULL) {
+		finish(coordinator, 0, NULL);
+		return;
+	}
+	json_t *record = json_copy(coordinator->ledger.record);
 	json_object_set(record, "finished", json_true());
 	json_object_set_new(record, "samples", json_deep_copy(member->samples));
 	json_object_set_new(record, "history", history_to_keep(member->history));
-	enter(coordinator, LEAD_ENDING);
 	coordinator_store(coordinator, log_record, record, finish);
 }
 
@@ -258,7 +242,7 @@ void coordinator_take_report(
 		coordinator->awaited_commit =
 			max_u64(coordinator->awaited_commit, integer_at(message, "checkpoint"));
 	} else if (strcmp(type, "request") == 0) {
-		round_take_request(coordinator, from, message);
+		requests_take(coordinator, from, message);
 	} else {
 		round_take_report(coordinator, from, type, message);
 	}

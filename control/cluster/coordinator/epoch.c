@@ -6,10 +6,11 @@
 #include "control/base/json.h"
 #include "control/checkpoint/match.h"
 #include "control/checkpoint/savepoint.h"
-#include "control/cluster/coordinator.h"
+#include "control/cluster/coordinator/coordinator.h"
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
 
+#include "control/checkpoint/manifest.h"
 #include <stdlib.h>
 
 static const char *run_field(const json_t *record, const char *key) {

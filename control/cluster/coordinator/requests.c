@@ -1,0 +1,119 @@
+// Users' requests. A savepoint or a stop gets a checkpoint of its own, and is served once the sinks
+// have committed that.
+#include "control/base/json.h"
+#include "control/base/text.h"
+#include "control/checkpoint/savepoint.h"
+#include "control/cluster/coordinator/coordinator.h"
+#include "control/metrics/monitor.h"
+
+static bool is_stop(const json_t *request) {
+	return text_at_is(json_object_get(request, "body"), "ask", "stop");
+}
+
+// NULL unless the request wants a savepoint.
+static const char *savepoint_path(const json_t *request) {
+	return json_string_value(json_object_get(json_object_get(request, "body"), "path"));
+}
+
+// Takes `answer`.
+static void reply(struct coordinator *coordinator, const json_t *request, json_t *answer) {
+	member_send(
+		coordinator->member, integer_at(request, "from"),
+		json_pack(
+			"{sssIso}", "order", "reply", "id", (json_int_t)integer_at(request, "id"),
+			"body", answer));
+}
+
+static void refuse(struct coordinator *coordinator, const json_t *request, const char *cause) {
+	reply(coordinator, request, json_pack("{so}", "error", json_from_text(cause)));
+}
+
+void requests_take(struct coordinator *coordinator, uint32_t from, json_t *message) {
+	set_integer(message, "from", from);
+	json_t *answer = monitor_answer(coordinator->member, json_object_get(message, "body"));
+	if (answer != NULL)
+		reply(coordinator, message, answer);
+	else if (!is_stop(message) && savepoint_path(message) == NULL)
+		refuse(coordinator, message, "the running job does not know this request");
+	else if (coordinator->ledger.storage == NULL)
+		refuse(coordinator, message,
+		       "a savepoint needs a job that runs with checkpoint.dir");
+	else
+		json_array_append(coordinator->requests, message);
+}
+
+json_t *requests_next(struct coordinator *coordinator) {
+	json_t *request = json_incref(json_array_get(coordinator->requests, 0));
+	json_array_remove(coordinator->requests, 0);
+	return request;
+}
+
+const char *request_purpose(const json_t *request) {
+	if (request == NULL)
+		return "periodic";
+	return savepoint_path(request) != NULL ? "savepoint" : "stop";
+}
+
+bool request_wants_alignment(const json_t *request) {
+	return request != NULL && !true_at(request, "hurried");
+}
+
+bool request_can_hurry(const json_t *request) {
+	return request_wants_alignment(request) && savepoint_path(request) == NULL;
+}
+
+void request_hurry(json_t *request) {
+	json_object_set(request, "hurried", json_true());
+}
+
+void requests_fail(struct coordinator *coordinator, const char *cause) {
+	json_t *request = coordinator->round.request;
+	if (savepoint_path(request) != NULL)
+		refuse(coordinator, request, cause);
+	else if (request != NULL)
+		json_array_insert(coordinator->requests, 0, request);
+}
+
+static void stop(struct coordinator *coordinator) {
+	const struct round *round = &coordinator->round;
+	const char *path = savepoint_path(round->request);
+	if (path != NULL)
+		member_leave(
+			coordinator->member, CLOSE_STOPPED,
+			"stopped at checkpoint %u, with a savepoint in %s", round->id, path);
+	else
+		member_leave(
+			coordinator->member, CLOSE_STOPPED, "stopped at checkpoint %u%s", round->id,
+			integer_at(round->entry, "in_flight_bytes") > 0
+				? ", which holds records in flight, so the job can go on only with "
+				  "the same parallelism"
+				: "");
+}
+
+static void answer(struct coordinator *coordinator, int result, const struct weir_error *error) {
+	const struct round *round = &coordinator->round;
+	if (result != 0)
+		refuse(coordinator, round->request, error->text);
+	else if (is_stop(round->request))
+		stop(coordinator);
+	else
+		reply(coordinator, round->request,
+		      json_pack(
+			      "{sssi}", "path", savepoint_path(round->request), "checkpoint",
+			      round->id));
+	round_end(coordinator);
+}
+
+static int export(struct coordinator *coordinator, json_t *request, struct weir_error *error) {
+	return savepoint_export(&coordinator->ledger, savepoint_path(request), error);
+}
+
+void requests_serve(struct coordinator *coordinator) {
+	struct round *round = &coordinator->round;
+	if (savepoint_path(round->request) == NULL) {
+		answer(coordinator, 0, NULL);
+		return;
+	}
+	round->phase = ROUND_EXPORTING;
+	coordinator_store(coordinator, export, json_incref(round->request), answer);
+}

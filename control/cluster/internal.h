@@ -1,0 +1,98 @@
+// What the files of control/cluster call in each other, and what nodes say to each other.
+//
+// A message is a JSON object. The coordinator sends {"order": NAME, ...} and nodes send it
+// {"report": NAME, ...}, the first node through a queue of its own. In the order of an attempt:
+//
+//   order      answered by    meaning
+//              ready          this node's links are up; what it found of its input
+//   open       step           restore the tasks from this checkpoint, and open them
+//   start                     let records flow
+//   trigger    ack, decline   take a checkpoint; each task is reported once its snapshot is stored
+//   abort                     forget that checkpoint
+//   commit     committed      it is in the log, so sinks may show its rows
+//              done           all tasks here have reached their end; their tallies
+//   succeed    step           the last checkpoint is committed everywhere
+//
+// At any time a node may report `awaited` (a sink waits for a commit), `request` (a user's, which
+// the order `reply` answers), and `sample` and `reading` (figures, to which the order `channels`
+// adds). {"blocked": ...} is the watchdog's news. An attempt ends by a farewell on the links.
+#pragma once
+
+#include "control/cluster/member.h"
+
+// ---- member.c ----
+
+// Leaves with an error that arose on this node.
+void member_fail(struct member *member, const struct weir_error *error);
+void member_out_of_memory(struct member *member);
+// Takes up the figures in a record of the log, unless this process has seen more itself.
+void member_recall(struct member *member, const json_t *record);
+// A zeroed chore of `size` bytes, to fill in and submit. NULL after failing the member.
+void *member_new_chore(
+	struct member *member, size_t size, void (*work)(struct chore *),
+	void (*done)(struct chore *));
+// The attempt lasts until the chore is done, so `work` may use its crew and coordinator.
+void member_submit(struct chore *chore);
+
+// ---- messages.c ----
+
+// Hands each message that has come to its taker. Returns whether there was any.
+bool messages_deliver(struct member *member);
+
+// ---- peers.c ----
+
+// Watches the links and draws the consequences. Returns when to call again.
+uint64_t peers_watch(struct member *member);
+// A link that is not up, preferably one with a doubt; NULL if all are.
+const struct link *peers_missing(const struct member *member);
+// Whether each peer has had this node's farewell, or never will.
+bool peers_all_parted(const struct member *member);
+
+// ---- orders.c ----
+
+void orders_take(struct member *member, const char *type, json_t *message);
+
+// ---- reports.c ----
+
+// Once the links are up.
+void reports_ready(struct member *member);
+// Tells the coordinator how far the tasks have come, and fails the member if one of them has.
+// Returns when to call again.
+uint64_t reports_poll(struct member *member);
+// Gives a task's error with its place in the job. Returns -1.
+int reports_task_error(const struct weir_task *task, struct weir_error *error);
+
+// ---- writes.c ----
+
+// Starts to store the snapshots that workers have posted.
+void writes_poll(struct member *member);
+// Lets the next checkpoint build on the files that the tasks were restored from.
+void writes_resume(struct member *member, const json_t *manifest);
+// Lets it build on this one, which is in the log.
+void writes_confirm(struct member *member, uint32_t checkpoint);
+void writes_free(struct attempt *attempt);
+
+// ---- commands.c ----
+
+// Carries on a stop that has had to wait. Returns when to call again.
+uint64_t commands_poll(struct member *member);
+// After a rollback, which the coordinator that held the requests did not survive.
+void commands_end_attempt(struct member *member);
+
+// ---- finished.c ----
+
+// While the node waits for others: ends it quietly if the log says that the job has finished.
+void finished_look(struct member *member);
+// The same, given the log's last record.
+void finished_leave(struct member *member, const json_t *record);
+
+// ---- watchdog.c ----
+
+// Returns when to call again.
+uint64_t watchdog_poll(struct member *member);
+void watchdog_hear(struct member *member, const json_t *news);
+// After the farewell: whether each worker has either halted or been given up.
+bool watchdog_all_halted(const struct member *member);
+// Once the workers have stopped. If one was given up, closes what tasks it can and returns true:
+// the crew must then never be freed.
+bool watchdog_abandon(struct member *member);
