@@ -11,6 +11,7 @@
 #include <stdarg.h>
 
 #define ARGUMENTS_MAX 256
+#define BLANKS " \t\n"
 // Without hugepages EAL's heap is of fixed size, but only what is used takes memory.
 #define HEAP_MIB 32
 #define HEAP_MIB_PER_WORKER 8
@@ -19,6 +20,7 @@ static pthread_mutex_t complaints_lock = PTHREAD_MUTEX_INITIALIZER;
 static char complaints[600];
 static pthread_mutex_t start_lock = PTHREAD_MUTEX_INITIALIZER;
 static enum { EAL_UNTRIED, EAL_FAILED, EAL_STARTED } _Atomic own_start;
+static _Thread_local bool in_eal_init;
 
 static ssize_t take_log(void *cookie, const char *text, size_t size) {
 	(void)cookie;
@@ -60,11 +62,25 @@ int eal_fail(struct weir_error *error, int code, const char *format, ...) {
 	return -1;
 }
 
+// Whether the node's `eal` has this option, with or without a value.
+static bool gives(const struct node *node, const char *option) {
+	const size_t size = strlen(option);
+	for (const char *at = node->eal; at != NULL && (at = strstr(at, option)) != NULL; at++)
+		if ((at == node->eal || strchr(BLANKS, at[-1]) != NULL) &&
+		    (option[1] != '-' || strchr("=" BLANKS, at[size]) != NULL))
+			return true;
+	return false;
+}
+
+// From 25.11 on, EAL refuses an option that comes twice.
+static void add_flag(FILE *out, const struct node *node, const char *flag) {
+	if (!gives(node, flag))
+		fprintf(out, " %s", flag);
+}
+
 static void
 write_arguments(FILE *out, const struct node *node, const struct layout *layout, bool dma) {
-	bool telemetry = node->eal != NULL && strstr(node->eal, "--telemetry") != NULL;
-	fputs(telemetry ? "weir" : "weir --no-telemetry", out);
-	fputs(" --log-level=warning --main-lcore=0 --lcores=0@", out);
+	fputs("weir --log-level=warning --main-lcore=0 --lcores=0@", out);
 	char separator = '(';
 	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
 		if (CPU_ISSET(cpu, &layout->others)) {
@@ -74,22 +90,35 @@ write_arguments(FILE *out, const struct node *node, const struct layout *layout,
 	}
 	fputc(')', out);
 
+	if (!gives(node, "--telemetry"))
+		add_flag(out, node, "--no-telemetry");
 	// Neither way leaves a file behind. vhost takes only a few memory regions.
-	if (dma)
-		fputs(" --in-memory --single-file-segments", out);
-	else
-		fprintf(out, " --no-huge --no-shconf -m %u",
-		        HEAP_MIB + HEAP_MIB_PER_WORKER * layout->worker_count);
+	add_flag(out, node, dma ? "--in-memory" : "--no-huge");
+	add_flag(out, node, dma ? "--single-file-segments" : "--no-shconf");
+	if (!dma && !gives(node, "-m") && !gives(node, "--memory-size"))
+		fprintf(out, " -m %u", HEAP_MIB + HEAP_MIB_PER_WORKER * layout->worker_count);
 	if (node->device_kind == DEVICE_PCI)
 		fprintf(out, " -a %s", node->device);
 	else if (!eal_allows_devices(node))
-		fputs(" --no-pci", out);
+		add_flag(out, node, "--no-pci");
 	if (node->eal != NULL)
 		fprintf(out, " %s", node->eal);
 }
 
+// From 25.11 on, EAL calls exit() at an option that it cannot parse, and take_log has the reason.
+static void explain_exit(void) {
+	if (!in_eal_init)
+		return;
+	struct weir_error error;
+	eal_fail(&error, EINVAL, "DPDK did not start");
+	log_line(LOG_WARNING, "%s", error.text);
+}
+
 static int initialise(
 	const struct node *node, const struct layout *layout, bool dma, struct weir_error *error) {
+	if (gives(node, "-l") || gives(node, "-c") || gives(node, "--lcores") ||
+	    gives(node, "--coremask") || gives(node, "--main-lcore"))
+		return weir_reject(error, "eal: leave lcores to weir, and give the node `cpus`");
 	// EAL keeps pointers into its arguments.
 	static char *line;
 	static char *words[ARGUMENTS_MAX + 1];
@@ -105,14 +134,17 @@ static int initialise(
 
 	int count = 0;
 	char *rest = NULL;
-	for (char *word = strtok_r(line, " \t\n", &rest); word != NULL;
-	     word = strtok_r(NULL, " \t\n", &rest)) {
+	for (char *word = strtok_r(line, BLANKS, &rest); word != NULL;
+	     word = strtok_r(NULL, BLANKS, &rest)) {
 		if (count == ARGUMENTS_MAX)
 			return weir_reject(error, "eal: more than %d arguments", ARGUMENTS_MAX);
 		words[count++] = word;
 	}
 	rte_openlog_stream(fopencookie(NULL, "w", (cookie_io_functions_t){.write = take_log}));
+	atexit(explain_exit);
+	in_eal_init = true;
 	const int parsed = rte_eal_init(count, words);
+	in_eal_init = false;
 	if (parsed < 0)
 		return eal_fail(error, rte_errno, "DPDK did not start");
 	if (parsed != count - 1)
@@ -163,9 +195,5 @@ int eal_start(
 }
 
 bool eal_allows_devices(const struct node *node) {
-	for (const char *at = node->eal; at != NULL && (at = strchr(at, '-')) != NULL; at++)
-		if ((at == node->eal || at[-1] == ' ') &&
-		    (strncmp(at, "-a", 2) == 0 || strncmp(at, "--allow", 7) == 0))
-			return true;
-	return false;
+	return gives(node, "-a") || gives(node, "--allow");
 }

@@ -92,6 +92,19 @@ Test(device, names_what_it_cannot_have) {
 		"'nodes.a.eal=-n 0'");
 }
 
+Test(device, takes_the_eal_options_of_other_dpdk_programs) {
+	expect_success(
+		MEMIF
+		"port-probe job.yaml 0 0 'nodes.a.eal=--no-pci --no-huge -m64 --no-shconf' 2>log\n"
+		"says log 'EAL arguments: .*\\) --no-telemetry --no-pci --no-huge -m64 "
+	        "--no-shconf$'\n"
+		"for lcores in '-l 0-1' -c3 --lcores=0 '-n 4 --main-lcore 1'; do\n"
+		"  exits 2 port-probe job.yaml 0 0 \"nodes.a.eal=$lcores\" 2>log; says log cpus\n"
+		"done\n"
+		"if port-probe job.yaml 0 0 nodes.a.eal=--bogus >log 2>&1; then exit 1; fi\n"
+		"says log 'DPDK did not start'; says log '(unknown|unrecognized).*--bogus'");
+}
+
 Test(device, chooses_rss_where_the_device_has_it) {
 	expect_exit(
 		0, "3 workers on 3 queues, steered by RSS",
