@@ -16,8 +16,9 @@ struct reader {
 	size_t size;
 	yaml_parser_t parser;
 	yaml_event_t event;
-	origin origin; // of the event
-	size_t line;   // that `origin` names
+	origin origin;        // of the event
+	size_t line;          // that `origin` names
+	const char *text_key; // of the last entry, if its value was text
 	uint32_t items;
 	uint32_t anchor_count;
 	struct {
@@ -131,7 +132,8 @@ static int merge(struct reader *reader, struct item *map, const struct item *fro
 	return 0;
 }
 
-static int read_entry(struct reader *reader, struct item *map, int depth) {
+// `before` is the last entry's key if nothing but a comma lies between its text and this entry.
+static int read_entry(struct reader *reader, struct item *map, const char *before, int depth) {
 	const struct item *key = read_item(reader, depth);
 	if (key == NULL)
 		return -1;
@@ -147,19 +149,29 @@ static int read_entry(struct reader *reader, struct item *map, int depth) {
 	struct item *entry = advance(reader) < 0 ? NULL : read_item(reader, depth);
 	if (entry == NULL)
 		return -1;
+	if (before != NULL && entry->kind == ITEM_EMPTY)
+		return weir_reject(
+			reader->error,
+			"%s: a comma ends the value of %s inside { }; put it in quotes",
+			key->origin, before);
 	entry->key = key->text;
+	reader->text_key = entry->kind == ITEM_TEXT ? entry->key : NULL;
 	entry->origin = key->origin;
 	return add_entry(reader, map, entry);
 }
 
 static int read_map(struct reader *reader, struct item *map, int depth) {
 	map->kind = ITEM_MAP;
+	reader->text_key = NULL;
 	for (;;) {
+		const yaml_mark_t end = reader->event.end_mark;
 		if (advance(reader) < 0)
 			return -1;
 		if (reader->event.type == YAML_MAPPING_END_EVENT)
 			break;
-		if (read_entry(reader, map, depth + 1) < 0)
+		const yaml_mark_t start = reader->event.start_mark;
+		const bool joined = start.line == end.line && start.column == end.column + 1;
+		if (read_entry(reader, map, joined ? reader->text_key : NULL, depth + 1) < 0)
 			return -1;
 	}
 	const struct item *merged = item_remove(map, "<<");

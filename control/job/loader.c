@@ -186,6 +186,6 @@ int loader_check_name(struct loader *loader, const struct item *name, size_t lim
 	return weir_reject(
 		loader->error,
 		"%s: the name \"%.256s\" must start with a letter or digit and hold at most %zu "
-		"letters, digits, dots, dashes and underscores",
+		"ASCII letters, digits, dots, dashes and underscores",
 		name->origin, name->text, limit);
 }

@@ -2,6 +2,7 @@
 
 #include "dataplane/base/error.h"
 
+#include <ctype.h>
 #include <string.h>
 
 // Lines end with LF, CRLF or CR.
@@ -20,6 +21,18 @@ static const char *start_of(const char *text, size_t line) {
 	for (; line > 0 && *text != '\0'; text++)
 		line -= ends_line(text);
 	return text;
+}
+
+// Globs, delimiters and the "-" of a pipe are all YAML's own marks.
+static const char *advise_quotes(const char *line) {
+	const char *end = start_of(line, 1);
+	for (const char *at = line; (at = strstr(at, ": ")) != NULL && at < end;) {
+		at += 1 + strspn(at + 1, " ");
+		const bool opens = at[0] != '\0' && strchr("*-,%@`", at[0]) != NULL;
+		if (opens || (isalnum((uint8_t)at[0]) && at[strcspn(at, "[, \r\n")] == '['))
+			return "; put a value with marks such as * - , or [ in quotes";
+	}
+	return "";
 }
 
 size_t syntax_explain(const yaml_parser_t *parser, const char *text, struct weir_error *error) {
@@ -42,11 +55,11 @@ size_t syntax_explain(const yaml_parser_t *parser, const char *text, struct weir
 			error, "this line has a no-break space (U+00A0); YAML needs plain spaces");
 		return line_of(text, space - text);
 	} else if (parser->context == NULL) {
-		weir_reject(error, "bad YAML: %s", parser->problem);
+		weir_reject(error, "bad YAML: %s%s", parser->problem, advise_quotes(start));
 	} else {
 		weir_reject(
-			error, "bad YAML: %s %s that starts on line %zu", parser->problem,
-			parser->context, parser->context_mark.line + 1);
+			error, "bad YAML: %s %s that starts on line %zu%s", parser->problem,
+			parser->context, parser->context_mark.line + 1, advise_quotes(start));
 	}
 	return line;
 }

@@ -72,6 +72,20 @@ Test(job_file, mistakes_name_their_line) {
 	expect_refusal("job.yaml:4: key has no value", PIPELINE "- {name: c, op: source, key: }");
 }
 
+Test(job_file, values_that_need_quotes_say_so) {
+	expect_refusal("or [ in quotes", "stages:\n- path: *.csv\n");
+	expect_refusal("or [ in quotes", "stages:\n- path: -\n");
+	expect_refusal("or [ in quotes", "stages:\n- delimiter: ,\n");
+	expect_refusal("or [ in quotes", "stages: [{path: in/[ab].csv}]\n");
+	expect_refusal("1: a comma ends the value of cpus", "nodes: [{name: a, cpus: 0,2}]\n");
+	expect_refusal(
+		"1: a comma ends the value of device",
+		"nodes: [{device: net_tap0,iface=t, name: a}]");
+	expect_refusal("1: a comma ends the value of brokers", "stages: [{brokers: a:1,b:2}]\n");
+	cr_assert_str_eq(
+		load("nodes: [{name: a,address: 127.0.0.1}]\n" PIPELINE)->nodes->name, "a");
+}
+
 Test(job_file, anchors_give_copies_that_change_alone) {
 	struct job *job =
 		load("x-node: &node {device: memif, workers: 2, eal: -v}\n"
