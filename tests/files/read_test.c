@@ -129,6 +129,19 @@ Test(read_file, lines_have_fields_as_in_awk) {
 		"'key,count\\n,1\\na b,2\\n'");
 }
 
+Test(read_file, what_would_be_read_in_part_is_refused) {
+	files_fail(
+		1, "in.log:1: the lines end in CR alone",
+		"printf 'a 1\\rb 2\\r' >in.log; total_job count 'path: in.log, key: 1'; run_job");
+	files_pass(
+		"printf 'a 1\\ra 2\\nb 1\\rb 2' >in.log; total_job count 'path: in.log, key: 1'\n"
+		"gives 'key,count\\na,1\\nb,1\\n'");
+	files_fail(
+		2, "** is not supported",
+		"mkdir -p in/a; echo a | tee in/x.log >in/a/y.log\n"
+		"total_job count 'path: \"in/**/*.log\"'; run_job");
+}
+
 Test(read_file, json_lines_keep_numbers_exact) {
 	files_pass(
 		"cat >in.jsonl <<'END'\n"

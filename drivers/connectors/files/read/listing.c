@@ -93,6 +93,14 @@ static int stop_unless_missing(const char *path, int cause) {
 
 // The folders that exist are taken literally: the job's own may have brackets in its name.
 static int add_matches(struct walk *walk, const char *path) {
+	// glob() takes it for one `*`, and would leave out the files at every other depth.
+	if (strstr(path + walk->base_size, "**/") != NULL)
+		return weir_fail(
+			walk->error,
+			"%s: ** is not supported; name the folder, which is read with its "
+			"subfolders, "
+			"or write */ for each level",
+			path);
 	struct buffer pattern = {0};
 	for (size_t i = 0; i < walk->base_size; i++) {
 		if (strchr("*?[\\", path[i]) != NULL)

@@ -107,10 +107,26 @@ static int send_batch(struct reading *reading, uint64_t offset) {
 		(struct position){offset, reading->parser.lines});
 }
 
+// Text whose lines end in CR alone would pass for one line, and so give a wrong total.
+static bool has_only_cr(const struct reading *reading) {
+	const struct span text = reading->window.text;
+	return reading->parser.request->format == FORMAT_LINES && reading->split->index == 0 &&
+		reading->parser.lines == 0 && text.final && span_size(text) > 1 &&
+		memchr(text.at, '\n', span_size(text)) == NULL &&
+		memchr(text.at, '\r', span_size(text) - 1) != NULL;
+}
+
 static int read_rows(struct reading *reading) {
 	const struct request *request = reading->parser.request;
 	struct window *window = &reading->window;
 	while (window_offset(window) < reading->end) {
+		if (has_only_cr(reading))
+			return locate(
+				reading,
+				weir_fail(
+					window->error,
+					"the lines end in CR alone; save the text with LF or "
+					"CRLF"));
 		bool early = window_offset(window) < reading->begin;
 		enum parsed parsed = parse_batch(reading, early ? reading->begin : reading->end);
 		if (parsed == PARSED_ERROR)
