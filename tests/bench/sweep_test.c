@@ -76,6 +76,7 @@ Test(sweep, users_text_stays_text) {
 		"canned_runs 5\n"
 		"exits 2 weir bench sweep s.yaml --launcher ./canned; [ ! -e commands.txt ]\n"
 		"weir bench sweep s.yaml --launcher ./canned --skip-impossible >table.txt 2>&1\n"
+		"says table.txt '^name: not compared \\(p = 1\\)$'\n"
 		"says s.results/results.csv \"^\\\"'=1\\+1\\\",\"\n"
 		"says s.results/results.csv '^\"<script>\"\"\",'\n"
 		"says s.results/report.html '&#60;script'\n"

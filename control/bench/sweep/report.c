@@ -69,12 +69,18 @@ static double test_axis(const struct sweep_axis *axis, const json_t *cells, bool
 	return chance;
 }
 
-static bool axis_moves_a_median(const struct sweep_axis *axis, const json_t *cells) {
+static bool both_measured(const json_t *one, const json_t *other) {
+	return was_measured(one) && was_measured(other);
+}
+
+// Whether `holds` for any two cells that differ only in this key.
+static bool any_pair(
+	const struct sweep_axis *axis, const json_t *cells,
+	bool (*holds)(const json_t *, const json_t *)) {
 	for (uint32_t cell = 0; cell < json_array_size(cells); cell++)
 		for (uint32_t back = 1; back <= sweep_level(axis, cell); back++)
-			if (medians_differ(
-				    json_array_get(cells, cell),
-				    json_array_get(cells, cell - back * axis->stride)))
+			if (holds(json_array_get(cells, cell),
+			          json_array_get(cells, cell - back * axis->stride)))
 				return true;
 	return false;
 }
@@ -91,14 +97,17 @@ static json_t *judge_axes(const struct sweep *sweep, const json_t *cells) {
 			continue;
 		const double chance = test_axis(axis, cells, false),
 			     allowed = FALSE_ALARM_CHANCE / tests;
-		const bool matters = chance <= allowed && axis_moves_a_median(axis, cells);
+		const bool matters = chance <= allowed && any_pair(axis, cells, medians_differ);
+		const bool compared = any_pair(axis, cells, both_measured);
+		const char *otherwise = compared ? NO_DIFFERENCE : "not compared";
 		json_array_append_new(
 			axes,
 			json_pack(
 				"{ss sb ss sf sb}", "key", axis->key, "matters", matters, "verdict",
-				matters ? "makes a difference" : NO_DIFFERENCE, "p_value", chance,
+				matters ? "makes a difference" : otherwise, "p_value", chance,
 				"too_few_runs",
-				chance > allowed && test_axis(axis, cells, true) > allowed));
+				compared && chance > allowed &&
+					test_axis(axis, cells, true) > allowed));
 	}
 	return axes;
 }
