@@ -3,7 +3,8 @@
 // end.
 //
 //   cc -O2 exactly_once.c -o exactly-once $(pkg-config --cflags --libs weir)
-//   ./exactly-once exactly_once.yaml COUNT OUTPUT [NODE]
+//   ./exactly-once exactly_once.yaml 1000000 numbers.txt a &
+//   ./exactly-once exactly_once.yaml 1000000 numbers.txt b
 //
 // The source marks its position, and starts from the restored one. The sink appends to a file, and
 // at each barrier syncs it and saves its length; a restore cuts the file back to that.

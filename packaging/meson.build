@@ -24,5 +24,11 @@ import('pkgconfig').generate(
   description: 'A kernel-bypass stream exchange',
   libraries: ['-L${libdir}', '-lweir', '-pthread'],
 )
-install_subdir('../conf', install_dir: data_dir, strip_directory: true)
+# The example jobs write beside their files.
+install_subdir(
+  '../conf',
+  install_dir: data_dir,
+  strip_directory: true,
+  exclude_directories: ['checkpoints', 'counts'],
+)
 install_subdir('../docs', install_dir: doc_dir, strip_directory: true)

@@ -97,7 +97,7 @@ Test(device, takes_the_eal_options_of_other_dpdk_programs) {
 		MEMIF
 		"port-probe job.yaml 0 0 'nodes.a.eal=--no-pci --no-huge -m64 --no-shconf' 2>log\n"
 		"says log 'EAL arguments: .*\\) --no-telemetry --no-pci --no-huge -m64 "
-	        "--no-shconf$'\n"
+		"--no-shconf$'\n"
 		"for lcores in '-l 0-1' -c3 --lcores=0 '-n 4 --main-lcore 1'; do\n"
 		"  exits 2 port-probe job.yaml 0 0 \"nodes.a.eal=$lcores\" 2>log; says log cpus\n"
 		"done\n"

@@ -264,18 +264,18 @@ static const char *const starts[] = {"earliest", "latest", NULL};
 
 static const struct weir_option options[] = {
 	BROKERS_OPTION,
-	{"topic", WEIR_TEXT, .required = true, .help = "it must exist"},
+	{"topic", WEIR_TEXT, .required = true, .help = "It must exist"},
 	PROPERTIES_OPTION,
-	{"format", WEIR_CHOICE, "lines", format_names, .help = "of the messages' values"},
-	{"columns", WEIR_TEXT, .help = "for csv: the header row that messages lack"},
-	{"key", WEIR_TEXT, .help = "a column or member; for lines, a field number from 1"},
-	{"value", WEIR_TEXT, .help = "as key; by default the whole message"},
-	{"delimiter", WEIR_TEXT, .help = "one character, or tab"},
-	{"decimal", WEIR_CHOICE, "auto", decimal_mark_names, .help = "the mark in summed values"},
-	{"start", WEIR_CHOICE, "earliest", starts, .help = "where a new job begins"},
+	{"format", WEIR_CHOICE, "lines", format_names, .help = "Of the messages' values"},
+	{"columns", WEIR_TEXT, .help = "For csv: the header row that messages lack"},
+	{"key", WEIR_TEXT, .help = "A column or member; for lines, a field number from 1"},
+	{"value", WEIR_TEXT, .help = "As key; by default the whole message"},
+	{"delimiter", WEIR_TEXT, .help = "One character, or tab"},
+	{"decimal", WEIR_CHOICE, "auto", decimal_mark_names, .help = "The mark in summed values"},
+	{"start", WEIR_CHOICE, "earliest", starts, .help = "Where a new job begins"},
 	{"bounded", WEIR_BOOLEAN, "false",
-         .help = "end where the topic ended when the job was new"},
-	{"rate", WEIR_NUMBER, .min = 0.001, .tuning = true, .help = "records a second, at most"},
+         .help = "End where the topic ended when the job was new"},
+	{"rate", WEIR_NUMBER, .min = 0.001, .tuning = true, .help = "Records a second, at most"},
 	{NULL},
 };
 

@@ -155,7 +155,7 @@ static const char *const guarantees[] = {"exactly-once", "at-least-once", NULL};
 static const struct weir_option options[] = {
 	BROKERS_OPTION,
 	// A savepoint may be restored into another topic.
-	{"topic", WEIR_TEXT, .required = true, .tuning = true, .help = "where the messages go"},
+	{"topic", WEIR_TEXT, .required = true, .tuning = true, .help = "Where the messages go"},
 	PROPERTIES_OPTION,
 	{"guarantee", WEIR_CHOICE, "exactly-once", guarantees,
          .help = "exactly-once sends in a transaction after each checkpoint; at-least-once, at "

@@ -203,12 +203,12 @@ static const struct weir_option options[] = {
          .help = "postgresql://USER@HOST/DATABASE, or libpq's keywords"},
 	// A savepoint may be restored into another table.
 	{"table", WEIR_TEXT, .required = true, .tuning = true, .help = "TABLE or SCHEMA.TABLE"},
-	{"max-rows", WEIR_INTEGER, "50000", .min = 1, .tuning = true, .help = "in one COPY"},
+	{"max-rows", WEIR_INTEGER, "50000", .min = 1, .tuning = true, .help = "In one COPY"},
 	{"interval", WEIR_DURATION, "1s", .tuning = true,
-         .help = "the longest that a row waits for its COPY to fill"},
+         .help = "The longest that a row waits for its COPY to fill"},
 	MAX_RETRIES_OPTION,
 	{"connections", WEIR_INTEGER, "8", .min = 1, .max = UINT16_MAX, .tuning = true,
-         .help = "the most tasks that the stage runs, with one connection each"},
+         .help = "The most tasks that the stage runs, with one connection each"},
 	SPOOL_SIZE_OPTION,
 	{NULL},
 };

@@ -8,7 +8,7 @@
 	{ \
 		"max-retries", WEIR_INTEGER, "300", \
 			.max = INT32_MAX, .tuning = true, \
-			.help = "failures in a row that are tried again, at most 2 s apart" \
+			.help = "Failures in a row that are tried again, at most 2 s apart" \
 	}
 
 // Call with the task's error set after a failure that may pass; `failures` counts from 0 and this

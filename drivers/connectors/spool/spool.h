@@ -9,7 +9,7 @@
 #define SPOOL_SIZE_OPTION \
 	{ \
 		"spool-size", WEIR_SIZE, "32 MiB", .min = KIB, .max = GIB, .tuning = true, \
-						   .help = "uncommitted rows in a task, before " \
+						   .help = "Uncommitted rows in a task, before " \
 							   "it asks for a checkpoint and waits" \
 	}
 

@@ -156,20 +156,20 @@ static int run(struct weir_task *task, struct weir_endpoint *endpoint) {
 static const char *const sharing[] = {"shared", "local", NULL};
 
 static const struct weir_option options[] = {
-	{"path", WEIR_PATH, .required = true, .help = "a file, a folder, a glob, or - for stdin"},
+	{"path", WEIR_PATH, .required = true, .help = "A file, a folder, a glob, or - for stdin"},
 	{"format", WEIR_CHOICE, .choices = format_names,
-         .help = "by default from the files' extension"},
-	{"key", WEIR_TEXT, .help = "a column's name; for lines, a field number from 1"},
-	{"value", WEIR_TEXT, .help = "as key; by default the whole row"},
+         .help = "By default from the files' extension"},
+	{"key", WEIR_TEXT, .help = "A column's name; for lines, a field number from 1"},
+	{"value", WEIR_TEXT, .help = "As key; by default the whole row"},
 	{"files", WEIR_CHOICE, "shared", sharing,
          .help = "shared: all nodes see the same files; local: each reads its own"},
-	{"delimiter", WEIR_TEXT, .help = "one character, or tab; by default from the header"},
+	{"delimiter", WEIR_TEXT, .help = "One character, or tab; by default from the header"},
 	{"decimal", WEIR_CHOICE, "auto", decimal_mark_names,
-         .help = "the decimal mark of values that are summed"},
-	{"encoding", WEIR_TEXT, .help = "as iconv names it; by default UTF-8"},
+         .help = "The decimal mark of values that are summed"},
+	{"encoding", WEIR_TEXT, .help = "As iconv names it; by default UTF-8"},
 	{"split-size", WEIR_SIZE, "64 MiB", .min = KIB,
-         .help = "a large file is shared among tasks in pieces of this size"},
-	{"rate", WEIR_NUMBER, .min = 0.001, .tuning = true, .help = "records a second, in total"},
+         .help = "A large file is shared among tasks in pieces of this size"},
+	{"rate", WEIR_NUMBER, .min = 0.001, .tuning = true, .help = "Records a second, in total"},
 	{NULL},
 };
 

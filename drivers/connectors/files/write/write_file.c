@@ -202,7 +202,7 @@ static const struct weir_option options[] = {
          .type = WEIR_PATH,
          .required = true,
          .tuning = true,
-         .help = "a folder, or - for stdout"},
+         .help = "A folder, or - for stdout"},
 	{NULL},
 };
 
