@@ -52,6 +52,7 @@ sources += files(
   'cli/ping.c',
   'cli/progress.c',
   'cli/run.c',
+  'cli/signals.c',
   'cli/stop.c',
   'cli/surveying.c',
   'cli/top.c',
@@ -132,6 +133,7 @@ sources += files(
   'run/lcore.c',
   'run/outlook.c',
   'run/process.c',
+  'run/real_platform.c',
   'web/routes.c',
   'web/server.c',
 )

@@ -40,6 +40,7 @@ test_sources = files(
   'library/stream_test.c',
   'sim/aggregate_test.c',
   'sim/audit.c',
+  'sim/await_test.c',
   'sim/barrier_test.c',
   'sim/chaos_test.c',
   'sim/faults.c',

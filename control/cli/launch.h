@@ -18,6 +18,13 @@ int launch(
 	struct job *job, const char *name, node_main *function, void *context,
 	struct weir_error *error);
 
-// The second half of `launch`. The first SIGINT or SIGTERM is passed on, and children die with the
-// parent. Once one has failed, the others get 3 s, then SIGTERM, and after 10 s more SIGKILL.
+// The second half of `launch`. SIGINT and SIGTERM are passed on, and children die with the parent.
+// Once one has failed, the others get SIGTERM, and after 10 s SIGKILL. If the first may have told
+// them itself, they get 3 s before that.
 int launch_children(struct job *job, node_main *function, void *context, struct weir_error *error);
+
+// In such a child, before it exits: why it failed, which it may not have been able to tell the
+// others. Does nothing in any other process.
+void launch_leave_cause(uint32_t node, const struct weir_error *cause);
+// In such a child, the failure for which the parent has sent SIGTERM; else NULL. Signal-safe.
+const struct weir_error *launch_failure(void);

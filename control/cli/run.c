@@ -42,10 +42,13 @@ static int run_node(struct job *job, uint32_t node, void *context) {
 	struct weir_error error;
 	const char *summary = flag_text(run.arguments, "summary");
 	// Opened first: a bad path should not cost a whole run, nor an old summary outlive a crash.
-	if (node == 0 && summary != NULL && (run.summary = fopen(summary, "we")) == NULL)
-		return console_finish(
-			weir_reject(&error, "cannot write %s: %s", summary, strerror(errno)),
-			&error);
+	if (node == 0 && summary != NULL) {
+		if ((run.summary = fopen(summary, "we")) == NULL) {
+			weir_reject(&error, "cannot write %s: %s", summary, strerror(errno));
+			return cli_refuse(job, node, (struct process_options){0}, &error);
+		}
+		cli_catch_early_stop(job->settings.checkpoint.dir != NULL, fileno(run.summary));
+	}
 	int status = cli_run_node(
 		job, node,
 		(struct process_options){
@@ -64,7 +67,9 @@ static int run_node(struct job *job, uint32_t node, void *context) {
 }
 
 static int run_job(const struct arguments *arguments, struct weir_error *error) {
+	cli_catch_early_stop(false, -1);
 	struct job *job = arguments_load_job(arguments, error);
+	cli_catch_early_stop(job != NULL && job->settings.checkpoint.dir != NULL, -1);
 	int result = job != NULL ? job_require_runnable(job, error) : -1;
 	if (result == 0 && flag_given(arguments, "from") && job->settings.checkpoint.dir == NULL)
 		result = weir_reject(
@@ -74,6 +79,7 @@ static int run_job(const struct arguments *arguments, struct weir_error *error) 
 	if (result == 0)
 		result = launch(
 			job, flag_text(arguments, "node"), run_node, (void *)arguments, error);
+	cli_catch_stop(); // a late signal must not change the status
 	job_free(job);
 	return result;
 }

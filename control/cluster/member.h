@@ -126,6 +126,12 @@ static inline const char *node_name(const struct member *member, uint32_t node) 
 	return member_job(member)->nodes[node].name;
 }
 
+// The peer that this node has not heard for longest, if that is long enough to explain a stall.
+struct silence {
+	uint32_t node;
+	uint64_t length; // 0 if there is none such
+} peers_silence(const struct member *member);
+
 // Why a link is not up.
 struct sentence {
 	char text[512];

@@ -13,6 +13,8 @@
 #define WAITING_NOTICE (2 * SECOND)
 #define REFUSAL_WAIT (2 * SECOND)
 #define LEDGER_LOOK_INTERVAL SECOND
+// Several heartbeats, also of those that the watchdog sends for a blocked worker.
+#define NOTABLE_SILENCE (450 * MILLISECOND)
 #define TOLD_WAITING (1U << 7)
 
 static void retry(struct member *member, uint32_t generation, const char *cause) {
@@ -160,6 +162,18 @@ static uint64_t refuse(struct member *member, bool connecting) {
 		return until;
 	member_fail(member, member->options.refusal);
 	return NEVER;
+}
+
+struct silence peers_silence(const struct member *member) {
+	struct silence longest = {0};
+	struct link_cursor cursor = {0};
+	for (const struct link *link;
+	     (link = crew_next_link(member->attempt.crew, &cursor)) != NULL;) {
+		uint64_t length = counter_get(&link->report.silence);
+		if (length >= NOTABLE_SILENCE && length > longest.length)
+			longest = (struct silence){link->route.node, length};
+	}
+	return longest;
 }
 
 const struct link *peers_missing(const struct member *member) {

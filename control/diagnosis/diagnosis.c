@@ -10,7 +10,8 @@
 #define SLICE (400 * MILLISECOND)
 #define SLICES_MIN 2
 #define FLAT_OUT 0.95
-#define SILENT_READINGS 15
+#define SILENCE_MAX (1200 * MILLISECOND) // of a passing stall
+#define UNREPORTED_READINGS 15
 
 json_t *inquiry_find(
 	struct inquiry *inquiry, const char *cause, const struct roster_task *task, uint32_t node,
@@ -135,41 +136,69 @@ static json_t *sum_up(const struct inquiry *inquiry, bool settled) {
 	json_t *starved = settled ? starvation(inquiry) : NULL;
 	if (settled)
 		return starved != NULL ? starved : all_clear(inquiry);
+	if (inquiry->picture->silence != 0)
+		return json_sprintf(
+			"Node %s has just fallen silent.",
+			inquiry->job->nodes[inquiry->picture->silent_node].name);
 	return json_string(
 		inquiry->picture->running ? "The job has not run long enough to tell."
 					  : "The job is waiting for a node.");
 }
 
-// A node's silence may be the doing of a task that holds up a checkpoint, so it is named last.
-static void examine_silence(struct inquiry *inquiry) {
+static void blame_silence(struct inquiry *inquiry) {
+	const struct picture *picture = inquiry->picture;
+	const struct node *nodes = inquiry->job->nodes;
+	if (picture->silence >= SILENCE_MAX)
+		inquiry_find(
+			inquiry, CAUSE_NETWORK, NULL, picture->silent_node,
+			json_sprintf(
+				"Node %s has heard nothing from node %s for %s.", nodes[0].name,
+				nodes[picture->silent_node].name,
+				human_duration(picture->silence).text),
+			json_string("It is dead, paused or cut off. See its log."));
+}
+
+// Of a node that is heard. That may be the doing of a task that holds up a checkpoint, so it is
+// named last.
+static void examine_reports(struct inquiry *inquiry) {
 	const struct picture *picture = inquiry->picture;
 	const struct reading *own = picture->readings[0][0];
 	for (uint32_t node = 1; picture->running && own != NULL && node < inquiry->job->node_count;
 	     node++) {
 		const struct reading *last = picture->readings[node][0];
 		uint64_t silence = own->time - min_u64(own->time, last != NULL ? last->time : 0);
-		if (silence >= SILENT_READINGS * inquiry->roster->interval)
+		if (silence >= UNREPORTED_READINGS * inquiry->roster->interval)
 			inquiry_find(
-				inquiry, "network", NULL, node,
+				inquiry, CAUSE_NETWORK, NULL, node,
 				json_sprintf(
 					"Node %s has not reported for %s.",
 					inquiry->job->nodes[node].name,
 					human_duration(silence).text),
-				json_string("It is dead, paused or cut off, or an operator blocks "
-			                    "its first worker. See its log."));
+				json_string(
+					"It is alive, but an operator may be blocking the first "
+					"worker of that node or of the first. See the log."));
 	}
+}
+
+static void examine_all(struct inquiry *inquiry, bool settled) {
+	if (settled)
+		examine_flow(inquiry);
+	examine_checkpoints(inquiry);
+	if (settled)
+		examine_loss(inquiry);
+	examine_reports(inquiry);
 }
 
 json_t *diagnose(const struct picture *picture) {
 	struct inquiry inquiry = {
 		picture, picture->roster, picture->roster->job, .findings = json_array()};
-	bool settled = picture->running && open_window(&inquiry);
-	if (settled)
-		examine_flow(&inquiry);
-	examine_checkpoints(&inquiry);
-	if (settled)
-		examine_loss(&inquiry);
-	examine_silence(&inquiry);
+	// Around a silent node everything stalls, and its readings are stale, so nothing else
+	// counts.
+	bool settled = picture->running && picture->silence == 0 && open_window(&inquiry);
+	if (picture->silence != 0)
+		blame_silence(&inquiry);
+	else
+		examine_all(&inquiry, settled);
 	json_t *verdict = sum_up(&inquiry, settled);
 	free(inquiry.shares);
 	free(inquiry.stages);

@@ -56,7 +56,8 @@ static void *run_node(void *argument) {
 		.ended = await_endpoints,
 		.context = job,
 	};
-	int result = process_run(job->job, job->node, &options, &job->error);
+	int result =
+		process_run(job->job, job->node, &options, &job->error) == PROCESS_DONE ? 0 : -1;
 	if (result != job->result) // else the program may be reading it already
 		job->result = result;
 	dock_shut(job->dock);

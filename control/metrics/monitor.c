@@ -68,6 +68,8 @@ static void note_holdup(const struct member *member, const struct picture *pictu
 	json_object_set_new(round->entry, "age_ms", json_milliseconds(age));
 	if (holdup != NULL)
 		json_object_set_new(round->entry, "held_by", holdup);
+	if (picture->silence != 0) // its tasks only seem to be late
+		json_object_del(round->entry, "held_by");
 }
 
 // The history goes on changing, so the picture gets copies of all that may.
@@ -101,8 +103,12 @@ static void develop(struct member *member) {
 	picture->running = member->phase == MEMBER_RUNNING;
 	picture->time = member->now - member->first_started_at;
 	picture->restarts = member->restarts;
-	if (picture->running)
+	if (picture->running) {
+		struct silence silence = peers_silence(member);
+		picture->silence = silence.length;
+		picture->silent_node = silence.node;
 		note_holdup(member, picture);
+	}
 	count_checkpoints(monitor, member->history, picture);
 	picture->checkpoints = freeze_checkpoints(member->history);
 	add_point(monitor, picture);

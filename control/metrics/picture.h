@@ -47,6 +47,8 @@ struct picture {
 	bool running;
 	uint64_t time; // from the job's first start in this process
 	uint64_t restarts;
+	uint64_t silence; // as peers_silence gives it
+	uint32_t silent_node;
 	uint64_t checkpoints_completed;
 	uint64_t checkpoints_failed;
 	json_t *checkpoints; // the latest entries of the history

@@ -17,6 +17,8 @@ struct chore_pool {
 	uint32_t thread_count;
 };
 
+// A finished chore goes to the platform's mailbox. Stop the pool even after an error.
 int chore_pool_start(struct chore_pool *pool, struct platform *platform, struct weir_error *error);
 void chore_pool_submit(struct chore_pool *pool, struct chore *chore);
+// Waits for the chores that were submitted. A zeroed pool may be stopped.
 void chore_pool_stop(struct chore_pool *pool);

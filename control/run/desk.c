@@ -149,7 +149,7 @@ void desk_watch(const struct desk *desk, struct pollfd fds[DESK_FDS]) {
 		const struct desk_client *client = &desk->clients[i];
 		fds[i] = (struct pollfd){
 			.fd = client->id != 0 ? client->fd : -1, .events = events[client->phase]};
-		if (client->id == 0)
+		if (client->id == 0 && desk->address.sun_family == AF_UNIX)
 			fds[DESK_CLIENTS].fd = desk->listener;
 	}
 }

@@ -32,10 +32,12 @@ typedef void desk_handler(void *context, uint64_t id, json_t *request); // takes
 int desk_open(struct desk *desk, const struct job *job, uint32_t node, struct weir_error *error);
 // Gives `last_answer` to the clients that still wait. A zeroed desk may be closed.
 void desk_close(struct desk *desk, const json_t *last_answer);
+// Says what to poll for: nothing, if the desk is zeroed.
 void desk_watch(const struct desk *desk, struct pollfd fds[DESK_FDS]);
 // Never blocks.
 void desk_serve(
 	struct desk *desk, const struct pollfd fds[DESK_FDS], desk_handler *handle, void *context);
+// To the request with this id, or to EVERY_REQUEST.
 void desk_answer(struct desk *desk, uint64_t id, const json_t *answer);
 
 // Asks a node of the job on this machine, and takes the request. An answer with an "error" becomes

@@ -1,26 +1,8 @@
-// Runs one node in this process: its host, its workers' lcores, its chores and its control loop.
+// Runs one node in this process: steps its member on a real platform, between commands and signals.
 #pragma once
 
 #include "control/cluster/member.h"
-#include "drivers/host/alarm.h"
-
-// Asks a node to stop, from any thread or a signal handler. Asking twice gives up the last
-// checkpoint.
-struct stop_switch {
-	atomic_uint presses;
-	atomic_uint lost_node; // if the press is for a node that has failed, its number plus one
-	atomic_uint ringing;   // threads that may have the bell in hand
-	struct bell *_Atomic bell;
-};
-
-static inline void stop_switch_press(struct stop_switch *stop) {
-	stop->presses++;
-	stop->ringing++;
-	struct bell *bell = stop->bell;
-	if (bell != NULL)
-		bell_ring(bell);
-	stop->ringing--;
-}
+#include "control/run/stop_switch.h"
 
 struct process_options {
 	struct member_options member; // the replies are the process's own affair
@@ -30,12 +12,20 @@ struct process_options {
 	// Called on the control thread after each step, the last time with MEMBER_OVER. Returns
 	// when it wants to be called again. May be NULL.
 	uint64_t (*observe)(void *context, struct member *member);
-	// Called with the result once the tasks are closed, before the pools go. May be NULL.
+	// Called with 0 or -1 once the tasks are closed, before the pools go. May be NULL.
 	void (*ended)(void *context, int result);
 	void *context;
 };
 
-// For a job that has been inspected. Returns 0 if it finished, or stopped at a checkpoint.
-int process_run(
+// All but the first come with an error.
+enum process_end {
+	PROCESS_DONE,       // finished, or stopped at a checkpoint
+	PROCESS_FAILED,     // and has told the peers that it could reach
+	PROCESS_UNPREPARED, // before it touched the host, so it can be run again with a refusal
+	PROCESS_UNHEARD,    // has no network, and so no way to tell its peers
+};
+
+// For a job that has been inspected, unless the options have a refusal.
+enum process_end process_run(
 	const struct job *job, uint32_t node, const struct process_options *options,
 	struct weir_error *error);

@@ -67,6 +67,7 @@ void link_send_note(struct link *link, struct parcel *note, bool urgent) {
 // Heartbeats, and noticing their absence.
 static uint64_t poll_liveness(struct link *link) {
 	const struct hub *hub = link->hub;
+	counter_set(&link->report.silence, hub->now - min_u64(hub->now, link->last_heard_at));
 	// Early enough that the whole job has ended when the timeout is up.
 	uint64_t silent_at = link->last_heard_at + hub->config.failure_timeout / 8 * 7;
 	if (hub->now >= silent_at) {

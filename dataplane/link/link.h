@@ -40,7 +40,8 @@ struct link_report {
 	counter frames_sent;
 	counter frames_resent;
 	counter frames_received;
-	counter waited; // by tasks, for room on its channels
+	counter silence; // since the peer was last heard, as of the last heartbeat or later
+	counter waited;  // by tasks, for room on its channels
 	counter round_trip;
 	counter round_trip_min;
 	counter drops[DROP_REASON_COUNT]; // these count in the hub's too

@@ -137,6 +137,31 @@ a_node_without_its_input_tells_the_others() {
 	summary '.status == "failed"'
 }
 
+# n1 cannot get as far as its port, so only the parent can tell the others.
+a_local_node_that_cannot_set_up_is_the_cause_for_all() {
+	local_job 3 'name: make, op: generate, records: 10' 'name: drop, op: discard, from: make'
+	for command in 'run job.yaml --summary summary.json' 'ping job.yaml'; do
+		# shellcheck disable=SC2086
+		exits 2 weir $command -D nodes.n1.cpus=1000 2>log
+		head -1 log >first
+		says first '^weir.n1.: error: .*1000'
+		exits 1 grep -v 'error: .*1000' log
+	done
+	summary '.status == "failed"'
+}
+
+a_node_without_its_storage_tells_the_others() {
+	verified_pair 2
+	weir run job.yaml --node n0 -D checkpoint.dir=here 2>first &
+	exits 2 weir run job.yaml --node n1 -D "checkpoint.dir=$(printf 'long/%.0s' {1..800})"
+	exits 2 wait $!
+	says first 'too long .on node n1'
+	weir run job.yaml --node n1 2>second &
+	exits 2 weir run job.yaml --node n0 --summary absent/summary.json
+	exits 2 wait $!
+	says second 'cannot write absent/summary.json.*on node n0'
+}
+
 closed_descriptors_are_not_reused() {
 	seq 10 >in.txt
 	local_job none 'name: read, op: read-file, path: in.txt' 'name: write, op: write-file, from: read, path: "-"'

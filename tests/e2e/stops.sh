@@ -15,6 +15,27 @@ a_stop_without_checkpoints_leaves_nothing() {
 	test -z "$(ls -A out)"
 }
 
+# A pipe without a reader or writer holds weir up: at its job file, and then at its summary. It then
+# sleeps, and catches SIGTERM.
+a_stop_before_the_start_has_the_status_of_any_stop() {
+	is_held() { grep -q '^State:.S' "/proc/$!/status" && grep -q '^SigCgt:.*[4-7c-f]...$' "/proc/$!/status"; }
+	stopped() {
+		weir run "${@:2}" 2>log &
+		eventually cmp "/proc/$!/exe" "$(command -v weir)"
+		eventually is_held
+		kill $!
+		exits "$1" wait $!
+		says log stopped
+	}
+	mkfifo held.yaml held.json
+	stopped 1 held.yaml
+	for nodes in none 2; do
+		local_job $nodes 'name: make, op: generate' 'name: drop, op: discard, from: make'
+		stopped 1 job.yaml --summary held.json
+		stopped 0 job.yaml --summary held.json -D checkpoint.dir=checkpoints
+	done
+}
+
 a_stop_does_not_break_off_the_last_commit() {
 	seq 2000 >in.txt
 	local_job 2 'name: read, op: read-file, path: in.txt' 'name: total, op: count, from: read' \

@@ -69,7 +69,11 @@ static void ring(struct bell *bell) {
 
 void sim_add_actor(struct sim_node *node, struct actor *actor, void (*step)(struct actor *)) {
 	*actor = (struct actor){{.asleep = true, .wake = ring}, node, step, NEVER};
-	put_in_queue(node->sim, actor, node->sim->actor_count++);
+	struct sim *sim = node->sim;
+	struct actor **longer = reallocarray(sim->queue, sim->actor_count + 1, sizeof(*longer));
+	cr_assert(longer != NULL);
+	sim->queue = longer;
+	put_in_queue(sim, actor, sim->actor_count++);
 }
 
 static void start_eal(void) {
@@ -108,7 +112,6 @@ sim_new(struct sim_config config, uint32_t nodes, uint32_t workers, const char *
 	sim->plan = plan_new(sim->job, &error);
 	cr_assert(sim->plan != NULL, "%s", error.text);
 	sim->nodes = calloc(nodes, sizeof(*sim->nodes));
-	sim->queue = calloc(nodes * (workers + 2), sizeof(*sim->queue));
 	sim->storage = sim->job->settings.checkpoint.dir != NULL ? sim_storage_new(sim) : NULL;
 	for (uint32_t i = 0; i < nodes; i++)
 		sim_add_node(sim, i);

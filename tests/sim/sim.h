@@ -133,6 +133,7 @@ uint64_t sim_random(struct sim *sim, uint64_t below);
 bool sim_chance(struct sim *sim, double chance);
 // Makes the actor run by `time` at the latest.
 void sim_schedule(struct actor *actor, uint64_t time);
+// It runs once it is scheduled, except while its node is paused.
 void sim_add_actor(struct sim_node *node, struct actor *actor, void (*step)(struct actor *));
 
 // ---- job.c ----

@@ -302,7 +302,7 @@ static int commit(struct weir_task *task, uint64_t checkpoint) {
 	return 0;
 }
 
-static const struct weir_operator collect_operator = {
+const struct weir_operator collect_operator = {
 	.name = "collect",
 	.traits = WEIR_SINK | WEIR_COMMITS,
 	.open = open_collect,

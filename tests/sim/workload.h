@@ -15,6 +15,7 @@ struct mark {
 	uint32_t weight; // 0 for a record
 };
 
+extern const struct weir_operator collect_operator;
 extern const struct weir_operator *const workload_operators[];
 
 // Forgets the world outside.

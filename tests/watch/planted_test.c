@@ -304,6 +304,35 @@ PLANTED(slow_or_failing_storage, plant_slow_storage)
 PLANTED(nothing_in_a_healthy_job, plant_nothing)
 PLANTED(nothing_for_a_passing_stall, plant_passing_stall)
 
+// It dies at any point of a checkpoint. Nothing else is ever named.
+Test(planted, a_dead_node_is_named_soon_and_alone) {
+	for (uint64_t seed = 1; seed <= SEEDS / 2; seed++) {
+		struct trial trial = shape(seed);
+		trial.nodes += trial.nodes == 1;
+		plant_nothing(&trial);
+		PUT(trial.settings, "buffers.floating: 32, " CHECKPOINTS "%s",
+		    seed % 2 == 0 ? ", checkpoint.timeout: 700ms" : "");
+		struct sim *sim = start(&trial);
+		uint32_t victim = 1 + draw(&trial, trial.nodes - 1);
+		sim_run(sim, 2 * SECOND + draw(&trial, 800) * MILLISECOND);
+		sim_kill(sim, victim);
+		for (uint64_t age = LOOK_EVERY; age <= 4 * SECOND; age += LOOK_EVERY) {
+			sim_run(sim, LOOK_EVERY);
+			const json_t *diagnosis = sim->nodes[0].member->monitor->picture->diagnosis;
+			const json_t *findings = json_object_get(diagnosis, "findings");
+			const json_t *first = json_array_get(findings, 0);
+			bool named = json_array_size(findings) == 1 &&
+				text_at_is(first, "cause", CAUSE_NETWORK) &&
+				text_at_is(first, "node", sim->job->nodes[victim].name);
+			cr_assert(
+				named || (first == NULL && age <= 1500 * MILLISECOND),
+				"seed %lu, after %lu ms: %s", seed, age / MILLISECOND,
+				text_at(diagnosis, "verdict"));
+		}
+		sim_free(sim);
+	}
+}
+
 static uint64_t always_preempted(struct platform *platform, uint32_t worker) {
 	(void)worker;
 	return ((struct sim_node *)platform)->sim->now;

@@ -210,11 +210,14 @@ void round_end(struct coordinator *coordinator) {
 
 // ---- Giving up ----
 
-static void abort_round(struct coordinator *coordinator, const char *cause) {
+// Leaves the records to the next checkpoint.
+static void give_up(struct coordinator *coordinator, const char *cause) {
 	const struct round *round = &coordinator->round;
 	history_fail(round->entry, cause);
 	coordinator_order(
 		coordinator, json_pack("{sssi}", "order", "abort", "checkpoint", round->id));
+	requests_fail(coordinator, cause);
+	round_end(coordinator);
 }
 
 static void fail(struct coordinator *coordinator, const char *format, ...) {
@@ -225,8 +228,8 @@ static void fail(struct coordinator *coordinator, const char *format, ...) {
 	va_start(arguments, format);
 	vsnprintf(cause, sizeof(cause), format, arguments);
 	va_end(arguments);
-	abort_round(coordinator, cause);
 	if (++coordinator->failures > settings_of(coordinator)->checkpoint.tolerable_failures) {
+		history_fail(round->entry, cause);
 		member_leave(
 			member, CLOSE_FAILED,
 			"checkpoint %u failed: %s; that makes %u in a row, more than "
@@ -235,10 +238,9 @@ static void fail(struct coordinator *coordinator, const char *format, ...) {
 		return;
 	}
 	log_line(LOG_WARNING, "checkpoint %u failed: %s", round->id, cause);
-	requests_fail(coordinator, cause);
 	if (round->is_last || round->request != NULL || is_awaited(coordinator))
 		coordinator->pause_until = member->now + FAILURE_PAUSE;
-	round_end(coordinator);
+	give_up(coordinator, cause);
 }
 
 static bool is_writing(const struct member *member, uint32_t node) {
@@ -262,8 +264,26 @@ blame_task(struct coordinator *coordinator, const struct weir_stage *stage, uint
 	             : "its barriers are held up by backpressure");
 }
 
+// This does not count as a failure. If the node is dead, the job is to recover, and not to end.
+static void blame_silence(struct coordinator *coordinator, uint32_t node) {
+	struct sentence cause;
+	snprintf(
+		cause.text, sizeof(cause.text),
+		"not done within %s (checkpoint.timeout): node %s is silent",
+		human_duration(settings_of(coordinator)->checkpoint.timeout).text,
+		node_name(coordinator->member, node));
+	log_line(LOG_WARNING, "checkpoint %u failed: %s", coordinator->round.id, cause.text);
+	json_object_del(coordinator->round.entry, "held_by");
+	give_up(coordinator, cause.text);
+}
+
 static void time_out(struct coordinator *coordinator) {
 	const struct job *job = member_job(coordinator->member);
+	struct silence silence = peers_silence(coordinator->member);
+	if (silence.length != 0) {
+		blame_silence(coordinator, silence.node);
+		return;
+	}
 	for (const struct weir_stage *stage = job->stages; stage < job->stages + job->stage_count;
 	     stage++) {
 		const json_t *tasks = json_object_get(coordinator->round.saved, stage->info.name);
@@ -290,13 +310,9 @@ static uint64_t hurry_at(const struct coordinator *coordinator) {
 		min_u64(STOP_PATIENCE, settings->checkpoint.timeout / 2);
 }
 
-// This is nobody's failure, so it does not count as one.
 static void hurry(struct coordinator *coordinator) {
-	static const char cause[] = "the stop could not wait for its barriers any longer";
 	request_hurry(coordinator->round.request);
-	abort_round(coordinator, cause);
-	requests_fail(coordinator, cause);
-	round_end(coordinator);
+	give_up(coordinator, "the stop could not wait for its barriers any longer");
 }
 
 // ---- What moves it on ----

@@ -1,0 +1,139 @@
+#include "control/run/real_platform.h"
+
+#include "control/base/json.h"
+#include "drivers/host/clock.h"
+#include "drivers/host/gauges.h"
+
+#include <linux/membarrier.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static uint64_t read_clock(struct world *world) {
+	(void)world;
+	return clock_now();
+}
+
+static uint64_t read_wall_clock(struct world *world) {
+	(void)world;
+	return clock_read(CLOCK_REALTIME);
+}
+
+static void draw_random(struct world *world, void *bytes, size_t size) {
+	(void)world;
+	arc4random_buf(bytes, size);
+}
+
+static void fence_all_threads(void) {
+	syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0);
+	syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0);
+}
+
+static void start_workers(struct platform *platform, struct worker *const *workers) {
+	struct real_platform *real = (struct real_platform *)platform;
+	for (uint32_t i = 0; i < real->worker_count; i++) {
+		real->lcores[i].worker = workers[i];
+		real->lcores[i].stop = false;
+		host_launch(real->host, i, lcore_main, &real->lcores[i]);
+	}
+}
+
+static void stop_workers(struct platform *platform) {
+	struct real_platform *real = (struct real_platform *)platform;
+	for (uint32_t i = 0; i < real->worker_count; i++) {
+		real->lcores[i].stop = true;
+		bell_ring(&real->lcores[i].alarm.bell);
+		if (loan_is_kept(&real->lcores[i].worker->loan))
+			host_forsake(real->host, i);
+	}
+	host_join(real->host);
+}
+
+static void submit(struct platform *platform, struct chore *chore) {
+	chore_pool_submit(&((struct real_platform *)platform)->chores, chore);
+}
+
+static const char *trouble(struct platform *platform, uint32_t node) {
+	return host_trouble(((struct real_platform *)platform)->host, node);
+}
+
+static uint64_t preempted(struct platform *platform, uint32_t worker) {
+	return thread_preempted(((struct real_platform *)platform)->lcores[worker].thread);
+}
+
+static void add_counter(void *counters, const char *name, uint64_t value) {
+	set_integer(counters, name, value);
+}
+
+// Some drivers ask the firmware, which is slow.
+static json_t *read_nic_counters(struct platform *platform) {
+	struct real_platform *real = (struct real_platform *)platform;
+	if (clock_now() >= real->nic_counters_due) {
+		real->nic_counters_due = clock_now() + SECOND;
+		json_replace(&real->nic_counters, json_object());
+		nic_counters(add_counter, real->nic_counters);
+	}
+	return json_incref(real->nic_counters);
+}
+
+static int seat_workers(struct real_platform *real, uint32_t node, struct weir_error *error) {
+	const struct job *job = real->plan->job;
+	struct host_request request = plan_host_request(real->plan, node);
+	if ((real->host = host_open(&request, error)) == NULL)
+		return -1;
+	for (uint32_t i = 0; i < job->nodes[node].worker_count; i++) {
+		struct lcore *lcore = &real->lcores[real->worker_count++];
+		lcore->never_sleeps = job->settings.idle == IDLE_SPIN;
+		real->seats[i] = (struct worker_seat){
+			host_pool(real->host, i), host_queue(real->host, i), &lcore->alarm.bell};
+		if (alarm_init(&lcore->alarm, error) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+int real_platform_open(
+	struct real_platform *real, const struct job *job, uint32_t node, struct storage *storage,
+	struct weir_error *error) {
+	const char *key_file = job->settings.security.key_file;
+	rocksdb_maker_init(&real->disks, job->settings.state.dir);
+	real->world = (struct world){read_clock, draw_random, read_wall_clock};
+	real->platform = (struct platform){
+		.world = &real->world,
+		.control = &real->alarm.bell,
+		.seats = real->seats,
+		.key = key_file != NULL ? real->key : NULL,
+		.storage = storage,
+		.disks = &real->disks.maker,
+		.start = start_workers,
+		.stop = stop_workers,
+		.submit = submit,
+		.fence = fence_all_threads,
+		.trouble = trouble,
+		.preempted = preempted,
+		.nic_counters = read_nic_counters,
+	};
+	if ((key_file != NULL && key_file_read(key_file, real->key, error) < 0) ||
+	    (real->plan = plan_new(job, error)) == NULL || alarm_init(&real->alarm, error) < 0 ||
+	    seat_workers(real, node, error) < 0)
+		return -1;
+	return chore_pool_start(&real->chores, &real->platform, error);
+}
+
+void real_platform_close(struct real_platform *real) {
+	chore_pool_stop(&real->chores);
+	if (real->host != NULL)
+		host_close(real->host);
+	for (uint32_t i = 0; i < real->worker_count; i++)
+		alarm_free(&real->lcores[i].alarm);
+	alarm_free(&real->alarm);
+	json_decref(real->nic_counters);
+	plan_free(real->plan);
+	explicit_bzero(real->key, sizeof(real->key));
+	rocksdb_maker_close(&real->disks);
+}
+
+void real_platform_abandon(struct real_platform *real) {
+	host_abandon(real->host);
+	rocksdb_maker_close(&real->disks);
+}

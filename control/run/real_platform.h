@@ -1,0 +1,34 @@
+// The platform of a node that runs in this process: real clocks, threads, pools and port.
+#pragma once
+
+#include "control/job/key_file.h"
+#include "control/run/chores.h"
+#include "control/run/lcore.h"
+#include "drivers/state/rocksdb.h"
+
+// Starts zeroed, and may be closed so.
+struct real_platform {
+	struct platform platform;
+	struct world world;
+	struct alarm alarm; // the control thread's
+	struct lcore lcores[NODE_WORKERS_MAX];
+	struct worker_seat seats[NODE_WORKERS_MAX];
+	uint32_t worker_count;
+	struct plan *plan;
+	struct host *host;
+	struct chore_pool chores;
+	struct rocksdb_maker disks;
+	json_t *nic_counters;
+	uint64_t nic_counters_due;
+	uint8_t key[KEY_FILE_KEY_SIZE];
+};
+
+// Plans the job and sets the host up for it. `storage`, which may be NULL, stays the caller's.
+// Close it even after an error.
+int real_platform_open(
+	struct real_platform *real, const struct job *job, uint32_t node, struct storage *storage,
+	struct weir_error *error);
+// Once no worker runs and no chore is under way.
+void real_platform_close(struct real_platform *real);
+// In place of that, if some thread was left behind. The struct must then stay for good.
+void real_platform_abandon(struct real_platform *real);
