@@ -1,15 +1,23 @@
 #include "control/bench/job.h"
 
+#include "control/cli/launch.h"
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define OWN_OVERRIDES 3
 #define LOOPBACK_PORT 7470
 
-static json_t *local_node(const char *device, uint32_t index, uint32_t workers) {
+// Goes into the job's name and its loopback address, so that runs do not meet. Nodes that are
+// started one by one have only 0 in common.
+static uint32_t run_number(const struct arguments *arguments) {
+	return flag_given(arguments, "node") || launch_has_rank() ? 0 : getpid();
+}
+
+static json_t *local_node(const char *device, uint32_t run, uint32_t index, uint32_t workers) {
 	json_t *node = json_pack(
 		"{so ss si}", "name",
 		index < 26 ? json_sprintf("%c", 'a' + index) : json_sprintf("n%u", index), "device",
@@ -17,7 +25,9 @@ static json_t *local_node(const char *device, uint32_t index, uint32_t workers) 
 	if (strcmp(device, "kernel") == 0)
 		json_object_set_new(
 			node, "address",
-			json_sprintf("127.0.0.1:%u", LOOPBACK_PORT + index * workers));
+			json_sprintf(
+				"127.%u.%u.%u/8:%u", 128 + (run >> 16), run >> 8 & 0xFF, run & 0xFF,
+				LOOPBACK_PORT + index * workers));
 	return node;
 }
 
@@ -25,16 +35,17 @@ static json_t *local_node(const char *device, uint32_t index, uint32_t workers) 
 static char *local_job(const struct arguments *arguments, struct weir_error *error) {
 	const uint32_t count = max_u64(flag_integer(arguments, "nodes"), 2);
 	const uint32_t workers = max_u64(flag_integer(arguments, "workers"), 1);
+	const uint32_t run = run_number(arguments);
 	const char *device = flag_text(arguments, "device");
 	if (device == NULL)
 		device = count > 2 ? "kernel" : "memif";
 	json_t *nodes = json_array();
-	json_t *job = json_pack("{ss so}", "name", "bench", "nodes", nodes);
+	json_t *job = json_pack("{so so}", "name", json_sprintf("bench-%u", run), "nodes", nodes);
 	if (strcmp(device, "memif") == 0 || strcmp(device, "kernel") == 0) {
 		for (uint32_t i = 0; i < count; i++)
-			json_array_append_new(nodes, local_node(device, i, workers));
+			json_array_append_new(nodes, local_node(device, run, i, workers));
 	} else if (strcmp(device, "net_null") == 0) {
-		json_array_append_new(nodes, local_node(device, 0, workers));
+		json_array_append_new(nodes, local_node(device, run, 0, workers));
 		json_object_set_new(json_array_get(nodes, 0), "address", json_string("198.18.0.1"));
 		json_object_set_new(
 			job, "settings", json_pack("{sb}", "security.trusted-network", true));

@@ -47,6 +47,10 @@ static const struct launcher *find_launcher(void) {
 	return NULL;
 }
 
+bool launch_has_rank(void) {
+	return find_launcher() != NULL;
+}
+
 static int64_t read_variable(const char *name, struct weir_error *error) {
 	const char *text = getenv(name);
 	struct option_value value = {0};

@@ -6,6 +6,9 @@
 // Returns an exit status, having shown its own errors (see console_finish).
 typedef int node_main(struct job *job, uint32_t node, void *context);
 
+// Whether mpirun, srun or the like started this process.
+bool launch_has_rank(void);
+
 // Gives the node called `name` if that is not NULL, else the launcher's rank, else the host name's
 // node, else EVERY_NODE.
 int launch_choose(

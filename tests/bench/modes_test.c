@@ -18,6 +18,17 @@ Test(bench, incast_and_all_to_all_send_and_receive_where_they_say) {
 		"holds r.json 'all(.nodes[]; .sent_per_second > 0 and .received_per_second > 0)'");
 }
 
+Test(bench, runs_without_a_job_file_do_not_meet) {
+	expect_success(
+		"for device in memif kernel; do\n"
+		"  run=\"weir bench exchange --device $device -D worker.idle=sleep --warm-up 0\"\n"
+		"  $run --seconds 20 -v >/dev/null 2>$device.log & first=$!\n"
+		"  eventually grep -q EAL $device.log; sleep 0.3\n"
+		"  $run --seconds 0.01 --json >r.json; holds r.json '.records_per_second > 0'\n"
+		"  kill $first; exits 1 wait $first\n"
+		"done");
+}
+
 // A node that freezes for 0.4 s of 1.5 s holds up a quarter of the probes, not one.
 Test(bench, latency_counts_a_stall_against_every_probe_that_it_held_up) {
 	expect_success(
