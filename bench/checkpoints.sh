@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# What checkpoints take and cost, over memif. Arguments choose among the parts below.
+# What checkpoints take, over memif. Arguments choose among the parts below.
 # shellcheck source=bench/rig.sh
 source "$(dirname "$0")/rig.sh"
 stored=(-D checkpoint.dir=checkpoints)
@@ -16,12 +16,6 @@ backpressure() {
 			\"\(map(.duration_ms) | median | places(1)) ms, longest \(map(.duration_ms) | max | places(1)) ms, \" +
 			\"at most \(map(.in_flight_bytes) | max) bytes in flight\""
 	done
-}
-
-overhead() {
-	echo "rate with debloating, over that without: $(cost '-D debloat.enabled=false' '')"
-	echo "rate with checkpoints every 100 ms, over that without:" \
-		"$(cost '' "${stored[*]} -D checkpoint.interval=100ms")"
 }
 
 large_state() {
@@ -68,5 +62,5 @@ recovery() {
 	done
 }
 
-[ $# -gt 0 ] || set -- backpressure overhead state recovery
+[ $# -gt 0 ] || set -- backpressure state recovery
 for part in "$@"; do "$part"; done

@@ -1,43 +1,187 @@
 #!/usr/bin/env bash
-# Runs weir over memif in turn with kernel TCP and the bare loop on the same work, and prints the
-# ratios. The machine's speed drifts, so each ratio is taken within a round, and the median is shown.
+# Runs weir in turn with its peers on the same work. See docs/benchmarking.md.
 #
-#   bench/compare.sh [OPTION]...     options go to `weir bench exchange`
-#   SIZES, MTU, ROUNDS and RUN_SECONDS in the environment change the defaults.
+#   bench/compare.sh [SECTION]...
+RUN_SECONDS=${RUN_SECONDS:-0.25}
+[ -z "${TEXT:-}" ] || TEXT=$(realpath -e "$TEXT") || exit 2
+[ -z "${FLINK_HOME:-}" ] || FLINK_HOME=$(realpath -m "$FLINK_HOME")
 # shellcheck source=bench/rig.sh
 source "$(dirname "$0")/rig.sh"
-mtu=${MTU:-9000}
+# shellcheck source=bench/race.sh
+source "$root/bench/race.sh"
+# shellcheck source=bench/programs.sh
+source "$root/bench/programs.sh"
+# shellcheck source=bench/peers/flink/flink.sh
+source "$root/bench/peers/flink/flink.sh"
 
-new_host n0
-new_host n1
-cable n0 eth0 n1 eth0
-for i in 0 1; do
-	on n$i ip address add 10.9.0.$((i + 1))/24 dev eth0
-	on n$i ip link set eth0 mtu "$mtu"
+sections=(memif kernel ports ways records channels features sum scaling text)
+sizes=${SIZES:-16 100 1024}
+mtus=${MTU:-9000 1500}
+
+# aim WORK:RATIO...: sets the target that is listed for the current MTU and size, if any.
+aim() {
+	for pair in "$@"; do
+		[ "${pair%:*}" != "$mtu/$size" ] || target least "${pair#*:}"
+	done
+}
+
+section_memif() {
+	heading 'The exchange over memif, into 8 channels' first/this
+	for size in $sizes; do
+		! have_flink || flink_start "$size"
+		for each in $mtus; do
+			use_mtu "$each"
+			entrant 'weir, memif' over_memif "$size"
+			entrant 'bare loop, memif' bare_loop "$size"
+			aim 9000/{100,1024}:0.85 1500/{16,100,1024}:0.8
+			entrant 'TCP, veth' tcp_veth "$size"
+			aim 9000/16:2 9000/{100,1024}:4
+			[ "$mtu" = 1500 ] || entrant 'TCP, loopback' tcp_loopback "$size"
+			entrant 'ZeroMQ, veth, batches' zeromq_veth "$size"
+			[ "$mtu" = 1500 ] || entrant 'ZeroMQ, veth, single records' zeromq_veth "$size" 0
+			if have_flink; then
+				entrant 'Flink, loopback' flink_turn 0.5
+				aim 9000/16:30
+			fi
+			race "$size B, MTU $mtu"
+		done
+		! have_flink || flink_stop
+	done
+}
+
+section_kernel() {
+	heading 'The kernel port against TCP, on one veth' first/this
+	for each in $mtus; do
+		use_mtu "$each"
+		for size in $sizes; do
+			entrant 'weir, kernel' over_port kernel "$size"
+			entrant TCP tcp_veth "$size"
+			aim {9000,1500}/1024:1
+			race "$size B, MTU $mtu"
+		done
+	done
+}
+
+section_ports() {
+	heading "DPDK's own virtual devices" this/first
+	for each in $mtus; do
+		use_mtu "$each"
+		entrant 'TCP, veth' tcp_veth 1024
+		entrant 'weir, net_af_packet, veth' over_port af_packet 1024
+		# These two take no jumbo frames, and XDP needs real root.
+		if [ "$mtu" -le 1500 ]; then
+			! grep -q 4294967295 /proc/self/uid_map ||
+				entrant 'weir, net_af_xdp, veth' over_port af_xdp 1024
+			entrant 'weir, net_memif' over_port net_memif 1024
+		fi
+		race "1024 B, MTU $mtu"
+	done
+}
+
+section_ways() {
+	heading 'Ways in: a job file over memif, and the library in one process' this/first
+	entrant 'weir bench exchange' over_memif 100
+	entrant 'weir run' job_from 'op: generate'
+	race '100 B, memif'
+	for size in 16 1024; do
+		for way in built-in operators weir_{send,receive}{,_record}; do
+			entrant "$way" library-rates "$way" $size
+		done
+		race "$size B, one process"
+	done
+}
+
+# against_peers LABEL RECORDS COMMAND...
+against_peers() {
+	entrant 'weir, memif' "${@:3}"
+	entrant 'TCP, veth' tcp_veth "$2"
+	entrant 'ZeroMQ, veth, batches' zeromq_veth "$2"
+	race "$1"
+}
+
+section_records() {
+	heading 'Other records' first/this
+	for size in 37 3001 65536 1048576; do against_peers "$size B" $size over_memif $size; done
+	against_peers '16 to 1023 B, mixed' mixed job_from 'op: generate-mixed'
+	against_peers '100 B, 90% on one key' 100:0.9 job_from 'op: generate, skew: 0.9'
+}
+
+section_channels() {
+	heading 'Channels' this/first
+	for count in 8 1 64 1024 4096; do
+		entrant "$count" over_memif 100 --channels $count
+		[ $count != 1024 ] || target least 0.6
+	done
+	race '100 B'
+}
+
+section_features() {
+	heading 'Checkpoints, a key and debloating' this/first
+	weir keygen key 2>/dev/null
+	for size in 16 1024; do
+		entrant defaults over_memif $size
+		entrant 'checkpoints every 100 ms' over_memif $size -D checkpoint.{dir=checkpoints,interval=100ms}
+		entrant 'with a key' over_memif $size -D security.key-file="$PWD/key"
+		entrant 'without debloating' over_memif $size -D debloat.enabled=false
+		race "$size B"
+	done
+}
+
+section_sum() {
+	heading 'A keyed sum over a million keys, with a checkpoint every second' first/this
+	entrant 'weir, memif' keyed_sum 2.5
+	if have_flink; then
+		flink_start sum
+		entrant 'Flink, loopback' flink_turn 2.2
+		target least 10
+	fi
+	race 'records'
+	latest=$(jq -c 'map({name})' <<<"$latest") show 'checkpoints in a turn' .checkpoints
+	! have_flink || flink_stop
+}
+
+section_scaling() {
+	heading 'Ten times the work: generate and count 10M records, 1M keys, 100 channels' this/first
+	entrant 'that job' counted 10M 1M 100
+	for work in 'records 100M 1M 100' 'keys 10M 10M 100' 'channels 10M 1M 1000'; do
+		# shellcheck disable=SC2086
+		entrant "ten times the ${work%% *}" counted ${work#* }
+		target most 10
+	done
+	run_race
+	show 'seconds, flowing' .seconds
+	show 'seconds, start to exit' .wall
+	show 'peak MiB, both nodes' .mib
+}
+
+section_text() {
+	heading "Counting the distinct lines of ${TEXT:-the C headers in /usr/include}" first/this
+	if [ -n "${TEXT:-}" ]; then
+		cp "$TEXT" text.txt
+	else
+		find /usr/include -name '*.h' -type f -exec cat {} + | iconv -c -f UTF-8 -t UTF-8 >text.txt
+	fi
+	entrant 'weir, memif' lines_counted_by weir
+	entrant mawk lines_counted_by mawk
+	race "$(numfmt --to=si --suffix=B "$(wc -c <text.txt)")"
+}
+
+[ $# -gt 0 ] || set -- "${sections[@]}"
+for name in "$@"; do
+	[[ " ${sections[*]} " = *" $name "* ]] || {
+		echo "there is no section ${name@Q}; choose from: ${sections[*]}" >&2
+		exit 2
+	}
 done
 
-tcp_loopback() {
-	tcp-exchange "$1" "$seconds" "$2"
+echo "Millions of records a second unless a row says otherwise; $rounds rounds, one worker at each end."
+have_flink || echo 'Flink is skipped: install a JDK, and set FLINK_HOME to an unpacked Flink 2.2 or install micromamba.'
+make_veth
+for name in "$@"; do
+	use_mtu "${mtus%% *}"
+	"section_$name"
+done
+[ $failures = 0 ] || {
+	echo "$failures of the races had a program that failed" >&2
+	exit 1
 }
-
-# TCP gets whichever buffer size suits it best in this round.
-best() {
-	for buffer in 62000 262000; do rate "$@" "$buffer"; done | jq -s max
-}
-
-round() {
-	local veth weir bare
-	veth=$(best tcp_across "$1")
-	weir=$(rate weir bench exchange --json --record-size "$1" --mtu "$mtu" --seconds "$seconds" "${@:2}")
-	bare=$(rate bare-exchange "$1" "$seconds" "$mtu")
-	echo "[$weir, $veth, $(best tcp_loopback "$1"), $bare]"
-}
-
-echo "Millions of records a second into 8 channels, MTU $mtu: median (least-most), and weir's ratios"
-{
-	printf 'record\tweir\tTCP, veth\tTCP, loopback\tbare loop\t/veth\t/loopback\t/bare\n'
-	for size in ${SIZES:-16 100 1024}; do
-		repeat round "$size" "$@" |
-			statistics "[\"$size B\", (column(range(4)) | spread), ratio(0; range(1; 4))] | @tsv"
-	done
-} | table

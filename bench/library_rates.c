@@ -1,7 +1,5 @@
 // What a program gets from libweir, next to generate -> discard: one process, one worker, and for
 // endpoints one thread on another CPU. Every producer writes each record afresh.
-//
-//   library-rates [RECORD_SIZE [ROUNDS [KEY=VALUE]...]]
 #include <err.h>
 #include <sched.h>
 #include <stdio.h>
@@ -9,11 +7,10 @@
 #include <string.h>
 #include <weir.h>
 
-enum { ROUNDS_MAX = 31, BATCH_BYTES = 32768, HEAD = 16, SIZE_MAX_BYTES = 4096, OVERRIDES_MAX = 16 };
+enum { BATCH_BYTES = 32768, HEAD = 16, SIZE_MAX_BYTES = 4096 };
 
-static uint32_t record_size = 1024;
+static uint32_t record_size;
 static uint64_t record_count;
-static const char *overrides[OVERRIDES_MAX + 1];
 static _Alignas(64) uint8_t filler[SIZE_MAX_BYTES];
 static volatile uint64_t key_sum;
 
@@ -100,8 +97,8 @@ static const struct arrangement {
 	const char *stage; // that the thread serves
 	void (*serve)(struct weir_endpoint *endpoint);
 } arrangements[] = {
-	{"built-in operators", "generate", "discard"},
-	{"the program's operators", "make", "drop"},
+	{"built-in", "generate", "discard"},
+	{"operators", "make", "drop"},
 	{"weir_send", "from-program", "discard", "source", send_batches},
 	{"weir_receive", "generate", "to-program", "sink", receive_batches},
 	{"weir_send_record", "from-program", "discard", "source", send_singly},
@@ -109,18 +106,20 @@ static const struct arrangement {
 };
 
 // The worker takes the first CPU.
-static void move_to_last_cpu(const cpu_set_t *allowed) {
+static void move_to_last_cpu(void) {
+	cpu_set_t allowed;
 	cpu_set_t last;
+	sched_getaffinity(0, sizeof(allowed), &allowed);
 	CPU_ZERO(&last);
 	int cpu = CPU_SETSIZE - 1;
-	while (!CPU_ISSET(cpu, allowed))
+	while (!CPU_ISSET(cpu, &allowed))
 		cpu--;
 	CPU_SET(cpu, &last);
 	sched_setaffinity(0, sizeof(last), &last);
 }
 
 // Records a second, from the first record to the last.
-static double measure(const struct arrangement *arrangement) {
+static double measure(const struct arrangement *arrangement, const char *const *overrides) {
 	static const struct weir_operator own[] = {
 		{"make", .traits = WEIR_SOURCE, .produce = make},
 		{"drop", .traits = WEIR_SINK, .process = drop}};
@@ -144,48 +143,32 @@ static double measure(const struct arrangement *arrangement) {
 	    (arrangement->stage != NULL &&
 	     weir_endpoint_open(job, arrangement->stage, 0, -1, &endpoint, &error) == -1))
 		errx(1, "%s", error.text);
-	cpu_set_t allowed;
-	sched_getaffinity(0, sizeof(allowed), &allowed);
-	move_to_last_cpu(&allowed);
+	move_to_last_cpu();
 	if (endpoint != NULL)
 		arrangement->serve(endpoint);
 	weir_endpoint_close(endpoint);
 	if (weir_job_wait(job, -1, &error) != 0)
 		errx(1, "%s", error.text);
-	sched_setaffinity(0, sizeof(allowed), &allowed);
 	double seconds =
 		strtod(strchr(strstr(weir_job_summary(job), "\"seconds\""), ':') + 1, NULL);
 	weir_job_free(job);
 	return (double)record_count / seconds;
 }
 
-static int by_value(const void *a, const void *b) {
-	return (*(const double *)a > *(const double *)b) -
-		(*(const double *)a < *(const double *)b);
-}
-
 int main(int argc, char **argv) {
-	enum { COUNT = sizeof(arrangements) / sizeof(*arrangements) };
-	record_size = argc > 1 ? strtoul(argv[1], NULL, 10) : record_size;
-	size_t rounds = argc > 2 ? strtoul(argv[2], NULL, 10) : 7;
-	if (record_size < HEAD || record_size > SIZE_MAX_BYTES || rounds < 1 ||
-	    rounds > ROUNDS_MAX || argc > 3 + OVERRIDES_MAX)
-		errx(2,
-		     "usage: library-rates [RECORD_SIZE (16-4096) [ROUNDS (1-31) [KEY=VALUE]...]]");
-	for (int i = 3; i < argc; i++)
-		overrides[i - 3] = argv[i];
+	const size_t count = sizeof(arrangements) / sizeof(*arrangements);
+	record_size = argc > 2 ? strtoul(argv[2], NULL, 10) : 0;
 	record_count = 3000000000 / (record_size + 64);
-	static double rates[COUNT][ROUNDS_MAX];
-	for (size_t round = 0; round < rounds; round++)
-		for (size_t i = 0; i < COUNT; i++)
-			rates[i][round] = measure(&arrangements[i]) / 1e6;
-	printf("%u-byte records, millions a second: median (least to most) of %zu\n", record_size,
-	       rounds);
-	for (size_t i = 0; i < COUNT; i++) {
-		qsort(rates[i], rounds, sizeof(double), by_value);
-		printf("%-24s %7.1f (%.1f to %.1f) %4.0f%%\n", arrangements[i].name,
-		       rates[i][rounds / 2], rates[i][0], rates[i][rounds - 1],
-		       100 * rates[i][rounds / 2] / rates[0][rounds / 2]);
+	for (size_t i = 0; i < count && record_size >= HEAD && record_size <= SIZE_MAX_BYTES; i++) {
+		if (strcmp(argv[1], arrangements[i].name) != 0)
+			continue;
+		printf("{\"records_per_second\": %.0f}\n",
+		       measure(&arrangements[i], (const char *const *)argv + 3));
+		return 0;
 	}
-	return 0;
+	warnx("usage: library-rates WAY RECORD_SIZE [KEY=VALUE]...");
+	fprintf(stderr, "RECORD_SIZE is from %d to %d, and WAY one of:\n", HEAD, SIZE_MAX_BYTES);
+	for (size_t i = 0; i < count; i++)
+		fprintf(stderr, "  %s\n", arrangements[i].name);
+	return 2;
 }

@@ -8,7 +8,7 @@ round() {
 	for per_mille in 0 10 50 200; do
 		lose $per_mille
 		if [ "$1" = tcp ]; then
-			tcp_across 1024 62000
+			peer_across tcp 1024 62000
 		else
 			weir_across --record-size 1024 -D worker.idle=sleep
 		fi | jq .payload_gbps

@@ -5,6 +5,7 @@ endif
 
 test_sources = files(
   'bench/arithmetic_test.c',
+  'bench/compare_test.c',
   'bench/modes_test.c',
   'bench/sweep_test.c',
   'cli/arguments_test.c',

@@ -7,8 +7,8 @@
 #include "control/plan/plan.h"
 #include "dataplane/link/frame.h"
 
-#include <err.h>
 #include <isa-l/crc.h>
+#include <unistd.h>
 
 #define SEND_BURST 8
 
@@ -55,7 +55,7 @@ static int send_records(void *argument) {
 	static struct maker maker;
 	struct rte_mbuf *open[CHANNELS] = {0};
 	struct rte_mbuf *burst[SEND_BURST];
-	pattern_init(&maker.pattern, loop->meter.record_size, WORK_KEYS, 0);
+	maker_init(&maker, loop->meter.work);
 	do {
 		for (int count = 0; count < SEND_BURST;) {
 			uint32_t channel = make_records(&maker);
@@ -119,7 +119,7 @@ static int run_node(struct job *job, uint32_t node, void *context) {
 		host_queue(host, 0),
 		host_pool(host, 0),
 		{peer->ip, peer->udp, .node = 1 - node}};
-	if (loop.meter.record_size > plan->payload_max)
+	if (loop.meter.work.record_size > plan->payload_max)
 		errx(2, "the bare loop does not split records");
 	host_launch(host, 0, node == 0 ? send_records : receive_records, &loop);
 	while (!loop.done) {
@@ -135,16 +135,16 @@ static int run_node(struct job *job, uint32_t node, void *context) {
 }
 
 int main(int argc, char **argv) {
-	if (argc != 4 || meter_from(argv[1], argv[2]).record_size < PATTERN_HEAD)
-		errx(2, "usage: bare-exchange RECORD_SIZE SECONDS MTU");
-	struct meter meter = meter_from(argv[1], argv[2]);
+	if (argc != 4)
+		errx(2, "usage: bare-exchange RECORDS SECONDS MTU");
+	struct meter meter = {work_from(argv[1], argv[2])};
 	struct weir_error error;
 	char text[256];
 	snprintf(
 		text, sizeof(text),
-		"{name: bare, nodes: [{name: a, device: memif}, {name: b, device: memif}], "
+		"{name: bare-%d, nodes: [{name: a, device: memif}, {name: b, device: memif}], "
 		"settings: {network.mtu: %.8s}}",
-		argv[3]);
+		getpid(), argv[3]);
 	console_open(false);
 	struct job *job = job_load(
 		&(struct job_source){.text = text, .operators = builtin_operators, .stages = "[]"},

@@ -3,17 +3,16 @@
 #include "bench/peers/work.h"
 
 #include <arpa/inet.h>
-#include <err.h>
 #include <errno.h>
 #include <netinet/tcp.h>
-#include <sched.h>
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define USAGE "usage: tcp-exchange RECORD_SIZE SECONDS BUFFER_SIZE [send|receive ADDRESS]"
+#define USAGE "usage: tcp-exchange RECORDS SECONDS BUFFER_SIZE [send|receive ADDRESS]"
 #define PORT 7490
 #define READ_SIZE (256 * KIB)
+#define LARGE_RECORD (32 * KIB)
 #define CONNECT_TRIES 5000
 
 struct header {
@@ -21,23 +20,31 @@ struct header {
 	uint64_t size;
 };
 
-static void pin(int place) {
-	cpu_set_t allowed;
-	cpu_set_t own;
-	CPU_ZERO(&own);
-	sched_getaffinity(0, sizeof(allowed), &allowed);
-	place %= CPU_COUNT(&allowed);
-	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
-		if (CPU_ISSET(cpu, &allowed) && place-- == 0)
-			CPU_SET(cpu, &own);
-	sched_setaffinity(0, sizeof(own), &own);
+// Records that would have a buffer to themselves all use one, which stays in the cache. Each leaves
+// in equal pieces of `piece_max` at most.
+static void send_singly(int fd, struct work work, size_t piece_max) {
+	static struct maker maker;
+	const size_t size = sizeof(struct header) + work.record_size;
+	const size_t piece = size / (size / piece_max + 1) + 1;
+	struct header *header = malloc(size);
+	if (header == NULL)
+		err(1, "malloc");
+	maker_init(&maker, work);
+	for (bool open = true; open;) {
+		*header = (struct header){
+			make_record(&maker, (uint8_t *)(header + 1)), work.record_size};
+		for (size_t at = 0; open && at < size; at += piece)
+			open = send(fd, (uint8_t *)header + at, min_u64(piece, size - at),
+			            MSG_NOSIGNAL) > 0;
+	}
+	free(header);
 }
 
 // Until the receiver hangs up.
-static void send_records(int fd, uint32_t record_size, size_t buffer_size) {
+static void send_batches(int fd, struct work work, size_t buffer_size) {
 	static struct maker maker;
 	struct header *buffers[CHANNELS];
-	pattern_init(&maker.pattern, record_size, WORK_KEYS, 0);
+	maker_init(&maker, work);
 	for (int i = 0; i < CHANNELS; i++) {
 		if ((buffers[i] = malloc(sizeof(struct header) + buffer_size)) == NULL)
 			err(1, "malloc");
@@ -57,22 +64,26 @@ static void send_records(int fd, uint32_t record_size, size_t buffer_size) {
 }
 
 // Polls rather than sleeps, which spares the sender the wake-ups.
-static void receive_records(int fd, struct meter meter) {
-	const size_t capacity = READ_SIZE + meter.record_size;
+static void receive_records(int fd, struct work work) {
+	struct meter meter = {work};
+	const size_t capacity = READ_SIZE + work.record_size;
 	uint8_t *buffer = malloc(capacity);
 	size_t held = 0;
 	size_t left = 0; // of the current block
 	do {
+		// A read that ends with a large record and the next header leaves nothing to move.
+		const size_t end = work.record_size < LARGE_RECORD
+			? capacity
+			: min_u64(left, work.record_size) + sizeof(struct header);
 		ssize_t got =
-			buffer != NULL ? recv(fd, buffer + held, capacity - held, MSG_DONTWAIT) : 0;
+			buffer != NULL ? recv(fd, buffer + held, end - held, MSG_DONTWAIT) : 0;
 		if (got == 0 || (got < 0 && errno != EAGAIN))
 			errx(1, "the sender has gone");
 		held += got > 0 ? got : 0;
 		const uint8_t *at = buffer;
 		for (size_t step = 1; step > 0; at += step, held -= step) {
 			struct header header;
-			step = min_u64(left, held / meter.record_size * meter.record_size);
-			read_records(&meter, at, step);
+			step = read_records(&meter, at, min_u64(left, held));
 			left -= step;
 			if (step == 0 && left == 0 && held >= sizeof(header)) {
 				memcpy(&header, at, step = sizeof(header));
@@ -109,21 +120,22 @@ int main(int argc, char **argv) {
 	struct sockaddr_in address = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
 	if (argc != 4 && (argc != 6 || inet_pton(AF_INET, argv[5], &address.sin_addr) != 1))
 		errx(2, USAGE);
-	struct meter meter = meter_from(argv[1], argv[2]);
-	if (meter.record_size < PATTERN_HEAD)
-		errx(2, USAGE);
-	size_t buffer_size = max_u64(strtoul(argv[3], NULL, 10), meter.record_size);
+	const struct work work = work_from(argv[1], argv[2]);
+	const size_t buffer_size = max_u64(strtoul(argv[3], NULL, 10), 2 * KIB);
 	bool both = argc == 4;
 	address.sin_port = both ? 0 : htons(PORT);
 	int listener = both || strcmp(argv[4], "receive") == 0 ? listen_at(&address) : -1;
 	if (listener < 0 || (both && fork() == 0)) {
-		pin(0);
-		send_records(connect_to(&address), meter.record_size, buffer_size);
+		pin(SENDER);
+		if (buffer_size < 2 * work.record_size && !work.mixed)
+			send_singly(connect_to(&address), work, buffer_size);
+		else
+			send_batches(connect_to(&address), work, buffer_size);
 		return 0;
 	}
-	pin(1);
+	pin(RECEIVER);
 	int fd = accept(listener, NULL, NULL);
-	receive_records(fd, meter);
+	receive_records(fd, work);
 	close(fd);
 	wait(NULL);
 	return 0;

@@ -2,10 +2,13 @@
 // record, hash its key to one of 8 channels and write it once; at the far end, read each key.
 #pragma once
 
+#include "bench/mixed.h"
 #include "dataplane/operators/pattern.h"
 #include "dataplane/record/key.h"
 #include "drivers/host/clock.h"
 
+#include <err.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -13,6 +16,43 @@
 #define WORK_BATCH 256
 #define WORK_KEYS 1000000
 #define WARM_UP (150 * MILLISECOND)
+
+struct work {
+	uint32_t record_size; // if mixed, the most that one takes
+	bool mixed;           // each record is led by its size
+	double skew;
+	uint64_t duration;
+};
+
+typedef uint16_t size_prefix;
+
+// `records` is a size in bytes, SIZE:SKEW or "mixed".
+static inline struct work work_from(const char *records, const char *seconds) {
+	char *rest = NULL;
+	struct work work = {strtoul(records, &rest, 10), strcmp(records, "mixed") == 0};
+	work.skew = *rest == ':' ? strtod(rest + 1, NULL) : 0;
+	work.duration = (uint64_t)(strtod(seconds, NULL) * SECOND);
+	if (work.mixed)
+		work.record_size = sizeof(size_prefix) + MIXED_SIZE_MAX;
+	if (work.record_size < PATTERN_HEAD)
+		errx(2, "RECORDS is a size from %d bytes, SIZE:SKEW or mixed", PATTERN_HEAD);
+	return work;
+}
+
+enum side { SENDER, RECEIVER };
+
+// Keeps this thread, and those that it starts, on the side's own CPU.
+static inline void pin(enum side side) {
+	cpu_set_t allowed;
+	cpu_set_t own;
+	CPU_ZERO(&own);
+	sched_getaffinity(0, sizeof(allowed), &allowed);
+	int place = (int)side % CPU_COUNT(&allowed);
+	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+		if (CPU_ISSET(cpu, &allowed) && place-- == 0)
+			CPU_SET(cpu, &own);
+	sched_setaffinity(0, sizeof(own), &own);
+}
 
 struct bin {
 	uint8_t *at;
@@ -23,10 +63,45 @@ struct maker {
 	struct pattern pattern;
 	struct bin bins[CHANNELS];
 	uint64_t next;
+	bool mixed;
 };
+
+static inline void maker_init(struct maker *maker, struct work work) {
+	pattern_init(&maker->pattern, work.record_size, WORK_KEYS, work.skew);
+	maker->mixed = work.mixed;
+}
+
+static inline uint32_t channel_of(uint64_t key) {
+	return group_task(key_group((const uint8_t *)&key, sizeof(key)), CHANNELS);
+}
+
+// For a sender that does not batch. Returns the record's channel.
+static inline uint32_t make_record(struct maker *maker, uint8_t *at) {
+	const uint64_t key = pattern_key(&maker->pattern, maker->next);
+	uint8_t *value = mempcpy(at, &key, sizeof(key));
+	pattern_fill(&maker->pattern, maker->next++, 1, &value);
+	return channel_of(key);
+}
+
+static inline uint32_t make_mixed_records(struct maker *maker) {
+	for (uint64_t number = maker->next;; number++) {
+		const uint64_t key = number % WORK_KEYS;
+		const uint32_t channel = channel_of(key);
+		const size_prefix size = mixed_size(number);
+		struct bin *bin = &maker->bins[channel];
+		if ((uintptr_t)bin->at + sizeof(size) + size > (uintptr_t)bin->end) {
+			maker->next = number;
+			return channel;
+		}
+		uint8_t *value = mempcpy(mempcpy(bin->at, &size, sizeof(size)), &key, sizeof(key));
+		bin->at = mempcpy(value, maker->pattern.table, size - sizeof(key));
+	}
+}
 
 // Makes records until one finds its bin full, and returns that bin's channel.
 static inline uint32_t make_records(struct maker *maker) {
+	if (maker->mixed)
+		return make_mixed_records(maker);
 	const uint32_t size = maker->pattern.record_size;
 	const uint32_t batch = clamp_u64(32 * KIB / size, 1, WORK_BATCH);
 	uint64_t keys[WORK_BATCH];
@@ -36,8 +111,7 @@ static inline uint32_t make_records(struct maker *maker) {
 		uint32_t count = 0;
 		pattern_keys(&maker->pattern, maker->next, batch, keys);
 		for (; count < batch; count++) {
-			channel = group_task(
-				key_group((const uint8_t *)&keys[count], sizeof(*keys)), CHANNELS);
+			channel = channel_of(keys[count]);
 			struct bin *bin = &maker->bins[channel];
 			uint8_t *at = bin->at;
 			if ((uintptr_t)at + size > (uintptr_t)bin->end)
@@ -53,24 +127,40 @@ static inline uint32_t make_records(struct maker *maker) {
 }
 
 struct meter {
-	uint32_t record_size;
-	uint64_t duration;
+	struct work work;
 	uint64_t first_at;
 	uint64_t start; // 0 while warming up
 	uint64_t records;
+	uint64_t bytes;
 	volatile uint64_t key_sum;
 };
 
-static inline void read_records(struct meter *meter, const uint8_t *records, size_t size) {
-	uint64_t count = size / meter->record_size;
+// Reads the records that are whole, and returns their size.
+static inline size_t read_records(struct meter *meter, const uint8_t *records, size_t size) {
+	uint64_t count = 0;
 	uint64_t sum = 0;
-	for (uint64_t i = 0; i < count; i++) {
-		uint64_t key = 0;
-		memcpy(&key, records + i * meter->record_size, sizeof(key));
-		sum += key;
+	uint64_t key = 0;
+	size_t at = 0;
+	if (meter->work.mixed) {
+		for (size_prefix next = 0; at + sizeof(next) <= size; count++) {
+			memcpy(&next, records + at, sizeof(next));
+			if (at + sizeof(next) + next > size)
+				break;
+			memcpy(&key, records + at + sizeof(next), sizeof(key));
+			sum += key;
+			at += sizeof(next) + next;
+		}
+	} else {
+		count = size / meter->work.record_size;
+		for (uint64_t i = 0; i < count; i++, at += meter->work.record_size) {
+			memcpy(&key, records + at, sizeof(key));
+			sum += key;
+		}
 	}
 	meter->key_sum += sum;
 	meter->records += count;
+	meter->bytes += at;
+	return at;
 }
 
 // Once the time is up, prints the rate as `weir bench exchange --json` does and returns true.
@@ -80,18 +170,13 @@ static inline bool meter_is_done(struct meter *meter) {
 		meter->first_at = now;
 	if (meter->start == 0 && now >= meter->first_at + WARM_UP) {
 		meter->start = now;
-		meter->records = 0;
+		meter->records = meter->bytes = 0;
 	}
-	if (meter->start == 0 || now < meter->start + meter->duration)
+	if (meter->start == 0 || now < meter->start + meter->work.duration)
 		return false;
-	double rate = (double)meter->records * SECOND / (double)(now - meter->start);
-	printf("{\"records_per_second\": %.0f, \"payload_gbps\": %.3f}\n", rate,
-	       rate * meter->record_size * 8 / 1e9);
+	const double seconds = (double)(now - meter->start) / SECOND;
+	printf("{\"records_per_second\": %.0f, \"payload_gbps\": %.3f}\n",
+	       (double)meter->records / seconds, (double)meter->bytes * 8 / seconds / 1e9);
 	fflush(stdout);
 	return true;
-}
-
-static inline struct meter meter_from(const char *record_size, const char *seconds) {
-	return (struct meter){
-		strtoul(record_size, NULL, 10), (uint64_t)(strtod(seconds, NULL) * SECOND)};
 }

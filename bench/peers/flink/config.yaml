@@ -1,0 +1,31 @@
+# The processes have a network namespace to themselves, so the default ports are free.
+jobmanager.rpc.address: 127.0.0.1
+jobmanager.bind-host: 127.0.0.1
+rest.address: 127.0.0.1
+rest.bind-address: 127.0.0.1
+taskmanager.host: 127.0.0.1
+taskmanager.bind-host: 127.0.0.1
+
+# They are frozen while other programs take their turns.
+heartbeat.timeout: 1h
+pekko.ask.timeout: 1h
+# Or Flink would then make up for the checkpoints that it missed. It takes a little fewer than weir.
+execution.checkpointing.min-pause: 1s
+restart-strategy.type: none
+
+# All start at once, so the first try to register is too early.
+cluster.registration.error-delay: 200ms
+
+pipeline.object-reuse: true
+state.backend.type: hashmap
+
+# What Flink's start scripts would work out.
+taskmanager.cpu.cores: 1
+taskmanager.memory.framework.heap.size: 128mb
+taskmanager.memory.framework.off-heap.size: 256mb
+taskmanager.memory.task.heap.size: 1920mb
+taskmanager.memory.network.min: 256mb
+taskmanager.memory.network.max: 256mb
+taskmanager.memory.jvm-metaspace.size: 256mb
+taskmanager.memory.jvm-overhead.min: 256mb
+taskmanager.memory.jvm-overhead.max: 256mb

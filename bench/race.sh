@@ -1,0 +1,73 @@
+# shellcheck shell=bash
+# Runs programs in turns and prints their figures side by side. The machine's speed drifts, so each
+# ratio is taken within a round, and the median of those is shown.
+entrants=()
+commands=()
+failures=0
+
+row() {
+	printf '%-22s %-28s %8s %-18s %7s  %s\n' "$@" | sed 's/ *$//'
+}
+
+# heading TEXT first/this|this/first: the second says which way up the ratios are.
+heading() {
+	direction=$2
+	printf '\n%s\n' "$1"
+	row '' '' median '(least-most)' ratio "is $direction"
+}
+
+# entrant NAME COMMAND...: the command prints a JSON object of figures.
+entrant() {
+	entrants+=("$(jq -n --arg name "$1" '{$name}')")
+	commands+=("$(printf '%q ' "${@:2}")")
+}
+
+# target least|most RATIO: for the latest entrant.
+target() {
+	entrants[-1]=$(jq ".$1 = $2" <<<"${entrants[-1]}")
+}
+
+# A turn that gives no figures is null, and its messages are shown.
+turn() {
+	(eval "$1") 2>turn.log | jq -ces 'first | objects' && return
+	echo "failed: $1" | cat - turn.log >&2
+	echo null
+}
+
+run_round() {
+	for command in "${commands[@]}"; do turn "$command" | tail -n 1; done | jq -cs .
+}
+
+# show LABEL FIGURE: a row for each entrant of the latest race. FIGURE is a jq filter.
+show() {
+	local label=$1 fields
+	statistics "
+		def short: if . == 0 then . else places([2 - (log10 | floor), 0] | max) end;
+		def verdict(\$ratio):
+			(.least // empty | \"at least \(.): \(if \$ratio >= . then \"met\" else \"MISSED\" end)\"),
+			(.most // empty | \"at most \(.): \(if \$ratio <= . then \"met\" else \"MISSED\" end)\");
+		map(map(if . then $2 else . end)) as \$rounds | $latest | to_entries[] | .key as \$i | .value |
+		(\$rounds | map([.[0], .[\$i]]) | if \"$direction\" == \"this/first\" then map(reverse) else . end |
+			if \$i > 0 and all(.[][]; . > 0) then map(.[0] / .[1]) | median else null end) as \$ratio |
+		[.name, (\$rounds | column(\$i) | if all then (median | short), \"(\(min | short)-\(max | short))\"
+			else \"FAILED\", \"\" end), (\$ratio // empty | short), (select(\$ratio) | verdict(\$ratio))] |
+		join(\"|\")" <rounds.json |
+		while IFS='|' read -ra fields; do
+			row "$label" "${fields[@]}"
+			label=
+		done
+}
+
+# Runs the entrants, and empties the list for the next race.
+run_race() {
+	repeat run_round >rounds.json
+	jq -es 'all(.[][]; .)' rounds.json >/dev/null || failures=$((failures + 1))
+	latest=$(jq -cs . <<<"${entrants[*]}")
+	entrants=() commands=()
+}
+
+# race LABEL: the same, and shows their rates.
+race() {
+	run_race
+	show "$1" '.records_per_second / 1e6'
+}
