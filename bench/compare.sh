@@ -68,9 +68,9 @@ section_ports() {
 		use_mtu "$each"
 		entrant 'TCP, veth' tcp_veth 1024
 		entrant 'weir, net_af_packet, veth' over_port af_packet 1024
-		# These two take no jumbo frames, and XDP needs real root.
+		# These two take no jumbo frames, and XDP needs root.
 		if [ "$mtu" -le 1500 ]; then
-			! grep -q 4294967295 /proc/self/uid_map ||
+			[ "$(id -u)" != 0 ] ||
 				entrant 'weir, net_af_xdp, veth' over_port af_xdp 1024
 			entrant 'weir, net_memif' over_port net_memif 1024
 		fi
@@ -120,7 +120,8 @@ section_features() {
 	weir keygen key 2>/dev/null
 	for size in 16 1024; do
 		entrant defaults over_memif $size
-		entrant 'checkpoints every 100 ms' over_memif $size -D checkpoint.{dir=checkpoints,interval=100ms}
+		entrant 'checkpoints every 100 ms' over_memif $size \
+			-D checkpoint.dir=checkpoints -D checkpoint.interval=100ms
 		entrant 'with a key' over_memif $size -D security.key-file="$PWD/key"
 		entrant 'without debloating' over_memif $size -D debloat.enabled=false
 		race "$size B"
@@ -135,8 +136,8 @@ section_sum() {
 		entrant 'Flink, loopback' flink_turn 2.2
 		target least 10
 	fi
-	race 'records'
-	latest=$(jq -c 'map({name})' <<<"$latest") show 'checkpoints in a turn' .checkpoints
+	race records
+	direction=none show 'checkpoints in a turn' .checkpoints
 	! have_flink || flink_stop
 }
 

@@ -41,17 +41,9 @@ run_round() {
 # show LABEL FIGURE: a row for each entrant of the latest race. FIGURE is a jq filter.
 show() {
 	local label=$1 fields
-	statistics "
-		def short: if . == 0 then . else places([2 - (log10 | floor), 0] | max) end;
-		def verdict(\$ratio):
-			(.least // empty | \"at least \(.): \(if \$ratio >= . then \"met\" else \"MISSED\" end)\"),
-			(.most // empty | \"at most \(.): \(if \$ratio <= . then \"met\" else \"MISSED\" end)\");
-		map(map(if . then $2 else . end)) as \$rounds | $latest | to_entries[] | .key as \$i | .value |
-		(\$rounds | map([.[0], .[\$i]]) | if \"$direction\" == \"this/first\" then map(reverse) else . end |
-			if \$i > 0 and all(.[][]; . > 0) then map(.[0] / .[1]) | median else null end) as \$ratio |
-		[.name, (\$rounds | column(\$i) | if all then (median | short), \"(\(min | short)-\(max | short))\"
-			else \"FAILED\", \"\" end), (\$ratio // empty | short), (select(\$ratio) | verdict(\$ratio))] |
-		join(\"|\")" <rounds.json |
+	jq -c "map(if . then $2 else . end)" rounds.json |
+		jq -rs -L "${root:?}/bench" --argjson entrants "$latest" --arg direction "$direction" \
+			'include "race"; rows($entrants; $direction) | join("|")' |
 		while IFS='|' read -ra fields; do
 			row "$label" "${fields[@]}"
 			label=

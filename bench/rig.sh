@@ -7,13 +7,13 @@ seconds=${RUN_SECONDS:-0.4}
 rounds=${ROUNDS:-7}
 
 # The script runs again in a folder that is removed after it. Anyone may make test hosts inside a
-# user namespace.
+# user namespace. They keep their id there, as weir's private folder is named after it.
 if [ -z "${RIG_FOLDER:-}" ]; then
 	RIG_FOLDER=$(mktemp -d)
 	trap 'rm -rf "$RIG_FOLDER"' EXIT
 	export RIG_FOLDER BUILD=$build
-	[ "$(id -u)" = 0 ] || as_root=(unshare --map-root-user --net)
-	"${as_root[@]}" bash "$0" "$@"
+	[ "$(id -u)" = 0 ] || privileged=(unshare --map-current-user --keep-caps --net)
+	"${privileged[@]}" bash "$0" "$@"
 	exit
 fi
 [ -n "$(ip link show lo up)" ] || ip link set lo up
@@ -21,14 +21,9 @@ cd "$RIG_FOLDER" || exit
 # shellcheck source=tests/support/functions.sh
 source "$root/tests/support/functions.sh"
 
-# statistics FILTER: runs jq over an array of all the values on stdin, with these functions.
+# statistics FILTER: runs jq over an array of all the values on stdin, with statistics.jq.
 statistics() {
-	jq -rs '
-		def median: sort | (.[(length - 1) / 2 | floor] + .[length / 2 | floor]) / 2;
-		def places($n): . * pow(10; $n) | round / pow(10; $n);
-		def column($i): map(.[$i]);
-		def ratio($i; $j): map(.[$i] / .[$j]) | median | places(2);
-	'"$1"
+	jq -rs -L "$root/bench" "include \"statistics\"; $1"
 }
 
 # weir_across [OPTION]...: `weir bench exchange` on the hosts of job.yaml, as JSON. The first node
