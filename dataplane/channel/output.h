@@ -5,14 +5,8 @@
 // frame outside the shared pool, so a stalled channel can never stop another in mid-record.
 #pragma once
 
+#include "dataplane/channel/claim.h"
 #include "dataplane/channel/input.h"
-
-// The free part of a channel's open frame; empty if there is none. These lie in an array of their
-// own because the partitioner touches nothing else.
-struct cursor {
-	uint8_t *at;
-	uint8_t *end;
-};
 
 struct output_channel {
 	struct output *output;

@@ -151,8 +151,8 @@ static enum weir_step produce(struct weir_task *task) {
 	}
 	wanted = clamp_u64(CALL_BYTES / pattern->record_size, 1, wanted);
 	for (int taken = 1; wanted > 0 && taken > 0; wanted -= taken) {
-		uint64_t keys[BATCH];
-		uint8_t *values[BATCH];
+		_Alignas(64) uint64_t keys[BATCH];
+		_Alignas(64) uint8_t *values[BATCH];
 		uint32_t count = min_u64(wanted, BATCH);
 		pattern_keys(pattern, range->next, count, keys);
 		taken = weir_reserve(

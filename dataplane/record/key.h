@@ -10,7 +10,7 @@
 #define KEY_GROUP_BITS 15
 #define KEY_GROUPS (1U << KEY_GROUP_BITS)
 
-static inline uint32_t key_group(const uint8_t *key, uint32_t size) {
+static inline uint32_t key_crc(const uint8_t *key, uint32_t size) {
 	uint64_t crc = UINT32_MAX;
 	for (; size >= 8; key += 8, size -= 8) {
 		uint64_t word = 0;
@@ -19,7 +19,15 @@ static inline uint32_t key_group(const uint8_t *key, uint32_t size) {
 	}
 	for (; size > 0; key++, size--)
 		crc = _mm_crc32_u8(crc, *key);
-	return ~(uint32_t)crc * 0x9E3779B1U >> (32 - KEY_GROUP_BITS);
+	return ~(uint32_t)crc;
+}
+
+static inline uint32_t crc_group(uint32_t crc) {
+	return crc * 0x9E3779B1U >> (32 - KEY_GROUP_BITS);
+}
+
+static inline uint32_t key_group(const uint8_t *key, uint32_t size) {
+	return crc_group(key_crc(key, size));
 }
 
 static inline uint32_t group_task(uint32_t group, uint32_t tasks) {

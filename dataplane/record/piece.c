@@ -60,8 +60,3 @@ bool piece_batch(
 			shape.key_size, shape.record_size};
 	return batch->count > 0;
 }
-
-size_t piece_span(struct piece piece, const struct weir_batch *batch, uint32_t count) {
-	struct weir_record last = weir_batch_at(batch, count - 1);
-	return last.value + last.value_size - (const uint8_t *)piece.bytes.data;
-}

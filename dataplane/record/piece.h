@@ -47,8 +47,18 @@ bool piece_load(struct weir_bytes *saved, struct channel_address *to, struct pie
 // piece, as a batch, which may use `records`. False if the piece is none of these.
 bool piece_batch(
 	struct piece piece, struct weir_record records[PIECE_BATCH], struct weir_batch *batch);
-// The bytes of the piece that the batch's first `count` records, at least one, take up.
-size_t piece_span(struct piece piece, const struct weir_batch *batch, uint32_t count);
+
+// Where the batch's first `count` records, at least one, end.
+static inline const uint8_t *batch_end(const struct weir_batch *batch, uint32_t count) {
+	struct weir_record last = weir_batch_at(batch, count - 1);
+	return last.value + last.value_size;
+}
+
+// The bytes of the piece that those take up.
+static inline size_t
+piece_span(struct piece piece, const struct weir_batch *batch, uint32_t count) {
+	return batch_end(batch, count) - (const uint8_t *)piece.bytes.data;
+}
 
 // Most keys and values are short, and two overlapping moves beat a call.
 static inline uint8_t *copy_field(uint8_t *to, const uint8_t *from, uint32_t size) {

@@ -1,0 +1,20 @@
+// Vector code is chosen at run time, so one binary serves every x86-64 server.
+#pragma once
+
+#include <stdbool.h>
+
+// For a function that may be called only if cpu_is_wide().
+#define WIDE \
+	__attribute__((target("avx512f,avx512bw,avx512cd,avx512dq,avx512vl,avx512vbmi,gfni," \
+	                      "avx512vpopcntdq,bmi,bmi2")))
+
+// Ice Lake, Zen 4 and later. A CPU with these three has the rest of the list above.
+static inline bool cpu_is_wide(void) {
+	return __builtin_cpu_supports("avx512vpopcntdq") && __builtin_cpu_supports("avx512vbmi") &&
+		__builtin_cpu_supports("gfni");
+}
+
+// A write prefetch, which compilers turn into a plain one for the oldest CPUs that weir runs on.
+static inline void cpu_fetch_to_write(const void *line) {
+	__asm__("prefetchw %0" ::"m"(*(const char *)line));
+}
