@@ -20,8 +20,8 @@ union kernel_control {
 	char space[CMSG_SPACE(sizeof(int))];
 };
 
-// Where a train lands: mbufs that each take one full datagram, so that a train of full ones
-// needs no copy.
+// Where a train lands: mbufs that each take `pitch` bytes, so that a train of datagrams of that
+// size needs no copy.
 struct kernel_berth {
 	struct rte_mbuf **frames;
 	struct iovec *pieces;
@@ -40,6 +40,9 @@ struct kernel_queue {
 	uint16_t full; // the largest datagram
 
 	uint32_t berth_size;
+	uint16_t pitch;        // from half of `full` up
+	uint16_t other_pitch;  // that the latest trains would have suited,
+	uint32_t other_streak; // and how many in a row
 	struct kernel_berth berths[KERNEL_ARRIVALS];
 	struct mmsghdr arrivals[KERNEL_ARRIVALS];
 	uint32_t arrival_count;
@@ -50,12 +53,16 @@ struct kernel_queue {
 	_Atomic int last_failure; // an errno value, 0 after a send that worked
 	_Atomic uint32_t failed_node;
 	uint32_t staged_count;
+	uint32_t stale_count; // of those, the ones that an earlier flush has left
 	struct kernel_staged staged[KERNEL_STAGED_MAX];
 } __rte_cache_aligned;
 
+static inline uint32_t kernel_train_pieces(uint32_t pitch) {
+	return (KERNEL_TRAIN_BYTES + pitch - 1) / pitch;
+}
+
 static inline uint32_t kernel_berth_size(uint32_t mtu) {
-	const uint32_t full = mtu - PORT_IP_UDP_SIZE;
-	return (KERNEL_TRAIN_BYTES + full - 1) / full;
+	return kernel_train_pieces((mtu - PORT_IP_UDP_SIZE) / 2);
 }
 
 int kernel_berths_open(struct kernel_queue *queue);

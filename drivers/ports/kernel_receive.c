@@ -1,11 +1,24 @@
 #include "dataplane/base/units.h"
 #include "drivers/ports/kernel.h"
 
+// Trains of one size, in a row, after which the berths are changed to suit them.
+#define PITCH_STREAK 4
+
 static void
 moor(struct kernel_queue *queue, struct kernel_berth *berth, uint32_t index,
      struct rte_mbuf *frame) {
 	berth->frames[index] = frame;
-	berth->pieces[index] = (struct iovec){rte_pktmbuf_mtod(frame, void *), queue->full};
+	berth->pieces[index] = (struct iovec){rte_pktmbuf_mtod(frame, void *), queue->pitch};
+}
+
+static void set_pitch(struct kernel_queue *queue, uint16_t pitch) {
+	queue->pitch = pitch;
+	queue->other_streak = 0;
+	for (uint32_t i = 0; i < KERNEL_ARRIVALS; i++) {
+		queue->arrivals[i].msg_hdr.msg_iovlen = kernel_train_pieces(pitch);
+		for (uint32_t j = 0; j < queue->berth_size; j++)
+			moor(queue, &queue->berths[i], j, queue->berths[i].frames[j]);
+	}
 }
 
 int kernel_berths_open(struct kernel_queue *queue) {
@@ -16,14 +29,10 @@ int kernel_berths_open(struct kernel_queue *queue) {
 		if (berth->frames == NULL || berth->pieces == NULL ||
 		    rte_pktmbuf_alloc_bulk(queue->pool, berth->frames, queue->berth_size) != 0)
 			return -1;
-		for (uint32_t j = 0; j < queue->berth_size; j++)
-			moor(queue, berth, j, berth->frames[j]);
-		queue->arrivals[i].msg_hdr = (struct msghdr){
-			.msg_iov = berth->pieces,
-			.msg_iovlen = queue->berth_size,
-			.msg_control = &berth->control,
-		};
+		queue->arrivals[i].msg_hdr =
+			(struct msghdr){.msg_iov = berth->pieces, .msg_control = &berth->control};
 	}
+	set_pitch(queue, queue->full);
 	return 0;
 }
 
@@ -38,6 +47,8 @@ void kernel_berths_close(struct kernel_queue *queue) {
 }
 
 static void read_socket(struct kernel_queue *queue) {
+	if (queue->other_streak >= PITCH_STREAK)
+		set_pitch(queue, queue->other_pitch);
 	for (uint32_t i = 0; i < KERNEL_ARRIVALS; i++)
 		queue->arrivals[i].msg_hdr.msg_controllen = sizeof(union kernel_control);
 	const int count = recvmmsg(queue->port.wake_fd, queue->arrivals, KERNEL_ARRIVALS, 0, NULL);
@@ -54,6 +65,26 @@ static uint32_t segment_size(const struct mmsghdr *arrival) {
 	return size > 0 ? (uint32_t)size : arrival->msg_len;
 }
 
+static void note_segment_size(struct kernel_queue *queue, uint32_t size) {
+	if (size < queue->full / 2U || size > queue->full)
+		return;
+	queue->other_streak = size == queue->pitch ? 0
+		: size == queue->other_pitch       ? queue->other_streak + 1
+						   : 1;
+	queue->other_pitch = size;
+}
+
+static void
+gather(const struct kernel_queue *queue, const struct kernel_berth *berth, uint32_t offset,
+       uint32_t size, char *to) {
+	for (uint32_t run = 0; size > 0; offset += run, size -= run) {
+		const uint32_t start = offset % queue->pitch;
+		run = min_u64(size, queue->pitch - start);
+		to = mempcpy(
+			to, (char *)berth->pieces[offset / queue->pitch].iov_base + start, run);
+	}
+}
+
 // The datagram at `offset` in a berth, or NULL. `alone` says that no other shares its mbuf.
 static struct rte_mbuf *
 unload(struct kernel_queue *queue, struct kernel_berth *berth, uint32_t offset, uint32_t size,
@@ -64,18 +95,13 @@ unload(struct kernel_queue *queue, struct kernel_berth *berth, uint32_t offset, 
 			&queue->port.drops[size > queue->full ? DROP_CHAINED : DROP_NO_MBUF], 1);
 		return NULL;
 	}
-	const uint32_t index = offset / queue->full;
 	if (likely(alone)) {
+		const uint32_t index = offset / queue->pitch;
 		struct rte_mbuf *fresh = frame;
 		frame = berth->frames[index];
 		moor(queue, berth, index, fresh);
 	} else {
-		const uint32_t start = offset % queue->full;
-		const uint32_t first = min_u64(size, queue->full - start);
-		char *to = rte_pktmbuf_mtod(frame, char *);
-		memcpy(to, (char *)berth->pieces[index].iov_base + start, first);
-		if (first < size)
-			memcpy(to + first, berth->pieces[index + 1].iov_base, size - first);
+		gather(queue, berth, offset, size, rte_pktmbuf_mtod(frame, char *));
 	}
 	frame->pkt_len = frame->data_len = size;
 	return frame;
@@ -90,7 +116,8 @@ uint16_t kernel_receive(struct port_queue *port, struct rte_mbuf **frames, uint6
 	while (queue->next_arrival < queue->arrival_count) {
 		const struct mmsghdr *arrival = &queue->arrivals[queue->next_arrival];
 		const uint32_t segment = segment_size(arrival);
-		const bool alone = segment == queue->full || segment >= arrival->msg_len;
+		const bool alone = segment == queue->pitch ||
+			(segment >= arrival->msg_len && arrival->msg_len <= queue->pitch);
 		for (; queue->next_offset < arrival->msg_len; queue->next_offset += segment) {
 			if (count == PORT_BURST)
 				return count;
@@ -99,6 +126,7 @@ uint16_t kernel_receive(struct port_queue *port, struct rte_mbuf **frames, uint6
 				min_u64(segment, arrival->msg_len - queue->next_offset), alone);
 			count += frames[count] != NULL;
 		}
+		note_segment_size(queue, segment);
 		queue->next_arrival++;
 		queue->next_offset = 0;
 	}

@@ -1,9 +1,11 @@
 #include "dataplane/base/units.h"
 #include "drivers/ports/kernel.h"
+#include "drivers/ports/release.h"
 
 #include <errno.h>
 
 #define TRAINS_MAX 64
+#define RUN_MIN 8
 #define PADDING_SHARE 8 // a frame may grow by this fraction of a segment in order to join a train
 
 // The arguments of one sendmmsg.
@@ -23,36 +25,47 @@ static bool nearly_fills(uint32_t size, uint32_t segment) {
 	return size >= segment - segment / PADDING_SHARE;
 }
 
-// How many of the `left` frames from `first` go as one train, in segments of this size.
-static uint32_t train_length(
+struct train {
+	uint16_t segment;
+	uint32_t length;
+	bool open; // it would take more frames, if there were any
+};
+
+// The longest train, in segments of this size, that starts the `left` frames from `first`.
+static struct train train_of(
 	const struct kernel_queue *queue, const struct kernel_staged *first, uint32_t left,
-	uint32_t segment) {
+	uint16_t segment) {
 	// No wire lies between a veth and a virtual device on its other end, so nothing would
 	// split the train.
 	if (!queue->segments || segment == 0 ||
 	    queue->nodes[first->route.node].device_kind == DEVICE_VIRTUAL)
-		return 1;
-	const uint32_t most =
-		min_u64(left, min_u64(KERNEL_TRAIN_MAX, KERNEL_TRAIN_BYTES / segment));
+		return (struct train){segment, 1};
+	const uint32_t most = min_u64(KERNEL_TRAIN_MAX, KERNEL_TRAIN_BYTES / segment);
 	uint32_t length = 1;
-	for (; length < most; length++) {
+	for (; length < most && nearly_fills(first[length - 1].frame->data_len, segment);
+	     length++) {
 		const struct kernel_staged *next = &first[length];
+		if (length == left)
+			return (struct train){segment, length, .open = true};
 		if (next->route.ip != first->route.ip || next->route.udp != first->route.udp ||
-		    next->frame->data_len > segment ||
-		    !nearly_fills(next[-1].frame->data_len, segment))
+		    next->frame->data_len > segment)
 			break;
 	}
-	return length;
+	return (struct train){segment, length};
 }
 
-static uint32_t add_train(
-	const struct kernel_queue *queue, struct departures *out, const struct kernel_staged *first,
-	uint32_t left) {
-	const uint16_t size = first->frame->data_len;
-	// Full segments land straight in the receiver's mbufs.
-	const uint16_t segment =
-		size <= queue->full && nearly_fills(size, queue->full) ? queue->full : size;
-	const uint32_t length = train_length(queue, first, left, segment);
+// Frames of one size go as they are. Those that vary are padded to the full size.
+static struct train
+best_train(const struct kernel_queue *queue, const struct kernel_staged *first, uint32_t left) {
+	const struct train exact = train_of(queue, first, left, first->frame->data_len);
+	const struct train padded = train_of(queue, first, left, queue->full);
+	return padded.length > exact.length ? padded : exact;
+}
+
+static void
+add_train(struct departures *out, const struct kernel_staged *first, struct train train) {
+	const uint16_t segment = train.segment;
+	const uint32_t length = train.length;
 	const uint32_t index = out->count++;
 	struct iovec *pieces = &out->pieces[out->piece_count];
 	uint32_t piece_count = 0;
@@ -77,7 +90,27 @@ static uint32_t add_train(
 		message->msg_control = control;
 		message->msg_controllen = CMSG_SPACE(sizeof(segment));
 	}
-	return length;
+}
+
+// Crossing the stack costs a short train as much as a long one. So when a worker has just staged a
+// run of data, the run's short end waits one flush for the next run.
+static bool worth_holding(const struct kernel_queue *queue, uint32_t at, struct train train) {
+	return train.open && at >= queue->stale_count && train.segment >= queue->full / 2 &&
+		queue->staged_count - queue->stale_count >= RUN_MIN;
+}
+
+// Lists the trains that start at staged frame `at`. False if there are none.
+static bool list_trains(const struct kernel_queue *queue, uint32_t at, struct departures *out) {
+	out->count = out->piece_count = 0;
+	while (at < queue->staged_count && out->count < TRAINS_MAX) {
+		const struct train train =
+			best_train(queue, &queue->staged[at], queue->staged_count - at);
+		if (worth_holding(queue, at, train))
+			break;
+		add_train(out, &queue->staged[at], train);
+		at += train.length;
+	}
+	return out->count > 0;
 }
 
 // Deals with a train that the kernel refused. Returns how many frames are given up: only the
@@ -99,10 +132,7 @@ refused(struct kernel_queue *queue, const struct kernel_staged *first, uint32_t 
 static void transmit(struct kernel_queue *queue) {
 	struct departures out;
 	uint32_t done = 0;
-	while (done < queue->staged_count) {
-		out.count = out.piece_count = 0;
-		for (uint32_t at = done; at < queue->staged_count && out.count < TRAINS_MAX;)
-			at += add_train(queue, &out, &queue->staged[at], queue->staged_count - at);
+	while (list_trains(queue, done, &out)) {
 		const int sent = sendmmsg(queue->port.wake_fd, out.messages, out.count, 0);
 		if (sent < 0 && (errno == EAGAIN || errno == EINTR))
 			break;
@@ -117,8 +147,8 @@ static void transmit(struct kernel_queue *queue) {
 			done += out.frame_counts[i];
 	}
 	for (uint32_t i = 0; i < done; i++)
-		rte_pktmbuf_free(queue->staged[i].frame);
-	queue->staged_count -= done;
+		port_release(queue->staged[i].frame);
+	queue->stale_count = queue->staged_count -= done;
 	memmove(queue->staged, queue->staged + done, queue->staged_count * sizeof(*queue->staged));
 }
 

@@ -70,7 +70,8 @@ static void ask(struct prober *prober) {
 	const uint32_t seed = prober->serial++;
 	const uint32_t full = request.mtu - PORT_IP_UDP_SIZE;
 	const uint32_t sizes[] = {
-		full, full - seed % 50, 300, sizeof(struct message) + seed * 37 % (full - 16)};
+		full, full - seed % 50, 300, full * (5 + seed / 800 % 4) / 10,
+		sizeof(struct message) + seed * 37 % (full - 16)};
 	const struct message message = {
 		seed, sizes[seed / 32 % COUNT_OF(sizes)], request.self, prober->worker};
 	post(prober, message, next_node(), seed / 64);
