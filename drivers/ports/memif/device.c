@@ -2,7 +2,7 @@
 //
 // This speaks the memif protocol itself, for two reasons. DPDK's driver unmaps the rings under
 // their readers when the peer dies, and its copy is several times slower between core complexes
-// (see queue.c). That driver remains at hand as a virtual device, and can be the peer of this one.
+// (see copier.h). That driver remains at hand as a virtual device, and can be the peer of this one.
 #include "drivers/ports/device.h"
 
 #include "dataplane/base/error.h"
@@ -36,14 +36,14 @@ struct memif {
 	struct ethernet *ethernet;
 	uint64_t due;
 	uint64_t waiting_since;
-	struct memif_queue queues[NODE_WORKERS_MAX];
+	struct memif_queue queues[];
 };
 
-// A frame always fits one buffer.
+// A frame always fits one buffer. Buffers adjoin, and all lie alike relative to cache lines.
 static struct memif_shape shape_of(const struct host_request *request) {
 	return (struct memif_shape){
 		request->self == 0, request->nodes[request->self].worker_count,
-		request->mtu + ETHERNET_HEADER_MAX};
+		RTE_ALIGN_CEIL(request->mtu + ETHERNET_HEADER_MAX, RTE_CACHE_LINE_SIZE)};
 }
 
 void memif_needs(const struct host_request *request, struct device_needs *needs) {
@@ -175,13 +175,14 @@ open_memif(struct memif *memif, const struct device_setup *setup, struct weir_er
 
 struct device *memif_open(const struct device_setup *setup, struct weir_error *error) {
 	static const struct device_ops ops = {maintain, trouble, close_memif};
-	struct memif *memif = aligned_alloc(_Alignof(struct memif), sizeof(*memif));
+	const struct memif_shape shape = shape_of(setup->request);
+	const size_t size = sizeof(struct memif) + shape.pairs * sizeof(struct memif_queue);
+	struct memif *memif = aligned_alloc(_Alignof(struct memif), size);
 	if (memif == NULL) {
 		error_no_memory(error);
 		return NULL;
 	}
-	*memif = (struct memif){
-		{&ops}, shape_of(setup->request), .address = {AF_UNIX}, .listener = -1};
+	*memif = (struct memif){{&ops}, shape, .address = {AF_UNIX}, .listener = -1};
 	if (open_memif(memif, setup, error) == 0)
 		return &memif->device;
 	close_memif(&memif->device);

@@ -1,23 +1,13 @@
 #include "drivers/ports/memif/queue.h"
 
+#include "dataplane/base/cpu.h"
 #include "dataplane/base/units.h"
+#include "drivers/ports/release.h"
 
 #include <rte_mbuf.h>
 
-// Below this, the string instruction's start-up costs more than it saves.
-#define STRING_COPY_MIN 512
 // Frames are made known in groups, so the peer can start on a burst before all of it is there.
 #define PUBLISH_BYTES (32 * KIB)
-
-// A ring's buffers were last touched by the other core. Ordinary stores fetch each line from there
-// before overwriting it, which between core complexes holds a copy to a quarter of the speed of
-// `rep movsb`, which does not.
-static inline void copy_frame(void *to, const void *from, size_t size) {
-	if (size < STRING_COPY_MIN)
-		memcpy(to, from, size);
-	else
-		__asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
-}
 
 static struct ring_end end_of(struct session_ring ring, bool server) {
 	struct memif_ring *shared = ring.shared;
@@ -85,7 +75,7 @@ static uint16_t receive(struct nic_queue *nic, struct rte_mbuf **frames, uint16_
 			slot = (struct memif_slot){0};
 		frames[i]->data_off -= -slot.offset % RTE_CACHE_LINE_SIZE;
 		frames[i]->pkt_len = frames[i]->data_len = slot.length;
-		copy_frame(
+		copy_between_cores(
 			rte_pktmbuf_mtod(frames[i], void *), session->region + slot.offset,
 			slot.length);
 		if (!session->shape.server)
@@ -105,6 +95,8 @@ static uint16_t send_frames(struct nic_queue *nic, struct rte_mbuf **frames, uin
 		return count;
 	}
 	count = slots_ready(tx, count);
+	for (uint16_t i = 0; i < count; i += RTE_CACHE_LINE_SIZE / sizeof(struct memif_slot))
+		cpu_fetch_to_write(&tx->slots[(tx->position + i) & tx->mask]);
 	size_t unpublished = 0;
 	for (uint16_t i = 0; i < count; i++) {
 		struct memif_slot *shared = &tx->slots[tx->position & tx->mask];
@@ -116,20 +108,24 @@ static uint16_t send_frames(struct nic_queue *nic, struct rte_mbuf **frames, uin
 			counter_add(&queue->port->drops[DROP_TOO_BIG], 1);
 			continue;
 		}
-		copy_frame(
-			session->region + slot.offset, rte_pktmbuf_mtod(frames[i], const void *),
-			slot.length);
+		copier_add(
+			&queue->copier, session->region + slot.offset, room,
+			rte_pktmbuf_mtod(frames[i], const void *), slot.length);
 		shared->flags = 0;
 		shared->length = slot.length;
 		tx->position++;
 		if ((unpublished += slot.length) >= PUBLISH_BYTES) {
+			copier_finish(&queue->copier);
 			publish(tx);
 			unpublished = 0;
 		}
 	}
-	if (unpublished > 0)
+	if (unpublished > 0) {
+		copier_finish(&queue->copier);
 		publish(tx);
-	rte_pktmbuf_free_bulk(frames, count);
+	}
+	for (uint16_t i = 0; i < count; i++)
+		port_release(frames[i]);
 	return count;
 }
 

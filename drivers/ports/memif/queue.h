@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dataplane/port/ethernet.h"
+#include "drivers/ports/memif/copier.h"
 #include "drivers/ports/memif/session.h"
 
 // One end of one ring. The two counters lie on lines that the other core writes, so each is read
@@ -27,6 +28,7 @@ struct memif_queue {
 	// The control thread sets `wanted`, and frees a session that is neither that nor `in_use`.
 	struct session *_Atomic wanted;
 	struct session *_Atomic in_use;
+	struct copier copier;
 };
 
 void memif_queue_init(struct memif_queue *queue, uint16_t index, struct rte_mempool *pool);

@@ -24,12 +24,13 @@ union passed_fd {
 	char space[CMSG_SPACE(sizeof(int))];
 };
 
-static size_t buffer_stride(struct memif_shape shape) {
-	return RTE_ALIGN_CEIL(FRAME_OFFSET + shape.buffer_size, RTE_CACHE_LINE_SIZE);
+// With its buffers.
+static size_t ring_span(struct memif_shape shape) {
+	return RING_SIZE(SLOTS) + RTE_CACHE_LINE_SIZE + SLOTS * shape.buffer_size;
 }
 
 uint64_t session_size(struct memif_shape shape) {
-	return (uint64_t)2 * shape.pairs * (RING_SIZE(SLOTS) + SLOTS * buffer_stride(shape));
+	return (uint64_t)2 * shape.pairs * ring_span(shape);
 }
 
 // `fd` goes with the message unless it is negative.
@@ -88,15 +89,14 @@ static bool map_region(struct session *session, int fd, uint64_t size) {
 static bool offer_ring(struct session *session, uint32_t number, int interrupt) {
 	const struct memif_shape shape = session->shape;
 	const bool to_server = number < shape.pairs;
-	const size_t offset = number * (RING_SIZE(SLOTS) + SLOTS * buffer_stride(shape));
+	const size_t offset = number * ring_span(shape);
 	struct memif_ring *ring = (struct memif_ring *)(session->region + offset);
 	ring->cookie = MEMIF_COOKIE;
 	ring->flags = MEMIF_RING_POLLED;
 	for (uint32_t i = 0; i < SLOTS; i++)
 		ring->slots[i] = (struct memif_slot){
 			.length = shape.buffer_size,
-			.offset = offset + RING_SIZE(SLOTS) + i * buffer_stride(shape) +
-				FRAME_OFFSET};
+			.offset = offset + RING_SIZE(SLOTS) + i * shape.buffer_size + FRAME_OFFSET};
 	(to_server ? session->to_server : session->to_client)[number % shape.pairs] =
 		(struct session_ring){ring, SLOTS};
 	struct memif_message offer = {MEMIF_ADD_RING, .whole = {0}};
