@@ -50,6 +50,7 @@ struct weir_task {
 	uint64_t deadline;
 	uint64_t wake_at;
 	uint64_t work_until;
+	bool steps_are_quick;
 	uint64_t timer_at;              // the operator's
 	struct output_channel *awaited; // while it awaits credit or the network
 	struct worker *worker;          // NULL for the face that an endpoint shows its thread

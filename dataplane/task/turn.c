@@ -2,9 +2,14 @@
 #include "dataplane/base/units.h"
 #include "dataplane/worker/worker.h"
 
-// A turn ends after this long or this many frames, while they are still in the core's cache.
+// A turn ends after this long, or after this much output, while that is still in the core's cache.
 #define TURN_TIME (20 * MICROSECOND)
-#define TURN_FRAMES 16
+#define TURN_BYTES (128 * KIB)
+#define TURN_FRAMES (PORT_BURST / 2)
+// Reading the clock costs a fifth of a step that takes less than this, so such steps share a
+// reading.
+#define QUICK_STEP 250
+#define QUICK_STEPS 8
 // If the mempool itself was empty, nothing announces that it no longer is.
 #define REFUSAL_RETRY (10 * MILLISECOND)
 
@@ -125,20 +130,36 @@ static int take_step(struct weir_task *task, enum next_step step) {
 	return 0;
 }
 
-static int work(struct weir_task *task) {
+static void read_clock(struct weir_task *task, uint32_t steps_since) {
 	struct hub *hub = &task->worker->hub;
-	uint64_t end = hub->now + TURN_TIME;
-	uint32_t sealed = task->writer.output.sealed;
+	uint64_t before = hub->now;
+	hub->now = hub->config.world->now(hub->config.world);
+	task->steps_are_quick = hub->now - before < steps_since * QUICK_STEP;
+}
+
+static int work(struct weir_task *task) {
+	const struct hub *hub = &task->worker->hub;
+	const struct output *output = &task->writer.output;
+	const uint64_t end = hub->now + TURN_TIME;
+	const uint32_t sealed = output->sealed;
+	const uint64_t bytes = counter_get(&output->bytes);
+	uint32_t untimed = 0;
 	for (enum next_step step; (step = next_step(task)) < STEP_BLOCKED;) {
 		// An aligned snapshot must not wait behind records that keep the spill in use.
 		if (barrier_advance(task) < 0)
 			return -1;
 		if (take_step(task, step) < 0 || task->error.fault != 0)
 			return -1;
-		hub->now = hub->config.world->now(hub->config.world);
-		if (hub->now >= end || task->writer.output.sealed - sealed >= TURN_FRAMES)
+		if (++untimed == QUICK_STEPS || !task->steps_are_quick || step != STEP_READ) {
+			read_clock(task, untimed);
+			untimed = 0;
+		}
+		if (hub->now >= end || output->sealed - sealed >= TURN_FRAMES ||
+		    counter_get(&output->bytes) - bytes >= TURN_BYTES)
 			break;
 	}
+	if (untimed > 0)
+		read_clock(task, untimed);
 	return 0;
 }
 
