@@ -7,7 +7,7 @@
 
 #include <pthread.h>
 
-#define CRATE_FULL (128 * KIB)
+#define CRATE_FULL (256 * KIB)
 #define BYTES_AWAY_MAX MIB
 #define CRATES_AWAY_MAX 64
 
@@ -142,3 +142,5 @@ bool slabs_find(
 // Keeps the slab's frame for the thread, until slabs_release when its crate has come back.
 void slabs_retain(struct input_channel *channel, const struct slab *slab);
 void slabs_release(struct crate *crate);
+// On a sink's thread, when the crate has come.
+void slabs_fetch(const struct crate *crate);

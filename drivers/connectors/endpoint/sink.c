@@ -171,6 +171,7 @@ int weir_receive(struct weir_endpoint *endpoint, struct weir_event *event) {
 		}
 		endpoint->lull_reported = false;
 		endpoint->cursor = crate_start(crate);
+		slabs_fetch(crate);
 		endpoint->face.saving = crate->kind == CRATE_BARRIER;
 		if (crate->kind == CRATE_COMMIT)
 			endpoint->last_commit = crate->number;

@@ -3,6 +3,7 @@
 // A source's thread partitions into frames that the worker has given it, with the worker's own
 // partitioner, and the worker trades each for an empty one. A sink's thread reads the frames that
 // arrived. Either way the worker never pulls the payload from the other core's cache.
+#include "dataplane/base/cpu.h"
 #include "dataplane/base/error.h"
 #include "dataplane/worker/worker.h"
 #include "drivers/connectors/endpoint/internal.h"
@@ -26,11 +27,12 @@ static inline void fetch_starts(struct piece piece, bool to_write) {
 	const uint8_t *bytes = piece.bytes.data;
 	uint32_t size = piece.shape.record_size;
 	for (size_t at = 0; size >= 4 * RTE_CACHE_LINE_SIZE && at < piece.bytes.size; at += size) {
-		if (to_write) // and the next line, which a read brings along
-			__asm__("prefetchw %0; prefetchw %1" ::"m"(bytes[at]),
-			        "m"(bytes[at + RTE_CACHE_LINE_SIZE]));
-		else
-			__builtin_prefetch(bytes + at);
+		if (to_write) { // and the next line, which a read brings along
+			cpu_fetch_to_write(bytes + at);
+			cpu_fetch_to_write(bytes + at + RTE_CACHE_LINE_SIZE);
+		} else {
+			__builtin_prefetch(bytes + at, 0, 0);
+		}
 	}
 }
 
@@ -172,11 +174,10 @@ bool slabs_find(
 	struct frame *frame = (struct frame *)input_head(channel);
 	if (frame == NULL || channel->replay.size > 0 || assembly_complete(&channel->assembly))
 		return false;
-	struct piece piece = frame_piece(frame);
-	bytes_take(&piece.bytes, channel->offset);
-	piece.bytes.size = piece_span(piece, batch, batch->count);
-	*slab = (struct slab){frame_mbuf(frame), piece};
-	return piece.bytes.size >= endpoint->payload_max / 4;
+	const uint8_t *start = frame_payload(frame) + channel->offset;
+	const size_t size = batch_end(batch, batch->count) - start;
+	*slab = (struct slab){frame_mbuf(frame), {frame->data->shape, {start, size}}};
+	return size >= endpoint->payload_max / 4;
 }
 
 void slabs_retain(struct input_channel *channel, const struct slab *slab) {
@@ -193,4 +194,9 @@ void slabs_release(struct crate *crate) {
 		rte_pktmbuf_free(crate_slabs(crate)[i].mbuf);
 	}
 	crate->slabs.size = 0;
+}
+
+void slabs_fetch(const struct crate *crate) {
+	for (uint32_t i = 0; i < crate->filled; i++)
+		fetch_starts(crate_slabs(crate)[i].piece, false);
 }
