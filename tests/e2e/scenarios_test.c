@@ -8,7 +8,7 @@
 #define PLAY(suite, name, script, needs) \
 	Test(suite, name) { \
 		needs; \
-		expect_success(SCENARIOS(suite) script); \
+		expect_success("%s%s", SCENARIOS(suite), script); \
 	}
 #define ANYONE(suite, name) PLAY(suite, name, #name, )
 #define AS_ROOT(suite, name) PLAY(suite, name, #name, need_root())

@@ -15,14 +15,16 @@ a_stop_without_checkpoints_leaves_nothing() {
 	test -z "$(ls -A out)"
 }
 
-# A pipe without a reader or writer holds weir up: at its job file, and then at its summary. It then
-# sleeps, and catches SIGTERM.
+sleeps_and_catches_sigterm() {
+	grep -q '^State:.S' "/proc/$1/status" && grep -q '^SigCgt:.*[4-7c-f]...$' "/proc/$1/status"
+}
+
+# A pipe without a reader or writer holds weir up: at its job file, and then at its summary.
 a_stop_before_the_start_has_the_status_of_any_stop() {
-	is_held() { grep -q '^State:.S' "/proc/$!/status" && grep -q '^SigCgt:.*[4-7c-f]...$' "/proc/$!/status"; }
 	stopped() {
 		weir run "${@:2}" 2>log &
 		eventually cmp "/proc/$!/exe" "$(command -v weir)"
-		eventually is_held
+		eventually sleeps_and_catches_sigterm $!
 		kill $!
 		exits "$1" wait $!
 		says log stopped

@@ -12,7 +12,8 @@ s3_keys() {
 	s3 'bucket?list-type=2' | grep -o '<Key>[^<]*' | cut -c6-
 }
 
-# Starts the server, makes the bucket "bucket", and points the environment at it.
+# Starts the server, makes the bucket "bucket", and points the environment at it. The first
+# object takes about 13 s, from any client: the master warms up for 15 s once it has a volume.
 start_s3() {
 	# Below the ephemeral ports, with the gRPC ports that are 10,000 higher.
 	local port=$((11000 + $$ % 2000 * 4))
