@@ -63,6 +63,7 @@ sources += files(
   'cluster/coordinator/epoch.c',
   'cluster/coordinator/requests.c',
   'cluster/coordinator/round.c',
+  'cluster/coordinator/round_failure.c',
   'cluster/crew.c',
   'cluster/finished.c',
   'cluster/mail.c',

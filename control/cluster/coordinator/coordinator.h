@@ -77,6 +77,14 @@ uint64_t coordinator_poll(struct coordinator *coordinator);
 
 // ---- Within the coordinator ----
 
+static inline const struct settings *settings_of(const struct coordinator *coordinator) {
+	return &member_job(coordinator->member)->settings;
+}
+
+static inline bool commit_is_awaited(const struct coordinator *coordinator) {
+	return coordinator->awaited_commit > coordinator->last_committed;
+}
+
 // Sends every node the order, and takes it.
 void coordinator_order(struct coordinator *coordinator, json_t *order);
 // Runs `work` off the control thread, then `then` unless the attempt has ended meanwhile.
@@ -104,6 +112,13 @@ void round_take_report(
 // Ends the round, and prunes what the log no longer needs.
 void round_end(struct coordinator *coordinator);
 void round_clear(struct round *round);
+
+// ---- round_failure.c ----
+
+// Gives the round up. Too many failures in a row end the job.
+void round_fail(struct coordinator *coordinator, const char *format, ...) WEIR_PRINTF(2, 3);
+// While acks are missing: gives it up if they are overdue. Returns when to call round_poll again.
+uint64_t round_watch_time(struct coordinator *coordinator);
 
 // ---- requests.c ----
 

@@ -1,26 +1,11 @@
 // One checkpoint, in the order of this file: it falls due, is triggered, collects an ack from each
 // task, enters the log and is committed. From the log on it cannot fail any more.
-#include "control/base/human.h"
 #include "control/base/json.h"
 #include "control/checkpoint/history.h"
 #include "control/checkpoint/manifest.h"
 #include "control/cluster/coordinator/coordinator.h"
 #include "control/diagnosis/diagnosis.h"
-#include "dataplane/base/log.h"
 #include "dataplane/base/units.h"
-
-#include <stdarg.h>
-
-// Before the next try at a checkpoint that something waits for.
-#define FAILURE_PAUSE SECOND
-// How long a stop waits for alignment. Service managers kill after 10 s or more.
-#define STOP_PATIENCE (5 * SECOND)
-
-static const struct settings *settings_of(const struct coordinator *coordinator) {
-	return &member_job(coordinator->member)->settings;
-}
-
-static WEIR_PRINTF(2, 3) void fail(struct coordinator *coordinator, const char *format, ...);
 
 // ---- Trigger ----
 
@@ -32,17 +17,14 @@ static bool is_asked_for(const struct coordinator *coordinator) {
 	return json_array_size(coordinator->requests) > 0;
 }
 
-static bool is_awaited(const struct coordinator *coordinator) {
-	return coordinator->awaited_commit > coordinator->last_committed;
-}
-
 // A user or the end of the job waits out only the pause after a failure; a full sink also waits out
 // checkpoint.min-pause.
 static uint64_t due_at(const struct coordinator *coordinator) {
 	if (all_done(coordinator) || is_asked_for(coordinator))
 		return coordinator->failures == 0 ? 0 : coordinator->pause_until;
 	return max_u64(
-		is_awaited(coordinator) ? 0 : coordinator->trigger_at, coordinator->pause_until);
+		commit_is_awaited(coordinator) ? 0 : coordinator->trigger_at,
+		coordinator->pause_until);
 }
 
 static enum barrier_kind barrier_kind(const struct coordinator *coordinator) {
@@ -113,8 +95,9 @@ static void take_task_report(
 	json_t *tasks = json_object_get(round->saved, stage);
 	if (strcmp(type, "decline") == 0) {
 		history_hold(round->entry, CAUSE_STORAGE, stage, task, node);
-		fail(coordinator, "stage %s, task %u, node %s: %s", stage, task, node,
-		     text_at(message, "body"));
+		round_fail(
+			coordinator, "stage %s, task %u, node %s: %s", stage, task, node,
+			text_at(message, "body"));
 	} else if (
 		strcmp(type, "ack") == 0 && json_is_null(json_array_get(tasks, task)) &&
 		json_array_set(tasks, task, json_object_get(body, "saved")) == 0) {
@@ -137,7 +120,7 @@ static void commit(struct coordinator *coordinator, int result, const struct wei
 	}
 	if (result != 0) {
 		history_hold(round->entry, CAUSE_STORAGE, NULL, 0, node_name(member, 0));
-		fail(coordinator, "node %s: %s", node_name(member, 0), error->text);
+		round_fail(coordinator, "node %s: %s", node_name(member, 0), error->text);
 		return;
 	}
 	history_complete(round->entry, member->now - round->triggered_at);
@@ -208,113 +191,6 @@ void round_end(struct coordinator *coordinator) {
 		coordinator_store(coordinator, prune, json_integer(id), NULL);
 }
 
-// ---- Giving up ----
-
-// Leaves the records to the next checkpoint.
-static void give_up(struct coordinator *coordinator, const char *cause) {
-	const struct round *round = &coordinator->round;
-	history_fail(round->entry, cause);
-	coordinator_order(
-		coordinator, json_pack("{sssi}", "order", "abort", "checkpoint", round->id));
-	requests_fail(coordinator, cause);
-	round_end(coordinator);
-}
-
-static void fail(struct coordinator *coordinator, const char *format, ...) {
-	struct member *member = coordinator->member;
-	const struct round *round = &coordinator->round;
-	char cause[1024];
-	va_list arguments;
-	va_start(arguments, format);
-	vsnprintf(cause, sizeof(cause), format, arguments);
-	va_end(arguments);
-	if (++coordinator->failures > settings_of(coordinator)->checkpoint.tolerable_failures) {
-		history_fail(round->entry, cause);
-		member_leave(
-			member, CLOSE_FAILED,
-			"checkpoint %u failed: %s; that makes %u in a row, more than "
-			"checkpoint.tolerable-failures",
-			round->id, cause, coordinator->failures);
-		return;
-	}
-	log_line(LOG_WARNING, "checkpoint %u failed: %s", round->id, cause);
-	if (round->is_last || round->request != NULL || is_awaited(coordinator))
-		coordinator->pause_until = member->now + FAILURE_PAUSE;
-	give_up(coordinator, cause);
-}
-
-static bool is_writing(const struct member *member, uint32_t node) {
-	return integer_at(json_object_get(member->samples, node_name(member, node)), "writes") > 0;
-}
-
-static void
-blame_task(struct coordinator *coordinator, const struct weir_stage *stage, uint32_t task) {
-	const struct member *member = coordinator->member;
-	json_t *entry = coordinator->round.entry;
-	const char *node = node_name(member, stage->places[task].node);
-	bool writing = is_writing(member, stage->places[task].node);
-	if (json_object_get(entry, "held_by") == NULL)
-		history_hold(
-			entry, writing ? CAUSE_STORAGE : CAUSE_ALIGNMENT, stage->info.name, task,
-			node);
-	fail(coordinator, "stage %s, task %u, node %s: not done within %s (checkpoint.timeout): %s",
-	     stage->info.name, task, node,
-	     human_duration(settings_of(coordinator)->checkpoint.timeout).text,
-	     writing ? "storage is slow; the node is still writing"
-	             : "its barriers are held up by backpressure");
-}
-
-// This does not count as a failure. If the node is dead, the job is to recover, and not to end.
-static void blame_silence(struct coordinator *coordinator, uint32_t node) {
-	struct sentence cause;
-	snprintf(
-		cause.text, sizeof(cause.text),
-		"not done within %s (checkpoint.timeout): node %s is silent",
-		human_duration(settings_of(coordinator)->checkpoint.timeout).text,
-		node_name(coordinator->member, node));
-	log_line(LOG_WARNING, "checkpoint %u failed: %s", coordinator->round.id, cause.text);
-	json_object_del(coordinator->round.entry, "held_by");
-	give_up(coordinator, cause.text);
-}
-
-static void time_out(struct coordinator *coordinator) {
-	const struct job *job = member_job(coordinator->member);
-	struct silence silence = peers_silence(coordinator->member);
-	if (silence.length != 0) {
-		blame_silence(coordinator, silence.node);
-		return;
-	}
-	for (const struct weir_stage *stage = job->stages; stage < job->stages + job->stage_count;
-	     stage++) {
-		const json_t *tasks = json_object_get(coordinator->round.saved, stage->info.name);
-		for (uint32_t task = 0; task < stage->info.parallelism; task++) {
-			if (json_is_null(json_array_get(tasks, task))) {
-				blame_task(coordinator, stage, task);
-				return;
-			}
-		}
-	}
-}
-
-// When a stop's aligned checkpoint gives way to one that overtakes the queues. That is no help
-// against slow storage, nor in a mode that never overtakes.
-static uint64_t hurry_at(const struct coordinator *coordinator) {
-	const struct settings *settings = settings_of(coordinator);
-	if (!request_can_hurry(coordinator->round.request) ||
-	    (settings->checkpoint.mode != MODE_AUTO && settings->checkpoint.mode != MODE_UNALIGNED))
-		return NEVER;
-	for (uint32_t node = 0; node < member_job(coordinator->member)->node_count; node++)
-		if (is_writing(coordinator->member, node))
-			return NEVER;
-	return coordinator->round.triggered_at +
-		min_u64(STOP_PATIENCE, settings->checkpoint.timeout / 2);
-}
-
-static void hurry(struct coordinator *coordinator) {
-	request_hurry(coordinator->round.request);
-	give_up(coordinator, "the stop could not wait for its barriers any longer");
-}
-
 // ---- What moves it on ----
 
 void round_take_report(
@@ -340,14 +216,8 @@ uint64_t round_poll(struct coordinator *coordinator) {
 		trigger(coordinator);
 	if (round->phase != ROUND_COLLECTING)
 		return NEVER;
-	uint64_t deadline = round->triggered_at + settings_of(coordinator)->checkpoint.timeout;
-	if (round->acks == coordinator->task_count)
-		log_checkpoint(coordinator);
-	else if (now >= hurry_at(coordinator))
-		hurry(coordinator);
-	else if (now >= deadline)
-		time_out(coordinator);
-	else
-		return min_u64(deadline, hurry_at(coordinator));
+	if (round->acks < coordinator->task_count)
+		return round_watch_time(coordinator);
+	log_checkpoint(coordinator);
 	return now;
 }

@@ -1,0 +1,135 @@
+// The ways in which a checkpoint is given up, and what that costs the job.
+#include "control/base/human.h"
+#include "control/base/json.h"
+#include "control/checkpoint/history.h"
+#include "control/cluster/coordinator/coordinator.h"
+#include "control/diagnosis/diagnosis.h"
+#include "dataplane/base/log.h"
+#include "dataplane/base/units.h"
+
+#include <stdarg.h>
+
+// Before the next try at a checkpoint that something waits for.
+#define FAILURE_PAUSE SECOND
+// How long a stop waits for alignment. Service managers kill after 10 s or more.
+#define STOP_PATIENCE (5 * SECOND)
+
+// Leaves the records to the next checkpoint.
+static void give_up(struct coordinator *coordinator, const char *cause) {
+	const struct round *round = &coordinator->round;
+	history_fail(round->entry, cause);
+	coordinator_order(
+		coordinator, json_pack("{sssi}", "order", "abort", "checkpoint", round->id));
+	requests_fail(coordinator, cause);
+	round_end(coordinator);
+}
+
+void round_fail(struct coordinator *coordinator, const char *format, ...) {
+	struct member *member = coordinator->member;
+	const struct round *round = &coordinator->round;
+	char cause[1024];
+	va_list arguments;
+	va_start(arguments, format);
+	vsnprintf(cause, sizeof(cause), format, arguments);
+	va_end(arguments);
+	if (++coordinator->failures > settings_of(coordinator)->checkpoint.tolerable_failures) {
+		history_fail(round->entry, cause);
+		member_leave(
+			member, CLOSE_FAILED,
+			"checkpoint %u failed: %s; that makes %u in a row, more than "
+			"checkpoint.tolerable-failures",
+			round->id, cause, coordinator->failures);
+		return;
+	}
+	log_line(LOG_WARNING, "checkpoint %u failed: %s", round->id, cause);
+	if (round->is_last || round->request != NULL || commit_is_awaited(coordinator))
+		coordinator->pause_until = member->now + FAILURE_PAUSE;
+	give_up(coordinator, cause);
+}
+
+static bool is_writing(const struct member *member, uint32_t node) {
+	return integer_at(json_object_get(member->samples, node_name(member, node)), "writes") > 0;
+}
+
+static void
+blame_task(struct coordinator *coordinator, const struct weir_stage *stage, uint32_t task) {
+	const struct member *member = coordinator->member;
+	json_t *entry = coordinator->round.entry;
+	const char *node = node_name(member, stage->places[task].node);
+	bool writing = is_writing(member, stage->places[task].node);
+	if (json_object_get(entry, "held_by") == NULL)
+		history_hold(
+			entry, writing ? CAUSE_STORAGE : CAUSE_ALIGNMENT, stage->info.name, task,
+			node);
+	round_fail(
+		coordinator,
+		"stage %s, task %u, node %s: not done within %s (checkpoint.timeout): %s",
+		stage->info.name, task, node,
+		human_duration(settings_of(coordinator)->checkpoint.timeout).text,
+		writing ? "storage is slow; the node is still writing"
+			: "its barriers are held up by backpressure");
+}
+
+// This does not count as a failure. If the node is dead, the job is to recover, and not to end.
+static void blame_silence(struct coordinator *coordinator, uint32_t node) {
+	struct sentence cause;
+	snprintf(
+		cause.text, sizeof(cause.text),
+		"not done within %s (checkpoint.timeout): node %s is silent",
+		human_duration(settings_of(coordinator)->checkpoint.timeout).text,
+		node_name(coordinator->member, node));
+	log_line(LOG_WARNING, "checkpoint %u failed: %s", coordinator->round.id, cause.text);
+	json_object_del(coordinator->round.entry, "held_by");
+	give_up(coordinator, cause.text);
+}
+
+static void time_out(struct coordinator *coordinator) {
+	const struct job *job = member_job(coordinator->member);
+	struct silence silence = peers_silence(coordinator->member);
+	if (silence.length != 0) {
+		blame_silence(coordinator, silence.node);
+		return;
+	}
+	for (const struct weir_stage *stage = job->stages; stage < job->stages + job->stage_count;
+	     stage++) {
+		const json_t *tasks = json_object_get(coordinator->round.saved, stage->info.name);
+		for (uint32_t task = 0; task < stage->info.parallelism; task++) {
+			if (json_is_null(json_array_get(tasks, task))) {
+				blame_task(coordinator, stage, task);
+				return;
+			}
+		}
+	}
+}
+
+// When a stop's aligned checkpoint gives way to one that overtakes the queues. That is no help
+// against slow storage, nor in a mode that never overtakes.
+static uint64_t hurry_at(const struct coordinator *coordinator) {
+	const struct settings *settings = settings_of(coordinator);
+	if (!request_can_hurry(coordinator->round.request) ||
+	    (settings->checkpoint.mode != MODE_AUTO && settings->checkpoint.mode != MODE_UNALIGNED))
+		return NEVER;
+	for (uint32_t node = 0; node < member_job(coordinator->member)->node_count; node++)
+		if (is_writing(coordinator->member, node))
+			return NEVER;
+	return coordinator->round.triggered_at +
+		min_u64(STOP_PATIENCE, settings->checkpoint.timeout / 2);
+}
+
+static void hurry(struct coordinator *coordinator) {
+	request_hurry(coordinator->round.request);
+	give_up(coordinator, "the stop could not wait for its barriers any longer");
+}
+
+uint64_t round_watch_time(struct coordinator *coordinator) {
+	uint64_t now = coordinator->member->now;
+	uint64_t deadline =
+		coordinator->round.triggered_at + settings_of(coordinator)->checkpoint.timeout;
+	if (now >= hurry_at(coordinator))
+		hurry(coordinator);
+	else if (now >= deadline)
+		time_out(coordinator);
+	else
+		return min_u64(deadline, hurry_at(coordinator));
+	return now;
+}
