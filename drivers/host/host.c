@@ -127,6 +127,12 @@ static int prepare(struct host *host, struct weir_error *error) {
 	return node->device_kind == DEVICE_NONE ? 0 : open_device(host, error);
 }
 
+// EAL stays: it holds no file, and rte_eal_cleanup would unmap memory under its own threads.
+static void discard(struct host *host) {
+	pools_destroy(&host->pools);
+	free(host);
+}
+
 struct host *host_open(const struct host_request *request, struct weir_error *error) {
 	struct host *host = calloc(1, sizeof(*host));
 	if (host == NULL) {
@@ -137,7 +143,8 @@ struct host *host_open(const struct host_request *request, struct weir_error *er
 	sched_getaffinity(0, sizeof(host->callers_cpus), &host->callers_cpus);
 	if (prepare(host, error) == 0)
 		return host;
-	host_close(host);
+	host_abandon(host);
+	discard(host);
 	return NULL;
 }
 
@@ -149,13 +156,23 @@ void host_abandon(struct host *host) {
 	sched_setaffinity(0, sizeof(host->callers_cpus), &host->callers_cpus);
 }
 
-// EAL stays: it holds no file, and rte_eal_cleanup would unmap memory under its own threads.
+static void account_for_mbufs(const struct pools *pools) {
+	const uint32_t missing = pools_in_use(pools);
+	if (missing == 0)
+		log_line(LOG_DETAIL, "every mbuf is back in its pool");
+	else
+		log_line(
+			LOG_WARNING, "%u mbufs did not come back to their pools, which is a bug",
+			missing);
+}
+
 void host_close(struct host *host) {
 	if (host == NULL)
 		return;
 	host_abandon(host);
-	pools_destroy(&host->pools);
-	free(host);
+	if (!host->pools.needs.keeps_frames)
+		account_for_mbufs(&host->pools);
+	discard(host);
 }
 
 const struct node *host_node(const struct host *host) {

@@ -32,6 +32,7 @@ uint64_t host_memory_needed(const struct host_request *request);
 // The calling thread, and threads that it makes afterwards, keep off the workers' CPUs if enough
 // others are left, until the host is closed.
 struct host *host_open(const struct host_request *request, struct weir_error *error);
+// Warns if an mbuf has not been freed by then.
 void host_close(struct host *host);
 // Releases the device and the threads, but leaves the memory to a thread that may still use it.
 void host_abandon(struct host *host);

@@ -166,6 +166,13 @@ int pools_create(struct pools *pools, struct weir_error *error) {
 	return 0;
 }
 
+uint32_t pools_in_use(const struct pools *pools) {
+	uint32_t count = 0;
+	for (uint32_t i = 0; i < pools->count; i++)
+		count += rte_mempool_in_use_count(pools->all[i].mempool);
+	return count;
+}
+
 void pools_destroy(struct pools *pools) {
 	for (uint32_t i = 0; i < pools->count; i++) {
 		rte_mempool_free(pools->all[i].mempool);

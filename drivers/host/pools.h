@@ -43,4 +43,6 @@ uint64_t pools_hugepage_size(const struct pools *pools);
 int pools_check(const struct pools *pools, struct weir_error *error);
 
 int pools_create(struct pools *pools, struct weir_error *error);
+// The mbufs that are not in their pools.
+uint32_t pools_in_use(const struct pools *pools);
 void pools_destroy(struct pools *pools);

@@ -11,6 +11,7 @@ struct device_needs {
 	uint64_t shared_size; // bytes outside the pools
 	bool dma;             // the pools must be in EAL's hugepages
 	bool pins_memory;     // the pools count against the memlock limit
+	bool keeps_frames;    // its driver does not free what its rings hold when it closes
 };
 
 struct device_setup {

@@ -64,7 +64,7 @@ void virtual_needs(const struct host_request *request, struct device_needs *need
 		needs->room = max_u64(needs->room + XDP_HEADROOM, XDP_ROOM_MIN);
 		needs->rx_frames = XDP_RING + PORT_BURST;
 		needs->tx_frames = XDP_RING + ETHERNET_STAGED_MAX;
-		needs->pins_memory = true;
+		needs->pins_memory = needs->keeps_frames = true;
 	}
 }
 
