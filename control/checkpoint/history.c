@@ -7,6 +7,8 @@
 #include <inttypes.h>
 
 #define ENTRIES_MAX 10000
+// More than are shown, as the metrics count those that came since their last reading.
+#define ENTRIES_BRIEF 500
 #define SHOWN 100
 #define KEPT 10
 // Rows of tasks, beyond the latest entry's: in memory, and in each record of the log.
@@ -35,9 +37,9 @@ static void limit_rows(json_t *history, size_t rows) {
 	}
 }
 
-void history_add(json_t *history, json_t *entry) {
+void history_add(json_t *history, json_t *entry, bool brief) {
 	json_array_append(history, entry);
-	if (json_array_size(history) > ENTRIES_MAX)
+	if (json_array_size(history) > (brief ? ENTRIES_BRIEF : ENTRIES_MAX))
 		json_array_remove(history, 0);
 	limit_rows(history, ROWS_MAX);
 }

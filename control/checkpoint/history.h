@@ -3,10 +3,12 @@
 #pragma once
 
 #include <jansson.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 json_t *history_entry(uint32_t id, const char *purpose, uint32_t tasks);
-void history_add(json_t *history, json_t *entry);
+// A `brief` history forgets the entries that only a summary would list.
+void history_add(json_t *history, json_t *entry, bool brief);
 void history_acknowledge(
 	json_t *entry, const char *stage, uint32_t task, const char *node, json_t *statistics,
 	uint64_t elapsed);

@@ -54,7 +54,8 @@ static int run_node(struct job *job, uint32_t node, void *context) {
 		(struct process_options){
 			.member =
 				{.fresh = flag_integer(run.arguments, "fresh"),
-	                         .from = flag_text(run.arguments, "from")},
+	                         .from = flag_text(run.arguments, "from"),
+	                         .no_summary = summary == NULL},
 			.observe = node == 0 ? observe : NULL,
 			.context = &run,
 		});

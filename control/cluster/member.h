@@ -20,6 +20,7 @@ struct member_options {
 	bool fresh;
 	const char *from; // a savepoint, or NULL
 	bool probe_only;  // connect every pair of workers, and leave the rest to the caller
+	bool no_summary;  // will be asked for, so old checkpoints can be forgotten
 	// If not NULL, why this node cannot take part. It then joins only to tell the others.
 	const struct weir_error *refusal;
 	json_t *about; // taken; if not NULL, goes to the first node in each sample

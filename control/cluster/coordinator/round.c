@@ -70,7 +70,7 @@ static void trigger(struct coordinator *coordinator) {
 		round->id, round->is_last ? "last" : request_purpose(request),
 		coordinator->task_count);
 	if (coordinator->ledger.storage != NULL)
-		history_add(member->history, round->entry);
+		history_add(member->history, round->entry, member->options.no_summary);
 	if (coordinator->trigger_at != NEVER)
 		coordinator->trigger_at = member->now + job->settings.checkpoint.interval;
 	coordinator_order(
