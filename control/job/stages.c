@@ -110,9 +110,7 @@ static int read_stage(struct loader *loader, struct item *entry, struct draft *d
 int stages_read(struct loader *loader) {
 	const struct item *list = item_get(loader->root, "stages");
 	uint32_t count = list != NULL ? item_count(list) : 0;
-	if (count == 0 && loader->source->stages != NULL)
-		return 0;
-	if (count == 0)
+	if (count == 0 && loader->source->stages == NULL)
 		return weir_reject(
 			loader->error, "%s: the job has no \"stages\"",
 			list != NULL ? list->origin : loader->origin);

@@ -121,8 +121,11 @@ prepare(struct weir_job *job, const struct weir_job_config *config, struct weir_
 }
 
 static void dispose(struct weir_job *job) {
-	dock_free(job->dock);
-	job_free(job->job);
+	// A thread that was left behind may still use these.
+	if (job->job == NULL || !job_is_abandoned(job->job)) {
+		dock_free(job->dock);
+		job_free(job->job);
+	}
 	free(job->from);
 	free(job->summary);
 	free(job);
@@ -168,8 +171,7 @@ void weir_job_free(struct weir_job *job) {
 	dock_await_shut(job->dock, -1);
 	dock_recall(job->dock);
 	pthread_join(job->thread, NULL);
-	if (!job_is_abandoned(job->job))
-		dispose(job);
+	dispose(job);
 }
 
 const struct weir_stage *weir_job_stage(const struct weir_job *job, const char *name) {

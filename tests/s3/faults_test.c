@@ -60,12 +60,10 @@ Test(s3_faults, a_claim_outlasts_conflicts_and_throttling_on_one_connection) {
 	             {CLAIM, 503, S3_ERROR("SlowDown", "")}, {CLAIM, 200}, {READ, 200, "record"});
 	cr_assert(claim(storage) == 0 && fetch(storage) == 0 && got_is("record"), "%s", error.text);
 	cr_assert(
-		strstr(mock.heads[2], "If-None-Match: *") &&
-		strstr(mock.heads[2], "/eu-west-1/s3/"));
+		strstr(mock_head(2), "If-None-Match: *") && strstr(mock_head(2), "/eu-west-1/s3/"));
 	cr_assert(
-		strstr(mock.heads[2], ";x-amz-security-token") &&
-		strstr(mock.heads[2], MOCK_TOKEN));
-	cr_assert(strstr(mock.heads[2], MOCK_SECRET) == NULL);
+		strstr(mock_head(2), ";x-amz-security-token") && strstr(mock_head(2), MOCK_TOKEN));
+	cr_assert(strstr(mock_head(2), MOCK_SECRET) == NULL);
 	cr_assert_eq(mock.connections, 1);
 	mock_verify(storage);
 }

@@ -12,7 +12,7 @@
 #define MARK "x-amz-meta-weir-mark: "
 
 struct mock mock;
-static const struct mock_step *steps;
+static struct mock_step steps[MOCK_STEPS_MAX]; // a copy, as the server outlives the test
 static int listener;
 static char mark[128];
 
@@ -69,14 +69,15 @@ struct storage *mock_start(const struct mock_step *script) {
 	struct sockaddr_in address = {AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
 	socklen_t size = sizeof(address);
 	pthread_t thread;
-	steps = script;
+	for (int i = 0; script[i].request != NULL; i++)
+		steps[i] = script[i];
 	signal(SIGPIPE, SIG_IGN);
 	listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	cr_assert(
 		bind(listener, (struct sockaddr *)&address, size) == 0 &&
 		listen(listener, 4) == 0 &&
 		getsockname(listener, (struct sockaddr *)&address, &size) == 0 &&
-		pthread_create(&thread, NULL, serve, NULL) == 0);
+		pthread_create(&thread, NULL, serve, NULL) == 0 && pthread_detach(thread) == 0);
 	char url[64];
 	snprintf(url, sizeof(url), "http://127.0.0.1:%u/", ntohs(address.sin_port));
 	setenv("AWS_ENDPOINT_URL_S3", url, 1);
@@ -91,14 +92,19 @@ struct storage *mock_start(const struct mock_step *script) {
 	return storage;
 }
 
+const char *mock_head(int step) {
+	cr_assert(step < mock.steps_done, "request %d has not come", step);
+	return mock.heads[step];
+}
+
 void mock_verify(struct storage *storage) {
 	int count = 0;
 	for (; steps[count].request != NULL; count++)
 		cr_assert(
-			strncmp(mock.heads[count], steps[count].request,
+			strncmp(mock_head(count), steps[count].request,
 		                strlen(steps[count].request)) == 0,
 			"request %d should start with %s:\n%s", count, steps[count].request,
-			mock.heads[count]);
+			mock_head(count));
 	cr_assert_eq(mock.steps_done, count);
 	storage->ops->free(storage);
 }

@@ -27,6 +27,8 @@ extern struct mock mock;
 
 // Points the environment at the mock, and opens s3://bucket/job. Once in a test.
 struct storage *mock_start(const struct mock_step *script);
+// The head of a request that has come.
+const char *mock_head(int step);
 // Asserts that exactly the script's requests came, and frees the storage.
 void mock_verify(struct storage *storage);
 

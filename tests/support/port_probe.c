@@ -199,11 +199,12 @@ int main(int argc, char **argv) {
 		frames,
 	};
 	struct host *host = host_open(&request, &error);
-	if (host == NULL)
-		return fail(&error);
-	probe(host, strtol(argv[3], NULL, 10));
+	if (host != NULL)
+		probe(host, strtol(argv[3], NULL, 10));
 	host_close(host);
 	job_free(job);
+	if (host == NULL)
+		return fail(&error);
 	if (damaged > 0)
 		fprintf(stderr, "%" PRIu64 " datagrams were damaged\n", damaged);
 	return damaged > 0;

@@ -79,11 +79,13 @@ struct outcome shell(const char *format, ...) {
 }
 
 void expect_outcome(struct outcome got, int status, const char *text, const char *file, int line) {
-	cr_assert(
-		got.status == status && strstr(got.output, text) != NULL,
-		"%s:%d: wanted status %d and \"%s\", got %d:\n%.6000s", file, line, status, text,
-		got.status, got.output);
-	free(got.output);
+	const bool met = got.status == status && strstr(got.output, text) != NULL;
+	cr_expect(
+		met, "%s:%d: wanted status %d and \"%s\", got %d:\n%.6000s", file, line, status,
+		text, got.status, got.output);
+	free(got.output); // or LeakSanitizer would add its report to every failure
+	if (!met)
+		criterion_abort_test();
 }
 
 void need_root(void) {
