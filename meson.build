@@ -39,6 +39,9 @@ libraries = [
 includes = include_directories('.', 'include')
 
 sources = []
+if get_option('b_sanitize') != 'none'
+  subdir('tests/sanitize')
+endif
 subdir('dataplane')
 subdir('drivers')
 subdir('drivers/connectors')

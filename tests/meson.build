@@ -25,6 +25,7 @@ test_sources = files(
   'host/device_test.c',
   'host/doctor_test.c',
   'host/ethernet_test.c',
+  'host/memif_test.c',
   'host/network_test.c',
   'host/steering_test.c',
   'job/file_test.c',
@@ -77,13 +78,22 @@ if libpq.found()
 endif
 if rdkafka.found()
   test_sources += files('servers/kafka_test.c')
-  executable('kafka-mock', 'servers/kafka_mock.c', dependencies: rdkafka)
+  executable(
+    'kafka-mock',
+    'servers/kafka_mock.c',
+    dependencies: rdkafka,
+    override_options: ['b_sanitize=none'],
+  )
 endif
 if libpq.found() and rdkafka.found()
   test_sources += files('servers/pipeline_test.c')
 endif
 if rocksdb.found()
   test_sources += files('state/cache_test.c', 'state/jobs_test.c')
+endif
+
+if get_option('b_sanitize').contains('thread')
+  test_sources += files('sanitize/thread/criterion.c')
 endif
 
 subdir('fuzz')

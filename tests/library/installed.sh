@@ -9,7 +9,7 @@ export PKG_CONFIG_ALLOW_SYSTEM_CFLAGS=1 PKG_CONFIG_ALLOW_SYSTEM_LIBS=1
 read -ra flags < <(pkg-config --cflags --libs weir)
 
 compile() {
-	cc -O1 -Wall -Wextra -Werror "$(found "$1.c")" -o "$1" "${flags[@]}"
+	${CC:-cc} -O1 -Wall -Wextra -Werror "$(found "$1.c")" -o "$1" "${flags[@]}"
 }
 
 check_library() {
@@ -19,7 +19,7 @@ check_library() {
 	diff <(sed -n 's/.* extern [^(]*\(weir_[a-z_]*\) (.*/\1/p' declared | sort) \
 		<(nm -D --defined-only "$(found libweir.so)" | awk '$2 != "A" { sub(/@.*/, ""); print $3 }' | sort)
 	printf '#include <weir.h>\nint main(int n, char **v) { return weir_main(n, v, nullptr); }' >main.cc
-	c++ -std=c++11 -pedantic -Wall -Wextra -Werror main.cc -o main "${flags[@]}"
+	${CXX:-c++} -std=c++11 -pedantic -Wall -Wextra -Werror main.cc -o main "${flags[@]}"
 	./main check "$(found demo.yaml)"
 }
 

@@ -117,7 +117,7 @@ an_outage_holds_the_source_back() {
 	local before
 	before=$(resident_kib)
 	sleep 1
-	[ $(($(resident_kib) - before)) -lt 4096 ]
+	memory_within $(($(resident_kib) - before)) 4096
 	start_postgres
 	before=$(sql 'SELECT count(*) FROM endless')
 	eventually answers "SELECT count(*) > $before FROM endless" t

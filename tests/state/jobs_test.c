@@ -18,7 +18,7 @@ Test(state_jobs, state_of_four_times_the_limit_stays_within_it) {
 		"  counts_are_right; leaves_no_working_folder\n"
 		"}\n"
 		"peak 2000 baseline; peak 170000 full; cat baseline full\n"
-		"[ $(($(cat full) - $(cat baseline))) -lt $((24 * 1024)) ]");
+		"memory_within $(($(cat full) - $(cat baseline))) $((24 * 1024))");
 }
 
 Test(state_jobs, kills_rescales_and_changes_of_backend_keep_counts_exact) {

@@ -40,5 +40,11 @@ says() {
 		return 1
 	}
 }
+
+# memory_within AMOUNT LIMIT: says nothing under a sanitizer, whose allocator holds on to what is freed.
+memory_within() {
+	[ -n "${SANITIZER:-}" ] || [ "$1" -lt "$2" ]
+}
+
 # shellcheck source=tests/support/cluster.sh
 source "${BASH_SOURCE[0]%/*}/cluster.sh"

@@ -1,0 +1,22 @@
+// Stands before DPDK's header, and puts in C11's terms what the ring leaves to the hardware.
+#pragma once
+#pragma GCC system_header
+
+#include <rte_pause.h>
+
+// A producer waits for the one before it with a relaxed load, and then releases the slots of both.
+// x86 and Armv8 make that cumulative; C11 does not.
+#define rte_wait_until_equal_32(at, value, order) \
+	rte_wait_until_equal_32(at, value, __ATOMIC_ACQUIRE)
+#include_next <rte_ring.h>
+#undef rte_wait_until_equal_32
+
+// DPDK reads the tails as volatile. They stay unordered here.
+static inline unsigned relaxed_ring_count(const struct rte_ring *ring) {
+	const uint32_t produced = __atomic_load_n(&ring->prod.tail, __ATOMIC_RELAXED);
+	const uint32_t consumed = __atomic_load_n(&ring->cons.tail, __ATOMIC_RELAXED);
+	return RTE_MIN((produced - consumed) & ring->mask, ring->capacity);
+}
+
+#define rte_ring_count(ring) relaxed_ring_count(ring)
+#define rte_ring_empty(ring) (relaxed_ring_count(ring) == 0)
