@@ -6,5 +6,6 @@
 
 #define PRIVATE_FOLDER_SIZE 32
 
-// Makes the folder if need be, and gives its path.
+// Makes the folder if need be, and gives its path, which is the same in every user namespace that
+// shares /tmp.
 int private_folder(char path[PRIVATE_FOLDER_SIZE], struct weir_error *error);

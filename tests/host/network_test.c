@@ -51,6 +51,29 @@ Test(network, dpdk_and_kernel_across_a_router) {
 		"cat results");
 }
 
+// The user is made up, so that no folder of a real one is touched.
+Test(network, commands_find_a_job_across_user_namespaces) {
+	if (shell("setpriv --reuid=65534 --regid=65534 --clear-groups unshare -r true").status != 0)
+		cr_skip_test("needs user namespaces for ordinary users");
+	expect_success(
+		"uid=$((3000000 + $$)); trap 'rm -rf /tmp/weir-$uid{,+1}' EXIT\n"
+		"user=\"setpriv --reuid=$uid --regid=$uid --clear-groups\"\n"
+		"cp \"$(command -v weir)\" .; chmod a+rx .\n"
+		"two_nodes 'device: memif' 'device: memif'; sed -i 's/records: 200000/rate: 100/' "
+		"job.yaml\n"
+		"runs_in() {\n"
+		"  $user unshare -r ./weir run job.yaml &\n"
+		"  for inside in 'unshare -r' '' 'unshare -r unshare -r' 'unshare --user'; do\n"
+		"    eventually $user $inside ./weir top job.yaml --once\n"
+		"  done\n"
+		"  test $(stat -c %%u:%%a $1) = $uid:700; $user ./weir stop job.yaml; exits 1 wait "
+	        "$!\n"
+		"  rm -r $1\n"
+		"}\n"
+		"runs_in /tmp/weir-$uid\n"
+		"mkdir -m 777 /tmp/weir-$uid; runs_in /tmp/weir-$uid+1; rmdir /tmp/weir-$uid");
+}
+
 Test(network, an_ordinary_user_runs_over_memif) {
 	expect_success("two_nodes 'device: memif' 'device: memif'; as_nobody weir run job.yaml");
 }
