@@ -68,12 +68,11 @@ section_ports() {
 		use_mtu "$each"
 		entrant 'TCP, veth' tcp_veth 1024
 		entrant 'weir, net_af_packet, veth' over_port af_packet 1024
-		# These two take no jumbo frames, and XDP needs root.
-		if [ "$mtu" -le 1500 ]; then
-			[ "$(id -u)" != 0 ] ||
-				entrant 'weir, net_af_xdp, veth' over_port af_xdp 1024
-			entrant 'weir, net_memif' over_port net_memif 1024
+		# XDP takes no jumbo frames, and needs root.
+		if [ "$mtu" -le 1500 ] && [ "$(id -u)" = 0 ]; then
+			entrant 'weir, net_af_xdp, veth' over_port af_xdp 1024
 		fi
+		entrant 'weir, net_memif' over_port net_memif 1024
 		race "1024 B, MTU $mtu"
 	done
 }

@@ -32,10 +32,10 @@ over_memif() {
 
 # over_port PORT RECORD_SIZE: from n0 to n1. Only `kernel` shares the kernel's addresses.
 over_port() {
-	local subnet=10.9.1 listens='' devices=("net_${1}0,iface=eth0"{,})
+	local subnet=10.9.1 devices=("net_${1}0,iface=eth0"{,})
 	case $1 in
 	kernel) subnet=10.9.0 devices=(kernel kernel) ;;
-	net_memif) listens=socket devices=("net_memif0,socket=$PWD/socket,socket-abstract=no,role="{client,server}) ;;
+	net_memif) devices=("net_memif0,socket=$PWD/socket,socket-abstract=no,role="{client,server}) ;;
 	esac
 	rm -f socket
 	echo nodes: >job.yaml
@@ -43,7 +43,7 @@ over_port() {
 		echo "- {name: n$i, address: $subnet.$((i + 1))/24, cpus: $(cpu $i), device: '${devices[i]}'}"
 	done >>job.yaml
 	stages
-	AWAIT=$listens weir_across --mtu "$mtu" "${weir_options[@]}" --record-size "$2"
+	weir_across --mtu "$mtu" "${weir_options[@]}" --record-size "$2"
 }
 
 # job_for SECONDS STAGE...: `weir run` over memif, rated by its second stage, start included.

@@ -7,7 +7,7 @@ seconds=${RUN_SECONDS:-0.4}
 rounds=${ROUNDS:-7}
 
 # The script runs again in a folder that is removed after it. Anyone may make test hosts inside a
-# user namespace. They keep their id there, as weir's private folder is named after it.
+# user namespace. They keep their id there, so that what needs the real root can tell.
 if [ -z "${RIG_FOLDER:-}" ]; then
 	RIG_FOLDER=$(mktemp -d)
 	trap 'rm -rf "$RIG_FOLDER"' EXIT
@@ -26,15 +26,13 @@ statistics() {
 	jq -rs -L "$root/bench" "include \"statistics\"; $1"
 }
 
-# weir_across [OPTION]...: `weir bench exchange` on the hosts of job.yaml, as JSON. The first node
-# starts once the others have made the file AWAIT, if that is set.
+# weir_across [OPTION]...: `weir bench exchange` on the hosts of job.yaml, as JSON.
 weir_across() {
 	local name others=()
 	for name in $(node_names | tail -n +2); do
 		start_on "$name" weir bench exchange job.yaml --node "$name" --seconds "$seconds" "$@"
 		others+=($!)
 	done
-	eventually test -e "${AWAIT:-.}"
 	on n0 weir bench exchange job.yaml --node n0 --seconds "$seconds" --json "$@"
 	wait "${others[@]}"
 }

@@ -52,6 +52,7 @@ sources += files(
   'ports/device.c',
   'ports/ethdev.c',
   'ports/ethdev_queue.c',
+  'ports/ethdev_trial.c',
   'ports/facts.c',
   'ports/kernel.c',
   'ports/kernel_receive.c',

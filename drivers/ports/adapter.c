@@ -1,6 +1,7 @@
 // A PCI NIC, or a virtual device that the job file spells out.
 #include "dataplane/base/log.h"
 #include "dataplane/base/units.h"
+#include "drivers/host/clock.h"
 #include "drivers/host/eal.h"
 #include "drivers/host/nic.h"
 #include "drivers/ports/steering.h"
@@ -13,6 +14,7 @@
 #define LINK_PERIOD_DOWN (50 * MILLISECOND)
 #define LINK_PERIOD_UP (500 * MILLISECOND)
 #define LINK_PATIENCE (2 * SECOND) // before saying that the node is waiting
+#define DIAL_PATIENCE SECOND       // for a link, from an other end that has picked up
 
 struct adapter {
 	struct ethdev ethdev;
@@ -20,6 +22,7 @@ struct adapter {
 	bool link_up;
 	bool said_down;
 	uint64_t due;
+	uint64_t dial_due; // NEVER unless the device dials
 	uint64_t down_since;
 };
 
@@ -45,6 +48,11 @@ static void report_link_up(const struct adapter *adapter) {
 			ethdev->info.driver_name, link.link_speed);
 }
 
+// The other end may not be there yet, may hang up as it is not ready, or may have started again.
+static void dial(struct adapter *adapter, uint64_t now) {
+	adapter->dial_due = ethdev_redial(&adapter->ethdev) ? now + DIAL_PATIENCE : now;
+}
+
 // Nothing waits for the link: the handshake is repeated until it passes or times out.
 static uint64_t maintain(struct device *device, uint64_t now) {
 	struct adapter *adapter = (struct adapter *)device;
@@ -62,6 +70,8 @@ static uint64_t maintain(struct device *device, uint64_t now) {
 		log_line(LOG_WARNING, "%s has no link", adapter->ethdev.name);
 		adapter->said_down = true;
 	}
+	if (!up && now >= adapter->dial_due)
+		dial(adapter, now);
 	adapter->link_up = up;
 	adapter->due = now + (up ? LINK_PERIOD_UP : LINK_PERIOD_DOWN);
 	return adapter->due;
@@ -128,7 +138,10 @@ open_adapter(struct adapter *adapter, const struct device_setup *setup, struct w
 	// Starting imposes DPDK's idea of promiscuous mode on the kernel's interface.
 	if (nic_is_promiscuous(nic_interface(node).text))
 		rte_eth_promiscuous_enable(ethdev->port_id);
-	const int code = rte_eth_dev_start(ethdev->port_id);
+	adapter->dial_due = NEVER;
+	if (options.dials)
+		dial(adapter, clock_now());
+	const int code = options.dials ? 0 : rte_eth_dev_start(ethdev->port_id);
 	if (code != 0)
 		return eal_fail(error, code, "cannot start %s", ethdev->name);
 	if (node->worker_count > 1)

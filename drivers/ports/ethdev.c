@@ -5,6 +5,8 @@
 #include "drivers/host/eal.h"
 #include "drivers/host/nic.h"
 
+#include <unistd.h>
+
 struct ethdev *ethdev_new(size_t size, const struct device_ops *ops, struct weir_error *error) {
 	struct ethdev *ethdev = aligned_alloc(RTE_CACHE_LINE_SIZE, size);
 	if (ethdev == NULL) {
@@ -13,6 +15,7 @@ struct ethdev *ethdev_new(size_t size, const struct device_ops *ops, struct weir
 	}
 	memset(ethdev, 0, size);
 	ethdev->device.ops = ops;
+	ethdev->trials.socket = -1;
 	return ethdev;
 }
 
@@ -140,11 +143,23 @@ int ethdev_open(
 			.port_id = ethdev->port_id,
 			.index = index,
 		};
-		ethdev_queue_init(queue, sharers > 1);
+		ethdev_queue_init(queue, sharers > 1 || options->dials);
 		ethdev->device.queues[i] =
 			ethernet_attach(ethdev->ethernet, i, &queue->nic, setup->tx_pools[i]);
 	}
-	return 0;
+	return options->tries_sizes ? ethdev_try_sizes(ethdev, error) : 0;
+}
+
+bool ethdev_redial(struct ethdev *ethdev) {
+	if (!ethdev->held) {
+		for (uint16_t i = 0; i < ethdev->pair_count; i++)
+			rte_spinlock_lock(&ethdev->pairs[i].lock);
+		rte_eth_dev_stop(ethdev->port_id);
+	}
+	ethdev->held = rte_eth_dev_start(ethdev->port_id) != 0;
+	for (uint16_t i = 0; i < ethdev->pair_count && !ethdev->held; i++)
+		rte_spinlock_unlock(&ethdev->pairs[i].lock);
+	return !ethdev->held;
 }
 
 void ethdev_close(struct ethdev *ethdev) {
@@ -153,6 +168,8 @@ void ethdev_close(struct ethdev *ethdev) {
 		rte_eth_dev_close(ethdev->port_id);
 		closed_device = ethdev->info.device;
 	}
+	if (ethdev->trials.socket >= 0)
+		close(ethdev->trials.socket);
 	ethernet_free(ethdev->ethernet);
 	free(ethdev);
 }

@@ -23,6 +23,15 @@ struct ethdev_queue {
 	struct ethdev_pair *pair;
 	uint16_t port_id;
 	uint16_t index;
+	// Only after ethdev_try_sizes.
+	uint16_t largest_sent;
+	uint16_t (*send_to_driver)(struct nic_queue *nic, struct rte_mbuf **frames, uint16_t count);
+};
+
+// Frames that went around the driver, and so are not in its counts.
+struct ethdev_trials {
+	int socket; // or -1
+	_Atomic uint64_t sent, refused;
 };
 
 struct ethdev_options {
@@ -30,7 +39,9 @@ struct ethdev_options {
 	uint16_t pairs;        // at most
 	uint32_t capacity;     // of an RX queue; 0 if that is its number of descriptors
 	bool point_to_point;
-	bool any_mtu; // the driver carries whatever fits its buffers, but claims 1500
+	bool any_mtu;     // the driver carries whatever fits its buffers, but claims 1500
+	bool tries_sizes; // see ethdev_try_sizes
+	bool dials;       // starting it makes one attempt to connect to its other end
 };
 
 struct ethdev {
@@ -38,7 +49,9 @@ struct ethdev {
 	const struct host_request *request;
 	struct ethernet *ethernet;
 	struct rte_eth_dev_info info;
+	struct ethdev_trials trials;
 	bool opened;
+	bool held;   // the workers are locked out
 	bool hashes; // RSS is on
 	uint16_t port_id;
 	uint16_t pair_count;
@@ -56,5 +69,10 @@ int ethdev_open(
 	const struct ethdev_options *options, struct weir_error *error);
 void ethdev_close(struct ethdev *ethdev);
 bool ethdev_link_is_up(const struct ethdev *ethdev);
+// Stops and starts a device that dials. Workers may be polling: they are kept off it until a start
+// succeeds. Returns whether this one did.
+bool ethdev_redial(struct ethdev *ethdev);
+// Keeps frames that the kernel's interface refuses for their size away from the driver.
+int ethdev_try_sizes(struct ethdev *ethdev, struct weir_error *error);
 // Chooses the burst functions.
 void ethdev_queue_init(struct ethdev_queue *queue, bool guarded);

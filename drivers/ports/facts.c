@@ -71,6 +71,8 @@ struct device_counts device_counts(const struct host *host) {
 	struct rte_eth_stats stats;
 	if (ethdev == NULL || rte_eth_stats_get(ethdev->port_id, &stats) != 0)
 		return (struct device_counts){0};
+	stats.opackets += ethdev->trials.sent;
+	stats.oerrors += ethdev->trials.refused;
 	return (struct device_counts){stats.opackets,  stats.oerrors,
 	                              stats.imissed,   stats.ierrors,
 	                              stats.rx_nombuf, count_pause_frames(ethdev->port_id)};

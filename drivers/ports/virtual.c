@@ -15,7 +15,8 @@
 #define XDP_HEADROOM 256
 #define XDP_ROOM_MIN 2048
 #define XDP_RING 2048
-#define VHOST_RING 256 // virtio-user's default
+#define MEMIF_BUFFER_MIN 2048 // the driver's default
+#define VHOST_RING 256        // virtio-user's default
 
 static void add_argument(struct virtual_arguments *arguments, const char *key, uint64_t value) {
 	const size_t used = strlen(arguments->text);
@@ -83,7 +84,7 @@ static int packet_options(
 			"device %s: leave out framesz and blocksz, which follow from network.mtu",
 			node->device);
 	options->capacity = number_of(arguments, "framecnt");
-	options->any_mtu = true;
+	options->any_mtu = options->tries_sizes = true;
 	return add_queues(arguments, "qpairs", node->worker_count, node, error);
 }
 
@@ -129,6 +130,28 @@ static int xdp_options(
 	return 0;
 }
 
+static int memif_options(
+	const struct host_request *request, struct ethdev_options *options,
+	struct virtual_arguments *arguments, struct weir_error *error) {
+	const struct node *node = &request->nodes[request->self];
+	const struct sysfs_text role = nic_argument(node->device, "role");
+	// A tester keeps ARP off memif, so that a counter at the other end sees only its frames.
+	options->point_to_point = request->tester_mac != NULL;
+	options->any_mtu = true;
+	options->dials = strcmp(role.text, "server") != 0 && strcmp(role.text, "master") != 0;
+	if (!options->dials)
+		return 0;
+	// The client makes the buffers of both ends. The driver can overrun its ring with a frame
+	// that spans several.
+	const uint32_t frame = request->mtu + ETHERNET_HEADER_MAX;
+	add_argument(arguments, "bsize", max_u64(MEMIF_BUFFER_MIN, rte_align32pow2(frame)));
+	if (number_of(arguments, "bsize") < frame)
+		return weir_reject(
+			error, "device %s: network.mtu needs a bsize of %u or more; leave it out",
+			node->device, frame);
+	return 0;
+}
+
 int virtual_options(
 	const struct device_setup *setup, struct ethdev_options *options,
 	struct virtual_arguments *arguments, struct weir_error *error) {
@@ -138,9 +161,9 @@ int virtual_options(
 			error, "device: longer than %zu characters", sizeof(arguments->text) / 2);
 	snprintf(arguments->text, sizeof(arguments->text), "%s", node->device);
 	options->arguments = arguments->text;
-	// A tester keeps ARP off memif, so that a counter at the other end sees only its frames.
-	options->point_to_point = nic_is(node, "net_null") ||
-		(nic_is(node, "net_memif") && setup->request->tester_mac != NULL);
+	options->point_to_point = nic_is(node, "net_null");
+	if (nic_is(node, "net_memif"))
+		return memif_options(setup->request, options, arguments, error);
 	if (nic_is(node, "net_vhost") || nic_is(node, "eth_vhost") || is_virtio_user(node)) {
 		options->capacity = VHOST_RING;
 		return add_queues(arguments, "queues", 1, node, error);

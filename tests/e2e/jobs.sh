@@ -93,6 +93,18 @@ a_narrow_path_is_named() {
 	says pairs '^n0 -> n1: reachable, .* largest packet 1300 bytes: MTU problem'
 }
 
+a_narrow_veth_is_named() {
+	cluster af_packet 2
+	stages 'name: make, op: generate, records: 1000' 'name: check, op: verify, from: make, exchange: hash'
+	on switch ip link set to-n0 mtu 1300
+	on switch ip link set to-n1 mtu 1300
+	start_nodes
+	nodes_exit 1
+	# A veth leaves room for a VLAN tag.
+	says n0.log 'MTU problem.* above 130[04] bytes'
+	says n1.log 'MTU problem.* above 130[04] bytes'
+}
+
 ping_checks_every_pair() {
 	local_job 3 'name: ignored, op: generate'
 	weir ping job.yaml --json |

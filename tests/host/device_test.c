@@ -41,6 +41,20 @@ Test(device, memif_serves_the_driver_of_dpdk) {
 		"timeout 20 port-probe job.yaml 1 2000 | grep echoed; kill $server; wait $server");
 }
 
+Test(device, net_memif_takes_jumbo_frames_and_waits_for_its_server) {
+	expect_success("wire=net_memif0,socket=$PWD/wire,socket-abstract=no\n"
+	               "two_nodes \"address: 10.0.0.1, device: '$wire', workers: 2\" \\\n"
+	               "  \"address: 10.0.0.2, device: '$wire,role=server,mac=02:00:00:00:00:02', "
+	               "workers: 2\"\n"
+	               "exits 2 port-probe job.yaml 0 0 network.mtu=9000 "
+	               "nodes.a.device=$wire,bsize=4096 2>why\n"
+	               "says why 'bsize of 9018 or more'\n"
+	               "port-probe job.yaml 0 -1000000000 network.mtu=9000 >client & client=$!\n"
+	               "eventually grep '^worker' client\n"
+	               "timeout 20 port-probe job.yaml 1 1000 network.mtu=9000 | grep echoed\n"
+	               "kill $client; wait $client");
+}
+
 Test(device, memif_keeps_the_last_frames_of_a_departed_peer) {
 	expect_success(
 		MEMIF
