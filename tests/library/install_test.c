@@ -25,3 +25,16 @@ Test(installed, has_manual_pages_and_completion) {
 Test(installed, builds_and_runs_the_examples) {
 	INSTALLED("check_threads; check_word_count; check_exactly_once");
 }
+
+// A test skips without its program, so nothing else would show that `./run test` lacks one.
+Test(installed, run_names_the_package_of_each_program_that_tests_need) {
+	need_program("dpkg-query");
+	expect_success(
+		"grep -rhoP 'need_program\\(\"\\K[\\w-]+' $SOURCE/tests | sort -u >programs\n"
+		"says programs '^tshark$'\n"
+		"sed 's,.*,*bin/&\\n*bin/&.openmpi,' programs | { xargs dpkg-query -S 2>/dev/null "
+		"|| true; } |\n"
+		"  cut -d: -f1 | sort -u >packages\n"
+		"says packages '^dpkg$'; tr -s '() \\t' '\\n' <$SOURCE/run >words\n"
+		"exits 1 grep -vxF -e dpkg -f words packages");
+}
