@@ -174,7 +174,7 @@ for name in "$@"; do
 	}
 done
 
-echo "Millions of records a second unless a row says otherwise; $rounds rounds, one worker at each end."
+echo "Millions of records a second unless a row says otherwise; one worker at each end; rounds: $rounds."
 have_flink || echo 'Flink is skipped: install a JDK, and set FLINK_HOME to an unpacked Flink 2.2 or install micromamba.'
 make_veth
 for name in "$@"; do

@@ -1,5 +1,7 @@
 #include "control/base/human.h"
 
+#include "dataplane/base/units.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -57,5 +59,13 @@ struct human human_exact(uint64_t count) {
 			*to++ = ',';
 		*to++ = digits[i];
 	}
+	return human;
+}
+
+struct human human_many(uint64_t count, const char *noun) {
+	struct human human;
+	snprintf(
+		human.text, sizeof(human.text), "%.26s %.19s%s", human_exact(count).text, noun,
+		plural(count));
 	return human;
 }

@@ -34,9 +34,13 @@ static int reject_flag(struct parser *parser, const char *word, struct nearest *
 	nearest_offer(nearest, "verbose");
 	if (command_takes_job(parser->arguments->command))
 		nearest_offer(nearest, "flink-conf");
+	const int size = (int)strcspn(word, "=");
+	if (nearest_guess(nearest) == NULL)
+		return weir_reject(
+			parser->error, "unknown option %.*s; --help lists them", size, word);
 	return weir_reject(
-		parser->error, "unknown option %.*s; did you mean --%s?", (int)strcspn(word, "="),
-		word, nearest->best);
+		parser->error, "unknown option %.*s; did you mean --%s?", size, word,
+		nearest->best);
 }
 
 static int read_flag(struct parser *parser, const char *word) {

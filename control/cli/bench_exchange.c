@@ -15,11 +15,11 @@ static void print_result(const json_t *result) {
 	printf("%s records, %s of payload\n",
 	       human_rate(number_at(result, "records_per_second")).text,
 	       human_bit_rate(number_at(result, "payload_gbps") * 1e9).text);
-	printf("%s, %s records, %s channels, MTU %d, %s; %s frames sent, %s resent\n",
-	       text_at(result, "pattern"), human_size(integer_at(result, "record_size")).text,
-	       human_exact(integer_at(result, "channels")).text, (int)integer_at(result, "mtu"),
-	       true_at(result, "encrypted") ? "AES-GCM" : "CRC32C",
-	       human_exact(integer_at(network, "frames_sent")).text,
+	printf("%s, %s records, %s, MTU %d, %s; %s sent, %s resent\n", text_at(result, "pattern"),
+	       human_size(integer_at(result, "record_size")).text,
+	       human_many(integer_at(result, "channels"), "channel").text,
+	       (int)integer_at(result, "mtu"), true_at(result, "encrypted") ? "AES-GCM" : "CRC32C",
+	       human_many(integer_at(network, "frames_sent"), "frame").text,
 	       human_exact(integer_at(network, "frames_resent")).text);
 	if (number_at(result, "cycles_per_frame") > 0)
 		printf("%s frames, %.0f sender's cycles each\n",

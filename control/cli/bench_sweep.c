@@ -93,8 +93,9 @@ static int print_plan(const struct session *session, struct weir_error *error) {
 		"{si sf sI so}", "runs", cells * sweep->repeats, "seconds", seconds, "memory_bytes",
 		(json_int_t)session->memory, "cells", listed);
 	if (!as_json)
-		printf("%u cells, %u runs: about %s, and up to %s on a node\n", cells,
-		       cells * sweep->repeats, human_duration((uint64_t)(seconds * SECOND)).text,
+		printf("%s, %s: about %s, and up to %s on a node\n", human_many(cells, "cell").text,
+		       human_many((uint64_t)cells * sweep->repeats, "run").text,
+		       human_duration((uint64_t)(seconds * SECOND)).text,
 		       human_size(session->memory).text);
 	const int result = as_json ? console_print_json(json_incref(plan), error) : 0;
 	json_decref(plan);
@@ -148,8 +149,8 @@ static int run_rounds(struct session *session, struct weir_error *error) {
 	uint32_t cells[SWEEP_CELLS_MAX], done = 0;
 	if (resumed > 0)
 		log_line(
-			LOG_NOTE, "resuming %s, which holds %u runs", session->journal.folder,
-			resumed);
+			LOG_NOTE, "resuming %s, which holds %s", session->journal.folder,
+			human_many(resumed, "run").text);
 	for (uint32_t round = 0; round < sweep->repeats; round++) {
 		sweep_shuffle(sweep, round, cells);
 		for (const uint32_t *cell = cells;
@@ -176,7 +177,8 @@ static int run_rounds(struct session *session, struct weir_error *error) {
 static int publish(struct session *session, struct weir_error *error) {
 	const struct arguments *arguments = session->arguments;
 	const struct journal *journal = &session->journal;
-	json_t *report = report_new(&session->sweep, journal->runs, session->errors);
+	json_t *report =
+		report_new(&session->sweep, journal->runs, session->errors, session->impossible);
 	const bool passed = session->baseline == NULL ||
 		baseline_compare(report, session->baseline, flag_number(arguments, "tolerance"));
 	(flag_integer(arguments, "json")          ? report_write_json

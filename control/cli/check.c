@@ -85,8 +85,8 @@ static void print_stages(const struct job *job) {
 	puts("stages");
 	for (const struct weir_stage *stage = job->stages; stage < job->stages + job->stage_count;
 	     stage++) {
-		printf("  %s: %s, %u task%s", ESCAPED(stage->info.name), stage->info.op->name,
-		       stage->info.parallelism, stage->info.parallelism == 1 ? "" : "s");
+		printf("  %s: %s, %s", ESCAPED(stage->info.name), stage->info.op->name,
+		       human_many(stage->info.parallelism, "task").text);
 		for (uint32_t i = 0; i < stage->info.input_count; i++)
 			printf(", %s from %s", exchange_names[stage->info.inputs[i].exchange],
 			       ESCAPED(stage->info.inputs[i].stage->info.name));
@@ -104,11 +104,10 @@ static void print_worker(size_t index, const json_t *worker) {
 			end++;
 		printf("%s %s x%zu", first > 0 ? "," : "", ESCAPED(stage), end - first);
 	}
-	printf("%s; %s channels in, %s out; %s buffers\n",
-	       json_array_size(tasks) == 0 ? " no tasks" : "",
-	       human_exact(integer_at(worker, "input_channels")).text,
+	printf("%s; %s in, %s out; %s\n", json_array_size(tasks) == 0 ? " no tasks" : "",
+	       human_many(integer_at(worker, "input_channels"), "channel").text,
 	       human_exact(integer_at(worker, "output_channels")).text,
-	       human_exact(integer_at(worker, "buffers")).text);
+	       human_many(integer_at(worker, "buffers"), "buffer").text);
 }
 
 static void print_setting(const struct setting *setting, const json_t *value) {

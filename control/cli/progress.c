@@ -54,9 +54,10 @@ uint64_t progress_update(struct progress *progress, const struct member *member)
 		return due;
 	uint64_t records = records_read(member);
 	uint64_t duration = summary_duration(member);
-	char line[128];
+	char line[192];
 	snprintf(
-		line, sizeof(line), "%s records, %s, %s", human_count((double)records).text,
+		line, sizeof(line), "%s record%s, %s, %s", human_count((double)records).text,
+		plural(records),
 		human_rate(per_second(
 				   records - min_u64(records, progress->records),
 				   duration - min_u64(duration, progress->duration)))
@@ -80,13 +81,13 @@ void progress_report(const struct progress *progress, const struct member *membe
 	// The count includes what earlier processes read, and the duration does not.
 	if (member->run.restored != 0)
 		log_line(
-			LOG_NOTE,
-			"finished: %s records in all, having gone on from checkpoint %" PRIu64,
-			human_exact(records_read(member)).text, member->run.restored);
+			LOG_NOTE, "finished: %s in all, having gone on from checkpoint %" PRIu64,
+			human_many(records_read(member), "record").text, member->run.restored);
 	else
 		log_line(
-			LOG_NOTE, "finished: %s records in %s, %s",
-			human_exact(records_read(member)).text, human_duration(duration).text,
+			LOG_NOTE, "finished: %s in %s, %s",
+			human_many(records_read(member), "record").text,
+			human_duration(duration).text,
 			human_rate(per_second(records_read(member), duration)).text);
 	// A job that was over before the first sample has no buffer use to speak of.
 	for (uint32_t stage = 0; progress->shown_at != 0 && stage < job->stage_count; stage++) {
@@ -95,9 +96,11 @@ void progress_report(const struct progress *progress, const struct member *membe
 		char output[64] = "";
 		if (use->total[USE_EXCLUSIVE] > 0)
 			snprintf(
-				input, sizeof(input),
-				"; %s input channels, exclusive %.0f%%, floating %.0f%%",
-				human_exact(summary_stage_total(member, stage, "channels")).text,
+				input, sizeof(input), "; %s, exclusive %.0f%%, floating %.0f%%",
+				human_many(
+					summary_stage_total(member, stage, "channels"),
+					"input channel")
+					.text,
 				percent(use, USE_EXCLUSIVE), percent(use, USE_FLOATING));
 		if (use->total[USE_OUTPUT] > 0)
 			snprintf(

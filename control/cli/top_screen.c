@@ -172,11 +172,12 @@ static void draw_title(const struct top_canvas *canvas, const json_t *view) {
 	const json_t *entries = json_object_get(view, "checkpoints");
 	char line[LINE_SIZE];
 	snprintf(
-		line, sizeof(line), "%s: %s for %s, %s tasks, %s channels, %" PRIu64 " restarts",
-		text_at(view, "name"), text_at(view, "status"),
+		line, sizeof(line), "%s: %s for %s, %s, %s, %s", text_at(view, "name"),
+		text_at(view, "status"),
 		human_duration((uint64_t)(number_at(view, "seconds") * SECOND)).text,
-		human_exact(integer_at(view, "task_count")).text,
-		human_exact(integer_at(view, "channel_count")).text, integer_at(view, "restarts"));
+		human_many(integer_at(view, "task_count"), "task").text,
+		human_many(integer_at(view, "channel_count"), "channel").text,
+		human_many(integer_at(view, "restarts"), "restart").text);
 	canvas->line(TOP_TITLE, ESCAPED(line));
 	if (!true_at(view, "checkpointing"))
 		return;

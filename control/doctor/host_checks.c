@@ -1,5 +1,6 @@
 #include "control/base/human.h"
 #include "control/doctor/checks.h"
+#include "dataplane/base/units.h"
 #include "drivers/host/rights.h"
 #include "drivers/ports/kernel.h"
 
@@ -28,8 +29,8 @@ void check_governor(struct checkup *checkup, const cpu_set_t *cpus) {
 	}
 	checkup_add(
 		checkup, VERDICT_WARNING, "governor",
-		"%s on %d of %d CPUs, which slows a worker that has been idle", example.text, slow,
-		known);
+		"%s on %d of %d CPU%s, which slows a worker that has been idle", example.text, slow,
+		known, plural(known));
 	checkup_fix(
 		checkup,
 		"echo performance | sudo tee "

@@ -10,7 +10,7 @@
 #include <string.h>
 
 int reject_unknown(struct weir_error *error, const char *what, const struct nearest *nearest) {
-	if (nearest->best == NULL)
+	if (nearest_guess(nearest) == NULL)
 		return weir_reject(error, "unknown %s \"%.256s\"", what, nearest->typed);
 	return weir_reject(
 		error, "unknown %s \"%.256s\"; did you mean \"%s\"?", what, nearest->typed,
@@ -55,9 +55,12 @@ parse_choice(const char *const *choices, struct option_value *value, struct weir
 		nearest_offer(&nearest, choices[i]);
 	}
 	char list[256];
+	choices_list(list, sizeof(list), choices);
+	if (nearest_guess(&nearest) == NULL)
+		return weir_reject(error, "\"%.256s\" is not %s", value->text, list);
 	return weir_reject(
-		error, "\"%.256s\" is not %s; did you mean \"%s\"?", value->text,
-		choices_list(list, sizeof(list), choices), nearest.best);
+		error, "\"%.256s\" is not %s; did you mean \"%s\"?", value->text, list,
+		nearest.best);
 }
 
 static int parse_boolean(struct option_value *value, struct weir_error *error) {

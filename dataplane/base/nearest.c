@@ -3,9 +3,10 @@
 #include "dataplane/base/units.h"
 
 #include <ctype.h>
+#include <stdbool.h>
 #include <string.h>
 
-enum { COMPARED_MAX = 128 };
+enum { COMPARED_MAX = 128, PART_MIN = 3 };
 
 // Edits, counting a swap of neighbours as one and ignoring letter case.
 static size_t edit_distance(const char *a, const char *b) {
@@ -35,4 +36,17 @@ void nearest_offer(struct nearest *nearest, const char *name) {
 		nearest->best = name;
 		nearest->distance = distance;
 	}
+}
+
+static bool holds(const char *whole, const char *part) {
+	return strlen(part) >= PART_MIN && strcasestr(whole, part) != NULL;
+}
+
+const char *nearest_guess(const struct nearest *nearest) {
+	const char *typed = nearest->typed, *best = nearest->best;
+	if (best == NULL)
+		return NULL;
+	// Rounding allows a name of two letters one slip, and a name of one letter none.
+	size_t slips = (max_u64(strlen(typed), strlen(best)) + 1) / 3;
+	return nearest->distance <= slips || holds(typed, best) || holds(best, typed) ? best : NULL;
 }

@@ -22,6 +22,11 @@ static inline uint64_t max_u64(uint64_t a, uint64_t b) {
 	return a > b ? a : b;
 }
 
+// The ending of a noun that follows this count.
+static inline const char *plural(uint64_t count) {
+	return count == 1 ? "" : "s";
+}
+
 static inline uint64_t clamp_u64(uint64_t value, uint64_t low, uint64_t high) {
 	return min_u64(max_u64(value, low), high);
 }

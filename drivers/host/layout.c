@@ -1,6 +1,7 @@
 #include "drivers/host/layout.h"
 
 #include "dataplane/base/error.h"
+#include "dataplane/base/units.h"
 
 #include <stdarg.h>
 
@@ -189,17 +190,19 @@ static void note_costs(struct layout *layout, const struct machine *machine) {
 	const uint32_t count = layout->worker_count;
 	if (on_shared_cpu > 0)
 		note(layout, "%u workers take turns on %u CPU%s", count, count - on_shared_cpu,
-		     count - on_shared_cpu == 1 ? "" : "s");
+		     plural(count - on_shared_cpu));
 	else if (on_shared_core > 0)
-		note(layout, "%u workers share %u cores by SMT", count, count - on_shared_core);
+		note(layout, "%u workers share %u core%s by SMT", count, count - on_shared_core,
+		     plural(count - on_shared_core));
 	if (off_nic > 0)
-		note(layout, "%u of %u workers are away from the NIC's NUMA node, %d", off_nic,
-		     count, layout->nic_node);
+		note(layout, "%u of %u worker%s %s away from the NIC's NUMA node, %d", off_nic,
+		     count, plural(count), off_nic == 1 ? "is" : "are", layout->nic_node);
 	if (off_pool > 0)
-		note(layout, "%u of %u workers have a pool on another NUMA node", off_pool, count);
+		note(layout, "a pool is on another NUMA node for %u of %u worker%s", off_pool,
+		     count, plural(count));
 	if (off_state > 0)
-		note(layout, "%u of %u workers have their state on another NUMA node", off_state,
-		     count);
+		note(layout, "state is on another NUMA node for %u of %u worker%s", off_state,
+		     count, plural(count));
 }
 
 int layout_plan(

@@ -120,7 +120,7 @@ static void arrange_steering(struct adapter *adapter, uint32_t workers) {
 		ethdev->queues[i].nic.steer = steer_by_rss;
 	log_line(
 		LOG_NOTE, "%s: %u workers on %u queue%s, steered by %s", ethdev->name, workers,
-		ethdev->pair_count, ethdev->pair_count == 1 ? "" : "s", names[steering]);
+		ethdev->pair_count, plural(ethdev->pair_count), names[steering]);
 }
 
 static int

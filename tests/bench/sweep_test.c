@@ -76,6 +76,8 @@ Test(sweep, users_text_stays_text) {
 		"canned_runs 5\n"
 		"exits 2 weir bench sweep s.yaml --launcher ./canned; [ ! -e commands.txt ]\n"
 		"weir bench sweep s.yaml --launcher ./canned --skip-impossible >table.txt 2>&1\n"
+		"says table.txt ' skipped *$'; exits 1 grep failed table.txt "
+		"s.results/report.html\n"
 		"says table.txt '^name: not compared \\(p = 1\\)$'\n"
 		"says s.results/results.csv \"^\\\"'=1\\+1\\\",\"\n"
 		"says s.results/results.csv '^\"<script>\"\"\",'\n"
@@ -88,6 +90,7 @@ Test(sweep, mistakes_are_named_before_anything_runs) {
 	static const char *const cases[][2] = {
 		{"", "with a \"matrix\""},
 		{"matrx: {network.mtu: [1500]}", "did you mean \"matrix\""},
+		{"banana: {network.mtu: [1500]}", "\"banana\"\n"},
 		{"matrix: {network.mtu: 1500}", "s.yaml:1: network.mtu needs a list"},
 		{"matrix: {network.mut: [1500]}", "did you mean \"network.mtu\""},
 		{"matrix: {--json: [true]}", "cannot set --json"},

@@ -46,6 +46,7 @@ Test(arguments, mistakes) {
 	cr_assert_str_eq(parse("--json"), "JOB is missing; usage: weir try it JOB [DIR]");
 	cr_assert(strstr(parse("a", "b", "c"), "unexpected argument \"c\""));
 	cr_assert_str_eq(parse("a", "--jsno=1"), "unknown option --jsno; did you mean --json?");
+	cr_assert_str_eq(parse("a", "--banana"), "unknown option --banana; --help lists them");
 	cr_assert_str_eq(parse("a", "-json"), "unknown option -json; did you mean --json?");
 	cr_assert_str_eq(parse("a", "--node", "--json"), "--node needs a value");
 	cr_assert_str_eq(parse("a", "-D"), "-D needs a value");

@@ -139,3 +139,12 @@ Test(launch, children_die_with_the_parent) {
 			UNTIL_READY "kill -KILL $PPID") == -SIGKILL);
 	expect_success("flock --wait 5 lock true");
 }
+
+Test(launch, one_of_a_thing_is_not_a_plural) {
+	expect_success(
+		"two_nodes 'device: memif' 'device: memif'\n"
+		"for command in check run; do weir $command job.yaml -D stages.make.records=1; "
+		"done "
+		">said 2>&1\n"
+		"says said 'finished: 1 record in'; exits 1 grep -E ' 1 [a-z]{2,}s\\b' said");
+}

@@ -39,5 +39,7 @@ Test(text, figures_have_three_digits) {
 	cr_assert_str_eq(human_count(999999).text, "1 M");
 	cr_assert_str_eq(human_rate(12345678).text, "12.3 M/s");
 	cr_assert_str_eq(human_bit_rate(97.14e9).text, "97.1 Gb/s");
+	cr_assert_str_eq(human_many(1, "record").text, "1 record");
+	cr_assert_str_eq(human_many(1001, "record").text, "1,001 records");
 	cr_assert_str_eq(human_exact(UINT64_MAX).text, "18,446,744,073,709,551,615");
 }

@@ -230,7 +230,7 @@ mpirun_starts_a_node_for_each_rank() {
 check_shows_the_plan() {
 	verified_pair memif
 	weir check job.yaml >plan
-	says plan 'worker 0: check x1; 1 channels in'
+	says plan 'worker 0: check x1; 1 channel in'
 	weir check job.yaml --json | jq -e '.settings["buffers.exclusive"] == 2 and .nodes[1].memory_bytes < 256 * 1024 * 1024'
 	exits 2 weir check job.yaml -D buffers.memory=1mb 2>why
 	says why 'buffers.memory is [0-9]+ bytes short'

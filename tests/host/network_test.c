@@ -67,7 +67,7 @@ Test(network, commands_find_a_job_across_user_namespaces) {
 		"    eventually $user $inside ./weir top job.yaml --once\n"
 		"  done\n"
 		"  test $(stat -c %%u:%%a $1) = $uid:700; $user ./weir stop job.yaml; exits 1 wait "
-	        "$!\n"
+		"$!\n"
 		"  rm -r $1\n"
 		"}\n"
 		"runs_in /tmp/weir-$uid\n"

@@ -213,13 +213,16 @@ static void attach_rigs(json_t *report) {
 	json_object_set_new(report, "rig", first != NULL ? json_incref(first) : json_array());
 }
 
-json_t *report_new(const struct sweep *sweep, json_t *const *runs, const json_t *errors) {
+json_t *report_new(
+	const struct sweep *sweep, json_t *const *runs, const json_t *errors, const bool *skipped) {
 	json_t *cells = json_array(), *report = sweep_identity(sweep);
 	size_t done = 0;
 	for (uint32_t index = 0; index < sweep->cell_count; index++) {
 		json_t *cell = describe_cell(sweep, index, runs + (size_t)index * sweep->repeats);
 		if (json_is_string(json_array_get(errors, index)))
 			json_object_set(cell, "error", json_array_get(errors, index));
+		if (skipped[index])
+			json_object_set_new(cell, "skipped", json_true());
 		done += json_array_size(json_object_get(cell, "values"));
 		json_array_append_new(cells, cell);
 	}

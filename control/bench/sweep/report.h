@@ -9,8 +9,10 @@
 // The chance of reporting any difference in a sweep of keys that change nothing.
 #define FALSE_ALARM_CHANCE 0.01
 
-// report.c. `runs` is as in struct journal, and `errors` has a text or a null for each cell.
-json_t *report_new(const struct sweep *sweep, json_t *const *runs, const json_t *errors);
+// report.c. `runs` is as in struct journal, `errors` has a text or a null for each cell, and
+// `skipped` marks the cells that were left out as impossible.
+json_t *report_new(
+	const struct sweep *sweep, json_t *const *runs, const json_t *errors, const bool *skipped);
 
 // baseline.c: reads an earlier report, and refuses one that cannot be compared with this sweep.
 json_t *baseline_read(const char *path, const struct sweep *sweep, struct weir_error *error);

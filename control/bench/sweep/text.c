@@ -66,6 +66,7 @@ static json_t *cell_row(const json_t *report, const json_t *cell) {
 		add_text(
 			row,
 			runs > 0                                         ? text_at(cell, "verdict")
+				: true_at(cell, "skipped")               ? "skipped"
 				: json_object_get(cell, "error") != NULL ? "failed"
 									 : "not run");
 	const json_t *baseline = json_object_get(cell, "baseline");

@@ -1,6 +1,6 @@
 // The checkpoint history, and one checkpoint's tasks on a timeline.
 import { byId, html, meter, pill, show, table } from "./dom.js";
-import { exact, milliseconds, placeName, size } from "./format.js";
+import { exact, many, milliseconds, placeName, size } from "./format.js";
 
 const TASKS_SHOWN = 64;
 const TONES = { COMPLETED: "good", IN_PROGRESS: "warn", FAILED: "bad" };
@@ -70,7 +70,7 @@ function drawTasks(job, entry) {
 		},
 	];
 	const note = entry.tasks === undefined ? "Its tasks' figures are no longer kept."
-		: `The ${rows.length} slowest of ${exact(all.length)} tasks.`;
+		: `The ${rows.length} slowest of ${many(all.length, "task")}.`;
 	return [
 		rows.length > 0 ? html("div", { class: "scroll" }, table(columns, rows, {})) : null,
 		entry.tasks === undefined || rows.length < all.length ? html("p", { class: "note" }, note) : null,
@@ -81,7 +81,7 @@ function drawTasks(job, entry) {
 function drawDetail(job, entry) {
 	const facts = [
 		entry.purpose, entry.unaligned ? "unaligned" : "aligned", milliseconds(timeOf(entry)),
-		`${exact(entry.acknowledged)} of ${exact(entry.task_count)} tasks`,
+		`${exact(entry.acknowledged)} of ${many(entry.task_count, "task")}`,
 		`state ${size(entry.state_bytes)}`, `written ${size(entry.written_bytes)}`,
 		`in flight ${size(entry.in_flight_bytes)}`,
 	];

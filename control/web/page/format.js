@@ -14,6 +14,8 @@ export const count = (value) => scaled(value, 1000, ["", " k", " M", " G", " T"]
 export const rate = (value) => `${count(value)}/s`;
 /** @param {number} value */
 export const exact = (value) => value.toLocaleString("en");
+/** @param {number} value @param {string} noun */
+export const many = (value, noun) => `${exact(value)} ${noun}${value === 1 ? "" : "s"}`;
 /** @param {number} bytes */
 export const size = (bytes) => scaled(bytes, 1024, [" B", " KiB", " MiB", " GiB", " TiB"]);
 /** @param {number} share */

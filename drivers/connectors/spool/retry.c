@@ -17,7 +17,9 @@ int retry_pause(
 	if (!reached && info->run->epoch == 1 && !weir_option_given(info->stage, "max-retries"))
 		limit = RETRIES_UNREACHED;
 	if (*failures >= limit)
-		return error_prefix(error, "gave up after %u retries (max-retries)", *failures);
+		return error_prefix(
+			error, "gave up after %u %s (max-retries)", *failures,
+			*failures == 1 ? "retry" : "retries");
 	// The first failure is most often a connection that was closed while idle.
 	log_line(
 		*failures % FAILURES_PER_WARNING == 1 ? LOG_WARNING : LOG_DETAIL,

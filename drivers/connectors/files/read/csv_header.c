@@ -2,6 +2,7 @@
 
 #include "dataplane/base/error.h"
 #include "dataplane/base/nearest.h"
+#include "dataplane/base/units.h"
 #include "dataplane/format/text.h"
 #include "drivers/connectors/files/read/csv_sniff.h"
 
@@ -168,7 +169,9 @@ int csv_header_align(
 				EXCERPT(text_of(header->names[i])));
 	}
 	if (header->count != first->count)
-		return weir_reject(error, "%u columns for %u", header->count, first->count);
+		return weir_reject(
+			error, "%u column%s for %u", header->count, plural(header->count),
+			first->count);
 	return 0;
 }
 

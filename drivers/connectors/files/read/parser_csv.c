@@ -1,4 +1,5 @@
 #include "dataplane/base/error.h"
+#include "dataplane/base/units.h"
 #include "dataplane/format/csv.h"
 #include "dataplane/format/text.h"
 #include "drivers/connectors/files/read/parser.h"
@@ -17,7 +18,7 @@ static enum parsed refuse_count(const struct parser *parser) {
 	uint32_t wanted = parser->header->count;
 	weir_fail(
 		parser->error, "the row has %u field%s, but the header on line %lu has %u", found,
-		found == 1 ? "" : "s", (unsigned long)parser->header->line, wanted);
+		plural(found), (unsigned long)parser->header->line, wanted);
 	return in_column(parser, found < wanted ? found : wanted);
 }
 
