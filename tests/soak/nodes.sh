@@ -16,8 +16,15 @@ growth_max_kib=$((warm_up >= 600 ? 1024 : 2560))
 steady_rate=500 large_rate=20 slow_rate=500
 PATH=$PATH:/usr/sbin:/sbin
 
-fail() {
-	echo "soak: $*; the logs and samples are in $PWD" >&2
+faults=0
+fault() {
+	echo "soak: $*" >&2
+	faults=$((faults + 1))
+}
+
+stop_at_faults() {
+	[ $faults -gt 0 ] || return 0
+	echo "soak: failed; the logs and samples are in $PWD" >&2
 	exit 1
 }
 
@@ -84,9 +91,9 @@ check_node() {
 	before=$(floor "$1" 2 "${early[@]}") after=$(floor "$1" 2 "${late[@]}")
 	open_before=$(floor "$1" 3 "${early[@]}") open_after=$(floor "$1" 3 "${late[@]}")
 	echo "$1: $before KiB and $open_before descriptors after the warm-up, $after KiB and $open_after at the end"
-	[ $((after - before)) -le $growth_max_kib ] || fail "the memory of $1 grew by $((after - before)) KiB"
-	[ "$open_after" -le "$open_before" ] || fail "$1 leaks descriptors"
-	grep -q 'every mbuf is back' "$1.log" || fail "$1 has not accounted for its mbufs: $(grep mbuf "$1.log")"
+	[ $((after - before)) -le $growth_max_kib ] || fault "the memory of $1 grew by $((after - before)) KiB"
+	[ "$open_after" -le "$open_before" ] || fault "$1 leaks descriptors"
+	grep -q 'every mbuf is back' "$1.log" || fault "$1 has not accounted for its mbufs: $(grep mbuf "$1.log")"
 }
 
 check_job() {
@@ -97,9 +104,9 @@ check_job() {
 	records=$(((steady_rate + large_rate + slow_rate) * seconds))
 	echo "$records records verified, $resent frames resent, $checkpoints checkpoints," \
 		"$held task-seconds of backpressure"
-	((resent > 0 && held > seconds / 2 && checkpoints > seconds)) || fail 'the run was too easy'
+	((resent > 0 && held > seconds / 2 && checkpoints > seconds)) || fault 'the run was too easy'
 	# A later rollback would free whatever had leaked.
-	[ "$(figure job_restarts_total)" = 1 ] || fail 'the job did not roll back exactly once'
+	[ "$(figure job_restarts_total)" = 1 ] || fault 'the job did not roll back exactly once'
 }
 
 cd "$(mktemp -d /tmp/weir-soak-XXXXXX)" || exit
@@ -115,12 +122,15 @@ start n2
 
 round=0
 while sample; do
-	[ $SECONDS -le $((2 * seconds + 30)) ] || fail 'the job does not end'
+	[ $SECONDS -le $((2 * seconds + 30)) ] || fault 'the job does not end'
+	stop_at_faults
 	[ $SECONDS -ge $((seconds - 1)) ] || [ $SECONDS -lt $((2 * round)) ] || disturb $((round++))
 	sleep 0.5
 done
-nodes_exit 0 || fail 'a node failed'
+nodes_exit 0 || fault 'a node failed'
+stop_at_faults
 check_job
 for name in $(node_names); do check_node "$name"; done
+stop_at_faults
 echo 'soak: passed; every mbuf came back'
 rm -r "$PWD"
