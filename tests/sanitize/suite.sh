@@ -25,6 +25,9 @@ export CXX=${CC/clang/clang++}
 # The servers that `./run test` has unpacked.
 PATH=$PATH:$PWD/build:$PWD/build/seaweedfs/bin
 
+# The simulator has one thread. A filter among the arguments takes the place of this one.
+[ "$kind" = address ] || set -- --filter '!(barrier|chaos|combine|flow|link|planted|verify|windows)/*' "$@"
+
 status=0
 "build-$kind/tests/weir-tests" --jobs 1 "$@" || status=$?
 mapfile -t reports < <(find "$folder" -name 'report.*' -size +0)

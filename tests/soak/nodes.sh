@@ -31,7 +31,7 @@ stop_at_faults() {
 # Two streams run at set rates, one of them with records of many frames and the other also into
 # keyed state. The third is held back by its consumer all along.
 write_job() {
-	cluster "${DEVICE:-kernel}" 3
+	cluster kernel 3
 	stages \
 		"name: steady, op: generate, rate: $steady_rate, records: $((steady_rate * seconds)), parallelism: 1" \
 		"name: large, op: generate, rate: $large_rate, records: $((large_rate * seconds)), record-size: 200000" \
