@@ -22,11 +22,19 @@ struct copier {
 	_Alignas(RTE_CACHE_LINE_SIZE) uint8_t run[17 * KIB];
 };
 
-static inline void copy_between_cores(void *to, const void *from, size_t size) {
+static inline void copy_to_peer(void *to, const void *from, size_t size) {
 	if (size < COPIER_STRING_MIN)
 		memcpy(to, from, size);
 	else
 		__asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
+}
+
+// Loads need no such help, and those of one small frame overlap the next one's.
+static inline void copy_from_peer(void *to, const void *from, size_t size) {
+	if (size <= COPIER_BUFFER_MAX)
+		memcpy(to, from, size);
+	else
+		copy_to_peer(to, from, size);
 }
 
 // The run lies as its buffers do, relative to cache lines.
@@ -38,7 +46,7 @@ static inline uint8_t *copier_place(struct copier *copier, const uint8_t *buffer
 // Completes all the copies that have been added.
 static inline void copier_finish(struct copier *copier) {
 	if (copier->next != NULL)
-		copy_between_cores(
+		copy_to_peer(
 			copier->start, copier_place(copier, copier->start), copier->size);
 	copier->next = NULL;
 }
@@ -48,7 +56,7 @@ static inline void copier_finish(struct copier *copier) {
 static inline void
 copier_add(struct copier *copier, uint8_t *buffer, size_t room, const void *frame, size_t size) {
 	if (room > COPIER_BUFFER_MAX || size < COPIER_STRING_MIN) {
-		copy_between_cores(buffer, frame, size);
+		copy_to_peer(buffer, frame, size);
 		return;
 	}
 	if (buffer != copier->next ||

@@ -75,7 +75,7 @@ static uint16_t receive(struct nic_queue *nic, struct rte_mbuf **frames, uint16_
 			slot = (struct memif_slot){0};
 		frames[i]->data_off -= -slot.offset % RTE_CACHE_LINE_SIZE;
 		frames[i]->pkt_len = frames[i]->data_len = slot.length;
-		copy_between_cores(
+		copy_from_peer(
 			rte_pktmbuf_mtod(frames[i], void *), session->region + slot.offset,
 			slot.length);
 		if (!session->shape.server)
