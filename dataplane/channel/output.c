@@ -1,7 +1,11 @@
 #include "dataplane/channel/output.h"
 
+#include "dataplane/base/cpu.h"
 #include "dataplane/base/units.h"
 #include "dataplane/worker/worker.h"
+
+#define FETCH_AHEAD 4
+#define FETCH_BYTES (sizeof(struct rte_mbuf) + PORT_MBUF_PRIVATE + DATAGRAM_OFFSET + WIRE_DATA_OVERHEAD + 1)
 
 void output_channel_init(
 	struct output_channel *channel, struct link *link, uint32_t peer_index, uint32_t credits,
@@ -85,6 +89,16 @@ void output_seal(struct output_channel *channel) {
 	release(channel);
 }
 
+// The pool hands out its cache from the top, and small frames are opened faster than memory answers.
+static void fetch_coming_frame(struct rte_mempool *pool) {
+	const struct rte_mempool_cache *cache = rte_mempool_default_cache(pool, rte_lcore_id());
+	if (cache == NULL || cache->len < FETCH_AHEAD)
+		return;
+	const char *mbuf = cache->objs[cache->len - FETCH_AHEAD];
+	for (size_t at = 0; at < FETCH_BYTES; at += RTE_CACHE_LINE_SIZE)
+		cpu_fetch_to_write(mbuf + at);
+}
+
 bool output_renew(struct output *output, uint32_t index, struct wire_shape shape, uint32_t size) {
 	if (output->renew != NULL)
 		return output->renew(output, index, shape);
@@ -98,6 +112,7 @@ bool output_renew(struct output *output, uint32_t index, struct wire_shape shape
 		output->refused = channel;
 		return false;
 	}
+	fetch_coming_frame(hub->config.pool);
 	output->shared += channel->held++ > 0;
 	counter_add(&output->frames_held, 1);
 

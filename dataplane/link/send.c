@@ -27,15 +27,20 @@ struct rte_mbuf *link_new_datagram(struct link *link, enum wire_type type) {
 	return mbuf;
 }
 
-// Numbers the datagram and, unless it stays in the node, protects it.
-static uint64_t seal(struct link *link, struct rte_mbuf *mbuf, uint32_t size) {
+// Completes the header, for a body of this size. Returns the packet's number.
+static uint64_t number(struct link *link, struct rte_mbuf *mbuf, uint32_t size) {
 	struct wire_header *header = datagram_header(mbuf);
 	header->size = size;
-	uint64_t packet = header->packet = link->next_packet++;
+	header->session = link->outgoing.session;
+	return header->packet = link->next_packet++;
+}
+
+// A datagram that stays in the node needs no check.
+static void protect(struct link *link, struct rte_mbuf *mbuf) {
+	struct wire_header *header = datagram_header(mbuf);
 	datagram_finish(
 		mbuf,
-		link->local != NULL ? sizeof(*header) + size : guard_seal(&link->outgoing, header));
-	return packet;
+		link->local != NULL ? sizeof(*header) + header->size : guard_seal(&link->outgoing, header));
 }
 
 // Room on the way out. A sibling's ring has other writers, so leave them a burst each.
@@ -50,6 +55,9 @@ static uint32_t room(const struct link *link) {
 static void transmit(struct link *link, struct rte_mbuf **burst, uint32_t count) {
 	struct hub *hub = link->hub;
 	link->last_sent_at = hub->now;
+	// A pass of its own: the check's wide loads would stall on a header just written.
+	for (uint32_t i = 0; i < count; i++)
+		protect(link, burst[i]);
 	if (link->local == NULL) {
 		hub->config.port->ops->send(hub->config.port, &link->route, burst, count, hub->now);
 		return;
@@ -145,7 +153,7 @@ uint64_t link_send_notes(struct link *link) {
 			write_probe(link, &writer);
 		else
 			write_notes(link, &writer);
-		seal(link, mbuf, writer.at - body);
+		number(link, mbuf, writer.at - body);
 		transmit(link, &mbuf, 1);
 	}
 	return link->notes_due;
@@ -164,7 +172,8 @@ void link_send_blocked(
 	if (farewell != NULL)
 		memcpy(add_note(&writer, NOTE_CLOSE, sizeof(*farewell)), farewell,
 		       sizeof(*farewell));
-	seal(link, mbuf, writer.at - body);
+	number(link, mbuf, writer.at - body);
+	protect(link, mbuf);
 	port->ops->send(port, &link->route, &mbuf, 1, now);
 }
 
@@ -216,7 +225,7 @@ uint64_t link_send_frames(struct link *link) {
 	       (burst[count] = datagram_for(link, frame, type)) != NULL) {
 		list_remove(&frame->parcel.node);
 		link->waiting--;
-		uint64_t packet = seal(link, burst[count++], sizeof(*frame->data) + frame->size);
+		uint64_t packet = number(link, burst[count++], sizeof(*frame->data) + frame->size);
 		if (link->local != NULL) {
 			on_frame_delivered(frame);
 			continue;

@@ -46,17 +46,10 @@ static uint32_t long_record(struct weir_bytes bytes, struct weir_record *record)
 	return 1;
 }
 
-bool piece_batch(
-	struct piece piece, struct weir_record records[PIECE_BATCH], struct weir_batch *batch) {
-	struct wire_shape shape = piece.shape;
-	*batch = (struct weir_batch){.records = records};
-	if (shape_is(shape, LAYOUT_LISTED) || shape_is(shape, LAYOUT_PARTIALS))
-		batch->count = list_records(piece.bytes, records);
-	else if (shape_is(shape, LAYOUT_FIRST) || shape_is(shape, LAYOUT_DESCRIPTION))
-		batch->count = long_record(piece.bytes, records);
-	else if (shape.key_size <= shape.record_size)
-		*batch = (struct weir_batch){
-			NULL, piece.bytes.data, piece.bytes.size / shape.record_size,
-			shape.key_size, shape.record_size};
-	return batch->count > 0;
+uint32_t piece_list(uint16_t layout, struct weir_bytes bytes, struct weir_record records[PIECE_BATCH]) {
+	if (layout == LAYOUT_LISTED || layout == LAYOUT_PARTIALS)
+		return list_records(bytes, records);
+	if (layout == LAYOUT_FIRST || layout == LAYOUT_DESCRIPTION)
+		return long_record(bytes, records);
+	return 0;
 }

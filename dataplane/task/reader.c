@@ -46,13 +46,18 @@ void on_input_status(struct input_channel *channel) {
 	reader_review(channel);
 }
 
-// What is left of the channel's current piece.
-static struct piece peek(const struct input_channel *channel) {
-	struct weir_bytes replay = channel->replay;
+// Takes the next of the pieces that a checkpoint has restored.
+__attribute__((cold)) static struct piece take_replayed(struct weir_bytes *replay) {
 	struct channel_address address;
-	struct piece piece;
-	if (!piece_load(&replay, &address, &piece))
-		piece = frame_piece(input_head(channel));
+	struct piece piece = {0};
+	piece_load(replay, &address, &piece);
+	return piece;
+}
+
+// What is left of the channel's current piece.
+static inline struct piece peek(const struct input_channel *channel) {
+	struct weir_bytes replay = channel->replay;
+	struct piece piece = replay.size > 0 ? take_replayed(&replay) : frame_piece(input_head(channel));
 	bytes_take(&piece.bytes, channel->offset);
 	return piece;
 }
@@ -67,12 +72,13 @@ static void advance(struct input_channel *channel, uint32_t size, size_t left, u
 	if (size < left)
 		return;
 	channel->offset = 0;
-	struct channel_address address;
-	struct piece piece;
-	if (!piece_load(&channel->replay, &address, &piece))
+	if (channel->replay.size == 0) {
 		input_pop(channel);
-	else if (channel->replay.size == 0)
-		buffer_free(&channel->restored);
+	} else {
+		take_replayed(&channel->replay);
+		if (channel->replay.size == 0)
+			buffer_free(&channel->restored);
+	}
 	set_ready(&task->reader, channel, false);
 	reader_review(channel);
 }
@@ -198,7 +204,8 @@ static int garbled(struct input_channel *channel) {
 		channel->number);
 }
 
-static int read_records(struct input_channel *channel, struct piece piece) {
+// Inlined, so that the piece stays in registers.
+static inline __attribute__((always_inline)) int read_records(struct input_channel *channel, struct piece piece) {
 	struct weir_record records[PIECE_BATCH];
 	struct weir_batch batch;
 	if (channel->assembly.size != 0 || !piece_batch(piece, records, &batch))

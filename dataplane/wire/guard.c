@@ -136,7 +136,6 @@ static const uint8_t *nonce_of(const struct wire_header *header) {
 
 uint32_t guard_seal(struct guard *guard, struct wire_header *header) {
 	uint8_t *body = (uint8_t *)(header + 1);
-	header->session = guard->session;
 	if (guard->keys == NULL)
 		return add_crc(header, guard->crc_seed);
 	const struct gcm_key_data *key = key_for(guard->keys, header->packet >> GUARD_PHASE_BITS);

@@ -15,6 +15,7 @@ bool fuzz_frames(struct weir_bytes input) {
 		struct rte_mbuf *mbuf =
 			pair_datagram(&pair, WIRE_HELLO + (step.choices & TYPE_MASK), body);
 		struct wire_header *header = datagram_header(mbuf);
+		header->session = pair.links[0]->outgoing.session;
 		if (step.choices & UNSEALED)
 			memcpy(header, body.data, body.size);
 		pair_deliver(
