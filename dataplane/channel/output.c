@@ -5,7 +5,8 @@
 #include "dataplane/worker/worker.h"
 
 #define FETCH_AHEAD 4
-#define FETCH_BYTES (sizeof(struct rte_mbuf) + PORT_MBUF_PRIVATE + DATAGRAM_OFFSET + WIRE_DATA_OVERHEAD + 1)
+#define FETCH_BYTES \
+	(sizeof(struct rte_mbuf) + PORT_MBUF_PRIVATE + DATAGRAM_OFFSET + WIRE_DATA_OVERHEAD + 1)
 
 void output_channel_init(
 	struct output_channel *channel, struct link *link, uint32_t peer_index, uint32_t credits,
@@ -89,7 +90,8 @@ void output_seal(struct output_channel *channel) {
 	release(channel);
 }
 
-// The pool hands out its cache from the top, and small frames are opened faster than memory answers.
+// The pool hands out its cache from the top, and small frames are opened faster than memory
+// answers.
 static void fetch_coming_frame(struct rte_mempool *pool) {
 	const struct rte_mempool_cache *cache = rte_mempool_default_cache(pool, rte_lcore_id());
 	if (cache == NULL || cache->len < FETCH_AHEAD)

@@ -71,6 +71,11 @@ enum decimal_status decimal_parse(struct weir_bytes text, struct decimal *number
 	if (whole + scale == 0 || (at < end && !read_exponent(at, end, &exponent)))
 		return DECIMAL_MALFORMED;
 
+	if (exponent == 0 && whole + scale <= WORD_DIGITS) { // nearly all
+		number->units = negative ? -(int64_t)word : (int64_t)word;
+		number->scale = scale;
+		return DECIMAL_OK;
+	}
 	decimal_units units = word;
 	if (whole + scale > WORD_DIGITS && !read_long_units(first, at, &units))
 		return DECIMAL_TOO_LONG;

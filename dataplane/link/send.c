@@ -40,7 +40,8 @@ static void protect(struct link *link, struct rte_mbuf *mbuf) {
 	struct wire_header *header = datagram_header(mbuf);
 	datagram_finish(
 		mbuf,
-		link->local != NULL ? sizeof(*header) + header->size : guard_seal(&link->outgoing, header));
+		link->local != NULL ? sizeof(*header) + header->size
+				    : guard_seal(&link->outgoing, header));
 }
 
 // Room on the way out. A sibling's ring has other writers, so leave them a burst each.

@@ -3,6 +3,27 @@
 // Up to here, a call to memcpy costs more than the copy.
 #define SHORT_FILLER_MAX 128
 
+#define WIDEST_VECTORS __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
+
+WIDEST_VECTORS static void keys_with_widest_moves(
+	const struct pattern *pattern, uint64_t first, uint32_t count, uint64_t *keys) {
+	uint64_t key = first % pattern->keys;
+	for (uint32_t done = 0; done < count; key = 0) {
+		uint32_t run =
+			pattern->keys - key < count - done ? pattern->keys - key : count - done;
+#pragma GCC unroll 4
+		for (uint64_t i = 0; i < run; i++)
+			keys[done + i] = key + i;
+		done += run;
+	}
+	for (uint32_t i = 0; pattern->hot_below != 0 && i < count; i++)
+		keys[i] = pattern_is_hot(pattern, first + i) ? 0 : keys[i];
+}
+
+void pattern_keys(const struct pattern *pattern, uint64_t first, uint32_t count, uint64_t *keys) {
+	keys_with_widest_moves(pattern, first, count, keys);
+}
+
 // For a filler of `width` to twice that many bytes: two moves that overlap.
 static inline __attribute__((always_inline)) void fill_short(
 	const struct pattern *pattern, uint64_t stamp, uint32_t count, uint8_t *const *values,
@@ -17,8 +38,7 @@ static inline __attribute__((always_inline)) void fill_short(
 	}
 }
 
-__attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default"))) static void
-fill_with_widest_moves(
+WIDEST_VECTORS static void fill_with_widest_moves(
 	const struct pattern *pattern, uint64_t stamp, uint32_t count, uint8_t *const *values) {
 	const size_t filler = pattern->record_size - PATTERN_HEAD;
 	if (filler == 0) {

@@ -42,19 +42,7 @@ static inline uint64_t pattern_key(const struct pattern *pattern, uint64_t numbe
 }
 
 // The same for `count` records in a row, with one division.
-static inline void
-pattern_keys(const struct pattern *pattern, uint64_t first, uint32_t count, uint64_t *keys) {
-	uint64_t key = first % pattern->keys;
-	for (uint32_t done = 0; done < count; key = 0) {
-		uint32_t run =
-			pattern->keys - key < count - done ? pattern->keys - key : count - done;
-		for (uint64_t i = 0; i < run; i++)
-			keys[done + i] = key + i;
-		done += run;
-	}
-	for (uint32_t i = 0; pattern->hot_below != 0 && i < count; i++)
-		keys[i] = pattern_is_hot(pattern, first + i) ? 0 : keys[i];
-}
+void pattern_keys(const struct pattern *pattern, uint64_t first, uint32_t count, uint64_t *keys);
 
 // The filler that starts `offset` bytes in, a multiple of PATTERN_CHUNK.
 static inline const uint8_t *

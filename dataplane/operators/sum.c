@@ -11,15 +11,15 @@ struct sum {
 };
 
 // False if it would overflow.
-static inline bool add_term(struct sum *sum, struct decimal term) {
+static inline bool add_term(struct sum *sum, const struct decimal *term) {
 	__int128 units = 0;
-	if (term.scale != sum->scale) {
+	if (term->scale != sum->scale) {
 		struct decimal total = {sum->units, sum->scale};
-		if (!decimal_add(&total, &term))
+		if (!decimal_add(&total, term))
 			return false;
 		units = total.units;
 		sum->scale = total.scale;
-	} else if (__builtin_add_overflow(sum->units, term.units, &units)) {
+	} else if (__builtin_add_overflow(sum->units, term->units, &units)) {
 		return false;
 	}
 	sum->units = units;
@@ -37,7 +37,7 @@ combine(const struct weir_stage *stage, const struct weir_batch *batch, void **s
 		struct weir_bytes text = {record.value, record.value_size};
 		struct decimal term = {0};
 		if ((text.size > 0 && decimal_parse(text, &term) != DECIMAL_OK) ||
-		    !add_term(states[done], term))
+		    !add_term(states[done], &term))
 			break;
 	}
 	return done;
@@ -71,7 +71,7 @@ static int merge(struct weir_task *task, const struct weir_batch *partials, void
 		memcpy(&partial, record.value, sizeof(partial));
 		if (partial.present &&
 		    (partial.scale > DECIMAL_DIGITS ||
-		     !add_term(states[i], (struct decimal){partial.units, partial.scale})))
+		     !add_term(states[i], &(struct decimal){partial.units, partial.scale})))
 			return refuse(task, record, DECIMAL_OK);
 	}
 	return 0;

@@ -46,7 +46,8 @@ static uint32_t long_record(struct weir_bytes bytes, struct weir_record *record)
 	return 1;
 }
 
-uint32_t piece_list(uint16_t layout, struct weir_bytes bytes, struct weir_record records[PIECE_BATCH]) {
+uint32_t
+piece_list(uint16_t layout, struct weir_bytes bytes, struct weir_record records[PIECE_BATCH]) {
 	if (layout == LAYOUT_LISTED || layout == LAYOUT_PARTIALS)
 		return list_records(bytes, records);
 	if (layout == LAYOUT_FIRST || layout == LAYOUT_DESCRIPTION)

@@ -44,12 +44,13 @@ bool piece_load(struct weir_bytes *saved, struct channel_address *to, struct pie
 #define PIECE_BATCH 256
 
 // For piece_batch: how many records it has listed.
-uint32_t piece_list(uint16_t layout, struct weir_bytes bytes, struct weir_record records[PIECE_BATCH]);
+uint32_t
+piece_list(uint16_t layout, struct weir_bytes bytes, struct weir_record records[PIECE_BATCH]);
 
 // Shows the leading records of a packed or listed piece, or of a long record that is whole in one
 // piece, as a batch, which may use `records`. False if the piece is none of these.
-static inline bool piece_batch(
-	struct piece piece, struct weir_record records[PIECE_BATCH], struct weir_batch *batch) {
+static inline bool
+piece_batch(struct piece piece, struct weir_record records[PIECE_BATCH], struct weir_batch *batch) {
 	const struct wire_shape shape = piece.shape;
 	*batch = (struct weir_batch){.records = records};
 	if (shape.record_size == 0)

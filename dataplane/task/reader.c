@@ -57,7 +57,8 @@ __attribute__((cold)) static struct piece take_replayed(struct weir_bytes *repla
 // What is left of the channel's current piece.
 static inline struct piece peek(const struct input_channel *channel) {
 	struct weir_bytes replay = channel->replay;
-	struct piece piece = replay.size > 0 ? take_replayed(&replay) : frame_piece(input_head(channel));
+	struct piece piece =
+		replay.size > 0 ? take_replayed(&replay) : frame_piece(input_head(channel));
 	bytes_take(&piece.bytes, channel->offset);
 	return piece;
 }
@@ -205,7 +206,8 @@ static int garbled(struct input_channel *channel) {
 }
 
 // Inlined, so that the piece stays in registers.
-static inline __attribute__((always_inline)) int read_records(struct input_channel *channel, struct piece piece) {
+static inline __attribute__((always_inline)) int
+read_records(struct input_channel *channel, struct piece piece) {
 	struct weir_record records[PIECE_BATCH];
 	struct weir_batch batch;
 	if (channel->assembly.size != 0 || !piece_batch(piece, records, &batch))

@@ -31,9 +31,9 @@ static inline uint32_t guard_check_size(bool keyed) {
 	return keyed ? WIRE_TAG_SIZE : WIRE_CRC_SIZE;
 }
 
-// Protects the body after a complete `header` in place, adds the check, and returns the datagram's size. If a
-// key cannot be derived, only the header is to be sent, with packet number 0, and the peer drops
-// it.
+// Protects the body after a complete `header` in place, adds the check, and returns the datagram's
+// size. If a key cannot be derived, only the header is to be sent, with packet number 0, and the
+// peer drops it.
 uint32_t guard_seal(struct guard *guard, struct wire_header *header);
 // Checks the datagram, whose sizes the caller has checked, and leaves its body in the clear.
 // `largest` is the highest packet number accepted so far.

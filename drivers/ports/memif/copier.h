@@ -46,8 +46,7 @@ static inline uint8_t *copier_place(struct copier *copier, const uint8_t *buffer
 // Completes all the copies that have been added.
 static inline void copier_finish(struct copier *copier) {
 	if (copier->next != NULL)
-		copy_to_peer(
-			copier->start, copier_place(copier, copier->start), copier->size);
+		copy_to_peer(copier->start, copier_place(copier, copier->start), copier->size);
 	copier->next = NULL;
 }
 
