@@ -7,6 +7,10 @@
 // How long an ack or a lazy note waits for others to share its packet.
 #define ACK_DELAY (25 * MICROSECOND)
 
+static inline uint32_t workers_on(const struct hub_config *config, uint32_t node) {
+	return config->first_worker[node + 1] - config->first_worker[node];
+}
+
 // ---- link.c ----
 
 int link_init(struct link *link, struct hub *hub, struct weir_error *error);
@@ -48,6 +52,22 @@ uint64_t link_send_frames(struct link *link);
 
 bool link_receive(struct link *link, struct rte_mbuf *mbuf);
 bool link_receive_local(struct link *link, struct rte_mbuf *mbuf);
+
+// ---- notes.c ----
+
+// What a datagram turned out to hold.
+struct arrival {
+	enum { ACK_NEVER, ACK_SOME_TIME, ACK_SOON, ACK_NOW } ack;
+	bool for_channels;
+};
+
+// Each returns the size of the body. The first is for the link's next packet.
+uint32_t notes_write(struct link *link, uint8_t *body);
+uint32_t notes_write_blocked(
+	const struct link *link, const struct wire_blocked *blocked,
+	const struct wire_close *farewell, uint8_t *body);
+// False at a note that makes no sense.
+bool notes_take(struct link *link, const struct wire_header *header, struct arrival *arrival);
 
 // ---- flight.c: acks, loss and the window ----
 

@@ -1,5 +1,4 @@
 // Checks a link's incoming datagrams and passes on what they hold.
-#include "dataplane/base/buffer.h"
 #include "dataplane/link/internal.h"
 #include "dataplane/link/seen.h"
 
@@ -9,76 +8,13 @@
 #define CREDIT_ACK_DELAY (2 * MILLISECOND)
 #define EAGER_MEMORY (20 * MILLISECOND)
 
-// What a datagram turned out to hold.
-struct arrival {
-	enum { ACK_NEVER, ACK_SOME_TIME, ACK_SOON, ACK_NOW } ack;
-	bool for_channels;
-};
-
-static void take_close(struct link *link, const struct wire_close *farewell) {
-	if (link->report.verdict == LINK_FINE) {
-		link->report.farewell = *farewell;
-		link->report.farewell.text[sizeof(farewell->text) - 1] = '\0';
-	}
-	link->report.parted = true;
-	link_give_verdict(link, LINK_CLOSED, 0);
-}
-
-static bool
-take_note(struct link *link, struct weir_bytes *body, uint64_t packet, struct arrival *arrival) {
-	static const size_t sizes[] = {
-		[NOTE_ACK] = sizeof(struct wire_ack),
-		[NOTE_CREDIT] = sizeof(struct wire_credit),
-		[NOTE_STATUS] = sizeof(struct wire_status),
-		[NOTE_CLOSE] = sizeof(struct wire_close),
-		[NOTE_PADDING] = 0,
-		[NOTE_BLOCKED] = sizeof(struct wire_blocked),
-	};
-	uint8_t kind = *bytes_take(body, 1);
-	const void *note = kind < COUNT_OF(sizes) ? bytes_take(body, sizes[kind]) : NULL;
-	if (note == NULL)
-		return false;
-	switch (kind) {
-	case NOTE_ACK:
-		if (((const struct wire_ack *)note)->largest >= link->next_packet)
-			return false;
-		flight_take_ack(link, note);
-		return true;
-	case NOTE_CREDIT:
-		arrival->ack = max_u64(arrival->ack, ACK_SOME_TIME);
-		arrival->for_channels = true;
-		return on_credit(link, note, packet);
-	case NOTE_STATUS:
-		arrival->ack = max_u64(arrival->ack, ACK_SOON);
-		arrival->for_channels = true;
-		return on_status(link, note, packet);
-	case NOTE_CLOSE:
-		take_close(link, note);
-		break;
-	case NOTE_PADDING:
-		body->size = 0;
-		break;
-	case NOTE_BLOCKED:
-		link->report.blocked = *(const struct wire_blocked *)note;
-		break;
-	case NOTE_PING:
-		break;
-	default:
-		return false;
-	}
-	arrival->ack = ACK_NOW;
-	return true;
-}
-
 static struct arrival take_body(struct link *link, struct rte_mbuf *mbuf) {
 	struct wire_header *header = rte_pktmbuf_mtod(mbuf, struct wire_header *);
 	struct arrival arrival = {0};
 	enum drop_reason reason = DROP_MALFORMED;
 	bool sound = true;
 	if (header->type == WIRE_NOTES) {
-		struct weir_bytes body = {header + 1, header->size};
-		while (sound && body.size > 0)
-			sound = take_note(link, &body, header->packet, &arrival);
+		sound = notes_take(link, header, &arrival);
 	} else if (
 		(header->type == WIRE_DATA || header->type == WIRE_DATA_EAGER) &&
 		header->size > sizeof(struct wire_data)) {

@@ -72,72 +72,8 @@ static uint64_t when_full(const struct link *link) {
 	return link->hub->now + (link->local != NULL ? RETRY_DELAY : 0);
 }
 
-struct note_writer {
-	uint8_t *at;
-	uint8_t *end;
-};
-
-// NULL if the note does not fit.
-static void *add_note(struct note_writer *writer, enum wire_note kind, size_t size) {
-	if ((size_t)(writer->end - writer->at) < 1 + size)
-		return NULL;
-	*writer->at = kind;
-	writer->at += 1 + size;
-	return writer->at - size;
-}
-
-static bool add_parcel(struct link *link, struct note_writer *writer, struct parcel *parcel) {
-	void *note = NULL;
-	switch (parcel->kind) {
-	case PARCEL_CREDIT:
-		if ((note = add_note(writer, NOTE_CREDIT, sizeof(struct wire_credit))) != NULL)
-			write_credit(parcel, note);
-		break;
-	case PARCEL_STATUS:
-		if ((note = add_note(writer, NOTE_STATUS, sizeof(struct wire_status))) != NULL)
-			write_status(parcel, note);
-		break;
-	default:
-		if ((note = add_note(writer, NOTE_CLOSE, sizeof(struct wire_close))) != NULL)
-			memcpy(note, link->hub->farewell, sizeof(struct wire_close));
-		break;
-	}
-	return note != NULL;
-}
-
-static uint32_t body_room(const struct link *link, uint32_t datagram_size) {
-	return datagram_size - sizeof(struct wire_header) -
-		guard_check_size(link->hub->keyring != NULL);
-}
-
-// A probe travels alone: it may well be lost, and must take nothing with it.
-static void write_probe(struct link *link, struct note_writer *writer) {
-	size_t size = body_room(link, link->probe.size) - 1;
-	writer->end = writer->at + size + 1;
-	memset(add_note(writer, NOTE_PADDING, size), 0, size);
-	list_remove(&link->probe.parcel.node);
-	flight_add(link, &link->probe.parcel, link->next_packet);
-}
-
-static void write_notes(struct link *link, struct note_writer *writer) {
-	if (link->local == NULL) {
-		link->seen.share = intake_share(&link->hub->intake, link->eager_until != 0);
-		memcpy(add_note(writer, NOTE_ACK, sizeof(link->seen)), &link->seen,
-		       sizeof(link->seen));
-		link->unacked = 0;
-		if (link->ping_due)
-			add_note(writer, NOTE_PING, 0);
-		link->ping_due = false;
-	}
-	LIST_EACH (node, &link->notes) {
-		struct parcel *parcel = OWNER(node, struct parcel, node);
-		if (parcel->kind == PARCEL_PROBE || !add_parcel(link, writer, parcel))
-			return;
-		list_remove(node);
-		if (link->local == NULL)
-			flight_add(link, parcel, link->next_packet);
-	}
-	link->notes_due = NEVER;
+static uint8_t *body_of(const struct rte_mbuf *mbuf) {
+	return (uint8_t *)(datagram_header(mbuf) + 1);
 }
 
 uint64_t link_send_notes(struct link *link) {
@@ -147,14 +83,7 @@ uint64_t link_send_notes(struct link *link) {
 		struct rte_mbuf *mbuf = link_new_datagram(link, WIRE_NOTES);
 		if (mbuf == NULL)
 			return link->hub->now + RETRY_DELAY;
-		uint8_t *body = (uint8_t *)(datagram_header(mbuf) + 1);
-		// Notes stay small enough for any path, so that they can report one that is narrow.
-		struct note_writer writer = {body, body + body_room(link, WIRE_DATAGRAM_MIN)};
-		if (link->notes.next == &link->probe.parcel.node)
-			write_probe(link, &writer);
-		else
-			write_notes(link, &writer);
-		number(link, mbuf, writer.at - body);
+		number(link, mbuf, notes_write(link, body_of(mbuf)));
 		transmit(link, &mbuf, 1);
 	}
 	return link->notes_due;
@@ -167,13 +96,7 @@ void link_send_blocked(
 	struct rte_mbuf *mbuf = room(link) > 0 ? link_new_datagram(link, WIRE_NOTES) : NULL;
 	if (mbuf == NULL)
 		return;
-	uint8_t *body = (uint8_t *)(datagram_header(mbuf) + 1);
-	struct note_writer writer = {body, body + body_room(link, WIRE_DATAGRAM_MIN)};
-	memcpy(add_note(&writer, NOTE_BLOCKED, sizeof(*blocked)), blocked, sizeof(*blocked));
-	if (farewell != NULL)
-		memcpy(add_note(&writer, NOTE_CLOSE, sizeof(*farewell)), farewell,
-		       sizeof(*farewell));
-	number(link, mbuf, writer.at - body);
+	number(link, mbuf, notes_write_blocked(link, blocked, farewell, body_of(mbuf)));
 	protect(link, mbuf);
 	port->ops->send(port, &link->route, &mbuf, 1, now);
 }

@@ -1,3 +1,4 @@
+// Chooses among a task's input channels, and hands their records to its operator.
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
 #include "dataplane/worker/worker.h"
@@ -84,43 +85,6 @@ static void advance(struct input_channel *channel, uint32_t size, size_t left, u
 	reader_review(channel);
 }
 
-static struct weir_bytes description_numbered(const struct reader *reader, uint32_t number) {
-	struct weir_bytes all = buffer_bytes(&reader->descriptions);
-	for (struct weir_entry entry; entry_take(&all, &entry);)
-		if (entry.id == number)
-			return entry.bytes;
-	return (struct weir_bytes){"", 0};
-}
-
-static int describe(struct weir_task *task, const struct input_channel *channel) {
-	struct weir_bytes description = description_numbered(&task->reader, channel->description);
-	task->reader.described = channel->description;
-	if ((task->info.stage->traits & WEIR_PASSES) && weir_describe(task, description) < 0)
-		return -1;
-	if (task->op->describe == NULL)
-		return 0;
-	return task->op->describe(task, channel->gate - task->gates, description);
-}
-
-static int take_description(struct input_channel *channel, struct weir_bytes description) {
-	struct weir_task *task = channel->gate->task;
-	struct reader *reader = &task->reader;
-	struct weir_bytes all = buffer_bytes(&reader->descriptions);
-	channel->description = 0;
-	for (struct weir_entry entry; entry_take(&all, &entry);)
-		if (bytes_equal(entry.bytes, description))
-			channel->description = entry.id;
-	if (channel->description == 0) {
-		channel->description = ++reader->description_count;
-		entry_append(
-			&reader->descriptions,
-			(struct weir_entry){channel->description, description});
-		if (reader->descriptions.failed)
-			return error_no_memory(&task->error);
-	}
-	return channel->description != reader->described ? describe(task, channel) : 0;
-}
-
 static void sample_key(struct weir_task *task, const struct weir_batch *batch, uint32_t taken) {
 	struct worker *worker = task->worker;
 	uint64_t scrambled = (uint32_t)(worker->hub.now * 0x9E3779B1U);
@@ -146,7 +110,8 @@ static int note_taken(struct weir_task *task, const struct weir_batch *batch, in
 static int deliver(struct input_channel *channel, struct weir_batch *batch) {
 	struct weir_task *task = channel->gate->task;
 	if (channel->description != task->reader.described)
-		return describe(task, channel); // the records follow once that has been passed on
+		return reader_describe(
+			task, channel); // the records follow once that has been passed on
 	batch->channel = channel->number;
 	int taken = note_taken(task, batch, task->op->process(task, batch));
 	if (taken > 0)
@@ -160,7 +125,7 @@ static int read_assembled(struct input_channel *channel) {
 	struct weir_batch batch;
 	piece_batch(assembly_piece(&channel->assembly), records, &batch);
 	if (channel->assembly.layout == LAYOUT_DESCRIPTION) {
-		if (take_description(
+		if (reader_take_description(
 			    channel, (struct weir_bytes){records->value, records->value_size}) < 0)
 			return -1;
 	} else {
@@ -231,7 +196,7 @@ static int read_partials(struct input_channel *channel, struct piece piece) {
 	if (combiner == NULL || channel->assembly.size != 0 || !piece_batch(piece, records, &batch))
 		return garbled(channel);
 	if (channel->description != task->reader.described)
-		return describe(task, channel);
+		return reader_describe(task, channel);
 	for (uint32_t i = 0; i < batch.count; i++) {
 		if (records[i].value_size != sizeof(struct wire_partial) + combiner->size)
 			return garbled(channel);
@@ -261,21 +226,4 @@ int reader_step(struct weir_task *task) {
 		return piece.shape.key_size <= LAYOUT_MORE ? read_fragment(channel, piece)
 							   : garbled(channel);
 	return read_records(channel, piece);
-}
-
-void reader_save_descriptions(const struct weir_task *task, struct buffer *saved) {
-	if (task->reader.description_count == 0)
-		return;
-	for (uint32_t i = 0; i < task->info.channel_count; i++)
-		buffer_append(saved, &task->inputs[i].description, sizeof(uint32_t));
-	buffer_append(saved, task->reader.descriptions.data, task->reader.descriptions.size);
-}
-
-int reader_load_descriptions(struct weir_task *task, struct weir_bytes saved) {
-	struct reader *reader = &task->reader;
-	for (uint32_t i = 0; i < task->info.channel_count; i++)
-		bytes_read(&saved, &task->inputs[i].description, sizeof(uint32_t));
-	for (struct weir_entry entry; entry_take(&saved, &entry); reader->description_count++)
-		entry_append(&reader->descriptions, entry);
-	return reader->descriptions.failed ? error_no_memory(&task->error) : 0;
 }

@@ -18,5 +18,11 @@ void reader_review(struct input_channel *channel);
 // Hands the operator one batch from the first ready channel. Returns -1 if the task has failed.
 int reader_step(struct weir_task *task);
 
+// ---- descriptions.c: those that return a number give -1 if the task has failed ----
+
+// Notes the description that has come on a channel.
+int reader_take_description(struct input_channel *channel, struct weir_bytes description);
+// Tells the operator what the channel's records are.
+int reader_describe(struct weir_task *task, const struct input_channel *channel);
 void reader_save_descriptions(const struct weir_task *task, struct buffer *saved);
 int reader_load_descriptions(struct weir_task *task, struct weir_bytes saved);

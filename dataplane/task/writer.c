@@ -55,7 +55,7 @@ static struct span next_span(const struct spill *spill, const struct lane *lane)
 static void finish_span(struct lane *lane) {
 	lane->fragment_sent = 0;
 	lane->spill_done++;
-	lane->next = (lane->next + 1) % lane->count;
+	lane->next = lane_turn_after(lane, lane->next);
 }
 
 static bool send_fragment(struct writer *writer, struct lane *lane) {

@@ -70,12 +70,20 @@ static inline bool lane_combines(const struct lane *lane) {
 	return lane->combiner != NULL && combiner_is_on(lane->combiner);
 }
 
-// Makes room for packed records, as weir_reserve does. The writer's shape must be theirs.
-uint32_t lane_reserve(
-	struct writer *writer, struct lane *lane, const uint8_t *keys, uint32_t count,
-	uint8_t **values);
 // Settles on packed frames of this shape if the stream has had no other. Says whether it has.
 bool writer_packs(struct writer *writer, uint32_t key_size, uint64_t record_size);
 bool writer_must_split(const struct writer *writer, struct weir_record record);
 // The channel for the lane's next record.
 uint32_t lane_route(const struct lane *lane, struct weir_record record);
+
+static inline uint32_t lane_turn_after(const struct lane *lane, uint32_t turn) {
+	return turn + 1 == lane->count ? 0 : turn + 1;
+}
+
+// ---- scatter.c: for packed records in the writer's shape. Each returns how many found room. ----
+
+uint32_t lane_scatter(struct writer *writer, struct lane *lane, const struct weir_batch *batch);
+// As weir_reserve.
+uint32_t lane_reserve(
+	struct writer *writer, struct lane *lane, const uint8_t *keys, uint32_t count,
+	uint8_t **values);
