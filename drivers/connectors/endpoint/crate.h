@@ -15,6 +15,7 @@ struct slab {
 	struct piece piece;
 	uint32_t channel; // a source's: the output that its records were partitioned to
 	uint32_t records; // a source's
+	bool local;       // a sink's: a worker of this node filled it, and is likely to again
 };
 
 // Its records are those of its filled slabs, and then those of its pieces.

@@ -12,6 +12,7 @@
 
 #define STOCK_BYTES (256 * KIB) // for each of a source's crates
 #define SEND_BURST 16
+#define LONG_RECORD (4 * RTE_CACHE_LINE_SIZE)
 
 static bool works_in_place(const struct weir_endpoint *endpoint) {
 	return (endpoint->face.info.stage->traits & WEIR_IN_PLACE) != 0;
@@ -26,7 +27,7 @@ static uint32_t stock_count(const struct weir_endpoint *endpoint) {
 static inline void fetch_starts(struct piece piece, bool to_write) {
 	const uint8_t *bytes = piece.bytes.data;
 	uint32_t size = piece.shape.record_size;
-	for (size_t at = 0; size >= 4 * RTE_CACHE_LINE_SIZE && at < piece.bytes.size; at += size) {
+	for (size_t at = 0; size >= LONG_RECORD && at < piece.bytes.size; at += size) {
 		if (to_write) { // and the next line, which a read brings along
 			cpu_fetch_to_write(bytes + at);
 			cpu_fetch_to_write(bytes + at + RTE_CACHE_LINE_SIZE);
@@ -176,7 +177,10 @@ bool slabs_find(
 		return false;
 	const uint8_t *start = frame_payload(frame) + channel->offset;
 	const size_t size = batch_end(batch, batch->count) - start;
-	*slab = (struct slab){frame_mbuf(frame), {frame->data->shape, {start, size}}};
+	*slab = (struct slab){
+		frame_mbuf(frame),
+		{frame->data->shape, {start, size}},
+		.local = channel->link->local != NULL};
 	return size >= endpoint->payload_max / 4;
 }
 
@@ -188,9 +192,20 @@ void slabs_retain(struct input_channel *channel, const struct slab *slab) {
 		rte_mbuf_refcnt_update(slab->mbuf, 1);
 }
 
+// Takes a frame's lines back from the thread's core before they are filled again. Where records are
+// short that is all of them, and a string store, unlike ordinary ones, does not fetch what it
+// replaces.
+static void reclaim(struct piece piece) {
+	if (piece.shape.record_size >= LONG_RECORD)
+		fetch_starts(piece, true);
+	else
+		memset((void *)piece.bytes.data, 0, piece.bytes.size);
+}
+
 void slabs_release(struct crate *crate) {
 	for (uint32_t i = 0; i < crate->filled; i++) {
-		fetch_starts(crate_slabs(crate)[i].piece, true); // it is the next to be filled
+		if (crate_slabs(crate)[i].local)
+			reclaim(crate_slabs(crate)[i].piece);
 		rte_pktmbuf_free(crate_slabs(crate)[i].mbuf);
 	}
 	crate->slabs.size = 0;
