@@ -36,6 +36,8 @@ section_memif() {
 			aim 9000/{100,1024}:0.85 1500/{16,100,1024}:0.8
 			entrant 'TCP, veth' tcp_veth "$size"
 			aim 9000/16:2 9000/{100,1024}:4
+			[ "$mtu" = 1500 ] || [ "$size" -gt 128 ] ||
+				entrant "TCP, weir's partitioner" tcp_veth "$size+vectors"
 			[ "$mtu" = 1500 ] || entrant 'TCP, loopback' tcp_loopback "$size"
 			entrant 'ZeroMQ, veth, batches' zeromq_veth "$size"
 			[ "$mtu" = 1500 ] || entrant 'ZeroMQ, veth, single records' zeromq_veth "$size" 0
@@ -85,6 +87,10 @@ section_ways() {
 	for size in 16 1024; do
 		for way in built-in operators weir_{send,receive}{,_record}; do
 			entrant "$way" library-rates "$way" $size
+			case $way/$size in
+			operators/*) target least 0.95 ;;
+			weir_send/1024 | weir_receive/1024) target least 0.8 ;;
+			esac
 		done
 		race "$size B, one process"
 	done

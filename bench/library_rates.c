@@ -24,22 +24,26 @@ static uint64_t sum_keys(const struct weir_batch *batch) {
 	return sum;
 }
 
-static enum weir_step make(struct weir_task *task) {
+// Compiled as `generate` is.
+__attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default"))) static enum weir_step
+make(struct weir_task *task) {
 	uint64_t *next = weir_tallies(task);
 	const uint32_t size = record_size;
 	for (uint32_t bytes = 0; bytes < BATCH_BYTES && *next < record_count;) {
-		uint64_t keys[256];
-		uint8_t *values[256];
+		_Alignas(64) uint64_t keys[256];
+		_Alignas(64) uint8_t *values[256];
 		uint64_t count = BATCH_BYTES / size < 256 ? BATCH_BYTES / size : 256;
 		count = count < record_count - *next ? count : record_count - *next;
 		const uint64_t first = *next;
+#pragma GCC unroll 4
 		for (uint64_t i = 0; i < count; i++)
 			keys[i] = first + i;
 		int taken = weir_reserve(task, keys, 8, size - 8, count, values);
 		if (taken <= 0)
 			return taken < 0 ? WEIR_STEP_FAILED : WEIR_STEP_MORE;
+#pragma GCC unroll 4
 		for (int i = 0; i < taken; i++)
-			memcpy(values[i], &keys[i], 8);
+			memcpy(values[i], &(uint64_t){first + i}, 8);
 		for (int i = 0; size > HEAD && i < taken; i++)
 			memcpy(values[i] + 8, filler, size - HEAD);
 		*next += taken;

@@ -93,9 +93,13 @@ lines_counted_by() {
 	jq -n "{records_per_second: ($(wc -l <text.txt) / ($end - $start))}"
 }
 
+fastest() {
+	jq -s 'max_by(.records_per_second)'
+}
+
 # best BUFFER_SIZES COMMAND...: a peer gets whichever size suits it best in this round.
 best() {
-	for buffer in $1; do "${@:2}" "$buffer"; done | jq -s 'max_by(.records_per_second)'
+	for buffer in $1; do "${@:2}" "$buffer"; done | fastest
 }
 
 # These fill one GSO packet and two.
@@ -116,6 +120,7 @@ zeromq_veth() {
 	on n0 sysctl -qw $setting="$usual"
 }
 
+# It is the limit, so it gets the better way to partition.
 bare_loop() {
-	bare-exchange "$1" "$seconds" "$mtu"
+	for records in "$1" "$1+vectors"; do bare-exchange "$records" "$seconds" "$mtu"; done | fastest
 }

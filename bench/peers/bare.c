@@ -59,7 +59,7 @@ static int send_records(void *argument) {
 	do {
 		for (int count = 0; count < SEND_BURST;) {
 			uint32_t channel = make_records(&maker);
-			struct bin *bin = &maker.bins[channel];
+			struct cursor *bin = &maker.bins[channel];
 			if (open[channel] != NULL) {
 				struct header *header =
 					(struct header *)datagram_header(open[channel]);

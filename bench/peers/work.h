@@ -3,8 +3,10 @@
 #pragma once
 
 #include "bench/mixed.h"
+#include "dataplane/channel/claim.h"
 #include "dataplane/operators/pattern.h"
 #include "dataplane/record/key.h"
+#include "dataplane/record/route.h"
 #include "drivers/host/clock.h"
 
 #include <err.h>
@@ -20,22 +22,25 @@
 struct work {
 	uint32_t record_size; // if mixed, the most that one takes
 	bool mixed;           // each record is led by its size
+	bool vectors;         // partition with weir's own passes, in place of the usual loop
 	double skew;
 	uint64_t duration;
 };
 
 typedef uint16_t size_prefix;
 
-// `records` is a size in bytes, SIZE:SKEW or "mixed".
+// `records` is a size in bytes, SIZE:SKEW, SIZE+vectors or "mixed".
 static inline struct work work_from(const char *records, const char *seconds) {
 	char *rest = NULL;
 	struct work work = {strtoul(records, &rest, 10), strcmp(records, "mixed") == 0};
 	work.skew = *rest == ':' ? strtod(rest + 1, NULL) : 0;
+	work.vectors = strcmp(rest, "+vectors") == 0;
 	work.duration = (uint64_t)(strtod(seconds, NULL) * SECOND);
 	if (work.mixed)
 		work.record_size = sizeof(size_prefix) + MIXED_SIZE_MAX;
 	if (work.record_size < PATTERN_HEAD)
-		errx(2, "RECORDS is a size from %d bytes, SIZE:SKEW or mixed", PATTERN_HEAD);
+		errx(2, "RECORDS is a size from %d bytes, SIZE:SKEW, SIZE+vectors or mixed",
+		     PATTERN_HEAD);
 	return work;
 }
 
@@ -54,21 +59,21 @@ static inline void pin(enum side side) {
 	sched_setaffinity(0, sizeof(own), &own);
 }
 
-struct bin {
-	uint8_t *at;
-	uint8_t *end;
-};
-
 struct maker {
 	struct pattern pattern;
-	struct bin bins[CHANNELS];
+	struct cursor bins[CHANNELS];
 	uint64_t next;
 	bool mixed;
+	bool vectors;
+	uint32_t unplaced; // the last of these
+	_Alignas(64) uint64_t keys[WORK_BATCH];
+	uint32_t routes[WORK_BATCH];
 };
 
 static inline void maker_init(struct maker *maker, struct work work) {
 	pattern_init(&maker->pattern, work.record_size, WORK_KEYS, work.skew);
 	maker->mixed = work.mixed;
+	maker->vectors = work.vectors;
 }
 
 static inline uint32_t channel_of(uint64_t key) {
@@ -88,7 +93,7 @@ static inline uint32_t make_mixed_records(struct maker *maker) {
 		const uint64_t key = number % WORK_KEYS;
 		const uint32_t channel = channel_of(key);
 		const size_prefix size = mixed_size(number);
-		struct bin *bin = &maker->bins[channel];
+		struct cursor *bin = &maker->bins[channel];
 		if ((uintptr_t)bin->at + sizeof(size) + size > (uintptr_t)bin->end) {
 			maker->next = number;
 			return channel;
@@ -98,10 +103,37 @@ static inline uint32_t make_mixed_records(struct maker *maker) {
 	}
 }
 
+static inline uint32_t make_records_with_vectors(struct maker *maker) {
+	enum { KEY = sizeof(*maker->keys) };
+	const struct claim claim = {maker->bins, CHANNELS, maker->pattern.record_size, KEY};
+	_Alignas(64) uint8_t *values[WORK_BATCH];
+	do {
+		if (maker->unplaced == 0) {
+			pattern_keys(&maker->pattern, maker->next, WORK_BATCH, maker->keys);
+			route_keys(
+				(struct key_run){(uint8_t *)maker->keys, WORK_BATCH, KEY, KEY},
+				CHANNELS, maker->routes);
+			maker->unplaced = WORK_BATCH;
+		}
+		const uint32_t first = WORK_BATCH - maker->unplaced;
+		const uint32_t count =
+			claim_room(&claim, maker->routes + first, maker->unplaced, values);
+#pragma GCC unroll 4
+		for (uint32_t i = 0; i < count; i++)
+			memcpy(values[i] - KEY, &maker->keys[first + i], KEY);
+		pattern_fill(&maker->pattern, maker->next, count, values);
+		maker->next += count;
+		maker->unplaced -= count;
+	} while (maker->unplaced == 0);
+	return maker->routes[WORK_BATCH - maker->unplaced];
+}
+
 // Makes records until one finds its bin full, and returns that bin's channel.
 static inline uint32_t make_records(struct maker *maker) {
 	if (maker->mixed)
 		return make_mixed_records(maker);
+	if (maker->vectors)
+		return make_records_with_vectors(maker);
 	const uint32_t size = maker->pattern.record_size;
 	const uint32_t batch = clamp_u64(32 * KIB / size, 1, WORK_BATCH);
 	uint64_t keys[WORK_BATCH];
@@ -112,7 +144,7 @@ static inline uint32_t make_records(struct maker *maker) {
 		pattern_keys(&maker->pattern, maker->next, batch, keys);
 		for (; count < batch; count++) {
 			channel = channel_of(keys[count]);
-			struct bin *bin = &maker->bins[channel];
+			struct cursor *bin = &maker->bins[channel];
 			uint8_t *at = bin->at;
 			if ((uintptr_t)at + size > (uintptr_t)bin->end)
 				break;

@@ -29,7 +29,7 @@ static void send_batches(void *socket, struct maker *maker, size_t buffer_size) 
 	static uint8_t *open[CHANNELS];
 	for (;;) {
 		const channel_header channel = make_records(maker);
-		struct bin *bin = &maker->bins[channel];
+		struct cursor *bin = &maker->bins[channel];
 		zmq_msg_t message;
 		if (open[channel] != NULL &&
 		    (zmq_msg_init_data(
