@@ -104,9 +104,9 @@ static int reserve_in_spill(struct weir_task *task, struct weir_batch keys, uint
 	if (to == NULL)
 		return error_no_memory(&task->error);
 	for (uint32_t i = 0; i < keys.count; i++)
-		values[i] =
-			mempcpy(to + (size_t)i * keys.record_size,
-		                keys.packed + (size_t)i * keys.key_size, keys.key_size);
+		values[i] = copy_field(
+			to + (size_t)i * keys.record_size, keys.packed + (size_t)i * keys.key_size,
+			keys.key_size);
 	keys.packed = to;
 	writer_load_spill(&task->writer, keys, false);
 	return (int)keys.count;

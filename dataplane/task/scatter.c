@@ -11,17 +11,24 @@
 #define GROUP 4
 #define GROUP_RECORD_MAX 16
 
-static void route(const struct lane *lane, struct key_run keys, uint32_t *routes) {
-	if (lane->count == 1) {
-		memset(routes, 0, keys.count * sizeof(*routes));
-	} else if (lane->hashed) {
-		route_keys(keys, lane->count, routes);
-	} else {
-		for (uint32_t i = 0, turn = lane->next; i < keys.count; i++) {
-			routes[i] = turn;
-			turn = lane_turn_after(lane, turn);
-		}
+// One round of the channels, repeated.
+static void route_in_turn(const struct lane *lane, uint32_t count, uint32_t *routes) {
+	uint32_t done = 0;
+	for (uint32_t turn = lane->next; done < min_u64(count, lane->count); done++) {
+		routes[done] = turn;
+		turn = lane_turn_after(lane, turn);
 	}
+	for (; done < count; done *= 2)
+		memcpy(routes + done, routes, min_u64(done, count - done) * sizeof(*routes));
+}
+
+static void route(const struct lane *lane, struct key_run keys, uint32_t *routes) {
+	if (lane->count == 1)
+		memset(routes, 0, keys.count * sizeof(*routes));
+	else if (lane->hashed)
+		route_keys(keys, lane->count, routes);
+	else
+		route_in_turn(lane, keys.count, routes);
 }
 
 // Callers pass a constant size where it pays. All the loads of a group go before its stores, which

@@ -3,6 +3,7 @@
 #include "dataplane/channel/claim.h"
 #include "dataplane/record/key.h"
 #include "dataplane/record/route.h"
+#include "dataplane/task/writer.h"
 
 #include <criterion/criterion.h>
 #include <stdlib.h>
@@ -80,4 +81,39 @@ Test(partition, claims_are_those_of_each_record_alone) {
 		stopped += taken < count;
 	}
 	cr_assert(stopped > 2000 && stopped < 18000, "%u", stopped);
+}
+
+static bool refuse(struct output *output, uint32_t index, struct wire_shape shape) {
+	(void)output;
+	(void)index;
+	(void)shape;
+	return false;
+}
+
+Test(partition, a_rebalance_deals_in_turn_across_batches_until_a_channel_is_full) {
+	enum { EACH = 500 };
+	static uint64_t numbers[CURSORS_MAX * EACH + RECORDS_MAX];
+	static uint64_t frames[CURSORS_MAX][EACH];
+	for (size_t i = 0; i < COUNT_OF(numbers); i++)
+		numbers[i] = i;
+	srandom(3);
+	for (uint32_t channels = 1; channels <= CURSORS_MAX; channels++) {
+		struct cursor cursors[CURSORS_MAX];
+		for (uint32_t i = 0; i < channels; i++)
+			cursors[i] = (struct cursor){
+				(uint8_t *)frames[i], (uint8_t *)(frames[i] + EACH)};
+		struct writer writer = {{.cursors = cursors, .renew = refuse}, .shape = {0, 8}};
+		struct lane lane = {.count = channels};
+		uint32_t dealt = 0;
+		for (uint32_t taken = 1; taken > 0; dealt += taken)
+			taken = lane_scatter(
+				&writer, &lane,
+				&(struct weir_batch){
+					NULL, (uint8_t *)&numbers[dealt], 1 + below(RECORDS_MAX), 0,
+					8});
+		bool in_turn = dealt == channels * EACH;
+		for (uint32_t i = 0; in_turn && i < dealt; i++)
+			in_turn = frames[i % channels][i / channels] == i;
+		cr_assert(in_turn, "%u channels", channels);
+	}
 }
