@@ -118,7 +118,8 @@ int stages_read(struct loader *loader) {
 	if (drafts == NULL)
 		return -1;
 	struct draft *draft = drafts;
-	for (struct item *entry = list->first; entry != NULL; entry = entry->next)
+	for (struct item *entry = list != NULL ? list->first : NULL; entry != NULL;
+	     entry = entry->next)
 		if (read_stage(loader, entry, draft++) < 0)
 			return -1;
 	return graph_sort(loader, drafts, count) < 0 ? -1 : graph_connect(loader, drafts);
