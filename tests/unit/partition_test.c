@@ -1,5 +1,6 @@
 // The batch passes must do what one record at a time would. Where the CPU has them, these reach the
 // vector versions as well as the plain ones.
+#include "dataplane/base/units.h"
 #include "dataplane/channel/claim.h"
 #include "dataplane/record/key.h"
 #include "dataplane/record/route.h"
