@@ -35,6 +35,7 @@ turn() {
 }
 
 run_round() {
+	cache-line >>distances
 	for command in "${commands[@]}"; do turn "$command" | tail -n 1; done | jq -cs .
 }
 
@@ -52,6 +53,7 @@ show() {
 
 # Runs the entrants, and empties the list for the next race.
 run_race() {
+	rm -f distances
 	repeat run_round >rounds.json
 	jq -es 'all(.[][]; .)' rounds.json >/dev/null || failures=$((failures + 1))
 	latest=$(jq -cs . <<<"${entrants[*]}")
@@ -62,4 +64,6 @@ run_race() {
 race() {
 	run_race
 	show "$1" '.records_per_second / 1e6'
+	row '' 'cache line round trip, ns' "$(statistics 'median | round' <distances)" \
+		"$(statistics '"(\(min)-\(max))"' <distances)"
 }
