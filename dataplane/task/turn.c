@@ -7,7 +7,7 @@
 #define TURN_BYTES (128 * KIB)
 #define TURN_FRAMES (PORT_BURST / 2)
 // Reading the clock costs a fifth of a step that takes less than this, so such steps share a
-// reading.
+// reading. Should they turn slow, the watchdog's loan gives them away.
 #define QUICK_STEP 250
 #define QUICK_STEPS 8
 // If the mempool itself was empty, nothing announces that it no longer is.
@@ -150,7 +150,8 @@ static int work(struct weir_task *task) {
 			return -1;
 		if (take_step(task, step) < 0 || task->error.fault != 0)
 			return -1;
-		if (++untimed == QUICK_STEPS || !task->steps_are_quick || step != STEP_READ) {
+		if (++untimed == QUICK_STEPS || !task->steps_are_quick || step != STEP_READ ||
+		    loan_was_taken(&task->worker->loan)) {
 			read_clock(task, untimed);
 			untimed = 0;
 		}

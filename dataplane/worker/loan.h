@@ -39,6 +39,11 @@ static inline bool loan_end_turn(struct loan *loan, struct hub *hub) {
 		loan_reclaim(loan, hub);
 }
 
+// Whether the turn has lasted so long that the port has been borrowed.
+static inline bool loan_was_taken(const struct loan *loan) {
+	return atomic_load_explicit(&loan->state, memory_order_relaxed) != LOAN_NONE;
+}
+
 static inline bool loan_is_kept(const struct loan *loan) {
 	return atomic_load_explicit(&loan->state, memory_order_relaxed) == LOAN_KEPT;
 }

@@ -26,9 +26,11 @@ struct rig {
 };
 
 static struct buffer seen_values;
+static void (*on_batch)(struct weir_task *task);
 
 static int remember(struct weir_task *task, const struct weir_batch *batch) {
-	(void)task;
+	if (on_batch != NULL)
+		on_batch(task);
 	for (uint32_t i = 0; i < batch->count; i++)
 		buffer_append(
 			&seen_values, weir_batch_at(batch, i).value,
@@ -211,6 +213,33 @@ Test(barrier, a9_figures_of_an_alignment) {
 	cr_assert_eq(rig.last->timing.buffered_bytes, 2 * RECORD_SIZE);
 	cr_assert_eq(rig.last->timing.last_channel, 2);
 	cr_assert_geq(rig.last->timing.alignment, TIMEOUT);
+	rig_free(&rig);
+}
+
+static struct sim *slowed;
+
+// A call so long that the watchdog stands in.
+static void block_for_a_second(struct weir_task *task) {
+	struct loan *loan = &task->worker->loan;
+	slowed->now += SECOND;
+	cr_assert(loan_take(loan, loan->turn, NULL));
+	loan->state = LOAN_RETURNED;
+}
+
+// Otherwise a barrier would wait for several such calls, and worker.block-timeout add them up.
+Test(barrier, a_slow_call_after_quick_ones_ends_the_turn) {
+	static const uint8_t record[RECORD_SIZE];
+	struct rig rig = rig_new(1, BARRIER_ALIGNED);
+	play(&rig, "d@0 d@0 =2");
+	cr_assert(rig.task->steps_are_quick);
+	for (int i = 0; i < 8; i++)
+		send_piece(
+			&rig, 0,
+			(struct piece){{.record_size = RECORD_SIZE}, {record, RECORD_SIZE}});
+	slowed = rig.sim;
+	on_batch = block_for_a_second;
+	worker_step(rig.task->worker);
+	cr_assert_eq(counter_get(&rig.task->counters.records_in), 3);
 	rig_free(&rig);
 }
 
