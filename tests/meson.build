@@ -25,6 +25,7 @@ test_sources = files(
   'host/device_test.c',
   'host/doctor_test.c',
   'host/ethernet_test.c',
+  'host/kernel_test.c',
   'host/memif_test.c',
   'host/network_test.c',
   'host/steering_test.c',

@@ -5,8 +5,8 @@
 #include "drivers/connectors/endpoint/dock.h"
 #include "drivers/connectors/endpoint/internal.h"
 #include "drivers/host/clock.h"
-
 #include "drivers/host/threads.h"
+
 #include <stdlib.h>
 
 const struct weir_operator from_program_operator = {
