@@ -46,3 +46,18 @@ has_passed() {
 leaves_no_working_folder() {
 	[ -z "$(ls -A work)" ]
 }
+
+windowed_sums_are_exact() {
+	counting_job 40000 400
+	cat <(echo key,amount) <(sed 's/$/,1.25/' keys) <(sed 's/$/,-0.5/' keys) >in.csv
+	sed -i 's/key: key/&, value: amount/; s/op: count/op: sum, window: 1s/' job.yaml
+	set -- -D state.backend=rocksdb -D state.memory=32MiB -D checkpoint.mode=aligned
+	run_for_a_while "$@" -D stages.read.rate=40000
+	run_for_a_while "$@" -D stages.read.rate=40000 -D stages.total.parallelism=1
+	run_job "$@" -D stages.read.rate=40000
+	says log 'from checkpoint'
+	rows_in out | cut -d, -f1,2 | uniq -d | cmp - /dev/null
+	rows_in out | mawk -F, '{ sum[$2] += $3 } END { for (key in sum) print key, sum[key] }' |
+		LC_ALL=C sort | cmp - <(sed 's/$/ 0.75/' keys)
+	leaves_no_working_folder
+}

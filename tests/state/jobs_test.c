@@ -67,6 +67,11 @@ Test(state_jobs, windows_add_up_through_kills) {
 	           "leaves_no_working_folder");
 }
 
+// A window has more keys than the tables hold, so its totals come back from the database.
+Test(state_jobs, windowed_sums_outgrow_memory_and_survive_kills_and_rescales) {
+	state_pass("windowed_sums_are_exact");
+}
+
 Test(state_jobs, bad_settings_are_named) {
 	state_pass(
 		"counting_job 10 5; set -- job.yaml -D state.backend=rocksdb\n"
