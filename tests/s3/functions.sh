@@ -17,7 +17,7 @@ s3_keys() {
 start_s3() {
 	# Below the ephemeral ports, with the gRPC ports that are 10,000 higher.
 	local port=$((11000 + $$ % 2000 * 4))
-	unset AWS_SESSION_TOKEN
+	unset AWS_SESSION_TOKEN AWS_CA_BUNDLE
 	export AWS_ENDPOINT_URL_S3=http://127.0.0.1:$((port + 3)) AWS_REGION=us-east-1 no_proxy='*' \
 		AWS_ACCESS_KEY_ID=tester AWS_SECRET_ACCESS_KEY='sea/weed+hunter2'
 	mkdir server
@@ -32,6 +32,18 @@ start_s3() {
 	# It also makes a socket in /tmp for each gRPC port.
 	s3_sockets=("/tmp/seaweedfs-master-grpc-$((port + 10000)).sock" "/tmp/seaweedfs-volume-grpc-$((port + 10001)).sock"
 		"/tmp/seaweedfs-filer-grpc-$((port + 10002)).sock" "/tmp/seaweedfs-s3-grpc-$((port + 10003)).sock")
+}
+
+# tls_front NAME ADDRESS: serves the server over TLS, with a new certificate NAME.pem for that address.
+# Sets front_url.
+tls_front() {
+	openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj "/CN=$1" \
+		-addext "subjectAltName=IP:$2" -keyout "$1.key" -out "$1.pem" 2>/dev/null
+	socat -d -d "OPENSSL-LISTEN:0,bind=127.0.0.1,fork,nodelay,verify=0,cert=$1.pem,key=$1.key" \
+		"TCP:${AWS_ENDPOINT_URL_S3#http://},nodelay" 2>"$1.log" &
+	eventually grep 'listening on' "$1.log"
+	# shellcheck disable=SC2034
+	front_url=https://$(grep -om1 '127.0.0.1:[0-9]*' "$1.log")
 }
 
 forget_s3() {

@@ -66,9 +66,36 @@ a_savepoint_goes_through_s3() {
 	says log 'no savepoint at s3://bucket/none'
 }
 
+https_needs_a_trusted_certificate() {
+	s3_job 12000 1000
+	sed -i 's|s3://bucket/|&tls/|' job.yaml
+	tls_front stranger 127.0.0.2
+	AWS_ENDPOINT_URL_S3=$front_url AWS_CA_BUNDLE=stranger.pem exits 1 weir run job.yaml 2>log
+	says log "certificate is not trusted.*host name '127.0.0.1'"
+	tls_front own 127.0.0.1
+	local -x AWS_ENDPOINT_URL_S3=$front_url AWS_CA_BUNDLE
+	for AWS_CA_BUNDLE in '' stranger.pem; do
+		exits 1 weir run job.yaml 2>log
+		says log 'certificate is not trusted.*self.signed.*AWS_CA_BUNDLE'
+	done
+	AWS_CA_BUNDLE=job.yaml exits 1 weir run job.yaml 2>log
+	says log 'AWS_CA_BUNDLE must be a file of PEM certificates'
+	AWS_CA_BUNDLE=absent.pem exits 2 weir run job.yaml 2>log
+	says log 'cannot read absent.pem .AWS_CA_BUNDLE'
+	AWS_CA_BUNDLE=own.pem
+	weir run job.yaml -D stages.total.parallelism=1 -D checkpoint.incremental=false \
+		-D checkpoint.interval=300ms 2>log &
+	eventually has_saved 9000000
+	weir stop job.yaml
+	wait $!
+	finishes_right
+	says log 'from checkpoint'
+}
+
 start_s3
 trap 'cat log >&2 || true; forget_s3' EXIT
-for chapter in a_wrong_key_or_bucket_is_named a_node_with_an_empty_disk_recovers a_savepoint_goes_through_s3; do
+for chapter in a_wrong_key_or_bucket_is_named a_node_with_an_empty_disk_recovers a_savepoint_goes_through_s3 \
+	https_needs_a_trusted_certificate; do
 	mkdir $chapter
 	pushd $chapter || exit
 	$chapter
@@ -76,6 +103,6 @@ for chapter in a_wrong_key_or_bucket_is_named a_node_with_an_empty_disk_recovers
 	popd || exit
 done
 # Dozens of checkpoints have been pruned, no upload is left open, and no secret is written down.
-[ "$(s3_keys | grep -c /log/)" -le 4 ]
+[ "$(s3_keys | grep -v ^tls/ | grep -c /log/)" -le 4 ]
 s3 'bucket?uploads=' | exits 1 grep '<Upload>'
 exits 1 grep -rl hunter2 --exclude s3.json --exclude-dir filerldb2 .

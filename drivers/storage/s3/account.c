@@ -1,8 +1,10 @@
 #include "drivers/storage/s3/account.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define HOST_BYTES "abcdefghijklmnopqrstuvwxyz0123456789-"
 #define REGION_MAX 63
@@ -18,6 +20,17 @@ static int read_variable(const char *name, const char **value, struct weir_error
 			return weir_reject(
 				error, "%s holds a space, a line end or a control character", name);
 	*value = text;
+	return 0;
+}
+
+static int read_authorities(struct s3_account *account, struct weir_error *error) {
+	const char *path = getenv("AWS_CA_BUNDLE");
+	if (path == NULL || *path == '\0')
+		return 0;
+	if (access(path, R_OK) != 0)
+		return weir_reject(
+			error, "cannot read %s (AWS_CA_BUNDLE): %s", path, strerror(errno));
+	account->authorities = path;
 	return 0;
 }
 
@@ -64,7 +77,8 @@ int s3_account_read(const char *bucket, struct s3_account *account, struct weir_
 	    read_variable("AWS_DEFAULT_REGION", &account->region, error) < 0 ||
 	    read_variable("AWS_REGION", &account->region, error) < 0 ||
 	    read_variable("AWS_ENDPOINT_URL", &endpoint, error) < 0 ||
-	    read_variable("AWS_ENDPOINT_URL_S3", &endpoint, error) < 0)
+	    read_variable("AWS_ENDPOINT_URL_S3", &endpoint, error) < 0 ||
+	    read_authorities(account, error) < 0)
 		return -1;
 	if (account->access_key == NULL || account->secret_key == NULL)
 		return weir_reject(

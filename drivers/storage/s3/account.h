@@ -1,5 +1,5 @@
 // Where a bucket is and who asks for it. This comes from the environment and from nowhere else: no
-// file is read and no metadata service is asked.
+// profile is read and no metadata service is asked.
 #pragma once
 
 #include <weir.h>
@@ -10,7 +10,8 @@ struct s3_account {
 	const char *secret_key;
 	const char *session_token; // or NULL
 	const char *region;
-	char bucket_url[1024]; // without a last slash
+	const char *authorities; // the path of a file of certificates, or NULL for the system's
+	char bucket_url[1024];   // without a last slash
 };
 
 int s3_account_read(const char *bucket, struct s3_account *account, struct weir_error *error);

@@ -130,6 +130,10 @@ static void set_options(const struct s3_account *account, struct exchange *excha
 	curl_easy_setopt(curl, CURLOPT_USERNAME, account->access_key);
 	curl_easy_setopt(curl, CURLOPT_PASSWORD, account->secret_key);
 	curl_easy_setopt(curl, CURLOPT_URL, exchange->url);
+	if (account->authorities != NULL) {
+		curl_easy_setopt(curl, CURLOPT_CAINFO, account->authorities);
+		curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+	}
 	curl_easy_setopt(curl, CURLOPT_HTTPHEADER, exchange->headers);
 	curl_easy_setopt(curl, CURLOPT_USERAGENT, "weir/" WEIR_VERSION);
 	curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);
@@ -191,6 +195,27 @@ static enum verdict judge_refusal(
 	return is_transient(reply) ? VERDICT_RETRY : VERDICT_FAILED;
 }
 
+// For a request that got no reply.
+static enum verdict
+judge_failure(const struct exchange *exchange, CURLcode outcome, struct weir_error *error) {
+	const char *cause = *exchange->trouble ? exchange->trouble : curl_easy_strerror(outcome);
+	switch (outcome) {
+	case CURLE_PEER_FAILED_VERIFICATION:
+		weir_fail(
+			error,
+			"the server's certificate is not trusted (%s); it must name the endpoint's "
+			"host, and come from an authority of the system's or in AWS_CA_BUNDLE",
+			cause);
+		return VERDICT_FAILED;
+	case CURLE_SSL_CACERT_BADFILE:
+		weir_fail(error, "%s; AWS_CA_BUNDLE must be a file of PEM certificates", cause);
+		return VERDICT_FAILED;
+	default:
+		weir_fail(error, "%s", cause);
+		return outcome == CURLE_URL_MALFORMAT ? VERDICT_FAILED : VERDICT_RETRY;
+	}
+}
+
 static bool has_root(struct weir_bytes body, const char *root) {
 	char *text = xml_text(body, root);
 	bool found = text != NULL;
@@ -208,14 +233,8 @@ static enum verdict try_once(
 		error_no_memory(error);
 		return VERDICT_FAILED;
 	}
-	if (outcome != CURLE_OK) {
-		weir_fail(
-			error, "%s",
-			*exchange->trouble ? exchange->trouble : curl_easy_strerror(outcome));
-		bool lasting =
-			outcome == CURLE_PEER_FAILED_VERIFICATION || outcome == CURLE_URL_MALFORMAT;
-		return lasting ? VERDICT_FAILED : VERDICT_RETRY;
-	}
+	if (outcome != CURLE_OK)
+		return judge_failure(exchange, outcome, error);
 	curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &reply->status);
 	struct weir_bytes body = buffer_bytes(exchange->body);
 	bytes_take(&body, exchange->start);
