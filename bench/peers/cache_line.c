@@ -11,9 +11,11 @@ static _Alignas(64) atomic_uint ball;
 
 static void *return_ball(void *unused) {
 	pin(RECEIVER);
-	for (unsigned count = 1; count < 2 * TRIPS; ball = count + 1, count += 2)
+	for (unsigned count = 1; count < 2 * TRIPS; count += 2) {
 		while (ball != count)
 			;
+		ball = count + 1;
+	}
 	return unused;
 }
 
