@@ -30,7 +30,7 @@ Test(compare, every_peer_in_c_moves_records) {
 	               " FLINK_HOME= ROUNDS=1 RUN_SECONDS=0.01 SIZES=37 MTU=9000\n"
 	               "test -x $BUILD/bench/peers/zeromq-exchange\n" SOURCE_DIR
 	               "/bench/compare.sh memif >out\n"
-	               "says out 'Flink is skipped'; test $(grep -cE '[1-9][0-9.]* \\(' out) = 6\n"
+	               "says out 'Flink is skipped'; test $(grep -cE '[1-9][0-9.]* \\(' out) = 8\n"
 	               "exits 2 " SOURCE_DIR
 	               "/bench/compare.sh memfi 2>why; says why 'choose from'");
 }

@@ -56,7 +56,7 @@ mistakes_are_named() {
 	refused 2 "no column 'amuont'; the nearest is 'amount'"
 
 	refused 1 'password authentication failed' -D "stages.write.url=${url/secret/wrong}"
-	refused 1 'gave up after 1 retries' -D "stages.write.url=$url/gone" -D stages.write.max-retries=1
+	refused 1 'gave up after 1 retry' -D "stages.write.url=$url/gone" -D stages.write.max-retries=1
 	for typed in 'a@hunter2' 'hunter2/a' 'hunter2%'; do
 		refused 2 "'url' cannot be used" -D "stages.write.url=postgresql://weir:$typed@localhost/db"
 	done
