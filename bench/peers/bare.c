@@ -46,6 +46,8 @@ static bool pump(struct loop *loop, struct rte_mbuf **burst, uint16_t count) {
 	rte_pktmbuf_free_bulk(answers, answered);
 	if (answered == 0)
 		port->ops->send(port, &loop->peer, burst, count, now);
+	else
+		rte_pktmbuf_free_bulk(burst, count);
 	port->ops->flush(port, now);
 	return answered > 0;
 }
@@ -75,6 +77,7 @@ static int send_records(void *argument) {
 			bin->end = bin->at + loop->plan->payload_max;
 		}
 	} while (!pump(loop, burst, SEND_BURST));
+	rte_pktmbuf_free_bulk(open, CHANNELS);
 	loop->done = true;
 	return 0;
 }

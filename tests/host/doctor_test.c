@@ -120,7 +120,7 @@ Test(topology, places_each_part_by_itself_and_notes_the_cost) {
 		"for field in cpu rx_pool tx_pool state; do places $field \"$@\"; done\n"
 		"weir topology job.yaml --root machine \"$@\" >report.txt\n"
 		"says report.txt \"2 of 2 workers are away from the NIC's NUMA node, 1\"\n"
-		"says report.txt 'a pool on another NUMA node'");
+		"says report.txt 'a pool is on another NUMA node'");
 }
 
 Test(topology, refuses_the_impossible) {

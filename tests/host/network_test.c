@@ -2,6 +2,7 @@
 #include "tests/support/shell.h"
 
 #include <criterion/criterion.h>
+#include <stdlib.h>
 
 static void enter(void) {
 	scratch_enter();
@@ -53,7 +54,10 @@ Test(network, dpdk_and_kernel_across_a_router) {
 
 // The user is made up, so that no folder of a real one is touched.
 Test(network, commands_find_a_job_across_user_namespaces) {
-	if (shell("setpriv --reuid=65534 --regid=65534 --clear-groups unshare -r true").status != 0)
+	const struct outcome tried =
+		shell("setpriv --reuid=65534 --regid=65534 --clear-groups unshare -r true");
+	free(tried.output);
+	if (tried.status != 0)
 		cr_skip_test("needs user namespaces for ordinary users");
 	expect_success(
 		"uid=$((3000000 + $$)); trap 'rm -rf /tmp/weir-$uid{,+1}' EXIT\n"

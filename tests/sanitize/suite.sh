@@ -30,7 +30,8 @@ PATH=$PATH:$PWD/build:$PWD/build/seaweedfs/bin
 
 status=0
 "build-$kind/tests/weir-tests" --jobs 1 "$@" || status=$?
-mapfile -t reports < <(find "$folder" -name 'report.*' -size +0)
+# A fork of a test has lost Criterion's threads, which LeakSanitizer remarks on before it checks.
+mapfile -t reports < <(grep -rlv --include 'report.*' 'was not suspended' "$folder")
 [ ${#reports[@]} = 0 ] || {
 	tail -v -n +1 "${reports[@]}" >&2
 	echo "${#reports[@]} processes made sanitizer reports" >&2
