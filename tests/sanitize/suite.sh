@@ -25,8 +25,9 @@ export CXX=${CC/clang/clang++}
 # The servers that `./run test` has unpacked.
 PATH=$PATH:$PWD/build:$PWD/build/seaweedfs/bin
 
-# The simulator has one thread. A filter among the arguments takes the place of this one.
-[ "$kind" = address ] || set -- --filter '!(barrier|chaos|combine|flow|link|planted|verify|windows)/*' "$@"
+# The simulator has one thread, and the peers' threads are ZeroMQ's. A filter among the arguments
+# takes the place of this one.
+[ "$kind" = address ] || set -- --filter '!(barrier|chaos|combine|compare|flow|link|planted|verify|windows)/*' "$@"
 
 status=0
 "build-$kind/tests/weir-tests" --jobs 1 "$@" || status=$?
