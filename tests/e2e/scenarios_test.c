@@ -2,6 +2,14 @@
 #include "tests/support/shell.h"
 
 #include <criterion/criterion.h>
+#include <stdlib.h>
+#include <string.h>
+
+static void need_prompt_signals(void) {
+	const char *sanitizer = getenv("SANITIZER");
+	if (sanitizer != NULL && strcmp(sanitizer, "thread") == 0)
+		cr_skip_test("ThreadSanitizer holds signals back while `open` blocks");
+}
 
 #define SCENARIOS(suite) ". \"$SOURCE/tests/e2e/" #suite ".sh\"\n"
 
@@ -60,7 +68,8 @@ PLAY(recovery, a_full_disk_fails_only_the_checkpoints,
 	"a_full_disk_fails_only_the_checkpoints'", need_root())
 
 ANYONE(stops, a_stop_without_checkpoints_leaves_nothing)
-ANYONE(stops, a_stop_before_the_start_has_the_status_of_any_stop)
+PLAY(stops, a_stop_before_the_start_has_the_status_of_any_stop,
+     "a_stop_before_the_start_has_the_status_of_any_stop", need_prompt_signals())
 ANYONE(stops, a_stop_does_not_break_off_the_last_commit)
 ANYONE(stops, a_savepoint_moves_to_more_nodes_and_tasks)
 ANYONE(stops, a_plain_stop_lets_the_job_be_rescaled)
