@@ -25,6 +25,7 @@ int cli_run_node(struct job *job, uint32_t node, struct process_options options)
 	if (job_inspect(job, node, &error) < 0)
 		return cli_refuse(job, node, options, &error);
 	options.stop = cli_catch_stop();
+	options.owns_heap = true;
 	enum process_end end = process_run(job, node, &options, &error);
 	console_status(NULL);
 	if (end == PROCESS_UNPREPARED)

@@ -88,7 +88,7 @@ static void add_point(struct monitor *monitor, struct picture *picture) {
 		return;
 	}
 	monitor->point_at = picture->time + SECOND - READING_INTERVAL / 2;
-	json_array_append_new(monitor->points, view_point(picture));
+	json_array_append_new(monitor->points, view_packed_point(picture));
 	if (json_array_size(monitor->points) > POINTS_MAX)
 		json_array_remove(monitor->points, 0);
 	picture->points = json_copy(monitor->points);

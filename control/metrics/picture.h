@@ -52,7 +52,7 @@ struct picture {
 	uint64_t checkpoints_completed;
 	uint64_t checkpoints_failed;
 	json_t *checkpoints; // the latest entries of the history
-	json_t *points;      // one for each second, oldest first
+	json_t *points;      // packed; one for each second, oldest first
 	json_t *diagnosis;   // as diagnose() gives it
 	// By node, the newest first. NULL where there is none yet.
 	struct reading *readings[][PICTURE_DEPTH];

@@ -192,9 +192,15 @@ json_t *view_everything(const struct picture *picture, bool with_channels) {
 
 json_t *view_points(const struct picture *picture, double after) {
 	json_t *points = json_array();
-	for (size_t i = 0; i < json_array_size(picture->points); i++)
-		if (number_at(json_array_get(picture->points, i), "time") > after)
-			json_array_append(points, json_array_get(picture->points, i));
+	for (size_t i = json_array_size(picture->points); i-- > 0;) {
+		json_t *point =
+			json_loads(json_string_value(json_array_get(picture->points, i)), 0, NULL);
+		if (number_at(point, "time") <= after) {
+			json_decref(point);
+			break;
+		}
+		json_array_insert_new(points, 0, point);
+	}
 	return json_pack("{so}", "points", points);
 }
 
@@ -230,4 +236,13 @@ json_t *view_point(const struct picture *picture) {
 			json_object_get(point, "backpressured"), json_figure(most.held));
 	}
 	return point;
+}
+
+json_t *view_packed_point(const struct picture *picture) {
+	json_t *point = view_point(picture);
+	char *text = json_dumps(point, JSON_COMPACT | JSON_REAL_PRECISION(12));
+	json_t *packed = json_string(text);
+	free(text);
+	json_decref(point);
+	return packed;
 }

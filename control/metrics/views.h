@@ -29,3 +29,6 @@ json_t *view_points(const struct picture *picture, double after);
 json_t *view_checkpoint(const struct picture *picture, uint64_t id);
 // {"time", "records": [...], "busy": [...], "backpressured": [...]}, by stage.
 json_t *view_point(const struct picture *picture);
+// The same as a string, to be kept: a tree's dozens of allocations would each pin a page of the
+// heap.
+json_t *view_packed_point(const struct picture *picture);

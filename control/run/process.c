@@ -10,10 +10,12 @@
 #include "dataplane/base/log.h"
 #include "drivers/host/clock.h"
 
+#include <malloc.h>
 #include <stdlib.h>
 
 // A job that has ended does not wait longer than this for storage that hangs.
 #define CHORE_PATIENCE (3 * SECOND)
+#define TRIM_INTERVAL (10 * SECOND)
 
 struct process {
 	struct real_platform real;
@@ -21,6 +23,7 @@ struct process {
 	struct desk desk;
 	struct outlook outlook;
 	struct member *member;
+	uint64_t trim_at;
 };
 
 static void answer_client(void *context, uint64_t id, const json_t *answer) {
@@ -76,6 +79,16 @@ static uint64_t patience_ends(const struct member *member) {
 						 : NEVER;
 }
 
+// By itself malloc keeps the free pages between live ones, so resident memory would rise with each
+// larger burst and never fall.
+static void trim_heap(struct process *process, uint64_t now) {
+	if (now < process->trim_at)
+		return;
+	if (process->trim_at != 0)
+		malloc_trim(0);
+	process->trim_at = now + TRIM_INTERVAL;
+}
+
 static void control_loop(struct process *process, const struct process_options *options) {
 	struct member *member = process->member;
 	struct pollfd fds[1 + DESK_FDS] = {0};
@@ -95,6 +108,8 @@ static void control_loop(struct process *process, const struct process_options *
 			due = min_u64(due, options->observe(options->context, member));
 		if (phase == MEMBER_OVER)
 			return;
+		if (options->owns_heap)
+			trim_heap(process, now);
 		due = member->phase != phase ? now : min_u64(due, patience_ends(member));
 		desk_watch(&process->desk, fds + 1);
 		alarm_wait(

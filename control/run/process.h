@@ -15,6 +15,7 @@ struct process_options {
 	// Called with 0 or -1 once the tasks are closed, before the pools go. May be NULL.
 	void (*ended)(void *context, int result);
 	void *context;
+	bool owns_heap; // weir is the program, not a library in another
 };
 
 // All but the first come with an error.
