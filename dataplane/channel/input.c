@@ -83,7 +83,10 @@ bool on_frame(struct link *link, struct frame *frame, enum drop_reason *reason) 
 	while (!list_empty(&channel->early) &&
 	       frame_at(channel->early.next)->data->sequence == channel->received)
 		enqueue(channel, frame_at(list_pop(&channel->early)));
-	input_regrant(channel);
+	// While the sender has credit for all that it has made, the grant can wait for input_pop.
+	if (channel->held ||
+	    sequence_gap(channel->sender.sealed, channel->limit - channel->sender.returned) > 0)
+		input_regrant(channel);
 	return true;
 }
 
