@@ -154,7 +154,7 @@ a_local_node_that_cannot_set_up_is_the_cause_for_all() {
 	local_job 3 'name: make, op: generate, records: 10' 'name: drop, op: discard, from: make'
 	for command in 'run job.yaml --summary summary.json' 'ping job.yaml'; do
 		# shellcheck disable=SC2086
-		exits 2 weir $command -D nodes.n1.cpus=1000 2>log
+		exits 2 weir $command -D nodes.n1.cpus=1000 -D placement.page-size=4KiB 2>log
 		head -1 log >first
 		says first '^weir.n1.: error: .*1000'
 		exits 1 grep -v 'error: .*1000' log
