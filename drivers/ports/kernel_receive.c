@@ -17,7 +17,7 @@ static void set_pitch(struct kernel_queue *queue, uint16_t pitch) {
 	for (uint32_t i = 0; i < KERNEL_ARRIVALS; i++) {
 		queue->arrivals[i].msg_hdr.msg_iovlen = kernel_train_pieces(pitch);
 		for (uint32_t j = 0; j < queue->berth_size; j++)
-			moor(queue, &queue->berths[i], j, queue->berths[i].frames[j]);
+			queue->berths[i].pieces[j].iov_len = pitch;
 	}
 }
 
@@ -29,6 +29,8 @@ int kernel_berths_open(struct kernel_queue *queue) {
 		if (berth->frames == NULL || berth->pieces == NULL ||
 		    rte_pktmbuf_alloc_bulk(queue->pool, berth->frames, queue->berth_size) != 0)
 			return -1;
+		for (uint32_t j = 0; j < queue->berth_size; j++)
+			moor(queue, berth, j, berth->frames[j]);
 		queue->arrivals[i].msg_hdr =
 			(struct msghdr){.msg_iov = berth->pieces, .msg_control = &berth->control};
 	}
