@@ -1,5 +1,7 @@
 // What a program gets from libweir, next to generate -> discard: one process, one worker, and for
 // endpoints one thread on another CPU. Every producer writes each record afresh.
+#include "dataplane/base/cpu.h"
+
 #include <err.h>
 #include <sched.h>
 #include <stdio.h>
@@ -25,8 +27,7 @@ static uint64_t sum_keys(const struct weir_batch *batch) {
 }
 
 // Compiled as `generate` is.
-__attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default"))) static enum weir_step
-make(struct weir_task *task) {
+WIDEST_VECTORS static enum weir_step make(struct weir_task *task) {
 	uint64_t *next = weir_tallies(task);
 	const uint32_t size = record_size;
 	for (uint32_t bytes = 0; bytes < BATCH_BYTES && *next < record_count;) {

@@ -1,3 +1,3 @@
 executable('tcp-round-trip', 'tcp_round_trip.c', dependencies: core)
-executable('library-rates', 'library_rates.c', dependencies: libweir)
+executable('library-rates', 'library_rates.c', include_directories: includes, dependencies: libweir)
 executable('weir-with-sources', 'sources.c', include_directories: includes, dependencies: libweir)

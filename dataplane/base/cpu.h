@@ -3,6 +3,9 @@
 
 #include <stdbool.h>
 
+// For plain C that the compiler vectorises: it is built once for each width.
+#define WIDEST_VECTORS __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
+
 // For a function that may be called only if cpu_is_wide().
 #define WIDE \
 	__attribute__((target("avx512f,avx512bw,avx512cd,avx512dq,avx512vl,avx512vbmi,gfni," \

@@ -1,9 +1,9 @@
 #include "dataplane/operators/pattern.h"
 
+#include "dataplane/base/cpu.h"
+
 // Up to here, a call to memcpy costs more than the copy.
 #define SHORT_FILLER_MAX 128
-
-#define WIDEST_VECTORS __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
 
 WIDEST_VECTORS static void keys_with_widest_moves(
 	const struct pattern *pattern, uint64_t first, uint32_t count, uint64_t *keys) {
