@@ -7,25 +7,13 @@ configure_file(
   configuration: {'BUILT_KAFKA': rdkafka.found(), 'BUILT_POSTGRES': libpq.found()},
 )
 
+sources += files('left_out.c')
+subdir('endpoint')
+subdir('files')
+subdir('spool')
 if rdkafka.found()
-  sources += files(
-    'kafka/client.c',
-    'kafka/courier.c',
-    'kafka/decoder.c',
-    'kafka/partitions.c',
-    'kafka/producer.c',
-    'kafka/read_kafka.c',
-    'kafka/scout.c',
-    'kafka/write_kafka.c',
-  )
+  subdir('kafka')
 endif
 if libpq.found()
-  sources += files(
-    'postgres/delivery.c',
-    'postgres/marker.c',
-    'postgres/rows.c',
-    'postgres/session.c',
-    'postgres/table.c',
-    'postgres/write_postgres.c',
-  )
+  subdir('postgres')
 endif

@@ -1,3 +1,4 @@
+test_sources += files('seeded_test.c')
 fuzz_sources = files('frames.c', 'handshake.c', 'pair.c')
 
 # These link only with clang; see `./run fuzz`.

@@ -1,12 +1,12 @@
 // read-kafka and write-kafka against librdkafka's mock cluster.
-#include "tests/servers/servers.h"
+#include "tests/support/servers.h"
 
 TestSuite(kafka, .init = scratch_enter, .fini = scratch_leave);
 
 #define SCRIPTED(name) \
 	Test(kafka, name) { \
 		need_program("kcat"); \
-		script_passes("kafka", "new_kafka; " #name); \
+		script_passes("kafka/kafka", "new_kafka; " #name); \
 	}
 
 SCRIPTED(formats_read_as_in_files)

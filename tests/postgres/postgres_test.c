@@ -1,11 +1,11 @@
 // write-postgres against a real server. Making one takes a second or two, so tests share them.
-#include "tests/servers/servers.h"
+#include "tests/support/servers.h"
 
 TestSuite(postgres, .init = scratch_enter, .fini = scratch_leave);
 
 static void passes(const char *calls) {
 	need_program("pg_ctlcluster");
-	script_passes("postgres", calls);
+	script_passes("postgres/postgres", calls);
 }
 
 Test(postgres, loads_rows_as_they_are_and_names_mistakes) {

@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2119
-# shellcheck source=tests/servers/servers.sh
-source "$SOURCE/tests/servers/servers.sh"
+# shellcheck source=tests/support/servers.sh
+source "$SOURCE/tests/support/servers.sh"
 
 # load_job READ WRITE
 load_job() {

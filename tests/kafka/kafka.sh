@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# shellcheck source=tests/servers/servers.sh
-source "$SOURCE/tests/servers/servers.sh"
+# shellcheck source=tests/support/servers.sh
+source "$SOURCE/tests/support/servers.sh"
 
 # read_job READ [WRITE_PATH]
 read_job() {

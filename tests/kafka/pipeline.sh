@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# shellcheck source=tests/servers/servers.sh
-source "$SOURCE/tests/servers/servers.sh"
+# shellcheck source=tests/support/servers.sh
+source "$SOURCE/tests/support/servers.sh"
 
 upset_kafka() {
 	# To Fetch: a lost connection, NOT_LEADER_FOR_PARTITION, REQUEST_TIMED_OUT, UNKNOWN.

@@ -1,0 +1,11 @@
+sources += files(
+  'crate.c',
+  'dispatch.c',
+  'dock.c',
+  'endpoint.c',
+  'send.c',
+  'sink.c',
+  'slabs.c',
+  'source.c',
+  'waiting.c',
+)

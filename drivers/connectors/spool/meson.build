@@ -1,0 +1,4 @@
+sources += files(
+  'retry.c',
+  'spool.c',
+)

@@ -1,0 +1,6 @@
+test_sources += files(
+  'arithmetic_test.c',
+  'compare_test.c',
+  'modes_test.c',
+  'sweep_test.c',
+)

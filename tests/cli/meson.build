@@ -1,0 +1,5 @@
+test_sources += files(
+  'arguments_test.c',
+  'launch_test.c',
+  'text_test.c',
+)

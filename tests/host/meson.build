@@ -1,0 +1,9 @@
+test_sources += files(
+  'device_test.c',
+  'doctor_test.c',
+  'ethernet_test.c',
+  'kernel_test.c',
+  'memif_test.c',
+  'network_test.c',
+  'steering_test.c',
+)

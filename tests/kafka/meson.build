@@ -1,0 +1,4 @@
+test_sources += files('kafka_test.c')
+if libpq.found()
+  test_sources += files('pipeline_test.c')
+endif

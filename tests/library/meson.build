@@ -1,0 +1,6 @@
+test_sources += files(
+  'endpoint_test.c',
+  'install_test.c',
+  'operator_test.c',
+  'stream_test.c',
+)

@@ -1,0 +1,1 @@
+test_sources += files('postgres_test.c')

@@ -1,0 +1,4 @@
+test_sources += files(
+  'cache_test.c',
+  'jobs_test.c',
+)

@@ -1,0 +1,7 @@
+test_sources += files(
+  'counters_test.c',
+  'diagnose_test.c',
+  'faults.c',
+  'planted_test.c',
+  'web_test.c',
+)
