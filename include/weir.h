@@ -154,6 +154,9 @@ struct weir_run {
 	char id[17];       // hexadecimal; kept across recoveries and savepoints
 	uint64_t epoch;    // from 1; higher after each recovery or restore
 	uint64_t restored; // the checkpoint that the tasks start from; 0 for none
+	// Every sink is known to have committed `restored`, as after a stop or a savepoint. If not,
+	// as after a crash, each sink may or may not have.
+	bool committed;
 };
 
 // Lets the tasks before a WEIR_KEYED stage fold the records of a key into a partial result, which
