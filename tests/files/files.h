@@ -8,3 +8,9 @@
 #define WITH_FUNCTIONS ". \"$SOURCE/tests/files/functions.sh\"\n%s"
 #define files_pass(script) expect_success(WITH_FUNCTIONS, script)
 #define files_fail(status, text, script) expect_exit(status, text, WITH_FUNCTIONS, script)
+
+// A test that is the function test_NAME of a script in this folder.
+#define FILES_SCRIPT(suite, file, name) \
+	Test(suite, name) { \
+		files_pass(". \"$SOURCE/tests/files/" file "\"; test_" #name); \
+	}

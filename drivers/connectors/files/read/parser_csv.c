@@ -51,9 +51,12 @@ static int take_row(struct parser *parser, const uint8_t *start, struct weir_rec
 		csv_unescape(field);
 		if (i > 0)
 			buffer_append(&parser->rewritten, ",", 1);
-		csv_append_field(&parser->rewritten, csv_text(field));
+		// Quotes tell an empty string from a null, and a row of blanks from no row.
+		if (field->quoted && text_trim(csv_text(field)).size == 0)
+			buffer_append(&parser->rewritten, field->text - 1, field->size + 2);
+		else
+			csv_append_field(&parser->rewritten, csv_text(field));
 	}
-	csv_keep_row(&parser->rewritten, before);
 	record->value = NULL;
 	record->value_size = parser->rewritten.size - before;
 	return parser->rewritten.failed ? error_no_memory(parser->error) : 0;
