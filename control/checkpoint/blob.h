@@ -6,7 +6,8 @@
 
 #include <jansson.h>
 
-#define CHECKPOINT_FORMAT 1
+// The format that weir writes. It reads all earlier ones, and a record may refer to older blobs.
+#define CHECKPOINT_FORMAT 2
 
 struct blob_writer {
 	struct storage *storage;

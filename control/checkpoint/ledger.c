@@ -56,10 +56,12 @@ static int parse_record(struct weir_bytes text, json_t **record, struct weir_err
 	snprintf(wanted, sizeof(wanted), HEADING, format, XXH3_64bits(text.data, text.size));
 	if (strcmp(heading, wanted) != 0)
 		return weir_fail(error, "it is truncated or altered");
-	if (format != CHECKPOINT_FORMAT)
+	if (format < 1 || format > CHECKPOINT_FORMAT)
 		return weir_fail(
-			error, "it has format %u, and this weir reads format %u", format,
-			CHECKPOINT_FORMAT);
+			error,
+			"it has format %u, and this weir reads formats 1 to %u; use the newer weir "
+			"that wrote it",
+			format, CHECKPOINT_FORMAT);
 	*record = json_loadb(text.data, text.size, JSON_ALLOW_NUL, NULL);
 	return *record != NULL ? 0 : weir_fail(error, "it is not valid JSON");
 }

@@ -42,6 +42,14 @@ json_t *manifest_new(
 		tasks);
 }
 
+int manifest_mark_committed(json_t *record, struct weir_error *error) {
+	json_t *manifest = json_copy(json_object_get(record, "checkpoint"));
+	if (json_object_set_new(record, "checkpoint", manifest) < 0 ||
+	    json_object_set(manifest, "committed", json_true()) < 0)
+		return error_no_memory(error);
+	return 0;
+}
+
 static int add_file(void *files, json_t *reference) {
 	return json_array_append(files, json_object_get(reference, "file"));
 }

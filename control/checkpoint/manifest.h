@@ -14,6 +14,10 @@ json_t *manifest_stages(const struct job *job);
 // then.
 bool manifest_has_shape(const json_t *manifest, const struct job *job);
 
+// Notes in a record of the log that every sink has committed the record's checkpoint. The manifest
+// is replaced by a copy, as other records may share it.
+int manifest_mark_committed(json_t *record, struct weir_error *error);
+
 // The names of the files that it refers to, as an array.
 json_t *manifest_files(json_t *manifest);
 // Copies its files, checking each, and points it at the copies. Blocks.

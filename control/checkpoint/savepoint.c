@@ -81,5 +81,10 @@ json_t *savepoint_open(const char *path, struct storage **storage, struct weir_e
 		weir_reject(error, "there is no savepoint at %s", path);
 		json_replace(&record, NULL);
 	}
+	// A savepoint is exported, and a job finishes, only after every sink has committed. That
+	// also holds for format 1, which has no mark for it.
+	bool committed = strcmp(name, SAVEPOINT_RECORD) == 0 || true_at(record, "finished");
+	if (record != NULL && committed && manifest_mark_committed(record, error) < 0)
+		json_replace(&record, NULL);
 	return record;
 }

@@ -80,7 +80,9 @@ static void carry_out(struct member *member, void (*work)(struct chore *), json_
 static void take_open(struct member *member, json_t *order) {
 	const json_t *manifest = json_object_get(order, "checkpoint");
 	member->run = (struct weir_run){
-		.epoch = integer_at(order, "epoch"), .restored = integer_at(manifest, "id")};
+		.epoch = integer_at(order, "epoch"),
+		.restored = integer_at(manifest, "id"),
+		.committed = true_at(manifest, "committed")};
 	snprintf(member->run.id, sizeof(member->run.id), "%s", text_at(order, "run"));
 	member->attempt.crew->run = member->run;
 	writes_resume(member, manifest);

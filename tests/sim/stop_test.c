@@ -60,6 +60,31 @@ Test(stop, overtakes_a_stalled_stage_and_says_so) {
 	sim_free(sim);
 }
 
+static void restart_and_expect(struct sim *sim, bool committed) {
+	for (uint32_t node = 0; node < 2; node++)
+		sim_kill(sim, node);
+	sim_start_all(sim);
+	sim_run(sim, 20 * MILLISECOND);
+	for (uint32_t node = 0; node < 2; node++) {
+		const struct weir_run *run = sim_task(sim, 2, node)->info.run;
+		cr_assert_gt(run->restored, 0);
+		cr_assert_eq(run->committed, committed);
+	}
+}
+
+Test(stop, tells_restored_tasks_of_its_commit_until_the_next_checkpoint) {
+	struct sim *sim =
+		start(SLOW_JOB("100us"), "checkpoint.dir: dir, checkpoint.interval: 50ms");
+	sim_run(sim, 200 * MILLISECOND);
+	stop_node(sim, 1);
+	expect_end(sim, SECOND, CLOSE_STOPPED, "stopped at checkpoint");
+	restart_and_expect(sim, true);
+	restart_and_expect(sim, true);
+	sim_run(sim, 300 * MILLISECOND);
+	restart_and_expect(sim, false);
+	sim_free(sim);
+}
+
 static uint32_t committed_records(uint32_t count) {
 	uint32_t committed = 0;
 	for (uint32_t number = 0; number < count; number++)

@@ -1,5 +1,6 @@
 #include "control/base/json.h"
 #include "control/checkpoint/ledger.h"
+#include "control/checkpoint/savepoint.h"
 #include "tests/support/shell.h"
 
 #include <criterion/criterion.h>
@@ -69,8 +70,30 @@ Test(ledger, pruning_spares_other_runs_later_epochs_and_checkpoints_under_way) {
 Test(ledger, a_later_format_is_refused_by_number) {
 	struct ledger ledger = open_ledger("one");
 	cr_assert_eq(append(&ledger, 1), 0);
-	expect_success("sed -i '1s/ 0001 / 0007 /' store/log/*");
+	expect_success("sed -i '1s/ 0002 / 0007 /' store/log/*");
 	cr_assert_eq(ledger_load(&ledger, &error), -1);
 	cr_assert(strstr(error.text, "it has format 7") != NULL, "%s", error.text);
+	close_ledger(&ledger);
+}
+
+static bool restores_as_committed(const char *path) {
+	struct storage *storage = NULL;
+	json_t *record = savepoint_open(path, &storage, &error);
+	cr_assert(record != NULL, "%s", error.text);
+	bool committed = true_at(json_object_get(record, "checkpoint"), "committed");
+	json_decref(record);
+	storage->ops->free(storage);
+	return committed;
+}
+
+Test(ledger, format_1_is_read_and_only_its_savepoints_count_as_committed) {
+	struct ledger ledger = open_ledger("one");
+	cr_assert_eq(
+		ledger_append(&ledger, json_pack("{s{si}}", "checkpoint", "id", 3), &error), 0);
+	expect_success("sed -i '1s/ 0002 / 0001 /' store/log/*; mkdir saved; cp store/log/* "
+	               "saved/savepoint");
+	cr_assert_eq(ledger_load(&ledger, &error), 0, "%s", error.text);
+	cr_assert(restores_as_committed("saved"));
+	cr_assert(!restores_as_committed("store/log/000000000001"));
 	close_ledger(&ledger);
 }

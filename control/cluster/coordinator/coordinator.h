@@ -23,7 +23,7 @@ enum round_phase {
 	ROUND_COLLECTING, // the tasks' acks
 	ROUND_LOGGING,
 	ROUND_COMMITTING, // on every node; waited for only by a last checkpoint or a request
-	ROUND_EXPORTING,  // a savepoint
+	ROUND_SERVING,    // a request: logging that the sinks have committed, and any savepoint
 };
 
 // The checkpoint under way.

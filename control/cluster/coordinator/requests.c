@@ -2,9 +2,11 @@
 // have committed that.
 #include "control/base/json.h"
 #include "control/base/text.h"
+#include "control/checkpoint/manifest.h"
 #include "control/checkpoint/savepoint.h"
 #include "control/cluster/coordinator/coordinator.h"
 #include "control/metrics/monitor.h"
+#include "dataplane/base/log.h"
 
 static bool is_stop(const json_t *request) {
 	return text_at_is(json_object_get(request, "body"), "ask", "stop");
@@ -108,12 +110,34 @@ static int export(struct coordinator *coordinator, json_t *request, struct weir_
 	return savepoint_export(&coordinator->ledger, savepoint_path(request), error);
 }
 
-void requests_serve(struct coordinator *coordinator) {
+static void
+serve_marked(struct coordinator *coordinator, int result, const struct weir_error *error) {
 	struct round *round = &coordinator->round;
-	if (savepoint_path(round->request) == NULL) {
-		answer(coordinator, 0, NULL);
+	if (result == LEDGER_FENCED) {
+		member_fail(coordinator->member, error);
 		return;
 	}
-	round->phase = ROUND_EXPORTING;
-	coordinator_store(coordinator, export, json_incref(round->request), answer);
+	// The checkpoint is complete without the mark. A restore then treats it as after a crash.
+	if (result != 0)
+		log_line(
+			LOG_WARNING,
+			"cannot record that the sinks have committed checkpoint %u: %s", round->id,
+			error->text);
+	if (savepoint_path(round->request) == NULL)
+		answer(coordinator, 0, NULL);
+	else
+		coordinator_store(coordinator, export, json_incref(round->request), answer);
+}
+
+static int
+mark_committed(struct coordinator *coordinator, json_t *record, struct weir_error *error) {
+	if (manifest_mark_committed(record, error) < 0)
+		return -1;
+	return ledger_append(&coordinator->ledger, json_incref(record), error);
+}
+
+void requests_serve(struct coordinator *coordinator) {
+	coordinator->round.phase = ROUND_SERVING;
+	coordinator_store(
+		coordinator, mark_committed, json_copy(coordinator->ledger.record), serve_marked);
 }
