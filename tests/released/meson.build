@@ -1,0 +1,1 @@
+test_sources += files('restore_test.c')

@@ -1,0 +1,124 @@
+# shellcheck shell=bash
+# Today's weir goes on from checkpoints that a released one wrote. awk gives the right results.
+# shellcheck source=tests/files/functions.sh
+source "$SOURCE/tests/files/functions.sh"
+# shellcheck source=tests/released/jobs.sh
+source "$SOURCE/tests/released/jobs.sh"
+
+# unpack NAME: enters a new folder with that fixture, its job and its inputs.
+unpack() {
+	cd "$(mktemp -d -p "$PWD")" || return
+	cp -r --no-preserve=mode "$SOURCE/tests/released/format-1/$1/." .
+	"$1_job"
+}
+
+# resume OPTION...: a job that started over would give the same totals, hence the look at its log.
+resume() {
+	run_job "$@"
+	says log 'from (checkpoint|savepoint)'
+	test -z "$(find . -name '.part-*')"
+}
+
+# Adds up lines of KEY,AMOUNT in cents.
+add_up() {
+	mawk -F, '{ sub(/\./, "", $2); cents[$1] += $2 }
+		END { for (key in cents) printf "%s,%d.%02d\n", key, cents[key] / 100, cents[key] % 100 }' |
+		LC_ALL=C sort
+}
+
+sums_of_sales() {
+	sales 1 "$1" | tail -n +2 | cut -d, -f2,3 | add_up
+}
+
+totals_are_right() {
+	diff <(rows_in sums) <(sums_of_sales 4000)
+	diff <(rows_in counts) <(cut -d'"' -f6 visits.jsonl | LC_ALL=C sort | uniq -c |
+		mawk '{ print $2 "," $1 }' | LC_ALL=C sort)
+	diff <(head -qn1 sums/part-* counts/part-* | uniq) <(printf 'shop,sum\npage,count\n')
+	test -e sums/_SUCCESS -a -e counts/_SUCCESS
+}
+
+# restores_totals FIXTURE OPTION...
+restores_totals() {
+	unpack "$1"
+	resume "${@:2}"
+	totals_are_right
+}
+
+rescaled=(-D stages.sales.parallelism=3 -D stages.sum.parallelism=5 -D stages.count.parallelism=1)
+
+a_chain_of_changes_restores() {
+	restores_totals memory
+	restores_totals memory "${rescaled[@]}"
+}
+
+# The next checkpoints are written by today's weir, and may refer to the released one's files.
+goes_on_through_a_stop() {
+	unpack "$1"
+	local restored
+	restored=$(logged .checkpoint.id)
+	weir run job.yaml -D checkpoint.interval=20ms -D stages.sales.rate=50 -D stages.visits.rate=50 2>log &
+	eventually log_has_passed .checkpoint.id $((restored + 1))
+	weir stop job.yaml
+	wait $!
+	resume
+	totals_are_right
+}
+
+new_checkpoints_follow_an_old_one() {
+	goes_on_through_a_stop memory
+}
+
+rocksdb_restores() {
+	restores_totals rocksdb
+	restores_totals rocksdb "${rescaled[@]}"
+	restores_totals rocksdb -D state.backend=memory
+	restores_totals memory -D state.backend=rocksdb
+	goes_on_through_a_stop rocksdb
+}
+
+a_savepoint_restores_at_another_parallelism() {
+	restores_totals savepoint --from savepoint "${rescaled[@]}"
+}
+
+a_finished_job_stays_finished() {
+	unpack finished
+	run_job
+	says log finished
+	diff -r sums "$SOURCE/tests/released/format-1/finished/sums"
+	totals_are_right
+}
+
+# Rows that are read after the restore count in the window of that day, which may be another.
+an_open_window_keeps_its_totals() {
+	for tasks in 2 3; do
+		unpack window
+		resume -D stages.sum.parallelism=$tasks
+		rows_in sums >rows
+		says rows "^$(cat open-window),s37,"
+		test -z "$(cut -d, -f1,2 rows | uniq -d)"
+		diff <(cut -d, -f2,3 rows | add_up) <(sums_of_sales 1000)
+	done
+}
+
+records_in_flight_are_replayed() {
+	unpack in_flight
+	resume
+	diff <(rows_in rows) <(tail -n +2 sales.csv | LC_ALL=C sort)
+	diff <(rows_in sums) <(sums_of_sales 2000)
+}
+
+pending_drafts_are_committed() {
+	unpack drafts
+	resume
+	diff <(tail -qn +2 csv/part-*) <(tail -n +2 notes.csv)
+	cat jsonl/part-* | diff - visits.jsonl
+	cat lines/part-* | diff - <(zcat words.txt.gz)
+}
+
+# `verify` fails the job if a record is missing or repeated.
+generated_records_go_on() {
+	unpack generated
+	resume
+	diff <(rows_in counts) <(seq 0 99 | mawk '{ printf "%02x00000000000000,200\n", $1 }')
+}
