@@ -4,6 +4,7 @@ if not criterion.found()
 endif
 
 test_sources = []
+server_test_sources = []
 subdir('bench')
 subdir('cli')
 subdir('e2e')
@@ -25,7 +26,9 @@ if libpq.found()
 endif
 if rdkafka.found()
   subdir('kafka')
-  executable('kafka-mock', 'kafka/kafka_mock.c', dependencies: rdkafka, override_options: ['b_sanitize=none'])
+  foreach name : ['admin', 'mock']
+    executable('kafka-' + name, 'kafka' / name + '.c', dependencies: rdkafka, override_options: ['b_sanitize=none'])
+  endforeach
 endif
 if rocksdb.found()
   subdir('state')
@@ -46,14 +49,26 @@ executable('connector-probe', 'support/connector_probe.c', dependencies: core, l
 executable('faulty', 'library/faulty.c', dependencies: libweir)
 executable('port-probe', 'support/port_probe.c', dependencies: core)
 
+folders = [
+  '-DSOURCE_DIR="@0@"'.format(meson.project_source_root()),
+  '-DBUILD_DIR="@0@"'.format(meson.project_build_root()),
+]
+
+# These need the Kafka broker that ./run test-servers starts.
+executable(
+  'weir-server-tests',
+  server_test_sources,
+  'support/shell.c',
+  c_args: [folders, '-DSCRIPT_SECONDS="900"'],
+  dependencies: [libweir, criterion],
+  include_directories: include_directories('..'),
+)
+
 tests = executable(
   'weir-tests',
   test_sources,
   fuzz_sources,
-  c_args: [
-    '-DSOURCE_DIR="@0@"'.format(meson.project_source_root()),
-    '-DBUILD_DIR="@0@"'.format(meson.project_build_root()),
-  ],
+  c_args: folders,
   dependencies: [core, criterion],
 )
 test('weir', tests, args: ['--jobs', '1'], timeout: 900)

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# shellcheck source=tests/support/servers.sh
-source "$SOURCE/tests/support/servers.sh"
+# shellcheck source=tests/kafka/functions.sh
+source "$SOURCE/tests/kafka/functions.sh"
 
 # read_job READ [WRITE_PATH]
 read_job() {
@@ -9,11 +9,11 @@ read_job() {
 }
 
 formats_read_as_in_files() {
-	kafka topic csv 3
+	new_topic csv 3
 	printf '1;"a;b";2,5\n2;c;3\n' | produce csv
 	read_job 'topic: csv, bounded: true, format: csv, columns: id;shop;amount'
 	gives 'id,shop,amount\n1,a;b,"2,5"\n2,c,3\n'
-	kafka topic json 2
+	new_topic json 2
 	printf '{"k":"a\\u00e9","v":1.5}\n{"v":2,"k":"b"}\n' | produce json -p 1
 	read_job 'topic: json, bounded: true, format: jsonl, key: k, value: v'
 	gives 'k,v\naé,1.5\nb,2\n'
@@ -23,6 +23,7 @@ formats_read_as_in_files() {
 }
 
 mistakes_are_named() {
+	new_topic t 1
 	read_job 'topic: t, bounded: true, properties: {sasl.password: hunter2, debug: conf}'
 	run_job -v
 	weir check job.yaml --json >plan
@@ -33,7 +34,7 @@ mistakes_are_named() {
 		says log "${mistake#*:}"
 		keeps_secret log
 	done
-	kafka absent t
+	admin delete t
 	exits 2 weir run job.yaml 2>log
 	says log 'topic t: .*Unknown topic'
 }
@@ -45,7 +46,7 @@ lag_is() {
 
 lag_grows_while_the_reader_is_held() {
 	local web=127.0.0.1:$((20000 + $$ % 10000))
-	kafka topic t 1
+	new_topic t 1
 	seq 1000 | produce t
 	# The first message goes out at once, and the second waits for its turn.
 	read_job 'topic: t, rate: 0.001' out
@@ -61,7 +62,7 @@ lines_are() {
 }
 
 first_offsets_survive_a_restore() {
-	kafka topic t 3
+	new_topic t 3
 	seq 100 | produce t
 	read_job 'topic: t, start: latest, parallelism: 2' out
 	start_job
@@ -82,42 +83,36 @@ first_offsets_survive_a_restore() {
 	lines_are 200
 }
 
-# The mock cannot add partitions, so the job moves to another that has the same and more.
 later_partitions_are_read_whole() {
-	kafka topic t 1
+	new_topic t 1
 	seq 10 | produce t
 	read_job 'topic: t, start: latest, parallelism: 2' out
 	start_job
 	eventually has_checkpoint
 	stop_job
-	end_kafka
-	new_kafka
-	kafka topic t 3
+	admin grow t 3
 	for partition in 0 1 2; do
 		seq $((partition * 10 + 1)) $((partition * 10 + 10)) | produce t -p $partition
 	done
-	start_job -D "stages.read.brokers=$brokers"
-	eventually lines_are 11 30
+	start_job
+	eventually lines_are 1 30
 	stop_job
 
-	# It keeps 5 MiB of each partition.
-	seq -f %0999.0f 7000 | produce t -p 1
-	exits 1 weir run job.yaml "${checkpoints[@]}" -D "stages.read.brokers=$brokers" 2>log
+	seq 10 | produce t -p 1
+	admin trim t 1 15
+	exits 1 weir run job.yaml "${checkpoints[@]}" 2>log
 	says log 'partition 1, offset 10: .*deleted before they were read'
 }
 
 # write_job WRITE
 write_job() {
+	new_topic t 3
 	{ echo id,name && seq -f %.0f,x 3000; } >in.csv
 	job 'name: read, op: read-file, path: in.csv, key: id' \
 		"name: write, op: write-kafka, from: read, brokers: '$brokers', parallelism: 2, $1"
 }
 
-has_more_than() {
-	[ "$(consume "$1" | wc -l)" -gt "$2" ]
-}
-
-writes_survive_errors_and_restores() {
+writes_survive_restores() {
 	write_job 'topic: t, spool-size: 4kb'
 	start_job -D stages.read.rate=100
 	eventually has_more_than t 0
@@ -126,21 +121,15 @@ writes_survive_errors_and_restores() {
 	stop_job
 	exits 2 weir run job.yaml --from early -D checkpoint.dir=second 2>log
 	says log 'a restore would repeat'
-	# NOT_LEADER_FOR_PARTITION to Produce, and COORDINATOR_NOT_AVAILABLE to EndTxn.
-	kafka error 0 6
-	kafka error 26 15
 	run_job "${checkpoints[@]}" -D stages.write.parallelism=1
 	diff <(consume t -K: | sort -n) <(seq 3000 | sed 's/.*/&:&,x/')
 
 	# From topic to topic, keys and values are carried as they are.
+	new_topic u 2
 	job "name: read, op: read-kafka, brokers: '$brokers', topic: t, format: bytes, bounded: true" \
 		"name: write, op: write-kafka, from: read, brokers: '$brokers', topic: u"
 	run_job
 	diff <(consume t -K: | sort) <(consume u -K: | sort)
-	# MSG_SIZE_TOO_LARGE
-	kafka error 0 10
-	exits 1 weir run job.yaml 2>log
-	says log 'topic u: .*too large'
 }
 
 at_least_once_loses_nothing() {

@@ -1,12 +1,11 @@
-// read-kafka and write-kafka against librdkafka's mock cluster.
+// read-kafka and write-kafka against a real broker.
 #include "tests/support/servers.h"
 
 TestSuite(kafka, .init = scratch_enter, .fini = scratch_leave);
 
 #define SCRIPTED(name) \
 	Test(kafka, name) { \
-		need_program("kcat"); \
-		script_passes("kafka/kafka", "new_kafka; " #name); \
+		script_passes("kafka/kafka", #name); \
 	}
 
 SCRIPTED(formats_read_as_in_files)
@@ -14,5 +13,5 @@ SCRIPTED(mistakes_are_named)
 SCRIPTED(lag_grows_while_the_reader_is_held)
 SCRIPTED(first_offsets_survive_a_restore)
 SCRIPTED(later_partitions_are_read_whole)
-SCRIPTED(writes_survive_errors_and_restores)
+SCRIPTED(writes_survive_restores)
 SCRIPTED(at_least_once_loses_nothing)

@@ -1,14 +1,14 @@
 # shellcheck shell=bash
-# shellcheck source=tests/support/servers.sh
-source "$SOURCE/tests/support/servers.sh"
+# shellcheck source=tests/kafka/functions.sh
+source "$SOURCE/tests/kafka/functions.sh"
 
 upset_kafka() {
 	# To Fetch: a lost connection, NOT_LEADER_FOR_PARTITION, REQUEST_TIMED_OUT, UNKNOWN.
 	local codes=(-195 6 7 -1) broker=$((RANDOM % 3 + 1))
-	kafka error 1 "${codes[RANDOM % 4]}"
-	kafka lead sales $((RANDOM % 4)) $((RANDOM % 3 + 1))
-	kafka down $broker
-	kafka up $broker
+	mock error 1 "${codes[RANDOM % 4]}"
+	mock lead sales $((RANDOM % 4)) $((RANDOM % 3 + 1))
+	mock down $broker
+	mock up $broker
 }
 
 is_committing() {
@@ -18,9 +18,9 @@ is_committing() {
 # totals_survive SEED ROUNDS: the example job, while each of its three parts fails in turn.
 totals_survive() {
 	RANDOM=$1
-	new_kafka
+	new_mock
 	new_postgres
-	kafka topic sales 4
+	mock topic sales 4
 	# The trigger draws out each commit, so that a crash can be aimed at one.
 	sql "CREATE TABLE revenue (window_start timestamptz, shop text, revenue numeric,
 			PRIMARY KEY (window_start, shop));

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# A PostgreSQL and a mock Kafka that live in the test's folder and end with its script.
+# A PostgreSQL that lives in the test's folder and ends with its script, and jobs with checkpoints.
 
 # shellcheck source=tests/files/functions.sh
 source "$SOURCE/tests/files/functions.sh"
@@ -44,34 +44,6 @@ sql() {
 # answers SQL TEXT
 answers() {
 	diff <(echo "$2") <(sql "$1")
-}
-
-new_kafka() {
-	coproc mock { exec kafka-mock; }
-	read -r brokers <&"${mock[0]}"
-}
-
-end_kafka() {
-	local orders=${mock[1]}
-	exec {orders}>&-
-	wait
-}
-
-# kafka ORDER...: see kafka_mock.c.
-kafka() {
-	local answer
-	echo "$*" >&"${mock[1]}"
-	read -r answer <&"${mock[0]}"
-	[ "$answer" = ok ]
-}
-
-# produce TOPIC [OPTION...]: a message for each line, in small batches over all partitions.
-produce() {
-	kcat -q -P -b "$brokers" -X batch.num.messages=500 -X sticky.partitioning.linger.ms=0 -t "$@"
-}
-
-consume() {
-	kcat -q -C -e -b "$brokers" -X fetch.wait.max.ms=10 -t "$@"
 }
 
 # job STAGE...

@@ -12,7 +12,9 @@
 #include <unistd.h>
 
 #define DATA_DIR SOURCE_DIR "/../shared/data"
+#ifndef SCRIPT_SECONDS
 #define SCRIPT_SECONDS "240"
+#endif
 
 static char scratch[] = "/tmp/weir-test-XXXXXX";
 
