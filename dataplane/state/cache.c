@@ -287,6 +287,9 @@ int cache_advance(struct cache *cache, struct weir_error *error) {
 		return -1;
 	}
 	cache->walk.in_turn = false;
+	// `commit` may clear the state during a read, whose answer then holds forgotten keys.
+	if (answered && cache->read.era != cache->era)
+		cache->reading = false;
 	if (cache->reading)
 		return answered ? finish_read(cache, error) : 0;
 	return cache_waits(cache) ? meet_need(cache, error) : 0;

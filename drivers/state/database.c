@@ -4,16 +4,21 @@
 #include "dataplane/base/units.h"
 #include "dataplane/record/key.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <rocksdb/c.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #define GROUP_SIZE 2
 // A restore holds one file in memory at a time, so files stay modest.
 #define FILE_SIZE_MAX (64 * MIB)
 #define WRITE_BATCH (512 * KIB)
+#define ROOM_TO_OPEN MIB
 
 struct database {
 	const char *path;
@@ -29,11 +34,39 @@ struct database {
 	uint32_t scan_end; // a key group
 };
 
+static int fail_full(const char *path, struct weir_error *error) {
+	return weir_fail(
+		error,
+		"the disk that holds RocksDB's files in %s is full (%s); free some space or choose "
+		"another state.dir",
+		path, strerror(ENOSPC));
+}
+
+// RocksDB 7.8, as Debian builds it, aborts at the first log line after one that it could not write,
+// and its C API cannot turn the log off. With HEADER_LEVEL it logs only while a database opens, so
+// that is when the disk must have room.
+static int check_room_to_open(const char *path, struct weir_error *error) {
+	char probe[PATH_MAX];
+	snprintf(probe, sizeof(probe), "%s-room", path);
+	int fd = open(probe, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+	int cause = fd < 0 ? errno : posix_fallocate(fd, 0, ROOM_TO_OPEN);
+	if (fd >= 0) {
+		close(fd);
+		unlink(probe);
+	}
+	if (cause == ENOSPC)
+		return fail_full(path, error);
+	return cause == 0 ? 0 : weir_fail(error, "RocksDB in %s: %s", path, strerror(cause));
+}
+
 // Takes RocksDB's message, which is NULL if all is well.
 static int check(const struct database *database, char *message, struct weir_error *error) {
 	if (message == NULL)
 		return 0;
-	weir_fail(error, "RocksDB in %s: %s", database->path, message);
+	if (strstr(message, strerror(ENOSPC)) != NULL)
+		fail_full(database->path, error);
+	else
+		weir_fail(error, "RocksDB in %s: %s", database->path, message);
 	rocksdb_free(message);
 	return -1;
 }
@@ -47,7 +80,8 @@ static uint64_t open_files_max(const struct disk_config *config) {
 
 // The memory goes to two write buffers and to the block cache, which also holds the indexes and
 // filters. They are partitioned, so that they need not fit. Without compression, a file's size
-// also bounds the index that a compaction holds while it builds that file.
+// also bounds the index that a compaction holds while it builds that file. The table format is
+// pinned so that a checkpoint can move to a build with the oldest RocksDB that weir supports.
 static char *describe_options(const struct disk_config *config) {
 	uint64_t buffer = min_u64(config->memory / 5, FILE_SIZE_MAX);
 	uint64_t file = clamp_u64(buffer, 4 * MIB, FILE_SIZE_MAX);
@@ -56,7 +90,7 @@ static char *describe_options(const struct disk_config *config) {
 		&text,
 		"create_if_missing=true;avoid_flush_during_shutdown=true;max_background_jobs=4;"
 		"max_manifest_file_size=256K;manifest_preallocation_size=64K;allow_fallocate=false;"
-		"info_log_level=ERROR_LEVEL;stats_dump_period_sec=0;stats_persist_period_sec=0;"
+		"info_log_level=HEADER_LEVEL;stats_dump_period_sec=0;stats_persist_period_sec=0;"
 		"max_file_opening_threads=1;allow_concurrent_memtable_write=false;"
 		"memtable_whole_key_filtering=true;memtable_prefix_bloom_size_ratio=0.03;"
 		"compression=kNoCompression;writable_file_max_buffer_size=128K;"
@@ -66,13 +100,15 @@ static char *describe_options(const struct disk_config *config) {
 		"block_based_table_factory={block_cache=%" PRIu64 ";"
 		"filter_policy=bloomfilter:10:false;cache_index_and_filter_blocks=true;"
 		"partition_filters=true;index_type=kTwoLevelIndexSearch;"
-		"max_auto_readahead_size=32K;}",
+		"max_auto_readahead_size=32K;format_version=5;}",
 		open_files_max(config), buffer, file, 4 * file, config->memory - 3 * buffer);
 	return size < 0 ? NULL : text;
 }
 
 static int
 start(struct database *database, const struct disk_config *config, struct weir_error *error) {
+	if (check_room_to_open(database->path, error) < 0)
+		return -1;
 	char *text = describe_options(config);
 	if (text == NULL)
 		return error_no_memory(error);
@@ -99,6 +135,8 @@ database_open(const char *path, const struct disk_config *config, struct weir_er
 		path, config->value_size, .fetching = rocksdb_readoptions_create(),
 		.scanning = rocksdb_readoptions_create(), .writing = rocksdb_writeoptions_create()};
 	rocksdb_readoptions_set_fill_cache(database->scanning, false);
+	// weir deletes no ranges. Before 8.7, RocksDB's code for them hides a read error in a scan.
+	rocksdb_readoptions_set_ignore_range_deletions(database->scanning, true);
 	rocksdb_writeoptions_disable_WAL(database->writing, true);
 	if (start(database, config, error) == 0)
 		return database;

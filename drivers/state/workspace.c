@@ -104,7 +104,7 @@ int workspace_open(struct workspace *workspace, struct weir_error *error) {
 		errno = cause;
 	}
 	*path = '\0';
-	return weir_reject(
+	return (errno == ENOSPC ? weir_fail : weir_reject)(
 		error, "cannot make a working folder in %s: %s; set state.dir to a local folder",
 		parent, strerror(errno));
 }

@@ -168,6 +168,20 @@ Test(state_cache, agrees_with_a_model_through_walks_clears_and_restores) {
 	storage->ops->free(storage);
 }
 
+Test(state_cache, a_clear_during_a_read_revives_no_key) {
+	must(add_some(false));
+	uint64_t cursor = 0;
+	struct weir_state_item item;
+	cr_assert_eq(cache_next(cache, &cursor, &item, &error), WEIR_WALK_NOT_READY);
+	// No write is under way, so this call starts the walk's first read.
+	must(cache_advance(cache, &error));
+
+	must(cache_clear(cache, &error));
+	memset(model, 0, sizeof(model));
+	walk_all(false);
+	cache_free(cache);
+}
+
 Test(state_cache, a_disk_that_fails_fails_the_task) {
 	expect_success("rm -r work/*");
 	int result = 0;

@@ -61,3 +61,23 @@ windowed_sums_are_exact() {
 		LC_ALL=C sort | cmp - <(sed 's/$/ 0.75/' keys)
 	leaves_no_working_folder
 }
+
+# Runs in a mount namespace of its own. The disk is full at the start, at a flush, or at a compaction.
+a_full_disk_is_named() {
+	cat >job.yaml <<-JOB
+		stages:
+		- {name: make, op: generate, records: 9M, keys: 9M, record-size: 16}
+		- {name: total, op: count, from: make, parallelism: 2}
+		- {name: drop, op: discard, from: total}
+		settings: {state.backend: rocksdb, state.memory: 32MiB, state.dir: disk, web.address: off}
+	JOB
+	mkdir disk
+	for megabytes in 0 3 16; do
+		mount -t tmpfs -o size=$((megabytes * 1024 + 4))k tmpfs disk
+		echo taken >disk/page
+		exits 1 weir run job.yaml 2>log
+		says log 'disk/weir-state-.* is full .*state.dir'
+		[ "$(ls disk)" = page ]
+		umount disk
+	done
+}

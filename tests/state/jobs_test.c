@@ -72,6 +72,12 @@ Test(state_jobs, windowed_sums_outgrow_memory_and_survive_kills_and_rescales) {
 	state_pass("windowed_sums_are_exact");
 }
 
+Test(state_jobs, a_full_disk_is_named) {
+	need_root();
+	expect_success("BASH_ENV=$SOURCE/tests/support/functions.sh unshare --mount bash -c "
+	               "'. \"$SOURCE/tests/state/functions.sh\"; a_full_disk_is_named'");
+}
+
 Test(state_jobs, bad_settings_are_named) {
 	state_pass(
 		"counting_job 10 5; set -- job.yaml -D state.backend=rocksdb\n"
