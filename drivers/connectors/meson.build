@@ -8,6 +8,7 @@ configure_file(
 )
 
 sources += files('left_out.c')
+subdir('bad_records')
 subdir('endpoint')
 subdir('files')
 subdir('spool')
