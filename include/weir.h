@@ -157,6 +157,8 @@ struct weir_run {
 	// Every sink is known to have committed `restored`, as after a stop or a savepoint. If not,
 	// as after a crash, each sink may or may not have.
 	bool committed;
+	// At the first start with --fresh: the id of the run that this one replaces. Else empty.
+	char replaces[17];
 };
 
 // Lets the tasks before a WEIR_KEYED stage fold the records of a key into a partial result, which

@@ -84,6 +84,9 @@ static void take_open(struct member *member, json_t *order) {
 		.restored = integer_at(manifest, "id"),
 		.committed = true_at(manifest, "committed")};
 	snprintf(member->run.id, sizeof(member->run.id), "%s", text_at(order, "run"));
+	snprintf(
+		member->run.replaces, sizeof(member->run.replaces), "%s",
+		text_at(order, "replaces"));
 	member->attempt.crew->run = member->run;
 	writes_resume(member, manifest);
 	carry_out(member, open_work, order);

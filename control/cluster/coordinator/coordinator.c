@@ -119,11 +119,14 @@ static void open_all(struct coordinator *coordinator, int result, const struct w
 		max_u64(integer_at(manifest, "id"), history_last_id(member->history));
 	if (json_is_object(manifest))
 		log_line(LOG_NOTE, "going on from checkpoint %" PRIu64, integer_at(manifest, "id"));
+	const char *replaced = coordinator->new_run && !json_is_object(manifest)
+		? text_at(json_object_get(coordinator->ledger.record, "run"), "id")
+		: "";
 	enter(coordinator, LEAD_OPENING);
 	coordinator_order(
 		coordinator,
 		json_pack(
-			"{sssssIsIsssO?}", "order", "open", "run",
+			"{sssssssIsIsssO?}", "order", "open", "replaces", replaced, "run",
 			text_at(json_object_get(record, "run"), "id"), "epoch",
 			(json_int_t)integer_at(record, "epoch"), "slot",
 			(json_int_t)coordinator->ledger.slot, "token", coordinator->ledger.token,
