@@ -5,41 +5,44 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define COLUMNS \
 	"(run text, stage text, target text, writer integer, checkpoint bigint NOT NULL, " \
 	"epoch bigint NOT NULL, committed_at timestamptz NOT NULL DEFAULT now(), " \
 	"PRIMARY KEY (run, stage, target, writer))"
+#define OF_STAGE " WHERE run = $1 AND stage = $2 AND target = $3"
 
-// With a quoted schema of 63 bytes.
-enum { STATEMENT_MAX = 1024 };
+// A quoted name takes 128 bytes at most.
+enum { STATEMENT_MAX = 1024, NUMBERS_MAX = 5 };
 
-struct digits {
-	char text[24];
-};
-
-static struct digits digits_of(uint64_t number) {
-	struct digits digits;
-	snprintf(digits.text, sizeof(digits.text), "%" PRIu64, number);
-	return digits;
+// The statement is `before`, the name of weir_commits, and `after`. $1 to $3 are as in OF_STAGE,
+// and the numbers follow.
+static int run_statement(
+	const struct pg_markers *markers, const char *before, const char *after, const char *run,
+	const uint64_t *numbers, size_t count) {
+	char sql[STATEMENT_MAX];
+	snprintf(sql, sizeof(sql), "%s %s.weir_commits %s", before, markers->table->schema, after);
+	char digits[NUMBERS_MAX][24];
+	const char *values[3 + NUMBERS_MAX + 1] = {
+		run, weir_stage_info(markers->task->stage)->name, markers->table->bare};
+	for (size_t i = 0; i < count; i++) {
+		snprintf(digits[i], sizeof(digits[i]), "%" PRIu64, numbers[i]);
+		values[3 + i] = digits[i];
+	}
+	struct pg_session *session = markers->session;
+	int result = session_run(session, sql, values);
+	// If weir_commits has been dropped, the next login makes it anew and finds the marker gone.
+	if (result == -1 && strcmp(session_diagnostic(session, PG_DIAG_SQLSTATE), "42P01") == 0)
+		session->failure = PG_TRANSIENT;
+	return result;
 }
 
-// $1 to $6 are the columns, in their order.
-static int run_for(const struct marker *marker, const char *sql, uint64_t checkpoint) {
-	struct digits numbers[] = {
-		digits_of(marker->spool->writer), digits_of(checkpoint),
-		digits_of(marker->spool->epoch)};
-	return session_run(
-		marker->session, sql,
-		VALUES(marker->task->run->id, weir_stage_info(marker->task->stage)->name,
-	               marker->table->bare, numbers[0].text, numbers[1].text, numbers[2].text));
-}
-
-static int create_if_missing(const struct marker *marker) {
-	struct session *session = marker->session;
+int markers_create_table(const struct pg_markers *markers) {
+	struct pg_session *session = markers->session;
 	int result = session_run(
 		session, "SELECT WHERE to_regclass($1 || '.weir_commits') IS NULL",
-		VALUES(marker->table->schema));
+		VALUES(markers->table->schema));
 	if (result != 0 || PQntuples(session->result) == 0)
 		return result;
 	// IF NOT EXISTS alone fails when two writers race.
@@ -48,56 +51,84 @@ static int create_if_missing(const struct marker *marker) {
 		sql, sizeof(sql),
 		"SELECT pg_advisory_xact_lock(x'77656972'::bigint);"
 		"CREATE TABLE IF NOT EXISTS %s.weir_commits " COLUMNS,
-		marker->table->schema);
+		markers->table->schema);
 	result = session_run(session, sql, NULL);
-	if (result != -1 || session->trouble != TROUBLE_FATAL)
+	if (result != -1 || session->failure != PG_FATAL)
 		return result;
 	return error_prefix(
 		session->error,
 		"weir needs SELECT, INSERT and UPDATE on this table, and cannot make it: CREATE "
 		"TABLE %s.weir_commits " COLUMNS,
-		marker->table->schema);
+		markers->table->schema);
 }
 
-int marker_check(const struct marker *marker) {
-	struct session *session = marker->session;
-	const struct weir_run *run = marker->task->run;
-	// A later epoch with no later checkpoint went on from an earlier savepoint.
-	char sql[STATEMENT_MAX];
-	snprintf(
-		sql, sizeof(sql),
-		"SELECT max(checkpoint) FILTER (WHERE writer = $4),"
-		" max(checkpoint) FILTER (WHERE checkpoint > $5 OR epoch > $6) "
-		"FROM %s.weir_commits WHERE run = $1 AND stage = $2 AND target = $3",
-		marker->table->schema);
-	int result = create_if_missing(marker);
+static void take_marker(const PGresult *result, struct commit_marker *marker) {
+	if (PQntuples(result) == 0 || PQgetisnull(result, 0, 0))
+		return;
+	*marker = (struct commit_marker){
+		true, strtoull(PQgetvalue(result, 0, 0), NULL, 10),
+		strtoull(PQgetvalue(result, 0, 1), NULL, 10)};
+}
+
+int markers_read(const struct pg_markers *markers, uint32_t writer, struct commit_marker *marker) {
+	int result = run_statement(
+		markers, "SELECT epoch, checkpoint FROM", OF_STAGE " AND writer = $4",
+		markers->task->run->id, &(uint64_t){writer}, 1);
 	if (result == 0)
-		result = run_for(marker, sql, run->restored);
-	if (result != 0)
-		return result;
-	session->trouble = TROUBLE_FATAL;
-	if (!PQgetisnull(session->result, 0, 1))
-		return weir_reject(
-			session->error,
-			"table %s has rows that run %s wrote after checkpoint %" PRIu64
-			" was taken, which a restore would repeat; restore a later one, or set "
-			"'table' to another table",
-			marker->table->qualified, run->id, run->restored);
-	return spool_check_marker(
-		marker->spool, strtoull(PQgetvalue(session->result, 0, 0), NULL, 10),
-		session->error);
+		take_marker(markers->session->result, marker);
+	return result;
 }
 
-int marker_advance(const struct marker *marker, uint64_t checkpoint, bool *advanced) {
+int markers_read_newest(const struct pg_markers *markers, struct commit_marker *newest) {
+	int result = run_statement(
+		markers, "SELECT max(epoch), max(checkpoint) FROM", OF_STAGE " AND checkpoint > 0",
+		markers->task->run->id, NULL, 0);
+	if (result == 0)
+		take_marker(markers->session->result, newest);
+	return result;
+}
+
+int markers_move(const struct pg_markers *markers, const struct commit_request *request) {
+	struct pg_session *session = markers->session;
+	const char *run = markers->task->run->id;
+	const uint64_t numbers[NUMBERS_MAX] = {
+		request->log->writer, request->to.checkpoint, request->to.epoch,
+		request->from.checkpoint, request->from.epoch};
+	int result = 0;
+	if (request->from.exists)
+		result = run_statement(
+			markers, "UPDATE",
+			"SET checkpoint = $5, epoch = $6, committed_at = now()" OF_STAGE
+			" AND writer = $4 AND checkpoint = $7 AND epoch = $8 RETURNING 1",
+			run, numbers, 5);
+	else
+		result = run_statement(
+			markers, "INSERT INTO",
+			"(run, stage, target, writer, checkpoint, epoch)"
+			" VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING RETURNING 1",
+			run, numbers, 3);
+	if (result != 0 || PQntuples(session->result) == 1)
+		return result;
+	session->failure = PG_TRANSIENT;
+	return weir_fail(session->error, "another transaction has moved the commit marker");
+}
+
+int markers_find_output(const struct pg_markers *markers, const char *run, bool *found) {
+	struct pg_session *session = markers->session;
+	*found = false;
+	int result =
+		run_statement(markers, "SELECT FROM", OF_STAGE " AND checkpoint > 0", run, NULL, 0);
+	if (result != 0 || PQntuples(session->result) == 0)
+		return result;
 	char sql[STATEMENT_MAX];
-	snprintf(
-		sql, sizeof(sql),
-		"INSERT INTO %s.weir_commits AS old (run, stage, target, writer, checkpoint, "
-		"epoch) VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT (run, stage, target, writer) "
-		"DO UPDATE SET checkpoint = $5, epoch = $6, committed_at = now() WHERE "
-		"old.checkpoint < $5 RETURNING 1",
-		marker->table->schema);
-	int result = run_for(marker, sql, checkpoint);
-	*advanced = result == 0 && PQntuples(marker->session->result) == 1;
+	snprintf(sql, sizeof(sql), "SELECT FROM %s LIMIT 1", markers->table->qualified);
+	if ((result = session_run(session, sql, NULL)) == -1)
+		return error_prefix(
+			session->error,
+			"cannot see whether table %s still has the earlier run's rows ('append: "
+		        "true' "
+			"leaves this check out)",
+			markers->table->qualified);
+	*found = PQntuples(session->result) > 0;
 	return result;
 }

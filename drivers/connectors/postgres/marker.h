@@ -1,21 +1,23 @@
-// The table weir_commits, beside the target: one row for each writer, with its last checkpoint.
+// The table weir_commits, in the target's schema, which holds each writer's commit marker.
 #pragma once
 
+#include "drivers/connectors/committer/committer.h"
 #include "drivers/connectors/postgres/table.h"
-#include "drivers/connectors/spool/spool.h"
 
-struct marker {
-	struct session *session;
-	const struct table *table;
+// The markers of one stage for one table.
+struct pg_markers {
+	struct pg_session *session;
+	const struct pg_table *table;
 	const struct weir_task_info *task;
-	const struct spool *spool;
 };
 
 // These return 0, WEIR_CLOSED or -1.
 
-// Creates weir_commits if need be. Refuses a table that has rows from after the checkpoint that the
-// job starts from, or has lost some from before it.
-int marker_check(const struct marker *marker);
-// In a transaction: moves the marker up to `checkpoint`, unless it is there already. It waits for
-// any transaction that is doing the same.
-int marker_advance(const struct marker *marker, uint64_t checkpoint, bool *advanced);
+int markers_create_table(const struct pg_markers *markers);
+int markers_read(const struct pg_markers *markers, uint32_t writer, struct commit_marker *marker);
+int markers_read_newest(const struct pg_markers *markers, struct commit_marker *newest);
+// In a transaction. Waits for any other that is moving the same marker, and fails, as a transient
+// failure, unless the marker is still the request's `from`.
+int markers_move(const struct pg_markers *markers, const struct commit_request *request);
+// Whether that run has committed to the table, and the table is not empty.
+int markers_find_output(const struct pg_markers *markers, const char *run, bool *found);

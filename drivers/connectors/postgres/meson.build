@@ -1,5 +1,6 @@
 sources += files(
-  'delivery.c',
+  'loader.c',
+  'login.c',
   'marker.c',
   'rows.c',
   'session.c',

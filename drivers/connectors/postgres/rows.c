@@ -1,5 +1,6 @@
 #include "drivers/connectors/postgres/rows.h"
 
+#include "dataplane/format/csv.h"
 #include "dataplane/format/text.h"
 #include "drivers/connectors/files/write/render.h"
 
@@ -7,9 +8,16 @@
 static const uint8_t escapes[256] = {
 	['\0'] = '0', ['\n'] = 'n', ['\r'] = 'r', [','] = ',', ['\\'] = '\\'};
 
+// The most that one byte grows to.
+#define ESCAPED_MAX 4
+
 static bool is_one_column(const struct description *description) {
 	return description->content == CONTENT_KEY_LINES || description->content == CONTENT_LINES ||
 		description->content == CONTENT_JSON_LINES;
+}
+
+static enum column_type type_of(const struct row_encoder *encoder, size_t column) {
+	return column < encoder->types.size ? encoder->types.data[column] : COLUMN_OTHER;
 }
 
 static uint8_t *put_escaped(uint8_t *to, uint8_t byte) {
@@ -19,47 +27,118 @@ static uint8_t *put_escaped(uint8_t *to, uint8_t byte) {
 	}
 	*to++ = '\\';
 	*to++ = escapes[byte];
-	// Three octal digits, so that a digit after it stays one.
+	// An octal escape has three digits, so that a digit after it is not taken for part of it.
 	return byte == '\0' ? mempcpy(to, "00", 2) : to;
 }
 
-// Of one byte.
-#define ESCAPED_MAX 4
+static uint8_t *put_null(uint8_t *to) {
+	return mempcpy(to, "\\N", 2);
+}
 
-static void append_line(struct buffer *rows, struct weir_bytes line) {
-	uint8_t *to = buffer_extend(rows, line.size * ESCAPED_MAX + 1);
+static void append_text(
+	const struct row_encoder *encoder, size_t column, struct weir_bytes text, uint8_t end,
+	struct buffer *rows) {
+	uint8_t *to = buffer_extend(rows, (text.size + 1) * ESCAPED_MAX);
 	if (to == NULL)
 		return;
-	for (size_t i = 0; i < line.size; i++)
-		to = put_escaped(to, ((const uint8_t *)line.data)[i]);
-	*to++ = '\n';
+	if (text.size == 0 && (encoder->empty_is_null || type_of(encoder, column) == COLUMN_OTHER))
+		to = put_null(to);
+	for (size_t i = 0; i < text.size; i++)
+		to = put_escaped(to, ((const uint8_t *)text.data)[i]);
+	*to++ = end;
 	rows->size = to - rows->data;
 }
 
-static bool holds(struct weir_bytes text, uint8_t byte) {
-	return memchr(text.data, byte, text.size) != NULL;
+static void append_binary(
+	const struct row_encoder *encoder, size_t column, struct weir_bytes bytes, uint8_t end,
+	struct buffer *rows) {
+	if (bytes.size == 0) {
+		append_text(encoder, column, bytes, end, rows);
+		return;
+	}
+	if (type_of(encoder, column) == COLUMN_BYTEA)
+		buffer_append(rows, "\\\\x", 3);
+	csv_append_hex(rows, bytes);
+	buffer_append(rows, &end, 1);
 }
 
-// Rewrites RFC 4180 rows. For names, a NUL follows each field and nothing is escaped.
-static void append_csv(struct buffer *out, struct weir_bytes csv, bool names) {
+static void append_pair(
+	const struct row_encoder *encoder, const struct description *description,
+	struct weir_record record, struct buffer *rows) {
+	struct weir_bytes key = {record.key, record.key_size};
+	struct weir_bytes value = {record.value, record.value_size};
+	size_t column = 0;
+	if (description->key_kind == KEY_BINARY)
+		append_binary(encoder, column++, key, ',', rows);
+	else if (description->key_kind == KEY_TEXT)
+		append_text(encoder, column++, key, ',', rows);
+	if (description->content == CONTENT_OPAQUE)
+		append_binary(encoder, column, value, '\n', rows);
+	else
+		append_text(encoder, column, value, '\n', rows);
+}
+
+// Rewrites RFC 4180 rows, in which an empty field is NULL unless it is quoted. Without an encoder
+// the fields are names: a NUL follows each, and nothing is escaped.
+static void
+append_csv(const struct row_encoder *encoder, struct weir_bytes csv, struct buffer *out) {
 	const uint8_t *from = csv.data;
 	uint8_t *to = buffer_extend(out, csv.size * ESCAPED_MAX);
 	if (to == NULL)
 		return;
+	const uint8_t *field = to;
+	size_t column = 0;
 	bool quoted = false;
 	for (size_t i = 0; i < csv.size; i++) {
-		bool doubled = quoted && from[i] == '"' && i + 1 < csv.size && from[i + 1] == '"';
-		if (from[i] == '"' && !doubled)
+		uint8_t byte = from[i];
+		if (byte == '"' && quoted && i + 1 < csv.size && from[i + 1] == '"') {
+			*to++ = from[i++];
+		} else if (byte == '"') {
 			quoted = !quoted;
-		else if (!quoted && (from[i] == ',' || from[i] == '\n'))
-			*to++ = names ? '\0' : from[i];
-		else if (names)
-			*to++ = from[i];
-		else
-			to = put_escaped(to, from[i]);
-		i += doubled;
+		} else if (quoted || (byte != ',' && byte != '\n')) {
+			to = encoder != NULL ? put_escaped(to, byte) : mempcpy(to, &byte, 1);
+		} else if (encoder == NULL) {
+			*to++ = '\0';
+		} else {
+			if (to == field &&
+			    (i == 0 || from[i - 1] != '"' ||
+			     type_of(encoder, column) == COLUMN_OTHER))
+				to = put_null(to);
+			*to++ = byte;
+			field = to;
+			column = byte == ',' ? column + 1 : 0;
+		}
 	}
 	out->size = to - out->data;
+}
+
+static uint8_t ends_field(uint8_t byte) {
+	return (byte == ',') | (byte == '\n');
+}
+
+// Whether the CSV, which is not empty, already is COPY text. The loop has no branch, so that the
+// compiler can vectorize it.
+static bool is_plain(struct weir_bytes csv) {
+	const uint8_t *text = csv.data;
+	uint8_t special = ends_field(text[0]);
+	for (size_t i = 0; i + 1 < csv.size; i++)
+		special |= (text[i] == '"') | (text[i] == '\\') | (text[i] == '\r') |
+			(text[i] == '\0') | (ends_field(text[i]) & ends_field(text[i + 1]));
+	return !special;
+}
+
+static void append_whole_rows(
+	struct row_encoder *encoder, const struct description *description,
+	const struct weir_batch *batch, struct buffer *rows) {
+	encoder->scratch.size = 0;
+	render_records(description, batch, &encoder->scratch);
+	struct weir_bytes csv = buffer_bytes(&encoder->scratch);
+	if (encoder->scratch.failed)
+		rows->failed = true;
+	else if (csv.size > 0 && is_plain(csv))
+		buffer_append(rows, csv.data, csv.size);
+	else if (csv.size > 0)
+		append_csv(encoder, csv, rows);
 }
 
 int rows_name_columns(
@@ -72,37 +151,51 @@ int rows_name_columns(
 	}
 	struct buffer header = {0};
 	render_header(description, &header);
-	append_csv(names, buffer_bytes(&header), true);
+	append_csv(NULL, buffer_bytes(&header), names);
 	names->failed |= header.failed;
 	buffer_free(&header);
 	return 0;
 }
 
 void rows_append(
-	const struct description *description, const struct weir_batch *batch,
-	struct buffer *scratch, struct buffer *rows) {
-	if (is_one_column(description)) {
-		for (uint32_t i = 0; i < batch->count; i++)
-			append_line(rows, render_line(description, weir_batch_at(batch, i)));
+	struct row_encoder *encoder, const struct description *description,
+	const struct weir_batch *batch, struct buffer *rows) {
+	if (description->content == CONTENT_ROWS) {
+		append_whole_rows(encoder, description, batch, rows);
 		return;
 	}
-	scratch->size = 0;
-	render_records(description, batch, scratch);
-	struct weir_bytes csv = buffer_bytes(scratch);
-	if (csv.size == 0)
-		return;
-	if (holds(csv, '"') || holds(csv, '\\') || holds(csv, '\r') || holds(csv, '\0'))
-		append_csv(rows, csv, false);
-	else
-		buffer_append(rows, csv.data, csv.size);
+	for (uint32_t i = 0; i < batch->count; i++) {
+		struct weir_record record = weir_batch_at(batch, i);
+		if (is_one_column(description))
+			append_text(encoder, 0, render_line(description, record), '\n', rows);
+		else
+			append_pair(encoder, description, record, rows);
+	}
 }
 
-struct weir_bytes rows_line(struct weir_bytes rows, uint64_t number) {
-	for (const uint8_t *end; rows.size > 0 && (end = memchr(rows.data, '\n', rows.size));) {
-		size_t size = end - (const uint8_t *)rows.data;
-		const uint8_t *line = bytes_take(&rows, size + 1);
+struct weir_bytes rows_up_to(struct weir_bytes rows, size_t size) {
+	if (rows.size <= size)
+		return rows;
+	const uint8_t *start = rows.data;
+	const uint8_t *end = memrchr(start, '\n', size);
+	if (end == NULL)
+		end = memchr(start, '\n', rows.size);
+	return end != NULL ? (struct weir_bytes){start, end + 1 - start} : rows;
+}
+
+struct weir_bytes rows_at(struct weir_bytes rows, uint64_t number) {
+	while (rows.size > 0) {
+		struct weir_bytes row = rows_up_to(rows, 0);
 		if (--number == 0)
-			return (struct weir_bytes){line, size};
+			return (struct weir_bytes){row.data, row.size - 1};
+		bytes_take(&rows, row.size);
 	}
 	return text_of("");
+}
+
+uint64_t rows_count(struct weir_bytes rows) {
+	uint64_t count = 0;
+	for (size_t i = 0; i < rows.size; i++)
+		count += ((const uint8_t *)rows.data)[i] == '\n';
+	return count;
 }

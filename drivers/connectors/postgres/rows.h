@@ -1,17 +1,28 @@
-// Turns records into COPY's text format, with commas between fields and nothing for NULL. Unlike
-// CSV it has one line for each row, and no value that reads as the end of the data.
+// Turns records into COPY's text format, with commas between fields. Unlike CSV it has one line for
+// each row, and no value that reads as the end of the data.
 #pragma once
 
 #include "dataplane/format/description.h"
 
-#define COPY_OPTIONS "(DELIMITER ',', NULL '')"
+// Only the first two have an empty value. In any other column, an empty field is NULL.
+enum column_type { COLUMN_TEXT, COLUMN_BYTEA, COLUMN_OTHER };
+
+struct row_encoder {
+	struct buffer types; // a byte of enum column_type for each of the input's columns
+	bool empty_is_null;  // for an empty key, value or line, whatever the column's type
+	struct buffer scratch;
+};
 
 // Appends the columns' names, each with a NUL. A whole line is one column, "line".
 int rows_name_columns(
 	const struct description *description, struct buffer *names, struct weir_error *error);
-// `scratch` is kept between calls. Memory that runs out shows in one of the two buffers.
+// Memory that runs out shows in `rows`.
 void rows_append(
-	const struct description *description, const struct weir_batch *batch,
-	struct buffer *scratch, struct buffer *rows);
-// Line `number`, from 1; empty if there is none.
-struct weir_bytes rows_line(struct weir_bytes rows, uint64_t number);
+	struct row_encoder *encoder, const struct description *description,
+	const struct weir_batch *batch, struct buffer *rows);
+
+// Row `number`, from 1, without its line end; empty if there is none.
+struct weir_bytes rows_at(struct weir_bytes rows, uint64_t number);
+// The leading rows that fit in `size` bytes, and at least one.
+struct weir_bytes rows_up_to(struct weir_bytes rows, size_t size);
+uint64_t rows_count(struct weir_bytes rows);

@@ -4,38 +4,46 @@
 #include <libpq-fe.h>
 #include <weir.h>
 
-// What kind of failure the last one was.
-enum trouble {
-	TROUBLE_FATAL,
-	TROUBLE_PASSING,      // the server is away, or asks for another try
-	TROUBLE_TABLE_LOCKED, // lock_timeout ran out
-	TROUBLE_ROW_LOCKED,
+enum pg_failure {
+	PG_FATAL,
+	PG_BAD_ROW,      // the server rejects the data
+	PG_TRANSIENT,    // the server is away, or asks for another try
+	PG_CANCELLED,    // as by statement_timeout
+	PG_TABLE_LOCKED, // lock_timeout ran out
+	PG_ROW_LOCKED,
 };
 
-struct session {
-	struct weir_endpoint *endpoint;
+struct pg_session {
+	struct weir_endpoint *endpoint; // NULL in the operator's `open`, which may block
 	struct weir_error *error;
 	const char *url;
-	PGconn *connection; // NULL when closed
-	bool reached;       // it has been open
-	enum trouble trouble;
-	PGresult *result; // of the last statement, good or bad
+	const char *password;    // NULL unless it comes from password-file
+	size_t host;             // which of the URL's hosts to try first
+	PGconn *connection;      // NULL when closed
+	enum pg_failure failure; // the kind of the last one
+	PGresult *result;        // of the last statement, good or bad
 };
 
-// Why the URL or keyword string cannot be used, in words that quote none of it; or NULL.
-const char *session_url_fault(const char *url);
-void session_close(struct session *session);
+// These return 0, WEIR_CLOSED, or -1 with the error and `failure` set.
 
-// These return 0, WEIR_CLOSED, or -1 with the error and `trouble` set.
-int session_open(struct session *session);
 // `values` ends with NULL, or is NULL, in which case `sql` may be several statements.
-int session_run(struct session *session, const char *sql, const char *const *values);
-// Sends a whole COPY FROM STDIN and leaves the server working on it. Settle it before the next
-// statement.
-int session_copy(struct session *session, const char *sql, struct weir_bytes rows);
-int session_settle(struct session *session);
+int session_run(struct pg_session *session, const char *sql, const char *const *values);
+// Sends a whole COPY FROM STDIN and leaves the server working on it. Call session_finish before the
+// next statement.
+int session_copy(struct pg_session *session, const char *sql, struct weir_bytes rows);
+// Waits for the answers to what has been sent, up to the first error.
+int session_finish(struct pg_session *session);
 
 #define VALUES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
+void session_close(struct pg_session *session);
 // Of the last result; empty if it has no such field.
-const char *session_diagnostic(const struct session *session, int field);
+const char *session_diagnostic(const struct pg_session *session, int field);
+
+// For login.c.
+
+// Waits for poll() events on the socket, as weir_wait does.
+int session_wait(const struct pg_session *session, short events, int64_t timeout);
+// Fails with libpq's own message, as a transient failure.
+int session_fail_connection(struct pg_session *session);
+enum pg_failure session_failure_of(const char *sqlstate);

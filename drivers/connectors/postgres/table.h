@@ -5,19 +5,24 @@
 #include "dataplane/base/buffer.h"
 #include "drivers/connectors/postgres/session.h"
 
-struct table {
+struct pg_table {
 	PGresult *found;       // owns the text below; NULL until the table is found
 	const char *schema;    // quoted
 	const char *qualified; // quoted
 	const char *bare;      // as it appears in the server's messages
+	// Reads "NAME is unlogged" or "NAME is a foreign table", of the table or of one of its
+	// partitions. Empty if there is none such.
+	const char *not_durable;
 	bool has_triggers;
 };
 
 // Returns 0, WEIR_CLOSED or -1. A table that does not exist is no error.
-int table_find(struct table *table, struct session *session, const char *name);
-void table_free(struct table *table);
+int table_find(struct pg_table *table, struct pg_session *session, const char *name);
+void table_free(struct pg_table *table);
 
-// Writes the COPY statement, with its NUL, for the columns in `names`, which each end in one.
-int table_copy_statement(
-	const struct table *table, struct weir_bytes names, struct buffer *statement,
-	struct weir_error *error);
+// `names` are the input's columns, each ended by a NUL. Appends the quoted names of the table's
+// columns for them to `list`, with commas between, and a byte of enum column_type for each to
+// `types`. Returns 0 or -1.
+int table_match_columns(
+	const struct pg_table *table, struct weir_bytes names, struct buffer *list,
+	struct buffer *types, struct weir_error *error);

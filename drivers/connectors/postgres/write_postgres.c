@@ -1,10 +1,10 @@
 #include "dataplane/base/error.h"
-#include "dataplane/base/log.h"
 #include "dataplane/format/inputs.h"
-#include "drivers/connectors/postgres/delivery.h"
+#include "drivers/connectors/bad_records/bad_records.h"
+#include "drivers/connectors/postgres/loader.h"
+#include "drivers/connectors/postgres/login.h"
 #include "drivers/connectors/postgres/postgres.h"
 #include "drivers/connectors/postgres/rows.h"
-#include "drivers/connectors/spool/retry.h"
 #include "drivers/host/clock.h"
 
 #include <poll.h>
@@ -12,122 +12,98 @@
 
 #define BATCH_SIZE_MAX MIB
 
-struct writer {
-	struct weir_task *task;
-	struct session session;
-	struct spool spool;
-	struct delivery delivery;
-	struct inputs inputs;
-	uint64_t max_rows;
-	uint64_t interval;
-	uint64_t spool_size;
+enum empty_text { EMPTY_TEXT_KEEP, EMPTY_TEXT_NULL };
 
-	struct buffer scratch;
+struct pg_writer {
+	struct weir_task *task;
+	struct pg_loader loader;
+	struct inputs inputs;
+	struct row_encoder encoder;
+	uint64_t max_rows;
+	uint64_t max_size;
+	uint64_t interval;
+
 	struct buffer batch;
 	uint64_t batch_rows;
 	uint64_t batch_due; // NEVER while it is empty
 };
 
 static int prepare(struct weir_stage *stage, struct weir_error *error) {
-	const char *fault = session_url_fault(weir_option_text(stage, "url"));
+	const char *fault = login_url_fault(weir_option_text(stage, "url"));
 	if (fault != NULL)
 		return weir_reject_option(stage, "url", error, "'url' cannot be used: %s", fault);
 	weir_stage_limit_tasks(stage, weir_option_integer(stage, "connections"));
 	return 0;
 }
 
-// Rows that were pending belong to the table of their time, also if the job now names another.
-static int finish_restored(void *sink, struct spool *restored) {
-	struct writer *writer = sink;
-	bool moved = strcmp(restored->target, writer->spool.target) != 0;
-	struct delivery delivery = {writer->task, &writer->session, restored, .restored = true};
-	int result = delivery_open(&delivery);
-	if (result == -1 && moved && writer->session.error->fault == WEIR_REJECTED) {
-		// The old table has gone on from here, so it has these rows.
-		*writer->session.error = (struct weir_error){0};
-		result = 0;
-	} else if (result == 0 && delivery.table.found != NULL) {
-		result = delivery_commit(&delivery, weir_task_info(writer->task)->run->restored);
-	} else if (result == 0 && moved) {
-		log_line(
-			LOG_WARNING, "table %s is gone, and its rows are not written again",
-			restored->target);
-	}
-	delivery_free(&delivery);
+static int open_task(struct weir_task *task) {
+	struct pg_loader loader;
+	loader_init(&loader, task, NULL);
+	int result = loader_check_rerun(&loader);
+	loader_free(&loader);
 	return result;
 }
 
-static int start(struct writer *writer, const struct weir_stage *stage) {
-	const char *table = weir_option_text(stage, "table");
-	int result = spool_start(&writer->spool, writer->task, table, finish_restored, writer);
-	if (result == 0)
-		result = delivery_open(&writer->delivery);
-	if (result != 0 || writer->delivery.table.found != NULL)
-		return result;
-	return weir_reject(
-		writer->session.error, "database %s has no table '%.256s'; create it first",
-		PQdb(writer->session.connection), table);
-}
-
 // The columns are matched at once, so that a mistake shows before the first window closes.
-static int take_columns(struct writer *writer) {
-	struct buffer *names = &writer->spool.heading;
-	struct weir_error *error = writer->session.error;
+static int take_columns(struct pg_writer *writer) {
+	struct buffer *names = &committer_log(&writer->loader.committer)->heading;
+	struct weir_error *error = weir_task_error(writer->task);
 	if (names->size > 0)
 		return 0;
 	if (rows_name_columns(&writer->inputs.description, names, error) < 0)
 		return -1;
 	if (names->failed)
 		return error_no_memory(error);
-	return table_copy_statement(
-		&writer->delivery.table, buffer_bytes(names), &writer->scratch, error);
+	return table_match_columns(
+		&writer->loader.table, buffer_bytes(names), &writer->encoder.scratch,
+		&writer->encoder.types, error);
 }
 
 // Holds the input back, or without checkpoints makes room.
-static int mind_spool_size(struct writer *writer) {
-	if (writer->spool.size < writer->spool_size)
-		return 0;
-	if (!weir_stage_info(weir_task_info(writer->task)->stage)->checkpoints)
-		return delivery_unload(&writer->delivery);
-	weir_await_commit(writer->session.endpoint);
-	return 0;
+static int limit_log_size(struct pg_writer *writer) {
+	bool full = committer_limit_size(&writer->loader.committer);
+	return full && !weir_stage_info(weir_task_info(writer->task)->stage)->checkpoints
+		? loader_unload(&writer->loader)
+		: 0;
 }
 
-static int end_batch(struct writer *writer, bool settle) {
+static int end_batch(struct pg_writer *writer, enum copy_wait wait) {
 	struct buffer *batch = &writer->batch;
-	if (batch->failed || writer->scratch.failed)
-		return error_no_memory(writer->session.error);
+	if (batch->failed)
+		return error_no_memory(weir_task_error(writer->task));
 	if (batch->size > 0) {
-		uint8_t *room = spool_add(&writer->spool, batch->size);
+		uint8_t *room = wal_add(
+			committer_log(&writer->loader.committer), batch->size, writer->batch_rows);
 		if (room == NULL)
-			return error_no_memory(writer->session.error);
+			return error_no_memory(weir_task_error(writer->task));
 		memcpy(room, batch->data, batch->size);
 	}
 	batch->size = writer->batch_rows = 0;
 	writer->batch_due = NEVER;
-	int result = delivery_copy_ahead(&writer->delivery, settle);
-	return result == 0 ? mind_spool_size(writer) : result;
+	int result = loader_copy_ahead(&writer->loader, wait);
+	return result == 0 ? limit_log_size(writer) : result;
 }
 
-static int on_records(struct writer *writer, const struct weir_batch *records) {
+static int on_records(struct pg_writer *writer, const struct weir_batch *records) {
 	int result = inputs_admit(&writer->inputs, writer->task) < 0 ? -1 : take_columns(writer);
 	for (uint32_t done = 0; result == 0 && done < records->count;) {
 		uint32_t count =
 			min_u64(records->count - done, writer->max_rows - writer->batch_rows);
 		struct weir_batch slice = weir_batch_slice(records, done, count);
-		rows_append(&writer->inputs.description, &slice, &writer->scratch, &writer->batch);
+		rows_append(&writer->encoder, &writer->inputs.description, &slice, &writer->batch);
 		done += count;
 		writer->batch_rows += count;
 		if (writer->batch_due == NEVER)
 			writer->batch_due = clock_now() + writer->interval;
 		if (writer->batch_rows == writer->max_rows ||
-		    writer->batch.size >= min_u64(BATCH_SIZE_MAX, writer->spool_size))
-			result = end_batch(writer, false);
+		    writer->batch.size >= writer->max_size)
+			result = end_batch(writer, COPY_NO_WAIT);
 	}
 	return result;
 }
 
-static int on_event(struct writer *writer, const struct weir_event *event) {
+static int on_event(struct pg_writer *writer, const struct weir_event *event) {
+	struct committer *committer = &writer->loader.committer;
 	int result = 0;
 	switch (event->kind) {
 	case WEIR_RECORDS:
@@ -137,14 +113,13 @@ static int on_event(struct writer *writer, const struct weir_event *event) {
 			&writer->inputs, writer->task, event->input, event->description);
 		return result == 0 ? take_columns(writer) : result;
 	case WEIR_BARRIER:
-		result = end_batch(writer, true);
-		return result == 0 ? spool_seal(&writer->spool, writer->task, event->checkpoint)
-				   : result;
+		result = end_batch(writer, COPY_AWAIT_CONSTRAINTS);
+		return result == 0 ? committer_barrier(committer, event->checkpoint) : result;
 	case WEIR_COMMIT:
-		result = delivery_commit(&writer->delivery, event->checkpoint);
+		result = committer_commit(committer, event->checkpoint);
 		if (result == 0)
-			result = delivery_copy_ahead(&writer->delivery, false);
-		return result == 0 ? mind_spool_size(writer) : result;
+			result = loader_copy_ahead(&writer->loader, COPY_NO_WAIT);
+		return result == 0 ? limit_log_size(writer) : result;
 	default:
 		return 0;
 	}
@@ -158,15 +133,14 @@ static int await_event(struct weir_endpoint *endpoint, uint64_t timeout) {
 	return 0;
 }
 
-static int receive(struct writer *writer) {
-	struct weir_endpoint *endpoint = writer->session.endpoint;
+static int receive(struct pg_writer *writer, struct weir_endpoint *endpoint) {
 	weir_set_blocking(endpoint, false);
 	int result = 0;
 	while (result == 0) {
 		struct weir_event event;
 		uint64_t now = clock_now();
 		if (now >= writer->batch_due)
-			result = end_batch(writer, true);
+			result = end_batch(writer, COPY_AWAIT_ANSWER);
 		else if ((result = weir_receive(endpoint, &event)) == 0)
 			result = on_event(writer, &event);
 		else if (result == WEIR_AGAIN)
@@ -177,39 +151,46 @@ static int receive(struct writer *writer) {
 
 static int run(struct weir_task *task, struct weir_endpoint *endpoint) {
 	const struct weir_stage *stage = weir_task_info(task)->stage;
-	struct writer writer = {
+	struct pg_writer writer = {
 		.task = task,
-		.session = {endpoint, weir_task_error(task), weir_option_text(stage, "url")},
-		.delivery = {task, &writer.session, &writer.spool},
+		.encoder.empty_is_null =
+			weir_option_integer(stage, "empty-text") == EMPTY_TEXT_NULL,
 		.max_rows = weir_option_integer(stage, "max-rows"),
+		.max_size = min_u64(BATCH_SIZE_MAX, weir_option_integer(stage, "spool-size")),
 		.interval = weir_option_integer(stage, "interval"),
-		.spool_size = weir_option_integer(stage, "spool-size"),
 		.batch_due = NEVER,
 	};
-	int result = start(&writer, stage);
+	loader_init(&writer.loader, task, endpoint);
+	int result = committer_start(&writer.loader.committer);
 	if (result == 0)
-		result = receive(&writer);
-	session_close(&writer.session);
-	delivery_free(&writer.delivery);
-	spool_free(&writer.spool);
+		result = receive(&writer, endpoint);
+	loader_free(&writer.loader);
 	inputs_free(&writer.inputs);
-	buffer_free(&writer.scratch);
+	buffer_free(&writer.encoder.types);
+	buffer_free(&writer.encoder.scratch);
 	buffer_free(&writer.batch);
 	return result == WEIR_CLOSED ? 0 : result;
 }
 
+static const char *const empty_text_choices[] = {"keep", "to-null", NULL};
+
+// All are tuning options, so that a savepoint can be restored with any of them changed.
 static const struct weir_option options[] = {
 	{"url", WEIR_TEXT, .required = true, .secret = true,
          .help = "postgresql://USER@HOST/DATABASE, or libpq's keywords"},
-	// A savepoint may be restored into another table.
 	{"table", WEIR_TEXT, .required = true, .tuning = true, .help = "TABLE or SCHEMA.TABLE"},
 	{"max-rows", WEIR_INTEGER, "50000", .min = 1, .tuning = true, .help = "In one COPY"},
 	{"interval", WEIR_DURATION, "1s", .tuning = true,
          .help = "The longest that a row waits for its COPY to fill"},
-	MAX_RETRIES_OPTION,
 	{"connections", WEIR_INTEGER, "8", .min = 1, .max = UINT16_MAX, .tuning = true,
          .help = "The most tasks that the stage runs, with one connection each"},
-	SPOOL_SIZE_OPTION,
+	{"on-error", WEIR_CHOICE, "fail", on_error_choices, .tuning = true,
+         .help = "skip logs the rows that the server rejects, and goes on without them"},
+	{"empty-text", WEIR_CHOICE, "keep", empty_text_choices, .tuning = true,
+         .help = "to-null writes an empty key, value or line as NULL in a text column too"},
+	{"require-durable", WEIR_BOOLEAN, "true", .tuning = true,
+         .help = "Refuse unlogged and foreign tables"},
+	COMMITTER_OPTIONS,
 	{NULL},
 };
 
@@ -219,5 +200,6 @@ const struct weir_operator write_postgres_operator = {
 	.options = options,
 	.traits = WEIR_SINK | WEIR_COMMITS,
 	.prepare = prepare,
+	.open = open_task,
 	.run = run,
 };

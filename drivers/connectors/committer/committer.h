@@ -1,0 +1,151 @@
+// Exactly-once output for a sink whose target cannot hold a transaction across a crash.
+//
+// The sink adds its output to a write-ahead log, which each checkpoint saves. When the checkpoint
+// is complete, the committer has the target store that output together with the writer's commit
+// marker, atomically. The marker therefore says what the target holds, and the committer reads it
+// at a restore, after each reconnect and at each WEIR_COMMIT; see marker_rules.h. A writer stores
+// a marker before it takes any output, so a missing marker always means that something was lost.
+//
+// A sink lists COMMITTER_OPTIONS, and its `run` callback does this:
+//
+//	committer_start             once
+//	wal_add(committer_log(..))  for each record or batch, and then committer_limit_size
+//	committer_barrier           at WEIR_BARRIER
+//	committer_commit            at WEIR_COMMIT
+//	committer_free              at the end, also after a failure
+#pragma once
+
+#include "dataplane/base/units.h"
+#include "drivers/connectors/committer/write_ahead.h"
+
+enum on_missing_marker { MISSING_MARKER_FAIL, MISSING_MARKER_RESEND, MISSING_MARKER_SKIP };
+enum on_missing_output { MISSING_OUTPUT_FAIL, MISSING_OUTPUT_CONTINUE };
+
+extern const char *const on_missing_marker_choices[];
+extern const char *const on_missing_output_choices[];
+
+// clang-format off
+#define COMMITTER_OPTIONS \
+	{"max-retries", WEIR_INTEGER, "300", .max = INT32_MAX, .tuning = true, \
+	 .help = "Failures in a row that are tried again, at most 2 s apart"}, \
+	{"spool-size", WEIR_SIZE, "32 MiB", .min = KIB, .max = GIB, .tuning = true, \
+	 .help = "Uncommitted output in a task, before it asks for a checkpoint and waits"}, \
+	{"on-missing-marker", WEIR_CHOICE, "fail", on_missing_marker_choices, .tuning = true, \
+	 .help = "At a restore that finds no commit marker: resend the checkpoint's output, or skip it"}, \
+	{"on-missing-output", WEIR_CHOICE, "fail", on_missing_output_choices, .tuning = true, \
+	 .help = "At a restore that finds committed output lost: continue without it"}, \
+	{"append", WEIR_BOOLEAN, "false", .tuning = true, \
+	 .help = "Let --fresh add to the output of the run that it replaces"}
+// clang-format on
+
+// The target keeps one for each run, stage, table or topic, and writer. It must store the three
+// numbers as they are, also when all are 0.
+struct commit_marker {
+	bool exists;
+	uint64_t epoch;
+	uint64_t checkpoint; // the target has all the writer's output up to this one
+	uint64_t offset;     // and this many bytes of the next items; 0 unless commits are split
+};
+
+// One atomic write to the target.
+struct commit_request {
+	const struct write_ahead_log *log;
+	const struct transaction *transaction; // NULL if only the marker is written
+	struct weir_bytes items;               // all of its items, unless commits are split
+	struct commit_marker from;             // as just read
+	struct commit_marker to;
+	bool sent; // the target sets this just before the step that may make the commit take effect
+};
+
+enum commit_failure {
+	COMMIT_FATAL,
+	COMMIT_RETRY,     // after a pause, up to max-retries times in a row
+	COMMIT_RETRY_NOW, // not counted: the target is only slow, or the sink has changed its
+	                  // method
+};
+
+// What `open` returns, without an error, if the log's table or topic does not exist.
+#define COMMIT_NO_TARGET 1
+
+// The callbacks get the committer's `sink`. They return 0, WEIR_CLOSED, or -1 with the task's error
+// set. They do not retry, but may take as long as they make progress, if they wait in weir_wait.
+struct commit_target {
+	const char *kind; // "table" or "topic": the word for messages, and the option that names it
+	const char *unit; // "rows" or "messages"
+	// The target forgets markers that are not written for a long time, so the committer
+	// refreshes them. If false, it also watches over the markers of writers that a rescale has
+	// removed: `read_marker` and `commit` must then take any log with the open log's target.
+	bool markers_expire;
+
+	// Connects for this log, which may be another writer's or name an earlier target.
+	int (*open)(void *sink, const struct write_ahead_log *log);
+	// Drops the connection and any open transaction. It follows every `open`, even a failed
+	// one.
+	void (*close)(void *sink);
+	// Says what to do about the -1 that a callback or step has just returned, before `close`.
+	enum commit_failure (*classify)(void *sink);
+
+	// `marker` starts as zeros. The answer must not come from a replica that may lag.
+	int (*read_marker)(
+		void *sink, const struct write_ahead_log *log, struct commit_marker *marker);
+	// Optional: the highest epoch and the highest checkpoint among the markers of all the
+	// stage's writers, leaving out those at checkpoint 0.
+	int (*read_newest)(
+		void *sink, const struct write_ahead_log *log, struct commit_marker *newest);
+	// Stores the items and the marker `to`, or neither. An earlier attempt at the same commit
+	// must not succeed too: either `open` fences it, or this fails unless the marker is `from`.
+	int (*commit)(void *sink, struct commit_request *request);
+	// Optional: the records in an item of WAL_FORMAT_FIRST, if that is not 1.
+	uint64_t (*count_records)(struct weir_bytes item);
+};
+
+struct commit_writer {
+	struct write_ahead_log log;
+	struct commit_marker marker;   // as last read or written
+	struct commit_marker in_doubt; // of a commit that was sent and got no answer
+	uint64_t marker_due;           // when to refresh a marker that expires
+};
+
+// The sink sets the first four fields, and zeroes the rest.
+struct committer {
+	const struct commit_target *target;
+	void *sink;
+	struct weir_task *task;
+	struct weir_endpoint *endpoint;
+	// Unless it is 0, a larger transaction is split between items into commits of about this
+	// many bytes, each with retries of its own. The sink may change it at any time.
+	size_t split_size;
+
+	struct commit_writer own;
+	struct commit_writer *removed; // writers that a rescale has removed
+	size_t removed_count;
+	struct commit_writer *connected; // for which the target is open, or NULL
+	uint64_t complete;               // the latest checkpoint that is known to be complete
+	uint32_t failures;               // in a row
+	bool reached;                    // the target has been open
+	bool fatal;                      // the error is the committer's own, and is not retried
+};
+
+static inline struct write_ahead_log *committer_log(struct committer *committer) {
+	return &committer->own.log;
+}
+
+// These return 0, WEIR_CLOSED or -1.
+
+// Commits what the restored checkpoint holds, and leaves the target open for the task's own log.
+int committer_start(struct committer *committer);
+int committer_barrier(struct committer *committer, uint64_t checkpoint);
+int committer_commit(struct committer *committer, uint64_t checkpoint);
+// Runs a step of the sink's own, such as sending output early, with the same reconnects and
+// retries.
+int committer_run(struct committer *committer, int (*step)(void *sink));
+
+// If the log has reached spool-size, holds the input back until a commit, and returns true.
+bool committer_limit_size(struct committer *committer);
+void committer_free(struct committer *committer);
+
+// For the operator's `open`, where a refusal leaves the earlier run's checkpoints in force. Returns
+// the id of the run that --fresh replaces if this task is to look for its output, or else NULL.
+const char *committer_replaced_run(const struct weir_task *task);
+// Rejects the job because the target still has that output. Returns -1.
+int committer_reject_rerun(const struct commit_target *target, struct weir_task *task);

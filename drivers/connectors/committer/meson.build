@@ -1,0 +1,5 @@
+sources += files(
+  'committer.c',
+  'marker_rules.c',
+  'write_ahead.c',
+)
