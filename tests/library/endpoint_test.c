@@ -125,7 +125,7 @@ Test(endpoints, a_source_that_never_marks_is_told) {
 	struct weir_job *job = start("from-program", "discard", "checkpoint.dir: saved");
 	struct weir_endpoint *in = open_endpoint(job, "in", 0);
 	int result = 0;
-	while (result == 0)
+	for (int mebibytes = 0; result == 0 && mebibytes < 100; mebibytes++)
 		result = weir_send(in, &(struct weir_batch){NULL, records, 1024, 8, 1024});
 	cr_expect(refused(result, in, "weir_mark"));
 	weir_job_free(job);

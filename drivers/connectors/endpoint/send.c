@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 // With checkpoints, records wait for their mark. A source that never marks must not fill memory.
-#define UNMARKED_MAX (256 * MIB)
+#define UNMARKED_MAX (64 * MIB)
 
 static const struct weir_stage_info *stage_of(const struct weir_endpoint *endpoint) {
 	return &endpoint->face.info.stage->info;

@@ -103,8 +103,9 @@ int slabs_init(struct weir_endpoint *endpoint) {
 	const struct writer *real = &endpoint->task->writer;
 	struct writer *writer = &endpoint->face.writer;
 	uint32_t channels = real->output.channel_count;
-	// With more channels than this, most of a crate's frames would leave half empty.
-	if (!works_in_place(endpoint) || real->lane_count != 1 ||
+	// A combiner belongs to the worker, so records for it must pass through the worker. With
+	// too many channels, most of a crate's frames would leave half empty.
+	if (!works_in_place(endpoint) || real->lane_count != 1 || real->combines ||
 	    2 * channels > stock_count(endpoint))
 		return 0;
 	writer->output.cursors = calloc(channels, sizeof(struct cursor));
@@ -116,7 +117,8 @@ int slabs_init(struct weir_endpoint *endpoint) {
 	writer->output.payload_max = endpoint->payload_max;
 	writer->output.renew = renew;
 	list_init(&writer->output.opened);
-	writer->lanes[writer->lane_count++] = real->lanes[0];
+	writer->lanes[writer->lane_count++] = (struct lane){
+		.count = channels, .hashed = real->lanes->hashed, .next = real->lanes->next};
 	return 0;
 }
 
