@@ -54,7 +54,7 @@ subdir('control/web')
 objects = static_library(
   'weir-core',
   sources,
-  c_args: ['-fno-semantic-interposition', '-ftls-model=initial-exec'],
+  c_args: '-fno-semantic-interposition',
   gnu_symbol_visibility: 'hidden',
   include_directories: includes,
   dependencies: libraries,
