@@ -37,7 +37,7 @@ static void lose_peer(struct member *member, uint32_t generation, const char *ca
 
 static void judge(struct member *member, const struct link *link) {
 	static const char *const parts[JOB_PARTS] = {
-		"name differs", "nodes differ", "stages differ", "settings differ"};
+		[PART_NODES] = "nodes differ", "stages differ", "settings differ"};
 	const struct settings *settings = &member_job(member)->settings;
 	const struct link_report *report = &link->report;
 	const char *self = node_name(member, member->node);
@@ -96,6 +96,9 @@ struct sentence peers_obstacle(struct member *member, const struct link *link) {
 		[DOUBT_KEY] = "its key is not the same as this node's (security.key-file)",
 		[DOUBT_NO_KEY] = "only one of the two nodes has a key (security.key-file)",
 		[DOUBT_TAKEN] = "it is still in a session with an earlier process of this node",
+		[DOUBT_OTHER_JOB] =
+			"a different job answers at its address; if that is meant to be "
+			"this one, the job's name differs between the job files",
 	};
 	struct platform *platform = member->platform;
 	struct sentence why;
@@ -199,7 +202,7 @@ uint64_t peers_watch(struct member *member) {
 		// A farewell knows more than silence does.
 		if (verdict != LINK_FINE && (broken == NULL || verdict == LINK_CLOSED))
 			broken = link;
-		if (link->report.phase != LINK_UP && doubt != DOUBT_NONE && doubt != DOUBT_TAKEN)
+		if (link->report.phase != LINK_UP && doubt != DOUBT_NONE && doubt < DOUBT_TAKEN)
 			tell_once(member, link, 1U << doubt, "refused");
 	}
 	if (member->options.probe_only)

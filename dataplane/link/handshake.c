@@ -100,7 +100,12 @@ static void believe(struct link *link, const struct wire_hello *hello) {
 	for (uint32_t part = 0; part < JOB_PARTS; part++) {
 		if (hello->job[part] == config->job[part])
 			continue;
-		if (connecting)
+		// A job of another name, or one that is already running, may be the one before or
+		// after ours at that address. Only a peer that wants to join us is a mismatch of
+		// job files.
+		if (part == PART_NAME || (hello->flags & HELLO_BOUND))
+			doubt(link, DOUBT_OTHER_JOB, DROP_WRONG_SESSION);
+		else if (connecting)
 			link_give_verdict(link, LINK_OTHER_JOB, part);
 		return;
 	}
