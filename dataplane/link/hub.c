@@ -5,12 +5,12 @@
 #include <rte_ring.h>
 #include <stdlib.h>
 
-#define INBOX_MIN 1024
+#define INBOX_SLOTS 1024
 
-static struct rte_ring *new_ring(uint32_t slots) {
+static struct rte_ring *new_ring(uint32_t slots, unsigned producers) {
 	struct rte_ring *ring = aligned_alloc(RTE_CACHE_LINE_SIZE, rte_ring_get_memsize(slots));
 	if (ring != NULL)
-		rte_ring_init(ring, "", slots, RING_F_SC_DEQ);
+		rte_ring_init(ring, "", slots, producers | RING_F_SC_DEQ);
 	return ring;
 }
 
@@ -25,16 +25,17 @@ int hub_init(struct hub *hub, const struct hub_config *config, struct weir_error
 	uint32_t peers = config->first_worker[config->node_count];
 	hub->config = *config;
 	list_init(&hub->busy);
+	list_init(&hub->local_links);
 	intake_init(&hub->intake, config->port != NULL ? config->port->capacity : 0);
 	hub->by_peer = calloc(peers, sizeof(struct link *));
 	hub->links = calloc(peers, sizeof(struct link *));
-	// Writers stop at half full, so the other half must take a burst from each of them.
-	hub->inbox = new_ring(
-		rte_align32pow2(INBOX_MIN + 2 * PORT_BURST * workers_on(config, config->node)));
-	hub->handoff = new_ring(HUB_HANDOFF_MAX);
-	if (hub->by_peer == NULL || hub->links == NULL || hub->inbox == NULL ||
-	    hub->handoff == NULL)
+	// In DPDK's default mode a producer spins until the one before it has finished, which
+	// stalls all of them when workers share a CPU. In this mode, with no limit on the head,
+	// none waits.
+	hub->handoff = new_ring(HUB_HANDOFF_MAX, RING_F_MP_RTS_ENQ);
+	if (hub->by_peer == NULL || hub->links == NULL || hub->handoff == NULL)
 		return error_no_memory(error);
+	rte_ring_set_prod_htd_max(hub->handoff, HUB_HANDOFF_MAX);
 	if (config->key != NULL && (hub->keyring = keyring_new(config->key, error)) == NULL)
 		return -1;
 	return 0;
@@ -43,13 +44,27 @@ int hub_init(struct hub *hub, const struct hub_config *config, struct weir_error
 void hub_free(struct hub *hub) {
 	for (uint32_t i = 0; i < hub->link_count; i++) {
 		link_free(hub->links[i]);
+		free_ring(hub->links[i]->inbox);
 		free(hub->links[i]);
 	}
-	free_ring(hub->inbox);
 	free_ring(hub->handoff);
 	keyring_free(hub->keyring);
 	free(hub->links);
 	free(hub->by_peer);
+}
+
+// Gives a local link its inbox, and joins it to the peer's link in the other direction.
+static int join_local(struct hub *hub, struct link *link, struct weir_error *error) {
+	if ((link->inbox = new_ring(INBOX_SLOTS, RING_F_SP_ENQ)) == NULL)
+		return error_no_memory(error);
+	list_append(&hub->local_links, &link->local_node);
+	const struct hub_config *own = &hub->config;
+	struct link *back = link->local->by_peer[own->first_worker[own->node] + own->worker];
+	if (back != NULL) {
+		link->outbox = back->inbox;
+		back->outbox = link->inbox;
+	}
+	return 0;
 }
 
 struct link *hub_link(
@@ -66,7 +81,10 @@ struct link *hub_link(
 	link->peer_worker = worker;
 	link->local = route->node == hub->config.node ? hub->config.siblings[worker] : NULL;
 	*known = hub->links[hub->link_count++] = link;
-	return link_init(link, hub, error) < 0 ? NULL : link;
+	if (link_init(link, hub, error) < 0 ||
+	    (link->local != NULL && join_local(hub, link, error) < 0))
+		return NULL;
+	return link;
 }
 
 void hub_close(struct hub *hub, const struct wire_close *farewell) {

@@ -40,7 +40,7 @@ struct hub {
 	struct list busy;  // links that have something to do now
 	uint64_t deadline; // no link needs attention before this
 	struct intake intake;
-	struct rte_ring *inbox;   // datagrams on local links
+	struct list local_links;
 	struct rte_ring *handoff; // datagrams that reached a sibling's queue
 	const struct wire_close *farewell;
 	counter drops[DROP_REASON_COUNT];

@@ -25,7 +25,15 @@ enum link_verdict {
 };
 
 // What hellos that could not be trusted suggest. Anyone can send those, so they end nothing.
-enum link_doubt { DOUBT_NONE, DOUBT_VERSION, DOUBT_KEY, DOUBT_NO_KEY, DOUBT_TAKEN };
+enum link_doubt {
+	DOUBT_NONE,
+	DOUBT_VERSION,
+	DOUBT_KEY,
+	DOUBT_NO_KEY,
+	// These two pass by themselves when jobs or processes follow each other at one address.
+	DOUBT_TAKEN,
+	DOUBT_OTHER_JOB,
+};
 
 // Written by the worker, read by the control thread.
 struct link_report {
@@ -88,6 +96,12 @@ struct link_handshake {
 struct link {
 	struct hub *hub;
 	struct hub *local; // the peer, if it is a worker of this node
+	// A local link passes datagrams through a ring for each direction. Each ring has one
+	// writer, so no worker ever waits for another, and the room that a writer sees cannot
+	// shrink.
+	struct rte_ring *inbox;
+	struct rte_ring *outbox;
+	struct list local_node;
 	struct list busy_node;
 	uint64_t deadline;
 	struct port_route route;

@@ -44,13 +44,12 @@ static void protect(struct link *link, struct rte_mbuf *mbuf) {
 				    : guard_seal(&link->outgoing, header));
 }
 
-// Room on the way out. A sibling's ring has other writers, so leave them a burst each.
+// How many datagrams can be sent now.
 static uint32_t room(const struct link *link) {
 	const struct hub_config *config = &link->hub->config;
 	if (link->local == NULL)
 		return config->port->ops->room(config->port);
-	const struct rte_ring *inbox = link->local->inbox;
-	return rte_ring_count(inbox) < rte_ring_get_capacity(inbox) / 2 ? PORT_BURST : 0;
+	return min_u64(rte_ring_free_count(link->outbox), PORT_BURST);
 }
 
 static void transmit(struct link *link, struct rte_mbuf **burst, uint32_t count) {
@@ -63,7 +62,8 @@ static void transmit(struct link *link, struct rte_mbuf **burst, uint32_t count)
 		hub->config.port->ops->send(hub->config.port, &link->route, burst, count, hub->now);
 		return;
 	}
-	rte_ring_enqueue_bulk(link->local->inbox, (void **)burst, count, NULL);
+	uint32_t queued = rte_ring_sp_enqueue_bulk(link->outbox, (void **)burst, count, NULL);
+	RTE_VERIFY(queued == count); // a local link never resends
 	bell_ring(link->local->config.bell);
 }
 

@@ -88,11 +88,17 @@ uint32_t hub_receive(struct hub *hub, uint64_t now) {
 	for (uint32_t i = 0; i < count; i++)
 		useful += adopt_datagram(hub, burst[i]);
 
-	count = rte_ring_dequeue_burst(hub->inbox, (void **)burst, PORT_BURST, NULL);
-	for (uint32_t i = 0; i < count; i++)
-		useful += link_receive_local(sender_of(hub, datagram_header(burst[i])), burst[i]);
-	if (!rte_ring_empty(hub->inbox) || !rte_ring_empty(hub->handoff))
+	if (count == PORT_BURST)
 		hub->deadline = now;
+
+	LIST_EACH (node, &hub->local_links) {
+		struct link *link = OWNER(node, struct link, local_node);
+		count = rte_ring_sc_dequeue_burst(link->inbox, (void **)burst, PORT_BURST, NULL);
+		for (uint32_t i = 0; i < count; i++)
+			useful += link_receive_local(link, burst[i]);
+		if (count == PORT_BURST)
+			hub->deadline = now;
+	}
 	return useful;
 }
 

@@ -18,5 +18,4 @@ static inline unsigned relaxed_ring_count(const struct rte_ring *ring) {
 	return RTE_MIN((produced - consumed) & ring->mask, ring->capacity);
 }
 
-#define rte_ring_count(ring) relaxed_ring_count(ring)
-#define rte_ring_empty(ring) (relaxed_ring_count(ring) == 0)
+#define rte_ring_free_count(ring) ((ring)->capacity - relaxed_ring_count(ring))
