@@ -5,6 +5,7 @@ sources += files(
   'host/gauges.c',
   'host/host.c',
   'host/layout.c',
+  'host/lazy_pool.c',
   'host/machine.c',
   'host/nic.c',
   'host/pages.c',

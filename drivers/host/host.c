@@ -222,7 +222,7 @@ static int locate_thread(void *argument) {
 		found->cpu_node = (int)node;
 	}
 	struct pages fresh;
-	if (pages_map(&fresh, -1, PAGE_SMALL, PAGE_SMALL, true) == 0) {
+	if (pages_map(&fresh, -1, PAGE_SMALL, PAGE_SMALL, PAGES_MERGEABLE) == 0) {
 		*(volatile char *)fresh.start = 1;
 		found->state_node = pages_locate(&fresh);
 		pages_release(&fresh);

@@ -72,9 +72,12 @@ int pages_require(int node, uint64_t page_size, uint64_t size, struct weir_error
 		folder_of(node, page_size).text);
 }
 
-int pages_map(struct pages *pages, int node, uint64_t page_size, uint64_t size, bool mergeable) {
+int pages_map(
+	struct pages *pages, int node, uint64_t page_size, uint64_t size, enum pages_mode mode) {
 	const bool huge = page_size != PAGE_SMALL;
-	const int flags = huge ? MAP_HUGETLB | __builtin_ctzll(page_size) << MAP_HUGE_SHIFT : 0;
+	const bool on_demand = mode == PAGES_ON_DEMAND;
+	const int flags = (on_demand ? MAP_NORESERVE : 0) |
+		(huge ? MAP_HUGETLB | __builtin_ctzll(page_size) << MAP_HUGE_SHIFT : 0);
 	size = RTE_ALIGN_CEIL(size, max_u64(page_size, PAGE_HUGE));
 	void *start = mmap(
 		NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
@@ -83,12 +86,12 @@ int pages_map(struct pages *pages, int node, uint64_t page_size, uint64_t size, 
 	// A child that shared hugepages copy-on-write would need spare ones.
 	madvise(start, size, MADV_DONTFORK);
 	if (!huge)
-		madvise(start, size, mergeable ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+		madvise(start, size, mode == PAGES_MERGEABLE ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
 	// Taking the pages now turns a node's or a cgroup's limit into an error, not a later
 	// SIGBUS. Kernels before 5.14 do not know the advice.
 	if ((node >= 0 &&
 	     mbind(start, size, MPOL_BIND, mask_of(node).words, NUMA_NODES_MAX, 0) != 0) ||
-	    (madvise(start, size, MADV_POPULATE_WRITE) != 0 && errno != EINVAL)) {
+	    (!on_demand && madvise(start, size, MADV_POPULATE_WRITE) != 0 && errno != EINVAL)) {
 		const int cause = errno == EFAULT ? ENOMEM : errno;
 		munmap(start, size);
 		errno = cause;

@@ -24,9 +24,17 @@ uint64_t pages_free(int node, uint64_t page_size);
 // Fails unless `size` bytes are free, naming the shortfall and the command that mends it.
 int pages_require(int node, uint64_t page_size, uint64_t size, struct weir_error *error);
 
-// Straight from the kernel, which gives all or nothing however many processes ask at once. Small
-// pages may be merged into transparent hugepages if `mergeable`. Sets errno when it fails.
-int pages_map(struct pages *pages, int node, uint64_t page_size, uint64_t size, bool mergeable);
+// How ordinary pages are mapped. Hugepages are always PAGES_PLAIN.
+enum pages_mode {
+	PAGES_PLAIN,
+	PAGES_MERGEABLE, // the kernel may merge them into transparent hugepages
+	PAGES_ON_DEMAND, // each takes memory only once it is touched
+};
+
+// Straight from the kernel, which gives all or nothing however many processes ask at once. Sets
+// errno when it fails.
+int pages_map(
+	struct pages *pages, int node, uint64_t page_size, uint64_t size, enum pages_mode mode);
 // From EAL, which maps them for DMA.
 int pages_reserve(struct pages *pages, int node, uint64_t page_size, uint64_t size);
 void pages_release(struct pages *pages);

@@ -1,6 +1,7 @@
 #include "drivers/host/pools.h"
 
 #include "dataplane/base/log.h"
+#include "drivers/host/lazy_pool.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -11,6 +12,9 @@
 #define CACHE_BUDGET 256
 #define CACHE_MIN 16
 #define CACHE_MAX 128
+// Up to this much, ordinary pages are taken at the start, so that workers meet no page faults.
+#define PREFAULTED_MAX (128 * MIB)
+#define PREFAULTED_PER_POOL (16 * MIB) // on top of that
 
 static uint32_t element_size(const struct pools *pools) {
 	return sizeof(struct rte_mbuf) + PORT_MBUF_PRIVATE + RTE_PKTMBUF_HEADROOM +
@@ -96,12 +100,21 @@ int pools_check(const struct pools *pools, struct weir_error *error) {
 static int
 take_pages(const struct pools *pools, struct pool *pool, uint64_t huge, struct weir_error *error) {
 	const uint64_t size = pools->page_size != 0 ? pools->page_size : huge;
-	const int result = pools->needs.dma
-		? pages_reserve(&pool->pages, pool->node, size, pool->size)
-		: pages_map(&pool->pages, pool->node, size, pool->size, false);
-	if (result == 0 ||
-	    (pools->page_size == 0 && !pools->needs.dma &&
-	     pages_map(&pool->pages, pool->node, PAGE_SMALL, pool->size, true) == 0))
+	const bool large = !pools->needs.pins_memory &&
+		pools_size(pools, -1, PAGE_HUGE) >
+			PREFAULTED_MAX + pools->count * PREFAULTED_PER_POOL;
+	pool->lazy = large && size == PAGE_SMALL;
+	int result = pools->needs.dma ? pages_reserve(&pool->pages, pool->node, size, pool->size)
+				      : pages_map(
+						&pool->pages, pool->node, size, pool->size,
+						pool->lazy ? PAGES_ON_DEMAND : PAGES_PLAIN);
+	if (result != 0 && pools->page_size == 0 && !pools->needs.dma) {
+		pool->lazy = large;
+		result = pages_map(
+			&pool->pages, pool->node, PAGE_SMALL, pool->size,
+			large ? PAGES_ON_DEMAND : PAGES_MERGEABLE);
+	}
+	if (result == 0)
 		return 0;
 	return weir_fail(
 		error, "cannot take %" PRIu64 " bytes for a worker's frames: %s; see weir doctor",
@@ -132,10 +145,16 @@ static int create_mempool(const struct pools *pools, struct pool *pool, struct w
 		pools->needs.dma ? 0 : RTE_MEMPOOL_F_NO_IOVA_CONTIG);
 	if (pool->mempool == NULL)
 		return weir_fail(error, "cannot make a mempool: %s", rte_strerror(rte_errno));
+	rte_pktmbuf_pool_init(pool->mempool, &sizes);
+	if (pool->lazy) {
+		const int result = lazy_pool_attach(pool->mempool, &pool->pages);
+		return result == 0
+			? 0
+			: weir_fail(error, "cannot make a mempool: %s", rte_strerror(-result));
+	}
 	// A stack hands out the mbufs used last, which are still in the CPU's caches.
 	if (rte_mempool_set_ops_byname(pool->mempool, "stack", NULL) != 0)
 		return weir_fail(error, "DPDK's mempool_stack driver is not installed");
-	rte_pktmbuf_pool_init(pool->mempool, &sizes);
 	const int count = populate(pools, pool);
 	if (count != (int)pool->frames)
 		return weir_fail(

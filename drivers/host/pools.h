@@ -16,6 +16,7 @@ struct pool {
 	uint32_t frames;
 	uint64_t size;
 	struct pages pages;
+	bool lazy; // see lazy_pool.h
 	struct rte_mempool *mempool;
 };
 
