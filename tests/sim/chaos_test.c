@@ -1,6 +1,7 @@
 // Random jobs on random clusters under random faults. One seed decides everything, so a failure
 // replays with SIM_FIRST=SEED SIM_SEEDS=1.
 #include "tests/sim/faults.h"
+#include "tests/sim/program.h"
 #include "tests/sim/workload.h"
 
 #include <criterion/criterion.h>
@@ -54,9 +55,15 @@ static uint32_t add_stage(struct trial *trial, const char *op, uint32_t from) {
 	       exchange != NULL ? exchange : "");
 	if (strcmp(op, "throttle") == 0)
 		APPEND(trial->stages, ", delay: %luus", pick(trial, 0, 3) * pick(trial, 0, 12));
+	if (totals && pick(trial, 0, 1))
+		APPEND(trial->stages, ", combine: true");
 	APPEND(trial->stages, "},");
-	trial->is_sink[index] = strcmp(op, "collect") == 0;
 	return 1U << index;
+}
+
+static void add_sink(struct trial *trial, uint32_t from) {
+	trial->is_sink[trial->stage_count] = true;
+	add_stage(trial, pick(trial, 0, 1) ? "collect" : "to-program", from);
 }
 
 static void invent_job(struct trial *trial) {
@@ -67,17 +74,22 @@ static void invent_job(struct trial *trial) {
 	trial->keys = pick(trial, 1, 3000);
 	trial->record_copies[trial->stage_count++] = 1;
 	APPEND(trial->stages,
-	       "{name: s0, op: numbers, parallelism: %lu, records: %u, keys: %u, longest: %u},",
-	       pick(trial, 1, 4), trial->records, trial->keys, longest[size]);
+	       "{name: s0, op: %s, parallelism: %lu, records: %u, keys: %u, longest: %u},",
+	       pick(trial, 0, 1) ? "numbers" : "send-numbers", pick(trial, 1, 4), trial->records,
+	       trial->keys, longest[size]);
+	if (pick(trial, 0, 5) == 0) {
+		add_sink(trial, add_stage(trial, "total", 1));
+		return;
+	}
 	uint32_t slow = add_stage(trial, "throttle", 1);
 	uint32_t last = slow;
 	if (pick(trial, 0, 1))
 		last = add_stage(trial, "throttle", slow | pick(trial, 0, 1));
 	if (pick(trial, 0, 2))
 		last = add_stage(trial, "total", last) | (pick(trial, 0, 1) ? slow : 0);
-	add_stage(trial, "collect", last);
+	add_sink(trial, last);
 	if (pick(trial, 0, 1))
-		add_stage(trial, "collect", 1);
+		add_sink(trial, 1);
 }
 
 static void invent_settings(struct trial *trial) {
@@ -140,12 +152,14 @@ static uint64_t run_trial(uint64_t seed, int mode) {
 	workload_reset();
 	struct sim *sim =
 		sim_new(config, trial.nodes, trial.workers, trial.stages, trial.settings, NULL);
+	struct program *program =
+		program_start(sim, pick(&trial, 100, 2000) * MICROSECOND, pick(&trial, 0, 1) * 500);
 	for (int fault = 0; fault < FAULTS; fault++)
 		faults_strike(sim, mode != NO_CHECKPOINTS);
 	faults_outlast(sim);
 	check_output(&trial, seed);
 	uint64_t trace = sim->trace;
-	sim_free(sim);
+	program_free(program, sim);
 	return trace;
 }
 

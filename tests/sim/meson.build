@@ -10,6 +10,7 @@ test_sources += files(
   'link_test.c',
   'network.c',
   'node.c',
+  'program.c',
   'sim.c',
   'stop_test.c',
   'storage.c',

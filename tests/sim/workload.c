@@ -59,6 +59,7 @@ static void free_data(struct weir_task *task) {
 struct numbers {
 	uint32_t next[SPLITS];
 	uint32_t turn;
+	bool described;
 	uint8_t values[];
 };
 
@@ -98,29 +99,72 @@ make_record(const struct weir_task *task, uint32_t number, char *key, uint8_t *v
 		(const uint8_t *)key, value, key_size, sizeof(struct mark) + size};
 }
 
-static enum weir_step produce_numbers(struct weir_task *task) {
+struct number_batch {
+	uint32_t split;
+	uint32_t count;
+	size_t values_size;
+	char keys[BATCH][KEY_SIZE_MAX];
+	struct weir_record records[BATCH];
+};
+
+// False once all the task's splits are at their end.
+static bool next_batch(struct weir_task *task, struct number_batch *batch) {
 	struct numbers *numbers = weir_task_data(task);
 	uint32_t end = option(task, "records");
 	uint32_t split = 0;
 	for (uint32_t tried = 0;
 	     split = numbers->turn++ % SPLITS, !owns(task, split) || numbers->next[split] >= end;)
 		if (++tried == SPLITS)
-			return WEIR_STEP_DONE;
-	char keys[BATCH][KEY_SIZE_MAX];
-	struct weir_record records[BATCH];
-	struct weir_batch batch = {.records = records};
-	uint8_t *value = numbers->values;
-	for (uint32_t number = numbers->next[split]; number < end && batch.count < BATCH;
+			return false;
+	*batch = (struct number_batch){split};
+	for (uint32_t number = numbers->next[split]; number < end && batch->count < BATCH;
 	     number += SPLITS) {
-		records[batch.count] = make_record(task, number, keys[batch.count], value);
-		value += records[batch.count++].value_size;
+		batch->records[batch->count] = make_record(
+			task, number, batch->keys[batch->count],
+			numbers->values + batch->values_size);
+		batch->values_size += batch->records[batch->count++].value_size;
 	}
-	weir_describe(task, text_bytes("records"));
-	int taken = weir_emit(task, &batch);
+	return true;
+}
+
+static void take_from_batch(struct numbers *numbers, const struct number_batch *batch, int taken) {
 	// Whatever has not been copied by now must show.
-	memset(numbers->values, 0xFF, value - numbers->values);
-	numbers->next[split] += taken * SPLITS;
+	memset(numbers->values, 0xFF, batch->values_size);
+	numbers->next[batch->split] += taken * SPLITS;
+}
+
+static enum weir_step produce_numbers(struct weir_task *task) {
+	struct number_batch batch;
+	if (!next_batch(task, &batch))
+		return WEIR_STEP_DONE;
+	weir_describe(task, text_bytes("records"));
+	int taken = weir_emit(task, &(struct weir_batch){batch.records, .count = batch.count});
+	take_from_batch(weir_task_data(task), &batch, taken);
 	return taken < 0 ? WEIR_STEP_FAILED : WEIR_STEP_MORE;
+}
+
+int numbers_send(struct weir_endpoint *endpoint, bool *finished) {
+	struct numbers *numbers = weir_task_data(weir_endpoint_task(endpoint));
+	struct number_batch batch;
+	int result =
+		numbers->described ? 0 : weir_send_description(endpoint, text_bytes("records"));
+	if (result != 0)
+		return result;
+	numbers->described = true;
+	if ((*finished = !next_batch(weir_endpoint_task(endpoint), &batch)))
+		return weir_finish(endpoint);
+	const struct weir_record *first = batch.records;
+	const bool single = numbers->turn % 7 == 0;
+	result = single
+		? weir_send_record(
+			  endpoint, first->key, first->key_size, first->value, first->value_size)
+		: weir_send(endpoint, &(struct weir_batch){batch.records, .count = batch.count});
+	if (result != 0)
+		return result;
+	take_from_batch(numbers, &batch, single ? 1 : (int)batch.count);
+	return weir_mark(
+		endpoint, batch.split,
+		(struct weir_bytes){&numbers->next[batch.split], sizeof(uint32_t)});
 }
 
 static int save_numbers(struct weir_task *task, uint64_t checkpoint) {
@@ -134,14 +178,22 @@ static int save_numbers(struct weir_task *task, uint64_t checkpoint) {
 	return 0;
 }
 
-static const struct weir_operator numbers_operator = {
+static const struct weir_option numbers_options[] = {
+	{"records", WEIR_INTEGER, "1000", .max = NUMBERS_MAX},
+	{"keys", WEIR_INTEGER, "100", .max = NUMBERS_MAX},
+	{"longest", WEIR_INTEGER, "40"},
+	{NULL},
+};
+
+static const struct weir_operator send_numbers_operator = {
+	.name = "send-numbers",
+	.options = numbers_options,
+	.traits = WEIR_SOURCE | WEIR_PROGRAM | WEIR_IN_PLACE,
+};
+
+const struct weir_operator numbers_operator = {
 	.name = "numbers",
-	.options =
-		(const struct weir_option[]){
-			{"records", WEIR_INTEGER, "1000", .max = NUMBERS_MAX},
-			{"keys", WEIR_INTEGER, "100", .max = NUMBERS_MAX},
-			{"longest", WEIR_INTEGER, "40"},
-			{NULL}},
+	.options = numbers_options,
 	.traits = WEIR_SOURCE,
 	.open = open_numbers,
 	.close = free_data,
@@ -162,6 +214,36 @@ static int count_keys(struct weir_task *task, const struct weir_batch *batch) {
 	for (int i = 0; i < ready; i++)
 		++*(uint32_t *)values[i];
 	return ready;
+}
+
+static uint32_t
+combine_keys(const struct weir_stage *stage, const struct weir_batch *batch, void **results) {
+	(void)stage;
+	for (uint32_t i = 0; i < batch->count; i++)
+		++*(uint32_t *)results[i];
+	return batch->count;
+}
+
+static int
+merge_counts(struct weir_task *task, const struct weir_batch *partials, uint64_t window) {
+	(void)window;
+	void *values[WEIR_STATE_BATCH];
+	int ready = weir_state_lookup(task, partials, values);
+	for (int i = 0; i < ready; i++) {
+		uint32_t count = 0;
+		memcpy(&count, weir_batch_at(partials, i).value, sizeof(count));
+		*(uint32_t *)values[i] += count;
+	}
+	return ready;
+}
+
+static int prepare_total(struct weir_stage *stage, struct weir_error *error) {
+	(void)error;
+	weir_stage_combine(
+		stage,
+		weir_option_integer(stage, "combine") ? WEIR_COMBINE_ALWAYS : WEIR_COMBINE_NEVER,
+		0);
+	return 0;
 }
 
 static enum weir_step emit_totals(struct weir_task *task) {
@@ -187,8 +269,11 @@ static enum weir_step emit_totals(struct weir_task *task) {
 
 static const struct weir_operator total_operator = {
 	.name = "total",
+	.options = (const struct weir_option[]){{"combine", WEIR_BOOLEAN, "false"}, {NULL}},
 	.traits = WEIR_KEYED,
 	.state_size = sizeof(uint32_t),
+	.combiner = &(const struct weir_combiner){sizeof(uint32_t), combine_keys, merge_counts},
+	.prepare = prepare_total,
 	.open = open_total,
 	.close = free_data,
 	.process = count_keys,
@@ -250,8 +335,9 @@ static int describe_collect(struct weir_task *task, uint32_t input, struct weir_
 static int collect_records(struct weir_task *task, const struct weir_batch *batch) {
 	struct collect *collect = weir_task_data(task);
 	const struct weir_stage_info *stage = weir_stage_info(weir_task_info(task)->stage);
-	bool ordered = stage->input_count == 1 &&
-		weir_stage_info(stage->inputs->stage)->op == &numbers_operator;
+	// An endpoint does not say by which channel records came.
+	bool ordered = stage->input_count == 1 && stage->op == &collect_operator &&
+		weir_stage_info(stage->inputs->stage)->op->options == numbers_options;
 	for (uint32_t i = 0; i < batch->count; i++) {
 		struct weir_record record = weir_batch_at(batch, i);
 		struct mark mark;
@@ -314,4 +400,4 @@ const struct weir_operator collect_operator = {
 };
 
 const struct weir_operator *const workload_operators[] = {
-	&numbers_operator, &total_operator, &collect_operator, NULL};
+	&numbers_operator, &send_numbers_operator, &total_operator, &collect_operator, NULL};

@@ -3,6 +3,7 @@
 //   total    counts each key's records in keyed state, and emits the counts at the end
 //   collect  a two-phase-commit sink into the world outside, which no crash rolls back; it checks
 //            each record's bytes and description, and the order on a channel from `numbers`
+// `send-numbers` and `to-program` do the same through endpoints; see program.h.
 #pragma once
 
 #include <weir.h>
@@ -15,8 +16,13 @@ struct mark {
 	uint32_t weight; // 0 for a record
 };
 
+extern const struct weir_operator numbers_operator;
 extern const struct weir_operator collect_operator;
 extern const struct weir_operator *const workload_operators[];
+
+// Sends and marks the next records of a source whose task `numbers` has opened, or else finishes
+// it. Returns as weir_send does.
+int numbers_send(struct weir_endpoint *endpoint, bool *finished);
 
 // Forgets the world outside.
 void workload_reset(void);
