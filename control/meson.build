@@ -30,6 +30,7 @@ sources += files(
   'checkpoint/match.c',
   'checkpoint/part.c',
   'checkpoint/restore.c',
+  'checkpoint/restore_keyed.c',
   'checkpoint/savepoint.c',
   'cli/arguments.c',
   'cli/bench.c',

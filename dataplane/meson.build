@@ -52,6 +52,7 @@ sources += files(
   'task/descriptions.c',
   'task/emit.c',
   'task/hot_keys.c',
+  'task/owner.c',
   'task/partition.c',
   'task/reader.c',
   'task/scatter.c',

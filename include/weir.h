@@ -132,6 +132,9 @@ enum weir_trait {
 	WEIR_NO_REPLAY = 1 << 10,     // cannot be rolled back, so refuses checkpoints
 	WEIR_NUMBERS = 1 << 11,       // needs each value to be a decimal number as text, or empty
 	WEIR_POOLS_ENTRIES = 1 << 12, // a new parallelism gives every task all the saved entries
+	// A promise that `process` looks up keyed state only under its records' own keys. weir then
+	// need not track which records each entry belongs to.
+	WEIR_RECORD_KEYS = 1 << 13,
 	// The program's own threads drive its tasks: see weir_endpoint_open.
 	WEIR_PROGRAM = 1 << 20,
 	// Its endpoints write and read records in the frames themselves, which saves a copy and
@@ -386,7 +389,17 @@ void weir_work_until(struct weir_task *task, uint64_t time);
 // Finds the values for the keys of the first WEIR_STATE_BATCH records at most. Returns how many
 // leading ones are ready, or -1. With 0, return: state is on its way from disk, and the task is
 // called again when it has come.
+//
+// The batch may hold other keys than those that `process` was given, such as a record's key with a
+// suffix. Such an entry belongs to the key of the record being processed, and follows it to a new
+// parallelism. To know which record that is, a job with checkpoints then gives `process` the
+// records of one key at a time, and the first such call may return 0.
 int weir_state_lookup(struct weir_task *task, const struct weir_batch *batch, void **values);
+// The same, under the keys of `keys`, for the records at the same places in `records`. This says
+// which record each entry belongs to, so `process` keeps getting whole batches.
+int weir_state_lookup_for(
+	struct weir_task *task, const struct weir_batch *records, const struct weir_batch *keys,
+	void **values);
 
 struct weir_state_item {
 	struct weir_bytes key;
@@ -441,6 +454,7 @@ int weir_send_columns(struct weir_endpoint *endpoint, const char *key, const cha
 // Says that the records sent since the last mark came from `split`, which would go on at
 // `position`. The latest position becomes the split's entry in weir_restored. Records are handed to
 // the worker at marks, so mark about every 64 KiB, before waiting for input, and before returning.
+// With checkpoints, sending fails once 64 MiB more than records.max-size wait for a mark.
 // Returns 0, WEIR_CLOSED or -1.
 int weir_mark(struct weir_endpoint *endpoint, uint32_t split, struct weir_bytes position);
 

@@ -46,6 +46,8 @@ foreach name : [
   stand_ins += '-Wl,--wrap=weir_' + name
 endforeach
 executable('connector-probe', 'support/connector_probe.c', dependencies: core, link_args: stand_ins)
+executable('derived', 'library/derived.c', dependencies: libweir)
+executable('loader', 'library/loader.c')
 executable('faulty', 'library/faulty.c', dependencies: libweir)
 executable('port-probe', 'support/port_probe.c', dependencies: core)
 

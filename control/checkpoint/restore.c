@@ -3,11 +3,10 @@
 #include "control/checkpoint/restore.h"
 
 #include "control/base/json.h"
-#include "control/checkpoint/image.h"
 #include "control/checkpoint/manifest.h"
 #include "control/checkpoint/part.h"
+#include "control/checkpoint/restore_keyed.h"
 #include "dataplane/base/error.h"
-#include "dataplane/record/key.h"
 
 struct restore {
 	struct crew *crew;
@@ -15,7 +14,6 @@ struct restore {
 	bool same_shape;
 	struct buffer content;
 	struct weir_bytes sections[SECTION_COUNT];
-	const json_t *manifest;
 	struct weir_error *error;
 };
 
@@ -81,94 +79,6 @@ static int deal_part(
 	return deal_pieces(restore, sections[SECTION_INPUTS]);
 }
 
-// The tasks here that own the key groups of an old task now.
-struct heirs {
-	const struct crew *crew;
-	const struct weir_stage *stage;
-	uint32_t next;
-	uint32_t last;
-};
-
-static struct weir_task *next_heir(struct heirs *heirs) {
-	while (heirs->next <= heirs->last) {
-		struct weir_task *task =
-			local_task(heirs->crew, heirs->stage->info.index, heirs->next++);
-		if (task != NULL && (task->keyed != NULL || task->cache != NULL))
-			return task;
-	}
-	return NULL;
-}
-
-// A keyed_sink, whose context is the task. It keeps the entries that are the task's.
-static int inherit(void *context, struct weir_bytes entries, struct weir_error *error) {
-	struct weir_task *task = context;
-	uint32_t tasks = task->info.stage->info.parallelism;
-	if (task->keyed != NULL)
-		return keyed_load(task->keyed, entries, task->info.index, tasks, error);
-	struct disk *disk = cache_disk_to_fill(task->cache);
-	return disk->ops->load(disk, entries, task->info.index, tasks, error);
-}
-
-static int deal_chain(struct restore *restore, const json_t *chain, struct heirs all) {
-	size_t position = 0;
-	const json_t *blob = NULL;
-	json_array_foreach (chain, position, blob) {
-		struct heirs heirs = all;
-		if (blob_read(restore->storage, blob, &restore->content, restore->error) < 0)
-			return -1;
-		for (struct weir_task *task; (task = next_heir(&heirs)) != NULL;)
-			if (inherit(task, buffer_bytes(&restore->content), restore->error) < 0)
-				return -1;
-	}
-	return 0;
-}
-
-// Opens the image on a disk of its own, and copies each heir's range of keys from there.
-static int deal_image(struct restore *restore, json_t *files, struct heirs heirs) {
-	const struct weir_stage_info *info = &heirs.stage->info;
-	struct disk_maker *maker = restore->crew->disks;
-	const struct disk_config config = {
-		info->op->state_size, CACHE_MEMORY_MIN, restore->crew->task_count};
-	struct disk *disk = maker->make(maker, &config, restore->error);
-	if (disk == NULL)
-		return -1;
-	int result = image_read(restore->storage, files, disk, restore->error);
-	for (struct weir_task *task; result == 0 && (task = next_heir(&heirs)) != NULL;)
-		result = disk->ops->unload(
-			disk, task->info.index, info->parallelism, inherit, task, restore->error);
-	disk->ops->free(disk);
-	return result;
-}
-
-json_t *restore_own_image(const json_t *manifest, const struct weir_task *task) {
-	const struct weir_stage_info *info = &task->info.stage->info;
-	const json_t *saved = json_object_get(json_object_get(manifest, "tasks"), info->name);
-	if (task->cache == NULL || json_array_size(saved) != info->parallelism)
-		return NULL;
-	return json_object_get(json_array_get(saved, task->info.index), IMAGE_FIELD);
-}
-
-// Gives the keys of an old task to the tasks that own their groups now, whatever the backends.
-static int deal_keys(
-	struct restore *restore, const struct weir_stage *stage, const json_t *saved, uint32_t old,
-	uint32_t old_count) {
-	uint32_t tasks = stage->info.parallelism;
-	const struct heirs heirs = {
-		restore->crew, stage, group_task(task_first_group(old, old_count), tasks),
-		group_task(task_first_group(old + 1, old_count) - 1, tasks)};
-	struct heirs rest = heirs;
-	struct weir_task *first = next_heir(&rest);
-	json_t *files = json_object_get(saved, IMAGE_FIELD);
-	if (first == NULL)
-		return 0;
-	if (json_object_size(files) == 0)
-		return deal_chain(restore, json_object_get(saved, "keyed"), heirs);
-	if (restore_own_image(restore->manifest, first) == NULL)
-		return deal_image(restore, files, heirs);
-	return image_read(
-		restore->storage, files, cache_disk_to_fill(first->cache), restore->error);
-}
-
 static int read_part(struct restore *restore, const json_t *saved) {
 	return part_read(
 		restore->storage, json_object_get(saved, "part"), &restore->content,
@@ -185,12 +95,11 @@ restore_stage(struct restore *restore, const struct weir_stage *stage, const jso
 		            ? local_task(restore->crew, stage->info.index, old) == NULL
 		            : !stage_runs_on(stage, restore->crew->node))
 			continue;
-		if (read_part(restore, saved) < 0 ||
-		    deal_part(restore, stage, old, old_count) < 0 ||
-		    deal_keys(restore, stage, saved, old, old_count) < 0)
+		if (read_part(restore, saved) < 0 || deal_part(restore, stage, old, old_count) < 0)
 			return -1;
 	}
-	return 0;
+	return restore_keyed_state(
+		restore->crew, restore->storage, stage, saved_tasks, restore->error);
 }
 
 // What senders overtook follows what their receivers had.
@@ -209,9 +118,7 @@ int restore_crew(
 	struct crew *crew, struct storage *storage, json_t *manifest, struct weir_error *error) {
 	const struct job *job = crew->plan->job;
 	const json_t *tasks = json_object_get(manifest, "tasks");
-	struct restore restore = {
-		crew, storage, manifest_has_shape(manifest, job), .manifest = manifest,
-		.error = error};
+	struct restore restore = {crew, storage, manifest_has_shape(manifest, job), .error = error};
 	int result = 0;
 	for (uint32_t i = 0; i < job->stage_count && result == 0; i++)
 		result = restore_stage(

@@ -6,5 +6,3 @@
 // For a manifest that match_checkpoint has accepted. Blocks.
 int restore_crew(
 	struct crew *crew, struct storage *storage, json_t *manifest, struct weir_error *error);
-// The image that the task's disk starts as a copy of, or NULL if it does not.
-json_t *restore_own_image(const json_t *manifest, const struct weir_task *task);

@@ -170,11 +170,13 @@ static int add_state(struct crew *crew, struct weir_task *task, struct weir_erro
 	struct worker *worker = task->worker;
 	uint64_t seed = 0;
 	worker->hub.config.world->random(worker->hub.config.world, &seed, sizeof(seed));
+	const uint32_t value_size = stage_value_size(task->info.stage);
+	task->owners.on = stage_tags_state(task->info.stage);
 	if (job->settings.state.backend == BACKEND_MEMORY || op->run != NULL)
-		return (task->keyed = keyed_new(op->state_size, seed, error)) != NULL ? 0 : -1;
+		return (task->keyed = keyed_new(value_size, seed, error)) != NULL ? 0 : -1;
 	uint32_t sharers = keyed_task_count(job, crew->node);
 	const struct disk_config config = {
-		op->state_size, job->settings.state.memory / sharers, sharers};
+		value_size, job->settings.state.memory / sharers, sharers};
 	worker->fronts[worker->front_count++] = task;
 	return task_use_disk(task, crew->disks, config, seed, error);
 }

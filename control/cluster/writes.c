@@ -2,7 +2,7 @@
 #include "control/base/json.h"
 #include "control/base/text.h"
 #include "control/checkpoint/image.h"
-#include "control/checkpoint/restore.h"
+#include "control/checkpoint/restore_keyed.h"
 #include "control/cluster/internal.h"
 #include "dataplane/base/units.h"
 
@@ -126,7 +126,9 @@ static void acknowledge(struct member *member, struct write_chore *write) {
 			: json_incref(write->image.files);
 		json_decref(chains->offered.blobs);
 		chains->offered = (struct chain){blobs, write->generation, snapshot->checkpoint};
-		if (json_object_set(saved, write->keyed != NULL ? "keyed" : IMAGE_FIELD, blobs) < 0)
+		if (json_object_set(saved, write->keyed != NULL ? "keyed" : IMAGE_FIELD, blobs) <
+		            0 ||
+		    restore_note_owners(saved, snapshot) < 0)
 			json_replace(&saved, NULL);
 	}
 	report(member, "ack", snapshot,

@@ -63,13 +63,11 @@ struct disk_ops {
 		struct weir_error *error);
 	int (*open)(struct disk *disk, struct weir_error *error);
 	// As keyed_load.
-	int (*load)(
-		struct disk *disk, struct weir_bytes entries, uint32_t task, uint32_t tasks,
-		struct weir_error *error);
-	// Passes on the entries that belong to `task` of `tasks`.
-	int (*unload)(
-		struct disk *disk, uint32_t task, uint32_t tasks, keyed_sink *sink, void *context,
-		struct weir_error *error);
+	int (*load)(struct disk *disk, struct weir_bytes entries, struct weir_error *error);
+	// As ERRAND_FETCH.
+	int (*fetch)(struct disk *disk, struct buffer *entries, struct weir_error *error);
+	// Passes on all its entries.
+	int (*unload)(struct disk *disk, keyed_sink *sink, void *context, struct weir_error *error);
 
 	// Leaves nothing behind.
 	void (*free)(struct disk *disk);

@@ -71,7 +71,5 @@ void keyed_entry_append(struct buffer *entries, struct weir_record record);
 // False at the end, or if `entries` is cut short.
 bool keyed_entry_take(struct weir_bytes *entries, uint32_t value_size, struct weir_record *record);
 
-// Reads what keyed_write wrote, keeping the keys that belong to `task` of `tasks`.
-int keyed_load(
-	struct keyed_state *state, struct weir_bytes written, uint32_t task, uint32_t tasks,
-	struct weir_error *error);
+// Reads what keyed_write wrote.
+int keyed_load(struct keyed_state *state, struct weir_bytes written, struct weir_error *error);

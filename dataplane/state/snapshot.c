@@ -1,10 +1,10 @@
 // Keyed state into and out of checkpoints.
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
-#include "dataplane/record/key.h"
 #include "dataplane/state/store.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define WRITE_CHUNK (256 * KIB)
 
@@ -132,20 +132,14 @@ static int store_all(struct keyed_state *state, struct weir_batch batch, struct 
 	return 0;
 }
 
-int keyed_load(
-	struct keyed_state *state, struct weir_bytes written, uint32_t task, uint32_t tasks,
-	struct weir_error *error) {
+int keyed_load(struct keyed_state *state, struct weir_bytes written, struct weir_error *error) {
 	struct weir_record records[WEIR_STATE_BATCH];
 	while (written.size > 0) {
 		struct weir_batch batch = {.records = records};
-		while (written.size > 0 && batch.count < WEIR_STATE_BATCH) {
-			struct weir_record *record = &records[batch.count];
-			if (!keyed_entry_take(&written, state->value_size, record))
+		while (written.size > 0 && batch.count < WEIR_STATE_BATCH)
+			if (!keyed_entry_take(&written, state->value_size, &records[batch.count++]))
 				return weir_fail(
 					error, "keyed state ends in the middle of an entry");
-			batch.count +=
-				group_task(key_group(record->key, record->key_size), tasks) == task;
-		}
 		if (store_all(state, batch, error) < 0)
 			return -1;
 	}

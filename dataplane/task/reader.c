@@ -97,10 +97,36 @@ static void count_in(struct input_channel *channel, uint64_t records) {
 	counter_add(&channel->gate->task->counters.records_in, records);
 }
 
-// Passes on what the operator returned for a batch.
-static int note_taken(struct weir_task *task, const struct weir_batch *batch, int taken) {
+// `window` is NULL for records, and else the window of partial results.
+static inline int
+call_operator(struct weir_task *task, const struct weir_batch *batch, const uint64_t *window) {
+	int taken = window != NULL ? task->op->combiner->merge(task, batch, *window)
+				   : task->op->process(task, batch);
 	if (taken > (int)batch->count)
 		return weir_fail(&task->error, "the operator took more records than it was given");
+	return taken;
+}
+
+// The same, in as many calls as it takes to know which record each lookup of state is for.
+static int
+call_tracked(struct weir_task *task, const struct weir_batch *batch, const uint64_t *window) {
+	for (uint32_t done = 0;;) {
+		struct weir_batch part = weir_batch_slice(batch, done, batch->count - done);
+		owner_begin_input(&task->owners, &part);
+		int taken = call_operator(task, &part, window);
+		owner_end_input(&task->owners);
+		if (taken < 0)
+			return -1;
+		done += taken;
+		if (done == batch->count || taken < (int)part.count || !task_takes_input(task))
+			return (int)done;
+	}
+}
+
+static inline int
+offer(struct weir_task *task, const struct weir_batch *batch, const uint64_t *window) {
+	int taken = task->owners.on ? call_tracked(task, batch, window)
+				    : call_operator(task, batch, window);
 	if (taken > 0 && task->worker->hub.now >= task->worker->sample_key_at)
 		sample_key(task, batch, taken);
 	return taken;
@@ -113,7 +139,7 @@ static int deliver(struct input_channel *channel, struct weir_batch *batch) {
 		return reader_describe(
 			task, channel); // the records follow once that has been passed on
 	batch->channel = channel->number;
-	int taken = note_taken(task, batch, task->op->process(task, batch));
+	int taken = offer(task, batch, NULL);
 	if (taken > 0)
 		count_in(channel, taken);
 	return taken;
@@ -204,8 +230,8 @@ static int read_partials(struct input_channel *channel, struct piece piece) {
 		records[i].value_size = combiner->size;
 	}
 	batch.channel = channel->number;
-	int taken =
-		note_taken(task, &batch, combiner->merge(task, &batch, head_of(records)->window));
+	const uint64_t window = head_of(records)->window;
+	int taken = offer(task, &batch, &window);
 	if (taken <= 0)
 		return taken;
 	for (int i = 0; i < taken; i++)

@@ -5,6 +5,7 @@
 #include "dataplane/base/buffer.h"
 #include "dataplane/base/mailbox.h"
 #include "dataplane/state/cache.h"
+#include "dataplane/task/owner.h"
 
 enum decline {
 	DECLINE_NONE,
@@ -55,6 +56,7 @@ struct snapshot {
 	struct buffer sections[SECTION_COUNT];
 	struct keyed_snapshot *keyed;
 	struct cache_image *image; // in place of `keyed`
+	struct owner_summary owners;
 	struct snapshot_timing timing;
 };
 

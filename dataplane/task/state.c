@@ -39,6 +39,7 @@ bool task_can_freeze(struct weir_task *task) {
 }
 
 int task_freeze(struct weir_task *task, struct snapshot *snapshot) {
+	snapshot->owners = task->owners.summary;
 	if (task->keyed != NULL)
 		return (snapshot->keyed = keyed_freeze(task->keyed, &task->error)) != NULL ? 0 : -1;
 	if (task->cache != NULL)
@@ -50,7 +51,7 @@ static int stateless(struct weir_task *task) {
 	return weir_fail(&task->error, "the operator has no state_size");
 }
 
-int weir_state_lookup(struct weir_task *task, const struct weir_batch *batch, void **values) {
+int task_state_lookup(struct weir_task *task, const struct weir_batch *batch, void **values) {
 	if (task->keyed != NULL)
 		return keyed_lookup(task->keyed, batch, values, &task->error);
 	if (task->cache == NULL)
@@ -58,6 +59,20 @@ int weir_state_lookup(struct weir_task *task, const struct weir_batch *batch, vo
 	int ready = cache_lookup(task->cache, batch, values, &task->error);
 	follow_cache(task);
 	return ready;
+}
+
+int weir_state_lookup(struct weir_task *task, const struct weir_batch *batch, void **values) {
+	return task->owners.on ? owner_lookup(task, NULL, batch, values)
+			       : task_state_lookup(task, batch, values);
+}
+
+int weir_state_lookup_for(
+	struct weir_task *task, const struct weir_batch *records, const struct weir_batch *keys,
+	void **values) {
+	if (keys->count > records->count)
+		return weir_fail(&task->error, "weir_state_lookup_for needs a record for each key");
+	return task->owners.on ? owner_lookup(task, records, keys, values)
+			       : task_state_lookup(task, keys, values);
 }
 
 enum weir_walk

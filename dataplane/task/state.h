@@ -11,3 +11,5 @@ int task_use_disk(
 // Both also suit a task without keyed state.
 bool task_can_freeze(struct weir_task *task);
 int task_freeze(struct weir_task *task, struct snapshot *snapshot);
+// As weir_state_lookup, without tracking owners.
+int task_state_lookup(struct weir_task *task, const struct weir_batch *batch, void **values);

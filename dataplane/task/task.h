@@ -7,6 +7,7 @@
 #include "dataplane/task/barrier.h"
 #include "dataplane/task/debloat.h"
 #include "dataplane/task/hot_keys.h"
+#include "dataplane/task/owner.h"
 #include "dataplane/task/reader.h"
 #include "dataplane/task/writer.h"
 
@@ -82,6 +83,7 @@ struct weir_task {
 	struct keyed_state *keyed;
 	struct cache *cache; // in place of `keyed`
 	uint64_t resume_at;  // `work_until`, set aside while the cache waits
+	struct owner_tracker owners;
 	uint64_t tallies[WEIR_TALLIES];
 	struct buffer saved;            // entries for the snapshot being taken
 	struct buffer restored;         // entries that it starts from
@@ -105,6 +107,8 @@ void task_start(struct weir_task *task);
 int task_turn(struct weir_task *task);
 void task_wake(struct weir_task *task);
 void task_input_ready(struct weir_task *task);
+// In its turn: whether nothing has to come before its next record.
+bool task_takes_input(struct weir_task *task);
 struct task_totals task_totals(const struct weir_task *task);
 int task_check_size(struct weir_task *task, uint64_t size);
 int task_check_batch(struct weir_task *task, const struct weir_batch *batch);

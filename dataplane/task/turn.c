@@ -115,6 +115,11 @@ static enum next_step next_step(struct weir_task *task) {
 	return atomic_load_explicit(&task->finished, memory_order_relaxed) ? STEP_IDLE : STEP_END;
 }
 
+bool task_takes_input(struct weir_task *task) {
+	return task->error.fault == 0 && next_step(task) == STEP_READ &&
+		!loan_was_taken(&task->worker->loan);
+}
+
 static int take_step(struct weir_task *task, enum next_step step) {
 	if (step == STEP_READ)
 		return reader_step(task);

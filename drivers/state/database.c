@@ -31,7 +31,6 @@ struct database {
 	struct buffer keys;   // as stored, for the call in hand
 	struct buffer places; // of the entries in a batch to write
 	struct buffer scan_from;
-	uint32_t scan_end; // a key group
 };
 
 static int fail_full(const char *path, struct weir_error *error) {
@@ -200,9 +199,7 @@ write_sorted(struct database *database, struct weir_bytes entries, struct weir_e
 	return key->failed ? error_no_memory(error) : check(database, message, error);
 }
 
-int database_put(
-	struct database *database, struct weir_bytes entries, uint32_t task, uint32_t tasks,
-	struct weir_error *error) {
+int database_put(struct database *database, struct weir_bytes entries, struct weir_error *error) {
 	struct buffer *places = &database->places;
 	while (entries.size > 0) {
 		const struct weir_bytes batch = entries;
@@ -214,10 +211,7 @@ int database_put(
 				return weir_fail(
 					error, "keyed state ends in the middle of an entry");
 			uint32_t group = key_group(record.key, record.key_size);
-			if (group_task(group, tasks) == task)
-				buffer_append(
-					places, &(place){(place)group << 32 | offset},
-					sizeof(place));
+			buffer_append(places, &(place){(place)group << 32 | offset}, sizeof(place));
 		}
 		if (places->failed)
 			return error_no_memory(error);
@@ -279,10 +273,9 @@ int database_fetch(struct database *database, struct buffer *entries, struct wei
 	return result;
 }
 
-void database_rewind(struct database *database, uint32_t task, uint32_t tasks) {
+void database_rewind(struct database *database) {
 	database->scan_from.size = 0;
-	append_key(&database->scan_from, task_first_group(task, tasks), (struct weir_record){0});
-	database->scan_end = task_first_group(task + 1, tasks);
+	append_key(&database->scan_from, 0, (struct weir_record){0});
 }
 
 // 1 if it has added the iterator's entry, 0 at the end of the scan, or -1.
@@ -297,8 +290,6 @@ static int scan_one(
 	const uint8_t *value = (const uint8_t *)rocksdb_iter_value(iterator, &value_size);
 	if (key_size < GROUP_SIZE || value_size != database->value_size)
 		return wrong_size(database, value_size, error);
-	if (key[0] * 256U + key[1] >= database->scan_end)
-		return 0;
 	keyed_entry_append(
 		entries,
 		(struct weir_record){key + GROUP_SIZE, value, key_size - GROUP_SIZE, value_size});

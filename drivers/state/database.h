@@ -1,6 +1,6 @@
 // Keyed state in RocksDB. Every call blocks, and takes entries as keyed_write writes them.
 //
-// A key is stored behind its key group, so the keys of any task are one range. There is no
+// A key is stored behind its key group. There is no
 // write-ahead log: after a crash the state comes from a checkpoint.
 #pragma once
 
@@ -14,15 +14,12 @@ database_open(const char *path, const struct disk_config *config, struct weir_er
 // Loses what has not been saved.
 void database_close(struct database *database);
 
-// Keeps the entries that belong to `task` of `tasks`.
-int database_put(
-	struct database *database, struct weir_bytes entries, uint32_t task, uint32_t tasks,
-	struct weir_error *error);
+int database_put(struct database *database, struct weir_bytes entries, struct weir_error *error);
 // As ERRAND_FETCH.
 int database_fetch(struct database *database, struct buffer *entries, struct weir_error *error);
 
-// Starts a scan of the keys of `task` of `tasks`.
-void database_rewind(struct database *database, uint32_t task, uint32_t tasks);
+// Starts a scan of all keys.
+void database_rewind(struct database *database);
 // As ERRAND_NEXT_KEYS.
 int database_scan(struct database *database, struct buffer *entries, struct weir_error *error);
 

@@ -47,17 +47,19 @@ static void drop_database(struct rocksdb_disk *disk) {
 	remove_tree(disk->path);
 }
 
-static int
-load(struct disk *disk, struct weir_bytes entries, uint32_t task, uint32_t tasks,
-     struct weir_error *error) {
-	return open_database(disk, error) < 0
-		? -1
-		: database_put(own(disk)->database, entries, task, tasks, error);
+static int load(struct disk *disk, struct weir_bytes entries, struct weir_error *error) {
+	return open_database(disk, error) < 0 ? -1
+					      : database_put(own(disk)->database, entries, error);
+}
+
+static int fetch(struct disk *disk, struct buffer *entries, struct weir_error *error) {
+	return own(disk)->database != NULL ? database_fetch(own(disk)->database, entries, error)
+					   : 0;
 }
 
 static int store(void *disk, struct weir_bytes entries, struct weir_error *error) {
 	return own(disk)->closing ? weir_fail(error, "the task has ended")
-				  : load(disk, entries, 0, 1, error);
+				  : load(disk, entries, error);
 }
 
 static int
@@ -68,7 +70,7 @@ read_entries(struct database *database, struct errand *errand, struct weir_error
 	if (database == NULL)
 		return 0;
 	if (errand->kind == ERRAND_FIRST_KEYS)
-		database_rewind(database, 0, 1);
+		database_rewind(database);
 	return database_scan(database, &errand->entries, error);
 }
 
@@ -152,14 +154,12 @@ add_file(struct disk *disk, const char *name, struct weir_bytes content, struct 
 	return files_add(own(disk)->path, name, content, error);
 }
 
-static int
-unload(struct disk *disk, uint32_t task, uint32_t tasks, keyed_sink *sink, void *context,
-       struct weir_error *error) {
+static int unload(struct disk *disk, keyed_sink *sink, void *context, struct weir_error *error) {
 	if (open_database(disk, error) < 0)
 		return -1;
 	struct buffer entries = {0};
 	int result = 0;
-	database_rewind(own(disk)->database, task, tasks);
+	database_rewind(own(disk)->database);
 	while (result == 0 && (result = database_scan(own(disk)->database, &entries, error)) == 0 &&
 	       entries.size > 0)
 		result = sink(context, buffer_bytes(&entries), error);
@@ -185,6 +185,7 @@ static const struct disk_ops rocksdb_ops = {
 	.add_file = add_file,
 	.open = open_database,
 	.load = load,
+	.fetch = fetch,
 	.unload = unload,
 	.free = free_disk,
 };

@@ -42,7 +42,7 @@ Test(state_scan, a_table_that_cannot_be_read_is_an_error_and_not_the_end) {
 	struct database *database =
 		database_open("db", &(struct disk_config){8, 8 * MIB, 1}, &error);
 	cr_assert_not_null(database, "%s", error.text);
-	database_rewind(database, 0, 1);
+	database_rewind(database);
 	int result = 0;
 	do
 		result = database_scan(database, &entries, &error);

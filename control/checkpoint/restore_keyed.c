@@ -1,0 +1,290 @@
+#include "control/checkpoint/restore_keyed.h"
+
+#include "control/base/json.h"
+#include "control/checkpoint/image.h"
+#include "dataplane/base/error.h"
+#include "dataplane/base/units.h"
+#include "dataplane/record/key.h"
+
+#include <stdlib.h>
+
+#define OWNERS_FIELD "owners"
+
+// The entries on their way to one new task.
+struct destination {
+	struct weir_task *task; // NULL if it is on another node
+	struct buffer entries;
+	uint32_t count;
+};
+
+struct redistribution {
+	struct crew *crew;
+	struct storage *storage;
+	const struct weir_stage *stage;
+	uint32_t old_count; // of tasks
+	struct owner_summary owners;
+
+	// The old task being read, and the new ones that share its key groups.
+	uint32_t old;
+	bool tagged;
+	uint32_t first;
+	uint32_t last;
+	struct destination *destinations; // by task
+};
+
+int restore_note_owners(json_t *saved, const struct snapshot *snapshot) {
+	if (!snapshot->task->owners.on)
+		return 0;
+	return json_object_set_new(
+		saved, OWNERS_FIELD,
+		json_pack(
+			"{sbsb}", "other_keys", snapshot->owners.other_keys, "assumed",
+			snapshot->owners.assumed));
+}
+
+static bool is_tagged(const json_t *saved) {
+	return json_object_get(saved, OWNERS_FIELD) != NULL;
+}
+
+static json_t *own_image(const json_t *saved_tasks, const struct weir_task *task) {
+	const json_t *saved = json_array_get(saved_tasks, task->info.index);
+	if (task->cache == NULL ||
+	    json_array_size(saved_tasks) != task->info.stage->info.parallelism ||
+	    is_tagged(saved) != task->owners.on)
+		return NULL;
+	return json_object_get(saved, IMAGE_FIELD);
+}
+
+json_t *restore_own_image(const json_t *manifest, const struct weir_task *task) {
+	return own_image(
+		json_object_get(json_object_get(manifest, "tasks"), task->info.stage->info.name),
+		task);
+}
+
+static bool is_rescaled(const struct redistribution *move) {
+	return move->old_count != move->stage->info.parallelism;
+}
+
+static uint32_t saved_value_size(const struct redistribution *move) {
+	return move->stage->info.op->state_size + (move->tagged ? sizeof(owner_tag) : 0);
+}
+
+static int refuse(const struct redistribution *move, const char *cause, struct weir_error *error) {
+	return weir_reject(
+		error,
+		"stage %s cannot change its parallelism from %u to %u, because %s; restore it with "
+	        "parallelism %u",
+		move->stage->info.name, move->old_count, move->stage->info.parallelism, cause,
+		move->old_count);
+}
+
+// Returns the new task for an entry, or -1.
+static int64_t choose_task(
+	struct redistribution *move, struct weir_record entry, owner_tag owner,
+	struct weir_error *error) {
+	const unsigned traits = move->stage->traits;
+	if (!is_rescaled(move))
+		return move->old;
+	if (!(traits & WEIR_KEYED))
+		return refuse(move, "its operator has keyed state but is not WEIR_KEYED", error);
+	if (owner == OWNER_SEVERAL)
+		return refuse(move, "records of different keys share entries of its state", error);
+	const uint32_t group = owner >= OWNER_GROUP_ZERO ? (uint32_t)owner - OWNER_GROUP_ZERO
+							 : key_group(entry.key, entry.key_size);
+	if (group_task(group, move->old_count) != move->old ||
+	    (owner == OWNER_UNKNOWN && move->owners.other_keys))
+		return refuse(
+			move,
+			"its operator keeps state under other keys than its records', and the "
+		        "checkpoint "
+			"does not say which records all of that state belongs to",
+			error);
+	move->owners.assumed |= owner == OWNER_UNKNOWN && !(traits & WEIR_RECORD_KEYS);
+	return group_task(group, move->stage->info.parallelism);
+}
+
+// Two old tasks may each have had an entry under one key, if that is not a record's key. One task
+// cannot keep both.
+static int require_new_keys(
+	const struct redistribution *move, const struct destination *to, struct weir_error *error) {
+	const uint32_t state_size = move->stage->info.op->state_size;
+	const uint32_t value_size = stage_value_size(move->stage);
+	struct buffer known = {0};
+	struct weir_bytes rest = buffer_bytes(&to->entries);
+	for (struct weir_record entry; keyed_entry_take(&rest, value_size, &entry);) {
+		entry.value = to->task->keyed != NULL ? keyed_peek(to->task->keyed, entry) : NULL;
+		keyed_entry_append(&known, entry);
+	}
+	struct disk *disk = to->task->cache != NULL ? cache_disk_to_fill(to->task->cache) : NULL;
+	int result = known.failed ? error_no_memory(error)
+		: disk != NULL    ? disk->ops->fetch(disk, &known, error)
+				  : 0;
+	rest = buffer_bytes(&known);
+	for (struct weir_record entry; result == 0 && keyed_entry_take(&rest, value_size, &entry);)
+		if (owner_of(entry.value, state_size) != OWNER_UNKNOWN)
+			result = refuse(
+				move, "two of its tasks have state under the same key", error);
+	buffer_free(&known);
+	return result;
+}
+
+static int load(struct weir_task *task, struct weir_bytes entries, struct weir_error *error) {
+	if (task->keyed != NULL)
+		return keyed_load(task->keyed, entries, error);
+	struct disk *disk = cache_disk_to_fill(task->cache);
+	return disk->ops->load(disk, entries, error);
+}
+
+static int
+flush(const struct redistribution *move, struct destination *to, struct weir_error *error) {
+	if (to->entries.failed)
+		return error_no_memory(error);
+	if (to->count == 0)
+		return 0;
+	const bool may_collide =
+		is_rescaled(move) && move->owners.other_keys && to->task->owners.on;
+	if ((may_collide && require_new_keys(move, to, error) < 0) ||
+	    load(to->task, buffer_bytes(&to->entries), error) < 0)
+		return -1;
+	to->entries.size = to->count = 0;
+	return 0;
+}
+
+// A keyed_sink for entries of the old task, whose context is the redistribution.
+static int distribute(void *context, struct weir_bytes entries, struct weir_error *error) {
+	struct redistribution *move = context;
+	const uint32_t state_size = move->stage->info.op->state_size;
+	if (!is_rescaled(move) && move->tagged == stage_tags_state(move->stage))
+		return load(move->destinations[move->old].task, entries, error);
+	while (entries.size > 0) {
+		struct weir_record entry;
+		if (!keyed_entry_take(&entries, saved_value_size(move), &entry))
+			return weir_fail(error, "keyed state ends in the middle of an entry");
+		const owner_tag owner =
+			move->tagged ? owner_of(entry.value, state_size) : OWNER_UNKNOWN;
+		const int64_t index = choose_task(move, entry, owner, error);
+		if (index < 0)
+			return -1;
+		struct destination *to = &move->destinations[index];
+		if (to->task == NULL)
+			continue;
+		entry.value_size = state_size;
+		keyed_entry_append(&to->entries, entry);
+		if (to->task->owners.on)
+			buffer_append(&to->entries, &owner, sizeof(owner));
+		if (++to->count == ERRAND_ENTRIES && flush(move, to, error) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+static int read_chain(
+	struct storage *storage, const json_t *chain, keyed_sink *sink, void *context,
+	struct weir_error *error) {
+	struct buffer content = {0};
+	int result = 0;
+	for (size_t i = 0; result == 0 && i < json_array_size(chain); i++)
+		if ((result = blob_read(storage, json_array_get(chain, i), &content, error)) == 0)
+			result = sink(context, buffer_bytes(&content), error);
+	buffer_free(&content);
+	return result;
+}
+
+static int load_into(void *state, struct weir_bytes entries, struct weir_error *error) {
+	return keyed_load(state, entries, error);
+}
+
+// A chain may hold a key several times, with different tags, and only the last of them counts.
+static int
+distribute_latest(struct redistribution *move, const json_t *chain, struct weir_error *error) {
+	uint64_t seed = 0;
+	struct world *world = move->crew->tasks[0]->world;
+	world->random(world, &seed, sizeof(seed));
+	struct keyed_state *latest = keyed_new(saved_value_size(move), seed, error);
+	struct keyed_snapshot *all = NULL;
+	int result = -1;
+	if (latest != NULL && read_chain(move->storage, chain, load_into, latest, error) == 0 &&
+	    (all = keyed_freeze(latest, error)) != NULL) {
+		result = keyed_write(all, 0, distribute, move, error);
+		keyed_release(all);
+	}
+	keyed_free(latest);
+	return result;
+}
+
+// Opens the image on a disk of its own, and reads the entries from there.
+static int distribute_image(struct redistribution *move, json_t *files, struct weir_error *error) {
+	struct disk_maker *maker = move->crew->disks;
+	const struct disk_config config = {
+		saved_value_size(move), CACHE_MEMORY_MIN, move->crew->task_count};
+	struct disk *disk = maker->make(maker, &config, error);
+	if (disk == NULL)
+		return -1;
+	int result = image_read(move->storage, files, disk, error);
+	if (result == 0)
+		result = disk->ops->unload(disk, distribute, move, error);
+	disk->ops->free(disk);
+	return result;
+}
+
+static int
+restore_old_task(struct redistribution *move, const json_t *saved_tasks, struct weir_error *error) {
+	const json_t *saved = json_array_get(saved_tasks, move->old);
+	const json_t *chain = json_object_get(saved, "keyed");
+	json_t *files = json_object_get(saved, IMAGE_FIELD);
+	struct weir_task *heir = NULL;
+	for (uint32_t i = move->first; heir == NULL && i <= move->last; i++)
+		heir = move->destinations[i].task;
+	if (heir == NULL)
+		return 0;
+	move->tagged = is_tagged(saved);
+	if (json_object_size(files) > 0 && own_image(saved_tasks, heir) != NULL)
+		return image_read(move->storage, files, cache_disk_to_fill(heir->cache), error);
+	int result = 0;
+	if (json_object_size(files) > 0)
+		result = distribute_image(move, files, error);
+	else if (is_rescaled(move) && move->owners.other_keys)
+		result = distribute_latest(move, chain, error);
+	else
+		result = read_chain(move->storage, chain, distribute, move, error);
+	for (uint32_t i = move->first; i <= move->last; i++) {
+		if (result == 0)
+			result = flush(move, &move->destinations[i], error);
+		buffer_free(&move->destinations[i].entries);
+	}
+	return result;
+}
+
+int restore_keyed_state(
+	struct crew *crew, struct storage *storage, const struct weir_stage *stage,
+	const json_t *saved_tasks, struct weir_error *error) {
+	const uint32_t tasks = stage->info.parallelism;
+	if (stage->info.op->state_size == 0)
+		return 0;
+	struct redistribution move = {
+		crew, storage, stage, json_array_size(saved_tasks),
+		.destinations = calloc(tasks, sizeof(*move.destinations))};
+	if (move.destinations == NULL)
+		return error_no_memory(error);
+	for (uint32_t i = 0; i < tasks; i++) {
+		struct weir_task *const *found = crew_find(crew, stage->info.index, i);
+		move.destinations[i].task = found != NULL ? *found : NULL;
+	}
+	for (uint32_t old = 0; old < move.old_count; old++) {
+		const json_t *owners =
+			json_object_get(json_array_get(saved_tasks, old), OWNERS_FIELD);
+		move.owners.other_keys |= true_at(owners, "other_keys");
+		move.owners.assumed |= true_at(owners, "assumed");
+	}
+	int result = 0;
+	for (; result == 0 && move.old < move.old_count; move.old++) {
+		move.first = group_task(task_first_group(move.old, move.old_count), tasks);
+		move.last = group_task(task_first_group(move.old + 1, move.old_count) - 1, tasks);
+		result = restore_old_task(&move, saved_tasks, error);
+	}
+	for (uint32_t i = 0; i < tasks; i++)
+		if (move.destinations[i].task != NULL)
+			move.destinations[i].task->owners.summary = move.owners;
+	free(move.destinations);
+	return result;
+}

@@ -1,0 +1,14 @@
+// Gives each entry of a stage's saved keyed state to the task that will get its records, whatever
+// the parallelism and the state backend were when it was saved.
+#pragma once
+
+#include "control/cluster/crew.h"
+
+// Fills the stage's tasks on this node. `saved_tasks` is the stage's array in the manifest. Blocks.
+int restore_keyed_state(
+	struct crew *crew, struct storage *storage, const struct weir_stage *stage,
+	const json_t *saved_tasks, struct weir_error *error);
+// The image that the task's disk starts as a copy of, or NULL if it does not.
+json_t *restore_own_image(const json_t *manifest, const struct weir_task *task);
+// Notes in a task's entry for the manifest what a restore must know of its owner tags.
+int restore_note_owners(json_t *saved, const struct snapshot *snapshot);
