@@ -77,7 +77,7 @@ static void invent_job(struct trial *trial) {
 	       "{name: s0, op: %s, parallelism: %lu, records: %u, keys: %u, longest: %u},",
 	       pick(trial, 0, 1) ? "numbers" : "send-numbers", pick(trial, 1, 4), trial->records,
 	       trial->keys, longest[size]);
-	if (pick(trial, 0, 5) == 0) {
+	if (pick(trial, 0, 2) == 0) {
 		add_sink(trial, add_stage(trial, "total", 1));
 		return;
 	}
