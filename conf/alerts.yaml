@@ -2,6 +2,23 @@
 groups:
   - name: weir
     rules:
+      # A job that fails takes its metrics with it, and so does a dead first node. Prometheus cannot
+      # tell that from a job that has finished, so silence these two for a job that is meant to end.
+      - alert: WeirJobGone
+        expr: >
+          max by (job_name) (last_over_time(weir_job_running[1h]))
+          unless on (job_name) weir_job_running
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.job_name }} has ended, or its first node is dead"
+      # This one lasts, and covers a job that never started. It needs a scrape job called weir.
+      - alert: WeirTargetDown
+        expr: up{job="weir"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "No weir job answers at {{ $labels.instance }}"
       - alert: WeirJobWaiting
         expr: weir_job_running == 0
         for: 2m

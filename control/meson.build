@@ -112,6 +112,7 @@ sources += files(
   'job/value.c',
   'library/about.c',
   'library/node.c',
+  'metrics/counters.c',
   'metrics/figures_channel.c',
   'metrics/figures_gauge.c',
   'metrics/figures_host.c',

@@ -7,6 +7,7 @@
 #include "dataplane/base/units.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 
 struct run {
@@ -43,7 +44,9 @@ static int run_node(struct job *job, uint32_t node, void *context) {
 	const char *summary = flag_text(run.arguments, "summary");
 	// Opened first: a bad path should not cost a whole run, nor an old summary outlive a crash.
 	if (node == 0 && summary != NULL) {
-		if ((run.summary = fopen(summary, "we")) == NULL) {
+		// A failed job's error may quote a record.
+		int fd = open(summary, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+		if (fd < 0 || (run.summary = fdopen(fd, "w")) == NULL) {
 			weir_reject(&error, "cannot write %s: %s", summary, strerror(errno));
 			return cli_refuse(job, node, (struct process_options){0}, &error);
 		}

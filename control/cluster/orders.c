@@ -96,6 +96,7 @@ static void take_start(struct member *member, json_t *order) {
 	(void)order;
 	member->phase = MEMBER_RUNNING;
 	member->attempt.started_at = member->now;
+	monitor_start_attempt(member);
 	ORDER_WORKERS(member, start, true);
 }
 

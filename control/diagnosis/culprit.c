@@ -22,7 +22,12 @@ static json_t *describe_wait(const struct inquiry *inquiry, const struct weir_st
 		100 * load_of(inquiry, sender)->held);
 }
 
-static json_t *describe_keys(const json_t *keys) {
+static json_t *describe_keys(const struct inquiry *inquiry, const json_t *keys) {
+	if (keys != NULL && !inquiry->names_keys)
+		return json_sprintf(
+			" One key has %.0f%% of its records; weir diagnose names it while the job "
+		        "runs",
+			100 * number_at(json_array_get(keys, 0), "share"));
 	json_t *text = json_string("");
 	for (size_t i = 0; i < json_array_size(keys); i++) {
 		const json_t *key = json_array_get(keys, i);
@@ -51,7 +56,7 @@ static bool blame_skew(struct inquiry *inquiry, const struct weir_stage *stage, 
 	bool significant = (own - others) * change.seconds > 4 * sqrt(own * change.seconds);
 	if (!significant || own < others * (hot ? SKEW_WITH_KEY : SKEW_PLAIN))
 		return false;
-	json_t *named = describe_keys(keys);
+	json_t *named = describe_keys(inquiry, keys);
 	json_t *finding = inquiry_find(
 		inquiry, CAUSE_SKEW, load->hardest, load->hardest->node,
 		json_sprintf(
@@ -67,7 +72,7 @@ static bool blame_skew(struct inquiry *inquiry, const struct weir_stage *stage, 
 			      "suffix, or use exchange: rebalance if the stage needs no keys."
 			    : "Spread the input evenly: choose a key with more values, or use "
 			      "exchange: rebalance if the stage needs no keys."));
-	if (keys != NULL)
+	if (keys != NULL && inquiry->names_keys)
 		json_object_set(finding, "keys", keys);
 	json_decref(named);
 	return true;

@@ -189,9 +189,10 @@ static void examine_all(struct inquiry *inquiry, bool settled) {
 	examine_reports(inquiry);
 }
 
-json_t *diagnose(const struct picture *picture) {
+static json_t *examine(const struct picture *picture, bool names_keys) {
 	struct inquiry inquiry = {
-		picture, picture->roster, picture->roster->job, .findings = json_array()};
+		picture, picture->roster, picture->roster->job, .findings = json_array(),
+		.names_keys = names_keys};
 	// Around a silent node everything stalls, and its readings are stale, so nothing else
 	// counts.
 	bool settled = picture->running && picture->silence == 0 && open_window(&inquiry);
@@ -204,4 +205,12 @@ json_t *diagnose(const struct picture *picture) {
 	free(inquiry.stages);
 	return json_pack(
 		"{sosbso}", "findings", inquiry.findings, "settled", settled, "verdict", verdict);
+}
+
+json_t *diagnose(const struct picture *picture) {
+	return examine(picture, false);
+}
+
+json_t *diagnose_with_keys(const struct picture *picture) {
+	return examine(picture, true);
 }

@@ -15,7 +15,10 @@
 
 // {"findings": [{"cause", "stage", "task", "node", "evidence", "advice"}], "settled", "verdict"},
 // with the root cause first. Until it is settled, too little has been seen to call the job healthy.
+// It holds nothing from the job's records, so anyone may see it.
 json_t *diagnose(const struct picture *picture);
+// The same, but a finding of skew names the hot keys. Only for the job's owner.
+json_t *diagnose_with_keys(const struct picture *picture);
 
 // What a checkpoint that was triggered `age` ago is waiting for, as {"cause", "stage"?, "task"?,
 // "node", "channel"?}, or NULL if the readings are too old to say. `saved` has, by stage name, an

@@ -35,6 +35,7 @@ struct inquiry {
 	double *shares; // as span_worker_shares
 	struct stage_load *stages;
 	json_t *findings;
+	bool names_keys;
 };
 
 static inline struct stage_load *

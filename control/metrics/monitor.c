@@ -24,6 +24,8 @@ struct monitor *monitor_new(const struct plan *plan, uint32_t node) {
 	    (node != 0 ||
 	     ((monitor->gathering = picture_new(monitor->roster, NULL)) != NULL &&
 	      (monitor->picture = first_picture(monitor->roster)) != NULL &&
+	      (monitor->counters = calloc(plan->job->node_count, sizeof(*monitor->counters))) !=
+	              NULL &&
 	      (monitor->points = json_array()) != NULL)))
 		return monitor;
 	monitor_free(monitor);
@@ -35,6 +37,10 @@ void monitor_free(struct monitor *monitor) {
 		return;
 	picture_release(monitor->gathering);
 	picture_release(monitor->picture);
+	for (uint32_t node = 0;
+	     monitor->counters != NULL && node < monitor->roster->job->node_count; node++)
+		node_counters_free(&monitor->counters[node]);
+	free(monitor->counters);
 	json_decref(monitor->points);
 	verdict_free(&monitor->verdict);
 	meter_reset(&monitor->meter);
@@ -94,12 +100,21 @@ static void add_point(struct monitor *monitor, struct picture *picture) {
 	picture->points = json_copy(monitor->points);
 }
 
+static struct picture *gather_totals(const struct monitor *monitor) {
+	struct picture *totals = picture_new(monitor->roster, NULL);
+	for (uint32_t node = 0; totals != NULL && node < monitor->roster->job->node_count; node++)
+		picture_add(totals, node, reading_hold(monitor->counters[node].total));
+	return totals;
+}
+
 // Without memory for a new picture, the old one stays.
-static void develop(struct member *member) {
+static void publish_picture(struct member *member) {
 	struct monitor *monitor = member->monitor;
 	struct picture *picture = picture_new(monitor->roster, monitor->gathering);
-	if (picture == NULL)
+	if (picture == NULL || (picture->totals = gather_totals(monitor)) == NULL) {
+		picture_release(picture);
 		return;
+	}
 	picture->running = member->phase == MEMBER_RUNNING;
 	picture->time = member->now - member->first_started_at;
 	picture->restarts = member->restarts;
@@ -121,12 +136,14 @@ static void develop(struct member *member) {
 void monitor_take_reading(struct member *member, uint32_t from, const json_t *message) {
 	struct monitor *monitor = member->monitor;
 	struct reading *reading = reading_decode(message);
-	if (reading != NULL && roster_admits(monitor->roster, from, reading))
+	if (reading != NULL && roster_admits(monitor->roster, from, reading)) {
+		node_counters_add(&monitor->counters[from], reading);
 		picture_add(monitor->gathering, from, reading);
-	else
+	} else {
 		reading_release(reading);
+	}
 	if (from == 0)
-		develop(member);
+		publish_picture(member);
 }
 
 static void send_reading(struct member *member) {
@@ -141,14 +158,31 @@ static void send_reading(struct member *member) {
 	member_send(member, 0, message);
 }
 
+void monitor_start_attempt(struct member *member) {
+	struct monitor *monitor = member->monitor;
+	const json_t *history = member->history;
+	// The history that a restore brings was counted by an earlier process.
+	if (member->node == 0 && monitor->picture->totals == NULL) {
+		for (size_t i = 0; i < json_array_size(history); i++)
+			if (!text_at_is(json_array_get(history, i), "status", "IN_PROGRESS"))
+				monitor->counted = integer_at(json_array_get(history, i), "id");
+	}
+	send_reading(member);
+}
+
 void monitor_end_attempt(struct member *member) {
 	struct monitor *monitor = member->monitor;
 	meter_reset(&monitor->meter);
 	monitor->read_at = monitor->channels_ordered_at = 0;
-	if (member->node != 0 || member->first_started_at == 0)
+	// A failed job's error, which may quote a record, is now the cause of its last checkpoint's
+	// failure, and must not reach the web server.
+	if (member->node != 0 || member->first_started_at == 0 ||
+	    member->farewell.reason != CLOSE_RETRY)
 		return;
 	picture_clear(monitor->gathering);
-	develop(member);
+	for (uint32_t node = 0; node < monitor->roster->job->node_count; node++)
+		node_counters_end_attempt(&monitor->counters[node]);
+	publish_picture(member);
 }
 
 uint64_t monitor_poll(struct member *member) {

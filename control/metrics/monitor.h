@@ -3,6 +3,7 @@
 #pragma once
 
 #include "control/diagnosis/verdict.h"
+#include "control/metrics/counters.h"
 #include "control/metrics/meter.h"
 #include "control/metrics/picture.h"
 
@@ -15,8 +16,9 @@ struct monitor {
 	uint64_t channels_until;
 
 	// On the first node.
-	struct picture *gathering; // holds the readings as they come
-	struct picture *picture;   // the latest
+	struct picture *gathering;      // holds the readings as they come
+	struct picture *picture;        // the latest
+	struct node_counters *counters; // by node
 	json_t *points;
 	uint64_t point_at;
 	uint64_t channels_ordered_at;
@@ -28,6 +30,8 @@ struct monitor {
 struct monitor *monitor_new(const struct plan *plan, uint32_t node);
 // Its pictures must have been released.
 void monitor_free(struct monitor *monitor);
+// Before the node's tasks start: takes the reading from which their counters are measured.
+void monitor_start_attempt(struct member *member);
 // While the node runs. Returns when to call again.
 uint64_t monitor_poll(struct member *member);
 // The counters of the next attempt start from zero.

@@ -40,6 +40,7 @@ void picture_release(struct picture *picture) {
 	if (picture == NULL || --picture->references > 0)
 		return;
 	picture_clear(picture);
+	picture_release(picture->totals);
 	json_decref(picture->checkpoints);
 	json_decref(picture->points);
 	json_decref(picture->diagnosis);

@@ -85,11 +85,12 @@ read_rows(FILE *labels, struct span span, const struct subject *subject, struct 
 }
 
 static void write_rows(
-	FILE *out, const struct picture *picture, const struct subject *subject,
+	FILE *out, const struct picture *picture, const struct subject *subject, bool counters,
 	const struct row *rows, const char *labels) {
 	const struct row *end = rows + subject->count(picture);
 	for (uint32_t i = 0; i < subject->figure_count && rows < end; i++) {
-		if (subject->figures[i].kind == FIGURE_RATE)
+		enum figure_kind kind = subject->figures[i].kind;
+		if (kind == FIGURE_RATE || (kind == FIGURE_COUNTER) != counters)
 			continue;
 		struct family family =
 			open_family(out, picture, subject->name, subject->figures[i]);
@@ -98,7 +99,7 @@ static void write_rows(
 			end_line(&family, row->values[i]);
 		}
 	}
-	if (rows == end || rows->drops == NULL)
+	if (!counters || rows == end || rows->drops == NULL)
 		return;
 	struct family family = open_family(
 		out, picture, subject->name,
@@ -115,7 +116,9 @@ static void write_rows(
 	}
 }
 
-static int write_subject(FILE *out, const struct picture *picture, const struct subject *subject) {
+// Writes either the subject's counters or its other figures.
+static int write_subject(
+	FILE *out, const struct picture *picture, const struct subject *subject, bool counters) {
 	char *labels = NULL;
 	size_t size = 0;
 	struct row *rows = calloc(subject->count(picture) + 1, sizeof(*rows));
@@ -124,7 +127,7 @@ static int write_subject(FILE *out, const struct picture *picture, const struct 
 		read_rows(stream, span_recent(picture), subject, rows);
 	int result = stream != NULL && fclose(stream) == 0 ? 0 : -1;
 	if (result == 0)
-		write_rows(out, picture, subject, rows, labels);
+		write_rows(out, picture, subject, counters, rows, labels);
 	free(labels);
 	free(rows);
 	return result;
@@ -154,6 +157,10 @@ static void write_job(FILE *out, const struct picture *picture) {
 	         number_at(last, "in_flight_bytes")},
 	};
 	for (size_t i = 0; i < COUNT_OF(figures); i++) {
+		// Until the job has started, its restarts are not known, and 0 would pass for a
+		// reset.
+		if (figures[i].figure.kind == FIGURE_COUNTER && picture->totals == NULL)
+			continue;
 		struct family family = open_family(out, picture, "job", figures[i].figure);
 		start_line(&family, "");
 		end_line(&family, figures[i].value);
@@ -198,9 +205,15 @@ int prometheus_write(FILE *out, const struct picture *picture, bool with_channel
 	write_job(out, picture);
 	write_findings(out, picture);
 	write_nics(out, picture);
-	for (const struct subject *const *subject = all_subjects; *subject != NULL; subject++)
-		if ((*subject != &channel_subject || with_channels) &&
-		    write_subject(out, picture, *subject) < 0)
+	for (const struct subject *const *subject = all_subjects; *subject != NULL; subject++) {
+		bool is_channel = *subject == &channel_subject;
+		if (is_channel && !with_channels)
+			continue;
+		// Channels are read only on request, so their counters cover only this attempt.
+		const struct picture *counted = is_channel ? picture : picture->totals;
+		if ((counted != NULL && write_subject(out, counted, *subject, true) < 0) ||
+		    write_subject(out, picture, *subject, false) < 0)
 			return -1;
+	}
 	return 0;
 }

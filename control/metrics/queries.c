@@ -1,8 +1,10 @@
-// Answers the commands that only look at a job.
+// Answers the commands that only look at a job. They come through the control socket, which only
+// the job's owner can reach, so these answers alone may name keys.
 #include "control/base/json.h"
 #include "control/base/text.h"
 #include "control/checkpoint/history.h"
 #include "control/cluster/member.h"
+#include "control/diagnosis/diagnosis.h"
 #include "control/metrics/monitor.h"
 #include "control/metrics/views.h"
 
@@ -21,6 +23,7 @@ static json_t *answer_top(struct member *member, const json_t *request) {
 	selection.offset = integer_at(request, "offset");
 	selection.limit = min_u64(integer_at(request, "limit"), ROWS_MAX);
 	json_t *view = view_job(picture);
+	json_object_update_new(view, diagnose_with_keys(picture));
 	if (selection.subject == &channel_subject)
 		monitor_want_channels(member);
 	if (selection.subject != &channel_subject || picture_has_channels(picture))
@@ -32,6 +35,6 @@ json_t *monitor_answer(struct member *member, const json_t *request) {
 	if (text_at_is(request, "ask", "checkpoints"))
 		return json_pack("{so}", "checkpoints", history_recent(member->history));
 	if (text_at_is(request, "ask", "diagnosis"))
-		return json_incref(member->monitor->picture->diagnosis);
+		return diagnose_with_keys(member->monitor->picture);
 	return text_at_is(request, "ask", "top") ? answer_top(member, request) : NULL;
 }

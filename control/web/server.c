@@ -37,7 +37,7 @@ static const char *const headers[][2] = {
 
 // A site can point its own name at this address and have its visitors' browsers read the page (DNS
 // rebinding). So only names that no stranger controls are answered, except that an exposed server
-// gives /metrics under any: scrapers use the names of services, and it holds no keys.
+// gives /metrics under any: scrapers use the names of services.
 static bool is_own_host(const struct web *web, const char *host, const char *path) {
 	char name[sizeof(web->host_name)];
 	struct in_addr ip;

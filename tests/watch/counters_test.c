@@ -1,10 +1,12 @@
 // The pieces below the figures: the sketch, the encoding, and a recovery.
 #include "control/base/json.h"
 #include "control/metrics/monitor.h"
+#include "control/metrics/prometheus.h"
 #include "control/metrics/views.h"
 #include "tests/sim/sim.h"
 
 #include <criterion/criterion.h>
+#include <math.h>
 
 Test(counters, the_sketch_finds_a_hot_key_among_cold_ones_and_forgets_it) {
 	struct hot_keys sketch = {0};
@@ -89,6 +91,103 @@ Test(counters, tasks_channels_and_edges_agree_also_after_a_recovery) {
 	sim_start(sim, 1);
 	sim_run(sim, SECOND);
 	expect_figures_to_agree(sim);
+	sim_free(sim);
+}
+
+// The first node's counters, from series to value.
+static json_t *scrape(const struct sim *sim) {
+	char *text = NULL;
+	size_t size = 0;
+	FILE *out = open_memstream(&text, &size);
+	cr_assert_eq(prometheus_write(out, sim->nodes[0].member->monitor->picture, false), 0);
+	fclose(out);
+	json_t *counters = json_object();
+	for (char *rest = text, *line; (line = strsep(&rest, "\n")) != NULL;) {
+		if (strstr(line, "_total{") == NULL)
+			continue;
+		char *space = strrchr(line, ' ');
+		*space = '\0';
+		json_object_set_new(counters, line, json_real(strtod(space + 1, NULL)));
+	}
+	free(text);
+	return counters;
+}
+
+// Scrapes for a while. No counter may fall, and none of records may outrun the source.
+static void expect_steady_counters(struct sim *sim, int seconds, json_t **last) {
+	for (int i = 0; i < 4 * seconds; i++) {
+		sim_run(sim, SECOND / 4);
+		json_t *now = scrape(sim);
+		const char *series = NULL;
+		const json_t *value = NULL;
+		json_object_foreach (now, series, value) {
+			double gain = json_real_value(value) - number_at(*last, series);
+			cr_assert(gain >= 0, "%s fell by %g", series, -gain);
+			cr_assert(
+				gain < 1000 || !strstr(series, "records"), "%s leapt by %g", series,
+				gain);
+		}
+		json_object_update_new(*last, now);
+	}
+}
+
+static double series_of(const json_t *counters, const char *start) {
+	const char *series = NULL;
+	const json_t *value = NULL;
+	json_object_foreach ((json_t *)counters, series, value)
+		if (strncmp(series, start, strlen(start)) == 0)
+			return json_real_value(value);
+	return NAN;
+}
+
+Test(counters, prometheus_sees_no_fall_and_no_leap_through_recoveries) {
+	struct sim *sim = sim_new(
+		sim_calm(1), 2, 1,
+		"{name: make, op: generate, rate: 1000}, {name: drop, op: discard, from: make, "
+	        "exchange: hash}",
+		"checkpoint.dir: unused, checkpoint.interval: 500ms, network.failure-timeout: 1s",
+		NULL);
+	json_t *last = json_object();
+	sim_start_all(sim);
+	expect_steady_counters(sim, 10, &last);
+	cr_assert_float_eq(series_of(last, "weir_stage_records_out_total"), 10000, 500);
+	sim_kill(sim, 1);
+	expect_steady_counters(sim, 3, &last);
+	sim_start(sim, 1);
+	expect_steady_counters(sim, 5, &last);
+	cr_assert_gt(series_of(last, "weir_stage_records_out_total"), 14000);
+
+	// A new process counts from zero, except for the restarts, which the checkpoint keeps.
+	sim_kill(sim, 0);
+	sim_start(sim, 0);
+	json_replace(&last, scrape(sim));
+	cr_assert_eq(json_object_size(last), 0);
+	expect_steady_counters(sim, 3, &last);
+	cr_assert_eq(series_of(last, "weir_job_restarts_total"), 2);
+	cr_assert_leq(series_of(last, "weir_job_checkpoints_completed_total"), 6);
+	json_decref(last);
+	sim_free(sim);
+}
+
+Test(counters, the_error_of_a_failed_job_is_not_published) {
+	struct sim *sim = sim_new(
+		sim_calm(1), 1, 1,
+		"{name: make, op: generate}, {name: slow, op: throttle, from: make, delay: 1s}, "
+	        "{name: drop, op: discard, from: slow}",
+		"checkpoint.dir: unused, checkpoint.interval: 100ms, checkpoint.mode: aligned",
+		NULL);
+	sim_start_all(sim);
+	sim_run(sim, SECOND);
+	struct member *first = sim->nodes[0].member;
+	member_leave(first, CLOSE_FAILED, "bad row: s3cret");
+	sim_run(sim, 5 * SECOND);
+	json_t *view = view_everything(first->monitor->picture, false);
+	char *shown = json_dumps(view, 0);
+	char *history = json_dumps(first->history, 0);
+	cr_assert(strstr(history, "s3cret") != NULL && strstr(shown, "s3cret") == NULL);
+	free(shown);
+	free(history);
+	json_decref(view);
 	sim_free(sim);
 }
 

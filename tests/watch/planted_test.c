@@ -106,6 +106,14 @@ static bool is_at(const struct trial *trial, const json_t *place) {
 		(trial->task < 0 || integer_at(place, "task") == (uint64_t)trial->task);
 }
 
+static bool names_key_0(const struct sim *sim) {
+	json_t *diagnosis = diagnose_with_keys(sim->nodes[0].member->monitor->picture);
+	const json_t *finding = json_array_get(json_object_get(diagnosis, "findings"), 0);
+	bool named = text_at_is(json_array_get(json_object_get(finding, "keys"), 0), "key", "0");
+	json_decref(diagnosis);
+	return named;
+}
+
 static bool is_planted(const struct trial *trial, const struct sim *sim, const json_t *finding) {
 	const json_t *link = json_object_get(finding, "link");
 	if (trial->cause == NULL || !text_at_is(finding, "cause", trial->cause))
@@ -113,8 +121,7 @@ static bool is_planted(const struct trial *trial, const struct sim *sim, const j
 	if (trial->link_from >= 0)
 		return text_at_is(link, "from", sim->job->nodes[trial->link_from].name) &&
 			text_at_is(link, "to", sim->job->nodes[trial->link_to].name);
-	if (strcmp(trial->cause, CAUSE_SKEW) == 0 &&
-	    !text_at_is(json_array_get(json_object_get(finding, "keys"), 0), "key", "0"))
+	if (strcmp(trial->cause, CAUSE_SKEW) == 0 && !names_key_0(sim))
 		return false;
 	// Storage is slow for all. A late channel is named by either of its ends.
 	return strcmp(trial->cause, CAUSE_STORAGE) == 0 || is_at(trial, finding) ||

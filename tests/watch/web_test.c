@@ -18,6 +18,20 @@ Test(web, names_and_keys_stay_inert_in_text_json_and_labels) {
 		"holds '.channels | length == 6' cat 6");
 }
 
+Test(web, only_the_owner_sees_keys) {
+	need_root();
+	expect_watching("only_the_owner_sees_keys");
+}
+
+Test(web, a_summary_that_quotes_a_row_is_private) {
+	expect_watching("a_summary_that_quotes_a_row_is_private");
+}
+
+Test(web, alerts_fire_for_a_job_that_is_gone) {
+	need_program("promtool");
+	expect_success("promtool test rules \"$SOURCE/tests/watch/alerts.yaml\"");
+}
+
 Test(web, prometheus_scrapes_what_the_dashboard_alerts_and_manual_name) {
 	need_program("prometheus");
 	put_file(
@@ -104,7 +118,7 @@ Test(web, the_page_marks_the_culprit_and_follows_clicks) {
 		"shows '.stage.culprit strong' '.[0] | test(\"^<img src=x "
 		".*\\\\\\\\n\\\\\\\\u001b\")'\n"
 		"shows '.stage.culprit .flag' '. == [\"skew\"]'\n"
-		"shows .finding '.[0] | contains(\"<b>\")'\n"
+		"shows .finding '.[0] | contains(\"onerror\") and (contains(\"<b>\") | not)'\n"
 		"shows 'main img' 'length == 0'\n"
 		"shows '#charts polyline' 'length == 9'\n"
 		"shows '#checkpoint-detail .timeline' 'length >= 5'\n"

@@ -1,0 +1,23 @@
+# For `promtool test rules`.
+rule_files: [../../conf/alerts.yaml]
+tests:
+  - name: a job that ends fires, and one that has moved to another host does not
+    interval: 1m
+    input_series:
+      - {series: 'weir_job_running{job="weir", instance="a", job_name="failed"}', values: 1 1 1 1 1 stale}
+      - {series: 'up{job="weir", instance="a"}', values: 1 1 1 1 1 0 0 0 0 0}
+      - {series: 'weir_job_running{job="other", instance="b", job_name="moved"}', values: 1 1 1 1 1 stale}
+      - {series: 'weir_job_running{job="other", instance="c", job_name="moved"}', values: _ _ _ _ _ 1 1 1 1 1}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: WeirJobGone, exp_alerts: []}
+      - {eval_time: 4m, alertname: WeirTargetDown, exp_alerts: []}
+      - eval_time: 8m
+        alertname: WeirJobGone
+        exp_alerts:
+          - exp_labels: {severity: critical, job_name: failed}
+            exp_annotations: {summary: "failed has ended, or its first node is dead"}
+      - eval_time: 8m
+        alertname: WeirTargetDown
+        exp_alerts:
+          - exp_labels: {severity: critical, job: weir, instance: a}
+            exp_annotations: {summary: No weir job answers at a}
