@@ -90,16 +90,18 @@ static void note_slot(void *context, const char *name) {
 		*last = max_u64(*last, slot);
 }
 
-static int last_slot(struct storage *storage, uint64_t *slot, struct weir_error *error) {
+// `*slot` may be 0 if no record comes after the slot `after`.
+static int
+last_slot(struct storage *storage, uint64_t after, uint64_t *slot, struct weir_error *error) {
 	*slot = 0;
-	return storage->ops->list(storage, "log", note_slot, slot, error);
+	return storage->ops->list(storage, "log", slot_name(after).text, note_slot, slot, error);
 }
 
 int ledger_load(struct ledger *ledger, struct weir_error *error) {
 	int result = STORAGE_MISSING;
 	json_replace(&ledger->record, NULL);
 	for (int tries = 0; result == STORAGE_MISSING && tries < LOAD_TRIES; tries++) {
-		result = last_slot(ledger->storage, &ledger->slot, error);
+		result = last_slot(ledger->storage, 0, &ledger->slot, error);
 		if (result == 0 && ledger->slot != 0)
 			result = record_read(
 				ledger->storage, slot_name(ledger->slot).text, &ledger->record,
@@ -129,7 +131,7 @@ static int fenced(const struct ledger *ledger, struct weir_error *error) {
 // successor has pruned it. The last one never is.
 static int check_still_last(const struct ledger *ledger, uint64_t slot, struct weir_error *error) {
 	uint64_t last = 0;
-	if (last_slot(ledger->storage, &last, error) < 0)
+	if (last_slot(ledger->storage, slot, &last, error) < 0)
 		return -1;
 	return last > slot ? fenced(ledger, error) : 0;
 }
@@ -216,17 +218,20 @@ json_t *ledger_next_record(
 struct pruning {
 	const struct ledger *ledger;
 	uint64_t checkpoint;
-	json_t *needed; // a set of names
+	json_t *needed;       // a set of names
+	uint64_t oldest_slot; // of the run's records that the listing showed
 };
 
 static void prune_record(void *context, const char *name) {
-	const struct pruning *pruning = context;
+	struct pruning *pruning = context;
 	const struct ledger *ledger = pruning->ledger;
 	char *rest = NULL;
 	uint64_t slot = slot_of(name, &rest);
-	if (slot < ledger->slot &&
-	    slot >= integer_at(json_object_get(ledger->record, "run"), "first_slot") &&
-	    json_object_get(pruning->needed, name) == NULL)
+	if (slot >= ledger->slot ||
+	    slot < integer_at(json_object_get(ledger->record, "run"), "first_slot"))
+		return;
+	pruning->oldest_slot = min_u64(pruning->oldest_slot, slot);
+	if (json_object_get(pruning->needed, name) == NULL)
 		ledger->storage->ops->remove(ledger->storage, name);
 }
 
@@ -252,8 +257,8 @@ static bool need_all(json_t *needed, const json_t *files) {
 	return noted;
 }
 
-void ledger_prune(const struct ledger *ledger, uint64_t checkpoint) {
-	struct pruning pruning = {ledger, checkpoint, json_object()};
+void ledger_prune(struct ledger *ledger, uint64_t checkpoint) {
+	struct pruning pruning = {ledger, checkpoint, json_object(), ledger->slot};
 	json_t *files = manifest_files(json_object_get(ledger->record, "checkpoint"));
 	bool complete = need_all(pruning.needed, files);
 	size_t index = 0;
@@ -265,10 +270,15 @@ void ledger_prune(const struct ledger *ledger, uint64_t checkpoint) {
 				json_null()) == 0;
 	// What cannot be listed now is removed after a later checkpoint.
 	struct weir_error ignored;
+	struct storage *storage = ledger->storage;
 	if (complete &&
-	    ledger->storage->ops->list(ledger->storage, "log", prune_record, &pruning, &ignored) ==
-	            0)
-		ledger->storage->ops->list(ledger->storage, "data", prune_file, &pruning, &ignored);
+	    storage->ops->list(
+		    storage, "log", slot_name(ledger->pruned_slot).text, prune_record, &pruning,
+		    &ignored) == 0) {
+		// The next listing shows the oldest again, in case its removal has failed.
+		ledger->pruned_slot = max_u64(pruning.oldest_slot, 1) - 1;
+		storage->ops->list(storage, "data", NULL, prune_file, &pruning, &ignored);
+	}
 	json_decref(files);
 	json_decref(pruning.needed);
 }

@@ -15,7 +15,8 @@ struct ledger {
 	uint64_t slot;  // of the last record; 0 if there is none
 	json_t *record; // the last one that is certain
 	uint64_t record_slot;
-	char token[17]; // marks this coordinator's records
+	uint64_t pruned_slot; // no record up to this one is left to prune
+	char token[17];       // marks this coordinator's records
 };
 
 // The job's place in checkpoint.dir, which must be set.
@@ -31,7 +32,7 @@ int ledger_append(struct ledger *ledger, json_t *record, struct weir_error *erro
 json_t *ledger_next_record(
 	const struct ledger *ledger, json_t *manifest, json_t *history, size_t retained_count);
 // Removes the run's records and files, up to this checkpoint's, that the last record does not need.
-void ledger_prune(const struct ledger *ledger, uint64_t checkpoint);
+void ledger_prune(struct ledger *ledger, uint64_t checkpoint);
 
 // Proves that storage refuses to create the last record a second time.
 int ledger_check_exclusive(const struct ledger *ledger, struct weir_error *error);

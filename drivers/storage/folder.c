@@ -121,8 +121,9 @@ static int read_file(
 }
 
 static int
-list(struct storage *storage, const char *folder, storage_visitor *visit, void *context,
-     struct weir_error *error) {
+list(struct storage *storage, const char *folder, const char *after, storage_visitor *visit,
+     void *context, struct weir_error *error) {
+	(void)after;
 	struct path path = path_of(storage, folder);
 	DIR *entries = opendir(path.text);
 	if (entries == NULL)

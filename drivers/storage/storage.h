@@ -30,10 +30,11 @@ struct storage_ops {
 	int (*read)(
 		struct storage *storage, const char *name, struct buffer *into,
 		struct weir_error *error);
-	// Visits each object in the folder, by its full name. A missing folder is empty.
+	// Visits each object in the folder, by its full name. A missing folder is empty. Unless
+	// `after` is NULL, it may leave out the names that sort up to that one.
 	int (*list)(
-		struct storage *storage, const char *folder, storage_visitor *visit, void *context,
-		struct weir_error *error);
+		struct storage *storage, const char *folder, const char *after,
+		storage_visitor *visit, void *context, struct weir_error *error);
 	void (*remove)(struct storage *storage, const char *name);
 	void (*free)(struct storage *storage);
 };

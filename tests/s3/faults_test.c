@@ -1,3 +1,4 @@
+#include "control/checkpoint/ledger.h"
 #include "dataplane/base/units.h"
 #include "tests/s3/mock.h"
 
@@ -38,7 +39,7 @@ static void note(void *context, const char *name) {
 }
 
 static int list(struct storage *storage) {
-	return storage->ops->list(storage, "log", note, &got, &error);
+	return storage->ops->list(storage, "log", NULL, note, &got, &error);
 }
 
 static bool got_is(const char *text) {
@@ -143,6 +144,41 @@ Test(s3_faults, a_multipart_upload_survives_an_error_under_200_and_a_lost_reply)
 	             {COMPLETE, 404, S3_ERROR("NoSuchUpload", "")},
 	             {"HEAD /bucket/job/data/x ", 200, .returns_mark = true});
 	cr_assert_eq(upload_two_parts(storage), 0, "%s", error.text);
+	mock_verify(storage);
+}
+
+Test(s3_faults, blanks_may_precede_a_reply) {
+	struct storage *storage =
+		MOCK(BEGIN, {PART("1"), 200}, {PART("2"), 200},
+	             {COMPLETE, 200,
+	              "  \n <?xml "
+	              "version=\"1.0\"?><CompleteMultipartUploadResult><ETag>x</ETag></"
+	              "CompleteMultipartUploadResult>"});
+	cr_assert_eq(upload_two_parts(storage), 0, "%s", error.text);
+	mock_verify(storage);
+}
+
+#define SLOT(number) "00000000000" #number
+#define LIST_AFTER(number) \
+	"GET " \
+	"/bucket/?delimiter=%2F&list-type=2&prefix=job%2Flog%2F&start-after=job%2Flog%2F" SLOT( \
+		number) " "
+
+Test(s3_faults, the_log_is_not_listed_from_its_start_at_each_checkpoint) {
+	const struct mock_step data = {
+		"GET /bucket/?delimiter=%2F&list-type=2&prefix=job%2Fdata%2F ", 200,
+		PAGE("false", "")};
+	const char *records = PAGE("false", KEY("log/" SLOT(7)) KEY("log/" SLOT(8)));
+	const char *removal = "DELETE /bucket/job/log/" SLOT(7);
+	struct storage *storage =
+		MOCK({"PUT /bucket/job/log/" SLOT(8), 200}, {LIST_AFTER(8), 200, PAGE("false", "")},
+	             {LIST_AFTER(0), 200, records}, {removal, 503}, data,
+	             {LIST_AFTER(6), 200, records}, {removal, 204}, data);
+	struct ledger ledger = {storage, .slot = 7};
+	cr_assert_eq(ledger_append(&ledger, json_object(), &error), 0, "%s", error.text);
+	ledger_prune(&ledger, 1);
+	ledger_prune(&ledger, 1);
+	json_decref(ledger.record);
 	mock_verify(storage);
 }
 

@@ -91,11 +91,12 @@ static int read_object(
 }
 
 static int
-list(struct storage *storage, const char *folder, storage_visitor *visit, void *context,
-     struct weir_error *error) {
+list(struct storage *storage, const char *folder, const char *after, storage_visitor *visit,
+     void *context, struct weir_error *error) {
 	(void)error;
 	LIST_EACH (node, &((struct memory *)storage)->objects)
-		if (strncmp(((struct upload *)node)->name, folder, strlen(folder)) == 0)
+		if (strncmp(((struct upload *)node)->name, folder, strlen(folder)) == 0 &&
+		    (after == NULL || strcmp(((struct upload *)node)->name, after) > 0))
 			visit(context, ((struct upload *)node)->name);
 	return 0;
 }

@@ -40,6 +40,7 @@ static int read_object(
 
 struct listing {
 	const char *prefix;
+	const char *after;
 	storage_visitor *visit;
 	void *context;
 	bool truncated;
@@ -69,7 +70,13 @@ static int list_page(
 	snprintf(prefix, sizeof(prefix), "%s%s/", listing->prefix, folder);
 	if (listing->truncated)
 		size = sprintf(query, "continuation-token=%s&", s3_escape(listing->next, "").text);
-	sprintf(query + size, "delimiter=%%2F&list-type=2&prefix=%s", s3_escape(prefix, "").text);
+	size += sprintf(
+		query + size, "delimiter=%%2F&list-type=2&prefix=%s", s3_escape(prefix, "").text);
+	// A versioned bucket would otherwise step through a delete marker for every pruned object.
+	if (listing->after != NULL && !listing->truncated) {
+		snprintf(prefix, sizeof(prefix), "%s%s", listing->prefix, listing->after);
+		sprintf(query + size, "&start-after=%s", s3_escape(prefix, "").text);
+	}
 
 	struct buffer body = {0};
 	struct s3_reply reply;
@@ -91,9 +98,9 @@ static int list_page(
 }
 
 static int
-list(struct storage *storage, const char *folder, storage_visitor *visit, void *context,
-     struct weir_error *error) {
-	struct listing listing = {client_of(storage)->location.prefix, visit, context};
+list(struct storage *storage, const char *folder, const char *after, storage_visitor *visit,
+     void *context, struct weir_error *error) {
+	struct listing listing = {client_of(storage)->location.prefix, after, visit, context};
 	do {
 		if (list_page(client_of(storage), folder, &listing, error) < 0)
 			return -1;
