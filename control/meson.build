@@ -92,6 +92,7 @@ sources += files(
   'job/address.c',
   'job/describe.c',
   'job/document.c',
+  'job/endless.c',
   'job/flink.c',
   'job/graph_connect.c',
   'job/graph_sort.c',

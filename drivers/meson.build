@@ -31,5 +31,6 @@ sources += files(
   'ports/steering.c',
   'ports/virtual.c',
   'storage/folder.c',
+  'storage/permissions.c',
   'storage/storage.c',
 )

@@ -135,6 +135,8 @@ enum weir_trait {
 	// A promise that `process` looks up keyed state only under its records' own keys. weir then
 	// need not track which records each entry belongs to.
 	WEIR_RECORD_KEYS = 1 << 13,
+	// Emits nothing until its input ends, so a job that feeds it an endless source is refused.
+	WEIR_EMITS_AT_END = 1 << 16,
 	// The program's own threads drive its tasks: see weir_endpoint_open.
 	WEIR_PROGRAM = 1 << 20,
 	// Its endpoints write and read records in the frames themselves, which saves a copy and
@@ -239,7 +241,20 @@ struct weir_operator {
 	// The names of levels that each task reports, such as how far a source is behind.
 	const char *gauges[WEIR_GAUGES];
 	const char *unavailable; // why this build refuses a job that names the operator
-	const void *reserved[8];
+
+	// Two more stage callbacks, on each node that runs tasks of the stage. Neither changes
+	// anything. `admit` may refuse a start before that takes the checkpoints over, so a running
+	// job of the same name is left alone. If `resumes`, that job may have committed past
+	// `run->restored`.
+	int (*admit)(
+		const struct weir_stage *stage, const struct weir_run *run, bool resumes,
+		struct weir_error *error);
+	// `measure` says how much of a finished run's output is in its place, in any unit, and 0 if
+	// there is no trace of the run. A later start is refused if it finds less than at the end.
+	int (*measure)(
+		const struct weir_stage *stage, const struct weir_run *run, uint64_t *amount,
+		struct weir_error *error);
+	const void *reserved[6];
 };
 
 // ---- Stages ----

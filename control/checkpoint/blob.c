@@ -134,6 +134,18 @@ int blob_read(
 			  storage->location, file);
 }
 
+int blob_check(struct storage *storage, const json_t *reference, struct weir_error *error) {
+	uint64_t size = 0;
+	if (storage->ops->size != NULL &&
+	    storage->ops->size(storage, text_at(reference, "file"), &size, error) == 0 &&
+	    size == integer_at(reference, "size") + sizeof(trailer))
+		return 0;
+	struct buffer content = {0};
+	int result = blob_read(storage, reference, &content, error); // names the damage
+	buffer_free(&content);
+	return result;
+}
+
 int blob_each_file(json_t *tree, int (*visit)(void *context, json_t *reference), void *context) {
 	if (json_is_string(json_object_get(tree, "xxh3")) &&
 	    json_is_integer(json_object_get(tree, "size")))

@@ -41,5 +41,8 @@ int blob_read(
 	struct storage *storage, const json_t *reference, struct buffer *into,
 	struct weir_error *error);
 
+// Checks that the reference's file exists and has its size, without reading it if storage can tell.
+int blob_check(struct storage *storage, const json_t *reference, struct weir_error *error);
+
 // Calls `visit` for each reference to a file within `tree`, until one returns -1.
 int blob_each_file(json_t *tree, int (*visit)(void *context, json_t *reference), void *context);

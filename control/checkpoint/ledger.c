@@ -165,6 +165,15 @@ int ledger_append(struct ledger *ledger, json_t *record, struct weir_error *erro
 	return result;
 }
 
+// Whether the log is known to have grown by a record of another coordinator.
+static bool has_successor(const struct ledger *ledger) {
+	struct weir_error ignored;
+	uint64_t last = 0;
+	return last_slot(ledger->storage, ledger->slot, &last, &ignored) == 0 &&
+		last > ledger->slot &&
+		is_marked(ledger->storage, last, ledger->token, &ignored) == 0;
+}
+
 int ledger_check_exclusive(const struct ledger *ledger, struct weir_error *error) {
 	int result =
 		record_write(ledger->storage, slot_name(ledger->slot).text, ledger->record, error);
@@ -175,9 +184,19 @@ int ledger_check_exclusive(const struct ledger *ledger, struct weir_error *error
 	return result == STORAGE_TAKEN ? 0 : -1;
 }
 
+// 1 if the log reaches the slot, else 0 or -1.
+static int reaches(struct storage *storage, uint64_t slot, struct weir_error *error) {
+	uint64_t last = 0;
+	return last_slot(storage, slot - 1, &last, error) < 0 ? -1 : last >= slot;
+}
+
 int ledger_check_shared(
 	struct storage *storage, uint64_t slot, const char *token, struct weir_error *error) {
-	int marked = is_marked(storage, slot, token, error);
+	// This node may have looked for the log while it waited, before there was one.
+	if (storage->ops->size != NULL)
+		storage->ops->size(storage, slot_name(slot).text, &(uint64_t){0}, error);
+	int marked = token != NULL ? is_marked(storage, slot, token, error)
+				   : reaches(storage, slot, error);
 	if (marked == 0)
 		return weir_reject(
 			error,
@@ -215,6 +234,47 @@ json_t *ledger_next_record(
 	return record;
 }
 
+static void note_file(void *listing, const char *name) {
+	json_object_set_new(listing, name, json_null());
+}
+
+static int list_files(struct ledger *ledger, struct weir_error *error) {
+	json_replace(&ledger->listing, json_object());
+	return ledger->storage->ops->list(
+		ledger->storage, "data", NULL, note_file, ledger->listing, error);
+}
+
+struct file_check {
+	struct ledger *ledger;
+	bool compares_sizes;
+	bool damaged;
+	struct weir_error *error;
+};
+
+static int check_file(void *context, json_t *reference) {
+	struct file_check *check = context;
+	struct ledger *ledger = check->ledger;
+	if (ledger->listing == NULL && list_files(ledger, check->error) < 0)
+		return -1;
+	if (!check->compares_sizes &&
+	    json_object_get(ledger->listing, text_at(reference, "file")) != NULL)
+		return 0;
+	check->damaged = blob_check(ledger->storage, reference, check->error) < 0;
+	return check->damaged ? -1 : 0;
+}
+
+int ledger_check_files(
+	struct ledger *ledger, json_t *manifest, bool thorough, struct weir_error *error) {
+	struct file_check check = {
+		ledger, thorough && ledger->storage->ops->size != NULL, .error = error};
+	json_replace(&ledger->listing, NULL);
+	int result = blob_each_file(manifest, check_file, &check);
+	if (!check.damaged)
+		return result;
+	// A successor prunes the files that it no longer needs, which is no damage.
+	return has_successor(ledger) ? fenced(ledger, error) : LEDGER_DAMAGED;
+}
+
 struct pruning {
 	const struct ledger *ledger;
 	uint64_t checkpoint;
@@ -235,8 +295,7 @@ static void prune_record(void *context, const char *name) {
 		ledger->storage->ops->remove(ledger->storage, name);
 }
 
-static void prune_file(void *context, const char *file) {
-	const struct pruning *pruning = context;
+static void prune_file(const struct pruning *pruning, const char *file) {
 	const struct ledger *ledger = pruning->ledger;
 	uint64_t epoch = integer_at(ledger->record, "epoch");
 	struct blob_name name = {text_at(json_object_get(ledger->record, "run"), "id")};
@@ -277,8 +336,14 @@ void ledger_prune(struct ledger *ledger, uint64_t checkpoint) {
 		    &ignored) == 0) {
 		// The next listing shows the oldest again, in case its removal has failed.
 		ledger->pruned_slot = max_u64(pruning.oldest_slot, 1) - 1;
-		storage->ops->list(storage, "data", NULL, prune_file, &pruning, &ignored);
+		if (ledger->listing == NULL)
+			list_files(ledger, &ignored);
+		const char *file = NULL;
+		json_t *unused = NULL;
+		json_object_foreach (ledger->listing, file, unused)
+			prune_file(&pruning, file);
 	}
+	json_replace(&ledger->listing, NULL);
 	json_decref(files);
 	json_decref(pruning.needed);
 }

@@ -9,6 +9,7 @@
 #include "control/checkpoint/blob.h"
 
 #define LEDGER_FENCED 1
+#define LEDGER_DAMAGED 2
 
 struct ledger {
 	struct storage *storage;
@@ -17,6 +18,7 @@ struct ledger {
 	uint64_t record_slot;
 	uint64_t pruned_slot; // no record up to this one is left to prune
 	char token[17];       // marks this coordinator's records
+	json_t *listing;      // the data files that ledger_check_files saw, for the next pruning
 };
 
 // The job's place in checkpoint.dir, which must be set.
@@ -31,12 +33,18 @@ int ledger_append(struct ledger *ledger, json_t *record, struct weir_error *erro
 // `retained_count`. Takes `manifest` and `history`, and does not block. NULL when out of memory.
 json_t *ledger_next_record(
 	const struct ledger *ledger, json_t *manifest, json_t *history, size_t retained_count);
+// Returns 0 if all the files that the manifest needs are there, LEDGER_DAMAGED with the name of one
+// that is not, LEDGER_FENCED, or -1. It takes one listing, which the next pruning uses again. If
+// `thorough`, it also compares sizes where that takes no download.
+int ledger_check_files(
+	struct ledger *ledger, json_t *manifest, bool thorough, struct weir_error *error);
 // Removes the run's records and files, up to this checkpoint's, that the last record does not need.
 void ledger_prune(struct ledger *ledger, uint64_t checkpoint);
 
 // Proves that storage refuses to create the last record a second time.
 int ledger_check_exclusive(const struct ledger *ledger, struct weir_error *error);
-// Proves that this node sees a record that the coordinator wrote.
+// Proves that this node sees the record that the coordinator wrote with `token`. If that is NULL,
+// any record from `slot` on will do, as a running job may have pruned that one.
 int ledger_check_shared(
 	struct storage *storage, uint64_t slot, const char *token, struct weir_error *error);
 

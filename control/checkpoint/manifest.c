@@ -65,17 +65,21 @@ struct copying {
 	struct storage *from;
 	struct storage *to;
 	struct blob_name name;
+	const char *token;
 	uint32_t count;
 	struct buffer content;
 	struct weir_error *error;
 };
 
+static struct blob_writer copy_writer(const struct copying *copying, uint32_t number) {
+	return blob_writer(copying->to, copying->name, "copy-%s-%u", copying->token, number);
+}
+
 static int copy_blob(void *context, json_t *reference) {
 	struct copying *copying = context;
 	if (blob_read(copying->from, reference, &copying->content, copying->error) < 0)
 		return -1;
-	struct blob_writer writer =
-		blob_writer(copying->to, copying->name, "copy-%u", copying->count++);
+	struct blob_writer writer = copy_writer(copying, copying->count++);
 	json_t *copy = blob_finish(
 		&writer, blob_append(&writer, buffer_bytes(&copying->content), copying->error),
 		copying->error);
@@ -87,9 +91,11 @@ static int copy_blob(void *context, json_t *reference) {
 
 int manifest_copy(
 	json_t *manifest, struct storage *from, struct storage *to, struct blob_name name,
-	struct weir_error *error) {
-	struct copying copying = {from, to, name, .error = error};
+	const char *token, struct weir_error *error) {
+	struct copying copying = {from, to, name, token, .error = error};
 	int result = blob_each_file(manifest, copy_blob, &copying);
+	for (uint32_t number = 0; result < 0 && number < copying.count; number++)
+		to->ops->remove(to, copy_writer(&copying, number).name);
 	buffer_free(&copying.content);
 	return result;
 }

@@ -20,7 +20,8 @@ int manifest_mark_committed(json_t *record, struct weir_error *error);
 
 // The names of the files that it refers to, as an array.
 json_t *manifest_files(json_t *manifest);
-// Copies its files, checking each, and points it at the copies. Blocks.
+// Copies its files, checking each, and points it at the copies, whose names hold `token`. A failure
+// leaves no copy behind. Blocks.
 int manifest_copy(
 	json_t *manifest, struct storage *from, struct storage *to, struct blob_name name,
-	struct weir_error *error);
+	const char *token, struct weir_error *error);

@@ -135,27 +135,36 @@ static int match_stage_facts(
 		: weir_reject(error, "stage %s: input %s %s", stage, name, since[difference]);
 }
 
-static int match_facts(
-	const struct job *job, uint32_t node, json_t *saved, json_t *before, json_t *now,
+static int match_node_facts(
+	const char *node, json_t *own, json_t *saved, json_t *before, json_t *now,
 	struct weir_error *error) {
-	json_t *own = facts_of_node(job, node);
 	const char *stage = NULL;
 	json_t *scopes = NULL;
-	int result = own != NULL && saved != NULL ? 0 : error_no_memory(error);
 	json_object_foreach (own, stage, scopes) {
 		bool same_nodes = json_equal(
 			json_object_get(json_object_get(before, stage), "nodes"),
 			json_object_get(json_object_get(now, stage), "nodes"));
-		if (result == 0)
-			result = match_stage_facts(
-				saved, job->nodes[node].name, stage, scopes, same_nodes, error);
+		if (match_stage_facts(saved, node, stage, scopes, same_nodes, error) < 0)
+			return -1;
 	}
-	json_decref(own);
-	return result;
+	return 0;
+}
+
+static int match_facts(
+	const struct job *job, json_t *facts, json_t *saved, json_t *before, json_t *now,
+	struct weir_error *error) {
+	const char *node = NULL;
+	json_t *own = NULL;
+	if (facts == NULL || saved == NULL)
+		return error_no_memory(error);
+	json_object_foreach (facts, node, own)
+		if (match_node_facts(node, own, saved, before, now, error) < 0)
+			return job->node_count > 1 ? error_prefix(error, "on node %s", node) : -1;
+	return 0;
 }
 
 int match_checkpoint(
-	const struct job *job, uint32_t node, struct storage *storage, json_t *manifest,
+	const struct job *job, json_t *facts, struct storage *storage, json_t *manifest,
 	struct weir_error *error) {
 	json_t *before = json_object_get(manifest, "stages");
 	json_t *now = manifest_stages(job);
@@ -173,7 +182,7 @@ int match_checkpoint(
 	if (result == 0) {
 		json_t *saved =
 			json_loadb((const char *)text.data, text.size, JSON_ALLOW_NUL, NULL);
-		result = match_facts(job, node, saved, before, now, error);
+		result = match_facts(job, facts, saved, before, now, error);
 		json_decref(saved);
 	}
 	buffer_free(&text);
@@ -182,4 +191,37 @@ int match_checkpoint(
 				    error, "the job does not match checkpoint %" PRIu64,
 				    integer_at(manifest, "id"))
 			  : 0;
+}
+
+static bool place_has_changed(
+	const struct weir_stage *stage, const struct weir_option *option, const json_t *before,
+	const json_t *now) {
+	if (!option->tuning || option->secret ||
+	    (option->type != WEIR_TEXT && option->type != WEIR_PATH))
+		return false;
+	const json_t *old = json_object_get(json_object_get(before, "tuning"), option->name);
+	if (old == NULL) // an earlier version may not have let it change
+		old = json_object_get(json_object_get(before, "options"), option->name);
+	return old == NULL
+		? weir_option_given(stage, option->name)
+		: !json_equal(old, json_object_get(json_object_get(now, "tuning"), option->name));
+}
+
+int match_places(const struct job *job, const json_t *manifest, struct weir_error *error) {
+	json_t *stages = manifest_stages(job);
+	int result = stages != NULL ? 0 : error_no_memory(error);
+	for (const struct weir_stage *stage = job->stages; stage < job->stages + job->stage_count;
+	     stage++) {
+		const json_t *before =
+			json_object_get(json_object_get(manifest, "stages"), stage->info.name);
+		const json_t *now = json_object_get(stages, stage->info.name);
+		for (const struct weir_option *option = stage->info.op->options;
+		     result == 0 && option != NULL && option->name != NULL; option++)
+			if (place_has_changed(stage, option, before, now))
+				result = weir_reject(
+					error, "stage %s: its option %s has changed",
+					stage->info.name, option->name);
+	}
+	json_decref(stages);
+	return result;
 }

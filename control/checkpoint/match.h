@@ -8,8 +8,11 @@ json_t *facts_of_node(const struct job *job, uint32_t node);
 // `facts` has each node's by its name.
 int match_shared_facts(json_t *facts, struct weir_error *error);
 
-// Whether this node can go on from the checkpoint. Blocks.
+// Whether the nodes in `facts` can go on from the checkpoint, whose files `storage` has. Blocks.
 struct storage;
 int match_checkpoint(
-	const struct job *job, uint32_t node, struct storage *storage, json_t *manifest,
+	const struct job *job, json_t *facts, struct storage *storage, json_t *manifest,
 	struct weir_error *error);
+// A restore may move a stage to another folder, topic or table, but a job that has finished would
+// leave the new one untouched. Rejects such a change since its last checkpoint.
+int match_places(const struct job *job, const json_t *manifest, struct weir_error *error);

@@ -23,7 +23,7 @@ export_to(const struct ledger *ledger, struct storage *target, struct weir_error
 	struct blob_name name = {
 		text_at(json_object_get(record, "run"), "id"), integer_at(record, "epoch"),
 		integer_at(manifest, "id")};
-	int result = manifest_copy(manifest, ledger->storage, target, name, error);
+	int result = manifest_copy(manifest, ledger->storage, target, name, ledger->token, error);
 	if (result == 0)
 		result = record_write(target, SAVEPOINT_RECORD, record, error);
 	json_decref(record);

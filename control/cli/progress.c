@@ -75,6 +75,24 @@ static double percent(const struct buffer_use *use, int kind) {
 	return use->total[kind] > 0 ? 100 * use->used[kind] / use->total[kind] : 0;
 }
 
+static void
+report_buffer_use(const struct buffer_use *use, const struct member *member, uint32_t stage) {
+	const char *name = member_job(member)->stages[stage].info.name;
+	if (percent(use, USE_OUTPUT) >= 1)
+		log_line(
+			LOG_NOTE, "stage %s: on average, %.0f%% of its output buffers were in use",
+			name, percent(use, USE_OUTPUT));
+	if (use->total[USE_EXCLUSIVE] > 0)
+		log_line(
+			LOG_NOTE,
+			"stage %s: %s; on average, %.0f%% of its exclusive and %.0f%% of its "
+			"floating input buffers were in use",
+			name,
+			human_many(summary_stage_total(member, stage, "channels"), "input channel")
+				.text,
+			percent(use, USE_EXCLUSIVE), percent(use, USE_FLOATING));
+}
+
 void progress_report(const struct progress *progress, const struct member *member) {
 	const struct job *job = member_job(member);
 	uint64_t duration = summary_duration(member);
@@ -90,26 +108,8 @@ void progress_report(const struct progress *progress, const struct member *membe
 			human_duration(duration).text,
 			human_rate(per_second(records_read(member), duration)).text);
 	// A job that was over before the first sample has no buffer use to speak of.
-	for (uint32_t stage = 0; progress->shown_at != 0 && stage < job->stage_count; stage++) {
-		const struct buffer_use *use = &progress->stages[stage];
-		char input[128] = "";
-		char output[64] = "";
-		if (use->total[USE_EXCLUSIVE] > 0)
-			snprintf(
-				input, sizeof(input), "; %s, exclusive %.0f%%, floating %.0f%%",
-				human_many(
-					summary_stage_total(member, stage, "channels"),
-					"input channel")
-					.text,
-				percent(use, USE_EXCLUSIVE), percent(use, USE_FLOATING));
-		if (use->total[USE_OUTPUT] > 0)
-			snprintf(
-				output, sizeof(output), "; output pool %.0f%%",
-				percent(use, USE_OUTPUT));
-		log_line(
-			LOG_NOTE, "mean buffer use of %s: %s%s", job->stages[stage].info.name,
-			*input != '\0' ? input + 2 : "", *input != '\0' ? output : output + 2);
-	}
+	for (uint32_t stage = 0; progress->shown_at != 0 && stage < job->stage_count; stage++)
+		report_buffer_use(&progress->stages[stage], member, stage);
 }
 
 void progress_report_findings(const struct member *member) {

@@ -39,7 +39,7 @@ void member_stop(struct member *member) {
 	} else if (member->phase == MEMBER_RUNNING) {
 		pass_on(member, 0, json_pack("{ss}", "ask", "stop"));
 	} else {
-		member_leave(
+		member_end(
 			member, CLOSE_STOPPED,
 			"stopped; the job will go on from its last checkpoint");
 	}

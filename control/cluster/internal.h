@@ -5,13 +5,14 @@
 //
 //   order      answered by    meaning
 //              ready          this node's links are up; what it found of its input
+//   check      step           refuse this start now, while it has changed nothing
 //   open       step           restore the tasks from this checkpoint, and open them
 //   start                     let records flow
 //   trigger    ack, decline   take a checkpoint; each task is reported once its snapshot is stored
 //   abort                     forget that checkpoint
 //   commit     committed      it is in the log, so sinks may show its rows
 //              done           all tasks here have reached their end; their tallies
-//   succeed    step           the last checkpoint is committed everywhere
+//   succeed    step           the last checkpoint is committed everywhere; measure the output
 //
 // At any time a node may report `awaited` (a sink waits for a commit), `request` (a user's, which
 // the order `reply` answers), and `sample` and `reading` (figures, to which the order `channels`
@@ -81,10 +82,18 @@ void commands_end_attempt(struct member *member);
 
 // ---- finished.c ----
 
-// While the node waits for others: ends it quietly if the log says that the job has finished.
-void finished_look(struct member *member);
-// The same, given the log's last record.
+// Reads the log, and ends the node if the job has finished. For a node that waits for others, or
+// that has not taken part and hears from a peer that the job has finished.
+void finished_look(struct member *member, bool peer_finished);
+// Ends the node, given the log's last record.
 void finished_leave(struct member *member, const json_t *record);
+// By stage name, how much output this node's sinks have left. Blocks.
+json_t *finished_measure(const struct member *member);
+// Rejects a start of the finished job whose output is elsewhere or gone, unless the finished run is
+// `own_run`. Blocks.
+int finished_check(
+	const struct member *member, const char *own_run, const json_t *record,
+	struct weir_error *error);
 
 // ---- watchdog.c ----
 
@@ -94,5 +103,5 @@ void watchdog_hear(struct member *member, const json_t *news);
 // After the farewell: whether each worker has either halted or been given up.
 bool watchdog_all_halted(const struct member *member);
 // Once the workers have stopped. If one was given up, closes what tasks it can and returns true:
-// the crew must then never be freed.
-bool watchdog_abandon(struct member *member);
+// the crew must then never be freed. Blocks.
+bool watchdog_abandon(const struct watchdog *watchdog, const struct crew *crew);

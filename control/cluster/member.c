@@ -37,22 +37,62 @@ struct member *member_new(
 	return member;
 }
 
-static void end_attempt(struct member *member) {
+// Stops the workers, and gives what is left of the attempt: its crew, which may be NULL.
+static struct crew *end_attempt(struct member *member) {
 	struct attempt *attempt = &member->attempt;
-	if (attempt->crew != NULL)
+	struct crew *crew = attempt->crew;
+	if (crew != NULL)
 		member->platform->stop(member->platform);
 	writes_free(attempt);
 	coordinator_free(attempt->coordinator);
-	if (!watchdog_abandon(member))
-		crew_free(attempt->crew);
+	json_decref(attempt->watchdog.told);
 	json_decref(attempt->own_mail);
 	*attempt = (struct attempt){0};
+	return crew;
+}
+
+// The tasks of an attempt that has ended. Closing them calls operators and joins their threads.
+struct teardown {
+	struct chore chore;
+	struct crew *crew;
+	struct watchdog watchdog;
+};
+
+static void tear_down(struct chore *chore) {
+	struct teardown *teardown = (struct teardown *)chore;
+	if (!watchdog_abandon(&teardown->watchdog, teardown->crew))
+		crew_free(teardown->crew);
+	teardown->crew = NULL;
+}
+
+static void torn_down(struct chore *chore) {
+	tear_down(chore); // does nothing, unless the simulator has killed the node first
+	free(chore);
+}
+
+static void end_attempt_now(struct member *member) {
+	struct teardown teardown = {.watchdog = member->attempt.watchdog};
+	teardown.crew = end_attempt(member);
+	tear_down(&teardown.chore);
+}
+
+static void start_teardown(struct member *member) {
+	struct teardown *teardown =
+		member_new_chore(member, sizeof(*teardown), tear_down, torn_down);
+	member->closing = true;
+	if (teardown == NULL) {
+		end_attempt_now(member);
+		return;
+	}
+	teardown->watchdog = member->attempt.watchdog;
+	teardown->crew = end_attempt(member);
+	member_submit(&teardown->chore);
 }
 
 void member_free(struct member *member) {
 	if (member == NULL)
 		return;
-	end_attempt(member);
+	end_attempt_now(member);
 	json_decref(member->options.about);
 	json_decref(member->history);
 	json_decref(member->samples);
@@ -80,26 +120,38 @@ static void begin_attempt(struct member *member) {
 		member_out_of_memory(member);
 }
 
+static void set_outcome(struct member *member, enum close_reason reason, const char *text) {
+	(reason == CLOSE_REJECTED ? weir_reject : weir_fail)(&member->outcome, "%s", text);
+	member->farewell = (struct wire_close){reason, member->generation};
+	memcpy(member->farewell.text, text, strnlen(text, sizeof(member->farewell.text) - 1));
+}
+
 void member_leave(struct member *member, enum close_reason reason, const char *format, ...) {
 	if (member->phase >= MEMBER_LEAVING)
 		return;
+	char text[sizeof(member->outcome.text)];
 	va_list arguments;
 	va_start(arguments, format);
-	vsnprintf(member->outcome.text, sizeof(member->outcome.text), format, arguments);
+	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
-	member->outcome.fault = reason == CLOSE_REJECTED ? WEIR_REJECTED : WEIR_FAILED;
-	member->farewell = (struct wire_close){reason, member->generation};
-	memcpy(member->farewell.text, member->outcome.text,
-	       strnlen(member->outcome.text, sizeof(member->farewell.text) - 1));
+	set_outcome(member, reason, text);
+	member->farewell_sent = member->farewell;
 	if (member->phase == MEMBER_RUNNING)
 		member->waiting_since = member->now;
 	member->phase = MEMBER_LEAVING;
 	member->attempt.leave_by = member->now + (reason == CLOSE_RETRY ? RETRY_LINGER : LINGER);
 	const struct crew *crew = member->attempt.crew;
 	for (uint32_t i = 0; crew != NULL && i < crew->worker_count; i++)
-		crew->workers[i]->orders.farewell = &member->farewell;
+		crew->workers[i]->orders.farewell = &member->farewell_sent;
 	if (crew != NULL)
 		crew_ring(crew);
+}
+
+void member_end(struct member *member, enum close_reason reason, const char *text) {
+	if (member->phase == MEMBER_LEAVING && member->farewell.reason == CLOSE_RETRY)
+		set_outcome(member, reason, text);
+	else
+		member_leave(member, reason, "%s", text);
 }
 
 void member_fail(struct member *member, const struct weir_error *error) {
@@ -153,8 +205,13 @@ static uint64_t leave(struct member *member) {
 		return member->attempt.leave_by;
 	if (member->chores > 0 || !watchdog_all_halted(member))
 		return NEVER;
-	end_attempt(member);
-	monitor_end_attempt(member);
+	if (!member->closing) {
+		start_teardown(member);
+		monitor_end_attempt(member);
+	}
+	if (member->chores > 0)
+		return NEVER;
+	member->closing = false;
 	if (member->farewell.reason != CLOSE_RETRY) {
 		member->phase = MEMBER_OVER;
 		return NEVER;

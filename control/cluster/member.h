@@ -14,7 +14,8 @@ enum member_phase {
 	MEMBER_OVER,
 };
 
-#define EVERY_REQUEST UINT64_MAX // that has not been answered
+// Stands for all the requests that have no answer yet.
+#define EVERY_REQUEST UINT64_MAX
 
 struct member_options {
 	bool fresh;
@@ -59,6 +60,8 @@ struct attempt {
 	uint32_t committing;        // 0 once all tasks have committed it
 	uint32_t awaited;           // the latest commit that a sink has been reported to wait for
 	uint32_t writes;            // snapshots on their way to storage
+	bool opens_early;           // its tasks are opened before the epoch is claimed
+	bool writes_all;            // the latest checkpoint may not build on earlier files
 	bool done;                  // all its tasks have reached their end
 	bool succeeded;             // its stages' `succeed` callbacks have run
 	struct task_chains *chains; // by the task's place in the crew
@@ -84,7 +87,10 @@ struct member {
 	bool stop_wanted;
 	uint64_t stop_wanted_at;
 
-	struct wire_close farewell;
+	struct wire_close farewell; // how the attempt has ended
+	struct wire_close
+		farewell_sent;     // what the peers are told; workers read it, so it never changes
+	bool closing;              // the attempt is over, and a chore is closing its tasks
 	struct weir_error outcome; // its text is the farewell's, uncut
 
 	// On the first node, across attempts.
@@ -113,6 +119,9 @@ void member_request(struct member *member, uint64_t id, json_t *request);
 // Ends the attempt and tells the other nodes why. The first reason stands.
 void member_leave(struct member *member, enum close_reason reason, const char *format, ...)
 	WEIR_PRINTF(3, 4);
+// As member_leave, but it also ends a job that is rolling back, whose peers have been told to
+// retry.
+void member_end(struct member *member, enum close_reason reason, const char *text);
 // Whether the job has ended for this node, and only its chores keep it from MEMBER_OVER.
 bool member_awaits_only_chores(const struct member *member);
 // Takes the message, one of those in internal.h; NULL stands for a failed allocation. Only the

@@ -84,6 +84,11 @@ static void judge(struct member *member, const struct link *link) {
 	default:
 		if (report->farewell.reason == CLOSE_RETRY)
 			retry(member, report->farewell.generation, report->farewell.text);
+		// Only this node can tell whether its own share of the output is still there.
+		else if (
+			report->farewell.reason == CLOSE_FINISHED && member->run.epoch == 0 &&
+			member->platform->storage != NULL)
+			finished_look(member, true);
 		else
 			member_leave(
 				member, min_u64(report->farewell.reason, CLOSE_STOPPED), "%s",
@@ -153,7 +158,7 @@ static uint64_t wait_for(struct member *member, const struct link *link) {
 		tell_once(member, link, TOLD_WAITING, "waiting for");
 	if (member->now >= member->look_at) {
 		member->look_at = member->now + LEDGER_LOOK_INTERVAL;
-		finished_look(member);
+		finished_look(member, false);
 	}
 	return min_u64(member->look_at, member->waiting_since + timeout);
 }

@@ -68,12 +68,10 @@ static void fail_job(struct member *member, const struct weir_task *task, uint64
 		"stage %s, task %u: the operator has blocked its worker for %s; what blocks "
 		"belongs in a `run` operator, or else raise worker.block-timeout",
 		task->info.stage->info.name, task->info.index, human_duration(stalled).text);
-	if (member->phase == MEMBER_LEAVING && member->farewell.reason == CLOSE_RETRY) {
-		member->outcome = error; // the peers have had their farewell
-		member->farewell.reason = CLOSE_FAILED;
-		member->attempt.leave_by = member->now;
-	}
-	member_fail(member, &error);
+	if (member->phase == MEMBER_LEAVING)
+		member_end(member, CLOSE_FAILED, error.text);
+	else
+		member_fail(member, &error);
 }
 
 // Whether the job has ended, and the peers have had the time to hear of it.
@@ -136,11 +134,8 @@ bool watchdog_all_halted(const struct member *member) {
 	return true;
 }
 
-bool watchdog_abandon(struct member *member) {
-	struct watchdog *watchdog = &member->attempt.watchdog;
-	const struct crew *crew = member->attempt.crew;
+bool watchdog_abandon(const struct watchdog *watchdog, const struct crew *crew) {
 	bool any = false;
-	json_replace(&watchdog->told, NULL);
 	for (uint32_t i = 0; crew != NULL && i < crew->worker_count; i++)
 		any |= loan_is_kept(&crew->workers[i]->loan);
 	for (uint32_t i = 0; any && i < crew->worker_count; i++) {

@@ -166,7 +166,8 @@ static void start_write(struct member *member, struct snapshot *snapshot) {
 	}
 	write->snapshot = snapshot;
 	write->started_at = member->now;
-	bool incremental = member_job(member)->settings.checkpoint.incremental;
+	bool incremental =
+		member_job(member)->settings.checkpoint.incremental && !member->attempt.writes_all;
 	const struct chain *chain = &chains_of(&member->attempt, snapshot->task)->complete;
 	if (snapshot->image != NULL) {
 		write->generation = snapshot->image->era;

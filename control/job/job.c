@@ -1,3 +1,4 @@
+#include "control/job/endless.h"
 #include "control/job/loader.h"
 
 #include <ctype.h>
@@ -140,6 +141,10 @@ int job_require_runnable(const struct job *job, struct weir_error *error) {
 int job_inspect(struct job *job, uint32_t node, struct weir_error *error) {
 	for (uint32_t i = 0; i < job->stage_count; i++)
 		job->stages[i].here = node;
+	// Not in job_load: `weir stop` reads the file without the -D options that the job runs
+	// with.
+	if (endless_check(job, error) < 0)
+		return -1;
 	for (uint32_t i = 0; i < job->stage_count; i++) {
 		struct weir_stage *stage = &job->stages[i];
 		bool here = node == EVERY_NODE || stage_runs_on(stage, node);

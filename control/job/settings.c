@@ -118,7 +118,7 @@ const struct setting setting_table[] = {
 	  .help = "With `rocksdb`, the memory for keyed state on each node"},
 	 FIELD(state.memory)},
 	{{"state.dir", WEIR_PATH, "auto",
-	  .help = "A local folder for RocksDB's working files; `auto` is `$TMPDIR`, or else `/var/tmp`"},
+	  .help = "A local folder for RocksDB's working files; `auto` is `$TMPDIR`, or else the first of `/var/tmp`, `/tmp` and `$XDG_RUNTIME_DIR` that can be written"},
 	 FIELD(state.dir), "auto", .per_host = true},
 	{{"web.address", WEIR_TEXT, "127.0.0.1:8081",
 	  .help = "`IP:port` for the web page, or `off`"},

@@ -6,7 +6,6 @@
 #include "control/cluster/member.h"
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
-#include "drivers/host/private_folder.h"
 
 #include <errno.h>
 #include <glob.h>
@@ -19,16 +18,13 @@
 #define REQUEST_MAX (64 * KIB)
 #define FILE_TAG_SIZE 8
 
-static int
-socket_prefix(const struct job *job, struct sockaddr_un *prefix, struct weir_error *error) {
-	char folder[PRIVATE_FOLDER_SIZE];
-	if (private_folder(folder, error) < 0)
-		return -1;
-	*prefix = (struct sockaddr_un){AF_UNIX};
+static struct sockaddr_un
+socket_prefix(const struct job *job, const struct private_folder *folder) {
+	struct sockaddr_un prefix = {AF_UNIX};
 	snprintf(
-		prefix->sun_path, sizeof(prefix->sun_path), "%s/%.*s@%08x", folder, JOB_NAME_MAX,
-		job->name, XXH32(job->path, strlen(job->path), 0));
-	return 0;
+		prefix.sun_path, sizeof(prefix.sun_path), "%s/%.*s@%08x", folder->path,
+		JOB_NAME_MAX, job->name, XXH32(job->path, strlen(job->path), 0));
+	return prefix;
 }
 
 // -1 if nobody listens there, in which case the leftover is removed.
@@ -72,9 +68,9 @@ static int call_any(const struct sockaddr_un *prefix, size_t size) {
 }
 
 int desk_open(struct desk *desk, const struct job *job, uint32_t node, struct weir_error *error) {
-	struct sockaddr_un address;
-	if (socket_prefix(job, &address, error) < 0)
+	if (private_folder_open(&desk->folder, error) < 0)
 		return -1;
+	struct sockaddr_un address = socket_prefix(job, &desk->folder);
 	size_t size = strlen(address.sun_path);
 	size += snprintf(address.sun_path + size, sizeof(address.sun_path) - size, "@%04u@", node);
 	int earlier = call_any(&address, size); // clears away what a killed process left
@@ -135,6 +131,7 @@ void desk_close(struct desk *desk, const json_t *last_answer) {
 		return;
 	unlink(desk->address.sun_path);
 	close(desk->listener);
+	private_folder_close(&desk->folder);
 	desk_answer(desk, EVERY_REQUEST, last_answer);
 	for (struct desk_client *client = desk->clients; client < desk->clients + DESK_CLIENTS;
 	     client++)
@@ -213,12 +210,26 @@ static int converse(int fd, const json_t *request, json_t **answer, struct weir_
 	return -1;
 }
 
+// As call_any, in each place that the job may have chosen for its socket. `ignored` is the number
+// of characters at the prefix's end that need not match.
+static int call_job(const struct job *job, size_t ignored) {
+	int fd = -1;
+	for (unsigned place = 0; fd == -1 && place < PRIVATE_FOLDER_PLACES; place++) {
+		struct private_folder folder;
+		if (!private_folder_find(&folder, place))
+			continue;
+		struct sockaddr_un prefix = socket_prefix(job, &folder);
+		fd = call_any(&prefix, strlen(prefix.sun_path) - ignored);
+		private_folder_close(&folder);
+	}
+	return fd;
+}
+
 int desk_ask(const struct job *job, json_t *request, json_t **answer, struct weir_error *error) {
-	struct sockaddr_un prefix;
-	int result = socket_prefix(job, &prefix, error);
-	int fd = result == 0 ? call_any(&prefix, strlen(prefix.sun_path)) : -1;
-	if (result == 0 && fd == -1)
-		fd = call_any(&prefix, strlen(prefix.sun_path) - FILE_TAG_SIZE);
+	int result = 0;
+	int fd = call_job(job, 0);
+	if (fd == -1)
+		fd = call_job(job, FILE_TAG_SIZE);
 	if (fd >= 0) {
 		result = converse(fd, request, answer, error);
 	} else if (fd == -2) {
@@ -227,7 +238,7 @@ int desk_ask(const struct job *job, json_t *request, json_t **answer, struct wei
 			"several jobs called %s are running; give the file that one was started "
 			"with",
 			job->name);
-	} else if (result == 0) {
+	} else {
 		weir_fail(error, "job %s is not running on this machine as this user", job->name);
 		result = DESK_NOBODY;
 	}

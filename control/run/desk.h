@@ -4,6 +4,7 @@
 
 #include "control/job/job.h"
 #include "dataplane/base/buffer.h"
+#include "drivers/host/private_folder.h"
 
 #include <poll.h>
 #include <sys/un.h>
@@ -21,6 +22,7 @@ struct desk_client {
 };
 
 struct desk {
+	struct private_folder folder;
 	int listener;
 	struct sockaddr_un address;
 	uint64_t last_id;

@@ -24,6 +24,8 @@ struct process {
 	struct outlook outlook;
 	struct member *member;
 	uint64_t trim_at;
+	bool stop_came_first; // before the job ended
+	uint64_t close_by;    // 0 until the user has insisted
 };
 
 static void answer_client(void *context, uint64_t id, const json_t *answer) {
@@ -62,21 +64,33 @@ static void obey_switch(struct member *member, const struct stop_switch *stop) {
 	uint32_t presses = stop->presses; // read first: the failure is set before it
 	const struct weir_error *failure = stop->failure;
 	if (failure != NULL) {
-		member_leave(
+		member_end(
 			member, failure->fault == WEIR_REJECTED ? CLOSE_REJECTED : CLOSE_FAILED,
-			"%s", failure->text);
+			failure->text);
 		return;
 	}
 	if (presses > 0 && !member->stop_wanted)
 		member_stop(member);
 	if (presses > 1)
-		member_leave(member, CLOSE_FAILED, "stopped without a last checkpoint");
+		member_end(member, CLOSE_FAILED, "stopped without a last checkpoint");
 }
 
-// When to stop waiting for chores.
-static uint64_t patience_ends(const struct member *member) {
-	return member_awaits_only_chores(member) ? member->attempt.leave_by + CHORE_PATIENCE
-						 : NEVER;
+// When to stop waiting for chores. An operator's `close` may have work to finish, so it gets all
+// the time that it takes unless the user insists: by a second signal, or by a stop after the job's
+// end. A program that embeds weir always waits, as its operators may use what it frees next.
+static uint64_t patience_ends(struct process *process, const struct process_options *options) {
+	const struct member *member = process->member;
+	if (!member_awaits_only_chores(member)) {
+		process->stop_came_first = member->stop_wanted;
+		return NEVER;
+	}
+	if (!member->closing)
+		return member->attempt.leave_by + CHORE_PATIENCE;
+	bool insists =
+		options->stop->presses > 1 || (member->stop_wanted && !process->stop_came_first);
+	if (insists && options->owns_heap && process->close_by == 0)
+		process->close_by = member->now + CHORE_PATIENCE;
+	return process->close_by != 0 ? process->close_by : NEVER;
 }
 
 // By itself malloc keeps the free pages between live ones, so resident memory would rise with each
@@ -101,7 +115,8 @@ static void control_loop(struct process *process, const struct process_options *
 		uint64_t due =
 			min_u64(member_step(member, now), host_maintain(process->real.host, now));
 		outlook_update(&process->outlook, member);
-		if (now >= patience_ends(member))
+		uint64_t give_up_at = patience_ends(process, options);
+		if (now >= give_up_at)
 			member->phase = MEMBER_OVER;
 		enum member_phase phase = member->phase;
 		if (options->observe != NULL)
@@ -110,7 +125,7 @@ static void control_loop(struct process *process, const struct process_options *
 			return;
 		if (options->owns_heap)
 			trim_heap(process, now);
-		due = member->phase != phase ? now : min_u64(due, patience_ends(member));
+		due = member->phase != phase ? now : min_u64(due, give_up_at);
 		desk_watch(&process->desk, fds + 1);
 		alarm_wait(
 			&process->real.alarm, fds, COUNT_OF(fds),

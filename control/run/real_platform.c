@@ -9,6 +9,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#define STORE_DRAIN_TIME (2 * MILLISECOND)
+
 static uint64_t read_clock(struct world *world) {
 	(void)world;
 	return clock_now();
@@ -24,9 +26,14 @@ static void draw_random(struct world *world, void *bytes, size_t size) {
 	arc4random_buf(bytes, size);
 }
 
+// A seccomp filter may refuse membarrier. The fence only has to make the workers' earlier stores
+// visible, and a CPU's store buffer drains by itself within microseconds, so waiting does it too.
 static void fence_all_threads(void) {
-	syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0);
-	syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0);
+	if (syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) == 0 &&
+	    syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) == 0)
+		return;
+	for (uint64_t until = clock_now() + STORE_DRAIN_TIME; clock_now() < until;)
+		usleep(STORE_DRAIN_TIME / MICROSECOND);
 }
 
 static void start_workers(struct platform *platform, struct worker *const *workers) {

@@ -35,8 +35,7 @@ int totals_prepare(struct weir_stage *stage, struct weir_error *error) {
 	if (window % MILLISECOND != 0)
 		return weir_reject_option(
 			stage, "window", error, "'window' must be a whole number of milliseconds");
-	if (window != 0)
-		weir_stage_add_traits(stage, WEIR_POOLS_ENTRIES);
+	weir_stage_add_traits(stage, window != 0 ? WEIR_POOLS_ENTRIES : WEIR_EMITS_AT_END);
 	weir_stage_combine(stage, weir_option_integer(stage, "combine"), window);
 	return 0;
 }

@@ -12,6 +12,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+// Ten seconds in all. The holder only lists a folder and renames a file.
+#define LOCK_TRIES 1000
+#define LOCK_PAUSE_US 10000
+
 int file_fail(struct weir_error *error, const char *verb, const char *path) {
 	return weir_fail(error, "cannot %s %s: %s", verb, path, strerror(errno));
 }
@@ -60,11 +64,38 @@ int make_folders_above(const char *path) {
 	return make_folders(parent_of(path, copy));
 }
 
-static int await_lock(int fd) {
+int check_can_create(const char *path) {
+	char copy[PATH_MAX];
+	const char *parent = parent_of(path, copy);
+	if (faccessat(AT_FDCWD, parent, W_OK | X_OK, AT_EACCESS) == 0)
+		return 0;
+	return errno == ENOENT && strcmp(parent, path) != 0 ? check_can_create(parent) : -1;
+}
+
+static int await_flock(int fd) {
 	while (flock(fd, LOCK_EX) < 0)
 		if (errno != EINTR)
-			return errno == ENOLCK || errno == ENOSYS || errno == EOPNOTSUPP ? 0 : -1;
+			return -1;
 	return 0;
+}
+
+static const char *held_name(const char *name, char held[NAME_MAX]) {
+	snprintf(held, NAME_MAX, "%s" LOCK_HELD_SUFFIX, name);
+	return held;
+}
+
+// Exclusive creation is atomic also on the network file systems that have no flock.
+static int lock_by_creating(int folder, const char *name) {
+	char held[NAME_MAX];
+	for (int tries = 0; tries < LOCK_TRIES; tries++) {
+		int fd = openat(
+			folder, held_name(name, held), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+		if (fd >= 0 || errno != EEXIST)
+			return fd;
+		usleep(LOCK_PAUSE_US);
+	}
+	errno = ETIMEDOUT;
+	return -1;
 }
 
 // 1 if the file still has this name, else 0 or -1.
@@ -82,18 +113,26 @@ int lock_file(int folder, const char *name) {
 		int fd = openat(folder, name, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
 		if (fd < 0)
 			return -1;
-		int held = await_lock(fd) == 0 ? is_named(fd, folder, name)
-			: errno == ESTALE      ? 0
-					       : -1;
+		int held = await_flock(fd) == 0 ? is_named(fd, folder, name)
+			: errno == ESTALE       ? 0
+						: -1;
 		if (held > 0)
 			return fd;
 		close_keeping_errno(fd);
+		if (held < 0 && (errno == ENOLCK || errno == ENOSYS || errno == EOPNOTSUPP))
+			return lock_by_creating(folder, name);
 		if (held < 0)
 			return -1;
 	}
 }
 
-void unlock_file(int folder, const char *name, int lock) {
+void remove_lock_file(int folder, const char *name) {
+	char held[NAME_MAX];
 	unlinkat(folder, name, 0);
+	unlinkat(folder, held_name(name, held), 0);
+}
+
+void unlock_file(int folder, const char *name, int lock) {
+	remove_lock_file(folder, name);
 	close(lock);
 }

@@ -15,9 +15,16 @@ int sync_entry(const char *path);
 int make_folders(const char *path);
 // The same for the folder that `path` is in.
 int make_folders_above(const char *path);
+// Whether make_folders would be allowed to create the missing `path`. Changes nothing.
+int check_can_create(const char *path);
 
-// Waits for a lock among threads, processes and hosts, which a crash releases. It is a file in the
-// open folder that exists only while it is needed. Returns its descriptor in place of 0. On a file
-// system that is mounted without locks, it excludes nobody.
+// Waits for a lock among threads, processes and hosts. It is a file in the open folder that exists
+// only while it is needed. Returns its descriptor in place of 0.
+//
+// A crash releases the lock, unless the file system has no flock. There the lock is a second file,
+// whose name ends in LOCK_HELD_SUFFIX, and the wait for that ends with ETIMEDOUT.
+#define LOCK_HELD_SUFFIX "-held"
 int lock_file(int folder, const char *name);
 void unlock_file(int folder, const char *name, int lock);
+// Removes what a crash has left of a lock that nobody needs any more.
+void remove_lock_file(int folder, const char *name);

@@ -1,5 +1,6 @@
 #include "drivers/state/workspace.h"
 
+#include "dataplane/base/units.h"
 #include "drivers/host/files.h"
 #include <dirent.h>
 #include <errno.h>
@@ -76,8 +77,14 @@ static const char *parent_of(const struct workspace *workspace) {
 	const char *temporary = getenv("TMPDIR");
 	if (workspace->parent != NULL)
 		return workspace->parent;
-	// Not /tmp, which is often in memory.
-	return temporary != NULL && *temporary != '\0' ? temporary : "/var/tmp";
+	if (temporary != NULL && *temporary != '\0')
+		return temporary;
+	// The later ones are often in memory, and serve only where the root is read-only.
+	const char *const choices[] = {"/var/tmp", "/tmp", getenv("XDG_RUNTIME_DIR")};
+	for (size_t i = 0; i < COUNT_OF(choices); i++)
+		if (choices[i] != NULL && faccessat(AT_FDCWD, choices[i], W_OK, AT_EACCESS) == 0)
+			return choices[i];
+	return choices[0];
 }
 
 int workspace_open(struct workspace *workspace, struct weir_error *error) {

@@ -9,7 +9,7 @@
 #define WORKSPACE_PATH_MAX (PATH_MAX / 2)
 
 struct workspace {
-	const char *parent;            // NULL for $TMPDIR, or else /var/tmp
+	const char *parent;            // NULL for the default of state.dir
 	char path[WORKSPACE_PATH_MAX]; // empty until it is open
 	int lock;
 	uint32_t next_number; // for naming what is in it

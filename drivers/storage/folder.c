@@ -2,10 +2,12 @@
 #include "drivers/storage/storage.h"
 
 #include "drivers/host/files.h"
+#include "drivers/storage/permissions.h"
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -29,17 +31,23 @@ static struct path path_of(const struct storage *storage, const char *name) {
 	return path;
 }
 
+static int make_folders_of(const struct storage *storage, const char *name) {
+	struct path path = path_of(storage, name);
+	if (make_private_folder(storage->location) < 0)
+		return -1;
+	return make_private_folder(dirname(path.text));
+}
+
 static struct upload *create(struct storage *storage, const char *name, struct weir_error *error) {
 	struct upload *upload = malloc(sizeof(*upload));
 	if (upload == NULL) {
 		error_no_memory(error);
 		return NULL;
 	}
-	const int flags = O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC;
 	upload->path = path_of(storage, name);
-	upload->fd = open(upload->path.text, flags, 0666);
-	if (upload->fd < 0 && errno == ENOENT && make_folders_above(upload->path.text) == 0)
-		upload->fd = open(upload->path.text, flags, 0666);
+	upload->fd = create_private_file(upload->path.text);
+	if (upload->fd < 0 && errno == ENOENT && make_folders_of(storage, name) == 0)
+		upload->fd = create_private_file(upload->path.text);
 	if (upload->fd >= 0)
 		return upload;
 	file_fail(error, "create", upload->path.text);
@@ -148,8 +156,49 @@ static void free_storage(struct storage *storage) {
 	free(storage);
 }
 
-static const struct storage_ops folder_ops = {create,    append, finish,      abandon,     claim,
-                                              read_file, list,   remove_file, free_storage};
+// NFS remembers for up to a minute that a name did not exist, even if another host has created it
+// since. mkdir always asks the server, and corrects that memory.
+static void revalidate_folders(struct path path) {
+	for (char *slash = path.text; (slash = strchr(slash + 1, '/')) != NULL; *slash = '/') {
+		*slash = '\0';
+		if (access(path.text, F_OK) < 0 && mkdir(path.text, S_IRWXU) == 0) {
+			rmdir(path.text); // it really did not exist
+			return;
+		}
+	}
+}
+
+static int
+file_size(struct storage *storage, const char *name, uint64_t *size, struct weir_error *error) {
+	struct path path = path_of(storage, name);
+	struct stat status;
+	revalidate_folders(path);
+	// Unlike stat, open makes NFS fetch the current attributes.
+	int fd = open(path.text, O_RDONLY | O_CLOEXEC);
+	int result = fd >= 0 ? fstat(fd, &status) : errno == ENOENT ? STORAGE_MISSING : -1;
+	if (result == 0)
+		*size = status.st_size;
+	else
+		file_fail(error, "read", path.text);
+	if (fd >= 0)
+		close(fd);
+	return result;
+}
+
+static int protect(struct storage *storage, struct weir_error *error) {
+	struct path parent;
+	snprintf(parent.text, sizeof(parent.text), "%s", storage->location);
+	if (access(storage->location, F_OK) == 0)
+		return make_tree_private(storage->location, error);
+	if (make_private_folder(dirname(parent.text)) < 0 ||
+	    make_private_folder(storage->location) < 0)
+		return file_fail(error, "create", storage->location);
+	return 0;
+}
+
+static const struct storage_ops folder_ops = {create,       append,    finish, abandon,
+                                              claim,        read_file, list,   remove_file,
+                                              free_storage, file_size, protect};
 
 struct storage *folder_storage_new(const char *path, struct weir_error *error) {
 	size_t size = strlen(path) + 1;

@@ -5,7 +5,7 @@
 #include "dataplane/base/buffer.h"
 
 #define STORAGE_NAME_MAX 128
-// What `claim` and `read` return, with the error filled in, in place of -1.
+// What `claim`, `read` and `size` return, with the error filled in, in place of -1.
 #define STORAGE_TAKEN 1
 #define STORAGE_MISSING 1
 
@@ -37,6 +37,16 @@ struct storage_ops {
 		storage_visitor *visit, void *context, struct weir_error *error);
 	void (*remove)(struct storage *storage, const char *name);
 	void (*free)(struct storage *storage);
+
+	// The rest are for file systems, and are NULL for other storage.
+	// Gives an object's size. It also ends a network file system's cached belief that one of
+	// the object's folders does not exist.
+	int (*size)(
+		struct storage *storage, const char *name, uint64_t *size,
+		struct weir_error *error);
+	// For a location that holds only checkpoints: creates it, or closes what it already holds
+	// to other users. New objects are closed in any case.
+	int (*protect)(struct storage *storage, struct weir_error *error);
 };
 
 struct storage {

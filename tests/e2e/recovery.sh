@@ -191,3 +191,45 @@ a_node_without_its_input_does_not_end_a_recovery() {
 	weir stop job.yaml
 	wait $!
 }
+
+# lost_state_is_written_again BACKEND SUFFIX
+lost_state_is_written_again() {
+	local_job none 'name: all, op: generate, records: 3000, keys: 3000' 'name: slow, op: generate, records: 1000, keys: 1, rate: 1' \
+		'name: total, op: count, from: [all, slow]' 'name: write, op: write-file, from: total, path: out'
+	local options=(-D checkpoint.dir=checkpoints -D checkpoint.tolerable-failures=0 -D "state.backend=$1") number=0
+	weir run job.yaml "${options[@]}" 2>first &
+	has_state() { weir savepoint job.yaml "saved-$((++number))" && compgen -G "checkpoints/*/data/*.$1"; }
+	eventually has_state "$2"
+	truncate -s -1 checkpoints/*/data/*."$2"
+	weir savepoint job.yaml saved
+	says first 'is truncated.*taking a full checkpoint'
+	rm checkpoints/*/data/*."$2"
+	weir stop job.yaml
+	wait $!
+	says first 'No such file.*taking a full checkpoint'
+	run_job "${options[@]}" -D stages.slow.rate=1M
+	[ "$(rows_in out | mawk -F, '{ sum += $2 } END { print sum }')" = 4000 ]
+}
+
+a_periodic_checkpoint_repairs_a_lost_file() {
+	local_job none 'name: all, op: generate, records: 3000, keys: 3000' 'name: slow, op: generate, records: 1000, keys: 1, rate: 1' \
+		'name: total, op: count, from: [all, slow]' 'name: drop, op: discard, from: total'
+	weir run job.yaml "${checkpointed[@]}" 2>log &
+	eventually sh -c 'rm -f checkpoints/*/data/*.keys; grep "taking a full checkpoint" log'
+	weir stop job.yaml
+	wait $!
+	run_job "${checkpointed[@]}" -D stages.slow.rate=1M
+}
+
+a_removed_draft_fails_the_job_before_its_checkpoint() {
+	seq 200000 >in.txt
+	local_job none 'name: read, op: read-file, path: in.txt' 'name: make, op: read-file, path: in.txt, rate: 1' \
+		'name: write, op: write-file, from: [read, make], path: out'
+	weir run job.yaml -D checkpoint.dir=checkpoints &
+	eventually compgen -G 'out/.part-*'
+	rm out/.part-*
+	exits 1 weir stop job.yaml
+	exits 1 wait $!
+	run_job -D checkpoint.dir=checkpoints -D stages.make.rate=1G
+	[ "$(cat out/part-* | wc -l)" = 400000 ]
+}

@@ -13,6 +13,10 @@ static void need_prompt_signals(void) {
 
 #define SCENARIOS(suite) ". \"$SOURCE/tests/e2e/" #suite ".sh\"\n"
 
+#define IN_MOUNT_NAMESPACE(suite, name) \
+	"BASH_ENV=$SOURCE/tests/support/functions.sh unshare --mount bash -c '" SCENARIOS( \
+		suite) #name "'"
+
 #define PLAY(suite, name, script, needs) \
 	Test(suite, name) { \
 		needs; \
@@ -23,6 +27,7 @@ static void need_prompt_signals(void) {
 
 TestSuite(jobs, .init = scratch_enter, .fini = scratch_leave);
 TestSuite(recovery, .init = scratch_enter, .fini = scratch_leave);
+TestSuite(starts, .init = scratch_enter, .fini = scratch_leave);
 TestSuite(stops, .init = scratch_enter, .fini = scratch_leave);
 
 // clang-format off
@@ -64,9 +69,21 @@ PLAY(recovery, random_kills_aligned, "random_kills aligned", need_root())
 PLAY(recovery, random_kills_unaligned, "random_kills unaligned", need_root())
 PLAY(recovery, random_kills_auto, "random_kills auto", need_root())
 PLAY(recovery, a_full_disk_fails_only_the_checkpoints,
-	"BASH_ENV=$SOURCE/tests/support/functions.sh unshare --mount bash -c '" SCENARIOS(recovery)
-	"a_full_disk_fails_only_the_checkpoints'", need_root())
+	IN_MOUNT_NAMESPACE(recovery, a_full_disk_fails_only_the_checkpoints), need_root())
+PLAY(recovery, lost_memory_state_is_written_again, "lost_state_is_written_again memory keys", )
+PLAY(recovery, lost_rocksdb_state_is_written_again, "lost_state_is_written_again rocksdb sst", )
+ANYONE(recovery, a_periodic_checkpoint_repairs_a_lost_file)
+ANYONE(recovery, a_removed_draft_fails_the_job_before_its_checkpoint)
 
+ANYONE(starts, a_refused_start_changes_nothing)
+ANYONE(starts, a_fresh_start_that_fails_to_open_leaves_a_running_job_alone)
+ANYONE(starts, a_finished_job_must_still_have_its_output)
+ANYONE(starts, totals_of_an_endless_source_need_a_window)
+ANYONE(starts, checkpoints_are_closed_to_other_users)
+PLAY(starts, runs_with_a_read_only_tmp, IN_MOUNT_NAMESPACE(starts, runs_with_a_read_only_tmp), need_root())
+
+ANYONE(stops, commands_are_served_while_conclude_blocks)
+ANYONE(stops, a_signal_ends_a_job_whose_close_blocks)
 ANYONE(stops, a_stop_without_checkpoints_leaves_nothing)
 PLAY(stops, a_stop_before_the_start_has_the_status_of_any_stop,
      "a_stop_before_the_start_has_the_status_of_any_stop", need_prompt_signals())

@@ -132,3 +132,28 @@ a_second_signal_reaches_local_nodes() {
 	exits 1 wait $!
 	says log 'stopped without a last checkpoint'
 }
+
+# start_blocking FAULT OPTION...: a short job, whose operator then blocks until "release" exists.
+start_blocking() {
+	rm -f entered release
+	local_job none 'name: make, op: generate, records: 10' "name: mine, op: relay, from: make, fault: $1" \
+		'name: drop, op: discard, from: mine'
+	faulty run job.yaml "${@:2}" 2>log &
+	eventually test -e entered
+}
+
+commands_are_served_while_conclude_blocks() {
+	start_blocking slow-conclude -D checkpoint.dir=checkpoints
+	timeout 20 faulty savepoint job.yaml saved
+	[ "$(logged '(.finished | select(.) | 1)')" = 0 ]
+	touch release
+	wait $!
+}
+
+a_signal_ends_a_job_whose_close_blocks() {
+	start_blocking slow-close
+	exits 1 timeout 20 faulty savepoint job.yaml saved
+	kill $!
+	eventually sh -c "! grep -q '^State:.[RSD]' /proc/$!/status"
+	wait $!
+}

@@ -1,7 +1,9 @@
 #include "drivers/connectors/files/write/folder.h"
+#include "tests/support/seccomp.h"
 #include "tests/support/shell.h"
 
 #include <criterion/criterion.h>
+#include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <sys/inotify.h>
@@ -77,7 +79,7 @@ static void expect_one_winner(struct racer one, struct racer other) {
 }
 
 // Every third race is between two restores of one savepoint, which share the run's id.
-Test(folder, only_one_of_two_runs_gets_an_empty_folder) {
+static void race_for_empty_folders(void) {
 	for (int i = 0; i < RACES; i++) {
 		char path[16];
 		snprintf(path, sizeof(path), "out-%d", i);
@@ -87,7 +89,30 @@ Test(folder, only_one_of_two_runs_gets_an_empty_folder) {
 			memcpy(other.run.id, one.run.id, sizeof(one.run.id));
 		expect_one_winner(one, other);
 	}
-	expect_success("test -z \"$(find . -name .lock)\"");
+	expect_success("test -z \"$(find . -name '.lock*')\"");
+}
+
+Test(folder, only_one_of_two_runs_gets_an_empty_folder) {
+	race_for_empty_folders();
+}
+
+Test(folder, only_one_of_two_runs_gets_an_empty_folder_without_flock) {
+	refuse_system_call(SYS_flock, ENOLCK);
+	race_for_empty_folders();
+	const struct weir_run run = {.id = "0123456789abcdef", .epoch = 1};
+	struct weir_error error;
+	struct folder folder;
+	cr_assert(folder_open(&folder, "out", &error) == 0);
+	int watch = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+	cr_assert(inotify_add_watch(watch, "out", IN_CREATE) >= 0);
+	cr_assert(
+		folder_succeed(&folder, &(struct author){&run}, (struct weir_bytes){0}, &error) ==
+		0);
+	char events[1024];
+	ssize_t size = read(watch, events, sizeof(events));
+	cr_assert(size > 0 && memmem(events, size, ".lock-held", strlen(".lock-held")) != NULL);
+	close(watch);
+	folder_close(&folder);
 }
 
 Test(folder, a_lock_that_a_crash_left_is_no_obstacle) {

@@ -1,4 +1,5 @@
 // A weir program whose operators go wrong in the way that their `fault` option names.
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -25,10 +26,21 @@ static int inspect(struct weir_stage *stage, struct weir_error *error) {
 	return -stage_has(stage, "inspect");
 }
 
+// With the fault "slow-NAME", says so in the file "entered", and then blocks until "release"
+// exists.
+static void block_if(const struct weir_stage *stage, const char *fault) {
+	if (!stage_has(stage, fault))
+		return;
+	close(creat("entered", 0600));
+	while (access("release", F_OK) < 0)
+		usleep(1000);
+}
+
 static int
 conclude(const struct weir_stage *stage, const uint64_t *tallies, struct weir_error *error) {
 	(void)tallies;
 	(void)error;
+	block_if(stage, "slow-conclude");
 	return -stage_has(stage, "conclude");
 }
 
@@ -41,6 +53,10 @@ succeed(const struct weir_stage *stage, const struct weir_run *run, struct weir_
 
 static int open_task(struct weir_task *task) {
 	return has(task, "emit-in-open") ? weir_emit(task, &one) : -has(task, "open");
+}
+
+static void close_task(struct weir_task *task) {
+	block_if(weir_task_info(task)->stage, "slow-close");
 }
 
 // Blocks once, in the last task, and keeps emitting meanwhile if asked to.
@@ -118,6 +134,7 @@ int main(int argc, char **argv) {
 		.conclude = conclude,
 		.succeed = succeed,
 		.open = open_task,
+		.close = close_task,
 		.process = process,
 		.produce = produce,
 		.snapshot = snapshot,

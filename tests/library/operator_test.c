@@ -42,7 +42,7 @@ Test(own_operators, a_table_that_contradicts_itself_is_refused) {
 	         "no callback on the"},
 		{{"x", .traits = WEIR_SINK | WEIR_PROGRAM, .run = run_idly}, "is WEIR_PROGRAM"},
 		{{"x", .state_size = 8, .process = take_all}, "must be WEIR_KEYED"},
-		{{"x", .process = take_all, .reserved = {[7] = ""}}, "this version of libweir"},
+		{{"x", .process = take_all, .reserved = {[5] = ""}}, "this version of libweir"},
 		{{"x", OPTIONS({"a"}, {"a"})}, "option a is listed twice"},
 		{{"x", OPTIONS({"from"})}, "a stage's own key"},
 		{{"x", OPTIONS({"a", WEIR_CHOICE})}, "without choices"},

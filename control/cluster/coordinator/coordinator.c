@@ -27,6 +27,7 @@ struct coordinator *coordinator_new(struct member *member) {
 	coordinator->awaited = job->node_count;
 	coordinator->facts = json_object();
 	coordinator->requests = json_array();
+	coordinator->outputs = json_object();
 	coordinator->ledger.storage = member->platform->storage;
 	random_name(member->platform->world, coordinator->ledger.token);
 	// Nodes report in any order, and messages about them should not depend on it.
@@ -50,6 +51,10 @@ void coordinator_free(struct coordinator *coordinator) {
 	json_decref(coordinator->record);
 	json_decref(coordinator->facts_blob);
 	json_decref(coordinator->requests);
+	json_decref(coordinator->outputs);
+	json_decref(coordinator->ledger.listing);
+	if (coordinator->source != NULL)
+		coordinator->source->ops->free(coordinator->source);
 	free(coordinator);
 }
 
@@ -102,6 +107,38 @@ static void enter(struct coordinator *coordinator, enum lead_phase phase) {
 	coordinator->awaited = member_job(coordinator->member)->node_count;
 }
 
+// An order that says where the attempt starts from. Takes `checkpoint`, which may be NULL.
+static json_t *
+start_order(const struct coordinator *coordinator, const char *name, json_t *checkpoint) {
+	const json_t *record = coordinator->record;
+	bool is_fresh = coordinator->new_run && json_object_get(record, "checkpoint") == NULL;
+	const json_t *replaced =
+		is_fresh ? json_object_get(coordinator->ledger.record, "run") : NULL;
+	return json_pack(
+		"{sssssssIsIso?}", "order", name, "replaces", text_at(replaced, "id"), "run",
+		text_at(json_object_get(record, "run"), "id"), "epoch",
+		(json_int_t)integer_at(record, "epoch"), "slot",
+		(json_int_t)coordinator->ledger.slot, "checkpoint", checkpoint);
+}
+
+static void check_all(struct coordinator *coordinator, int result, const struct weir_error *error) {
+	if (result != 0) {
+		member_fail(coordinator->member, error);
+		return;
+	}
+	const json_t *manifest = json_object_get(coordinator->record, "checkpoint");
+	json_t *order = start_order(
+		coordinator, "check",
+		json_pack(
+			"{sIsb}", "id", (json_int_t)integer_at(manifest, "id"), "committed",
+			true_at(manifest, "committed")));
+	json_object_set(order, "resumes", json_boolean(!coordinator->new_run));
+	if (true_at(coordinator->record, "finished"))
+		json_object_set(order, "finished", coordinator->record);
+	enter(coordinator, LEAD_CHECKING);
+	coordinator_order(coordinator, order);
+}
+
 static void open_all(struct coordinator *coordinator, int result, const struct weir_error *error) {
 	struct member *member = coordinator->member;
 	const json_t *record = coordinator->record;
@@ -119,28 +156,28 @@ static void open_all(struct coordinator *coordinator, int result, const struct w
 		max_u64(integer_at(manifest, "id"), history_last_id(member->history));
 	if (json_is_object(manifest))
 		log_line(LOG_NOTE, "going on from checkpoint %" PRIu64, integer_at(manifest, "id"));
-	const char *replaced = coordinator->new_run && !json_is_object(manifest)
-		? text_at(json_object_get(coordinator->ledger.record, "run"), "id")
-		: "";
+	json_t *order = start_order(coordinator, "open", json_incref(manifest));
+	json_object_set_new(order, "token", json_string(coordinator->ledger.token));
 	enter(coordinator, LEAD_OPENING);
-	coordinator_order(
-		coordinator,
-		json_pack(
-			"{sssssssIsIsssO?}", "order", "open", "replaces", replaced, "run",
-			text_at(json_object_get(record, "run"), "id"), "epoch",
-			(json_int_t)integer_at(record, "epoch"), "slot",
-			(json_int_t)coordinator->ledger.slot, "token", coordinator->ledger.token,
-			"checkpoint", manifest));
+	coordinator_order(coordinator, order);
 }
 
-static void claim(struct coordinator *coordinator) {
+static void choose(struct coordinator *coordinator) {
 	struct weir_error error;
 	if (match_shared_facts(coordinator->facts, &error) < 0) {
 		member_leave(coordinator->member, CLOSE_REJECTED, "%s", error.text);
 		return;
 	}
+	enter(coordinator, LEAD_CHOOSING);
+	coordinator_store(coordinator, epoch_choose, NULL, check_all);
+}
+
+static void claim(struct coordinator *coordinator) {
 	enter(coordinator, LEAD_CLAIMING);
-	coordinator_store(coordinator, epoch_claim, NULL, open_all);
+	if (true_at(coordinator->record, "finished"))
+		finished_leave(coordinator->member, coordinator->record);
+	else
+		coordinator_store(coordinator, epoch_claim, NULL, open_all);
 }
 
 static int log_record(struct coordinator *coordinator, json_t *record, struct weir_error *error) {
@@ -168,7 +205,7 @@ static void start_all(struct coordinator *coordinator, int result, const struct 
 // A new run enters the log only when all tasks have accepted it, so a refusal loses nothing.
 static void begin(struct coordinator *coordinator) {
 	enter(coordinator, LEAD_BEGINNING);
-	if (coordinator->new_run)
+	if (coordinator->new_run && coordinator->ledger.storage != NULL)
 		coordinator_store(
 			coordinator, log_record, json_copy(coordinator->record), start_all);
 	else
@@ -196,9 +233,30 @@ static void log_finish(struct coordinator *coordinator) {
 	}
 	json_t *record = json_copy(coordinator->ledger.record);
 	json_object_set(record, "finished", json_true());
+	json_object_set(record, "outputs", coordinator->outputs);
 	json_object_set_new(record, "samples", json_deep_copy(member->samples));
 	json_object_set_new(record, "history", history_to_keep(member->history));
 	coordinator_store(coordinator, log_record, record, finish);
+}
+
+static void conclude_work(struct chore *chore) {
+	const struct job *job = member_job(chore->member);
+	const uint64_t *tallies = chore->member->attempt.coordinator->tallies;
+	for (const struct weir_stage *stage = job->stages; stage < job->stages + job->stage_count;
+	     stage++)
+		if (chore->result == 0 &&
+		    STAGE_CALL(
+			    stage, conclude, &chore->error,
+			    tallies + stage->info.index * WEIR_TALLIES) < 0)
+			chore->result = error_prefix(&chore->error, "stage %s", stage->info.name);
+}
+
+static void conclude_done(struct chore *chore) {
+	if (chore->result < 0)
+		member_leave(chore->member, CLOSE_FAILED, "%s", chore->error.text);
+	else
+		chore->member->attempt.coordinator->concluded = true;
+	free(chore);
 }
 
 static void take_tallies(struct coordinator *coordinator, const json_t *tallies) {
@@ -207,16 +265,10 @@ static void take_tallies(struct coordinator *coordinator, const json_t *tallies)
 		coordinator->tallies[i] += (uint64_t)json_integer_value(json_array_get(tallies, i));
 	if (++coordinator->done_nodes < job->node_count)
 		return;
-	for (const struct weir_stage *stage = job->stages; stage < job->stages + job->stage_count;
-	     stage++) {
-		struct weir_error error;
-		if (STAGE_CALL(
-			    stage, conclude, &error,
-			    coordinator->tallies + stage->info.index * WEIR_TALLIES) < 0)
-			member_leave(
-				coordinator->member, CLOSE_FAILED, "stage %s: %s", stage->info.name,
-				error.text);
-	}
+	struct chore *chore =
+		member_new_chore(coordinator->member, sizeof(*chore), conclude_work, conclude_done);
+	if (chore != NULL)
+		member_submit(chore);
 }
 
 void coordinator_take_report(
@@ -232,6 +284,10 @@ void coordinator_take_report(
 				"%s", text_at(message, "run"));
 		coordinator->awaited--;
 	} else if (strcmp(type, "step") == 0) {
+		if (json_object_get(message, "outputs") != NULL)
+			json_object_set(
+				coordinator->outputs, node_name(member, from),
+				json_object_get(message, "outputs"));
 		coordinator->awaited--;
 	} else if (strcmp(type, "sample") == 0) {
 		json_object_set(
@@ -257,6 +313,8 @@ uint64_t coordinator_poll(struct coordinator *coordinator) {
 	if (coordinator->awaited > 0 || coordinator->storing)
 		return NEVER;
 	if (coordinator->phase == LEAD_GATHERING)
+		choose(coordinator);
+	else if (coordinator->phase == LEAD_CHECKING)
 		claim(coordinator);
 	else if (coordinator->phase == LEAD_OPENING)
 		begin(coordinator);

@@ -1,5 +1,6 @@
-// The first node's lead through one attempt: it claims an epoch, has every node open its tasks at
-// the same checkpoint, takes checkpoints one at a time, and ends the job with a last one.
+// The first node's lead through one attempt: it has every node check the start, claims an epoch,
+// has them open their tasks at the same checkpoint, takes checkpoints one at a time, and ends the
+// job with a last one.
 //
 // A job without checkpoints also ends with one, which is kept nowhere: that is when its sinks
 // commit.
@@ -10,6 +11,8 @@
 
 enum lead_phase {
 	LEAD_GATHERING, // until every node is ready
+	LEAD_CHOOSING,  // where to start from
+	LEAD_CHECKING,  // on every node, that nothing refuses that start
 	LEAD_CLAIMING,  // an epoch
 	LEAD_OPENING,   // the tasks, on every node
 	LEAD_BEGINNING, // logging a new run
@@ -31,6 +34,7 @@ struct round {
 	enum round_phase phase;
 	uint32_t id;
 	bool is_last;
+	bool is_full; // it builds on no earlier file
 	uint64_t triggered_at;
 	uint32_t acks;
 	uint32_t committed_nodes;
@@ -49,7 +53,8 @@ struct coordinator {
 	// These belong to a chore while `storing` is set.
 	bool storing;
 	struct ledger ledger;
-	json_t *record; // what the epoch starts from; for a new run, not yet in the log
+	json_t *record;         // what the epoch starts from; for a new run, not yet in the log
+	struct storage *source; // has the files of `record` if that is a savepoint's
 	json_t *facts_blob;
 	bool new_run;
 	bool uncertain; // a failed write may have reached the log, so nothing may be pruned
@@ -62,8 +67,11 @@ struct coordinator {
 	uint64_t trigger_at;     // the next periodic one
 	uint64_t pause_until;
 	uint32_t failures; // in a row
+	bool needs_full;   // a file that checkpoints build on is gone or damaged
 	json_t *requests;  // savepoints and stops that wait their turn
 	uint32_t done_nodes;
+	bool concluded;  // all nodes are done, and every stage's `conclude` has passed
+	json_t *outputs; // by node name, what finished_measure found
 	uint64_t tallies[STAGES_MAX * WEIR_TALLIES];
 };
 
@@ -99,8 +107,12 @@ void coordinator_succeed(struct coordinator *coordinator);
 
 // ---- epoch.c ----
 
-// A store_work: decides where the attempt starts from, claims its epoch, and sets `record`.
+// A store_work: decides where the attempt starts from and sets `record`. It changes nothing.
+int epoch_choose(struct coordinator *coordinator, json_t *unused, struct weir_error *error);
+// A store_work: claims the epoch, which ends any other start of the job, and updates `record`.
 int epoch_claim(struct coordinator *coordinator, json_t *unused, struct weir_error *error);
+// Stores the nodes' facts about their input, and sets `facts_blob`. Blocks.
+int epoch_save_facts(struct coordinator *coordinator, struct weir_error *error);
 
 // ---- round.c ----
 
@@ -117,6 +129,9 @@ void round_clear(struct round *round);
 
 // Gives the round up. Too many failures in a row end the job.
 void round_fail(struct coordinator *coordinator, const char *format, ...) WEIR_PRINTF(2, 3);
+// A file that the round's checkpoint needs is gone or damaged. Gives the round up, and has a full
+// checkpoint follow at once.
+void round_redo_in_full(struct coordinator *coordinator, const char *cause);
 // While acks are missing: gives it up if they are overdue. Returns when to call round_poll again.
 uint64_t round_watch_time(struct coordinator *coordinator);
 
@@ -130,6 +145,8 @@ json_t *requests_next(struct coordinator *coordinator);
 void requests_serve(struct coordinator *coordinator);
 // That round has failed: a savepoint is refused, and a plain stop gets the next one.
 void requests_fail(struct coordinator *coordinator, const char *cause);
+// Puts the round's request, if it has one, back at the head of the queue.
+void requests_put_back(struct coordinator *coordinator);
 // Of a checkpoint, as the history shows it. `request` may be NULL here and below.
 const char *request_purpose(const json_t *request);
 // Whether its checkpoint must hold no records in flight, so that the job can be rescaled from it.

@@ -3,15 +3,21 @@
 // A node is restarted with the command that first started it, so --fresh and --from must not take
 // effect a second time. The log names the savepoint that a run came from, and nodes that survived
 // name the run that they were in.
+//
+// Choosing only reads. The log is not written until every node has accepted the choice, so a start
+// that is refused leaves a running job of the same name alone.
 #include "control/base/json.h"
+#include "control/checkpoint/manifest.h"
 #include "control/checkpoint/match.h"
 #include "control/checkpoint/savepoint.h"
 #include "control/cluster/coordinator/coordinator.h"
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
 
-#include "control/checkpoint/manifest.h"
 #include <stdlib.h>
+
+// A running job may log a checkpoint, and prune the one before, between any two of our steps.
+#define RACE_TRIES 16
 
 static const char *run_field(const json_t *record, const char *key) {
 	return text_at(json_object_get(record, "run"), key);
@@ -21,116 +27,89 @@ static json_t *new_record(
 	const struct coordinator *coordinator, const char *run, const char *source_id,
 	uint64_t epoch) {
 	return json_pack(
-		"{sssIs{sssssisI}}", "job", member_job(coordinator->member)->name, "epoch",
-		(json_int_t)epoch, "run", "id", run, "origin", source_id, "restarts", 0,
-		"first_slot", (json_int_t)coordinator->ledger.slot);
+		"{sssIs{sssssi}}", "job", member_job(coordinator->member)->name, "epoch",
+		(json_int_t)epoch, "run", "id", run, "origin", source_id, "restarts", 0);
 }
 
-// Logs the previous record again under a new epoch, which fences whoever wrote it.
+// ---- Choosing ----
+
 static int
-fence(struct coordinator *coordinator, uint64_t epoch, bool resumes, struct weir_error *error) {
-	struct ledger *ledger = &coordinator->ledger;
-	json_t *record = ledger->record != NULL ? json_deep_copy(ledger->record) : json_object();
-	set_integer(record, "epoch", epoch);
-	if (resumes)
-		add_integer(json_object_get(record, "run"), "restarts", 1);
-	if (ledger_append(ledger, record, error) != 0)
-		return -1;
-	return ledger_check_exclusive(ledger, error);
+match(struct coordinator *coordinator, struct storage *storage, struct weir_error *error) {
+	json_t *manifest = json_object_get(coordinator->record, "checkpoint");
+	if (coordinator->record == NULL)
+		return error_no_memory(error);
+	if (!json_is_object(manifest))
+		return 0;
+	return match_checkpoint(
+		member_job(coordinator->member), coordinator->facts, storage, manifest, error);
 }
 
-static int save_facts(struct coordinator *coordinator, struct weir_error *error) {
-	const json_t *record = coordinator->record;
-	char *text = json_dumps(coordinator->facts, JSON_COMPACT);
-	if (text == NULL || record == NULL) {
-		free(text);
-		return error_no_memory(error);
-	}
-	struct blob_name name = {run_field(record, "id"), integer_at(record, "epoch"), 0};
-	struct blob_writer writer = blob_writer(coordinator->ledger.storage, name, "facts");
-	int result = blob_append(&writer, (struct weir_bytes){text, strlen(text)}, error);
-	coordinator->facts_blob = blob_finish(&writer, result, error);
-	free(text);
-	return coordinator->facts_blob != NULL ? 0 : -1;
+static int take_last_record(struct coordinator *coordinator, struct weir_error *error) {
+	const struct ledger *ledger = &coordinator->ledger;
+	json_replace(&coordinator->record, json_copy(ledger->record));
+	set_integer(coordinator->record, "epoch", integer_at(ledger->record, "epoch") + 1);
+	return match(coordinator, ledger->storage, error);
 }
 
 static int resume(struct coordinator *coordinator, struct weir_error *error) {
 	struct ledger *ledger = &coordinator->ledger;
-	json_t *manifest = json_object_get(ledger->record, "checkpoint");
-	// Before the fence: a different job under this name must not end one that is running.
-	if (json_is_object(manifest) &&
-	    match_checkpoint(member_job(coordinator->member), 0, ledger->storage, manifest, error) <
-	            0)
-		return -1;
-	bool finished = true_at(ledger->record, "finished");
-	if (!finished &&
-	    fence(coordinator, integer_at(ledger->record, "epoch") + 1, true, error) < 0)
-		return -1;
-	coordinator->record = json_copy(ledger->record);
-	return finished ? 0 : save_facts(coordinator, error);
+	for (int tries = 1;; tries++) {
+		if (take_last_record(coordinator, error) < 0)
+			return -1;
+		if (true_at(ledger->record, "finished"))
+			return 0;
+		int result = ledger_check_files(
+			ledger, json_object_get(ledger->record, "checkpoint"), true, error);
+		if (result == 0)
+			return 0;
+		if (result != LEDGER_FENCED || tries == RACE_TRIES)
+			return error_prefix(error, "cannot restore the last checkpoint");
+		if (ledger_load(ledger, error) < 0)
+			return -1;
+	}
 }
 
-// `savepoint` and its storage may be NULL.
+// `savepoint` may be NULL.
 static int start_anew(
-	struct coordinator *coordinator, json_t *savepoint, struct storage *source,
-	const char *source_id, struct weir_error *error) {
-	struct ledger *ledger = &coordinator->ledger;
+	struct coordinator *coordinator, json_t *savepoint, const char *source_id,
+	struct weir_error *error) {
+	const struct ledger *ledger = &coordinator->ledger;
 	uint64_t epoch =
 		max_u64(integer_at(ledger->record, "epoch"), integer_at(savepoint, "epoch")) + 1;
-	if (fence(coordinator, epoch, false, error) < 0)
-		return -1;
 	const char *run = savepoint != NULL ? run_field(savepoint, "id") : ledger->token;
 	coordinator->new_run = true;
 	coordinator->record = new_record(coordinator, run, source_id, epoch);
-	if (savepoint != NULL) {
-		json_t *manifest = json_object_get(savepoint, "checkpoint");
-		struct blob_name name = {run, epoch, integer_at(manifest, "id")};
-		if (manifest_copy(manifest, source, ledger->storage, name, error) < 0)
-			return -1;
-		if (json_object_set(coordinator->record, "checkpoint", manifest) < 0)
-			return error_no_memory(error);
-		// The run's older records here are superseded with their files.
-		if (strcmp(run_field(ledger->record, "id"), run) == 0)
-			set_integer(
-				json_object_get(coordinator->record, "run"), "first_slot",
-				integer_at(json_object_get(ledger->record, "run"), "first_slot"));
-	}
-	return save_facts(coordinator, error);
+	if (savepoint != NULL &&
+	    json_object_set(
+		    coordinator->record, "checkpoint", json_object_get(savepoint, "checkpoint")) <
+	            0)
+		return error_no_memory(error);
+	return match(coordinator, coordinator->source, error);
 }
 
 static int start_from(
 	struct coordinator *coordinator, const char *path, bool afresh, struct weir_error *error) {
-	struct storage *source = NULL;
-	json_t *savepoint = savepoint_open(path, &source, error);
-	json_t *source_id = json_sprintf(
-		"%s-%llu", text_at(savepoint, "token"),
+	json_t *savepoint = savepoint_open(path, &coordinator->source, error);
+	if (savepoint == NULL)
+		return -1;
+	char source_id[64];
+	snprintf(
+		source_id, sizeof(source_id), "%.16s-%llu", text_at(savepoint, "token"),
 		(unsigned long long)integer_at(json_object_get(savepoint, "checkpoint"), "id"));
-	int result = -1;
-	if (savepoint != NULL && source_id == NULL)
-		error_no_memory(error);
-	else if (
-		savepoint != NULL && !afresh &&
-		strcmp(run_field(coordinator->ledger.record, "origin"),
-	               json_string_value(source_id)) == 0)
-		result = resume(coordinator, error);
-	else if (savepoint != NULL)
-		result = start_anew(
-			coordinator, savepoint, source, json_string_value(source_id), error);
-	json_decref(source_id);
+	bool took_effect =
+		!afresh && strcmp(run_field(coordinator->ledger.record, "origin"), source_id) == 0;
+	int result = took_effect ? resume(coordinator, error)
+				 : start_anew(coordinator, savepoint, source_id, error);
 	json_decref(savepoint);
-	if (source != NULL)
-		source->ops->free(source);
 	return result;
 }
 
-int epoch_claim(struct coordinator *coordinator, json_t *unused, struct weir_error *error) {
+int epoch_choose(struct coordinator *coordinator, json_t *unused, struct weir_error *error) {
 	(void)unused;
 	const struct member_options *options = &coordinator->member->options;
 	struct ledger *ledger = &coordinator->ledger;
-	if (ledger->storage == NULL) {
-		coordinator->record = new_record(coordinator, ledger->token, "", 1);
-		return coordinator->record != NULL ? 0 : error_no_memory(error);
-	}
+	if (ledger->storage == NULL)
+		return start_anew(coordinator, NULL, "", error);
 	if (ledger_load(ledger, error) < 0)
 		return -1;
 	const char *logged = run_field(ledger->record, "id");
@@ -140,5 +119,104 @@ int epoch_claim(struct coordinator *coordinator, json_t *unused, struct weir_err
 		return start_from(coordinator, options->from, options->fresh, error);
 	if (*logged != '\0' && !options->fresh)
 		return resume(coordinator, error);
-	return start_anew(coordinator, NULL, NULL, "", error);
+	return start_anew(coordinator, NULL, "", error);
+}
+
+// ---- Claiming ----
+
+// Logs the previous record again under the new epoch, which fences whoever wrote it.
+static int fence(struct coordinator *coordinator, struct weir_error *error) {
+	struct ledger *ledger = &coordinator->ledger;
+	json_t *record = ledger->record != NULL ? json_deep_copy(ledger->record) : json_object();
+	set_integer(record, "epoch", integer_at(coordinator->record, "epoch"));
+	if (!coordinator->new_run)
+		add_integer(json_object_get(record, "run"), "restarts", 1);
+	return ledger_append(ledger, record, error);
+}
+
+// Reads the log again after it has grown. The choice still holds if a running job has only logged
+// checkpoints; if another start has come between, this gives LEDGER_FENCED and keeps the error.
+static int catch_up(struct coordinator *coordinator, struct weir_error *error) {
+	struct ledger *ledger = &coordinator->ledger;
+	json_t *seen = json_incref(ledger->record);
+	int result = ledger_load(ledger, error);
+	if (result == 0 &&
+	    (integer_at(seen, "epoch") != integer_at(ledger->record, "epoch") ||
+	     !json_equal(json_object_get(seen, "run"), json_object_get(ledger->record, "run"))))
+		result = LEDGER_FENCED;
+	json_decref(seen);
+	return result == 0 && !coordinator->new_run ? take_last_record(coordinator, error) : result;
+}
+
+static int take_over(struct coordinator *coordinator, struct weir_error *error) {
+	for (int tries = 1;; tries++) {
+		int result = fence(coordinator, error);
+		if (result == 0)
+			return ledger_check_exclusive(&coordinator->ledger, error);
+		if (result != LEDGER_FENCED || tries == RACE_TRIES ||
+		    catch_up(coordinator, error) != 0)
+			return -1;
+		if (true_at(coordinator->record, "finished"))
+			return 0;
+	}
+}
+
+int epoch_save_facts(struct coordinator *coordinator, struct weir_error *error) {
+	const json_t *record = coordinator->record;
+	char *text = json_dumps(coordinator->facts, JSON_COMPACT);
+	if (text == NULL || record == NULL) {
+		free(text);
+		return error_no_memory(error);
+	}
+	struct blob_name name = {run_field(record, "id"), integer_at(record, "epoch"), 0};
+	struct blob_writer writer = blob_writer(coordinator->ledger.storage, name, "facts");
+	int result = blob_append(&writer, (struct weir_bytes){text, strlen(text)}, error);
+	json_t *blob = blob_finish(&writer, result, error);
+	free(text);
+	if (blob == NULL)
+		return -1;
+	json_replace(&coordinator->facts_blob, blob);
+	return 0;
+}
+
+// This reads and checks every file of the savepoint, so it comes before the fence.
+static int copy_savepoint(struct coordinator *coordinator, struct weir_error *error) {
+	const json_t *record = coordinator->record;
+	json_t *manifest = json_object_get(record, "checkpoint");
+	if (!coordinator->new_run || manifest == NULL)
+		return 0;
+	struct blob_name name = {
+		run_field(record, "id"), integer_at(record, "epoch"), integer_at(manifest, "id")};
+	return manifest_copy(
+		manifest, coordinator->source, coordinator->ledger.storage, name,
+		coordinator->ledger.token, error);
+}
+
+// The first record of the log that the new run may prune. A run that comes back from one of its own
+// savepoints supersedes its older records.
+static uint64_t first_slot(const struct coordinator *coordinator) {
+	const struct ledger *ledger = &coordinator->ledger;
+	return strcmp(run_field(ledger->record, "id"), run_field(coordinator->record, "id")) == 0
+		? integer_at(json_object_get(ledger->record, "run"), "first_slot")
+		: ledger->slot;
+}
+
+int epoch_claim(struct coordinator *coordinator, json_t *unused, struct weir_error *error) {
+	(void)unused;
+	struct ledger *ledger = &coordinator->ledger;
+	struct storage *storage = ledger->storage;
+	if (storage == NULL)
+		return 0;
+	if ((storage->ops->protect != NULL && storage->ops->protect(storage, error) < 0) ||
+	    copy_savepoint(coordinator, error) < 0 || take_over(coordinator, error) < 0)
+		return -1;
+	if (true_at(coordinator->record, "finished"))
+		return 0;
+	if (coordinator->new_run)
+		set_integer(
+			json_object_get(coordinator->record, "run"), "first_slot",
+			first_slot(coordinator));
+	else
+		json_replace(&coordinator->record, json_copy(ledger->record));
+	return epoch_save_facts(coordinator, error);
 }

@@ -68,12 +68,17 @@ void request_hurry(json_t *request) {
 	json_object_set(request, "hurried", json_true());
 }
 
+void requests_put_back(struct coordinator *coordinator) {
+	if (coordinator->round.request != NULL)
+		json_array_insert(coordinator->requests, 0, coordinator->round.request);
+	json_replace(&coordinator->round.request, NULL);
+}
+
 void requests_fail(struct coordinator *coordinator, const char *cause) {
-	json_t *request = coordinator->round.request;
-	if (savepoint_path(request) != NULL)
-		refuse(coordinator, request, cause);
-	else if (request != NULL)
-		json_array_insert(coordinator->requests, 0, request);
+	if (savepoint_path(coordinator->round.request) != NULL)
+		refuse(coordinator, coordinator->round.request, cause);
+	else
+		requests_put_back(coordinator);
 }
 
 static void stop(struct coordinator *coordinator) {
@@ -94,6 +99,8 @@ static void stop(struct coordinator *coordinator) {
 
 static void answer(struct coordinator *coordinator, int result, const struct weir_error *error) {
 	const struct round *round = &coordinator->round;
+	// The export reads every file, and may have found one altered.
+	coordinator->needs_full |= result != 0 && error->fault == WEIR_FAILED;
 	if (result != 0)
 		refuse(coordinator, round->request, error->text);
 	else if (is_stop(round->request))
@@ -117,6 +124,10 @@ serve_marked(struct coordinator *coordinator, int result, const struct weir_erro
 		member_fail(coordinator->member, error);
 		return;
 	}
+	if (result == LEDGER_DAMAGED) {
+		round_redo_in_full(coordinator, error->text);
+		return;
+	}
 	// The checkpoint is complete without the mark. A restore then treats it as after a crash.
 	if (result != 0)
 		log_line(
@@ -131,8 +142,11 @@ serve_marked(struct coordinator *coordinator, int result, const struct weir_erro
 
 static int
 mark_committed(struct coordinator *coordinator, json_t *record, struct weir_error *error) {
-	if (manifest_mark_committed(record, error) < 0)
-		return -1;
+	// The sinks may have taken long, and a stop leaves no later checkpoint to repair this one.
+	int result = ledger_check_files(
+		&coordinator->ledger, json_object_get(record, "checkpoint"), true, error);
+	if (result != 0 || (result = manifest_mark_committed(record, error)) != 0)
+		return result;
 	return ledger_append(&coordinator->ledger, json_incref(record), error);
 }
 

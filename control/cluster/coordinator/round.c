@@ -9,18 +9,14 @@
 
 // ---- Trigger ----
 
-static bool all_done(const struct coordinator *coordinator) {
-	return coordinator->done_nodes == member_job(coordinator->member)->node_count;
-}
-
 static bool is_asked_for(const struct coordinator *coordinator) {
 	return json_array_size(coordinator->requests) > 0;
 }
 
-// A user or the end of the job waits out only the pause after a failure; a full sink also waits out
-// checkpoint.min-pause.
+// A request, the end of the job and a repair wait out only the pause after a failure. A full sink
+// also waits out checkpoint.min-pause.
 static uint64_t due_at(const struct coordinator *coordinator) {
-	if (all_done(coordinator) || is_asked_for(coordinator))
+	if (coordinator->concluded || is_asked_for(coordinator) || coordinator->needs_full)
 		return coordinator->failures == 0 ? 0 : coordinator->pause_until;
 	return max_u64(
 		commit_is_awaited(coordinator) ? 0 : coordinator->trigger_at,
@@ -61,7 +57,8 @@ static void trigger(struct coordinator *coordinator) {
 	*round = (struct round){
 		.phase = ROUND_COLLECTING,
 		.id = ++coordinator->last_id,
-		.is_last = request == NULL && all_done(coordinator),
+		.is_last = request == NULL && coordinator->concluded,
+		.is_full = coordinator->needs_full,
 		.triggered_at = member->now,
 		.saved = nothing_saved(job),
 		.request = request,
@@ -76,8 +73,8 @@ static void trigger(struct coordinator *coordinator) {
 	coordinator_order(
 		coordinator,
 		json_pack(
-			"{sssisi}", "order", "trigger", "checkpoint", round->id, "kind",
-			barrier_kind(coordinator)));
+			"{sssisisb}", "order", "trigger", "checkpoint", round->id, "kind",
+			barrier_kind(coordinator), "full", round->is_full));
 }
 
 // ---- Acks ----
@@ -113,6 +110,11 @@ static void take_task_report(
 static void commit(struct coordinator *coordinator, int result, const struct weir_error *error) {
 	struct member *member = coordinator->member;
 	struct round *round = &coordinator->round;
+	if (result == LEDGER_DAMAGED) {
+		history_hold(round->entry, CAUSE_STORAGE, NULL, 0, node_name(member, 0));
+		round_redo_in_full(coordinator, error->text);
+		return;
+	}
 	coordinator->uncertain = result != 0;
 	if (result == LEDGER_FENCED) {
 		member_fail(member, error);
@@ -125,6 +127,7 @@ static void commit(struct coordinator *coordinator, int result, const struct wei
 	}
 	history_complete(round->entry, member->now - round->triggered_at);
 	coordinator->failures = 0;
+	coordinator->needs_full = false;
 	coordinator->last_committed = round->id;
 	coordinator->pause_until = member->now + settings_of(coordinator)->checkpoint.min_pause;
 	coordinator_order(
@@ -136,7 +139,13 @@ static void commit(struct coordinator *coordinator, int result, const struct wei
 }
 
 static int append(struct coordinator *coordinator, json_t *record, struct weir_error *error) {
-	return ledger_append(&coordinator->ledger, json_incref(record), error);
+	const struct round *round = &coordinator->round;
+	struct ledger *ledger = &coordinator->ledger;
+	if (round->is_full && epoch_save_facts(coordinator, error) < 0)
+		return -1;
+	int result = ledger_check_files(
+		ledger, json_object_get(record, "checkpoint"), round->request != NULL, error);
+	return result == 0 ? ledger_append(ledger, json_incref(record), error) : result;
 }
 
 static void log_checkpoint(struct coordinator *coordinator) {

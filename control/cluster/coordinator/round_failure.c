@@ -47,6 +47,21 @@ void round_fail(struct coordinator *coordinator, const char *format, ...) {
 	give_up(coordinator, cause);
 }
 
+void round_redo_in_full(struct coordinator *coordinator, const char *cause) {
+	struct round *round = &coordinator->round;
+	coordinator->needs_full = true;
+	// If storage loses files that have just been written, trying for ever would not help.
+	if (round->is_full) {
+		round_fail(coordinator, "%s", cause);
+		return;
+	}
+	log_line(
+		LOG_WARNING, "checkpoint %u failed: %s; taking a full checkpoint in its place",
+		round->id, cause);
+	requests_put_back(coordinator);
+	give_up(coordinator, cause);
+}
+
 static bool is_writing(const struct member *member, uint32_t node) {
 	return integer_at(json_object_get(member->samples, node_name(member, node)), "writes") > 0;
 }

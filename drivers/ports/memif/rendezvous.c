@@ -1,7 +1,5 @@
 #include "drivers/ports/memif/rendezvous.h"
 
-#include "drivers/host/private_folder.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -33,12 +31,11 @@ static int lock_file(const char *path) {
 
 int rendezvous_claim(
 	struct rendezvous *place, const char *identity, bool server, struct weir_error *error) {
-	char folder[PRIVATE_FOLDER_SIZE];
 	place->claim_fd = -1;
-	if (private_folder(folder, error) != 0)
+	if (private_folder_open(&place->folder, error) != 0)
 		return -1;
 	snprintf(
-		place->socket, sizeof(place->socket), "%s/memif-%016" PRIx64, folder,
+		place->socket, sizeof(place->socket), "%s/memif-%016" PRIx64, place->folder.path,
 		(uint64_t)XXH3_64bits(identity, strlen(identity)));
 	snprintf(
 		place->claim, sizeof(place->claim), "%s.%s", place->socket,
@@ -54,8 +51,9 @@ int rendezvous_claim(
 }
 
 void rendezvous_leave(struct rendezvous *place) {
-	if (place->claim_fd < 0)
-		return;
-	unlink(place->claim);
-	close(place->claim_fd);
+	if (place->claim_fd >= 0) {
+		unlink(place->claim);
+		close(place->claim_fd);
+	}
+	private_folder_close(&place->folder);
 }

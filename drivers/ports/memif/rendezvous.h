@@ -1,9 +1,10 @@
 // Where the two nodes of a memif job meet: a socket in a folder that only their user can enter.
 #pragma once
 
-#include <weir.h>
+#include "drivers/host/private_folder.h"
 
 struct rendezvous {
+	struct private_folder folder;
 	char socket[100];
 	char claim[112];
 	int claim_fd; // locked while this node runs, so a crash frees it

@@ -50,13 +50,16 @@ int folder_fail(
 	return weir_fail(error, "cannot %s %s/%s: %s", verb, folder->path, name, strerror(errno));
 }
 
+static struct folder existing_folder(const char *path) {
+	return (struct folder){path, open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+}
+
 int folder_open(struct folder *folder, const char *path, struct weir_error *error) {
-	const int flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC;
-	*folder = (struct folder){path, open(path, flags)};
+	*folder = existing_folder(path);
 	if (folder->fd < 0 && errno == ENOENT) {
 		if (make_folders(path) < 0)
 			return file_fail(error, "create", path);
-		folder->fd = open(path, flags);
+		*folder = existing_folder(path);
 	}
 	return folder->fd < 0 ? file_fail(error, "open the folder", path) : 0;
 }
@@ -149,6 +152,48 @@ int folder_check(
 	return each_name(folder, reject_later, author, error);
 }
 
+int folder_admit(
+	const char *path, const struct weir_run *run, bool resumes, struct weir_error *error) {
+	struct folder folder = existing_folder(path);
+	if (folder.fd < 0 && errno == ENOENT)
+		return check_can_create(path) < 0 ? file_fail(error, "create", path) : 0;
+	if (folder.fd < 0)
+		return file_fail(error, "open the folder", path);
+	int result = each_name(
+		&folder, resumes ? reject_foreign : reject_later, &(struct author){run}, error);
+	if (result == 0 && faccessat(folder.fd, ".", W_OK, AT_EACCESS) < 0)
+		result = folder_fail(&folder, "write to", "", error);
+	folder_close(&folder);
+	return result;
+}
+
+static int add_part_sizes(
+	const struct folder *folder, const struct weir_run *run, uint64_t *size,
+	struct weir_error *error) {
+	DIR *entries = opendir(folder->path);
+	if (entries == NULL)
+		return folder_fail(folder, "list", "", error);
+	for (const struct dirent *entry; (entry = readdir(entries)) != NULL;) {
+		struct stat status;
+		if (read_name(entry->d_name, PART, run, &(uint64_t){0}) &&
+		    fstatat(folder->fd, entry->d_name, &status, 0) == 0)
+			*size += status.st_size;
+	}
+	closedir(entries);
+	return 0;
+}
+
+int folder_measure(
+	const char *path, const struct weir_run *run, uint64_t *amount, struct weir_error *error) {
+	struct folder folder = existing_folder(path);
+	if (folder.fd < 0 && errno != ENOENT)
+		return file_fail(error, "open the folder", path);
+	*amount = folder.fd >= 0 && success_is_of(&folder, run);
+	int result = *amount != 0 ? add_part_sizes(&folder, run, amount, error) : 0;
+	folder_close(&folder);
+	return result;
+}
+
 static int sweep_name(
 	const struct folder *folder, const char *name, const struct author *author,
 	struct weir_error *error) {
@@ -208,6 +253,13 @@ admit(const struct folder *folder, const struct author *author, visitor *reject,
       struct weir_error *error) {
 	int has_parts = each_name(folder, is_part, author, error);
 	*lock = has_parts == 0 ? lock_file(folder->fd, LOCK_FILE) : -1;
+	if (has_parts == 0 && *lock < 0 && errno == ETIMEDOUT)
+		return weir_fail(
+			error,
+			"%s/" LOCK_FILE LOCK_HELD_SUFFIX
+			" is held by another run, or was left by a crash; "
+			"remove it if no other run is writing there",
+			folder->path);
 	if (has_parts == 0 && *lock < 0)
 		return folder_fail(folder, "lock", LOCK_FILE, error);
 	return has_parts < 0 ? -1 : each_name(folder, reject, author, error);
@@ -291,7 +343,7 @@ int folder_succeed(
 	if (result == 0)
 		result = publish_end(folder, author, header, error);
 	if (result == 0 && lock < 0) // a node may have been killed while it held it
-		unlinkat(folder->fd, LOCK_FILE, 0);
+		remove_lock_file(folder->fd, LOCK_FILE);
 	unlock(folder, lock);
 	return result;
 }

@@ -41,6 +41,13 @@ int folder_fail(
 // Rejects a folder with another run's results, or with this run's from after `run->restored`.
 int folder_check(
 	const struct folder *folder, const struct author *author, struct weir_error *error);
+// Before the run has changed anything: fails if it could not write to `path`, or rejects as
+// folder_check does. If it `resumes`, its own later parts are no obstacle.
+int folder_admit(
+	const char *path, const struct weir_run *run, bool resumes, struct weir_error *error);
+// Gives the bytes of a finished run's parts, plus 1. Without its _SUCCESS, gives 0.
+int folder_measure(
+	const char *path, const struct weir_run *run, uint64_t *amount, struct weir_error *error);
 // Removes the drafts of the run's earlier epochs. Their pending commits must have been finished.
 int folder_sweep(
 	const struct folder *folder, const struct author *author, struct weir_error *error);

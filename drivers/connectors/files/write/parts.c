@@ -73,8 +73,6 @@ int parts_open(struct parts *parts, struct weir_task *task, const char *path) {
 	if (folder_open(&parts->folder, path, error) < 0 ||
 	    folder_check(&parts->folder, &parts->author, error) < 0)
 		return -1;
-	if (faccessat(parts->folder.fd, ".", W_OK, AT_EACCESS) < 0)
-		return folder_fail(&parts->folder, "write to", "", error);
 	parts->real_path = realpath(path, NULL);
 	if (parts->real_path == NULL)
 		return folder_fail(&parts->folder, "resolve", "", error);
@@ -107,7 +105,9 @@ int parts_write(struct parts *parts, struct weir_bytes bytes) {
 
 static int seal_draft(struct parts *parts, uint64_t checkpoint, const char *extension) {
 	struct weir_error *error = weir_task_error(parts->task);
-	if (fsync(parts->draft_fd) < 0)
+	// A checkpoint that named a draft that someone has removed could never be restored.
+	if (fsync(parts->draft_fd) < 0 ||
+	    faccessat(parts->folder.fd, parts->draft.text, F_OK, 0) < 0)
 		return folder_fail(&parts->folder, "write", parts->draft.text, error);
 	if (folder_sync(&parts->folder, error) < 0)
 		return -1;

@@ -20,7 +20,7 @@ struct known_header {
 	struct buffer text;
 };
 
-struct writer {
+struct file_writer {
 	struct weir_task *task;
 	struct weir_endpoint *endpoint;
 	bool piped;
@@ -70,9 +70,21 @@ static int inspect(struct weir_stage *stage, struct weir_error *error) {
 		path_of(stage));
 }
 
+static int
+admit(const struct weir_stage *stage, const struct weir_run *run, bool resumes,
+      struct weir_error *error) {
+	return is_piped(stage) ? 0 : folder_admit(path_of(stage), run, resumes, error);
+}
+
+static int
+measure(const struct weir_stage *stage, const struct weir_run *run, uint64_t *amount,
+        struct weir_error *error) {
+	return folder_measure(path_of(stage), run, amount, error);
+}
+
 static int open_task(struct weir_task *task) {
 	const struct weir_stage *stage = weir_task_info(task)->stage;
-	struct writer *writer = calloc(1, sizeof(*writer));
+	struct file_writer *writer = calloc(1, sizeof(*writer));
 	if (writer == NULL)
 		return error_no_memory(weir_task_error(task));
 	weir_task_set_data(task, writer);
@@ -85,7 +97,7 @@ static int open_task(struct weir_task *task) {
 }
 
 static void close_task(struct weir_task *task) {
-	struct writer *writer = weir_task_data(task);
+	struct file_writer *writer = weir_task_data(task);
 	if (writer == NULL)
 		return;
 	if (writer->piped)
@@ -97,7 +109,7 @@ static void close_task(struct weir_task *task) {
 	free(writer);
 }
 
-static int flush(struct writer *writer) {
+static int flush(struct file_writer *writer) {
 	struct weir_error *error = weir_task_error(writer->task);
 	struct weir_bytes bytes = buffer_bytes(&writer->unwritten);
 	if (writer->unwritten.failed)
@@ -110,13 +122,13 @@ static int flush(struct writer *writer) {
 		: parts_write(&writer->parts, bytes);
 }
 
-static void head(struct writer *writer) {
+static void head(struct file_writer *writer) {
 	if (!writer->headed)
 		render_header(&writer->inputs.description, &writer->unwritten);
 	writer->headed = true;
 }
 
-static int on_description(struct writer *writer, const struct weir_event *event) {
+static int on_description(struct file_writer *writer, const struct weir_event *event) {
 	if (inputs_describe(&writer->inputs, writer->task, event->input, event->description) < 0)
 		return -1;
 	if (writer->piped) {
@@ -132,7 +144,7 @@ static int on_description(struct writer *writer, const struct weir_event *event)
 	return failed ? error_no_memory(weir_task_error(writer->task)) : 0;
 }
 
-static int on_records(struct writer *writer, const struct weir_batch *batch) {
+static int on_records(struct file_writer *writer, const struct weir_batch *batch) {
 	if (inputs_admit(&writer->inputs, writer->task) < 0)
 		return -1;
 	head(writer);
@@ -140,7 +152,7 @@ static int on_records(struct writer *writer, const struct weir_batch *batch) {
 	return writer->unwritten.size >= WRITE_SIZE ? flush(writer) : 0;
 }
 
-static int on_barrier(struct writer *writer, uint64_t checkpoint) {
+static int on_barrier(struct file_writer *writer, uint64_t checkpoint) {
 	int result = flush(writer);
 	if (result != 0 || writer->piped)
 		return result;
@@ -149,7 +161,7 @@ static int on_barrier(struct writer *writer, uint64_t checkpoint) {
 		&writer->parts, checkpoint, render_extension(&writer->inputs.description));
 }
 
-static int on_event(struct writer *writer, const struct weir_event *event) {
+static int on_event(struct file_writer *writer, const struct weir_event *event) {
 	switch (event->kind) {
 	case WEIR_RECORDS:
 		return on_records(writer, &event->batch);
@@ -166,7 +178,7 @@ static int on_event(struct writer *writer, const struct weir_event *event) {
 }
 
 static int run(struct weir_task *task, struct weir_endpoint *endpoint) {
-	struct writer *writer = weir_task_data(task);
+	struct file_writer *writer = weir_task_data(task);
 	writer->endpoint = endpoint;
 	int result = 0;
 	// Only now has every task finished the commits that it restored.
@@ -213,7 +225,9 @@ const struct weir_operator write_file_operator = {
 	.traits = WEIR_SINK,
 	.prepare = prepare,
 	.inspect = inspect,
+	.admit = admit,
 	.succeed = succeed,
+	.measure = measure,
 	.release = release,
 	.open = open_task,
 	.close = close_task,

@@ -1,0 +1,16 @@
+// Who may use the files and folders that hold checkpoints: their owner alone, whatever the umask.
+//
+// The exception is a folder that has been set up for sharing, with the set-group-ID bit and write
+// permission for its group. What is made in it is open to that group too.
+#pragma once
+
+#include <weir.h>
+
+// Both return -1 with errno set. The first gives a descriptor for writing, and replaces any
+// content.
+int create_private_file(const char *path);
+// Leaves an existing folder as it is. Missing folders above it follow the umask.
+int make_private_folder(const char *path);
+
+// Takes away what the rule above does not allow, from a job's folder and from its log and data.
+int make_tree_private(const char *path, struct weir_error *error);
