@@ -1,6 +1,7 @@
 #include "control/checkpoint/ledger.h"
 #include "dataplane/base/units.h"
 #include "tests/s3/mock.h"
+#include "tests/support/shell.h"
 
 #include <criterion/criterion.h>
 
@@ -112,6 +113,30 @@ Test(s3_faults, secrets_that_a_server_echoes_stay_out_of_messages) {
 		fetch(storage) == -1 && strstr(error.text, "InvalidToken") &&
 		!strstr(error.text, MOCK_TOKEN));
 	cr_assert(fetch(storage) == -1 && !strstr(error.text, MOCK_SECRET));
+	mock_verify(storage);
+}
+
+Test(s3_faults, keys_that_are_renewed_in_a_file_are_taken_up, .init = scratch_enter,
+     .fini = scratch_leave) {
+	static const char form[] = "[default]\naws_access_key_id = wrong\n[ job ]\r\n# renewed "
+	                           "hourly\naws_access_key_id = "
+	                           "%s\r\naws_secret_access_key=a/b\naws_session_token = %s==\n";
+	struct storage *storage = MOCK({READ, 200}, {READ, 200});
+	unsetenv("AWS_ACCESS_KEY_ID");
+	setenv("AWS_SHARED_CREDENTIALS_FILE", "keys", 1);
+	setenv("AWS_PROFILE", "job", 1);
+	put_file("keys", form, "first", "one");
+	cr_assert_eq(fetch(storage), 0, "%s", error.text);
+	put_file("keys", form, "second", "two");
+	cr_assert_eq(fetch(storage), 0, "%s", error.text);
+	cr_assert(
+		strstr(mock_head(0), "Credential=first/") &&
+		strstr(mock_head(0), "token: one==\r"));
+	cr_assert(
+		strstr(mock_head(1), "Credential=second/") &&
+		strstr(mock_head(1), "token: two==\r"));
+	put_file("keys", "[default]\n");
+	cr_assert(fetch(storage) == -1 && strstr(error.text, "keys lacks aws_access_key_id"));
 	mock_verify(storage);
 }
 

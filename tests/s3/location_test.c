@@ -1,6 +1,7 @@
 // Nothing here sends a request.
 #include "dataplane/base/units.h"
 #include "drivers/storage/s3/account.h"
+#include "drivers/storage/s3/keys.h"
 #include "drivers/storage/s3/location.h"
 
 #include <criterion/criterion.h>
@@ -19,7 +20,10 @@ TestSuite(s3_location, .init = set_keys);
 // Or else the error.
 static const char *url_of(const char *bucket) {
 	static struct s3_account account;
-	return s3_account_read(bucket, &account, &error) == 0 ? account.bucket_url : error.text;
+	static struct s3_keys keys;
+	return s3_account_read(bucket, &account, &error) == 0 && s3_keys_read(&keys, &error) == 0
+		? account.bucket_url
+		: error.text;
 }
 
 Test(s3_location, slashes_count_as_in_a_path) {

@@ -10,17 +10,21 @@
 #define REGION_MAX 63
 #define ENDPOINT_MAX 700
 
-// Leaves `*value` alone if the variable is unset or empty. Each one ends up in a request's head.
+int s3_check_header_text(const char *name, const char *text, struct weir_error *error) {
+	for (; *text != '\0'; text++)
+		if ((uint8_t)*text <= ' ')
+			return weir_reject(
+				error, "%s holds a space, a line end or a control character", name);
+	return 0;
+}
+
+// Leaves `*value` alone if the variable is unset or empty.
 static int read_variable(const char *name, const char **value, struct weir_error *error) {
 	const char *text = getenv(name);
 	if (text == NULL || *text == '\0')
 		return 0;
-	for (const char *at = text; *at != '\0'; at++)
-		if ((uint8_t)*at <= ' ')
-			return weir_reject(
-				error, "%s holds a space, a line end or a control character", name);
 	*value = text;
-	return 0;
+	return s3_check_header_text(name, text, error);
 }
 
 static int read_authorities(struct s3_account *account, struct weir_error *error) {
@@ -71,19 +75,12 @@ static void at_amazon(const char *bucket, struct s3_account *account) {
 int s3_account_read(const char *bucket, struct s3_account *account, struct weir_error *error) {
 	const char *endpoint = NULL;
 	*account = (struct s3_account){.region = "us-east-1"};
-	if (read_variable("AWS_ACCESS_KEY_ID", &account->access_key, error) < 0 ||
-	    read_variable("AWS_SECRET_ACCESS_KEY", &account->secret_key, error) < 0 ||
-	    read_variable("AWS_SESSION_TOKEN", &account->session_token, error) < 0 ||
-	    read_variable("AWS_DEFAULT_REGION", &account->region, error) < 0 ||
+	if (read_variable("AWS_DEFAULT_REGION", &account->region, error) < 0 ||
 	    read_variable("AWS_REGION", &account->region, error) < 0 ||
 	    read_variable("AWS_ENDPOINT_URL", &endpoint, error) < 0 ||
 	    read_variable("AWS_ENDPOINT_URL_S3", &endpoint, error) < 0 ||
 	    read_authorities(account, error) < 0)
 		return -1;
-	if (account->access_key == NULL || account->secret_key == NULL)
-		return weir_reject(
-			error,
-			"S3 needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY in the environment");
 	size_t size = strspn(account->region, HOST_BYTES "ABCDEFGHIJKLMNOPQRSTUVWXYZ_");
 	if (account->region[size] != '\0' || size > REGION_MAX)
 		return weir_reject(error, "AWS_REGION must be a region's name, such as eu-west-1");
@@ -91,9 +88,4 @@ int s3_account_read(const char *bucket, struct s3_account *account, struct weir_
 		return at_endpoint(endpoint, bucket, account, error);
 	at_amazon(bucket, account);
 	return 0;
-}
-
-bool s3_account_shows_in(const struct s3_account *account, const char *text) {
-	return strstr(text, account->secret_key) != NULL ||
-		(account->session_token != NULL && strstr(text, account->session_token) != NULL);
 }

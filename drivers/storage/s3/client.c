@@ -3,6 +3,7 @@
 #include "dataplane/base/error.h"
 #include "dataplane/base/log.h"
 #include "dataplane/base/units.h"
+#include "drivers/storage/s3/keys.h"
 #include "drivers/storage/s3/xml.h"
 
 #include <curl/curl.h>
@@ -17,10 +18,10 @@
 #define CONNECT_SECONDS 10L
 #define STALL_SECONDS 30L
 
-enum verdict { VERDICT_DONE, VERDICT_RETRY, VERDICT_FAILED };
+enum try_result { TRY_DONE, TRY_RETRY, TRY_FAILED };
 
 // A request as libcurl takes it.
-struct exchange {
+struct s3_exchange {
 	const struct s3_request *request;
 	CURL *curl;
 	char *url;
@@ -29,6 +30,7 @@ struct exchange {
 	size_t start;
 	char trouble[CURL_ERROR_SIZE];
 	bool out_of_memory;
+	struct s3_keys keys;
 };
 
 static void start_curl(void) {
@@ -39,7 +41,9 @@ int s3_client_init(struct s3_client *client, const char *url, struct weir_error 
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	pthread_once(&once, start_curl);
 	*client = (struct s3_client){.lock = PTHREAD_MUTEX_INITIALIZER};
-	return s3_location_parse(url, &client->location, error) < 0
+	struct s3_keys keys;
+	return s3_location_parse(url, &client->location, error) < 0 ||
+			s3_keys_read(&keys, error) < 0
 		? -1
 		: s3_account_read(client->location.bucket, &client->account, error);
 }
@@ -73,7 +77,7 @@ static void write_hex(char *text, const uint8_t *bytes, size_t size) {
 }
 
 // Does nothing without a value.
-static void add_header(struct exchange *exchange, const char *name, const char *value) {
+static void add_header(struct s3_exchange *exchange, const char *name, const char *value) {
 	char *line = NULL;
 	if (value == NULL || *value == '\0')
 		return;
@@ -91,14 +95,14 @@ static bool has_body(const struct s3_request *request) {
 	return strcmp(request->method, "PUT") == 0 || strcmp(request->method, "POST") == 0;
 }
 
-static void write_head(const struct s3_client *client, struct exchange *exchange) {
+static void write_head(const struct s3_client *client, struct s3_exchange *exchange) {
 	const struct s3_request *request = exchange->request;
 	uint8_t digest[SHA256_DIGEST_LENGTH];
 	char hex[2 * sizeof(digest) + 1];
 	// The server checks the body against this, so it is the upload's checksum as well.
 	write_hex(hex, SHA256(request->body.data, request->body.size, digest), sizeof(digest));
 	add_header(exchange, "x-amz-content-sha256", hex);
-	add_header(exchange, "x-amz-security-token", client->account.session_token);
+	add_header(exchange, "x-amz-security-token", exchange->keys.session_token);
 	add_header(exchange, MARK_HEADER, request->mark.text);
 	add_header(exchange, "If-None-Match", request->if_absent ? "*" : NULL);
 	add_header(exchange, "Content-Type", has_body(request) ? "application/octet-stream" : NULL);
@@ -121,14 +125,14 @@ static size_t receive(char *bytes, size_t one, size_t size, void *body) {
 	return ((struct buffer *)body)->failed ? 0 : size;
 }
 
-static void set_options(const struct s3_account *account, struct exchange *exchange) {
+static void set_options(const struct s3_account *account, struct s3_exchange *exchange) {
 	const struct s3_request *request = exchange->request;
 	CURL *curl = exchange->curl;
 	char scope[96];
 	snprintf(scope, sizeof(scope), "aws:amz:%s:s3", account->region);
 	curl_easy_setopt(curl, CURLOPT_AWS_SIGV4, scope);
-	curl_easy_setopt(curl, CURLOPT_USERNAME, account->access_key);
-	curl_easy_setopt(curl, CURLOPT_PASSWORD, account->secret_key);
+	curl_easy_setopt(curl, CURLOPT_USERNAME, exchange->keys.access_key);
+	curl_easy_setopt(curl, CURLOPT_PASSWORD, exchange->keys.secret_key);
 	curl_easy_setopt(curl, CURLOPT_URL, exchange->url);
 	if (account->authorities != NULL) {
 		curl_easy_setopt(curl, CURLOPT_CAINFO, account->authorities);
@@ -174,17 +178,17 @@ static bool is_transient(const struct s3_reply *reply) {
 	return status == 200 || status == 408 || status == 429 || (status >= 500 && status != 501);
 }
 
-static enum verdict judge_refusal(
-	const struct s3_account *account, const struct exchange *exchange, struct weir_bytes body,
-	struct s3_reply *reply, struct weir_error *error) {
+static enum try_result judge_refusal(
+	const struct s3_account *account, const struct s3_exchange *exchange,
+	struct weir_bytes body, struct s3_reply *reply, struct weir_error *error) {
 	char *code = xml_text(body, "Error/Code");
 	char *message = xml_text(body, "Error/Message");
 	const char *region = header_of(exchange->curl, "x-amz-bucket-region");
-	if (code != NULL && !s3_account_shows_in(account, code))
+	if (code != NULL && !s3_keys_show_in(&exchange->keys, code))
 		snprintf(reply->code, sizeof(reply->code), "%s", code);
 	if (*region != '\0' && strcmp(region, account->region) != 0 && reply->status != 404)
 		weir_fail(error, "the bucket is in region %.64s; set AWS_REGION to that", region);
-	else if (message != NULL && !s3_account_shows_in(account, message))
+	else if (message != NULL && !s3_keys_show_in(&exchange->keys, message))
 		weir_fail(error, "HTTP %ld %s: %.300s", reply->status, reply->code, message);
 	else
 		weir_fail(
@@ -192,12 +196,12 @@ static enum verdict judge_refusal(
 			code != NULL ? reply->code : "without an S3 reply");
 	free(code);
 	free(message);
-	return is_transient(reply) ? VERDICT_RETRY : VERDICT_FAILED;
+	return is_transient(reply) ? TRY_RETRY : TRY_FAILED;
 }
 
 // For a request that got no reply.
-static enum verdict
-judge_failure(const struct exchange *exchange, CURLcode outcome, struct weir_error *error) {
+static enum try_result
+judge_failure(const struct s3_exchange *exchange, CURLcode outcome, struct weir_error *error) {
 	const char *cause = *exchange->trouble ? exchange->trouble : curl_easy_strerror(outcome);
 	switch (outcome) {
 	case CURLE_PEER_FAILED_VERIFICATION:
@@ -206,13 +210,13 @@ judge_failure(const struct exchange *exchange, CURLcode outcome, struct weir_err
 			"the server's certificate is not trusted (%s); it must name the endpoint's "
 			"host, and come from an authority of the system's or in AWS_CA_BUNDLE",
 			cause);
-		return VERDICT_FAILED;
+		return TRY_FAILED;
 	case CURLE_SSL_CACERT_BADFILE:
 		weir_fail(error, "%s; AWS_CA_BUNDLE must be a file of PEM certificates", cause);
-		return VERDICT_FAILED;
+		return TRY_FAILED;
 	default:
 		weir_fail(error, "%s", cause);
-		return outcome == CURLE_URL_MALFORMAT ? VERDICT_FAILED : VERDICT_RETRY;
+		return outcome == CURLE_URL_MALFORMAT ? TRY_FAILED : TRY_RETRY;
 	}
 }
 
@@ -223,15 +227,15 @@ static bool has_root(struct weir_bytes body, const char *root) {
 	return found;
 }
 
-static enum verdict try_once(
-	const struct s3_account *account, struct exchange *exchange, struct s3_reply *reply,
+static enum try_result try_once(
+	const struct s3_account *account, struct s3_exchange *exchange, struct s3_reply *reply,
 	struct weir_error *error) {
 	CURL *curl = exchange->curl;
 	exchange->body->size = exchange->start;
 	CURLcode outcome = curl_easy_perform(curl);
 	if (exchange->body->failed) {
 		error_no_memory(error);
-		return VERDICT_FAILED;
+		return TRY_FAILED;
 	}
 	if (outcome != CURLE_OK)
 		return judge_failure(exchange, outcome, error);
@@ -243,18 +247,18 @@ static enum verdict try_once(
 		return judge_refusal(account, exchange, body, reply, error);
 	snprintf(reply->etag, sizeof(reply->etag), "%s", header_of(curl, "ETag"));
 	snprintf(reply->mark.text, sizeof(reply->mark.text), "%s", header_of(curl, MARK_HEADER));
-	return VERDICT_DONE;
+	return TRY_DONE;
 }
 
 static int keep_trying(
-	const struct s3_account *account, struct exchange *exchange, struct s3_reply *reply,
+	const struct s3_account *account, struct s3_exchange *exchange, struct s3_reply *reply,
 	struct weir_error *error) {
 	for (uint32_t tries = 1;; tries++) {
 		*reply = (struct s3_reply){0};
-		enum verdict verdict = try_once(account, exchange, reply, error);
-		if (verdict == VERDICT_DONE)
+		enum try_result tried = try_once(account, exchange, reply, error);
+		if (tried == TRY_DONE)
 			return 0;
-		if (verdict == VERDICT_FAILED || exchange->request->once)
+		if (tried == TRY_FAILED || exchange->request->once)
 			return -1;
 		if (tries == TRIES)
 			return error_prefix(error, "gave up after %d tries", TRIES);
@@ -271,16 +275,17 @@ int s3_send(
 	struct s3_client *client, const struct s3_request *request, struct s3_reply *reply,
 	struct weir_error *error) {
 	struct buffer unwanted = {0};
-	struct exchange exchange = {
+	struct s3_exchange exchange = {
 		request, take_handle(client),
 		.body = request->into != NULL ? request->into : &unwanted};
 	exchange.start = exchange.body->size;
 	*reply = (struct s3_reply){0};
-	write_head(client, &exchange);
-	int result = -1;
+	int result = s3_keys_read(&exchange.keys, error);
+	if (result == 0)
+		write_head(client, &exchange);
 	if (exchange.curl == NULL || exchange.out_of_memory) {
-		error_no_memory(error);
-	} else {
+		result = error_no_memory(error);
+	} else if (result == 0) {
 		set_options(&client->account, &exchange);
 		result = keep_trying(&client->account, &exchange, reply, error);
 	}
