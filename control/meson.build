@@ -94,6 +94,7 @@ sources += files(
   'job/document.c',
   'job/endless.c',
   'job/flink.c',
+  'job/flink_file.c',
   'job/graph_connect.c',
   'job/graph_sort.c',
   'job/item.c',

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct reader {
+struct yaml_reader {
 	const struct document_source *source;
 	struct job_memory **memory;
 	struct weir_error *error;
@@ -27,7 +27,7 @@ struct reader {
 	} anchors[DOCUMENT_ANCHORS_MAX];
 };
 
-static int locate(struct reader *reader, size_t line) {
+static int locate(struct yaml_reader *reader, size_t line) {
 	if (reader->source->one_line)
 		reader->origin = reader->source->name;
 	else if (reader->origin == NULL || line != reader->line)
@@ -37,7 +37,7 @@ static int locate(struct reader *reader, size_t line) {
 	return reader->origin == NULL ? -1 : 0;
 }
 
-static int advance(struct reader *reader) {
+static int advance(struct yaml_reader *reader) {
 	yaml_event_delete(&reader->event);
 	if (yaml_parser_parse(&reader->parser, &reader->event))
 		return locate(reader, reader->event.start_mark.line);
@@ -46,12 +46,12 @@ static int advance(struct reader *reader) {
 	return error_prefix(reader->error, "%s", reader->origin);
 }
 
-static struct item *past_limit(struct reader *reader, int limit, const char *what) {
+static struct item *past_limit(struct yaml_reader *reader, int limit, const char *what) {
 	weir_reject(reader->error, "%s: the limit is %d %s", reader->origin, limit, what);
 	return NULL;
 }
 
-static struct item *new_item(struct reader *reader, int depth) {
+static struct item *new_item(struct yaml_reader *reader, int depth) {
 	if (depth > DOCUMENT_DEPTH_MAX)
 		return past_limit(reader, DOCUMENT_DEPTH_MAX, "levels of nesting");
 	if (++reader->items > DOCUMENT_ITEMS_MAX)
@@ -60,7 +60,8 @@ static struct item *new_item(struct reader *reader, int depth) {
 	return memory_take(reader->memory, sizeof(struct item), reader->error);
 }
 
-static int copy_item(struct reader *reader, struct item *to, const struct item *from, int depth) {
+static int
+copy_item(struct yaml_reader *reader, struct item *to, const struct item *from, int depth) {
 	*to = (struct item){from->kind, from->key, from->text, from->origin};
 	struct item **link = &to->first;
 	for (const struct item *child = from->first; child != NULL; child = child->next) {
@@ -72,7 +73,7 @@ static int copy_item(struct reader *reader, struct item *to, const struct item *
 	return 0;
 }
 
-static int read_alias(struct reader *reader, struct item *item, int depth) {
+static int read_alias(struct yaml_reader *reader, struct item *item, int depth) {
 	const char *name = (const char *)reader->event.data.alias.anchor;
 	for (uint32_t i = reader->anchor_count; i-- > 0;)
 		if (strcmp(reader->anchors[i].name, name) == 0)
@@ -82,7 +83,7 @@ static int read_alias(struct reader *reader, struct item *item, int depth) {
 		reader->origin, name);
 }
 
-static int read_scalar(struct reader *reader, struct item *item) {
+static int read_scalar(struct yaml_reader *reader, struct item *item) {
 	const char *text = (const char *)reader->event.data.scalar.value;
 	if (strlen(text) != reader->event.data.scalar.length)
 		return weir_reject(reader->error, "%s: text cannot hold a NUL", reader->origin);
@@ -93,9 +94,9 @@ static int read_scalar(struct reader *reader, struct item *item) {
 	return item->text == NULL ? -1 : 0;
 }
 
-static struct item *read_item(struct reader *reader, int depth);
+static struct item *read_item(struct yaml_reader *reader, int depth);
 
-static int read_list(struct reader *reader, struct item *list, int depth) {
+static int read_list(struct yaml_reader *reader, struct item *list, int depth) {
 	list->kind = ITEM_LIST;
 	for (struct item **link = &list->first;; link = &(*link)->next) {
 		if (advance(reader) < 0)
@@ -108,7 +109,7 @@ static int read_list(struct reader *reader, struct item *list, int depth) {
 	}
 }
 
-static int add_entry(struct reader *reader, struct item *map, struct item *entry) {
+static int add_entry(struct yaml_reader *reader, struct item *map, struct item *entry) {
 	item_put(map, entry);
 	if (item_count(map) <= DOCUMENT_KEYS_MAX)
 		return 0;
@@ -117,7 +118,7 @@ static int add_entry(struct reader *reader, struct item *map, struct item *entry
 }
 
 // Gives `map` the keys that it lacks from the value of "<<": a mapping, or a list of them.
-static int merge(struct reader *reader, struct item *map, const struct item *from) {
+static int merge(struct yaml_reader *reader, struct item *map, const struct item *from) {
 	if (from->kind != ITEM_MAP && from->kind != ITEM_LIST)
 		return weir_reject(reader->error, "%s: << needs a mapping", from->origin);
 	for (struct item *entry = from->first, *next = NULL; entry != NULL; entry = next) {
@@ -133,7 +134,7 @@ static int merge(struct reader *reader, struct item *map, const struct item *fro
 }
 
 // `before` is the last entry's key if nothing but a comma lies between its text and this entry.
-static int read_entry(struct reader *reader, struct item *map, const char *before, int depth) {
+static int read_entry(struct yaml_reader *reader, struct item *map, const char *before, int depth) {
 	const struct item *key = read_item(reader, depth);
 	if (key == NULL)
 		return -1;
@@ -160,7 +161,7 @@ static int read_entry(struct reader *reader, struct item *map, const char *befor
 	return add_entry(reader, map, entry);
 }
 
-static int read_map(struct reader *reader, struct item *map, int depth) {
+static int read_map(struct yaml_reader *reader, struct item *map, int depth) {
 	map->kind = ITEM_MAP;
 	reader->text_key = NULL;
 	for (;;) {
@@ -186,7 +187,7 @@ static const yaml_char_t *anchor_of(const yaml_event_t *event) {
 	return event->type == YAML_MAPPING_START_EVENT ? event->data.mapping_start.anchor : NULL;
 }
 
-static int read_content(struct reader *reader, struct item *item, int depth) {
+static int read_content(struct yaml_reader *reader, struct item *item, int depth) {
 	switch (reader->event.type) {
 	case YAML_ALIAS_EVENT:
 		return read_alias(reader, item, depth);
@@ -200,7 +201,7 @@ static int read_content(struct reader *reader, struct item *item, int depth) {
 }
 
 // Reads the item that starts at the current event and stops on its last one.
-static struct item *read_item(struct reader *reader, int depth) {
+static struct item *read_item(struct yaml_reader *reader, int depth) {
 	struct item *item = new_item(reader, depth);
 	if (item == NULL)
 		return NULL;
@@ -226,7 +227,7 @@ static struct item *read_item(struct reader *reader, int depth) {
 	return item;
 }
 
-static struct item *read_stream(struct reader *reader) {
+static struct item *read_stream(struct yaml_reader *reader) {
 	struct item *root = new_item(reader, 0);
 	if (root == NULL || advance(reader) < 0)
 		return NULL;
@@ -248,14 +249,24 @@ static struct item *read_stream(struct reader *reader) {
 	return NULL;
 }
 
+static int check_size(const char *name, size_t size, struct weir_error *error) {
+	return size > DOCUMENT_SIZE_MAX
+		? weir_reject(error, "%s: the file is over the limit of 1 MiB", name)
+		: 0;
+}
+
 // Reads one byte past the limit, so that an endless file is refused too.
-static char *read_file(const char *path, size_t *size, struct weir_error *error) {
+char *document_load(const char *path, size_t *size, struct weir_error *error) {
 	char *text = calloc(DOCUMENT_SIZE_MAX + 2, 1);
 	FILE *file = text == NULL ? NULL : fopen(path, "re");
 	if (file != NULL)
 		*size = fread(text, 1, DOCUMENT_SIZE_MAX + 1, file);
-	if (file == NULL || ferror(file)) {
-		weir_reject(error, "cannot read %s: %s", path, strerror(errno));
+	int result = 0;
+	if (file == NULL || ferror(file))
+		result = weir_reject(error, "cannot read %s: %s", path, strerror(errno));
+	else
+		result = check_size(path, *size, error);
+	if (result < 0) {
 		free(text);
 		text = NULL;
 	}
@@ -267,18 +278,16 @@ static char *read_file(const char *path, size_t *size, struct weir_error *error)
 struct item *document_read(
 	const struct document_source *source, struct job_memory **memory,
 	struct weir_error *error) {
-	struct reader reader = {source, memory, error, source->text};
+	struct yaml_reader reader = {source, memory, error, source->text};
 	char *content = NULL;
 	if (source->text != NULL)
-		reader.size = strlen(source->text);
+		reader.size = source->size > 0 ? source->size : strlen(source->text);
 	else
-		reader.text = content = read_file(source->name, &reader.size, error);
-	if (reader.text == NULL)
+		reader.text = content = document_load(source->name, &reader.size, error);
+	if (reader.text == NULL || check_size(source->name, reader.size, error) < 0)
 		return NULL;
 	struct item *root = NULL;
-	if (reader.size > DOCUMENT_SIZE_MAX) {
-		weir_reject(error, "%s: the file is over the limit of 1 MiB", source->name);
-	} else if (!yaml_parser_initialize(&reader.parser)) {
+	if (!yaml_parser_initialize(&reader.parser)) {
 		error_no_memory(error);
 	} else {
 		yaml_parser_set_input_string(

@@ -29,8 +29,11 @@ struct document_source {
 	const char *text; // if not NULL, read in place of the file
 	bool one_line;    // origins are just `name`
 	bool last_key_wins;
+	size_t size; // of `text`; 0 for up to its NUL
 };
 
+// A file's content and a NUL, to be freed. Refuses a file over the limit.
+char *document_load(const char *path, size_t *size, struct weir_error *error);
 struct item *document_read(
 	const struct document_source *source, struct job_memory **memory, struct weir_error *error);
 

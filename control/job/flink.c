@@ -1,10 +1,14 @@
 // Turns a flink-conf.yaml or config.yaml into settings. Each key that is used is taken out of the
 // tree, so what remains has no meaning here.
-#include "control/job/loader.h"
+#include "control/job/flink_file.h"
+#include "control/job/quantity.h"
 #include "dataplane/base/log.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define CHECKPOINTING "execution.checkpointing."
@@ -43,11 +47,42 @@ static const struct {
 static struct item *take(struct flink *flink, const char *const *keys) {
 	struct item *found = NULL;
 	for (; *keys != NULL; keys++) {
-		struct item *item = item_remove(flink->keys, *keys);
-		if (found == NULL && item != NULL && item->kind != ITEM_EMPTY)
-			found = item;
+		// A key may be there both dotted and nested, and then the last one wins.
+		struct item *last = NULL;
+		for (struct item *item; (item = item_remove(flink->keys, *keys)) != NULL;)
+			last = item;
+		if (found == NULL && last != NULL && last->kind != ITEM_EMPTY)
+			found = last;
 	}
 	return found;
+}
+
+// Reads ISO 8601's days, hours, minutes and seconds, such as P1D or PT1M30.5S, from after the P.
+static bool read_iso_duration(const char *text, long double *nanoseconds) {
+	const char *units = "D";
+	bool any = false;
+	bool in_time = false;
+	while (*text != '\0') {
+		if (toupper((uint8_t)*text) == 'T' && !in_time) {
+			units = "HMS";
+			in_time = true;
+			text++;
+		}
+		char part[64];
+		long double amount = 0;
+		size_t size = strspn(text, "0123456789.");
+		if (text[size] == '\0' || size + 2 > sizeof(part) ||
+		    (units = strchr(units, toupper((uint8_t)text[size]))) == NULL)
+			return false;
+		snprintf(part, sizeof(part), "%.*s", (int)size + 1, text);
+		if (quantity_parse(WEIR_DURATION, part, &amount, &(struct weir_error){0}) < 0)
+			return false;
+		*nanoseconds += amount;
+		text += size + 1;
+		units++;
+		any = true;
+	}
+	return any;
 }
 
 // Rewrites what Flink spells differently: bare milliseconds, -1 for never, PT30S, URL schemes.
@@ -55,12 +90,15 @@ static int respell(struct flink *flink, struct item *item, enum weir_option_type
 	if (item_require_text(item, flink->loader->error) < 0)
 		return -1;
 	const char *text = item->text;
+	long double nanoseconds = 0;
 	if (type == WEIR_DURATION && strcmp(text, "-1") == 0)
 		item->text = "off";
-	else if (type == WEIR_DURATION && text[strspn(text, "0123456789")] == '\0')
+	else if (type == WEIR_DURATION && *text != '\0' && text[strspn(text, "0123456789")] == '\0')
 		item->text = loader_print(flink->loader, "%sms", text);
-	else if (type == WEIR_DURATION && strncasecmp(text, "PT", 2) == 0)
-		item->text += 2;
+	else if (
+		type == WEIR_DURATION && toupper((uint8_t)*text) == 'P' &&
+		read_iso_duration(text + 1, &nanoseconds))
+		item->text = loader_print(flink->loader, "%.0Lf ns", nanoseconds);
 	else if (type == WEIR_PATH && strncmp(text, "file:///", 8) == 0)
 		item->text += strlen("file://");
 	else if (type == WEIR_PATH && strncmp(text, "file:/", 6) == 0 && text[6] != '/')
@@ -104,7 +142,9 @@ static int map_plain_keys(struct flink *flink) {
 		if (respell(flink, item, setting->option.type) < 0)
 			return -1;
 		if (is_impossible(setting, item->text))
-			item_put(flink->keys, item);
+			log_line(
+				LOG_NOTE, "%s: ignored, as weir cannot turn %s off: %s",
+				item->origin, setting->option.name, item->key);
 		else if (set(flink, setting->option.name, item->text, item->origin) < 0)
 			return -1;
 	}
@@ -212,43 +252,71 @@ static int map_memory(struct flink *flink) {
 		where);
 }
 
+// Flink takes a short name, or the name of a factory class. Any other value is passed on, for the
+// setting to refuse unless -D replaces it.
 static int map_backend(struct flink *flink) {
 	static const char *const backends[][2] = {
 		{"hashmap", "memory"},
 		{"filesystem", "memory"},
 		{"jobmanager", "memory"},
-		{"rocksdb", "rocksdb"}};
-	for (const char *const *key = KEYS("state.backend.type", "state.backend"); *key != NULL;
-	     key++) {
-		const struct item *item = item_get(flink->keys, *key);
-		for (size_t i = 0; i < COUNT_OF(backends); i++)
-			if (item != NULL && item->text != NULL &&
-			    strcasecmp(item->text, backends[i][0]) == 0)
-				return set(
-					flink, "state.backend", backends[i][1],
-					item_remove(flink->keys, *key)->origin);
+		{"HashMapStateBackend", "memory"},
+		{"FsStateBackend", "memory"},
+		{"MemoryStateBackend", "memory"},
+		{"RocksDBStateBackend", "rocksdb"},
+		{"EmbeddedRocksDBStateBackend", "rocksdb"}};
+	const struct item *item = take(flink, KEYS("state.backend.type", "state.backend"));
+	if (item == NULL)
+		return 0;
+	if (item_require_text(item, flink->loader->error) < 0)
+		return -1;
+	const char *backend = item->text;
+	const char *name = strrchr(backend, '.') != NULL ? strrchr(backend, '.') + 1 : backend;
+	for (size_t i = 0; i < COUNT_OF(backends); i++) {
+		size_t size = strlen(backends[i][0]);
+		if (strncasecmp(name, backends[i][0], size) == 0 &&
+		    (name[size] == '\0' || strcmp(name + size, "Factory") == 0))
+			backend = backends[i][1];
 	}
-	return 0;
+	return set(flink, "state.backend", backend, item->origin);
 }
 
 int flink_apply(struct loader *loader) {
-	struct document_source source = {loader->source->flink_conf, .last_key_wins = true};
-	if (source.name == NULL)
+	if (loader->source->flink_conf == NULL)
 		return 0;
-	struct flink flink = {loader, document_read(&source, &loader->job->memory, loader->error)};
-	if (flink.keys == NULL)
+	struct flink flink = {loader, flink_file_read(loader, loader->source->flink_conf)};
+	if (flink.keys == NULL || map_plain_keys(&flink) < 0 || map_mode(&flink) < 0 ||
+	    map_memory(&flink) < 0 || map_backend(&flink) < 0)
 		return -1;
-	if (flink.keys->kind != ITEM_MAP && flink.keys->kind != ITEM_EMPTY)
-		return weir_reject(
-			loader->error, "%s: a Flink configuration is lines of \"key: value\"",
-			flink.keys->origin);
-	if (item_flatten(flink.keys, &loader->job->memory, loader->error) < 0 ||
-	    map_plain_keys(&flink) < 0 || map_mode(&flink) < 0 || map_memory(&flink) < 0 ||
-	    map_backend(&flink) < 0)
-		return -1;
+	loader->flink_s3_endpoint =
+		take(&flink,
+	             KEYS("s3.endpoint", "s3a.endpoint", "fs.s3a.endpoint", "presto.s3.endpoint"));
 	for (const struct item *item = flink.keys->first; item != NULL; item = item->next)
 		log_line(
 			LOG_NOTE, "%s: ignored, as it has no meaning in weir: %s", item->origin,
 			item->key);
+	return 0;
+}
+
+static bool is_set(const char *variable) {
+	const char *value = getenv(variable);
+	return value != NULL && *value != '\0';
+}
+
+// Without the variable, requests would go to a bucket of the same name at Amazon.
+int flink_check_s3(struct loader *loader) {
+	const struct item *endpoint = loader->flink_s3_endpoint;
+	const char *dir = loader->job->settings.checkpoint.dir;
+	if (endpoint == NULL)
+		return 0;
+	if (dir != NULL && strncasecmp(dir, "s3:", 3) == 0 && !is_set("AWS_ENDPOINT_URL") &&
+	    !is_set("AWS_ENDPOINT_URL_S3"))
+		return weir_reject(
+			loader->error,
+			"%s: weir does not take its S3 server from %s; set AWS_ENDPOINT_URL to "
+			"that server's URL",
+			endpoint->origin, endpoint->key);
+	log_line(
+		LOG_NOTE, "%s: ignored, as weir takes its S3 server from AWS_ENDPOINT_URL: %s",
+		endpoint->origin, endpoint->key);
 	return 0;
 }

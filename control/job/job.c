@@ -121,8 +121,8 @@ struct job *job_load(const struct job_source *source, struct weir_error *error) 
 	const char *path = source->path != NULL ? source->path : "job";
 	if (read_outline(&loader, path) < 0 || locate(&loader, path) < 0 ||
 	    flink_apply(&loader) < 0 || overrides_apply(&loader) < 0 || name_job(&loader) < 0 ||
-	    settings_read(&loader) < 0 || nodes_read(&loader) < 0 || stages_read(&loader) < 0 ||
-	    settings_fit_nodes(&loader) < 0) {
+	    settings_read(&loader) < 0 || flink_check_s3(&loader) < 0 || nodes_read(&loader) < 0 ||
+	    stages_read(&loader) < 0 || settings_fit_nodes(&loader) < 0) {
 		job_free(job);
 		return NULL;
 	}

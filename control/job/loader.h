@@ -13,7 +13,8 @@ struct loader {
 	const char *folder; // absolute, without a closing slash
 	origin origin;      // of the file as a whole
 	struct item *root;
-	struct item *settings; // by dotted name: the file's, under Flink's, under -D
+	struct item *settings;                // by dotted name: the file's, under Flink's, under -D
+	const struct item *flink_s3_endpoint; // or NULL
 };
 
 // A stage as written, between reading it and placing its tasks.
@@ -29,6 +30,7 @@ struct draft {
 int flink_apply(struct loader *loader);
 int overrides_apply(struct loader *loader);
 int settings_read(struct loader *loader);
+int flink_check_s3(struct loader *loader);
 int nodes_read(struct loader *loader);
 int settings_fit_nodes(struct loader *loader);
 extern const struct weir_option stage_keys[]; // those of every stage

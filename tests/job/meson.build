@@ -1,5 +1,6 @@
 test_sources += files(
   'file_test.c',
+  'flink_test.c',
   'graph_test.c',
   'jobs.c',
   'key_file_test.c',
