@@ -1,6 +1,8 @@
 # shellcheck shell=bash
 # shellcheck source=tests/kafka/functions.sh
 source "$SOURCE/tests/kafka/functions.sh"
+# shellcheck source=tests/postgres/server.sh
+source "$SOURCE/tests/postgres/server.sh"
 
 upset_kafka() {
 	# To Fetch: a lost connection, NOT_LEADER_FOR_PARTITION, REQUEST_TIMED_OUT, UNKNOWN.

@@ -1,0 +1,83 @@
+# shellcheck shell=bash
+# Jobs that load a file into a table.
+# shellcheck source=tests/postgres/server.sh
+source "$SOURCE/tests/postgres/server.sh"
+
+# load_job READ WRITE
+load_job() {
+	job "name: read, op: read-file, $1" \
+		"name: write, op: write-postgres, from: read, url: '$url', $2"
+}
+
+# ids_job TABLE ROWS [WRITE]: a new job, which loads the ids from 1 on into a new table.
+ids_job() {
+	rm -rf checkpoints log
+	sql "CREATE TABLE $1 (id int)"
+	{ echo id && seq "$2"; } >in.csv
+	load_job 'path: in.csv, rate: 500' "table: $1${3:+, $3}"
+}
+
+# refused STATUS PATTERN OPTION...
+refused() {
+	exits "$1" weir run job.yaml "${@:3}" 2>log
+	says log "$2"
+	keeps_secret log
+}
+
+# finish_job OPTION...: goes on from the last checkpoint to the end, at full speed.
+finish_job() {
+	run_job "${checkpoints[@]}" -D stages.read.rate= "$@"
+}
+
+# job_fails: waits for the job in the background, which must end with status 1.
+job_fails() {
+	eventually exits 1 kill -0 "$running"
+	exits 1 wait "$running" || { cat log >&2 && false; }
+}
+
+count() {
+	sql "SELECT count(*) FROM $1"
+}
+
+# grows TABLE: waits for another commit.
+grows() {
+	eventually answers "SELECT count(*) > $(count "$1") FROM $1" t
+}
+
+# has_ids TABLE COUNT: that many rows, none of them twice.
+has_ids() {
+	answers "SELECT count(*), count(DISTINCT id) FROM $1" "$2,$2"
+}
+
+# hold STATEMENT: runs it in a transaction that stays open until `release`.
+hold() {
+	PGAPPNAME=holder sql "BEGIN; $1; SELECT pg_sleep(60)" >/dev/null 2>&1 &
+	eventually answers "SELECT wait_event FROM pg_stat_activity WHERE application_name = 'holder'" PgSleep
+}
+
+# disconnect APPLICATION
+disconnect() {
+	sql "SELECT pg_terminate_backend(pid, 20000) FROM pg_stat_activity
+		WHERE application_name = '$1'" >/dev/null
+}
+
+release() {
+	disconnect holder
+}
+
+# kill_before_commit TABLE CONDITION OPTION...: runs the job, and kills it when a checkpoint is complete
+# and its commit waits. That is the first commit whose marker meets the condition.
+kill_before_commit() {
+	sql "CREATE TABLE IF NOT EXISTS weir_commits (run text, stage text, target text, writer int,
+			checkpoint bigint, epoch bigint, committed_at timestamptz,
+			PRIMARY KEY (run, stage, target, writer));
+		CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql
+			AS 'BEGIN PERFORM pg_sleep(60); RETURN NULL; END';
+		CREATE TRIGGER stall AFTER INSERT OR UPDATE ON weir_commits FOR EACH ROW
+			WHEN (NEW.target = '$1' AND NEW.$2) EXECUTE FUNCTION stall()" 2>/dev/null
+	start_job "${@:3}"
+	eventually answers "SELECT count(*) > 0 FROM pg_stat_activity WHERE wait_event = 'PgSleep'" t
+	kill_job
+	disconnect weir
+	sql 'DROP FUNCTION stall CASCADE' 2>/dev/null
+}
