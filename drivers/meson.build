@@ -13,6 +13,7 @@ sources += files(
   'host/pools.c',
   'host/private_folder.c',
   'host/rights.c',
+  'host/secret_file.c',
   'host/sysfs.c',
   'host/threads.c',
   'ports/adapter.c',

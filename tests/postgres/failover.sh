@@ -91,8 +91,8 @@ an_idle_job_writes_a_lost_commit_again() {
 	stop_job
 }
 
-# Only the stop makes this job look at the server.
-a_stop_names_what_a_failover_lost() {
+# No checkpoint is due, so only its lost connections make this job look at the server.
+an_idle_job_names_what_a_failover_lost() {
 	add_standby
 	ids_job quiet 20000 'parallelism: 2'
 	start_job
@@ -102,11 +102,9 @@ a_stop_names_what_a_failover_lost() {
 	stop_job
 	local rows
 	rows=$(count quiet)
-	start_job "${idle[@]}" -D checkpoint.interval=1h
-	eventually answers "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'weir' AND state LIKE 'idle%'
-		AND query NOT LIKE '%pg_class%'" 2
+	start_job "${idle[@]}" -D checkpoint.interval=1h -D stages.write.interval=1ms
+	eventually is_copying
 	fail_over
-	weir stop job.yaml "${checkpoints[@]}" 2>/dev/null || true
 	job_fails
 	[ "$(rows_named_missing 'output is missing:')" = $((rows - $(count quiet))) ]
 }

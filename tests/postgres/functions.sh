@@ -49,20 +49,16 @@ has_ids() {
 	answers "SELECT count(*), count(DISTINCT id) FROM $1" "$2,$2"
 }
 
-# hold STATEMENT: runs it in a transaction that stays open until `release`.
-hold() {
-	PGAPPNAME=holder sql "BEGIN; $1; SELECT pg_sleep(60)" >/dev/null 2>&1 &
-	eventually answers "SELECT wait_event FROM pg_stat_activity WHERE application_name = 'holder'" PgSleep
+# Whether a task has started, and has sent rows that it has yet to commit.
+is_copying() {
+	answers "SELECT count(*) > 0 FROM pg_stat_activity
+		WHERE application_name = 'weir' AND query LIKE 'COPY%'" t
 }
 
-# disconnect APPLICATION
+# Ends the sessions of weir.
 disconnect() {
 	sql "SELECT pg_terminate_backend(pid, 20000) FROM pg_stat_activity
-		WHERE application_name = '$1'" >/dev/null
-}
-
-release() {
-	disconnect holder
+		WHERE application_name = 'weir'" >/dev/null
 }
 
 # kill_before_commit TABLE CONDITION OPTION...: runs the job, and kills it when a checkpoint is complete
@@ -78,6 +74,6 @@ kill_before_commit() {
 	start_job "${@:3}"
 	eventually answers "SELECT count(*) > 0 FROM pg_stat_activity WHERE wait_event = 'PgSleep'" t
 	kill_job
-	disconnect weir
+	disconnect
 	sql 'DROP FUNCTION stall CASCADE' 2>/dev/null
 }

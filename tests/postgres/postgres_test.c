@@ -28,7 +28,8 @@ Test(postgres, restores_and_outages_neither_repeat_nor_drop_rows) {
 
 Test(postgres, a_missing_marker_never_repeats_rows) {
 	passes("restores",
-	       "a_stop_needs_no_marker; a_missing_marker_needs_a_choice; "
+	       "a_stop_needs_no_marker; a_stop_checks_the_markers; "
+	       "a_missing_marker_needs_a_choice; "
 	       "a_marker_that_vanishes_is_not_forgotten");
 }
 
@@ -46,7 +47,7 @@ Test(postgres, a_failover_is_ridden_through_if_no_row_is_lost) {
 
 Test(postgres, a_failover_that_loses_rows_fails_the_job) {
 	passes("failover",
-	       "a_busy_job_names_what_a_failover_lost; a_stop_names_what_a_failover_lost");
+	       "a_busy_job_names_what_a_failover_lost; an_idle_job_names_what_a_failover_lost");
 }
 
 Test(postgres, released_checkpoints_restore_exactly) {

@@ -106,15 +106,30 @@ a_marker_that_vanishes_is_not_forgotten() {
 	start_job
 	grows vanishing
 	stop_job
-	start_job -D checkpoint.interval=1h
-	eventually answers "SELECT count(*) FROM pg_stat_activity WHERE application_name = 'weir' AND query LIKE 'COPY%'" 1
+	start_job -D checkpoint.interval=1h -D stages.write.interval=1ms
+	eventually is_copying
 	forget vanishing
-	disconnect weir
+	disconnect
 	job_fails
 	says log "output is missing, unless.*: $(count vanishing) rows that task 0 committed"
 	refused 2 'on-missing-marker' "${checkpoints[@]}"
 	finish_job -D stages.write.on-missing-marker=skip
 	has_ids vanishing 5000
+}
+
+# The connection stays up, as behind a proxy, and the marker is that of a task that is no more.
+a_stop_checks_the_markers() {
+	ids_job checked 5000 'parallelism: 2'
+	start_job
+	grows checked
+	grows checked
+	stop_job
+	start_job -D checkpoint.interval=1h -D stages.write.interval=1ms -D stages.write.parallelism=1
+	eventually is_copying
+	sql "UPDATE weir_commits SET checkpoint = 0 WHERE target = 'checked' AND writer = 1"
+	weir stop job.yaml "${checkpoints[@]}" 2>/dev/null || true
+	job_fails
+	says log 'output is missing: [0-9]+ rows that task 1 committed'
 }
 
 starting_over_does_not_repeat_rows() {

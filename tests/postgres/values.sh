@@ -129,9 +129,11 @@ a_statement_timeout_is_retried() {
 
 passwords_have_a_private_place() {
 	ids_job private 3
-	run_job
+	start_job -D stages.read.rate=0.001 -D "stages.write.url=$url" -D stages.write.interval=1ms
+	eventually answers 'TABLE private' 1
 	says log "'url' holds a password"
-	keeps_secret log
+	keeps_secret log "/proc/$running/cmdline"
+	stop_job
 	echo "$password" >secret
 	local login=(-D "stages.write.url=${url/:$password/}" -D stages.write.password-file=secret)
 	chmod 644 secret
@@ -139,5 +141,5 @@ passwords_have_a_private_place() {
 	chmod 600 secret
 	run_job "${login[@]}"
 	exits 1 grep password log
-	answers 'SELECT count(*) FROM private' 6
+	answers 'SELECT count(*) FROM private' 4
 }

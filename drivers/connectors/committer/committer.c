@@ -119,6 +119,14 @@ static int check_marker(struct committer *committer, const struct commit_work *w
 	return act(committer, writer, found, marker_while_running(committer, writer, found));
 }
 
+static int check_markers(struct committer *committer, const struct commit_work *work) {
+	int result = check_marker(committer, work);
+	size_t watched = work->writer == &committer->own ? committer->removed_count : 0;
+	for (size_t i = 0; i < watched && result == 0; i++)
+		result = check_marker(committer, &(struct commit_work){&committer->removed[i]});
+	return result;
+}
+
 static int connect_and_check(struct committer *committer, const struct commit_work *work) {
 	struct commit_writer *writer = work->writer;
 	disconnect(committer);
@@ -129,12 +137,7 @@ static int connect_and_check(struct committer *committer, const struct commit_wo
 		return act(
 			committer, writer, writer->marker,
 			marker_without_target(committer, writer));
-	if (result == 0)
-		result = check_marker(committer, work);
-	size_t watched = writer == &committer->own ? committer->removed_count : 0;
-	for (size_t i = 0; i < watched && result == 0; i++)
-		result = check_marker(committer, &(struct commit_work){&committer->removed[i]});
-	return result;
+	return result == 0 ? check_markers(committer, work) : result;
 }
 
 // The leading items that reach `size` bytes, or all of them.
@@ -187,7 +190,7 @@ static int attempt(struct committer *committer, const struct commit_work *work) 
 	if (committer->connected != writer)
 		result = connect_and_check(committer, work);
 	else if (work->reads_marker)
-		result = check_marker(committer, work);
+		result = check_markers(committer, work);
 	while (result == 0 && wal_has_due(&writer->log, committer->complete))
 		result = commit_first(committer, writer);
 	if (result == 0 && work->reads_marker)
@@ -319,6 +322,10 @@ int committer_barrier(struct committer *committer, uint64_t checkpoint) {
 
 int committer_commit(struct committer *committer, uint64_t checkpoint) {
 	committer->complete = checkpoint;
+	return committer_verify(committer);
+}
+
+int committer_verify(struct committer *committer) {
 	return attempt_with_retries(
 		committer, (struct commit_work){&committer->own, .reads_marker = true});
 }

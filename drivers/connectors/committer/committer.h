@@ -136,6 +136,8 @@ static inline struct write_ahead_log *committer_log(struct committer *committer)
 int committer_start(struct committer *committer);
 int committer_barrier(struct committer *committer, uint64_t checkpoint);
 int committer_commit(struct committer *committer, uint64_t checkpoint);
+// Checks the marker now, as when an idle sink sees that its connection has closed.
+int committer_verify(struct committer *committer);
 // Runs a step of the sink's own, such as sending output early, with the same reconnects and
 // retries.
 int committer_run(struct committer *committer, int (*step)(void *sink));

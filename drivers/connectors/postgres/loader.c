@@ -197,7 +197,7 @@ static int open_table(void *sink, const struct write_ahead_log *log) {
 		weir_reject(
 			loader->session.error,
 			"%s, so a crash of the server could lose or repeat its rows unnoticed; "
-		        "write to "
+			"write to "
 			"a logged table, or accept that with 'require-durable: false'",
 			loader->table.not_durable);
 		return fatal(loader);

@@ -4,17 +4,19 @@
 #include "dataplane/base/log.h"
 #include "dataplane/base/units.h"
 #include "drivers/host/clock.h"
+#include "drivers/host/secret_file.h"
 
 #include <ctype.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define ONLY_HOST_TIMEOUT (30 * SECOND)
 #define EACH_HOST_TIMEOUT (10 * SECOND)
 
-// libpq has about 50.
-enum { PARAMETERS_MAX = 128 };
+enum { PARAMETERS_MAX = 128 }; // libpq has about 50
+enum { PASSWORD_MAX = 16384 }; // some services use a long token
 
 static const char *value_of(const PQconninfoOption *option, const char *keyword) {
 	for (; option != NULL && option->keyword != NULL; option++)
@@ -56,6 +58,24 @@ bool login_url_has_password(const char *url) {
 	bool found = *value_of(options, "password") != '\0';
 	PQconninfoFree(options);
 	return found;
+}
+
+char *login_read_password(const char *path, struct weir_error *error) {
+	int fd = secret_file_open("password file", path, error);
+	if (fd < 0)
+		return NULL;
+	char text[PASSWORD_MAX + 2] = {0};
+	size_t size = read(fd, text, PASSWORD_MAX + 1) > 0 ? strcspn(text, "\r\n") : 0;
+	close(fd);
+	char *password = NULL;
+	if (size == 0 || size > PASSWORD_MAX)
+		weir_reject(
+			error, "the first line of %s must be a password of 1 to %d bytes", path,
+			PASSWORD_MAX);
+	else if ((password = strndup(text, size)) == NULL)
+		error_no_memory(error);
+	explicit_bzero(text, sizeof(text));
+	return password;
 }
 
 // libpq gives a refused login's SQLSTATE only inside its verbose message, as ":  28P01: ".

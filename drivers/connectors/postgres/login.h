@@ -6,6 +6,8 @@
 // Why the URL or keyword string cannot be used, in words that quote none of it; or NULL.
 const char *login_url_fault(const char *url);
 bool login_url_has_password(const char *url);
+// The file's first line, for the caller to free. NULL on failure.
+char *login_read_password(const char *path, struct weir_error *error);
 
 // Returns 0, WEIR_CLOSED, or -1 with the error and `failure` set. Close the session in any case.
 int login_to_primary(struct pg_session *session);

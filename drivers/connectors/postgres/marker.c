@@ -126,7 +126,7 @@ int markers_find_output(const struct pg_markers *markers, const char *run, bool 
 		return error_prefix(
 			session->error,
 			"cannot see whether table %s still has the earlier run's rows ('append: "
-		        "true' "
+			"true' "
 			"leaves this check out)",
 			markers->table->qualified);
 	*found = PQntuples(session->result) > 0;

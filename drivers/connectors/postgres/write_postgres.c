@@ -1,4 +1,5 @@
 #include "dataplane/base/error.h"
+#include "dataplane/base/log.h"
 #include "dataplane/format/inputs.h"
 #include "drivers/connectors/bad_records/bad_records.h"
 #include "drivers/connectors/postgres/loader.h"
@@ -8,6 +9,7 @@
 #include "drivers/host/clock.h"
 
 #include <poll.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define BATCH_SIZE_MAX MIB
@@ -34,6 +36,25 @@ static int prepare(struct weir_stage *stage, struct weir_error *error) {
 		return weir_reject_option(stage, "url", error, "'url' cannot be used: %s", fault);
 	weir_stage_limit_tasks(stage, weir_option_integer(stage, "connections"));
 	return 0;
+}
+
+// The stage's data is the password from `password-file`, if there is one.
+static int inspect(struct weir_stage *stage, struct weir_error *error) {
+	const char *path = weir_option_text(stage, "password-file");
+	if (login_url_has_password(weir_option_text(stage, "url")))
+		log_line(
+			LOG_WARNING,
+			"stage %s: 'url' holds a password, which is safer in 'password-file' or "
+			"~/.pgpass",
+			weir_stage_info(stage)->name);
+	if (path == NULL || weir_stage_data(stage) != NULL)
+		return 0;
+	weir_stage_set_data(stage, login_read_password(path, error));
+	return weir_stage_data(stage) != NULL ? 0 : -1;
+}
+
+static void release(struct weir_stage *stage) {
+	free(weir_stage_data(stage));
 }
 
 static int open_task(struct weir_task *task) {
@@ -125,12 +146,15 @@ static int on_event(struct pg_writer *writer, const struct weir_event *event) {
 	}
 }
 
-// The descriptor also becomes readable when the endpoint closes.
-static int await_event(struct weir_endpoint *endpoint, uint64_t timeout) {
-	struct pollfd events = {weir_endpoint_fd(endpoint), POLLIN};
+// The endpoint's descriptor also becomes readable when it closes. A server that hangs up may be
+// failing over, so even an idle task then checks its marker.
+static int await_event(struct pg_writer *writer, struct weir_endpoint *endpoint, uint64_t timeout) {
+	struct pollfd fds[] = {
+		{weir_endpoint_fd(endpoint), POLLIN},
+		{PQsocket(writer->loader.session.connection), POLLRDHUP}};
 	struct timespec span = clock_span(timeout);
-	ppoll(&events, 1, &span, NULL);
-	return 0;
+	ppoll(fds, COUNT_OF(fds), &span, NULL);
+	return fds[1].revents != 0 ? committer_verify(&writer->loader.committer) : 0;
 }
 
 static int receive(struct pg_writer *writer, struct weir_endpoint *endpoint) {
@@ -144,7 +168,7 @@ static int receive(struct pg_writer *writer, struct weir_endpoint *endpoint) {
 		else if ((result = weir_receive(endpoint, &event)) == 0)
 			result = on_event(writer, &event);
 		else if (result == WEIR_AGAIN)
-			result = await_event(endpoint, writer->batch_due - now);
+			result = await_event(writer, endpoint, writer->batch_due - now);
 	}
 	return result;
 }
@@ -174,10 +198,12 @@ static int run(struct weir_task *task, struct weir_endpoint *endpoint) {
 
 static const char *const empty_text_choices[] = {"keep", "to-null", NULL};
 
-// All are tuning options, so that a savepoint can be restored with any of them changed.
+// A savepoint can be restored with any of these changed.
 static const struct weir_option options[] = {
 	{"url", WEIR_TEXT, .required = true, .secret = true,
          .help = "postgresql://USER@HOST/DATABASE, or libpq's keywords"},
+	{"password-file", WEIR_PATH, .secret = true,
+         .help = "A file with the password, which other users cannot read"},
 	{"table", WEIR_TEXT, .required = true, .tuning = true, .help = "TABLE or SCHEMA.TABLE"},
 	{"max-rows", WEIR_INTEGER, "50000", .min = 1, .tuning = true, .help = "In one COPY"},
 	{"interval", WEIR_DURATION, "1s", .tuning = true,
@@ -200,6 +226,8 @@ const struct weir_operator write_postgres_operator = {
 	.options = options,
 	.traits = WEIR_SINK | WEIR_COMMITS,
 	.prepare = prepare,
+	.inspect = inspect,
+	.release = release,
 	.open = open_task,
 	.run = run,
 };
