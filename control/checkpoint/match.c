@@ -155,8 +155,10 @@ static int match_facts(
 	struct weir_error *error) {
 	const char *node = NULL;
 	json_t *own = NULL;
-	if (facts == NULL || saved == NULL)
+	if (facts == NULL)
 		return error_no_memory(error);
+	if (saved == NULL)
+		return weir_fail(error, "its list of inputs is malformed");
 	json_object_foreach (facts, node, own)
 		if (match_node_facts(node, own, saved, before, now, error) < 0)
 			return job->node_count > 1 ? error_prefix(error, "on node %s", node) : -1;

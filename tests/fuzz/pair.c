@@ -77,15 +77,18 @@ static uint64_t flush(struct port_queue *queue, uint64_t now) {
 	return NEVER;
 }
 
-static void set_up(void) {
-	static const char *const jobs[] = {JOB(""), JOB("security.key-file: key")};
+struct rte_mempool *fuzz_pool_new(uint32_t count, uint16_t size) {
 	char *arguments[] = {"fuzz",     "--no-huge",      "--no-shconf",
 	                     "--no-pci", "--no-telemetry", "--log-level=*:error"};
-	struct weir_error error;
 	if (rte_eal_init(COUNT_OF(arguments), arguments) < 0)
 		abort();
-	rig.pool = rte_pktmbuf_pool_create(
-		"fuzz", POOL_SIZE, 0, PORT_MBUF_PRIVATE, RTE_MBUF_DEFAULT_BUF_SIZE, SOCKET_ID_ANY);
+	return rte_pktmbuf_pool_create("fuzz", count, 0, PORT_MBUF_PRIVATE, size, SOCKET_ID_ANY);
+}
+
+static void set_up(void) {
+	static const char *const jobs[] = {JOB(""), JOB("security.key-file: key")};
+	struct weir_error error;
+	rig.pool = fuzz_pool_new(POOL_SIZE, RTE_MBUF_DEFAULT_BUF_SIZE);
 	rig.world = (struct world){.now = read_clock, .random = draw};
 	for (int keyed = 0; keyed < 2; keyed++)
 		rig.plans[keyed] = plan_new(

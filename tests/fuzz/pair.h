@@ -9,6 +9,9 @@ struct pair {
 	struct link *links[2]; // each node's, to the other
 };
 
+// Starts DPDK, so call it once in a process.
+struct rte_mempool *fuzz_pool_new(uint32_t count, uint16_t size);
+
 struct pair pair_new(bool keyed);
 // Aborts if an mbuf has leaked.
 void pair_free(struct pair *pair);
@@ -30,3 +33,5 @@ bool fuzz_next(struct weir_bytes *input, struct fuzz_step *step, struct weir_byt
 // The targets. Each aborts if something is wrong, and says whether the input got past the checks.
 bool fuzz_frames(struct weir_bytes input);
 bool fuzz_handshake(struct weir_bytes input);
+bool fuzz_job_file(struct weir_bytes input);
+bool fuzz_checkpoint(struct weir_bytes input);

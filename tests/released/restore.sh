@@ -5,11 +5,14 @@ source "$SOURCE/tests/files/functions.sh"
 # shellcheck source=tests/released/jobs.sh
 source "$SOURCE/tests/released/jobs.sh"
 
+scratch=$PWD
+
 # unpack NAME: enters a new folder with that fixture, its job and its inputs.
 unpack() {
-	cd "$(mktemp -d -p "$PWD")" || return
-	cp -r --no-preserve=mode "$SOURCE/tests/released/format-1/$1/." .
-	"$1_job"
+	local folder
+	folder=$(mktemp -d -p "$scratch")/$1
+	"$SOURCE/tests/released/unpack.sh" "$folder"
+	cd "$folder" || return
 }
 
 # resume OPTION...: a job that started over would give the same totals, hence the look at its log.

@@ -52,6 +52,10 @@ static int restore_entry(struct parts *parts, struct weir_bytes entry) {
 	struct pending file;
 	while (bytes_read(&entry, &file, sizeof(file))) {
 		file.draft.text[FOLDER_NAME_SIZE - 1] = file.part.text[FOLDER_NAME_SIZE - 1] = '\0';
+		// A checkpoint must not be able to rename anything but a draft in that folder.
+		if (strchr(file.draft.text, '/') != NULL || strchr(file.part.text, '/') != NULL ||
+		    strncmp(file.draft.text, ".part-", 6) != 0)
+			return weir_fail(error, "the saved list of pending files is malformed");
 		int found = folder_commit(
 			&parts->folder, &parts->author, &file.draft, &file.part, error);
 		if (found == 0 && strcmp(path, parts->real_path) == 0)
