@@ -1,16 +1,60 @@
 #include "dataplane/format/decimal.h"
 
-#include "dataplane/format/text.h"
+enum { WORD_BITS = 64, EXPONENT_MAX = 1 << 30 };
 
-enum { WORD_DIGITS = 18, EXPONENT_MAX = 9999 };
+#define PRECISE_UNITS INT64_C(1000000000000000)
 
-static bool scale_up(decimal_units *units, int64_t places) {
-	__int128 scaled = *units;
-	for (; places > 0 && scaled != 0; places--) {
-		if (__builtin_mul_overflow(scaled, 10, &scaled))
+// An integer of 192 bits, in two's complement.
+struct wide {
+	unsigned __int128 low;
+	uint64_t high;
+};
+
+static struct wide widen(const struct decimal *number) {
+	return (struct wide){number->units, number->high - (number->units < 0)};
+}
+
+static void narrow(struct wide value, struct decimal *number) {
+	number->units = (__int128)value.low;
+	number->high = (int64_t)(value.high + (number->units < 0));
+}
+
+// Ten times what fits, or the sum of two such, still does not wrap around.
+static bool fits(struct wide value) {
+	const int64_t limit = (INT64_C(1) << (DECIMAL_HIGH_BITS - 1)) - 1;
+	return (int64_t)value.high < limit && (int64_t)value.high >= -limit;
+}
+
+static struct wide plus(struct wide a, struct wide b) {
+	unsigned __int128 low = a.low + b.low;
+	return (struct wide){low, a.high + b.high + (low < a.low)};
+}
+
+static struct wide negated(struct wide value) {
+	return plus((struct wide){~value.low, ~value.high}, (struct wide){1});
+}
+
+static struct wide times_ten(struct wide value) {
+	struct wide twice = plus(value, value);
+	struct wide four_times = plus(twice, twice);
+	return plus(twice, plus(four_times, four_times));
+}
+
+// Of a value that is not negative. Returns the remainder.
+static unsigned divide_by_ten(struct wide *value) {
+	unsigned __int128 upper =
+		(unsigned __int128)(value->high % 10) << WORD_BITS | value->low >> WORD_BITS;
+	unsigned __int128 lower = upper % 10 << WORD_BITS | (uint64_t)value->low;
+	*value = (struct wide){upper / 10 << WORD_BITS | lower / 10, value->high / 10};
+	return lower % 10;
+}
+
+static bool scale_up(struct wide *value, int64_t places) {
+	for (; places > 0 && (value->low != 0 || value->high != 0); places--) {
+		*value = times_ten(*value);
+		if (!fits(*value))
 			return false;
 	}
-	*units = scaled;
 	return true;
 }
 
@@ -20,24 +64,10 @@ static bool take_sign(const uint8_t **at, const uint8_t *end) {
 	return *(*at)++ == '-';
 }
 
-// Wraps around after WORD_DIGITS digits.
-static const uint8_t *take_digits(const uint8_t *at, const uint8_t *end, uint64_t *word) {
-	for (; at < end && is_digit(*at); at++)
-		*word = *word * 10 + (*at - '0');
+static const uint8_t *skip_digits(const uint8_t *at, const uint8_t *end) {
+	while (at < end && is_digit(*at))
+		at++;
 	return at;
-}
-
-static bool read_long_units(const uint8_t *at, const uint8_t *end, decimal_units *units) {
-	__int128 value = 0;
-	for (; at < end; at++) {
-		if (*at == '.')
-			continue;
-		if (__builtin_mul_overflow(value, 10, &value) ||
-		    __builtin_add_overflow(value, *at - '0', &value))
-			return false;
-	}
-	*units = value;
-	return true;
 }
 
 static bool read_exponent(const uint8_t *at, const uint8_t *end, int64_t *exponent) {
@@ -45,83 +75,107 @@ static bool read_exponent(const uint8_t *at, const uint8_t *end, int64_t *expone
 		return false;
 	at++;
 	bool negative = take_sign(&at, end);
-	uint64_t size = 0;
-	if (at == end || take_digits(at, end, &size) != end)
+	if (at == end || skip_digits(at, end) != end)
 		return false;
-	if (end - at > WORD_DIGITS || size > EXPONENT_MAX)
-		size = EXPONENT_MAX;
-	*exponent = negative ? -(int64_t)size : (int64_t)size;
+	for (; at < end && *exponent < EXPONENT_MAX; at++)
+		*exponent = *exponent * 10 + (*at - '0');
+	*exponent = negative ? -*exponent : *exponent;
 	return true;
+}
+
+// Reads the first `kept` digits, and rounds by the others, half away from zero. Returns how many of
+// those kept follow the leading zeros.
+static int64_t read_digits(
+	const uint8_t *at, const uint8_t *end, int64_t kept, struct wide *value, bool *rounded) {
+	int64_t significant = 0;
+	uint64_t word = 0;
+	bool up = false;
+	for (int64_t index = 0; at < end; at++) {
+		if (*at == '.')
+			continue;
+		const unsigned digit = *at - '0';
+		if (index >= kept) {
+			up |= index == kept && digit >= 5;
+			*rounded |= digit != 0;
+		} else if ((significant += significant > 0 || digit > 0) <= 19) {
+			value->low = word = word * 10 + digit;
+		} else {
+			*value = plus(times_ten(*value), (struct wide){digit});
+		}
+		index++;
+	}
+	*value = plus(*value, (struct wide){up});
+	return significant;
 }
 
 enum decimal_status decimal_parse(struct weir_bytes text, struct decimal *number) {
 	const uint8_t *first = text.data;
 	const uint8_t *end = first + text.size;
 	bool negative = take_sign(&first, end);
-	uint64_t word = 0;
-	const uint8_t *at = take_digits(first, end, &word);
+	const uint8_t *at = skip_digits(first, end);
 	int64_t whole = at - first;
-	int64_t scale = 0;
+	int64_t places = 0;
 	if (at < end && *at == '.') {
 		const uint8_t *fraction = at + 1;
-		at = take_digits(fraction, end, &word);
-		scale = at - fraction;
+		at = skip_digits(fraction, end);
+		places = at - fraction;
 	}
 	int64_t exponent = 0;
-	if (whole + scale == 0 || (at < end && !read_exponent(at, end, &exponent)))
+	if (whole + places == 0 || (at < end && !read_exponent(at, end, &exponent)))
 		return DECIMAL_MALFORMED;
 
-	if (exponent == 0 && whole + scale <= WORD_DIGITS) { // nearly all
-		number->units = negative ? -(int64_t)word : (int64_t)word;
-		number->scale = scale;
-		return DECIMAL_OK;
-	}
-	decimal_units units = word;
-	if (whole + scale > WORD_DIGITS && !read_long_units(first, at, &units))
+	int64_t scale = places - exponent;
+	int64_t dropped = scale > DECIMAL_PLACES ? scale - DECIMAL_PLACES : 0;
+	scale -= dropped;
+	struct wide value = {0};
+	*number = (struct decimal){.scale = scale < 0 ? 0 : scale};
+	int64_t digits = read_digits(first, at, whole + places - dropped, &value, &number->rounded);
+	if (digits > DECIMAL_DIGITS || (digits > 0 && digits - scale > DECIMAL_WHOLE_DIGITS))
 		return DECIMAL_TOO_LONG;
-	scale -= exponent;
-	if (scale > DECIMAL_DIGITS || !scale_up(&units, -scale))
-		return DECIMAL_TOO_LONG;
-	*number = (struct decimal){negative ? -units : units, scale < 0 ? 0 : scale};
+	scale_up(&value, -scale);
+	narrow(negative ? negated(value) : value, number);
 	return DECIMAL_OK;
 }
 
 int decimal_refuse(struct weir_bytes text, enum decimal_status status, struct weir_error *error) {
 	if (status == DECIMAL_TOO_LONG) {
 		return weir_fail(
-			error, "'%.*s' needs more than %d digits", EXCERPT(text), DECIMAL_DIGITS);
+			error, "'%.*s' needs more than %d digits before the point, or %d in all",
+			EXCERPT(text), DECIMAL_WHOLE_DIGITS, DECIMAL_DIGITS);
 	}
 	return weir_fail(error, "'%.*s' is not a number", EXCERPT(text));
 }
 
 bool decimal_add(struct decimal *sum, const struct decimal *term) {
-	decimal_units units = term->units;
-	if (term->scale > sum->scale) {
-		if (!scale_up(&sum->units, term->scale - sum->scale))
-			return false;
-		sum->scale = term->scale;
-	} else if (!scale_up(&units, sum->scale - term->scale)) {
+	const uint32_t scale = term->scale > sum->scale ? term->scale : sum->scale;
+	struct wide a = widen(sum);
+	struct wide b = widen(term);
+	if (!scale_up(&a, scale - sum->scale) || !scale_up(&b, scale - term->scale) ||
+	    !fits(plus(a, b)))
 		return false;
-	}
-	__int128 total = 0;
-	if (__builtin_add_overflow(sum->units, units, &total))
-		return false;
-	sum->units = total;
+	narrow(plus(a, b), sum);
+	sum->scale = scale;
+	sum->rounded |= term->rounded;
 	return true;
 }
 
+bool decimal_is_precise(const struct decimal *number) {
+	return !number->rounded || number->high != 0 || number->units >= PRECISE_UNITS ||
+		number->units <= -PRECISE_UNITS;
+}
+
 size_t decimal_format(const struct decimal *number, char text[DECIMAL_TEXT_MAX]) {
-	unsigned __int128 rest = number->units;
+	struct wide rest = widen(number);
 	size_t size = 0;
-	if (number->units < 0) {
-		rest = -rest;
+	if ((int64_t)rest.high < 0) {
+		rest = negated(rest);
 		text[size++] = '-';
 	}
 	char reversed[DECIMAL_TEXT_MAX];
 	size_t count = 0;
-	for (; rest > UINT64_MAX; rest /= 10)
-		reversed[count++] = '0' + (int)(rest % 10);
-	for (uint64_t word = rest; word > 0 || count <= number->scale; word /= 10)
+	while (rest.high > 0 || rest.low > UINT64_MAX)
+		reversed[count++] = '0' + divide_by_ten(&rest);
+	for (uint64_t word = rest.low; word > 0 || count <= number->scale; word /= 10)
 		reversed[count++] = '0' + word % 10;
 	while (count > 0) {
 		if (count == number->scale)

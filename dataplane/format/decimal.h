@@ -1,18 +1,26 @@
-// Exact decimal numbers of up to 38 digits. Nothing is ever rounded.
+// Decimal numbers of up to 55 digits, with up to 38 of them after the point. Sums are exact, so
+// their order does not matter. Only a number with more places than that is rounded, as it is read.
 #pragma once
 
-#include <weir.h>
+#include "dataplane/format/text.h"
 
-#define DECIMAL_DIGITS 38
-#define DECIMAL_TEXT_MAX 48
+#define DECIMAL_DIGITS 55
+#define DECIMAL_PLACES 38
+// Of a number that is read, so that a sum of such numbers has room for ordinary fractions.
+#define DECIMAL_WHOLE_DIGITS 40
+#define DECIMAL_HIGH_BITS 56
+#define DECIMAL_TEXT_MAX 64
 
 // Keyed state is only aligned to 8.
 typedef __int128 decimal_units __attribute__((aligned(8)));
 
-// units / 10^scale. All zero bytes are the number 0.
+// (high * 2^128 + units) / 10^scale, so `high` is 0 for all that fit in `units`. All zero bytes are
+// the number 0.
 struct decimal {
 	decimal_units units;
+	int64_t high;
 	uint32_t scale;
+	bool rounded; // it, or one of its terms, has lost places
 };
 
 enum decimal_status { DECIMAL_OK, DECIMAL_MALFORMED, DECIMAL_TOO_LONG };
@@ -22,8 +30,35 @@ enum decimal_status decimal_parse(struct weir_bytes text, struct decimal *number
 // Says in `error` why `text` was not taken. Returns -1.
 int decimal_refuse(struct weir_bytes text, enum decimal_status status, struct weir_error *error);
 
-// The sum keeps the larger scale. False, with the sum's value unchanged, if it would not fit.
+// A quick decimal_parse for nearly all numbers: a minus, 18 digits and a point at most. False for
+// any other text.
+static inline bool decimal_parse_short(struct weir_bytes text, int64_t *units, uint32_t *scale) {
+	const uint8_t *at = text.data;
+	const uint8_t *end = at + text.size;
+	if (text.size - 1 >= 18)
+		return false;
+	const bool negative = *at == '-';
+	at += negative;
+	const uint8_t *first = at;
+	int64_t value = 0;
+	for (; at < end && is_digit(*at); at++)
+		value = value * 10 + (*at - '0');
+	*scale = 0;
+	if (at == first)
+		return false;
+	if (at < end && *at == '.') {
+		*scale = end - ++at;
+		for (; at < end && is_digit(*at); at++)
+			value = value * 10 + (*at - '0');
+	}
+	*units = negative ? -value : value;
+	return at == end;
+}
+
+// The sum keeps the larger scale. False, with the sum unchanged, if it would not fit.
 bool decimal_add(struct decimal *sum, const struct decimal *term);
+// False for a number so small that rounding has left it fewer digits than a double has.
+bool decimal_is_precise(const struct decimal *number);
 
 // Writes plain digits, with `scale` of them after the point, and returns how many bytes.
 size_t decimal_format(const struct decimal *number, char text[DECIMAL_TEXT_MAX]);

@@ -55,6 +55,12 @@ gather(struct results *results, struct weir_task *task, struct weir_bytes window
 			break;
 		if (!results->kind->read(item.value, &total))
 			continue;
+		if (!decimal_is_precise(&total))
+			return weir_fail(
+				weir_task_error(task),
+				"key '%.*s': the sum is too small for the limit of %d decimal "
+				"places",
+				EXCERPT(item.key), DECIMAL_PLACES);
 		char digits[DECIMAL_TEXT_MAX];
 		struct weir_bytes text = {digits, decimal_format(&total, digits)};
 		size_t start = values->size;

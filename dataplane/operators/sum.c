@@ -3,28 +3,59 @@
 #include "dataplane/operators/aggregate.h"
 #include "dataplane/operators/totals.h"
 
-// A key's state: a decimal, with a flag where that has padding.
+enum { HIGH_SPLIT = 25 };
+
+// A key's state: a decimal, packed. Checkpoints of format 1 have a scale and a flag of 32 bits each
+// here, and so zeros in all the other fields.
 struct sum {
 	decimal_units units;
-	uint32_t scale;
-	uint32_t present;
+	uint32_t scale : 6;
+	uint32_t rounded : 1;
+	uint32_t high_lower : HIGH_SPLIT;
+	uint32_t present : 1;
+	int32_t high_upper : DECIMAL_HIGH_BITS - HIGH_SPLIT;
 };
 
+_Static_assert(sizeof(struct sum) == 24, "the size of a sum is part of the checkpoint format");
+
+static struct decimal unpack(const struct sum *sum) {
+	return (struct decimal){
+		sum->units, sum->high_upper * (INT64_C(1) << HIGH_SPLIT) + sum->high_lower,
+		sum->scale, sum->rounded};
+}
+
 // False if it would overflow.
-static inline bool add_term(struct sum *sum, const struct decimal *term) {
-	__int128 units = 0;
-	if (term->scale != sum->scale) {
-		struct decimal total = {sum->units, sum->scale};
-		if (!decimal_add(&total, term))
-			return false;
-		units = total.units;
-		sum->scale = total.scale;
-	} else if (__builtin_add_overflow(sum->units, term->units, &units)) {
+static bool add_term(struct sum *sum, const struct decimal *term) {
+	struct decimal total = unpack(sum);
+	if (!decimal_add(&total, term))
 		return false;
+	*sum = (struct sum){total.units, total.scale, total.rounded,
+	                    total.high,  true,        total.high >> HIGH_SPLIT};
+	return true;
+}
+
+// False if it takes add_term.
+static inline bool add_quickly(struct sum *sum, __int128 units, uint32_t scale) {
+	static const int64_t powers[] = {1,      10,      100,      1000,      10000,
+	                                 100000, 1000000, 10000000, 100000000, 1000000000};
+	if (scale != sum->scale) {
+		if (!sum->present)
+			sum->scale = scale;
+		const uint32_t places = sum->scale - scale;
+		if (places >= COUNT_OF(powers) ||
+		    __builtin_mul_overflow(units, powers[places], &units))
+			return false;
 	}
+	if (__builtin_add_overflow(sum->units, units, &units))
+		return false;
 	sum->units = units;
 	sum->present = true;
 	return true;
+}
+
+static __attribute__((noinline)) bool add_text(struct sum *sum, struct weir_bytes text) {
+	struct decimal term = {0};
+	return (text.size == 0 || decimal_parse(text, &term) == DECIMAL_OK) && add_term(sum, &term);
 }
 
 // Stops at a value that is no number or does not fit.
@@ -35,9 +66,16 @@ combine(const struct weir_stage *stage, const struct weir_batch *batch, void **s
 	for (; done < batch->count; done++) {
 		struct weir_record record = weir_batch_at(batch, done);
 		struct weir_bytes text = {record.value, record.value_size};
-		struct decimal term = {0};
-		if ((text.size > 0 && decimal_parse(text, &term) != DECIMAL_OK) ||
-		    !add_term(states[done], &term))
+		struct sum *sum = states[done];
+		int64_t units = 0;
+		uint32_t scale = 0;
+		if (!decimal_parse_short(text, &units, &scale)) {
+			if (!add_text(sum, text))
+				break;
+			continue;
+		}
+		if (!add_quickly(sum, units, scale) &&
+		    !add_term(sum, &(struct decimal){units, .scale = scale}))
 			break;
 	}
 	return done;
@@ -69,9 +107,13 @@ static int merge(struct weir_task *task, const struct weir_batch *partials, void
 		struct weir_record record = weir_batch_at(partials, i);
 		struct sum partial;
 		memcpy(&partial, record.value, sizeof(partial));
-		if (partial.present &&
-		    (partial.scale > DECIMAL_DIGITS ||
-		     !add_term(states[i], &(struct decimal){partial.units, partial.scale})))
+		const struct decimal term = unpack(&partial);
+		if (!partial.present)
+			continue;
+		if (term.scale > DECIMAL_PLACES ||
+		    !((term.high == 0 && !term.rounded &&
+		       add_quickly(states[i], term.units, term.scale)) ||
+		      add_term(states[i], &term)))
 			return refuse(task, record, DECIMAL_OK);
 	}
 	return 0;
@@ -79,7 +121,7 @@ static int merge(struct weir_task *task, const struct weir_batch *partials, void
 
 static bool read_sum(const void *state, struct decimal *total) {
 	const struct sum *sum = state;
-	*total = (struct decimal){sum->units, sum->scale};
+	*total = unpack(sum);
 	return sum->present;
 }
 

@@ -64,8 +64,8 @@ Test(totals, a_sum_needs_numbers_that_fit) {
 		2, "no numbers",
 		"total_job sum 'records: 5'; sed -i s/read-file/generate/ job.yaml; run_job");
 	files_fail(
-		1, "key 'a': the sum overflows 38 digits",
-		"printf 'k,v\\na,1e38\\na,1e38\\n' >in.csv\n"
+		1, "key 'a': the sum overflows 55 digits",
+		"printf 'k,v\\na,1e38\\na,1e-30\\n' >in.csv\n"
 		"total_job sum 'path: in.csv, key: k, value: v'; run_job");
 }
 
