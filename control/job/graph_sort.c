@@ -93,6 +93,9 @@ int graph_sort(struct loader *loader, struct draft *drafts, uint32_t count) {
 		// Only counted stages are released, so `release` never comes without `prepare`.
 		struct weir_stage *stage = &job->stages[job->stage_count++];
 		*stage = drafts[i].stage;
+		for (uint32_t input = 0; input < stage->info.input_count; input++)
+			stage_widen_records(
+				stage, stage->info.inputs[input].stage->info.record_max);
 		if (STAGE_CALL(stage, prepare, loader->error) < 0)
 			return -1;
 	}

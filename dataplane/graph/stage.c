@@ -1,6 +1,7 @@
 #include "dataplane/graph/stage.h"
 
 #include "dataplane/base/error.h"
+#include "dataplane/base/units.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -24,6 +25,11 @@ bool stage_runs_on(const struct weir_stage *stage, uint32_t node) {
 		if (stage->places[task].node == node)
 			return true;
 	return false;
+}
+
+void stage_widen_records(struct weir_stage *stage, uint64_t size) {
+	// A record and its framing must fit in 32 bits.
+	stage->info.record_max = clamp_u64(size, stage->info.record_max, UINT32_MAX - MIB);
 }
 
 void weir_stage_add_traits(struct weir_stage *stage, unsigned traits) {

@@ -47,6 +47,9 @@ struct weir_stage {
 
 // Calls the operator's `release` and frees the facts.
 void stage_release(struct weir_stage *stage);
+// In `prepare`, for an operator whose records may be larger than what it is given. The stages after
+// it take such records too.
+void stage_widen_records(struct weir_stage *stage, uint64_t size);
 bool stage_runs_on(const struct weir_stage *stage, uint32_t node);
 // The stage's operator has not returned, and weir has gone on without it. Whatever it can reach
 // must never be freed.

@@ -2,6 +2,7 @@
 
 #include "dataplane/base/error.h"
 #include "dataplane/format/text.h"
+#include "dataplane/graph/stage.h"
 #include "dataplane/operators/results.h"
 #include "dataplane/operators/tumbler.h"
 
@@ -36,6 +37,12 @@ int totals_prepare(struct weir_stage *stage, struct weir_error *error) {
 		return weir_reject_option(
 			stage, "window", error, "'window' must be a whole number of milliseconds");
 	weir_stage_add_traits(stage, window != 0 ? WEIR_POOLS_ENTRIES : WEIR_EMITS_AT_END);
+	// A result is a key and its total. A window's row repeats the key, quoted or in
+	// hexadecimal.
+	uint64_t key_max = weir_stage_info(stage)->record_max;
+	stage_widen_records(
+		stage,
+		(window != 0 ? 3 * key_max + WINDOW_TEXT_MAX + 4 : key_max) + DECIMAL_TEXT_MAX);
 	weir_stage_combine(stage, weir_option_integer(stage, "combine"), window);
 	return 0;
 }
