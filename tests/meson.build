@@ -40,8 +40,8 @@ endif
 
 stand_ins = []
 foreach name : [
-  'mark', 'receive', 'restored', 'save', 'send', 'send_description', 'task_data', 'task_error',
-  'task_info', 'task_set_data', 'wait',
+  'mark', 'receive', 'restored', 'save', 'send', 'send_description', 'set_gauge', 'task_data',
+  'task_error', 'task_info', 'task_set_data', 'wait',
 ]
   stand_ins += '-Wl,--wrap=weir_' + name
 endforeach

@@ -1,5 +1,6 @@
 #include "control/job/endless.h"
 #include "control/job/loader.h"
+#include "drivers/connectors/bad_records/bad_records.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -143,7 +144,8 @@ int job_inspect(struct job *job, uint32_t node, struct weir_error *error) {
 		job->stages[i].here = node;
 	// Not in job_load: `weir stop` reads the file without the -D options that the job runs
 	// with.
-	if (endless_check(job, error) < 0)
+	if (endless_check(job, error) < 0 ||
+	    bad_records_check_job(job->stages, job->stage_count, error) < 0)
 		return -1;
 	for (uint32_t i = 0; i < job->stage_count; i++) {
 		struct weir_stage *stage = &job->stages[i];

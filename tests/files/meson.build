@@ -1,5 +1,6 @@
 test_sources += files(
   'aggregation_test.c',
+  'bad_records_test.c',
   'csv_scan_test.c',
   'folder_test.c',
   'formats_test.c',

@@ -159,8 +159,8 @@ Test(read_file, json_lines_keep_numbers_exact) {
 		"printf '{\"k\": 01}' >in.jsonl\n"
 		"total_job count 'path: in.jsonl, key: k'; run_job");
 	files_fail(
-		1, "in.jsonl:2: the object has no member 'k'",
-		"printf '{\"k\":1}\\n{\"j\":1}' >in.jsonl\n"
+		1, "in.jsonl:2: the object has more than one member 'k'",
+		"printf '{\"k\":1}\\n{\"k\":1,\"k\":2}' >in.jsonl\n"
 		"total_job count 'path: in.jsonl, key: k'; run_job");
 	files_fail(
 		1, "limit of 128 levels",

@@ -100,6 +100,9 @@ STAND_IN(void *, weir_task_data, TASK) {
 	return probe.data;
 }
 
+STAND_IN(void, weir_set_gauge, TASK, UNUSED uint32_t index, UNUSED uint64_t value) {
+}
+
 STAND_IN(int, weir_save, TASK, uint32_t id, struct weir_bytes bytes) {
 	save(id, bytes);
 	return 0;

@@ -26,6 +26,10 @@ extern const char *const on_error_choices[];
 	{"bad-records", WEIR_PATH, .tuning = true, .help = "A folder for the skipped records"}
 // clang-format on
 
+// For the job reader: rejects a folder that a stage reads from or writes to. Returns 0 or -1.
+int bad_records_check_job(
+	const struct weir_stage *stages, uint32_t count, struct weir_error *error);
+
 // ---- The stage: these return 0 or -1 ----
 
 struct bad_records;
@@ -41,6 +45,10 @@ int bad_records_prepare(const struct weir_stage *stage, struct weir_error *error
 // In `inspect`.
 int bad_records_inspect(
 	struct bad_records_stage *all, const struct weir_stage *stage, struct weir_error *error);
+// The `admit` callback.
+int bad_records_admit(
+	const struct weir_stage *stage, const struct weir_run *run, bool resumes,
+	struct weir_error *error);
 // In `succeed`: commits the last records and logs the count.
 int bad_records_succeed(
 	const struct bad_records_stage *all, const struct weir_stage *stage,

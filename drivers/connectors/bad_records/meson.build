@@ -1,1 +1,1 @@
-sources += files('bad_records.c', 'entry.c', 'journal.c', 'options.c')
+sources += files('bad_records.c', 'entry.c', 'journal.c', 'options.c', 'overlap.c')

@@ -1,5 +1,6 @@
 #include "dataplane/base/error.h"
 #include "drivers/connectors/bad_records/bad_records.h"
+#include "drivers/connectors/files/write/folder.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -33,6 +34,15 @@ int bad_records_inspect(
 		return weir_reject_option(stage, "bad-records", error, "%s is not a folder", path);
 	all->tasks = calloc(weir_stage_info(stage)->parallelism, sizeof(struct bad_records *));
 	return all->tasks == NULL ? error_no_memory(error) : 0;
+}
+
+int bad_records_admit(
+	const struct weir_stage *stage, const struct weir_run *run, bool resumes,
+	struct weir_error *error) {
+	const char *path = weir_option_text(stage, "bad-records");
+	return path != NULL && folder_admit(path, run, resumes, error) < 0
+		? error_prefix(error, "bad-records")
+		: 0;
 }
 
 void bad_records_release(struct bad_records_stage *all) {

@@ -4,6 +4,8 @@
 #include "dataplane/base/log.h"
 #include "dataplane/base/units.h"
 #include "drivers/connectors/files/read/facts.h"
+#include "drivers/connectors/files/read/parser.h"
+#include "drivers/connectors/files/read/signature.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -94,16 +96,11 @@ int input_read_header(
 	return result;
 }
 
-static int probe_header(
+static int align_header(
 	struct catalog *catalog, struct input *input, const struct weir_stage *stage,
 	struct weir_error *error) {
-	struct window window;
-	int result = window_open(&window, &input->origin, NULL, error) < 0
-		? error_prefix(error, "%s", input_label(input))
-		: input_read_header(input, stage, &catalog->request, &window, &input->header);
-	window_close(&window);
-	if (result < 0 || input->header.count == 0)
-		return result;
+	if (input->header.count == 0)
+		return 0;
 	if (catalog->first_header == NULL)
 		catalog->first_header = &input->header;
 	if (catalog->request.value_use != VALUE_ROW ||
@@ -115,6 +112,87 @@ static int probe_header(
 	return blame(stage, "path", error);
 }
 
+// Reads the header, and what the first rows say of the decimal mark.
+static int probe_input(
+	struct catalog *catalog, struct input *input, const struct weir_stage *stage,
+	struct weir_error *error) {
+	const struct request *request = &catalog->request;
+	if (request->format != FORMAT_CSV && !evidence_is_needed(request))
+		return 0;
+	struct window window;
+	int result = window_open(&window, &input->origin, NULL, error);
+	if (result < 0 || (request->format != FORMAT_CSV && signature_check(&window) < 0))
+		result = error_prefix(error, "%s", input_label(input));
+	else if (request->format == FORMAT_CSV)
+		result = input_read_header(input, stage, request, &window, &input->header);
+	if (result == 0 && evidence_is_needed(request))
+		result = evidence_gather(
+			&input->evidence, request, &input->header, window.text, error);
+	window_close(&window);
+	return result < 0 ? -1 : align_header(catalog, input, stage, error);
+}
+
+static void choose_marks(struct catalog *catalog, const struct weir_stage *stage) {
+	struct mark_evidence all = {0};
+	for (size_t i = 0; i < catalog->listing.count; i++)
+		evidence_merge(&all, &catalog->inputs[i].evidence);
+	// A node that reads its own files cannot know what those of the others would prove.
+	bool complete = true;
+	for (uint32_t task = 0; task < weir_stage_info(stage)->parallelism; task++)
+		complete &= !files_are_local(stage) ||
+			weir_stage_node(stage, task) == weir_stage_node(stage, 0);
+	for (size_t i = 0; i < catalog->listing.count; i++) {
+		struct input *input = &catalog->inputs[i];
+		input->mark = evidence_is_needed(&catalog->request)
+			? evidence_mark(&input->evidence, &all, complete)
+			: catalog->request.mark;
+	}
+}
+
+static bool lacks_members(const struct parser *parser) {
+	return (parser->request->key != NULL && !parser->met_key) ||
+		(parser->request->value != NULL && !parser->met_value);
+}
+
+// Returns false at what will fail the job, which the task that gets there reports.
+static bool seek_members(struct parser *parser, const struct input *input, bool skips) {
+	struct window window;
+	struct span *text = &window.text;
+	bool readable = window_open(&window, &input->origin, NULL, parser->error) == 0 &&
+		signature_check(&window) == 0;
+	while (readable && lacks_members(parser) && !(text->final && text->at == text->end)) {
+		parser->rewritten.size = 0;
+		enum parsed parsed = parse_jsonl(parser, text, &(struct weir_record){0});
+		if (parsed == PARSED_ERROR) {
+			readable = skips && parser_pass_bad_row(parser, text, NULL);
+		} else if (parsed == PARSED_INCOMPLETE) {
+			if (span_size(*text) > (size_t)parser->request->record_max + 1) {
+				readable = skips;
+				text->at = text->end;
+			}
+			readable = readable && window_fill(&window) == 0;
+		}
+	}
+	window_close(&window);
+	return readable;
+}
+
+// Any object may lack a member, but one that all lack is a mistake. This usually ends at the first.
+static int check_members(
+	const struct catalog *catalog, const struct weir_stage *stage, struct weir_error *error) {
+	struct request request = catalog->request;
+	request.value_use = VALUE_UNUSED;
+	struct weir_error ignored;
+	struct parser parser = {&request, .error = &ignored};
+	bool readable = request.format == FORMAT_JSONL;
+	for (size_t i = 0; i < catalog->listing.count && readable && lacks_members(&parser); i++)
+		readable = !catalog->inputs[i].origin.streamed &&
+			seek_members(&parser, &catalog->inputs[i], bad_records_are_skipped(stage));
+	buffer_free(&parser.rewritten);
+	parser.error = error;
+	return readable ? parser_check_members(&parser, stage) : 0;
+}
+
 static int add_input(
 	struct catalog *catalog, size_t index, struct weir_stage *stage, struct weir_error *error) {
 	const struct listed *file = &catalog->listing.files[index];
@@ -123,10 +201,10 @@ static int add_input(
 	bool is_text = catalog->request.format != FORMAT_BYTES;
 	const char *encoding = weir_option_text(stage, "encoding");
 	input->origin = (struct origin){
-		file->path, file->streamed, file->size, is_text ? drop_compression(&name) : NULL,
+		file->path, file->streamed, file->version, is_text ? drop_compression(&name) : NULL,
 		encoding != NULL && strcasecmp(encoding, "utf-8") != 0 ? encoding : NULL};
-	uint64_t splits = is_text && origin_is_plain(&input->origin) && file->size > 0
-		? (file->size - 1) / catalog->split_size + 1
+	uint64_t splits = is_text && origin_is_plain(&input->origin) && file->version.size > 0
+		? (file->version.size - 1) / catalog->split_size + 1
 		: 1;
 	if (splits > SPLITS_MAX - catalog->split_count) {
 		return weir_reject_option(
@@ -146,11 +224,12 @@ static int add_input(
 		return 0;
 	if (facts_add_file(stage, file, error) < 0)
 		return blame(stage, "path", error);
-	return catalog->request.format == FORMAT_CSV ? probe_header(catalog, input, stage, error)
-						     : 0;
+	return probe_input(catalog, input, stage, error);
 }
 
 int catalog_build(struct catalog *catalog, struct weir_stage *stage, struct weir_error *error) {
+	if (bad_records_inspect(&catalog->bad_records, stage, error) < 0)
+		return -1;
 	if (listing_make(&catalog->listing, weir_option_text(stage, "path"), error) < 0)
 		return blame(stage, "path", error);
 	if (complete_request(catalog, stage, error) < 0 || facts_add_placement(stage, error) < 0)
@@ -163,7 +242,8 @@ int catalog_build(struct catalog *catalog, struct weir_stage *stage, struct weir
 		if (add_input(catalog, i, stage, error) < 0)
 			return -1;
 	}
-	return 0;
+	choose_marks(catalog, stage);
+	return check_members(catalog, stage, error);
 }
 
 void catalog_free(struct catalog *catalog) {
@@ -171,4 +251,5 @@ void catalog_free(struct catalog *catalog) {
 		csv_header_free(&catalog->inputs[i].header);
 	free(catalog->inputs);
 	listing_free(&catalog->listing);
+	bad_records_release(&catalog->bad_records);
 }

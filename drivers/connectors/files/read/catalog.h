@@ -1,13 +1,16 @@
 // A read-file stage's inputs on this host, as `inspect` found them. Tasks only read it.
 #pragma once
 
-#include "drivers/connectors/files/read/csv_header.h"
+#include "drivers/connectors/bad_records/bad_records.h"
+#include "drivers/connectors/files/read/evidence.h"
 #include "drivers/connectors/files/read/listing.h"
 
 struct input {
 	struct origin origin;
 	struct csv_header header; // for CSV, unless streamed
-	uint32_t split_count;     // split N has the rows that start in the Nth `split_size` bytes
+	struct mark_evidence evidence;
+	enum decimal_mark mark; // the request's, unless evidence is needed
+	uint32_t split_count;   // split N has the rows that start in the Nth `split_size` bytes
 };
 
 struct catalog {
@@ -17,6 +20,7 @@ struct catalog {
 	uint64_t split_size;
 	uint32_t split_count;
 	const struct csv_header *first_header; // NULL if no file has one
+	struct bad_records_stage bad_records;
 };
 
 // The request comes filled in from the options alone, and is completed here.

@@ -5,8 +5,11 @@
 #include "dataplane/base/units.h"
 #include "dataplane/format/text.h"
 #include "drivers/connectors/files/read/csv_sniff.h"
+#include "drivers/connectors/files/read/signature.h"
 
 #include <stdlib.h>
+
+enum { SAMPLED_ROWS = 1000 };
 
 // Counts the columns of that name, or failing that of a like one, and finds the first.
 static uint32_t find_column(const struct csv_header *header, const char *name, uint32_t *column) {
@@ -39,27 +42,23 @@ static int need_column(
 		EXCERPT(text_of(nearest.best)));
 }
 
-// "a, b, c": a space after every delimiter of the header is the file's style, not its data.
-static bool is_padded(const struct csv_row *row) {
-	for (uint32_t i = 1; i < row->count; i++) {
-		if (row->fields[i].text[row->fields[i].quoted ? -2 : -1] != ' ')
-			return false;
-	}
-	return row->count > 1;
-}
-
 static int take_names(struct csv_header *header, struct window *window, struct csv_row *row) {
 	struct weir_error *error = window->error;
 	header->dialect.padded = header->dialect.delimiter != ' ';
-	enum csv_status status = csv_scan(&window->text, header->dialect, row);
+	enum csv_status status = csv_read_row(&window->text, header->dialect, UINT32_MAX, row);
 	struct weir_bytes text = {window->text.at, status == CSV_ROW ? row->size : 0};
 	if (status != CSV_ROW)
 		return weir_fail(error, "column %u: %s", row->count + 1, csv_complaint(status));
 	if (text_utf8_size(text) < text.size || memchr(text.data, 0, text.size) != NULL)
-		return weir_fail(error, NOT_UTF8);
+		return refuse_encoding(&window->text, error);
 	if (row->count > CSV_COLUMNS_MAX)
 		return weir_fail(error, "more than the limit of %d columns", CSV_COLUMNS_MAX);
-	header->dialect.padded &= is_padded(row);
+	header->dialect.padded &= csv_is_padded(row);
+	header->dialect.width = row->count;
+	// A writer that quotes names quotes all text that needs it.
+	if (header->dialect.quoting == QUOTES_BY_ROW && row->has_quotes && !row->quotes_are_text &&
+	    row->fields[0].quoted && row->fields[row->count - 1].quoted)
+		header->dialect.quoting = QUOTES_ALWAYS;
 	header->names = calloc(row->count, sizeof(*header->names));
 	if (header->names == NULL)
 		return error_no_memory(error);
@@ -77,24 +76,105 @@ static int take_names(struct csv_header *header, struct window *window, struct c
 	return 0;
 }
 
-// The first value in view that proves a mark decides. Semicolons are what spreadsheets use where
-// the mark is a comma, so with them a point cannot be presumed.
-static enum decimal_mark
-sample_mark(const struct csv_header *header, struct span text, struct csv_row *row) {
-	for (; csv_scan(&text, header->dialect, row) == CSV_ROW; text.at += row->span) {
-		if (row->count != header->count)
-			continue;
-		enum decimal_mark mark = number_mark(csv_text(&row->fields[header->value]));
-		if (mark != MARK_UNKNOWN)
-			return mark;
+// Counts the delimiters at the row's end, up to `most`, and gives the size without them.
+static uint32_t
+count_trailing(const uint8_t *start, struct csv_dialect dialect, uint32_t most, uint32_t *size) {
+	uint32_t count = 0;
+	for (uint32_t at = *size; at > 0 && count < most; at--) {
+		if (start[at - 1] == dialect.delimiter) {
+			count++;
+			*size = at - 1;
+		} else if (start[at - 1] != ' ') {
+			break;
+		}
 	}
-	return header->dialect.delimiter == ';' ? MARK_UNKNOWN : MARK_LIKELY_POINT;
+	return count;
+}
+
+bool csv_drop_surplus(const uint8_t *start, const struct csv_header *header, struct csv_row *row) {
+	uint32_t surplus = header->dialect.width - header->count;
+	uint32_t size = row->size;
+	uint32_t trailing = count_trailing(start, header->dialect, surplus, &size);
+	// A row with the header's count that ends in a delimiter lacks a field.
+	if (row->count != header->dialect.width || trailing != surplus)
+		return row->count == header->count && trailing == 0;
+	row->count = header->count;
+	row->size = size;
+	return true;
+}
+
+// Some writers end every row in a delimiter, or only the header. It takes most rows to show that,
+// since a single one with an empty field too many may have a delimiter in its text.
+static void sample_width(struct csv_header *header, struct span text, struct csv_row *row) {
+	uint32_t width = 0;
+	uint32_t rows = 0;
+	uint32_t votes = 0;
+	bool unnamed_last = header->count > 1 && header->names[header->count - 1][0] == '\0';
+	while (rows < SAMPLED_ROWS) {
+		if (csv_scan(&text, header->dialect, row) != CSV_ROW) {
+			if (!csv_pass_line(&text))
+				break;
+			continue;
+		}
+		if (!csv_is_blank(text.at, header->dialect, row)) {
+			uint32_t surplus = row->count - header->count;
+			bool differs = row->count > header->count
+				? count_trailing(text.at, header->dialect, surplus, &row->size) ==
+					surplus
+				: unnamed_last && row->count + 1 == header->count;
+			if (differs && width == 0)
+				width = row->count;
+			votes += differs && row->count == width;
+			rows++;
+		}
+		text.at += row->span;
+	}
+	if (votes <= rows / 2)
+		return;
+	header->dialect.width = width;
+	if (width < header->count)
+		free(header->names[--header->count]);
+}
+
+static bool needs_quotes(const struct csv_row *row, uint8_t delimiter) {
+	for (uint32_t i = 0; i < min_u64(row->count, row->last); i++) {
+		const struct csv_field *field = &row->fields[i];
+		if (field->escaped || memchr(field->text, delimiter, field->size) != NULL)
+			return true;
+	}
+	return row->lines > 1;
+}
+
+// In a file that shows quotes as text and never needs them otherwise, "Heroes" keeps its quotes.
+static void sample_quoting(
+	struct csv_dialect *dialect, struct span text, uint32_t row_max, struct csv_row *row) {
+	if (dialect->quoting != QUOTES_BY_ROW || memchr(text.at, '"', span_size(text)) == NULL)
+		return;
+	bool as_text = false;
+	for (; csv_read_row(&text, *dialect, row_max, row) == CSV_ROW; text.at += row->span) {
+		if (row->has_quotes && row->quotes_are_text)
+			as_text = true;
+		else if (row->has_quotes && needs_quotes(row, dialect->delimiter))
+			return;
+	}
+	if (as_text)
+		dialect->quoting = QUOTES_NEVER;
+}
+
+// A pipe may have brought no more than the header so far.
+static int await_row(struct window *window, uint32_t row_max) {
+	int result = 0;
+	for (struct span text = window->text;
+	     result == 0 && !text.final && span_size(text) <= row_max && !csv_pass_line(&text);
+	     text = window->text)
+		result = window_fill(window);
+	return result;
 }
 
 static int
 sniff(struct window *window, const struct request *request, struct csv_row *row,
       struct csv_sniff *found) {
-	int result = window_skip_mark(window);
+	int result = signature_check(window);
 	while (result == 0) {
 		*found = csv_sniff(window->text, request, row);
 		if (found->sure)
@@ -114,11 +194,17 @@ static int read_header(
 	if (result != 0 || !found.found)
 		return result;
 	header->dialect.delimiter = found.delimiter;
+	if (request->quoting != QUOTES_BY_ROW || found.delimiter == '\t')
+		header->dialect.quoting = request->quoting;
 	header->title_rows = found.title_rows;
 	header->line += found.lines;
 	window->text.at += found.offset;
 	if (take_names(header, window, row) < 0)
 		return -1;
+	if ((result = await_row(window, request->record_max)) != 0)
+		return result;
+	sample_width(header, window->text, row);
+	sample_quoting(&header->dialect, window->text, request->record_max, row);
 	*option = "delimiter";
 	if (found.tied)
 		return weir_reject(window->error, "two delimiters fit the header; set 'delimiter'");
@@ -126,17 +212,13 @@ static int read_header(
 	if (need_column(header, request->key, &header->key, window->error) < 0)
 		return -1;
 	*option = "value";
-	if (need_column(header, request->value, &header->value, window->error) < 0)
-		return -1;
-	if (request->value_use == VALUE_NUMBER && header->mark == MARK_UNKNOWN)
-		header->mark = sample_mark(header, window->text, row);
-	return 0;
+	return need_column(header, request->value, &header->value, window->error);
 }
 
 int csv_header_read(
 	struct csv_header *header, struct window *window, const struct request *request,
 	const char **option) {
-	*header = (struct csv_header){.mark = request->mark, .line = 1};
+	*header = (struct csv_header){.line = 1};
 	struct csv_row row = {
 		malloc((CSV_COLUMNS_MAX + 1) * sizeof(struct csv_field)), CSV_COLUMNS_MAX};
 	int result = row.fields == NULL ? error_no_memory(window->error)

@@ -1,14 +1,13 @@
 // Finds a CSV file's header row and delimiter, and the columns that the stage asks for.
 #pragma once
 
-#include "drivers/connectors/files/read/csv_scan.h"
+#include "drivers/connectors/files/read/csv_quotes.h"
 #include "drivers/connectors/files/read/request.h"
 
 #define NO_COLUMN UINT32_MAX
 
 struct csv_header {
 	struct csv_dialect dialect;
-	enum decimal_mark mark;
 	uint32_t count; // 0 if the file has no rows at all
 	char **names;
 	uint32_t key; // or NO_COLUMN
@@ -29,4 +28,15 @@ int csv_header_read(
 // Sets `order`, or rejects a header whose columns are not those of `first`.
 int csv_header_align(
 	struct csv_header *header, const struct csv_header *first, struct weir_error *error);
+
+bool csv_drop_surplus(const uint8_t *start, const struct csv_header *header, struct csv_row *row);
+
+// Whether the row at `start` has the header's columns. It drops the empty fields after them, in a
+// file whose rows end in a delimiter.
+static inline bool
+csv_fit_row(const uint8_t *start, const struct csv_header *header, struct csv_row *row) {
+	return header->dialect.width == header->count ? row->count == header->count
+						      : csv_drop_surplus(start, header, row);
+}
+
 void csv_header_free(struct csv_header *header);

@@ -107,6 +107,14 @@ const char *csv_complaint(enum csv_status status) {
 		: "text follows the closing quote; a quote inside quotes is written twice";
 }
 
+bool csv_is_padded(const struct csv_row *row) {
+	for (uint32_t i = 1; i < row->count && i <= row->last; i++) {
+		if (row->fields[i].text[row->fields[i].quoted ? -2 : -1] != ' ')
+			return false;
+	}
+	return row->count > 1;
+}
+
 void csv_unescape(struct csv_field *field) {
 	if (!field->escaped)
 		return;

@@ -5,9 +5,17 @@
 #include "dataplane/format/text.h"
 #include "drivers/connectors/files/read/window.h"
 
+enum csv_quoting {
+	QUOTES_ALWAYS,
+	QUOTES_BY_ROW, // as text in a row that only makes sense that way
+	QUOTES_NEVER,
+};
+
 struct csv_dialect {
 	uint8_t delimiter;
-	bool padded; // spaces after a delimiter are not part of the field
+	bool padded;     // spaces after a delimiter are not part of the field
+	uint8_t quoting; // enum csv_quoting; csv_scan leaves that to csv_quotes.h
+	uint32_t width;  // fields in a row
 };
 
 struct csv_field {
@@ -25,6 +33,7 @@ struct csv_row {
 	uint32_t span;            // with it
 	uint32_t lines;
 	bool has_quotes;
+	bool quotes_are_text;
 	bool ascii; // false may be wrong
 };
 
@@ -34,6 +43,8 @@ enum csv_status { CSV_ROW, CSV_INCOMPLETE, CSV_UNCLOSED_QUOTE, CSV_TEXT_AFTER_QU
 enum csv_status csv_scan(const struct span *text, struct csv_dialect dialect, struct csv_row *row);
 // For a status that is an error.
 const char *csv_complaint(enum csv_status status);
+// Whether a space follows every delimiter, in a row that was scanned as padded.
+bool csv_is_padded(const struct csv_row *row);
 // Undoes doubled quotes, in place.
 void csv_unescape(struct csv_field *field);
 

@@ -2,6 +2,7 @@
 
 #include "dataplane/base/units.h"
 #include "dataplane/format/text.h"
+#include "drivers/connectors/files/read/csv_quotes.h"
 
 // The header is among this many rows with text.
 enum { SEARCHED_ROWS = 20 };
@@ -27,17 +28,66 @@ static bool has_column(const struct csv_row *row, const char *name) {
 	return name == NULL;
 }
 
+static bool has_number(const struct csv_row *row) {
+	for (uint32_t i = 0; i < min_u64(row->count, row->last); i++) {
+		if (number_is_readable(csv_text(&row->fields[i])))
+			return true;
+	}
+	return false;
+}
+
+// The rows above a possible header, each of which has one filled cell.
+struct title {
+	uint32_t rows;
+	bool set_apart;   // a blank row follows them
+	bool starts_bare; // the first is one word, as a column's name often is
+	uint32_t cells;   // in the last, if its text is in the first of them
+};
+
+static void extend_title(struct title *title, const struct csv_row *row) {
+	struct weir_bytes text = text_trim(csv_text(&row->fields[0]));
+	if (title->rows++ == 0)
+		title->starts_bare = memchr(text.data, ' ', text.size) == NULL;
+	title->cells = text.size > 0 ? row->count : 0;
+}
+
+// With no column named, whether the row at `text` is the header of a table below a title, and not
+// data below a header. Returns -1 if that takes more text. It overwrites the row.
+static int is_below_title(
+	const struct title *title, struct span text, struct csv_dialect dialect, bool given,
+	struct csv_row *row) {
+	const uint32_t count = row->count;
+	const bool all_names = !has_number(row);
+	// A spreadsheet fills a title's row up to the table's width.
+	if (title->cells == count && (all_names || count > 2))
+		return true;
+	// One column may hold semicolons and bars as text, where a comma would be quoted.
+	bool may_be_text = !given && (dialect.delimiter == ';' || dialect.delimiter == '|');
+	if (title->set_apart &&
+	    !(may_be_text && (csv_is_padded(row) || (title->rows > 1 && title->starts_bare))))
+		return true;
+	text.at += row->span;
+	enum csv_status status = csv_read_row(&text, dialect, UINT32_MAX, row);
+	if (status == CSV_INCOMPLETE && !text.final)
+		return -1;
+	return all_names && status == CSV_ROW && row->count == count && has_number(row);
+}
+
 // Rows above a header must have fewer filled cells than it, so that data is never taken for a
-// title. With no column named, only lone cells that a blank row sets apart count as a title.
+// title. With no column named, only lone cells count as a title.
 static struct csv_sniff try_delimiter(
-	struct span text, uint8_t delimiter, const struct request *request, struct csv_row *row) {
+	struct span text, uint8_t delimiter, bool given, const struct request *request,
+	struct csv_row *row) {
 	const bool named = request->key != NULL || request->value != NULL;
-	const struct csv_dialect dialect = {delimiter, delimiter != ' '};
+	const struct csv_dialect dialect = {
+		delimiter, delimiter != ' ',
+		request->quoting == QUOTES_NEVER ? QUOTES_NEVER : QUOTES_ALWAYS};
 	struct csv_sniff best = {.delimiter = delimiter};
 	struct csv_sniff here = {.sure = true, .found = true, .delimiter = delimiter};
+	struct title title = {0};
 	uint32_t widest = 0;
-	for (bool after_blank = false; here.title_rows < SEARCHED_ROWS;) {
-		enum csv_status status = csv_scan(&text, dialect, row);
+	while (here.title_rows < SEARCHED_ROWS) {
+		enum csv_status status = csv_read_row(&text, dialect, UINT32_MAX, row);
 		if (status == CSV_INCOMPLETE && !text.final)
 			return best;
 		if (status != CSV_ROW) {
@@ -49,21 +99,27 @@ static struct csv_sniff try_delimiter(
 		}
 		bool blank = csv_is_blank(text.at, dialect, row);
 		uint32_t filled = filled_fields(row);
+		here.columns = row->count;
+		if (!named && filled > 1) {
+			int matches =
+				!best.found ? 1 : is_below_title(&title, text, dialect, given, row);
+			here.matches = matches > 0;
+			best.sure = matches == 0;
+			return here.matches ? here : best;
+		}
 		if (!blank && (filled > widest || !best.found)) {
-			here.columns = row->count;
-			here.matches = named
-				? has_column(row, request->key) && has_column(row, request->value)
-				: filled > 1 && (!best.found || after_blank);
+			here.matches = named && has_column(row, request->key) &&
+				has_column(row, request->value);
 			if (here.matches)
 				return here;
 			if (named || !best.found)
 				best = here;
 			best.sure = false;
 			widest = filled;
-			if (!named && filled > 1)
-				break;
 		}
-		after_blank = blank;
+		if (!blank)
+			extend_title(&title, row);
+		title.set_apart = blank;
 		here.title_rows += !blank;
 		here.offset += row->span;
 		here.lines += row->lines;
@@ -99,10 +155,10 @@ struct csv_sniff csv_sniff(struct span text, const struct request *request, stru
 	size_t skipped = read_hint(text, given);
 	text.at += skipped;
 	const uint8_t *delimiters = given[0] != 0 ? given : (const uint8_t *)",;\t|";
-	struct csv_sniff best = try_delimiter(text, *delimiters, request, row);
+	struct csv_sniff best = try_delimiter(text, *delimiters, given[0] != 0, request, row);
 	bool all_sure = best.sure;
 	while (*++delimiters != 0) {
-		struct csv_sniff other = try_delimiter(text, *delimiters, request, row);
+		struct csv_sniff other = try_delimiter(text, *delimiters, false, request, row);
 		all_sure &= other.sure;
 		if (is_better(&other, &best))
 			best = other;

@@ -19,11 +19,11 @@ bool files_are_local(const struct weir_stage *stage) {
 
 static int hash_ends(const struct listed *file, uint64_t *hash, struct weir_error *error) {
 	uint8_t ends[2 * SAMPLE_SIZE] = {0};
-	size_t size = min_u64(file->size, SAMPLE_SIZE);
+	size_t size = min_u64(file->version.size, SAMPLE_SIZE);
 	int fd = open(file->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	int result = 0;
 	if (fd < 0 || pread(fd, ends, size, 0) < 0 ||
-	    pread(fd, ends + size, size, file->size - size) < 0)
+	    pread(fd, ends + size, size, file->version.size - size) < 0)
 		result = weir_fail(error, "cannot read %s: %s", file->path, strerror(errno));
 	if (fd >= 0)
 		close(fd);
@@ -36,15 +36,19 @@ int facts_add_file(struct weir_stage *stage, const struct listed *file, struct w
 	if (hash_ends(file, &hash, error) < 0)
 		return -1;
 	char value[64];
-	snprintf(value, sizeof(value), "%" PRIu64 " bytes, hash %016" PRIx64, file->size, hash);
+	snprintf(
+		value, sizeof(value), "%" PRIu64 " bytes, hash %016" PRIx64, file->version.size,
+		hash);
 	if (weir_stage_fact(stage, !files_are_local(stage), file->name, value, error) < 0)
 		return -1;
-	if (file->size <= 2 * SAMPLE_SIZE)
+	if (file->version.size <= 2 * SAMPLE_SIZE)
 		return 0;
 	// An edit in the middle shows only in the time, which differs between hosts' copies.
 	char name[PATH_MAX + 32];
 	snprintf(name, sizeof(name), "modification time of %s", file->name);
-	snprintf(value, sizeof(value), "%ld.%09ld", file->modified.tv_sec, file->modified.tv_nsec);
+	snprintf(
+		value, sizeof(value), "%ld.%09ld", file->version.modified.tv_sec,
+		file->version.modified.tv_nsec);
 	return weir_stage_fact(stage, false, name, value, error);
 }
 

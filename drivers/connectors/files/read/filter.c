@@ -12,12 +12,17 @@
 
 enum { GZIP_WRAPPER = 16 };
 
+struct gzip_state {
+	z_stream stream;
+	bool after_member;
+};
+
 static void *gzip_open(const char *encoding, struct weir_error *error) {
 	(void)encoding;
-	z_stream *stream = calloc(1, sizeof(*stream));
-	if (stream != NULL && inflateInit2(stream, MAX_WBITS + GZIP_WRAPPER) == Z_OK)
-		return stream;
-	free(stream);
+	struct gzip_state *gzip = calloc(1, sizeof(*gzip));
+	if (gzip != NULL && inflateInit2(&gzip->stream, MAX_WBITS + GZIP_WRAPPER) == Z_OK)
+		return gzip;
+	free(gzip);
 	error_no_memory(error);
 	return NULL;
 }
@@ -25,12 +30,18 @@ static void *gzip_open(const char *encoding, struct weir_error *error) {
 static ssize_t gzip_step(
 	void *state, struct weir_bytes *input, uint8_t *output, size_t room, bool *midway,
 	struct weir_error *error) {
-	z_stream *stream = state;
+	struct gzip_state *gzip = state;
+	z_stream *stream = &gzip->stream;
+	// Tapes and block devices pad a file with zeros, and gzip ignores them.
+	while (stream->total_in == 0 && gzip->after_member && input->size > 0 &&
+	       *(const uint8_t *)input->data == 0)
+		bytes_take(input, 1);
 	stream->next_in = input->data;
 	stream->avail_in = input->size;
 	stream->next_out = output;
 	stream->avail_out = room;
 	int status = inflate(stream, Z_NO_FLUSH);
+	gzip->after_member |= status == Z_STREAM_END;
 	if (status == Z_STREAM_END)
 		inflateReset(stream); // another member may follow
 	else if (status != Z_OK && status != Z_BUF_ERROR)
@@ -42,7 +53,7 @@ static ssize_t gzip_step(
 }
 
 static void gzip_close(void *state) {
-	inflateEnd(state);
+	inflateEnd(&((struct gzip_state *)state)->stream);
 	free(state);
 }
 
@@ -54,6 +65,10 @@ static void *zstd_open(const char *encoding, struct weir_error *error) {
 	ZSTD_DStream *stream = ZSTD_createDStream();
 	if (stream == NULL)
 		error_no_memory(error);
+	else // as `zstd --long=31` needs; only the part of a window that is filled takes memory
+		ZSTD_DCtx_setParameter(
+			stream, ZSTD_d_windowLogMax,
+			ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound);
 	return stream;
 }
 

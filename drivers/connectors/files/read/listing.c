@@ -1,6 +1,7 @@
 #include "drivers/connectors/files/read/listing.h"
 
 #include "dataplane/base/error.h"
+#include "dataplane/base/log.h"
 #include "drivers/connectors/files/files.h"
 
 #include <errno.h>
@@ -10,14 +11,18 @@
 #include <string.h>
 #include <sys/stat.h>
 
-struct walk {
+enum { NOTES_MAX = 5 };
+
+struct listing_walk {
 	struct listing *listing;
-	size_t base_size; // of the leading folders that names leave out
-	bool finished;    // _SUCCESS was seen
+	size_t base_size;       // of the leading folders that names leave out
+	bool takes_underscores; // the glob asks for such names
+	size_t left_out;
+	bool finished; // _SUCCESS was seen
 	struct weir_error *error;
 };
 
-static int add(struct walk *walk, const char *path, const struct stat *status) {
+static int add(struct listing_walk *walk, const char *path, const struct stat *status) {
 	struct listing *listing = walk->listing;
 	char *copy = strdup(path);
 	struct listed *file = (struct listed *)buffer_extend(&listing->memory, sizeof(*file));
@@ -27,14 +32,34 @@ static int add(struct walk *walk, const char *path, const struct stat *status) {
 	}
 	const char *name = copy + strnlen(copy, walk->base_size);
 	*file = (struct listed){
-		copy, name + strspn(name, "/"), !S_ISREG(status->st_mode), status->st_size,
-		status->st_mtim};
+		copy,
+		name + strspn(name, "/"),
+		!S_ISREG(status->st_mode),
+		{status->st_size, status->st_ino, status->st_mtim, status->st_ctim}};
 	listing->files = (struct listed *)listing->memory.data;
 	listing->count++;
 	return 0;
 }
 
-static int visit(struct walk *walk, FTS *tree, FTSENT *entry) {
+// Hadoop, Spark and Flink keep logs and uncommitted output under names that start with an
+// underscore. One with `=` is a partition's folder.
+static bool is_bookkeeping(const char *name) {
+	return name[0] == '_' && memchr(name, '=', strcspn(name, "/")) == NULL;
+}
+
+static bool is_left_out(const struct listing_walk *walk, const FTSENT *entry) {
+	if (entry->fts_level > FTS_ROOTLEVEL)
+		return is_bookkeeping(entry->fts_name);
+	const char *name = entry->fts_path + strnlen(entry->fts_path, walk->base_size);
+	for (; !walk->takes_underscores && *name != '\0'; name += strcspn(name, "/")) {
+		name += strspn(name, "/");
+		if (is_bookkeeping(name))
+			return true;
+	}
+	return false;
+}
+
+static int visit(struct listing_walk *walk, FTS *tree, FTSENT *entry) {
 	const char *slash = strrchr(entry->fts_path, '/');
 	if (strcmp(slash != NULL ? slash + 1 : entry->fts_path, SUCCESS_FILE) == 0) {
 		walk->finished = true;
@@ -42,6 +67,14 @@ static int visit(struct walk *walk, FTS *tree, FTSENT *entry) {
 	}
 	if (entry->fts_level > FTS_ROOTLEVEL && entry->fts_name[0] == '.')
 		return fts_set(tree, entry, FTS_SKIP);
+	if (entry->fts_info != FTS_DP && is_left_out(walk, entry)) {
+		if (walk->left_out++ < NOTES_MAX)
+			log_line(
+				LOG_NOTE,
+				"leaving out %s, as a name that starts with _ is not data",
+				entry->fts_path);
+		return fts_set(tree, entry, FTS_SKIP);
+	}
 	switch (entry->fts_info) {
 	case FTS_F:
 		return add(walk, entry->fts_path, entry->fts_statp);
@@ -58,7 +91,7 @@ static int visit(struct walk *walk, FTS *tree, FTSENT *entry) {
 	}
 }
 
-static int add_trees(struct walk *walk, char *const *roots) {
+static int add_trees(struct listing_walk *walk, char *const *roots) {
 	FTS *tree = fts_open(roots, FTS_LOGICAL | FTS_NOCHDIR, NULL);
 	if (tree == NULL)
 		return weir_fail(walk->error, "cannot list %s: %s", roots[0], strerror(errno));
@@ -92,7 +125,7 @@ static int stop_unless_missing(const char *path, int cause) {
 }
 
 // The folders that exist are taken literally: the job's own may have brackets in its name.
-static int add_matches(struct walk *walk, const char *path) {
+static int add_matches(struct listing_walk *walk, const char *path) {
 	// glob() takes it for one `*`, and would leave out the files at every other depth.
 	if (strstr(path + walk->base_size, "**/") != NULL)
 		return weir_fail(
@@ -101,6 +134,8 @@ static int add_matches(struct walk *walk, const char *path) {
 			"subfolders, "
 			"or write */ for each level",
 			path);
+	walk->takes_underscores =
+		path[walk->base_size] == '_' || strstr(path + walk->base_size, "/_") != NULL;
 	struct buffer pattern = {0};
 	for (size_t i = 0; i < walk->base_size; i++) {
 		if (strchr("*?[\\", path[i]) != NULL)
@@ -122,7 +157,7 @@ static int add_matches(struct walk *walk, const char *path) {
 	return result;
 }
 
-static int add_path(struct walk *walk, char *path) {
+static int add_path(struct listing_walk *walk, char *path) {
 	struct stat status = {.st_mode = S_IFIFO};
 	if (strcmp(path, "-") == 0)
 		return add(walk, path, &status);
@@ -144,7 +179,7 @@ static int by_name(const void *a, const void *b) {
 
 int listing_make(struct listing *listing, const char *path, struct weir_error *error) {
 	*listing = (struct listing){0};
-	struct walk walk = {listing, .error = error};
+	struct listing_walk walk = {listing, .error = error};
 	char *copy = strdup(path);
 	int result = copy == NULL ? error_no_memory(error) : add_path(&walk, copy);
 	free(copy);

@@ -5,12 +5,19 @@
 
 #include <time.h>
 
+// Writing to a file, or putting another in its place, changes at least one of these.
+struct file_version {
+	uint64_t size;
+	uint64_t inode;
+	struct timespec modified;
+	struct timespec changed;
+};
+
 struct listed {
 	char *path;
 	const char *name; // the end of `path`, without the folders that may differ between hosts
 	bool streamed;
-	uint64_t size;
-	struct timespec modified;
+	struct file_version version;
 };
 
 struct listing {

@@ -63,6 +63,11 @@ static bool holds(struct weir_bytes text, char byte) {
 	return memchr(text.data, byte, text.size) != NULL;
 }
 
+bool number_is_readable(struct weir_bytes text) {
+	text = text_trim(text);
+	return reads_with(text, true) || reads_with(text, false);
+}
+
 enum decimal_mark number_mark(struct weir_bytes text) {
 	text = text_trim(text);
 	bool with_comma = reads_with(text, true);
@@ -80,18 +85,21 @@ static int
 rewrite(struct weir_bytes text, enum decimal_mark mark, struct buffer *rewritten,
         struct weir_error *error) {
 	if ((mark == MARK_UNKNOWN || mark == MARK_LIKELY_POINT) && is_ambiguous(text)) {
-		return weir_fail(
+		weir_fail(
 			error, "'%.*s' can be read in two ways; set 'decimal' to point or comma",
 			EXCERPT(text));
+		return NUMBER_UNDECIDED;
 	}
 	bool comma_marks = (mark == MARK_UNKNOWN ? number_mark(text) : mark) == MARK_COMMA;
 	char plain[NUMBER_MAX];
 	size_t size = 0;
 	enum decimal_status status = respell(text, comma_marks, plain, &size);
 	if (status == DECIMAL_MALFORMED && reads_with(text, !comma_marks)) {
-		return weir_fail(
+		weir_fail(
 			error, "'%.*s' is not a number with a decimal %s; 'decimal' sets the mark",
 			EXCERPT(text), comma_marks ? "comma" : "point");
+		// If the point was only presumed, earlier values may have been misread.
+		return mark == MARK_LIKELY_POINT ? NUMBER_UNDECIDED : -1;
 	}
 	if (status != DECIMAL_OK)
 		return decimal_refuse(text, status, error);
@@ -107,6 +115,8 @@ int number_clean(
 		return 0;
 	bool point_marks = mark == MARK_POINT || mark == MARK_LIKELY_POINT;
 	if (point_marks || !holds(*text, '.')) {
+		if (decimal_parse_short(*text, &(int64_t){0}, &(uint32_t){0}))
+			return 0;
 		struct decimal number;
 		enum decimal_status status = decimal_parse(*text, &number);
 		if (status != DECIMAL_MALFORMED)

@@ -39,12 +39,3 @@ int outbox_flush(struct outbox *outbox, struct buffer *rewritten) {
 	rewritten->size = 0;
 	return result;
 }
-
-int outbox_send(
-	struct outbox *outbox, struct buffer *rewritten, uint32_t split, struct position position) {
-	bool marks = outbox->count > 0 || position.offset == SPLIT_DONE;
-	int result = outbox_flush(outbox, rewritten);
-	if (result != 0 || !marks)
-		return result;
-	return weir_mark(outbox->endpoint, split, (struct weir_bytes){&position, sizeof(position)});
-}

@@ -1,17 +1,9 @@
-// Gathers a task's records into batches, and sends each with its position at the stage's rate.
+// Gathers a task's records into batches, and sends them at the stage's rate.
 #pragma once
 
 #include "dataplane/base/buffer.h"
 
 enum { OUTBOX_RECORDS = 4096 };
-
-// Where a split goes on. Saved as it is, so little-endian.
-struct position {
-	uint64_t offset;
-	uint64_t lines; // before it; unused in a file of several splits
-};
-
-#define SPLIT_DONE UINT64_MAX
 
 struct outbox {
 	struct weir_endpoint *endpoint;
@@ -27,6 +19,3 @@ void outbox_start(struct outbox *outbox, struct weir_endpoint *endpoint, double 
 // Records without a `value` take theirs, in order, from `rewritten`, which is emptied. Returns 0,
 // WEIR_CLOSED or -1.
 int outbox_flush(struct outbox *outbox, struct buffer *rewritten);
-// The same, and marks the position after them.
-int outbox_send(
-	struct outbox *outbox, struct buffer *rewritten, uint32_t split, struct position position);

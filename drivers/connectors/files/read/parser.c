@@ -3,6 +3,7 @@
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
 #include "dataplane/format/text.h"
+#include "drivers/connectors/files/read/signature.h"
 
 #define CHUNK_SIZE (64 * KIB)
 
@@ -14,8 +15,10 @@ int parser_take_value(
 	if (parser->request->value_use == VALUE_NUMBER) {
 		size_t before = parser->rewritten.size;
 		int result = number_clean(&field, mark, &parser->rewritten, parser->error);
-		if (result < 0)
+		if (result < 0) {
+			parser->undecided = result == NUMBER_UNDECIDED;
 			return -1;
+		}
 		if (result > 0)
 			field = (struct weir_bytes){NULL, parser->rewritten.size - before};
 	}
@@ -24,19 +27,44 @@ int parser_take_value(
 	return 0;
 }
 
-enum parsed parser_find_line(
-	struct parser *parser, const struct span *text, struct weir_bytes *line, size_t *span) {
+static inline bool find_line(const struct span *text, struct weir_bytes *line, size_t *span) {
 	const uint8_t *end = rawmemchr(text->at, '\n');
-	if (end == text->end && (!text->final || text->at == text->end))
-		return PARSED_INCOMPLETE;
 	*span = end - text->at + (end < text->end);
 	*line = (struct weir_bytes){text->at, end - text->at - (end > text->at && end[-1] == '\r')};
+	return end < text->end || (text->final && text->at < text->end);
+}
+
+enum parsed parser_find_line(
+	struct parser *parser, const struct span *text, struct weir_bytes *line, size_t *span) {
+	if (!find_line(text, line, span))
+		return PARSED_INCOMPLETE;
 	if (line->size > parser->request->record_max)
 		return refuse_long_row(parser->request, parser->error);
 	size_t valid = text_utf8_size(*line);
-	if (valid < line->size)
-		return weir_fail(parser->error, "byte %zu: " NOT_UTF8, valid + 1);
-	return PARSED_RECORD;
+	if (valid == line->size)
+		return PARSED_RECORD;
+	refuse_encoding(text, parser->error);
+	return error_prefix(parser->error, "byte %zu", valid + 1);
+}
+
+bool parser_pass_bad_row(struct parser *parser, struct span *text, struct weir_bytes *row) {
+	struct weir_bytes bytes = {text->at};
+	size_t span = 0;
+	uint32_t lines = 1;
+	if (parser->refused_whole_row) {
+		bytes.size = parser->row.size;
+		span = parser->row.span;
+		lines = parser->row.lines;
+	} else if (
+		parser->request->format == FORMAT_CSV ? !csv_find_line(text, &bytes.size, &span)
+						      : !find_line(text, &bytes, &span)) {
+		return false;
+	}
+	parser->refused_whole_row = parser->undecided = false;
+	parser_advance(parser, text, NULL, span, lines);
+	if (row != NULL)
+		*row = bytes;
+	return true;
 }
 
 // Fields are numbered from 1. Without a delimiter, runs of blanks separate them, as in awk.
@@ -70,10 +98,10 @@ enum parsed parse_lines(struct parser *parser, struct span *text, struct weir_re
 		return found;
 	if (line_is_key_only(request)) {
 		*record = (struct weir_record){line.data, line.data, line.size, 0};
-		return parser_accept(parser, text, record, span, 1);
+		return parser_advance(parser, text, record, span, 1);
 	}
 	if (text_trim(line).size == 0)
-		return parser_accept(parser, text, NULL, span, 1);
+		return parser_advance(parser, text, NULL, span, 1);
 	struct weir_bytes key = line;
 	struct weir_bytes value = line;
 	if ((request->key_field != 0 && take_field(parser, line, request->key_field, &key) < 0) ||
@@ -81,18 +109,16 @@ enum parsed parse_lines(struct parser *parser, struct span *text, struct weir_re
 	     take_field(parser, line, request->value_field, &value) < 0))
 		return PARSED_ERROR;
 	*record = (struct weir_record){key.data, line.data, key.size, 0};
-	enum decimal_mark mark = request->mark;
-	if (mark == MARK_UNKNOWN && request->delimiter != ';')
-		mark = MARK_LIKELY_POINT;
+	enum decimal_mark mark = mark_or_default(request->mark, request->delimiter);
 	if (parser_take_value(parser, value, mark, record) < 0)
 		return error_prefix(parser->error, "column %u", request->value_field);
-	return parser_accept(parser, text, record, span, 1);
+	return parser_advance(parser, text, record, span, 1);
 }
 
 enum parsed parse_bytes(struct parser *parser, struct span *text, struct weir_record *record) {
 	size_t size = min_u64(span_size(*text), min_u64(CHUNK_SIZE, parser->request->record_max));
 	*record = (struct weir_record){text->at, text->at, 0, size};
-	return size == 0 ? PARSED_INCOMPLETE : parser_accept(parser, text, record, size, 0);
+	return size == 0 ? PARSED_INCOMPLETE : parser_advance(parser, text, record, size, 0);
 }
 
 row_parser *const row_parsers[] = {

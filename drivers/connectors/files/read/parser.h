@@ -11,17 +11,39 @@ struct parser {
 	struct buffer rewritten;
 	uint64_t lines; // taken so far
 	struct weir_error *error;
+	// After an error: the row may be right, and only the option `decimal` can tell.
+	bool undecided;
+	bool refused_whole_row; // for CSV, after an error: `row` has its extent
+	// For JSON: whether there has been an object, and one with the member that was asked for.
+	bool met_object;
+	bool met_key;
+	bool met_value;
 };
 
 enum parsed { PARSED_ERROR = -1, PARSED_INCOMPLETE, PARSED_NOTHING, PARSED_RECORD };
 
-// Advances `text` past a row that it has dealt with, and may change the row's bytes. An error names
-// the column, but not the file or the line.
+// Advances `text` past a row that it has dealt with, and may change the row's bytes. An error
+// changes neither, and names the column, but not the file or the line.
 typedef enum parsed
 row_parser(struct parser *parser, struct span *text, struct weir_record *record);
 
 row_parser parse_lines, parse_csv, parse_jsonl, parse_bytes;
 extern row_parser *const row_parsers[]; // by format
+// As parse_jsonl for final text, but an object may run over several lines. Taken whole, it loses
+// its line ends.
+row_parser parse_json_message;
+
+// After an error: whether the row is at fault, and not the job or the machine.
+static inline bool parser_blames_row(const struct parser *parser) {
+	return !parser->undecided && !parser->rewritten.failed;
+}
+
+// After an error: steps over the bad row, and gives its bytes without the line end unless `row` is
+// NULL. Where quotes are broken that is one line. False if its end is not in view.
+bool parser_pass_bad_row(struct parser *parser, struct span *text, struct weir_bytes *row);
+
+// At the end of JSON input: rejects a `key` or `value` that no object had. Returns 0 or -1.
+int parser_check_members(const struct parser *parser, const struct weir_stage *stage);
 
 // ---- For the formats' own use ----
 
@@ -29,20 +51,23 @@ extern row_parser *const row_parsers[]; // by format
 int parser_take_value(
 	struct parser *parser, struct weir_bytes field, enum decimal_mark mark,
 	struct weir_record *record);
-// Refuses a record above the size limit, or else takes the row's `span` and `lines`.
-static inline enum parsed parser_accept(
+// Takes the row's `span` and `lines`. `record` is NULL if the row gave none.
+static inline enum parsed parser_advance(
 	struct parser *parser, struct span *text, const struct weir_record *record, size_t span,
 	uint32_t lines) {
-	if (record != NULL &&
-	    (uint64_t)record->key_size + record->value_size > parser->request->record_max) {
-		weir_fail(
-			parser->error, "key and value are longer than records.max-size (%u bytes)",
-			parser->request->record_max);
-		return PARSED_ERROR;
-	}
 	text->at += span;
 	parser->lines += lines;
 	return record != NULL ? PARSED_RECORD : PARSED_NOTHING;
+}
+// The same, but refuses a record above the size limit.
+static inline enum parsed parser_accept(
+	struct parser *parser, struct span *text, const struct weir_record *record, size_t span,
+	uint32_t lines) {
+	if ((uint64_t)record->key_size + record->value_size <= parser->request->record_max)
+		return parser_advance(parser, text, record, span, lines);
+	return weir_fail(
+		parser->error, "key and value are longer than records.max-size (%u bytes)",
+		parser->request->record_max);
 }
 // Finds the next line, without its LF or CRLF, and checks it. PARSED_RECORD means there is one.
 enum parsed parser_find_line(

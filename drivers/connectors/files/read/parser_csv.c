@@ -3,6 +3,7 @@
 #include "dataplane/format/csv.h"
 #include "dataplane/format/text.h"
 #include "drivers/connectors/files/read/parser.h"
+#include "drivers/connectors/files/read/signature.h"
 
 // Puts the column, from 0, before the error's message.
 static enum parsed in_column(const struct parser *parser, uint32_t column) {
@@ -16,21 +17,26 @@ static enum parsed in_column(const struct parser *parser, uint32_t column) {
 static enum parsed refuse_count(const struct parser *parser) {
 	uint32_t found = parser->row.count;
 	uint32_t wanted = parser->header->count;
+	if (found == wanted) {
+		weir_fail(parser->error, "the row lacks a field before its closing delimiter");
+		return in_column(parser, wanted - 1);
+	}
 	weir_fail(
 		parser->error, "the row has %u field%s, but the header on line %lu has %u", found,
 		plural(found), (unsigned long)parser->header->line, wanted);
 	return in_column(parser, found < wanted ? found : wanted);
 }
 
-static int check_encoding(const struct parser *parser, const uint8_t *start) {
+static int check_encoding(const struct parser *parser, const struct span *text) {
 	const struct csv_row *row = &parser->row;
+	const uint8_t *start = text->at;
 	size_t valid = text_utf8_size((struct weir_bytes){start, row->size});
 	if (valid == row->size)
 		return 0;
 	uint32_t column = 0;
 	while (column + 1 < row->count && row->fields[column + 1].text <= start + valid)
 		column++;
-	weir_fail(parser->error, NOT_UTF8);
+	refuse_encoding(text, parser->error);
 	return in_column(parser, column);
 }
 
@@ -48,11 +54,10 @@ static int take_row(struct parser *parser, const uint8_t *start, struct weir_rec
 	for (uint32_t i = 0; i < row->count; i++) {
 		struct csv_field *field =
 			&row->fields[header->order != NULL ? header->order[i] : i];
-		csv_unescape(field);
 		if (i > 0)
 			buffer_append(&parser->rewritten, ",", 1);
 		// Quotes tell an empty string from a null, and a row of blanks from no row.
-		if (field->quoted && text_trim(csv_text(field)).size == 0)
+		if (field->escaped || (field->quoted && text_trim(csv_text(field)).size == 0))
 			buffer_append(&parser->rewritten, field->text - 1, field->size + 2);
 		else
 			csv_append_field(&parser->rewritten, csv_text(field));
@@ -68,11 +73,50 @@ static struct weir_bytes field_text(struct csv_field *field) {
 	return csv_text(field);
 }
 
+// Nothing may change the row's bytes until it is known to be good.
+static inline int
+take_fields(struct parser *parser, const struct span *text, struct weir_record *record) {
+	const struct request *request = parser->request;
+	const struct csv_header *header = parser->header;
+	struct csv_row *row = &parser->row;
+	if (!csv_fit_row(text->at, header, row))
+		return refuse_count(parser);
+	if (!row->ascii && check_encoding(parser, text) < 0)
+		return -1;
+	*record = (struct weir_record){text->at, text->at};
+	if (request->value_use == VALUE_ROW) {
+		if (take_row(parser, text->at, record) < 0)
+			return -1;
+	} else if (request->value_use != VALUE_UNUSED) {
+		struct csv_field *field = &row->fields[header->value];
+		struct weir_bytes value =
+			request->value_use == VALUE_NUMBER ? csv_text(field) : field_text(field);
+		enum decimal_mark mark = mark_or_default(request->mark, header->dialect.delimiter);
+		if (parser_take_value(parser, value, mark, record) < 0)
+			return in_column(parser, header->value);
+	}
+	if (header->key != NO_COLUMN) {
+		struct weir_bytes key = field_text(&row->fields[header->key]);
+		record->key = key.data;
+		record->key_size = key.size;
+	}
+	return 0;
+}
+
+// A bad row's fields may have been cut down to the header's, so it is read again for its extent.
+static enum parsed refuse_row(struct parser *parser, const struct span *text) {
+	struct csv_dialect dialect = parser->header->dialect;
+	struct csv_row *row = &parser->row;
+	csv_read_row(text, dialect, parser->request->record_max, row);
+	parser->refused_whole_row = row->lines > 1 && !csv_has_stray_quotes(text, dialect, row);
+	return PARSED_ERROR;
+}
+
 enum parsed parse_csv(struct parser *parser, struct span *text, struct weir_record *record) {
 	const struct csv_header *header = parser->header;
 	struct csv_row *row = &parser->row;
-	const uint8_t *start = text->at;
-	enum csv_status status = csv_scan(text, header->dialect, row);
+	enum csv_status status =
+		csv_read_row(text, header->dialect, parser->request->record_max, row);
 	if (status == CSV_INCOMPLETE)
 		return PARSED_INCOMPLETE;
 	if (status != CSV_ROW) {
@@ -81,24 +125,9 @@ enum parsed parse_csv(struct parser *parser, struct span *text, struct weir_reco
 	}
 	if (row->size > parser->request->record_max)
 		return refuse_long_row(parser->request, parser->error);
-	if (csv_is_blank(start, header->dialect, row))
-		return parser_accept(parser, text, NULL, row->span, row->lines);
-	if (row->count != header->count)
-		return refuse_count(parser);
-	if (!row->ascii && check_encoding(parser, start) < 0)
-		return PARSED_ERROR;
-
-	struct weir_bytes key = {start, 0};
-	if (header->key != NO_COLUMN)
-		key = field_text(&row->fields[header->key]);
-	*record = (struct weir_record){key.data, start, key.size, 0};
-	if (parser->request->value_use == VALUE_ROW) {
-		if (take_row(parser, start, record) < 0)
-			return PARSED_ERROR;
-	} else if (parser->request->value_use != VALUE_UNUSED) {
-		struct weir_bytes value = field_text(&row->fields[header->value]);
-		if (parser_take_value(parser, value, header->mark, record) < 0)
-			return in_column(parser, header->value);
-	}
-	return parser_accept(parser, text, record, row->span, row->lines);
+	if (csv_is_blank(text->at, header->dialect, row))
+		return parser_advance(parser, text, NULL, row->span, row->lines);
+	if (take_fields(parser, text, record) < 0)
+		return refuse_row(parser, text);
+	return parser_advance(parser, text, record, row->span, row->lines);
 }

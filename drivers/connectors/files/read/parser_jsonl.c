@@ -3,52 +3,54 @@
 #include "dataplane/base/error.h"
 #include "dataplane/format/text.h"
 #include "drivers/connectors/files/read/parser.h"
+#include "drivers/connectors/files/read/signature.h"
 
 #include <ctype.h>
 #include <jansson.h>
 
 enum { DEPTH_MAX = 128 };
 
-struct member {
+struct json_member {
 	struct weir_bytes name; // no data if it is not asked for
 	struct weir_bytes text; // of the value, as written
 	bool exact;             // else only a like name was found
 	bool repeated;
-	bool string;
 };
 
-// The line is followed by a line end, which stops every loop here.
-struct cursor {
+// The text is followed by a line end, which stops every loop here.
+struct json_cursor {
 	const uint8_t *at;
 	const uint8_t *end;
 	const char *problem;
-	struct member members[2];
+	struct json_member members[2];
 };
 
-static bool expected(struct cursor *cursor, const char *problem) {
+static bool expected(struct json_cursor *cursor, const char *problem) {
 	cursor->problem = problem;
 	return false;
 }
 
-static void skip_blanks(struct cursor *cursor) {
-	while (is_blank(*cursor->at) || (*cursor->at == '\r' && cursor->at < cursor->end))
+static void skip_blanks(struct json_cursor *cursor) {
+	while (*cursor->at <= ' ' &&
+	       (is_blank(*cursor->at) ||
+	        ((*cursor->at == '\r' || *cursor->at == '\n') && cursor->at < cursor->end)))
 		cursor->at++;
 }
 
-static bool take(struct cursor *cursor, uint8_t byte) {
+static bool take(struct json_cursor *cursor, uint8_t byte) {
 	bool found = *cursor->at == byte;
 	cursor->at += found;
 	return found;
 }
 
-static bool skip_digits(struct cursor *cursor) {
+static bool skip_digits(struct json_cursor *cursor) {
 	const uint8_t *first = cursor->at;
 	while (is_digit(*cursor->at))
 		cursor->at++;
 	return cursor->at > first || expected(cursor, "expected a JSON value");
 }
 
-static bool skip_number(struct cursor *cursor) {
+static bool skip_number(struct json_cursor *cursor) {
 	take(cursor, '-');
 	if ((!take(cursor, '0') && !skip_digits(cursor)) ||
 	    (take(cursor, '.') && !skip_digits(cursor)))
@@ -60,7 +62,7 @@ static bool skip_number(struct cursor *cursor) {
 	return skip_digits(cursor);
 }
 
-static bool skip_escape(struct cursor *cursor) {
+static bool skip_escape(struct json_cursor *cursor) {
 	if (take(cursor, 'u')) {
 		for (int i = 0; i < 4; i++, cursor->at++) {
 			if (!isxdigit(*cursor->at))
@@ -75,7 +77,7 @@ static bool skip_escape(struct cursor *cursor) {
 	return true;
 }
 
-static bool skip_string(struct cursor *cursor) {
+static bool skip_string(struct json_cursor *cursor) {
 	if (!take(cursor, '"'))
 		return expected(
 			cursor, "expected a name in double quotes; each line holds one object");
@@ -95,7 +97,7 @@ static bool skip_string(struct cursor *cursor) {
 	}
 }
 
-static bool skip_word(struct cursor *cursor, const char *word) {
+static bool skip_word(struct json_cursor *cursor, const char *word) {
 	while (*word != '\0') {
 		if (!take(cursor, *word++))
 			return expected(cursor, "expected a JSON value");
@@ -120,11 +122,12 @@ static bool decode(struct weir_bytes *text, json_t **decoded) {
 	return *decoded != NULL;
 }
 
-static void note_member(struct cursor *cursor, struct weir_bytes name, struct weir_bytes text) {
+static void
+note_member(struct json_cursor *cursor, struct weir_bytes name, struct weir_bytes text) {
 	json_t *decoded = NULL;
 	if (!decode(&name, &decoded))
 		return;
-	for (struct member *member = cursor->members; member < cursor->members + 2; member++) {
+	for (struct json_member *member = cursor->members; member < cursor->members + 2; member++) {
 		if (member->name.data == NULL)
 			continue;
 		bool exact = bytes_equal(name, member->name);
@@ -133,14 +136,13 @@ static void note_member(struct cursor *cursor, struct weir_bytes name, struct we
 		member->repeated = member->text.data != NULL && exact == member->exact;
 		member->exact = exact;
 		member->text = text;
-		member->string = *(const char *)text.data == '"';
 	}
 	json_decref(decoded);
 }
 
-static bool skip_value(struct cursor *cursor, int depth);
+static bool skip_value(struct json_cursor *cursor, int depth);
 
-static bool skip_member(struct cursor *cursor, int depth) {
+static bool skip_member(struct json_cursor *cursor, int depth) {
 	const uint8_t *name = cursor->at;
 	if (!skip_string(cursor))
 		return false;
@@ -160,7 +162,7 @@ static bool skip_member(struct cursor *cursor, int depth) {
 	return true;
 }
 
-static bool skip_container(struct cursor *cursor, int depth, bool object) {
+static bool skip_container(struct json_cursor *cursor, int depth, bool object) {
 	if (depth > DEPTH_MAX)
 		return expected(cursor, "the JSON is nested deeper than the limit of 128 levels");
 	cursor->at++;
@@ -177,7 +179,7 @@ static bool skip_container(struct cursor *cursor, int depth, bool object) {
 		expected(cursor, object ? "expected ',' or '}'" : "expected ',' or ']'");
 }
 
-static bool skip_value(struct cursor *cursor, int depth) {
+static bool skip_value(struct json_cursor *cursor, int depth) {
 	switch (*cursor->at) {
 	case '"':
 		return skip_string(cursor);
@@ -195,70 +197,144 @@ static bool skip_value(struct cursor *cursor, int depth) {
 	}
 }
 
-static bool skip_line(struct cursor *cursor) {
+static bool skip_object(struct json_cursor *cursor) {
 	skip_blanks(cursor);
 	if (*cursor->at != '{')
 		return expected(cursor, "expected '{': each line holds one JSON object");
-	if (!skip_value(cursor, 0))
-		return false;
+	return skip_value(cursor, 0);
+}
+
+static bool skip_line_end(struct json_cursor *cursor) {
 	skip_blanks(cursor);
 	return cursor->at == cursor->end ||
 		expected(cursor, "text follows the JSON object; each one ends in LF or CRLF");
 }
 
-// Decoded text is never longer than its escapes, so it takes their place in the line.
-static int
-take_member(struct parser *parser, const struct member *member, struct weir_bytes *text) {
-	if (member->text.data == NULL || member->repeated) {
-		return weir_fail(
-			parser->error, "the object has %s member '%.*s'",
-			member->repeated ? "more than one" : "no", EXCERPT(member->name));
+// `object` has been checked.
+static struct json_member find_member(struct weir_bytes object, struct weir_bytes name) {
+	const uint8_t *start = object.data;
+	struct json_cursor cursor = {start, start + object.size, .members = {{name}}};
+	skip_object(&cursor);
+	return cursor.members[0];
+}
+
+// For a name with dots that no member of the object has: takes each dot as a step inwards.
+static struct json_member find_nested(struct weir_bytes object, struct weir_bytes name) {
+	const char *first = name.data;
+	for (size_t size = name.size; size-- > 0;) {
+		if (first[size] != '.')
+			continue;
+		struct json_member outer = find_member(object, (struct weir_bytes){first, size});
+		if (outer.text.data == NULL || *(const char *)outer.text.data != '{')
+			continue;
+		struct weir_bytes rest = {first + size + 1, name.size - size - 1};
+		struct json_member inner = find_member(outer.text, rest);
+		if (inner.text.data == NULL)
+			inner = find_nested(outer.text, rest);
+		inner.name = name;
+		inner.repeated |= outer.repeated;
+		if (inner.text.data != NULL)
+			return inner;
 	}
-	json_t *decoded = NULL;
+	return (struct json_member){name};
+}
+
+// A member that is absent reads as null. Text that had escapes lives in *decoded.
+static inline int take_member(
+	struct parser *parser, struct weir_bytes object, struct json_member *member,
+	struct weir_bytes *text, json_t **decoded) {
+	if (member->text.data == NULL)
+		*member = find_nested(object, member->name);
+	*text = (struct weir_bytes){object.data, 0};
+	if (member->text.data == NULL)
+		return 0;
+	if (member->repeated) {
+		return weir_fail(
+			parser->error, "the object has more than one member '%.*s'",
+			EXCERPT(member->name));
+	}
 	*text = member->text;
-	if (!decode(text, &decoded)) {
+	if (!decode(text, decoded)) {
 		return weir_fail(
 			parser->error, "member '%.*s' holds half of a surrogate pair",
 			EXCERPT(member->name));
 	}
-	if (decoded != NULL)
-		text->data = memcpy((void *)member->text.data, text->data, text->size);
-	json_decref(decoded);
 	return 0;
 }
 
-static int take_record(
-	struct parser *parser, const struct member members[2], struct weir_bytes line,
-	struct weir_record *record) {
+static inline int take_value(
+	struct parser *parser, struct weir_bytes object, struct json_member *member,
+	json_t **decoded, struct weir_record *record) {
 	const struct request *request = parser->request;
-	*record = (struct weir_record){line.data, line.data, 0, 0};
-	if (request->value_use == VALUE_ROW) {
-		record->value_size = line.size;
-		// Decoding the key would change the line.
-		if (members[0].text.size > 0 &&
-		    memchr(members[0].text.data, '\\', members[0].text.size) != NULL) {
-			buffer_append(&parser->rewritten, line.data, line.size);
-			record->value = NULL;
-		}
-	}
-	struct weir_bytes key = {line.data, 0};
-	if (request->key != NULL && take_member(parser, &members[0], &key) < 0)
+	struct weir_bytes text;
+	if (take_member(parser, object, member, &text, decoded) < 0)
 		return -1;
-	record->key = key.data;
-	record->key_size = key.size;
-	if (request->value == NULL)
-		return parser->rewritten.failed ? error_no_memory(parser->error) : 0;
-	struct weir_bytes value = key;
-	bool is_key = request->key != NULL && members[1].text.data == members[0].text.data;
-	if (!is_key && take_member(parser, &members[1], &value) < 0)
-		return -1;
+	parser->met_value |= member->text.data != NULL;
 	// `decimal` is about numbers in strings: JSON's own have a point.
-	bool in_string = members[1].string;
-	enum decimal_mark mark =
-		in_string && request->mark != MARK_UNKNOWN ? request->mark : MARK_LIKELY_POINT;
-	if (parser_take_value(parser, value, mark, record) < 0)
+	bool in_string = text.data != member->text.data;
+	enum decimal_mark mark = in_string ? mark_or_default(request->mark, 0) : MARK_POINT;
+	if (parser_take_value(parser, text, mark, record) < 0)
 		return error_prefix(parser->error, "member '%s'", request->value);
 	return 0;
+}
+
+// Line ends can only lie between the tokens of an object.
+static void move_value(struct parser *parser, struct weir_record *record, bool one_line) {
+	uint8_t *start = buffer_extend(&parser->rewritten, record->value_size);
+	uint8_t *to = start;
+	for (uint32_t i = 0; start != NULL && i < record->value_size; i++) {
+		if (!one_line || (record->value[i] != '\n' && record->value[i] != '\r'))
+			*to++ = record->value[i];
+	}
+	if (start == NULL)
+		return;
+	parser->rewritten.size -= record->value_size - (to - start);
+	record->value_size = to - start;
+	record->value = NULL;
+}
+
+static inline int take_record(
+	struct parser *parser, struct json_member members[2], struct weir_bytes object,
+	bool spans_lines, struct weir_record *record) {
+	const struct request *request = parser->request;
+	*record = (struct weir_record){
+		object.data, object.data, 0, request->value_use == VALUE_ROW ? object.size : 0};
+	struct weir_bytes key = {object.data, 0};
+	json_t *decoded_key = NULL;
+	json_t *decoded_value = NULL;
+	int result = 0;
+	parser->met_object = true;
+	if (request->key != NULL)
+		result = take_member(parser, object, &members[0], &key, &decoded_key);
+	parser->met_key |= members[0].text.data != NULL;
+	if (result == 0 && request->value != NULL)
+		result = take_value(parser, object, &members[1], &decoded_value, record);
+	if (decoded_key != NULL || decoded_value != NULL || spans_lines) {
+		if (result == 0 && record->value != NULL && record->value_size > 0)
+			move_value(parser, record, spans_lines && request->value_use == VALUE_ROW);
+		else if (record->value != NULL)
+			record->value = object.data;
+		// Decoded text is never longer than its escapes, so it takes their place.
+		if (result == 0 && decoded_key != NULL)
+			key.data = memcpy((void *)members[0].text.data, key.data, key.size);
+		json_decref(decoded_key);
+		json_decref(decoded_value);
+		if (parser->rewritten.failed)
+			result = error_no_memory(parser->error);
+	}
+	record->key = key.data;
+	record->key_size = key.size;
+	return result;
+}
+
+static inline struct json_cursor
+start_cursor(const struct request *request, const uint8_t *at, const uint8_t *end) {
+	struct json_cursor cursor = {at, end};
+	if (request->key != NULL)
+		cursor.members[0].name = text_of(request->key);
+	if (request->value != NULL)
+		cursor.members[1].name = text_of(request->value);
+	return cursor;
 }
 
 enum parsed parse_jsonl(struct parser *parser, struct span *text, struct weir_record *record) {
@@ -268,16 +344,50 @@ enum parsed parse_jsonl(struct parser *parser, struct span *text, struct weir_re
 	if (found != PARSED_RECORD)
 		return found;
 	if (text_trim(line).size == 0)
-		return parser_accept(parser, text, NULL, span, 1);
-	struct cursor cursor = {text->at, text->at + line.size};
-	if (parser->request->key != NULL)
-		cursor.members[0].name = text_of(parser->request->key);
-	if (parser->request->value != NULL)
-		cursor.members[1].name = text_of(parser->request->value);
-	if (!skip_line(&cursor))
+		return parser_advance(parser, text, NULL, span, 1);
+	struct json_cursor cursor = start_cursor(parser->request, text->at, text->at + line.size);
+	if (!skip_object(&cursor) || !skip_line_end(&cursor))
 		return weir_fail(
 			parser->error, "column %td: %s", cursor.at - text->at + 1, cursor.problem);
-	if (take_record(parser, cursor.members, line, record) < 0)
+	if (take_record(parser, cursor.members, line, false, record) < 0)
 		return PARSED_ERROR;
-	return parser_accept(parser, text, record, span, 1);
+	return parser_advance(parser, text, record, span, 1);
+}
+
+enum parsed
+parse_json_message(struct parser *parser, struct span *text, struct weir_record *record) {
+	const uint8_t *line_end = rawmemchr(text->at, '\n');
+	if (line_end + 1 >= text->end)
+		return parse_jsonl(parser, text, record);
+	struct json_cursor cursor = start_cursor(parser->request, text->at, text->end);
+	skip_blanks(&cursor);
+	if (cursor.at == text->end)
+		return parser_advance(parser, text, NULL, span_size(*text), 1);
+	bool valid = skip_object(&cursor);
+	if (valid && cursor.at <= line_end)
+		return parse_jsonl(parser, text, record);
+	struct weir_bytes object = {text->at, cursor.at - text->at};
+	cursor.end = rawmemchr(cursor.at, '\n');
+	if (!valid || !skip_line_end(&cursor))
+		return weir_fail(
+			parser->error, "byte %td: %s", cursor.at - text->at + 1, cursor.problem);
+	if (object.size > parser->request->record_max)
+		return refuse_long_row(parser->request, parser->error);
+	if (text_utf8_size(object) < object.size)
+		return refuse_encoding(text, parser->error);
+	if (take_record(parser, cursor.members, object, true, record) < 0)
+		return PARSED_ERROR;
+	return parser_advance(
+		parser, text, record, cursor.end - text->at + (cursor.end < text->end), 1);
+}
+
+int parser_check_members(const struct parser *parser, const struct weir_stage *stage) {
+	const struct request *request = parser->request;
+	bool lacks_key = request->key != NULL && !parser->met_key;
+	if (!parser->met_object || (!lacks_key && (request->value == NULL || parser->met_value)))
+		return 0;
+	return weir_reject_option(
+		stage, lacks_key ? "key" : "value", parser->error,
+		"the input has no member '%s' in any of its objects",
+		lacks_key ? request->key : request->value);
 }

@@ -19,7 +19,8 @@ static int check_encoding(const struct weir_stage *stage, struct weir_error *err
 }
 
 static int prepare_bytes(struct weir_stage *stage, struct weir_error *error) {
-	static const char *const for_text[] = {"key", "value", "delimiter", "decimal", "encoding"};
+	static const char *const for_text[] = {"key",     "value",    "delimiter",
+	                                       "decimal", "encoding", "quotes"};
 	for (size_t i = 0; i < COUNT_OF(for_text); i++) {
 		if (weir_option_given(stage, for_text[i]))
 			return weir_reject_option(
@@ -38,6 +39,11 @@ static int prepare(struct weir_stage *stage, struct weir_error *error) {
 	weir_stage_set_data(stage, catalog);
 	struct request *request = &catalog->request;
 	request_start(request, stage);
+	if (weir_option_given(stage, "quotes"))
+		request->quoting =
+			weir_option_integer(stage, "quotes") ? QUOTES_ALWAYS : QUOTES_NEVER;
+	if (bad_records_prepare(stage, error) < 0)
+		return -1;
 	if (strcmp(weir_option_text(stage, "path"), "-") == 0)
 		weir_stage_add_traits(stage, WEIR_ONE_TASK | WEIR_NO_REPLAY);
 	if (request->format == FORMAT_BYTES)
@@ -49,6 +55,13 @@ static int prepare(struct weir_stage *stage, struct weir_error *error) {
 
 static int inspect(struct weir_stage *stage, struct weir_error *error) {
 	return catalog_build(weir_stage_data(stage), stage, error);
+}
+
+static int
+succeed(const struct weir_stage *stage, const struct weir_run *life, struct weir_error *error) {
+	(void)life;
+	const struct catalog *catalog = weir_stage_data(stage);
+	return bad_records_succeed(&catalog->bad_records, stage, error);
 }
 
 static void release(struct weir_stage *stage) {
@@ -105,14 +118,16 @@ static int read_splits(struct split_reader *reader, struct team team, const stru
 				continue;
 			if (id > UINT32_MAX)
 				return weir_fail(weir_task_error(reader->task), "too many splits");
-			struct split split = {&catalog->inputs[i], index, id};
+			struct file_split split = {&catalog->inputs[i], index, id};
 			id += weir_stage_info(task->stage)->parallelism;
 			struct weir_entry *entry =
 				bsearch(&(struct weir_entry){split.id}, saved->data,
 			                saved->size / sizeof(*entry), sizeof(*entry), by_id);
 			split.resumes = entry != NULL;
+			struct weir_bytes position =
+				split.resumes ? bad_records_position(entry->bytes) : text_of("");
 			if (split.resumes &&
-			    !bytes_read(&entry->bytes, &split.position, sizeof(split.position)))
+			    !bytes_read(&position, &split.position, sizeof(split.position)))
 				return weir_fail(
 					weir_task_error(reader->task),
 					"a saved position is malformed");
@@ -126,6 +141,17 @@ static int read_splits(struct split_reader *reader, struct team team, const stru
 	return 0;
 }
 
+static int open_task(struct weir_task *task) {
+	struct catalog *catalog = weir_stage_data(weir_task_info(task)->stage);
+	struct bad_records *bad_records = bad_records_open(&catalog->bad_records, task, 0);
+	weir_task_set_data(task, bad_records);
+	return bad_records != NULL ? 0 : -1;
+}
+
+static void close_task(struct weir_task *task) {
+	bad_records_close(weir_task_data(task));
+}
+
 static int run(struct weir_task *task, struct weir_endpoint *endpoint) {
 	const struct weir_task_info *info = weir_task_info(task);
 	const struct catalog *catalog = weir_stage_data(info->stage);
@@ -134,14 +160,17 @@ static int run(struct weir_task *task, struct weir_endpoint *endpoint) {
 	struct buffer saved = {0};
 	buffer_append(&saved, entries, count * sizeof(*entries));
 	struct split_reader *reader = calloc(1, sizeof(*reader));
-	int result = 0;
+	struct bad_records *bad_records = weir_task_data(task);
+	int result = bad_records_start(bad_records, endpoint);
 	if (reader == NULL || saved.failed) {
 		result = error_no_memory(weir_task_error(task));
-	} else if (catalog->listing.count > 0) {
+	} else if (result == 0 && catalog->listing.count > 0) {
 		qsort(saved.data, count, sizeof(*entries), by_id);
 		struct team team = team_of(info);
 		reader->task = task;
 		reader->catalog = catalog;
+		reader->bad_records = bad_records;
+		reader->skips = bad_records_are_skipped(info->stage);
 		outbox_start(&reader->outbox, endpoint, rate_of(info->stage, catalog, team));
 		if (catalog->request.format != FORMAT_CSV || !catalog->inputs[0].origin.streamed)
 			result = split_describe(reader, catalog->first_header);
@@ -150,7 +179,7 @@ static int run(struct weir_task *task, struct weir_endpoint *endpoint) {
 	}
 	free(reader);
 	buffer_free(&saved);
-	return result == WEIR_CLOSED ? 0 : result;
+	return bad_records_finish(bad_records, result);
 }
 
 static const char *const sharing[] = {"shared", "local", NULL};
@@ -164,12 +193,16 @@ static const struct weir_option options[] = {
 	{"files", WEIR_CHOICE, "shared", sharing,
          .help = "shared: all nodes see the same files; local: each reads its own"},
 	{"delimiter", WEIR_TEXT, .help = "One character, or tab; by default from the header"},
+	{"quotes", WEIR_BOOLEAN,
+         .help = "Whether quotes enclose CSV fields; by default yes, and with tabs as the file "
+                 "shows"},
 	{"decimal", WEIR_CHOICE, "auto", decimal_mark_names,
          .help = "The decimal mark of values that are summed"},
 	{"encoding", WEIR_TEXT, .help = "As iconv names it; by default UTF-8"},
 	{"split-size", WEIR_SIZE, "64 MiB", .min = KIB,
          .help = "A large file is shared among tasks in pieces of this size"},
 	{"rate", WEIR_NUMBER, .min = 0.001, .tuning = true, .help = "Records a second, in total"},
+	BAD_RECORDS_OPTIONS,
 	{NULL},
 };
 
@@ -181,5 +214,10 @@ const struct weir_operator read_file_operator = {
 	.prepare = prepare,
 	.inspect = inspect,
 	.release = release,
+	.admit = bad_records_admit,
+	.succeed = succeed,
+	.open = open_task,
+	.close = close_task,
 	.run = run,
+	.gauges = {BAD_RECORDS_GAUGE},
 };

@@ -1,6 +1,7 @@
 #include "dataplane/base/error.h"
 #include "dataplane/format/csv.h"
 #include "dataplane/format/description.h"
+#include "dataplane/graph/stage.h"
 #include "drivers/connectors/files/read/csv_header.h"
 
 #include <stdlib.h>
@@ -14,10 +15,14 @@ void request_start(struct request *request, struct weir_stage *stage) {
 		.key = weir_option_text(stage, "key"),
 		.value = weir_option_text(stage, "value"),
 		.mark = weir_option_integer(stage, "decimal"),
+		.quoting = QUOTES_BY_ROW,
 		.record_max = weir_stage_info(stage)->record_max,
 	};
 	if (request->key != NULL)
 		weir_stage_add_traits(stage, WEIR_SETS_KEYS);
+	// A record may hold a row and its key, and quoting can make `";` into `"""",`.
+	if (request->format != FORMAT_BYTES)
+		stage_widen_records(stage, (uint64_t)request->record_max * 7 / 2 + 4);
 }
 
 int request_read_delimiter(
@@ -42,6 +47,12 @@ int request_choose_value_use(
 		return weir_reject_option(
 			stage, NULL, error,
 			"it feeds a sum, so it needs a 'value': the column to add up");
+	}
+	if (request->mark != MARK_AUTO && info->values_used && !info->values_summed) {
+		return weir_reject_option(
+			stage, "decimal", error,
+			"'decimal' is for values that are summed; these are passed on as they are "
+			"written, so remove it");
 	}
 	request->value_use = !info->values_used ? VALUE_UNUSED
 		: request->value == NULL        ? VALUE_ROW

@@ -1,6 +1,7 @@
 // What a source of text asks of each row: its options, and what the graph says of its values.
 #pragma once
 
+#include "drivers/connectors/files/read/csv_scan.h"
 #include "drivers/connectors/files/read/number.h"
 
 // In the order of the option's choices.
@@ -22,7 +23,8 @@ struct request {
 	enum value_use value_use;
 	uint8_t delimiter; // 0 if not given
 	enum decimal_mark mark;
-	uint32_t record_max;
+	enum csv_quoting quoting;
+	uint32_t record_max; // of a row as it is in the input
 };
 
 // The choices of the options `format` and `decimal`.
@@ -55,9 +57,6 @@ static inline bool can_delimit(uint8_t byte) {
 static inline bool line_is_key_only(const struct request *request) {
 	return request->format == FORMAT_LINES && request->key == NULL && request->value == NULL;
 }
-
-#define NOT_UTF8 \
-	"the text is not UTF-8; set 'encoding' to the file's, such as windows-1252 or utf-16"
 
 static inline int refuse_long_row(const struct request *request, struct weir_error *error) {
 	return weir_fail(

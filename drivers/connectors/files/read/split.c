@@ -4,21 +4,26 @@
 #include "dataplane/base/units.h"
 #include "drivers/connectors/files/read/boundary.h"
 #include "drivers/connectors/files/read/parser.h"
+#include "drivers/connectors/files/read/signature.h"
 
 #include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 // Of input, between two marks.
 #define MARK_SPACING (64 * KIB)
 
 // One split being read. It has the rows that start in [begin, end).
-struct reading {
+struct split_pass {
 	struct split_reader *reader;
-	const struct split *split;
+	const struct file_split *split;
 	uint64_t begin;
 	uint64_t end;
 	struct window window;
+	struct request request; // with the input's decimal mark
 	struct parser parser;
+	bool skipped; // a record since the last mark
 	struct csv_header streamed_header;
 };
 
@@ -28,134 +33,243 @@ int split_describe(struct split_reader *reader, const struct csv_header *header)
 		weir_task_error(reader->task));
 }
 
-// Passes a result on, naming the file and the current line if it is a failure.
-static int locate(struct reading *reading, int result) {
-	if (result != -1)
-		return result;
-	const struct input *input = reading->split->input;
-	struct weir_error *error = reading->parser.error;
-	enum format format = reading->parser.request->format;
-	uint64_t lines = reading->parser.lines;
+// A place in the input, for people.
+struct input_place {
+	char text[PATH_MAX + 32];
+};
+
+static void name_line(const struct split_pass *pass, uint64_t lines, struct input_place *place) {
+	snprintf(
+		place->text, sizeof(place->text), "%s:%" PRIu64, input_label(pass->split->input),
+		lines + 1);
+}
+
+// A later split does not know how many lines precede it, and only a failure is worth counting them.
+// This moves the window.
+static void name_failure(struct split_pass *pass, struct input_place *place) {
+	const struct input *input = pass->split->input;
+	enum format format = pass->request.format;
+	uint64_t lines = pass->parser.lines;
 	bool known = format != FORMAT_BYTES;
-	// A split does not know how many lines precede it, and only an error is worth counting
-	// them.
-	if (input->split_count > 1) {
-		struct window *window = &reading->window;
+	if (pass->split->index > 0) {
+		struct window *window = &pass->window;
 		struct weir_error ignored;
 		window->error = &ignored;
 		known = boundary_count_lines(
 				window, window_offset(window), format == FORMAT_CSV, &lines) == 0;
-		window->error = error;
+		window->error = pass->parser.error;
 	}
-	return known ? error_prefix(error, "%s:%" PRIu64, input_label(input), lines + 1)
-		     : error_prefix(error, "%s", input_label(input));
+	if (known)
+		name_line(pass, lines, place);
+	else
+		snprintf(place->text, sizeof(place->text), "%s", input_label(input));
 }
 
-static int read_streamed_header(struct reading *reading) {
-	struct split_reader *reader = reading->reader;
-	struct csv_header *header = &reading->streamed_header;
-	reading->parser.header = header;
+static void name_skipped(const struct split_pass *pass, struct input_place *place) {
+	if (pass->split->index == 0)
+		name_line(pass, pass->parser.lines, place);
+	else
+		snprintf(
+			place->text, sizeof(place->text), "%s, offset %" PRIu64,
+			input_label(pass->split->input), window_offset(&pass->window));
+}
+
+// Passes a result on, naming the file and the current line if it is a failure.
+static int locate(struct split_pass *pass, int result) {
+	if (result != -1)
+		return result;
+	struct input_place place;
+	name_failure(pass, &place);
+	return error_prefix(pass->parser.error, "%s", place.text);
+}
+
+// A row before the split's first is only read to find that one.
+static bool is_early(const struct split_pass *pass) {
+	return window_offset(&pass->window) < pass->begin;
+}
+
+// Deals with the row that the parser has refused. It is incomplete while its end is not in view.
+static enum parsed take_bad_row(struct split_pass *pass) {
+	struct parser *parser = &pass->parser;
+	struct bad_records *bad_records = pass->reader->bad_records;
+	struct weir_bytes row = {0};
+	struct input_place place;
+	if (!parser_blames_row(parser))
+		return locate(pass, -1);
+	if (pass->reader->skips) {
+		bool early = is_early(pass);
+		name_skipped(pass, &place);
+		if (!parser_pass_bad_row(parser, &pass->window.text, &row))
+			return PARSED_INCOMPLETE;
+		if (early)
+			return PARSED_NOTHING;
+	} else {
+		name_failure(pass, &place);
+	}
+	pass->skipped = true;
+	return bad_records_skip(bad_records, pass->split->id, place.text, row) < 0 ? PARSED_ERROR
+										   : PARSED_NOTHING;
+}
+
+// Skips a row that has outgrown records.max-size without ending, and never holds more of it.
+static int take_long_row(struct split_pass *pass) {
+	struct bad_records *bad_records = pass->reader->bad_records;
+	struct span *text = &pass->window.text;
+	refuse_long_row(&pass->request, pass->parser.error);
+	enum parsed parsed = take_bad_row(pass);
+	if (parsed != PARSED_INCOMPLETE)
+		return parsed == PARSED_ERROR ? -1 : 0;
+	const bool kept = !is_early(pass);
+	struct input_place place;
+	name_skipped(pass, &place);
+	pass->skipped |= kept;
+	int result = kept ? bad_records_begin(bad_records, pass->split->id, place.text) : 0;
+	for (bool ended = false; result == 0 && !ended;) {
+		struct weir_bytes piece;
+		ended = parser_pass_bad_row(&pass->parser, text, &piece);
+		if (!ended) {
+			// The last byte stays, as it may be the CR of the line's end.
+			piece = (struct weir_bytes){text->at, span_size(*text) - 1};
+			text->at += piece.size;
+		}
+		result = kept ? bad_records_continue(bad_records, piece) : 0;
+		if (result == 0 && !ended)
+			result = locate(pass, window_fill(&pass->window));
+	}
+	return result == 0 && kept ? bad_records_end(bad_records) : result;
+}
+
+static int read_streamed_header(struct split_pass *pass) {
+	struct split_reader *reader = pass->reader;
+	struct csv_header *header = &pass->streamed_header;
+	pass->parser.header = header;
 	int result = input_read_header(
-		reading->split->input, weir_task_info(reader->task)->stage, reading->parser.request,
-		&reading->window, header);
+		pass->split->input, weir_task_info(reader->task)->stage, pass->parser.request,
+		&pass->window, header);
 	return result == 0 ? split_describe(reader, header->count > 0 ? header : NULL) : result;
 }
 
 // Goes to the start of a row that is the split's first, or comes before it.
-static int seek_start(struct reading *reading) {
-	const struct split *split = reading->split;
-	const struct split_reader *reader = reading->reader;
-	const struct request *request = reading->parser.request;
-	const struct csv_header *header = reading->parser.header;
-	struct window *window = &reading->window;
+static int seek_start(struct split_pass *pass) {
+	const struct file_split *split = pass->split;
+	const struct split_reader *reader = pass->reader;
+	const struct request *request = pass->parser.request;
+	const struct csv_header *header = pass->parser.header;
+	struct window *window = &pass->window;
 	if (split->resumes) {
-		reading->parser.lines = split->position.lines;
+		pass->parser.lines = split->position.lines;
 		return window_seek(window, split->position.offset);
 	}
 	if (reader->last_input == split->input && reader->last_index + 1 == split->index)
 		return window_seek(window, reader->next_row);
 	if (request->format == FORMAT_CSV) {
-		reading->parser.lines = header->data_lines;
-		return boundary_seek_row(window, reading->begin, header, request->record_max);
+		pass->parser.lines = header->data_lines;
+		return boundary_seek_row(window, pass->begin, header, request->record_max);
 	}
 	if (split->index > 0)
-		return boundary_seek_line(window, reading->begin, reading->end);
-	return request->format == FORMAT_BYTES ? 0 : window_skip_mark(window);
+		return boundary_seek_line(window, pass->begin, pass->end);
+	return request->format == FORMAT_BYTES ? 0 : signature_check(window);
 }
 
 // Parses until the outbox is full, the text runs out, or a row starts at `stop` or later.
-static enum parsed parse_batch(struct reading *reading, uint64_t stop) {
-	row_parser *parse = row_parsers[reading->parser.request->format];
-	struct outbox *outbox = &reading->reader->outbox;
-	struct span *text = &reading->window.text;
+static enum parsed parse_batch(struct split_pass *pass, uint64_t stop) {
+	row_parser *parse = row_parsers[pass->parser.request->format];
+	struct outbox *outbox = &pass->reader->outbox;
+	struct span *text = &pass->window.text;
 	const uint8_t *first = text->at;
-	const uint64_t size = min_u64(stop - window_offset(&reading->window), MARK_SPACING);
+	const uint64_t size = min_u64(stop - window_offset(&pass->window), MARK_SPACING);
 	enum parsed parsed = PARSED_NOTHING;
 	uint32_t count = 0;
 	while ((uint64_t)(text->at - first) < size && count < outbox->limit &&
 	       parsed > PARSED_INCOMPLETE) {
-		parsed = parse(&reading->parser, text, &outbox->records[count]);
+		parsed = parse(&pass->parser, text, &outbox->records[count]);
 		count += parsed == PARSED_RECORD;
+		if (parsed == PARSED_ERROR)
+			parsed = take_bad_row(pass);
 	}
 	outbox->count = count;
 	return parsed;
 }
 
-static int send_batch(struct reading *reading, uint64_t offset) {
-	return outbox_send(
-		&reading->reader->outbox, &reading->parser.rewritten, reading->split->id,
-		(struct position){offset, reading->parser.lines});
+static int send_batch(struct split_pass *pass, uint64_t offset) {
+	struct split_reader *reader = pass->reader;
+	const struct split_position position = {offset, pass->parser.lines};
+	bool marks = reader->outbox.count > 0 || pass->skipped || offset == SPLIT_DONE;
+	pass->skipped = false;
+	int result = outbox_flush(&reader->outbox, &pass->parser.rewritten);
+	if (result != 0 || !marks)
+		return result;
+	return bad_records_mark(
+		reader->bad_records, pass->split->id,
+		(struct weir_bytes){&position, sizeof(position)});
+}
+
+// The 1 is for the CR of a line end whose LF is still to come.
+static bool holds_more_than_a_row(const struct split_pass *pass) {
+	return span_size(pass->window.text) > (size_t)pass->request.record_max + 1;
 }
 
 // Text whose lines end in CR alone would pass for one line, and so give a wrong total.
-static bool has_only_cr(const struct reading *reading) {
-	const struct span text = reading->window.text;
-	return reading->parser.request->format == FORMAT_LINES && reading->split->index == 0 &&
-		reading->parser.lines == 0 && text.final && span_size(text) > 1 &&
+static bool has_only_cr(const struct split_pass *pass) {
+	const struct span text = pass->window.text;
+	enum format format = pass->request.format;
+	return (format == FORMAT_LINES || (format == FORMAT_JSONL && pass->reader->skips)) &&
+		pass->split->index == 0 && pass->parser.lines == 0 &&
+		(text.final || holds_more_than_a_row(pass)) && span_size(text) > 1 &&
 		memchr(text.at, '\n', span_size(text)) == NULL &&
 		memchr(text.at, '\r', span_size(text) - 1) != NULL;
 }
 
-static int read_rows(struct reading *reading) {
-	const struct request *request = reading->parser.request;
-	struct window *window = &reading->window;
-	while (window_offset(window) < reading->end) {
-		if (has_only_cr(reading))
-			return locate(
-				reading,
-				weir_fail(
-					window->error,
-					"the lines end in CR alone; save the text with LF or "
-					"CRLF"));
-		bool early = window_offset(window) < reading->begin;
-		enum parsed parsed = parse_batch(reading, early ? reading->begin : reading->end);
+static int read_rows(struct split_pass *pass) {
+	struct window *window = &pass->window;
+	while (window_offset(window) < pass->end) {
+		if (has_only_cr(pass)) {
+			weir_fail(
+				window->error,
+				"the lines end in CR alone; save the text with LF or CRLF");
+			return locate(pass, -1);
+		}
+		bool early = is_early(pass);
+		enum parsed parsed = parse_batch(pass, early ? pass->begin : pass->end);
 		if (parsed == PARSED_ERROR)
-			return locate(reading, -1);
+			return -1;
 		if (early)
-			reading->reader->outbox.count = 0;
-		int result = send_batch(reading, window_offset(window));
+			pass->reader->outbox.count = 0;
+		int result = send_batch(pass, window_offset(window));
 		if (result != 0)
 			return result;
 		if (parsed != PARSED_INCOMPLETE)
 			continue;
 		if (window->text.final)
 			break;
-		// The 1 is for the CR of a line end whose LF is still to come.
-		result = span_size(window->text) > (size_t)request->record_max + 1
-			? refuse_long_row(request, window->error)
-			: window_fill(window);
+		result = holds_more_than_a_row(pass) ? take_long_row(pass)
+						     : locate(pass, window_fill(window));
 		if (result != 0)
-			return locate(reading, result);
+			return result;
 	}
 	return 0;
 }
 
-static int read_opened(struct reading *reading) {
-	struct parser *parser = &reading->parser;
+// What `inspect` does for files is done here for a pipe, with the text that has come so far.
+static int choose_streamed_mark(struct split_pass *pass) {
+	struct mark_evidence evidence = {0};
+	if (!evidence_is_needed(&pass->reader->catalog->request))
+		return 0;
+	if (evidence_gather(
+		    &evidence, &pass->request, pass->parser.header, pass->window.text,
+		    pass->parser.error) < 0)
+		return -1;
+	pass->request.mark = evidence_mark(&evidence, &evidence, true);
+	return 0;
+}
+
+static int read_opened(struct split_pass *pass) {
+	struct parser *parser = &pass->parser;
+	const bool streamed = pass->split->input->origin.streamed;
 	int result = 0;
 	if (parser->request->format == FORMAT_CSV) {
-		if (reading->split->input->origin.streamed)
-			result = read_streamed_header(reading);
+		if (streamed)
+			result = read_streamed_header(pass);
 		if (result != 0 || parser->header->count == 0)
 			return result;
 		parser->row.last = parser->header->count;
@@ -163,35 +277,42 @@ static int read_opened(struct reading *reading) {
 		if (parser->row.fields == NULL)
 			return error_no_memory(parser->error);
 	}
-	result = locate(reading, seek_start(reading));
-	return result == 0 ? read_rows(reading) : result;
+	result = locate(pass, seek_start(pass));
+	if (result == 0 && streamed)
+		result = choose_streamed_mark(pass);
+	if (result == 0)
+		result = read_rows(pass);
+	if (result == 0 && streamed)
+		result = parser_check_members(parser, weir_task_info(pass->reader->task)->stage);
+	return result;
 }
 
-int split_read(struct split_reader *reader, const struct split *split) {
+int split_read(struct split_reader *reader, const struct file_split *split) {
 	const struct catalog *catalog = reader->catalog;
 	const struct input *input = split->input;
 	struct weir_error *error = weir_task_error(reader->task);
 	bool last = split->index + 1 == input->split_count;
-	struct reading reading = {
+	struct split_pass pass = {
 		.reader = reader,
 		.split = split,
 		.begin = split->index * catalog->split_size,
 		.end = last ? UINT64_MAX : (split->index + 1) * catalog->split_size,
-		.parser = {&catalog->request, &input->header, .error = error},
+		.request = catalog->request,
+		.parser = {&pass.request, &input->header, .error = error},
 	};
-	int result =
-		window_open(&reading.window, &input->origin, reader->outbox.endpoint, error) < 0
+	pass.request.mark = input->mark;
+	int result = window_open(&pass.window, &input->origin, reader->outbox.endpoint, error) < 0
 		? error_prefix(error, "%s", input_label(input))
-		: read_opened(&reading);
+		: read_opened(&pass);
 	// An empty split of lines may have stopped inside a line, so it vouches for no next row.
 	reader->last_input = catalog->request.format == FORMAT_CSV ? input : NULL;
 	reader->last_index = split->index;
-	reader->next_row = window_offset(&reading.window);
+	reader->next_row = window_offset(&pass.window);
 	if (result == 0)
-		result = send_batch(&reading, SPLIT_DONE);
-	window_close(&reading.window);
-	csv_header_free(&reading.streamed_header);
-	buffer_free(&reading.parser.rewritten);
-	free(reading.parser.row.fields);
+		result = send_batch(&pass, SPLIT_DONE);
+	window_close(&pass.window);
+	csv_header_free(&pass.streamed_header);
+	buffer_free(&pass.parser.rewritten);
+	free(pass.parser.row.fields);
 	return result;
 }

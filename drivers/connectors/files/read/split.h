@@ -4,17 +4,27 @@
 #include "drivers/connectors/files/read/catalog.h"
 #include "drivers/connectors/files/read/outbox.h"
 
-struct split {
+// Where a split goes on. Saved as it is, so little-endian.
+struct split_position {
+	uint64_t offset;
+	uint64_t lines; // before it; only right in a file's first split
+};
+
+#define SPLIT_DONE UINT64_MAX
+
+struct file_split {
 	const struct input *input;
 	uint32_t index; // in the input
 	uint32_t id;
 	bool resumes;
-	struct position position; // if it resumes
+	struct split_position position; // if it resumes
 };
 
 struct split_reader {
 	struct weir_task *task;
 	const struct catalog *catalog;
+	struct bad_records *bad_records;
+	bool skips; // bad records
 	// The split that was read last, and the row that follows it.
 	const struct input *last_input;
 	uint32_t last_index;
@@ -26,4 +36,4 @@ struct split_reader {
 // `header` is that of the first CSV file, or NULL if there is none.
 int split_describe(struct split_reader *reader, const struct csv_header *header);
 // A streamed CSV input is described here, once its header has come.
-int split_read(struct split_reader *reader, const struct split *split);
+int split_read(struct split_reader *reader, const struct file_split *split);

@@ -9,6 +9,7 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 // Large enough to make system calls rare, and small enough to be parsed from the core's own cache.
@@ -30,29 +31,29 @@ static void hold(struct window *window, size_t size, bool final) {
 }
 
 int window_open(
-	struct window *window, const struct origin *origin, struct weir_endpoint *endpoint,
+	struct window *window, const struct origin *file, struct weir_endpoint *endpoint,
 	struct weir_error *error) {
 	*window = (struct window){
-		.origin = origin,
+		.origin = file,
 		.endpoint = endpoint,
 		.error = error,
 		// O_NONBLOCK, as opening a FIFO would wait for its writer.
-		.fd = strcmp(origin->path, "-") == 0
+		.fd = strcmp(file->path, "-") == 0
 			? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-			: open(origin->path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC),
+			: open(file->path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC),
 	};
 	if (window->fd < 0)
 		return weir_fail(error, "%s", strerror(errno));
 	if (buffer_extend(&window->memory, BLOCK_SIZE + SPAN_PADDING) == NULL)
 		return error_no_memory(error);
 	hold(window, 0, false);
-	if (origin->streamed)
+	if (file->streamed)
 		fcntl(window->fd, F_SETPIPE_SZ, PIPE_CAPACITY);
 	else
 		posix_fadvise(window->fd, 0, 0, POSIX_FADV_SEQUENTIAL);
-	if (origin->compression != NULL && add_filter(window, origin->compression) < 0)
+	if (file->compression != NULL && add_filter(window, file->compression) < 0)
 		return -1;
-	return origin->encoding != NULL ? add_filter(window, &encoding_filter) : 0;
+	return file->encoding != NULL ? add_filter(window, &encoding_filter) : 0;
 }
 
 void window_close(struct window *window) {
@@ -63,6 +64,30 @@ void window_close(struct window *window) {
 	if (window->fd >= 0)
 		close(window->fd);
 	buffer_free(&window->memory);
+}
+
+static bool is_same_time(struct timespec a, struct timespec b) {
+	return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
+}
+
+// A write changes the times before the bytes, so a check after a read vouches for what was read.
+static int check_version(const struct window *window, bool at_end) {
+	const struct file_version *listed = &window->origin->version;
+	struct stat now;
+	if (fstat(window->fd, &now) < 0)
+		return weir_fail(window->error, "%s", strerror(errno));
+	if ((uint64_t)now.st_size != listed->size || window->file_offset > listed->size ||
+	    (at_end && window->file_offset != listed->size))
+		return weir_fail(
+			window->error, "the file's size has changed since the job started");
+	// `cp -p` sets the modification time back. Losing its last name leaves an open file as it
+	// was.
+	if (now.st_ino != listed->inode || !is_same_time(now.st_mtim, listed->modified) ||
+	    (now.st_nlink > 0 && !is_same_time(now.st_ctim, listed->changed)))
+		return weir_fail(
+			window->error,
+			"the file has changed or been replaced since the job started");
+	return 0;
 }
 
 static ssize_t read_file(struct window *window, uint8_t *to, size_t room) {
@@ -78,12 +103,7 @@ static ssize_t read_file(struct window *window, uint8_t *to, size_t room) {
 	if (size < 0)
 		return weir_fail(window->error, "%s", strerror(errno));
 	window->file_offset += size;
-	bool as_listed = size > 0 ? window->file_offset <= origin->size
-				  : window->file_offset == origin->size;
-	if (!origin->streamed && !as_listed)
-		return weir_fail(
-			window->error, "the file's size has changed since the job started");
-	return size;
+	return origin->streamed || check_version(window, size == 0) == 0 ? size : -1;
 }
 
 // Reads through the first `depth` filters. Returns a size, 0 at the end, WEIR_CLOSED or -1.
@@ -143,22 +163,5 @@ int window_seek(struct window *window, uint64_t offset) {
 			return result;
 	}
 	window->text.at = window->text.end - (window->end_offset - offset);
-	return 0;
-}
-
-int window_skip_mark(struct window *window) {
-	static const uint8_t mark[] = {0xef, 0xbb, 0xbf};
-	struct span *text = &window->text;
-	while (memcmp(text->at, mark, min_u64(span_size(*text), sizeof(mark))) == 0) {
-		if (span_size(*text) >= sizeof(mark)) {
-			text->at += sizeof(mark);
-			break;
-		}
-		if (text->final)
-			break;
-		int result = window_fill(window);
-		if (result != 0)
-			return result;
-	}
 	return 0;
 }

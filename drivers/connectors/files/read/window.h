@@ -4,6 +4,7 @@
 
 #include "dataplane/base/buffer.h"
 #include "drivers/connectors/files/read/filter.h"
+#include "drivers/connectors/files/read/listing.h"
 
 // This many '\n' follow `end`, so scanners need no bounds check and may read whole vectors.
 #define SPAN_PADDING 64
@@ -15,9 +16,9 @@ struct span {
 };
 
 struct origin {
-	const char *path; // "-" for stdin
-	bool streamed;    // a pipe or the like: it can be read once, and has no size
-	uint64_t size;    // on disk
+	const char *path;            // "-" for stdin
+	bool streamed;               // a pipe or the like: it can be read once, and has no size
+	struct file_version version; // as listed
 	const struct filter_kind *compression;
 	const char *encoding; // NULL for UTF-8
 };
@@ -48,14 +49,12 @@ struct window {
 
 // The endpoint is NULL outside a task. Close the window even if this fails.
 int window_open(
-	struct window *window, const struct origin *origin, struct weir_endpoint *endpoint,
+	struct window *window, const struct origin *file, struct weir_endpoint *endpoint,
 	struct weir_error *error);
 // Keeps the text not yet taken, which moves, and adds at least a byte unless it sets `final`.
 int window_fill(struct window *window);
 // Only plain files can go backwards.
 int window_seek(struct window *window, uint64_t offset);
-// At offset 0: steps over a byte order mark.
-int window_skip_mark(struct window *window);
 void window_close(struct window *window);
 
 static inline size_t span_size(struct span span) {
@@ -66,6 +65,6 @@ static inline uint64_t window_offset(const struct window *window) {
 	return window->end_offset - span_size(window->text);
 }
 
-static inline bool origin_is_plain(const struct origin *origin) {
-	return !origin->streamed && origin->compression == NULL && origin->encoding == NULL;
+static inline bool origin_is_plain(const struct origin *file) {
+	return !file->streamed && file->compression == NULL && file->encoding == NULL;
 }
