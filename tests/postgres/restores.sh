@@ -13,6 +13,12 @@ restores_neither_repeat_nor_drop() {
 	local seen
 	seen=$(sql 'SELECT count(*) FROM t')
 	eventually answers "SELECT count(*) > $seen FROM t" t
+	# Neither of these may disturb the running job.
+	for start in --fresh --from=early; do
+		exits 2 weir run job.yaml "${checkpoints[@]}" $start 2>refusal
+		says refusal 'would repeat'
+	done
+	grows t
 	stop_job
 
 	local fast=(-D stages.read.rate= -D checkpoint.dir=second)
@@ -143,6 +149,7 @@ starting_over_does_not_repeat_rows() {
 	finish_job --fresh -D stages.write.append=true
 	answers 'SELECT count(*) FROM again' 201
 	sql 'TRUNCATE again'
+	refused 2 'already finished, but.*its output is gone' "${checkpoints[@]}"
 	finish_job --fresh
 	has_ids again 100
 }

@@ -73,6 +73,12 @@ empty_strings_are_not_null() {
 	answers 'SELECT quote_nullable(a), n, quote_nullable(b) FROM whole ORDER BY n' \
 		"$(printf '%s\n' "'',1,NULL" "NULL,2,''" NULL,4,NULL "'x',,'y'")"
 
+	printf '%s\n' a,n,b ,5, a,,b ,,c >in.csv
+	sql 'TRUNCATE whole'
+	run_job
+	answers 'SELECT quote_nullable(a), n, quote_nullable(b) FROM whole ORDER BY b' \
+		"$(printf '%s\n' "'a',,'b'" "NULL,,'c'" NULL,5,NULL)"
+
 	printf '%s\n' '{"shop":"","amount":2}' '{"shop":"a","amount":3}' >in.jsonl
 	job 'name: read, op: read-file, path: in.jsonl, key: shop, value: amount' \
 		'name: total, op: sum, from: read' \

@@ -350,20 +350,19 @@ void committer_free(struct committer *committer) {
 	free(committer->removed);
 }
 
-const char *committer_replaced_run(const struct weir_task *task) {
-	const struct weir_task_info *info = weir_task_info(task);
-	bool looks = info->index == 0 && info->run->replaces[0] != '\0' &&
-		!weir_option_integer(info->stage, "append");
-	return looks ? info->run->replaces : NULL;
+const char *committer_replaced_run(const struct weir_stage *stage, const struct weir_run *run) {
+	bool looks = run->replaces[0] != '\0' && weir_stage_is_here(stage, 0) &&
+		!weir_option_integer(stage, "append");
+	return looks ? run->replaces : NULL;
 }
 
-int committer_reject_rerun(const struct commit_target *target, struct weir_task *task) {
-	const struct weir_task_info *info = weir_task_info(task);
+int committer_reject_rerun(
+	const struct commit_target *target, const struct weir_stage *stage,
+	const struct weir_run *run, struct weir_error *error) {
 	return weir_reject(
-		weir_task_error(task),
+		error,
 		"%s %.256s has %s from this job's earlier run %s, which starting over would "
 		"repeat; empty it, set '%s' to another %s, or pass -D stages.%s.append=true",
-		target->kind, weir_option_text(info->stage, target->kind), target->unit,
-		info->run->replaces, target->kind, target->kind,
-		weir_stage_info(info->stage)->name);
+		target->kind, weir_option_text(stage, target->kind), target->unit, run->replaces,
+		target->kind, target->kind, weir_stage_info(stage)->name);
 }

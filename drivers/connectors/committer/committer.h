@@ -146,8 +146,18 @@ int committer_run(struct committer *committer, int (*step)(void *sink));
 bool committer_limit_size(struct committer *committer);
 void committer_free(struct committer *committer);
 
-// For the operator's `open`, where a refusal leaves the earlier run's checkpoints in force. Returns
-// the id of the run that --fresh replaces if this task is to look for its output, or else NULL.
-const char *committer_replaced_run(const struct weir_task *task);
-// Rejects the job because the target still has that output. Returns -1.
-int committer_reject_rerun(const struct commit_target *target, struct weir_task *task);
+// The rest is for the operator's `admit`, where a refusal leaves a running job alone.
+
+// Returns the id of the run that --fresh replaces if this node is to look for its output, or NULL.
+const char *committer_replaced_run(const struct weir_stage *stage, const struct weir_run *run);
+// Rejects --fresh because the target still has that run's output. Returns -1.
+int committer_reject_rerun(
+	const struct commit_target *target, const struct weir_stage *stage,
+	const struct weir_run *run, struct weir_error *error);
+// Rejects a restore because the target called `name` has later output. Returns -1.
+int committer_reject_repeat(
+	const struct commit_target *target, const char *name, const struct weir_run *run,
+	struct weir_error *error);
+// Rejects the job because the target called `name` does not exist. Returns -1.
+int committer_reject_absent(
+	const struct commit_target *target, const char *name, struct weir_error *error);

@@ -164,16 +164,23 @@ static bool is_after_restore(
 		(marker.offset > 0 && last_checkpoint(log) <= marker.checkpoint);
 }
 
-static enum marker_action
-refuse_repeat(const struct committer *committer, const struct write_ahead_log *log) {
-	const struct commit_target *target = committer->target;
-	weir_reject(
-		weir_task_error(committer->task),
+int committer_reject_repeat(
+	const struct commit_target *target, const char *name, const struct weir_run *run,
+	struct weir_error *error) {
+	return weir_reject(
+		error,
 		"%s %.256s has %s that run %s wrote after checkpoint %" PRIu64
 		" was taken, which a restore would repeat; restore a later one, or set '%s' to "
 		"another %s",
-		target->kind, log->target, target->unit, run_of(committer)->id,
-		run_of(committer)->restored, target->kind, target->kind);
+		target->kind, name, target->unit, run->id, run->restored, target->kind,
+		target->kind);
+}
+
+static enum marker_action
+refuse_repeat(const struct committer *committer, const struct write_ahead_log *log) {
+	committer_reject_repeat(
+		committer->target, log->target, run_of(committer),
+		weir_task_error(committer->task));
 	return MARKER_REFUSE;
 }
 
@@ -263,6 +270,12 @@ enum marker_action marker_while_running(
 	return MARKER_ACCEPT;
 }
 
+int committer_reject_absent(
+	const struct commit_target *target, const char *name, struct weir_error *error) {
+	return weir_reject(
+		error, "the server has no %s '%.256s'; create it first", target->kind, name);
+}
+
 enum marker_action
 marker_without_target(const struct committer *committer, struct commit_writer *writer) {
 	const struct write_ahead_log *log = &writer->log;
@@ -275,8 +288,7 @@ marker_without_target(const struct committer *committer, struct commit_writer *w
 		return MARKER_OUTPUT_LOST;
 	}
 	if (!has_moved(committer, log)) {
-		weir_reject(
-			error, "the server has no %s '%.256s'; create it first", kind, log->target);
+		committer_reject_absent(committer->target, log->target, error);
 		return MARKER_REFUSE;
 	}
 	enum on_missing_marker choice =

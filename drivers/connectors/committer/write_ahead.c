@@ -1,6 +1,7 @@
 #include "drivers/connectors/committer/write_ahead.h"
 
 #include "dataplane/base/error.h"
+#include "dataplane/base/units.h"
 
 #include <stddef.h>
 #include <stdlib.h>
@@ -32,6 +33,10 @@ struct past_commit {
 };
 
 enum { HISTORY_MAX = 1024 };
+
+// Keeping a larger transaction would slow a bulk load down, which needs its memory for the next
+// one.
+#define RETAINED_SIZE_MAX (4 * MIB)
 
 static struct past_commit *history_of(const struct write_ahead_log *log, size_t *count) {
 	*count = log->history.size / sizeof(struct past_commit);
@@ -219,6 +224,8 @@ void wal_retire_first(struct write_ahead_log *log) {
 	log->committed = transaction->checkpoint;
 	log->first = transaction->next;
 	log->retained = transaction;
+	if (transaction->items.size > RETAINED_SIZE_MAX)
+		release_retained(log);
 }
 
 bool wal_take_back(struct write_ahead_log *log, uint64_t checkpoint) {

@@ -28,8 +28,7 @@ struct write_ahead_log {
 	struct transaction *first; // the oldest that is not committed
 	size_t size;               // of the items from `first` on
 
-	// The last committed transaction is kept, so that it can be sent again if a failover loses
-	// it.
+	// The last committed transaction, unless it is large, in case a failover loses it.
 	struct transaction *retained;
 	struct buffer history; // the record counts of the latest commits
 	// These are kept for reuse, because faulting in fresh pages costs more than filling them.

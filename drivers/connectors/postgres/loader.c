@@ -31,8 +31,8 @@ static const struct weir_stage *stage_of(const struct pg_loader *loader) {
 }
 
 static struct pg_markers markers_of(struct pg_loader *loader) {
-	return (struct pg_markers){
-		&loader->session, &loader->table, weir_task_info(loader->committer.task)};
+	const struct weir_task_info *info = weir_task_info(loader->committer.task);
+	return (struct pg_markers){&loader->session, &loader->table, info->stage, info->run->id};
 }
 
 static int fatal(struct pg_loader *loader) {
@@ -192,16 +192,8 @@ static int open_table(void *sink, const struct write_ahead_log *log) {
 		return result;
 	if (loader->table.found == NULL)
 		return COMMIT_NO_TARGET;
-	if (*loader->table.not_durable != '\0' &&
-	    weir_option_integer(stage_of(loader), "require-durable")) {
-		weir_reject(
-			loader->session.error,
-			"%s, so a crash of the server could lose or repeat its rows unnoticed; "
-			"write to "
-			"a logged table, or accept that with 'require-durable: false'",
-			loader->table.not_durable);
+	if (table_check_durable(&loader->table, stage_of(loader), loader->session.error) < 0)
 		return fatal(loader);
-	}
 	const struct pg_markers markers = markers_of(loader);
 	return markers_create_table(&markers);
 }
@@ -299,7 +291,7 @@ static int commit(void *sink, struct commit_request *request) {
 	return result;
 }
 
-static const struct commit_target postgres_target = {
+const struct commit_target postgres_target = {
 	.kind = "table",
 	.unit = "rows",
 	.open = open_table,
@@ -359,31 +351,11 @@ int loader_unload(struct pg_loader *loader) {
 	return result;
 }
 
-int loader_check_rerun(struct pg_loader *loader) {
-	struct weir_task *task = loader->committer.task;
-	const char *run = committer_replaced_run(task);
-	if (run == NULL)
-		return 0;
-	const struct write_ahead_log log = {
-		.target = (char *)weir_option_text(stage_of(loader), "table")};
-	const struct pg_markers markers = markers_of(loader);
-	bool found = false;
-	int result = open_table(loader, &log);
-	if (result == 0 &&
-	    (result = session_run(&loader->session, "SET lock_timeout = '10s'", NULL)) == 0)
-		result = markers_find_output(&markers, run, &found);
-	if (found)
-		return committer_reject_rerun(&postgres_target, task);
-	return result == COMMIT_NO_TARGET ? 0 : result;
-}
-
 void loader_init(struct pg_loader *loader, struct weir_task *task, struct weir_endpoint *endpoint) {
 	const struct weir_stage *stage = weir_task_info(task)->stage;
 	*loader = (struct pg_loader){
 		.committer = {&postgres_target, loader, task, endpoint},
-		.session =
-			{endpoint, weir_task_error(task), weir_option_text(stage, "url"),
-	                 weir_stage_data(stage)},
+		.session = login_session_for(stage, endpoint, weir_task_error(task)),
 		.copy_size_max = COPY_SIZE_UNLIMITED,
 		.skips_bad_rows = bad_records_are_skipped(stage),
 	};

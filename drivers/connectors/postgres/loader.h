@@ -41,14 +41,12 @@ struct pg_loader {
 	bool commit_sent;
 };
 
-// `endpoint` is NULL in the operator's `open`.
+extern const struct commit_target postgres_target;
+
 void loader_init(struct pg_loader *loader, struct weir_task *task, struct weir_endpoint *endpoint);
 void loader_free(struct pg_loader *loader);
 
 // These return 0, WEIR_CLOSED or -1.
-
-// For the operator's `open`: rejects --fresh if the table has rows of the run that it replaces.
-int loader_check_rerun(struct pg_loader *loader);
 
 // Copies what is new in the log's first transaction, where that is safe.
 int loader_copy_ahead(struct pg_loader *loader, enum copy_wait wait);

@@ -9,5 +9,12 @@ bool login_url_has_password(const char *url);
 // The file's first line, for the caller to free. NULL on failure.
 char *login_read_password(const char *path, struct weir_error *error);
 
+// A closed session. The stage's data is the password from `password-file`, or NULL.
+static inline struct pg_session login_session_for(
+	const struct weir_stage *stage, struct weir_endpoint *endpoint, struct weir_error *error) {
+	return (struct pg_session){
+		endpoint, error, weir_option_text(stage, "url"), weir_stage_data(stage)};
+}
+
 // Returns 0, WEIR_CLOSED, or -1 with the error and `failure` set. Close the session in any case.
 int login_to_primary(struct pg_session *session);

@@ -19,13 +19,13 @@ enum { STATEMENT_MAX = 1024, NUMBERS_MAX = 5 };
 // The statement is `before`, the name of weir_commits, and `after`. $1 to $3 are as in OF_STAGE,
 // and the numbers follow.
 static int run_statement(
-	const struct pg_markers *markers, const char *before, const char *after, const char *run,
+	const struct pg_markers *markers, const char *before, const char *after,
 	const uint64_t *numbers, size_t count) {
 	char sql[STATEMENT_MAX];
 	snprintf(sql, sizeof(sql), "%s %s.weir_commits %s", before, markers->table->schema, after);
 	char digits[NUMBERS_MAX][24];
 	const char *values[3 + NUMBERS_MAX + 1] = {
-		run, weir_stage_info(markers->task->stage)->name, markers->table->bare};
+		markers->run, weir_stage_info(markers->stage)->name, markers->table->bare};
 	for (size_t i = 0; i < count; i++) {
 		snprintf(digits[i], sizeof(digits[i]), "%" PRIu64, numbers[i]);
 		values[3 + i] = digits[i];
@@ -38,12 +38,19 @@ static int run_statement(
 	return result;
 }
 
+int markers_have_table(const struct pg_markers *markers, bool *exists) {
+	int result = session_run(
+		markers->session, "SELECT WHERE to_regclass($1 || '.weir_commits') IS NOT NULL",
+		VALUES(markers->table->schema));
+	*exists = result == 0 && PQntuples(markers->session->result) > 0;
+	return result;
+}
+
 int markers_create_table(const struct pg_markers *markers) {
 	struct pg_session *session = markers->session;
-	int result = session_run(
-		session, "SELECT WHERE to_regclass($1 || '.weir_commits') IS NULL",
-		VALUES(markers->table->schema));
-	if (result != 0 || PQntuples(session->result) == 0)
+	bool exists = false;
+	int result = markers_have_table(markers, &exists);
+	if (result != 0 || exists)
 		return result;
 	// IF NOT EXISTS alone fails when two writers race.
 	char sql[STATEMENT_MAX];
@@ -73,7 +80,7 @@ static void take_marker(const PGresult *result, struct commit_marker *marker) {
 int markers_read(const struct pg_markers *markers, uint32_t writer, struct commit_marker *marker) {
 	int result = run_statement(
 		markers, "SELECT epoch, checkpoint FROM", OF_STAGE " AND writer = $4",
-		markers->task->run->id, &(uint64_t){writer}, 1);
+		&(uint64_t){writer}, 1);
 	if (result == 0)
 		take_marker(markers->session->result, marker);
 	return result;
@@ -82,7 +89,7 @@ int markers_read(const struct pg_markers *markers, uint32_t writer, struct commi
 int markers_read_newest(const struct pg_markers *markers, struct commit_marker *newest) {
 	int result = run_statement(
 		markers, "SELECT max(epoch), max(checkpoint) FROM", OF_STAGE " AND checkpoint > 0",
-		markers->task->run->id, NULL, 0);
+		NULL, 0);
 	if (result == 0)
 		take_marker(markers->session->result, newest);
 	return result;
@@ -90,7 +97,6 @@ int markers_read_newest(const struct pg_markers *markers, struct commit_marker *
 
 int markers_move(const struct pg_markers *markers, const struct commit_request *request) {
 	struct pg_session *session = markers->session;
-	const char *run = markers->task->run->id;
 	const uint64_t numbers[NUMBERS_MAX] = {
 		request->log->writer, request->to.checkpoint, request->to.epoch,
 		request->from.checkpoint, request->from.epoch};
@@ -100,35 +106,15 @@ int markers_move(const struct pg_markers *markers, const struct commit_request *
 			markers, "UPDATE",
 			"SET checkpoint = $5, epoch = $6, committed_at = now()" OF_STAGE
 			" AND writer = $4 AND checkpoint = $7 AND epoch = $8 RETURNING 1",
-			run, numbers, 5);
+			numbers, 5);
 	else
 		result = run_statement(
 			markers, "INSERT INTO",
 			"(run, stage, target, writer, checkpoint, epoch)"
 			" VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING RETURNING 1",
-			run, numbers, 3);
+			numbers, 3);
 	if (result != 0 || PQntuples(session->result) == 1)
 		return result;
 	session->failure = PG_TRANSIENT;
 	return weir_fail(session->error, "another transaction has moved the commit marker");
-}
-
-int markers_find_output(const struct pg_markers *markers, const char *run, bool *found) {
-	struct pg_session *session = markers->session;
-	*found = false;
-	int result =
-		run_statement(markers, "SELECT FROM", OF_STAGE " AND checkpoint > 0", run, NULL, 0);
-	if (result != 0 || PQntuples(session->result) == 0)
-		return result;
-	char sql[STATEMENT_MAX];
-	snprintf(sql, sizeof(sql), "SELECT FROM %s LIMIT 1", markers->table->qualified);
-	if ((result = session_run(session, sql, NULL)) == -1)
-		return error_prefix(
-			session->error,
-			"cannot see whether table %s still has the earlier run's rows ('append: "
-			"true' "
-			"leaves this check out)",
-			markers->table->qualified);
-	*found = PQntuples(session->result) > 0;
-	return result;
 }

@@ -1,4 +1,5 @@
 sources += files(
+  'earlier_output.c',
   'loader.c',
   'login.c',
   'marker.c',

@@ -112,19 +112,49 @@ append_csv(const struct row_encoder *encoder, struct weir_bytes csv, struct buff
 	out->size = to - out->data;
 }
 
-static uint8_t ends_field(uint8_t byte) {
-	return (byte == ',') | (byte == '\n');
+// The next two loops have no branches, so that the compiler can vectorize them.
+
+static uint8_t mask_of(uint8_t byte, uint8_t wanted) {
+	return byte == wanted ? UINT8_MAX : 0;
 }
 
-// Whether the CSV, which is not empty, already is COPY text. The loop has no branch, so that the
-// compiler can vectorize it.
-static bool is_plain(struct weir_bytes csv) {
+static uint8_t ends_field(uint8_t byte) {
+	return mask_of(byte, ',') | mask_of(byte, '\n');
+}
+
+static bool needs_escapes(struct weir_bytes csv) {
 	const uint8_t *text = csv.data;
-	uint8_t special = ends_field(text[0]);
-	for (size_t i = 0; i + 1 < csv.size; i++)
-		special |= (text[i] == '"') | (text[i] == '\\') | (text[i] == '\r') |
-			(text[i] == '\0') | (ends_field(text[i]) & ends_field(text[i + 1]));
-	return !special;
+	uint8_t found = 0;
+	for (size_t i = 0; i < csv.size; i++)
+		found |= mask_of(text[i], '"') | mask_of(text[i], '\\') | mask_of(text[i], '\r') |
+			mask_of(text[i], '\0');
+	return found != 0;
+}
+
+// Sets marks[i] where text[i] ends an empty field.
+static void mark_nulls(const uint8_t *restrict text, size_t size, uint8_t *restrict marks) {
+	marks[0] = ends_field(text[0]);
+	for (size_t i = 1; i < size; i++)
+		marks[i] = ends_field(text[i - 1]) & ends_field(text[i]);
+}
+
+// For CSV without quotes or bytes to escape, which is COPY text once its NULLs are spelled out.
+static void append_plain_csv(struct buffer *scratch, struct buffer *rows) {
+	size_t size = scratch->size;
+	uint8_t *marks = buffer_extend(scratch, size);
+	uint8_t *to = buffer_extend(rows, size * ESCAPED_MAX);
+	if (marks == NULL || to == NULL)
+		return;
+	const uint8_t *text = scratch->data;
+	mark_nulls(text, size, marks);
+	size_t done = 0;
+	for (uint8_t *mark = marks; (mark = memchr(mark, UINT8_MAX, marks + size - mark)) != NULL;
+	     mark++) {
+		to = put_null(mempcpy(to, text + done, mark - marks - done));
+		done = mark - marks;
+	}
+	to = mempcpy(to, text + done, size - done);
+	rows->size = to - rows->data;
 }
 
 static void append_whole_rows(
@@ -133,12 +163,11 @@ static void append_whole_rows(
 	encoder->scratch.size = 0;
 	render_records(description, batch, &encoder->scratch);
 	struct weir_bytes csv = buffer_bytes(&encoder->scratch);
-	if (encoder->scratch.failed)
-		rows->failed = true;
-	else if (csv.size > 0 && is_plain(csv))
-		buffer_append(rows, csv.data, csv.size);
-	else if (csv.size > 0)
+	if (csv.size > 0 && needs_escapes(csv))
 		append_csv(encoder, csv, rows);
+	else if (csv.size > 0)
+		append_plain_csv(&encoder->scratch, rows);
+	rows->failed |= encoder->scratch.failed;
 }
 
 int rows_name_columns(

@@ -14,7 +14,7 @@ enum pg_failure {
 };
 
 struct pg_session {
-	struct weir_endpoint *endpoint; // NULL in the operator's `open`, which may block
+	struct weir_endpoint *endpoint; // NULL in a stage callback, which may block
 	struct weir_error *error;
 	const char *url;
 	const char *password;    // NULL unless it comes from password-file

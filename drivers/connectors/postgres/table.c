@@ -73,6 +73,17 @@ void table_free(struct pg_table *table) {
 	*table = (struct pg_table){0};
 }
 
+int table_check_durable(
+	const struct pg_table *table, const struct weir_stage *stage, struct weir_error *error) {
+	if (*table->not_durable == '\0' || !weir_option_integer(stage, "require-durable"))
+		return 0;
+	return weir_reject(
+		error,
+		"%s, so a crash of the server could lose or repeat its rows unnoticed; write to a "
+		"logged table, or accept that with 'require-durable: false'",
+		table->not_durable);
+}
+
 // Returns the row of the column called `name`, or else of the only one with a like name, or -1.
 static int match_column(const struct pg_table *table, const char *name, struct weir_error *error) {
 	struct nearest nearest = {.typed = name};

@@ -19,6 +19,10 @@ struct pg_table {
 // Returns 0, WEIR_CLOSED or -1. A table that does not exist is no error.
 int table_find(struct pg_table *table, struct pg_session *session, const char *name);
 void table_free(struct pg_table *table);
+// Rejects a table whose rows a crash could part from their commit marker, unless the stage allows
+// it.
+int table_check_durable(
+	const struct pg_table *table, const struct weir_stage *stage, struct weir_error *error);
 
 // `names` are the input's columns, each ended by a NUL. Appends the quoted names of the table's
 // columns for them to `list`, with commas between, and a byte of enum column_type for each to

@@ -2,6 +2,7 @@
 #include "dataplane/base/log.h"
 #include "dataplane/format/inputs.h"
 #include "drivers/connectors/bad_records/bad_records.h"
+#include "drivers/connectors/postgres/earlier_output.h"
 #include "drivers/connectors/postgres/loader.h"
 #include "drivers/connectors/postgres/login.h"
 #include "drivers/connectors/postgres/postgres.h"
@@ -38,7 +39,6 @@ static int prepare(struct weir_stage *stage, struct weir_error *error) {
 	return 0;
 }
 
-// The stage's data is the password from `password-file`, if there is one.
 static int inspect(struct weir_stage *stage, struct weir_error *error) {
 	const char *path = weir_option_text(stage, "password-file");
 	if (login_url_has_password(weir_option_text(stage, "url")))
@@ -55,14 +55,6 @@ static int inspect(struct weir_stage *stage, struct weir_error *error) {
 
 static void release(struct weir_stage *stage) {
 	free(weir_stage_data(stage));
-}
-
-static int open_task(struct weir_task *task) {
-	struct pg_loader loader;
-	loader_init(&loader, task, NULL);
-	int result = loader_check_rerun(&loader);
-	loader_free(&loader);
-	return result;
 }
 
 // The columns are matched at once, so that a mistake shows before the first window closes.
@@ -228,6 +220,7 @@ const struct weir_operator write_postgres_operator = {
 	.prepare = prepare,
 	.inspect = inspect,
 	.release = release,
-	.open = open_task,
 	.run = run,
+	.admit = earlier_output_admit,
+	.measure = earlier_output_measure,
 };
