@@ -6,6 +6,7 @@ kind: ConfigMap
 metadata:
   name: weir
 data:
+  # Passwords belong in the secret below, in a file that `properties-file` or `password-file` names.
   job.yaml: |
     name: weir
     nodes:
