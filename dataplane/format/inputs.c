@@ -2,6 +2,9 @@
 
 #include "dataplane/base/error.h"
 #include "dataplane/format/text.h"
+#include "dataplane/graph/stage.h"
+
+#include <stdlib.h>
 
 #define UNKNOWN_INPUT UINT32_MAX
 
@@ -29,20 +32,19 @@ static void put_in_words(const struct description *of, bool keys_only, struct we
 }
 
 static int
-refuse(const struct inputs *inputs, struct weir_task *task, const struct description *other) {
+refuse(const struct inputs *inputs, const struct description *other, struct weir_error *error) {
 	struct weir_error words[2];
 	put_in_words(&inputs->description, inputs->keys_only, &words[0]);
 	put_in_words(other, inputs->keys_only, &words[1]);
 	return weir_reject(
-		weir_task_error(task), "its inputs differ: it cannot mix %s with %s", words[0].text,
-		words[1].text);
+		error, "its inputs differ: it cannot mix %s with %s", words[0].text, words[1].text);
 }
 
-int inputs_describe(
-	struct inputs *inputs, struct weir_task *task, uint32_t input, struct weir_bytes bytes) {
+static int
+join(struct inputs *inputs, uint32_t input, struct weir_bytes bytes, struct weir_error *error) {
 	struct description given = description_decode(bytes);
 	if (inputs->known && !go_together(&inputs->description, &given, inputs->keys_only))
-		return refuse(inputs, task, &given);
+		return refuse(inputs, &given, error);
 	if (inputs->known && input >= inputs->described_by)
 		return 0;
 	inputs->bytes.size = 0;
@@ -50,11 +52,59 @@ int inputs_describe(
 	inputs->description = description_decode(buffer_bytes(&inputs->bytes));
 	inputs->described_by = input;
 	inputs->known = true;
-	return inputs->bytes.failed ? error_no_memory(weir_task_error(task)) : 0;
+	return inputs->bytes.failed ? error_no_memory(error) : 0;
+}
+
+int inputs_describe(
+	struct inputs *inputs, struct weir_task *task, uint32_t input, struct weir_bytes bytes) {
+	return join(inputs, input, bytes, weir_task_error(task));
 }
 
 int inputs_admit(struct inputs *inputs, struct weir_task *task) {
 	return inputs->known ? 0 : inputs_describe(inputs, task, UNKNOWN_INPUT, text_of(""));
+}
+
+struct buffer *expected_output(struct weir_stage *stage) {
+	return &stage->expected_output;
+}
+
+// Looks through the stages that pass their input on. `seen` is by stage, as paths may meet again.
+static int join_upstream(
+	struct inputs *inputs, const struct weir_stage *stage, bool *seen,
+	struct weir_error *error) {
+	int all_known = 1;
+	for (uint32_t i = 0; i < stage->info.input_count; i++) {
+		const struct weir_stage *input = stage->info.inputs[i].stage;
+		if (seen[input->info.index])
+			continue;
+		seen[input->info.index] = true;
+		int known = input->expected_output.size > 0;
+		if (input->traits & WEIR_PASSES)
+			known = join_upstream(inputs, input, seen, error);
+		else if (known && join(inputs, 0, buffer_bytes(&input->expected_output), error) < 0)
+			return -1;
+		if (known < 0)
+			return -1;
+		all_known &= known;
+	}
+	return all_known;
+}
+
+int inputs_expect(struct inputs *inputs, const struct weir_stage *stage, struct weir_error *error) {
+	bool *seen = calloc(stage->info.index + 1, sizeof(*seen));
+	int result =
+		seen != NULL ? join_upstream(inputs, stage, seen, error) : error_no_memory(error);
+	free(seen);
+	if (result < 0 && error->fault == WEIR_REJECTED)
+		return weir_reject_option(stage, NULL, error, "%s", error->text);
+	return result;
+}
+
+int inputs_inspect(const struct weir_stage *stage, struct weir_error *error) {
+	struct inputs inputs = {0};
+	int result = inputs_expect(&inputs, stage, error);
+	inputs_free(&inputs);
+	return result < 0 ? -1 : 0;
 }
 
 void inputs_free(struct inputs *inputs) {

@@ -18,4 +18,12 @@ int inputs_describe(
 // Call before using a batch. Records that come without a description are opaque.
 int inputs_admit(struct inputs *inputs, struct weir_task *task);
 
+// In `inspect`, a stage that can tell encodes the description of its output into this.
+struct buffer *expected_output(struct weir_stage *stage);
+// For `inspect`: joins the expected output of the stages that this one reads, so that `weir
+// check` finds a mismatch. Returns 1 if all of them are known, else 0 or -1.
+int inputs_expect(struct inputs *inputs, const struct weir_stage *stage, struct weir_error *error);
+// The same for a sink, which needs only to know that they go together. Returns 0 or -1.
+int inputs_inspect(const struct weir_stage *stage, struct weir_error *error);
+
 void inputs_free(struct inputs *inputs);

@@ -86,6 +86,7 @@ int stage_outcome(
 void stage_release(struct weir_stage *stage) {
 	if (stage->info.op != NULL && stage->info.op->release != NULL)
 		stage->info.op->release(stage);
+	buffer_free(&stage->expected_output);
 	while (stage->facts != NULL) {
 		struct stage_fact *fact = stage->facts;
 		stage->facts = fact->next;

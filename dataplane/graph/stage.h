@@ -1,7 +1,7 @@
 // A stage of a job, as the job reader fills it in and the workers and operators read it.
 #pragma once
 
-#include <weir.h>
+#include "dataplane/base/buffer.h"
 
 // Where something was written: "job.yaml:12", or "-D key".
 typedef const char *origin;
@@ -38,6 +38,8 @@ struct weir_stage {
 	struct task_place *places;    // one for each task
 	uint32_t here;                // the node that this process is, or EVERY_NODE
 	struct stage_fact *facts;     // newest first
+	// The description that its records will have, if `inspect` could tell. Else it is empty.
+	struct buffer expected_output;
 	enum weir_combining combining;
 	uint64_t combining_window;
 	void *data;

@@ -2,6 +2,7 @@
 // its own in rising order.
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
+#include "dataplane/format/inputs.h"
 #include "dataplane/operators/pattern.h"
 #include "dataplane/operators/synthetic.h"
 
@@ -59,7 +60,9 @@ static int inspect(struct weir_stage *stage, struct weir_error *error) {
 	if (weir_stage_info(stage)->values_summed)
 		return weir_reject_option(
 			stage, NULL, error, "generate makes no numbers for a sum to add up");
-	return 0;
+	const struct description undescribed = description_decode((struct weir_bytes){0});
+	description_encode(&undescribed, expected_output(stage));
+	return expected_output(stage)->failed ? error_no_memory(error) : 0;
 }
 
 static void release(struct weir_stage *stage) {

@@ -19,12 +19,13 @@ static void append_row(
 	csv_append_field(row, total);
 }
 
-static int describe(struct results *results, struct weir_task *task, bool windowed) {
-	struct description output = description_decode(buffer_bytes(&results->inputs->bytes));
+void results_describe(
+	const struct weir_stage *stage, const struct inputs *inputs, struct buffer *bytes) {
+	struct description output = description_decode(buffer_bytes(&inputs->bytes));
 	struct buffer header = {0};
-	struct buffer bytes = {0};
+	bool windowed = weir_option_integer(stage, "window") != 0;
 	output.content = windowed ? CONTENT_ROWS : CONTENT_PAIRS;
-	output.value_name = text_of(weir_option_text(weir_task_info(task)->stage, "as"));
+	output.value_name = text_of(weir_option_text(stage, "as"));
 	if (windowed) {
 		append_row(
 			&header, text_of("window_start"),
@@ -32,10 +33,16 @@ static int describe(struct results *results, struct weir_task *task, bool window
 			output.value_name);
 		output.value_name = buffer_bytes(&header);
 	}
-	description_encode(&output, &bytes);
-	int result = bytes.failed || header.failed ? error_no_memory(weir_task_error(task))
-						   : weir_describe(task, buffer_bytes(&bytes));
+	description_encode(&output, bytes);
+	bytes->failed |= header.failed;
 	buffer_free(&header);
+}
+
+static int describe(struct results *results, struct weir_task *task) {
+	struct buffer bytes = {0};
+	results_describe(weir_task_info(task)->stage, results->inputs, &bytes);
+	int result = bytes.failed ? error_no_memory(weir_task_error(task))
+				  : weir_describe(task, buffer_bytes(&bytes));
 	buffer_free(&bytes);
 	results->described = true;
 	return result;
@@ -84,7 +91,7 @@ results_emit(struct results *results, struct weir_task *task, struct weir_bytes 
 	// A task that has heard nothing cannot know the key's name, and leaves it to the others.
 	bool has_news = results->inputs->known || batch.count > 0;
 	if (walk == WEIR_WALK_FAILED ||
-	    (!results->described && has_news && describe(results, task, window.size > 0) < 0))
+	    (!results->described && has_news && describe(results, task) < 0))
 		return WEIR_STEP_FAILED;
 	const uint8_t *value = results->values.data;
 	for (uint32_t i = 0; i < batch.count; value += results->records[i++].value_size)

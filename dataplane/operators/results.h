@@ -21,6 +21,9 @@ struct results {
 	struct buffer values;
 };
 
+// Appends the description of the stage's output, given its input.
+void results_describe(
+	const struct weir_stage *stage, const struct inputs *inputs, struct buffer *bytes);
 // Emits some totals and zeroes their states, so that a restore goes on with the others. After the
 // last it clears the keyed state. `window` is the start as text; empty if there are no windows.
 enum weir_step

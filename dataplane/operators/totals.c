@@ -9,6 +9,8 @@
 #include <stdlib.h>
 #include <time.h>
 
+#define NO_ROWS "input of format 'bytes' has no rows to total"
+
 const char *const combine_choices[] = {
 	[WEIR_COMBINE_AUTO] = "auto",
 	[WEIR_COMBINE_ALWAYS] = "true",
@@ -52,7 +54,14 @@ int totals_inspect(struct weir_stage *stage, struct weir_error *error) {
 		return weir_reject_option(
 			stage, "window", error,
 			"with a window it emits whole rows, which a later sum cannot add up");
-	return 0;
+	struct inputs inputs = {.keys_only = true};
+	int known = inputs_expect(&inputs, stage, error);
+	if (known >= 0 && inputs.description.content == CONTENT_BYTES)
+		known = weir_reject_option(stage, NULL, error, NO_ROWS);
+	if (known > 0)
+		results_describe(stage, &inputs, expected_output(stage));
+	inputs_free(&inputs);
+	return known < 0 ? -1 : expected_output(stage)->failed ? error_no_memory(error) : 0;
 }
 
 static int restore(struct weir_task *task, struct totals *totals) {
@@ -113,8 +122,7 @@ void totals_close(struct weir_task *task) {
 int totals_describe(struct weir_task *task, uint32_t input, struct weir_bytes description) {
 	struct totals *totals = weir_task_data(task);
 	if (description_decode(description).content == CONTENT_BYTES) {
-		return weir_reject(
-			weir_task_error(task), "input of format 'bytes' has no rows to total");
+		return weir_reject(weir_task_error(task), NO_ROWS);
 	}
 	return inputs_describe(&totals->inputs, task, input, description);
 }

@@ -79,6 +79,7 @@ ANYONE(starts, a_refused_start_changes_nothing)
 ANYONE(starts, a_fresh_start_that_fails_to_open_leaves_a_running_job_alone)
 ANYONE(starts, a_finished_job_must_still_have_its_output)
 ANYONE(starts, totals_of_an_endless_source_need_a_window)
+ANYONE(starts, check_finds_inputs_whose_columns_differ)
 ANYONE(starts, checkpoints_are_closed_to_other_users)
 PLAY(starts, runs_with_a_read_only_tmp, IN_MOUNT_NAMESPACE(starts, runs_with_a_read_only_tmp), need_root())
 

@@ -120,3 +120,20 @@ runs_with_a_read_only_tmp() {
 		wait $!
 	done
 }
+
+check_finds_inputs_whose_columns_differ() {
+	sales 10 >in.csv
+	printf 'a,b\n1,2\n' >other.csv
+	differ() {
+		local_job none 'name: read, op: read-file, path: in.csv, key: shop, value: amount' "${@:2}"
+		exits 2 weir check job.yaml 2>why
+		says why "stage out: its inputs differ: it cannot mix $1"
+	}
+	local totals=('name: n, op: count, from: read' 'name: s, op: sum, from: read' 'name: both, op: throttle, from: [n, s]')
+	differ "'shop,count' with 'shop,sum'" "${totals[@]}" 'name: out, op: write-file, from: both, path: out'
+	weir check job.yaml -D stages.n.as=sum
+	differ "'shop,amount' with rows of 'a,b'" 'name: more, op: read-file, path: other.csv' \
+		'name: out, op: write-file, from: [read, more], path: out'
+	differ 'text keys with binary keys' 'name: make, op: generate, records: 1' 'name: out, op: count, from: [read, make]' \
+		'name: drop, op: discard, from: out'
+}

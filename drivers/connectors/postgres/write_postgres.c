@@ -41,6 +41,8 @@ static int prepare(struct weir_stage *stage, struct weir_error *error) {
 
 static int inspect(struct weir_stage *stage, struct weir_error *error) {
 	const char *path = weir_option_text(stage, "password-file");
+	if (inputs_inspect(stage, error) < 0)
+		return -1;
 	if (login_url_has_password(weir_option_text(stage, "url")))
 		log_line(
 			LOG_WARNING,

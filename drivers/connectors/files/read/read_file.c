@@ -54,7 +54,10 @@ static int prepare(struct weir_stage *stage, struct weir_error *error) {
 }
 
 static int inspect(struct weir_stage *stage, struct weir_error *error) {
-	return catalog_build(weir_stage_data(stage), stage, error);
+	struct catalog *catalog = weir_stage_data(stage);
+	if (catalog_build(catalog, stage, error) < 0)
+		return -1;
+	return request_expect_output(&catalog->request, catalog->first_header, stage, error);
 }
 
 static int

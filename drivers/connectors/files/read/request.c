@@ -1,6 +1,6 @@
 #include "dataplane/base/error.h"
 #include "dataplane/format/csv.h"
-#include "dataplane/format/description.h"
+#include "dataplane/format/inputs.h"
 #include "dataplane/graph/stage.h"
 #include "drivers/connectors/files/read/csv_header.h"
 
@@ -101,9 +101,10 @@ static enum content content_of(const struct request *request) {
 	return request->value != NULL ? CONTENT_PAIRS : whole_rows[request->format];
 }
 
-int request_describe(
-	const struct request *request, const struct csv_header *header,
-	struct weir_endpoint *endpoint, struct weir_error *error) {
+// Leaves `bytes` empty for whole CSV rows whose header is not known.
+static int encode_description(
+	const struct request *request, const struct csv_header *header, struct buffer *bytes,
+	struct weir_error *error) {
 	bool lines = request->format == FORMAT_LINES;
 	struct description description = {
 		content_of(request),
@@ -122,12 +123,25 @@ int request_describe(
 		csv_keep_row(&names, 0);
 		description.value_name = buffer_bytes(&names);
 	}
-	struct buffer bytes = {0};
-	description_encode(&description, &bytes);
-	int result = names.failed || bytes.failed
-		? error_no_memory(error)
-		: weir_send_description(endpoint, buffer_bytes(&bytes));
+	description_encode(&description, bytes);
+	int result = names.failed || bytes->failed ? error_no_memory(error) : 0;
 	buffer_free(&names);
+	return result;
+}
+
+int request_describe(
+	const struct request *request, const struct csv_header *header,
+	struct weir_endpoint *endpoint, struct weir_error *error) {
+	struct buffer bytes = {0};
+	int result = encode_description(request, header, &bytes, error);
+	if (result == 0 && bytes.size > 0)
+		result = weir_send_description(endpoint, buffer_bytes(&bytes));
 	buffer_free(&bytes);
 	return result;
+}
+
+int request_expect_output(
+	const struct request *request, const struct csv_header *header, struct weir_stage *stage,
+	struct weir_error *error) {
+	return encode_description(request, header, expected_output(stage), error);
 }

@@ -63,3 +63,7 @@ static inline int refuse_long_row(const struct request *request, struct weir_err
 		error, "the row is longer than records.max-size (%u bytes)%s", request->record_max,
 		request->format == FORMAT_CSV ? ", or a quote is not closed" : "");
 }
+// In `inspect`: notes what request_describe will send, for the later stages to check.
+int request_expect_output(
+	const struct request *request, const struct csv_header *header, struct weir_stage *stage,
+	struct weir_error *error);

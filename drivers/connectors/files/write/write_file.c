@@ -61,6 +61,8 @@ static void release(struct weir_stage *stage) {
 
 static int inspect(struct weir_stage *stage, struct weir_error *error) {
 	struct stat status;
+	if (inputs_inspect(stage, error) < 0)
+		return -1;
 	if (is_piped(stage))
 		return 0;
 	if (stat(path_of(stage), &status) == 0 ? S_ISDIR(status.st_mode) : errno != ENOTDIR)
