@@ -3,7 +3,7 @@
 # and the table is
 #   CREATE TABLE revenue (window_start timestamptz, shop text, revenue numeric,
 #                         PRIMARY KEY (window_start, shop));
-# Give the password in PGPASSWORD or ~/.pgpass.
+# Give the password in password-file, PGPASSWORD or ~/.pgpass.
 name: revenue
 stages:
   - name: read
