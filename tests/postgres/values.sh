@@ -79,12 +79,16 @@ empty_strings_are_not_null() {
 	answers 'SELECT quote_nullable(a), n, quote_nullable(b) FROM whole ORDER BY b' \
 		"$(printf '%s\n' "'a',,'b'" "NULL,,'c'" NULL,5,NULL)"
 
-	printf '%s\n' '{"shop":"","amount":2}' '{"shop":"a","amount":3}' >in.jsonl
+	printf '%s\n' '{"shop":"","amount":2}' '{"shop":"a,\"","amount":3}' >in.jsonl
 	job 'name: read, op: read-file, path: in.jsonl, key: shop, value: amount' \
 		'name: total, op: sum, from: read' \
 		"name: write, op: write-postgres, from: total, url: '$url', table: totals"
 	run_job
-	answers 'SELECT quote_nullable(shop), sum FROM totals ORDER BY 2' $'\'\',2\n\'a\',3'
+	answers 'SELECT quote_nullable(shop), sum FROM totals ORDER BY 2' $'\'\',2\n\'a,"\',3'
+
+	sql 'TRUNCATE totals; ALTER TABLE totals ADD window_start timestamptz'
+	run_job -D stages.total.window=1h
+	answers 'SELECT quote_nullable(shop), sum FROM totals ORDER BY 2' $'\'\',2\n\'a,"\',3'
 
 	echo '{"k":"","v":null}' >in.jsonl
 	load_job 'path: in.jsonl, key: k, value: v' 'table: pairs'
@@ -99,12 +103,16 @@ empty_strings_are_not_null() {
 }
 
 bytea_gets_the_bytes() {
-	sql 'CREATE TABLE as_bytes (key bytea, value bytea); CREATE TABLE as_text (key text, value text)'
+	sql 'CREATE TABLE as_bytes (key bytea, value bytea); CREATE TABLE as_text (key text, value text);
+		CREATE TABLE counts (window_start timestamptz, key bytea, count int)'
 	job 'name: make, op: generate, records: 50' \
 		"name: bytes, op: write-postgres, from: make, url: '$url', table: as_bytes" \
-		"name: text, op: write-postgres, from: make, url: '$url', table: as_text"
+		"name: text, op: write-postgres, from: make, url: '$url', table: as_text" \
+		'name: total, op: count, from: make, window: 1h' \
+		"name: counts, op: write-postgres, from: total, url: '$url', table: counts"
 	run_job
 	answers 'SELECT count(*) FROM as_bytes' 50
+	answers 'SELECT sum(count) FROM counts WHERE key IN (SELECT key FROM as_bytes)' 50
 	diff <(sql "SELECT encode(key, 'hex'), translate(encode(value, 'hex'), E'\n', '') FROM as_bytes" | sort) \
 		<(sql 'TABLE as_text' | sort)
 }

@@ -20,6 +20,10 @@ static enum column_type type_of(const struct row_encoder *encoder, size_t column
 	return column < encoder->types.size ? encoder->types.data[column] : COLUMN_OTHER;
 }
 
+static bool keeps_empty(const struct row_encoder *encoder, size_t column) {
+	return !encoder->empty_is_null && type_of(encoder, column) != COLUMN_OTHER;
+}
+
 static uint8_t *put_escaped(uint8_t *to, uint8_t byte) {
 	if (escapes[byte] == 0) {
 		*to++ = byte;
@@ -41,7 +45,7 @@ static void append_text(
 	uint8_t *to = buffer_extend(rows, (text.size + 1) * ESCAPED_MAX);
 	if (to == NULL)
 		return;
-	if (text.size == 0 && (encoder->empty_is_null || type_of(encoder, column) == COLUMN_OTHER))
+	if (text.size == 0 && !keeps_empty(encoder, column))
 		to = put_null(to);
 	for (size_t i = 0; i < text.size; i++)
 		to = put_escaped(to, ((const uint8_t *)text.data)[i]);
@@ -62,20 +66,40 @@ static void append_binary(
 	buffer_append(rows, &end, 1);
 }
 
+static void append_key(
+	const struct row_encoder *encoder, const struct description *description, size_t column,
+	struct weir_record record, struct buffer *rows) {
+	struct weir_bytes key = {record.key, record.key_size};
+	if (description->key_kind == KEY_BINARY)
+		append_binary(encoder, column, key, ',', rows);
+	else if (description->key_kind == KEY_TEXT)
+		append_text(encoder, column, key, ',', rows);
+}
+
 static void append_pair(
 	const struct row_encoder *encoder, const struct description *description,
 	struct weir_record record, struct buffer *rows) {
-	struct weir_bytes key = {record.key, record.key_size};
 	struct weir_bytes value = {record.value, record.value_size};
-	size_t column = 0;
-	if (description->key_kind == KEY_BINARY)
-		append_binary(encoder, column++, key, ',', rows);
-	else if (description->key_kind == KEY_TEXT)
-		append_text(encoder, column++, key, ',', rows);
+	append_key(encoder, description, 0, record, rows);
+	size_t column = description->key_kind != KEY_NONE;
 	if (description->content == CONTENT_OPAQUE)
 		append_binary(encoder, column, value, '\n', rows);
 	else
 		append_text(encoder, column, value, '\n', rows);
+}
+
+// The row is the window's start, the key if there is one, and the total. The key is taken from the
+// record, because the row does not say whether it is text.
+static void append_windowed_total(
+	const struct row_encoder *encoder, const struct description *description,
+	struct weir_record record, struct buffer *rows) {
+	const uint8_t *window_end = memchr(record.value, ',', record.value_size);
+	const uint8_t *total = (const uint8_t *)memrchr(record.value, ',', record.value_size) + 1;
+	buffer_append(rows, record.value, window_end + 1 - record.value);
+	append_key(encoder, description, 1, record, rows);
+	append_text(
+		encoder, 1 + (description->key_kind != KEY_NONE),
+		(struct weir_bytes){total, record.value + record.value_size - total}, '\n', rows);
 }
 
 // Rewrites RFC 4180 rows, in which an empty field is NULL unless it is quoted. Without an encoder
@@ -101,8 +125,7 @@ append_csv(const struct row_encoder *encoder, struct weir_bytes csv, struct buff
 			*to++ = '\0';
 		} else {
 			if (to == field &&
-			    (i == 0 || from[i - 1] != '"' ||
-			     type_of(encoder, column) == COLUMN_OTHER))
+			    (i == 0 || from[i - 1] != '"' || !keeps_empty(encoder, column)))
 				to = put_null(to);
 			*to++ = byte;
 			field = to;
@@ -189,7 +212,7 @@ int rows_name_columns(
 void rows_append(
 	struct row_encoder *encoder, const struct description *description,
 	const struct weir_batch *batch, struct buffer *rows) {
-	if (description->content == CONTENT_ROWS) {
+	if (description->content == CONTENT_ROWS && !encoder->takes_totals) {
 		append_whole_rows(encoder, description, batch, rows);
 		return;
 	}
@@ -197,6 +220,8 @@ void rows_append(
 		struct weir_record record = weir_batch_at(batch, i);
 		if (is_one_column(description))
 			append_text(encoder, 0, render_line(description, record), '\n', rows);
+		else if (description->content == CONTENT_ROWS)
+			append_windowed_total(encoder, description, record, rows);
 		else
 			append_pair(encoder, description, record, rows);
 	}

@@ -9,7 +9,9 @@ enum column_type { COLUMN_TEXT, COLUMN_BYTEA, COLUMN_OTHER };
 
 struct row_encoder {
 	struct buffer types; // a byte of enum column_type for each of the input's columns
-	bool empty_is_null;  // for an empty key, value or line, whatever the column's type
+	bool empty_is_null;  // whatever the column's type
+	bool takes_totals;   // all input comes from `count` or `sum`, so whole rows are windowed
+	                     // totals
 	struct buffer scratch;
 };
 

@@ -1,6 +1,7 @@
 #include "dataplane/base/error.h"
 #include "dataplane/base/log.h"
 #include "dataplane/format/inputs.h"
+#include "dataplane/operators/aggregate.h"
 #include "drivers/connectors/bad_records/bad_records.h"
 #include "drivers/connectors/postgres/earlier_output.h"
 #include "drivers/connectors/postgres/loader.h"
@@ -57,6 +58,18 @@ static int inspect(struct weir_stage *stage, struct weir_error *error) {
 
 static void release(struct weir_stage *stage) {
 	free(weir_stage_data(stage));
+}
+
+static bool takes_only_totals(const struct weir_stage *stage) {
+	const struct weir_stage_info *info = weir_stage_info(stage);
+	for (uint32_t i = 0; i < info->input_count; i++) {
+		const struct weir_stage *input = info->inputs[i].stage;
+		const struct weir_operator *op = weir_stage_info(input)->op;
+		if (op->traits & WEIR_PASSES ? !takes_only_totals(input)
+		                             : op != &count_operator && op != &sum_operator)
+			return false;
+	}
+	return true;
 }
 
 // The columns are matched at once, so that a mistake shows before the first window closes.
@@ -173,6 +186,7 @@ static int run(struct weir_task *task, struct weir_endpoint *endpoint) {
 		.task = task,
 		.encoder.empty_is_null =
 			weir_option_integer(stage, "empty-text") == EMPTY_TEXT_NULL,
+		.encoder.takes_totals = takes_only_totals(stage),
 		.max_rows = weir_option_integer(stage, "max-rows"),
 		.max_size = min_u64(BATCH_SIZE_MAX, weir_option_integer(stage, "spool-size")),
 		.interval = weir_option_integer(stage, "interval"),
@@ -207,7 +221,7 @@ static const struct weir_option options[] = {
 	{"on-error", WEIR_CHOICE, "fail", on_error_choices, .tuning = true,
          .help = "skip logs the rows that the server rejects, and goes on without them"},
 	{"empty-text", WEIR_CHOICE, "keep", empty_text_choices, .tuning = true,
-         .help = "to-null writes an empty key, value or line as NULL in a text column too"},
+         .help = "to-null writes empty text as NULL in a text column too"},
 	{"require-durable", WEIR_BOOLEAN, "true", .tuning = true,
          .help = "Refuse unlogged and foreign tables"},
 	COMMITTER_OPTIONS,
