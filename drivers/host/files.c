@@ -37,7 +37,7 @@ static void close_keeping_errno(int fd) {
 	errno = cause;
 }
 
-static const char *parent_of(const char *path, char copy[PATH_MAX]) {
+const char *parent_of(const char *path, char copy[PATH_MAX]) {
 	snprintf(copy, PATH_MAX, "%s", path);
 	return dirname(copy);
 }

@@ -1,10 +1,14 @@
 // Steps that all who write files need. Each returns 0, or -1 with errno set.
 #pragma once
 
+#include <limits.h>
 #include <weir.h>
 
 // Fails with "cannot VERB PATH" and errno's text. Returns -1.
 int file_fail(struct weir_error *error, const char *verb, const char *path);
+
+// The folder that `path` is in. The result may point into `copy`.
+const char *parent_of(const char *path, char copy[PATH_MAX]);
 
 // To a descriptor that blocks.
 int write_all(int fd, struct weir_bytes bytes);

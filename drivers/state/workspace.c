@@ -67,13 +67,13 @@ static void remove_orphans(const char *parent) {
 	closedir(entries);
 }
 
-static int make_private_folder(const char *path) {
+static int make_workspace_folder(const char *path) {
 	if (mkdir(path, 0700) == 0)
 		return 0;
 	return errno == ENOENT && make_folders_above(path) == 0 ? mkdir(path, 0700) : -1;
 }
 
-static const char *parent_of(const struct workspace *workspace) {
+static const char *choose_parent(const struct workspace *workspace) {
 	const char *temporary = getenv("TMPDIR");
 	if (workspace->parent != NULL)
 		return workspace->parent;
@@ -88,7 +88,7 @@ static const char *parent_of(const struct workspace *workspace) {
 }
 
 int workspace_open(struct workspace *workspace, struct weir_error *error) {
-	const char *parent = parent_of(workspace);
+	const char *parent = choose_parent(workspace);
 	char *path = workspace->path;
 	if (*path != '\0')
 		return 0;
@@ -102,7 +102,7 @@ int workspace_open(struct workspace *workspace, struct weir_error *error) {
 		snprintf(
 			path, sizeof(workspace->path), "%s/" PREFIX "%0*" PRIx64, parent, DIGITS,
 			number);
-		if (make_private_folder(path) < 0)
+		if (make_workspace_folder(path) < 0)
 			break;
 		if ((workspace->lock = lock_folder(path)) >= 0)
 			return 0;

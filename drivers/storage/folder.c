@@ -186,11 +186,10 @@ file_size(struct storage *storage, const char *name, uint64_t *size, struct weir
 }
 
 static int protect(struct storage *storage, struct weir_error *error) {
-	struct path parent;
-	snprintf(parent.text, sizeof(parent.text), "%s", storage->location);
+	char copy[PATH_MAX];
 	if (access(storage->location, F_OK) == 0)
 		return make_tree_private(storage->location, error);
-	if (make_private_folder(dirname(parent.text)) < 0 ||
+	if (make_private_folder(parent_of(storage->location, copy)) < 0 ||
 	    make_private_folder(storage->location) < 0)
 		return file_fail(error, "create", storage->location);
 	return 0;

@@ -5,40 +5,39 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fts.h>
-#include <libgen.h>
 #include <limits.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define SHARING (S_ISGID | S_IWGRP)
 
-static bool is_shared(mode_t folder_mode) {
-	return (folder_mode & SHARING) == SHARING;
-}
-
-static bool is_in_shared_folder(const char *path) {
-	char copy[PATH_MAX];
+static bool is_shared_folder(const char *path) {
 	struct stat status;
-	snprintf(copy, sizeof(copy), "%s", path);
-	return stat(dirname(copy), &status) == 0 && is_shared(status.st_mode);
+	return stat(path, &status) == 0 && (status.st_mode & SHARING) == SHARING;
 }
 
-// The umask may have taken the group's bits away. A file system without modes refuses chmod, and
-// its mount options decide, so the result does not matter here.
-int create_private_file(const char *path) {
-	int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-	if (fd >= 0 && is_in_shared_folder(path))
+// A file system without modes refuses chmod, and its mount options decide, so the result does not
+// matter here.
+void share_private_file(int fd, const char *folder) {
+	if (is_shared_folder(folder))
 		fchmod(fd, 0660);
+}
+
+int create_private_file(const char *path) {
+	char copy[PATH_MAX];
+	int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+	if (fd >= 0)
+		share_private_file(fd, parent_of(path, copy));
 	return fd;
 }
 
 int make_private_folder(const char *path) {
+	char copy[PATH_MAX];
 	int result = mkdir(path, 0700);
 	if (result < 0 && errno == ENOENT && make_folders_above(path) == 0)
 		result = mkdir(path, 0700);
-	if (result == 0 && is_in_shared_folder(path))
+	if (result == 0 && is_shared_folder(parent_of(path, copy)))
 		chmod(path, S_ISGID | 0770);
 	return result < 0 && errno != EEXIST ? -1 : sync_entry(path);
 }
@@ -55,8 +54,7 @@ static int restrict_entry(const FTSENT *entry, mode_t forbidden) {
 }
 
 int make_tree_private(const char *path, struct weir_error *error) {
-	struct stat status;
-	bool shared = stat(path, &status) == 0 && is_shared(status.st_mode);
+	bool shared = is_shared_folder(path);
 	FTS *tree = fts_open(
 		(char *[]){(char *)path, NULL}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
 	if (tree == NULL)

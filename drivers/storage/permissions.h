@@ -1,4 +1,5 @@
-// Who may use the files and folders that hold checkpoints: their owner alone, whatever the umask.
+// Who may use the files and folders that hold checkpoints or bad records: their owner alone,
+// whatever the umask.
 //
 // The exception is a folder that has been set up for sharing, with the set-group-ID bit and write
 // permission for its group. What is made in it is open to that group too.
@@ -11,6 +12,8 @@
 int create_private_file(const char *path);
 // Leaves an existing folder as it is. Missing folders above it follow the umask.
 int make_private_folder(const char *path);
+// For a file that has been created with mode 0600: opens it to the group if its folder is shared.
+void share_private_file(int fd, const char *folder);
 
 // Takes away what the rule above does not allow, from a job's folder and from its log and data.
 int make_tree_private(const char *path, struct weir_error *error);

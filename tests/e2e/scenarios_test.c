@@ -4,11 +4,18 @@
 #include <criterion/criterion.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static void need_prompt_signals(void) {
 	const char *sanitizer = getenv("SANITIZER");
 	if (sanitizer != NULL && strcmp(sanitizer, "thread") == 0)
 		cr_skip_test("ThreadSanitizer holds signals back while `open` blocks");
+}
+
+static void need_fuse(void) {
+	need_program("bindfs");
+	if (access("/dev/fuse", R_OK | W_OK) < 0)
+		cr_skip_test("needs /dev/fuse");
 }
 
 #define SCENARIOS(suite) ". \"$SOURCE/tests/e2e/" #suite ".sh\"\n"
@@ -81,6 +88,9 @@ ANYONE(starts, a_finished_job_must_still_have_its_output)
 ANYONE(starts, totals_of_an_endless_source_need_a_window)
 ANYONE(starts, check_finds_inputs_whose_columns_differ)
 ANYONE(starts, checkpoints_are_closed_to_other_users)
+ANYONE(starts, bad_records_are_closed_to_other_users)
+PLAY(starts, a_node_that_looked_too_early_finds_the_log,
+	IN_MOUNT_NAMESPACE(starts, a_node_that_looked_too_early_finds_the_log), (need_root(), need_fuse()))
 PLAY(starts, runs_with_a_read_only_tmp, IN_MOUNT_NAMESPACE(starts, runs_with_a_read_only_tmp), need_root())
 
 ANYONE(stops, commands_are_served_while_conclude_blocks)

@@ -22,8 +22,7 @@ every_refusal() {
 
 a_refused_start_changes_nothing() {
 	start_sales none -D stages.slow.delay=1ms
-	local running=$! epoch parts
-	epoch=$(logged .epoch)
+	local running=$! parts
 	mkdir sums-of-others
 	touch sums-of-others/part-0
 	eventually compgen -G 'checkpoints/*/data/*.keys'
@@ -33,9 +32,9 @@ a_refused_start_changes_nothing() {
 	parts=$(find rows -name 'part-*' | wc -l)
 	eventually sh -c "test \$(find rows -name 'part-*' | wc -l) -gt $parts"
 	every_refusal
-	[ "$(logged .epoch)" = "$epoch" ]
 	weir stop job.yaml
 	wait $running
+	[ "$(logged .epoch)" = 1 ]
 	cp -a checkpoints before
 	every_refusal
 	diff -r before checkpoints
@@ -96,6 +95,28 @@ checkpoints_are_closed_to_other_users() {
 	chmod 2770 checkpoints
 	run_job "${checkpointed[@]}" "${full_speed[@]}" --from saved -D stages.copy.path=more -D stages.write.path=later
 	[ -z "$(find checkpoints -perm /007 -o ! -perm -060)" ]
+}
+
+bad_records_are_closed_to_other_users() {
+	umask 0
+	printf 'a,b\n1,2\n3\n' >in.csv
+	local_job none 'name: read, op: read-file, path: in.csv, on-error: skip, bad-records: bad' 'name: drop, op: discard, from: read'
+	run_job
+	compgen -G 'bad/part-*'
+	[ -z "$(find bad -perm /077)" ]
+}
+
+# Inside a mount namespace. Like NFS, n1's view of the folder remembers the names that were missing.
+a_node_that_looked_too_early_finds_the_log() {
+	mkdir shared view
+	bindfs -f -o negative_timeout=600 shared view &
+	eventually mountpoint view
+	verified_pair 2
+	weir run job.yaml --node n1 -D checkpoint.dir=view/checkpoints 2>second &
+	eventually grep 'waiting for node n0' second
+	weir run job.yaml --node n0 -D checkpoint.dir=shared/checkpoints
+	wait $!
+	umount view
 }
 
 # Inside a mount namespace.

@@ -1,6 +1,7 @@
 // Operators that are wrong, fail or block.
 #include "control/job/operators.h"
 #include "dataplane/base/units.h"
+#include "tests/support/seccomp.h"
 #include "tests/support/shell.h"
 
 #include <criterion/criterion.h>
@@ -140,7 +141,7 @@ static void put_cluster(int workers) {
 		getpid(), port, port + 2, workers, port + 6);
 }
 
-Test(own_operators, one_that_blocks_for_longer_than_the_failure_timeout_is_named_and_waited_for) {
+static void expect_blocked_worker_to_be_waited_for(void) {
 	put_cluster(2);
 	expect_success("weir keygen key; faulty run job.yaml -D stages.mine.block=1500ms "
 	               "-D security.key-file=key -D stages.mine.fault=emit-while-blocked 2>log || "
@@ -149,6 +150,15 @@ Test(own_operators, one_that_blocks_for_longer_than_the_failure_timeout_is_named
 	               "operator is "
 	               "blocking its worker on node b\"; done\n"
 	               "exits 1 grep dead log");
+}
+
+Test(own_operators, one_that_blocks_for_longer_than_the_failure_timeout_is_named_and_waited_for) {
+	expect_blocked_worker_to_be_waited_for();
+}
+
+Test(own_operators, one_that_blocks_is_waited_for_without_membarrier) {
+	refuse_system_call(SYS_membarrier, EPERM);
+	expect_blocked_worker_to_be_waited_for();
 }
 
 Test(own_operators, one_that_never_returns_fails_the_job_on_every_node) {

@@ -186,7 +186,7 @@ static int restore(struct bad_records *bad) {
 static int open_folder(struct bad_records *bad, const char *path) {
 	struct weir_error *error = weir_task_error(bad->task);
 	struct folder *folder = &bad->in.folder;
-	if (folder_open(folder, path, error) < 0 ||
+	if (folder_open_private(folder, path, error) < 0 ||
 	    folder_check(folder, &bad->in.author, error) < 0)
 		return error_prefix(error, "bad-records");
 	if (faccessat(folder->fd, ".", W_OK, AT_EACCESS) < 0)

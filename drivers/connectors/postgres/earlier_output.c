@@ -52,7 +52,8 @@ static void earlier_output_free(struct earlier_output *output) {
 }
 
 static int check_start(
-	struct earlier_output *output, const struct weir_stage *stage, const struct weir_run *run) {
+	struct earlier_output *output, const struct weir_stage *stage, const struct weir_run *run,
+	bool resumes) {
 	struct weir_error *error = output->session.error;
 	const char *name = weir_option_text(stage, "table");
 	const char *replaced = committer_replaced_run(stage, run);
@@ -68,7 +69,7 @@ static int check_start(
 	if (table_check_durable(&output->table, stage, error) < 0)
 		return -1;
 	if (replaced == NULL)
-		return output->newest.checkpoint > run->restored
+		return !resumes && output->newest.checkpoint > run->restored
 			? committer_reject_repeat(&postgres_target, name, run, error)
 			: 0;
 	bool found = false;
@@ -80,11 +81,11 @@ static int check_start(
 int earlier_output_admit(
 	const struct weir_stage *stage, const struct weir_run *run, bool resumes,
 	struct weir_error *error) {
-	if (resumes || !weir_stage_is_here(stage, 0) ||
-	    (run->restored == 0 && run->replaces[0] == '\0'))
+	if (!weir_stage_is_here(stage, 0) ||
+	    (!resumes && run->restored == 0 && run->replaces[0] == '\0'))
 		return 0;
 	struct earlier_output output = {login_session_for(stage, NULL, error)};
-	int result = check_start(&output, stage, run);
+	int result = check_start(&output, stage, run, resumes);
 	earlier_output_free(&output);
 	return result;
 }

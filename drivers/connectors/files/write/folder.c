@@ -4,6 +4,7 @@
 #include "drivers/connectors/files/files.h"
 
 #include "drivers/host/files.h"
+#include "drivers/storage/permissions.h"
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -62,6 +63,15 @@ int folder_open(struct folder *folder, const char *path, struct weir_error *erro
 		*folder = existing_folder(path);
 	}
 	return folder->fd < 0 ? file_fail(error, "open the folder", path) : 0;
+}
+
+int folder_open_private(struct folder *folder, const char *path, struct weir_error *error) {
+	folder->fd = -1;
+	if (access(path, F_OK) < 0 && make_private_folder(path) < 0)
+		return file_fail(error, "create", path);
+	int result = folder_open(folder, path, error);
+	folder->is_private = true;
+	return result;
 }
 
 void folder_close(struct folder *folder) {
@@ -219,8 +229,11 @@ int folder_draft(
 			name->text, sizeof(name->text), DRAFT "%s-%" PRIu64 "-%u-%u-%" PRIu64,
 			author->run->id, author->run->epoch, author->stage, author->task,
 			(*sequence)++);
-		int fd = openat(
-			folder->fd, name->text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+		int fd =
+			openat(folder->fd, name->text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+		               folder->is_private ? 0600 : 0666);
+		if (fd >= 0 && folder->is_private)
+			share_private_file(fd, folder->path);
 		if (fd >= 0)
 			return fd;
 		if (errno != EEXIST)

@@ -26,12 +26,15 @@ struct folder {
 	const char *path;
 	int fd;        // -1 when closed
 	bool admitted; // a commit through this descriptor has found no other run here
+	bool is_private;
 };
 
 struct file_name part_name(const struct author *author, uint64_t checkpoint, const char *extension);
 
 // Creates the folder and its parents if they are missing.
 int folder_open(struct folder *folder, const char *path, struct weir_error *error);
+// The same for files that are closed to other users, as checkpoints are.
+int folder_open_private(struct folder *folder, const char *path, struct weir_error *error);
 void folder_close(struct folder *folder);
 int folder_sync(const struct folder *folder, struct weir_error *error);
 // Fails with "cannot VERB PATH/NAME" and errno's text. Returns -1.
