@@ -51,7 +51,10 @@ static struct item *take(struct flink *flink, const char *const *keys) {
 		struct item *last = NULL;
 		for (struct item *item; (item = item_remove(flink->keys, *keys)) != NULL;)
 			last = item;
-		if (found == NULL && last != NULL && last->kind != ITEM_EMPTY)
+		// A key without a value is unset, but one on a malformed line goes on to be
+		// refused.
+		if (found == NULL && last != NULL &&
+		    (last->kind != ITEM_EMPTY || last->text == NULL))
 			found = last;
 	}
 	return found;

@@ -1,7 +1,5 @@
 #include "control/job/flink_file.h"
 
-#include "dataplane/base/log.h"
-
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
@@ -68,27 +66,30 @@ static bool is_flat(const char *text) {
 	return has_keys;
 }
 
-static const char *copy_text(struct loader *loader, struct weir_bytes text) {
+static char *copy_text(struct loader *loader, struct weir_bytes text) {
 	return loader_print(loader, "%.*s", (int)text.size, (const char *)text.data);
 }
 
 static int
 add_line(struct loader *loader, const char *path, const struct flink_line *line, struct item *map) {
 	origin where = loader_print(loader, "%s:%zu", path, line->number);
-	const char *key = where != NULL ? copy_text(loader, line->key) : NULL;
+	char *key = where != NULL ? copy_text(loader, line->key) : NULL;
 	if (key == NULL)
 		return -1;
-	// What follows the key may be a password.
-	if (!line->has_separator) {
-		log_line(
-			LOG_WARNING,
-			"%s: ignored, as in Flink, since \": \" does not follow the key: %.*s",
-			where, (int)strcspn(key, ":= "), key);
-		return 0;
-	}
-	if (line->value.size == 0)
-		return 0;
-	return loader_put(loader, map, key, copy_text(loader, unquoted(line->value)), where);
+	if (line->has_separator)
+		return line->value.size == 0
+			? 0
+			: loader_put(
+				  loader, map, key, copy_text(loader, unquoted(line->value)),
+				  where);
+	// Only the key is kept, for messages, since what follows it may be a password.
+	struct item *item = loader_take(loader, 1, sizeof(*item));
+	if (item == NULL)
+		return -1;
+	key[strcspn(key, ":= ")] = '\0';
+	*item = (struct item){ITEM_EMPTY, key, .origin = where};
+	item_put(map, item);
+	return 0;
 }
 
 static struct item *read_lines(struct loader *loader, const char *path, const char *text) {

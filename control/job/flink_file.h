@@ -4,5 +4,6 @@
 
 #include "control/job/loader.h"
 
-// A mapping with dotted keys, which may repeat. NULL after an error.
+// A mapping with dotted keys, which may repeat. A line that lacks ": " gives an empty item whose
+// text is NULL. NULL after an error.
 struct item *flink_file_read(struct loader *loader, const char *path);

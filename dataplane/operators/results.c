@@ -68,6 +68,8 @@ gather(struct results *results, struct weir_task *task, struct weir_bytes window
 				"key '%.*s': the sum is too small for the limit of %d decimal "
 				"places",
 				EXCERPT(item.key), DECIMAL_PLACES);
+		if (total.scale > DECIMAL_PLACES)
+			return weir_fail(weir_task_error(task), "a restored total is malformed");
 		char digits[DECIMAL_TEXT_MAX];
 		struct weir_bytes text = {digits, decimal_format(&total, digits)};
 		size_t start = values->size;

@@ -49,6 +49,11 @@ Test(job_flink, a_nested_file_with_a_mistake_is_refused) {
 	expect_refusal("flink.yaml:1: *x is an alias", PIPELINE);
 }
 
+Test(job_flink, a_malformed_line_is_refused_if_weir_uses_its_key) {
+	put_file("flink.yaml", "a: 1\nexecution.checkpointing.interval:10s\nb: 2\n");
+	expect_refusal("flink.yaml:2: execution.checkpointing.interval has no value", PIPELINE);
+}
+
 Test(job_flink, durations_may_follow_iso_8601) {
 	cr_expect_eq(
 		settings_from("heartbeat.timeout: PT1M30.5S")->network.failure_timeout,
