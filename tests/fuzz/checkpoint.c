@@ -1,4 +1,4 @@
-// Edits one of the checkpoints in tests/released, restores its job, and lets that run for a moment.
+// Edits one of the checkpoints in tests/released, restores its job, and runs it to its end.
 // The edited record gets a new checksum and an edited blob goes inline, so edits pass the hashes.
 #include "control/base/json.h"
 #include "control/checkpoint/ledger.h"
@@ -7,6 +7,7 @@
 #include "control/checkpoint/restore.h"
 #include "control/job/operators.h"
 #include "dataplane/base/units.h"
+#include "drivers/host/clock.h"
 #include "tests/fuzz/edit.h"
 #include "tests/fuzz/pair.h"
 
@@ -17,7 +18,8 @@
 
 #define POOL_SIZE 2047
 #define FRAME_MAX (10 * KIB)
-#define STEPS 40
+// An edit may leave the job waiting for ever, such as for the rest of a record.
+#define PATIENCE (2 * SECOND)
 
 enum { EDIT_BLOB, EDIT_VALUE = 6, EDIT_FILE, EDIT_KINDS };
 
@@ -186,6 +188,14 @@ static void draw(struct world *world, void *bytes, size_t size) {
 	memset(bytes, 1, size);
 }
 
+// Sinks would wait for a last checkpoint.
+static bool has_drained(const struct crew *crew) {
+	for (uint32_t i = 0; i < crew->task_count; i++)
+		if (!(crew->tasks[i]->info.stage->traits & WEIR_SINK) && !crew->tasks[i]->finished)
+			return false;
+	return true;
+}
+
 static int open_and_run(struct crew *crew, struct weir_error *error) {
 	for (uint32_t i = 0; i < crew->task_count; i++) {
 		if (task_open(crew->tasks[i]) < 0) {
@@ -195,7 +205,8 @@ static int open_and_run(struct crew *crew, struct weir_error *error) {
 	}
 	struct worker *worker = crew->workers[0];
 	worker->orders.start = true;
-	for (int step = 0; step < STEPS && worker->failed == NULL; step++) {
+	for (uint64_t until = clock_now() + PATIENCE;
+	     worker->failed == NULL && !has_drained(crew) && clock_now() < until;) {
 		crew_ring(crew);
 		worker_step(worker);
 		sched_yield(); // to the threads that read and write files

@@ -47,14 +47,19 @@ Test(fuzz, checkpoint) {
 	feed_edits(fuzz_checkpoint, 500);
 }
 
-// Formatting such a sum overran a buffer. In each blob of the fixture with a window, the edits give
-// the first entry a key that the input lacks, and change its number of decimal places.
-Test(fuzz, a_restored_sum_with_too_many_decimal_places) {
+// In each blob of the fixture with a window, gives the first entry a key that the input lacks and
+// this many decimal places. Returns how many of those checkpoints are refused.
+static int refusals_of_places(uint8_t places) {
 	int refused = 0;
 	for (uint8_t blob = 0; blob < 16; blob++) {
-		const uint8_t input[] = {1, blob, 0, 4, 0, 0, 0, 1, 'x', blob,
-		                         0, 22,   0, 0, 0, 4, 9, 9, 9,   9};
+		const uint8_t input[] = {1, blob, 0, 4, 0, 0, 0,      1,      'x',   blob,
+		                         0, 22,   0, 0, 0, 3, places, places, places};
 		refused += !fuzz_checkpoint((struct weir_bytes){input, sizeof(input)});
 	}
-	cr_assert_gt(refused, 0);
+	return refused;
+}
+
+// Formatting such a sum would overrun a buffer.
+Test(fuzz, a_restored_sum_with_too_many_decimal_places_is_refused) {
+	cr_assert_gt(refusals_of_places(63), refusals_of_places(2));
 }
