@@ -147,6 +147,16 @@ static int check_stage(
 	return 0;
 }
 
+static void choose_null_marks(struct job *job) {
+	for (struct weir_stage *stage = job->stages; stage < job->stages + job->stage_count;
+	     stage++) {
+		stage->marks_nulls = true;
+		for (uint32_t input = 0; input < stage->info.input_count; input++)
+			job->stages[stage->info.inputs[input].stage->info.index].marks_nulls &=
+				stage->takes_null_marks;
+	}
+}
+
 static void mark_values_used(struct job *job) {
 	for (uint32_t i = job->stage_count; i-- > 0;) {
 		const struct weir_stage *stage = &job->stages[i];
@@ -178,5 +188,6 @@ int graph_connect(struct loader *loader, const struct draft *drafts) {
 		if (check_stage(&job->stages[i], &lineages[i], loader->error) < 0)
 			return -1;
 	mark_values_used(job);
+	choose_null_marks(job);
 	return 0;
 }

@@ -17,6 +17,10 @@ enum content {
 
 enum key_kind { KEY_BINARY, KEY_TEXT, KEY_NONE, KEY_KIND_COUNT };
 
+// A key or value of CONTENT_PAIRS that is only this byte, which is not UTF-8, is a null. Readers
+// send it only to sinks that ask for it; for all others a null is empty text.
+#define NULL_MARK "\xff"
+
 // Lines and rows come without their line end. Text is UTF-8.
 struct description {
 	enum content content;

@@ -33,6 +33,8 @@ struct weir_stage {
 	struct weir_stage_info info;
 	origin origin;
 	unsigned traits;              // the operator's, and those that `prepare` added
+	bool takes_null_marks;        // set in `prepare` by a sink that knows NULL_MARK
+	bool marks_nulls;             // all the stages that it feeds take them
 	uint32_t tasks_max;           // 0 for no limit
 	struct option_value *options; // in the order of info.op->options
 	struct task_place *places;    // one for each task

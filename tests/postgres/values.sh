@@ -65,7 +65,7 @@ a_full_spool_is_committed() {
 
 empty_strings_are_not_null() {
 	sql 'CREATE DOMAIN label AS varchar(9); CREATE TABLE whole (a text, n int, b label);
-		CREATE TABLE totals (shop text PRIMARY KEY, sum numeric); CREATE TABLE pairs (k text, v int);
+		CREATE TABLE totals (shop text PRIMARY KEY, sum numeric); CREATE TABLE pairs (k text, v text);
 		CREATE TABLE lines (line text NOT NULL)'
 	printf '%s\n' a,n,b '"",1,' ',2,""' 'x,"",y' ,4, >in.csv
 	load_job 'path: in.csv' 'table: whole'
@@ -90,11 +90,19 @@ empty_strings_are_not_null() {
 	run_job -D stages.total.window=1h
 	answers 'SELECT quote_nullable(shop), sum FROM totals ORDER BY 2' $'\'\',2\n\'a,"\',3'
 
-	echo '{"k":"","v":null}' >in.jsonl
-	load_job 'path: in.jsonl, key: k, value: v' 'table: pairs'
-	run_job
+	printf '%s\n' '{"k":"","v":null}' '{"v":"\u0041"}' '{"k":"\u0062","v":""}' >in.jsonl
+	printf '%s\n' k,v '"",' ,A 'b,""' >in.csv
+	local pairs='SELECT quote_nullable(k), quote_nullable(v) FROM pairs ORDER BY k, v'
+	for input in in.jsonl in.csv; do
+		load_job "path: $input, key: k, value: v" 'table: pairs'
+		run_job
+		answers "$pairs" "$(printf '%s\n' "'',NULL" "'b',''" "NULL,'A'")"
+		sql 'TRUNCATE pairs'
+	done
 	run_job -D stages.write.empty-text=to-null
-	answers 'SELECT quote_nullable(k), quote_nullable(v) FROM pairs ORDER BY k' $'\'\',NULL\nNULL,NULL'
+	answers "$pairs" "$(printf '%s\n' "'b',NULL" "NULL,'A'" NULL,NULL)"
+	echo '- {name: copy, op: write-file, from: read, path: "-"}' >>job.yaml
+	gives 'k,v\n"",\n,A\nb,\n'
 
 	printf 'a\n\nb\n' >in.txt
 	load_job 'path: in.txt' 'table: lines'

@@ -45,8 +45,11 @@ static void append_text(
 	uint8_t *to = buffer_extend(rows, (text.size + 1) * ESCAPED_MAX);
 	if (to == NULL)
 		return;
-	if (text.size == 0 && !keeps_empty(encoder, column))
+	bool is_marked = text.size == 1 && memcmp(text.data, NULL_MARK, 1) == 0;
+	if (is_marked || (text.size == 0 && !keeps_empty(encoder, column))) {
 		to = put_null(to);
+		text.size = 0;
+	}
 	for (size_t i = 0; i < text.size; i++)
 		to = put_escaped(to, ((const uint8_t *)text.data)[i]);
 	*to++ = end;

@@ -1,6 +1,7 @@
 #include "dataplane/base/error.h"
 #include "dataplane/base/log.h"
 #include "dataplane/format/inputs.h"
+#include "dataplane/graph/stage.h"
 #include "dataplane/operators/aggregate.h"
 #include "drivers/connectors/bad_records/bad_records.h"
 #include "drivers/connectors/postgres/earlier_output.h"
@@ -36,6 +37,7 @@ static int prepare(struct weir_stage *stage, struct weir_error *error) {
 	const char *fault = login_url_fault(weir_option_text(stage, "url"));
 	if (fault != NULL)
 		return weir_reject_option(stage, "url", error, "'url' cannot be used: %s", fault);
+	stage->takes_null_marks = true;
 	weir_stage_limit_tasks(stage, weir_option_integer(stage, "connections"));
 	return 0;
 }

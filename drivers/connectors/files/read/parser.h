@@ -1,6 +1,7 @@
 // Turns the next row of a span into a record, for each format.
 #pragma once
 
+#include "dataplane/format/description.h"
 #include "drivers/connectors/files/read/csv_header.h"
 
 struct parser {
@@ -51,6 +52,14 @@ int parser_check_members(const struct parser *parser, const struct weir_stage *s
 int parser_take_value(
 	struct parser *parser, struct weir_bytes field, enum decimal_mark mark,
 	struct weir_record *record);
+// For a request that marks nulls.
+static inline void parser_mark_nulls(struct weir_record *record, bool null_key, bool null_value) {
+	const uint8_t *mark = (const uint8_t *)NULL_MARK;
+	if (null_key)
+		*record = (struct weir_record){mark, record->value, 1, record->value_size};
+	if (null_value)
+		*record = (struct weir_record){record->key, mark, record->key_size, 1};
+}
 // Takes the row's `span` and `lines`. `record` is NULL if the row gave none.
 static inline enum parsed parser_advance(
 	struct parser *parser, struct span *text, const struct weir_record *record, size_t span,

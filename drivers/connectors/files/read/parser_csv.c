@@ -73,6 +73,10 @@ static struct weir_bytes field_text(struct csv_field *field) {
 	return csv_text(field);
 }
 
+static bool is_null(const struct csv_field *field) {
+	return field->size == 0 && !field->quoted;
+}
+
 // Nothing may change the row's bytes until it is known to be good.
 static inline int
 take_fields(struct parser *parser, const struct span *text, struct weir_record *record) {
@@ -100,6 +104,10 @@ take_fields(struct parser *parser, const struct span *text, struct weir_record *
 		record->key = key.data;
 		record->key_size = key.size;
 	}
+	if (request->marks_nulls)
+		parser_mark_nulls(
+			record, header->key != NO_COLUMN && is_null(&row->fields[header->key]),
+			is_null(&row->fields[header->value]));
 	return 0;
 }
 

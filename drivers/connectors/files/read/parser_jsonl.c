@@ -293,6 +293,10 @@ static void move_value(struct parser *parser, struct weir_record *record, bool o
 	record->value = NULL;
 }
 
+static bool is_string(const struct json_member *member) {
+	return member->text.data != NULL && *(const char *)member->text.data == '"';
+}
+
 static inline int take_record(
 	struct parser *parser, struct json_member members[2], struct weir_bytes object,
 	bool spans_lines, struct weir_record *record) {
@@ -324,6 +328,10 @@ static inline int take_record(
 	}
 	record->key = key.data;
 	record->key_size = key.size;
+	if (request->marks_nulls)
+		parser_mark_nulls(
+			record, request->key != NULL && key.size == 0 && !is_string(&members[0]),
+			record->value_size == 0 && !is_string(&members[1]));
 	return result;
 }
 

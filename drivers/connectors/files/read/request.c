@@ -58,6 +58,7 @@ int request_choose_value_use(
 		: request->value == NULL        ? VALUE_ROW
 		: info->values_summed           ? VALUE_NUMBER
 						: VALUE_TEXT;
+	request->marks_nulls = request->value_use == VALUE_TEXT && stage->marks_nulls;
 	return 0;
 }
 

@@ -21,6 +21,7 @@ struct request {
 	uint32_t key_field;   // for `lines`: from 1; 0 for none
 	uint32_t value_field; // the same
 	enum value_use value_use;
+	bool marks_nulls;
 	uint8_t delimiter; // 0 if not given
 	enum decimal_mark mark;
 	enum csv_quoting quoting;
