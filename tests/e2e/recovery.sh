@@ -198,6 +198,7 @@ lost_state_is_written_again() {
 		'name: total, op: count, from: [all, slow]' 'name: write, op: write-file, from: total, path: out'
 	local options=(-D checkpoint.dir=checkpoints -D checkpoint.tolerable-failures=0 -D "state.backend=$1") number=0
 	weir run job.yaml "${options[@]}" 2>first &
+	# shellcheck disable=SC2317 # `eventually` calls it
 	has_state() { weir savepoint job.yaml "saved-$((++number))" && compgen -G "checkpoints/*/data/*.$1"; }
 	eventually has_state "$2"
 	truncate -s -1 checkpoints/*/data/*."$2"
