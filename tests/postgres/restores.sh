@@ -123,7 +123,7 @@ a_marker_that_vanishes_is_not_forgotten() {
 	has_ids vanishing 5000
 }
 
-# The connection stays up, as behind a proxy, and the marker is that of a task that is no more.
+# The connection stays up, as behind a proxy, and the marker is of a task that a rescale has removed.
 a_stop_checks_the_markers() {
 	ids_job checked 5000 'parallelism: 2'
 	start_job
@@ -133,7 +133,7 @@ a_stop_checks_the_markers() {
 	start_job -D checkpoint.interval=1h -D stages.write.interval=1ms -D stages.write.parallelism=1
 	eventually is_copying
 	sql "UPDATE weir_commits SET checkpoint = 0 WHERE target = 'checked' AND writer = 1"
-	weir stop job.yaml "${checkpoints[@]}" 2>/dev/null || true
+	exits 1 weir stop job.yaml "${checkpoints[@]}" 2>/dev/null
 	job_fails
 	says log 'output is missing: [0-9]+ rows that task 1 committed'
 }

@@ -82,6 +82,10 @@ static int skip_bad_row(struct pg_loader *loader, struct weir_bytes rows) {
 	return result == 0 ? session_run(session, "ROLLBACK TO copying", NULL) : result;
 }
 
+static void allow_larger_copies(struct pg_loader *loader) {
+	loader->copy_size_max = min_u64(2 * loader->copy_size_max, COPY_SIZE_UNLIMITED);
+}
+
 static int await_copy(struct pg_loader *loader) {
 	struct copy_progress *progress = &loader->progress;
 	if (!progress->awaits_answer)
@@ -90,7 +94,7 @@ static int await_copy(struct pg_loader *loader) {
 	struct weir_bytes rows = items_between(loader, progress->copy_start, progress->sent);
 	int result = session_finish(&loader->session);
 	if (result == 0 && loader->skips_bad_rows)
-		loader->copy_size_max = min_u64(2 * loader->copy_size_max, COPY_SIZE_UNLIMITED);
+		allow_larger_copies(loader);
 	if (result != -1 || loader->session.failure == PG_TRANSIENT)
 		return result;
 	if (loader->session.failure == PG_CANCELLED)
@@ -280,6 +284,8 @@ static int commit(void *sink, struct commit_request *request) {
 	    (transaction != NULL && (result = copy_rest(loader, true)) != 0))
 		return result;
 	uint64_t skipped = loader->progress.skipped;
+	// What made a statement time out may have passed.
+	allow_larger_copies(loader);
 	request->sent = true;
 	loader->commit_sent = loader->unloaded;
 	if ((result = end(loader, "COMMIT")) == 0 && skipped > 0)
