@@ -35,3 +35,5 @@ bool fuzz_frames(struct weir_bytes input);
 bool fuzz_handshake(struct weir_bytes input);
 bool fuzz_job_file(struct weir_bytes input);
 bool fuzz_checkpoint(struct weir_bytes input);
+bool fuzz_csv(struct weir_bytes input);
+bool fuzz_jsonl(struct weir_bytes input);
