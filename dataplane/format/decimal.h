@@ -30,17 +30,17 @@ enum decimal_status decimal_parse(struct weir_bytes text, struct decimal *number
 // Says in `error` why `text` was not taken. Returns -1.
 int decimal_refuse(struct weir_bytes text, enum decimal_status status, struct weir_error *error);
 
-// A quick decimal_parse for nearly all numbers: a minus, 18 digits and a point at most. False for
+// A quick decimal_parse for nearly all numbers: a minus and 19 digits or a point at most. False for
 // any other text.
 static inline bool decimal_parse_short(struct weir_bytes text, int64_t *units, uint32_t *scale) {
 	const uint8_t *at = text.data;
 	const uint8_t *end = at + text.size;
-	if (text.size - 1 >= 18)
+	if (text.size == 0)
 		return false;
 	const bool negative = *at == '-';
 	at += negative;
 	const uint8_t *first = at;
-	int64_t value = 0;
+	uint64_t value = 0;
 	for (; at < end && is_digit(*at); at++)
 		value = value * 10 + (*at - '0');
 	*scale = 0;
@@ -51,8 +51,8 @@ static inline bool decimal_parse_short(struct weir_bytes text, int64_t *units, u
 		for (; at < end && is_digit(*at); at++)
 			value = value * 10 + (*at - '0');
 	}
-	*units = negative ? -value : value;
-	return at == end;
+	*units = (int64_t)(negative ? -value : value);
+	return at == end && end - first <= 19 && value <= INT64_MAX;
 }
 
 // The sum keeps the larger scale. False, with the sum unchanged, if it would not fit.

@@ -25,7 +25,7 @@ static struct decimal unpack(const struct sum *sum) {
 }
 
 // False if it would overflow.
-static bool add_term(struct sum *sum, const struct decimal *term) {
+static __attribute__((noinline)) bool add_term(struct sum *sum, const struct decimal *term) {
 	struct decimal total = unpack(sum);
 	if (!decimal_add(&total, term))
 		return false;
@@ -36,8 +36,8 @@ static bool add_term(struct sum *sum, const struct decimal *term) {
 
 // False if it takes add_term.
 static inline bool add_quickly(struct sum *sum, __int128 units, uint32_t scale) {
-	static const int64_t powers[] = {1,      10,      100,      1000,      10000,
-	                                 100000, 1000000, 10000000, 100000000, 1000000000};
+	static const int64_t powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8, 1e9,
+	                                 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18};
 	if (scale != sum->scale) {
 		if (!sum->present)
 			sum->scale = scale;
@@ -53,9 +53,15 @@ static inline bool add_quickly(struct sum *sum, __int128 units, uint32_t scale) 
 	return true;
 }
 
+static inline bool add_decimal(struct sum *sum, const struct decimal *term) {
+	return (term->high == 0 && !term->rounded && add_quickly(sum, term->units, term->scale)) ||
+		add_term(sum, term);
+}
+
 static __attribute__((noinline)) bool add_text(struct sum *sum, struct weir_bytes text) {
 	struct decimal term = {0};
-	return (text.size == 0 || decimal_parse(text, &term) == DECIMAL_OK) && add_term(sum, &term);
+	return (text.size == 0 || decimal_parse(text, &term) == DECIMAL_OK) &&
+		add_decimal(sum, &term);
 }
 
 // Stops at a value that is no number or does not fit.
@@ -69,13 +75,9 @@ combine(const struct weir_stage *stage, const struct weir_batch *batch, void **s
 		struct sum *sum = states[done];
 		int64_t units = 0;
 		uint32_t scale = 0;
-		if (!decimal_parse_short(text, &units, &scale)) {
-			if (!add_text(sum, text))
-				break;
-			continue;
-		}
-		if (!add_quickly(sum, units, scale) &&
-		    !add_term(sum, &(struct decimal){units, .scale = scale}))
+		if (!(decimal_parse_short(text, &units, &scale) &&
+		      add_quickly(sum, units, scale)) &&
+		    !add_text(sum, text))
 			break;
 	}
 	return done;
@@ -108,12 +110,8 @@ static int merge(struct weir_task *task, const struct weir_batch *partials, void
 		struct sum partial;
 		memcpy(&partial, record.value, sizeof(partial));
 		const struct decimal term = unpack(&partial);
-		if (!partial.present)
-			continue;
-		if (term.scale > DECIMAL_PLACES ||
-		    !((term.high == 0 && !term.rounded &&
-		       add_quickly(states[i], term.units, term.scale)) ||
-		      add_term(states[i], &term)))
+		if (partial.present &&
+		    (term.scale > DECIMAL_PLACES || !add_decimal(states[i], &term)))
 			return refuse(task, record, DECIMAL_OK);
 	}
 	return 0;

@@ -14,7 +14,7 @@ static enum parsed in_column(const struct parser *parser, uint32_t column) {
 		EXCERPT(text_of(parser->header->names[column])));
 }
 
-static enum parsed refuse_count(const struct parser *parser) {
+__attribute__((cold)) static enum parsed refuse_count(const struct parser *parser) {
 	uint32_t found = parser->row.count;
 	uint32_t wanted = parser->header->count;
 	if (found == wanted) {
@@ -112,7 +112,8 @@ take_fields(struct parser *parser, const struct span *text, struct weir_record *
 }
 
 // A bad row's fields may have been cut down to the header's, so it is read again for its extent.
-static enum parsed refuse_row(struct parser *parser, const struct span *text) {
+__attribute__((cold)) static enum parsed
+refuse_row(struct parser *parser, const struct span *text) {
 	struct csv_dialect dialect = parser->header->dialect;
 	struct csv_row *row = &parser->row;
 	csv_read_row(text, dialect, parser->request->record_max, row);

@@ -89,7 +89,7 @@ static bool is_early(const struct split_pass *pass) {
 }
 
 // Deals with the row that the parser has refused. It is incomplete while its end is not in view.
-static enum parsed take_bad_row(struct split_pass *pass) {
+__attribute__((cold)) static enum parsed take_bad_row(struct split_pass *pass) {
 	struct parser *parser = &pass->parser;
 	struct bad_records *bad_records = pass->reader->bad_records;
 	struct weir_bytes row = {0};
@@ -176,16 +176,19 @@ static enum parsed parse_batch(struct split_pass *pass, uint64_t stop) {
 	row_parser *parse = row_parsers[pass->parser.request->format];
 	struct outbox *outbox = &pass->reader->outbox;
 	struct span *text = &pass->window.text;
-	const uint8_t *first = text->at;
-	const uint64_t size = min_u64(stop - window_offset(&pass->window), MARK_SPACING);
+	const uintptr_t last =
+		(uintptr_t)text->at + min_u64(stop - window_offset(&pass->window), MARK_SPACING);
+	const uint32_t limit = outbox->limit;
 	enum parsed parsed = PARSED_NOTHING;
 	uint32_t count = 0;
-	while ((uint64_t)(text->at - first) < size && count < outbox->limit &&
-	       parsed > PARSED_INCOMPLETE) {
+	while ((uintptr_t)text->at < last && count < limit) {
 		parsed = parse(&pass->parser, text, &outbox->records[count]);
-		count += parsed == PARSED_RECORD;
-		if (parsed == PARSED_ERROR)
-			parsed = take_bad_row(pass);
+		if (__builtin_expect(parsed == PARSED_RECORD, true))
+			count++;
+		else if (
+			parsed == PARSED_INCOMPLETE ||
+			(parsed == PARSED_ERROR && (parsed = take_bad_row(pass)) != PARSED_NOTHING))
+			break;
 	}
 	outbox->count = count;
 	return parsed;
