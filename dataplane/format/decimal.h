@@ -30,8 +30,8 @@ enum decimal_status decimal_parse(struct weir_bytes text, struct decimal *number
 // Says in `error` why `text` was not taken. Returns -1.
 int decimal_refuse(struct weir_bytes text, enum decimal_status status, struct weir_error *error);
 
-// A quick decimal_parse for nearly all numbers: a minus and 19 digits or a point at most. False for
-// any other text.
+// A quick decimal_parse for nearly all numbers: those with no plus and no exponent that fit in 64
+// bits. False for any other text.
 static inline bool decimal_parse_short(struct weir_bytes text, int64_t *units, uint32_t *scale) {
 	const uint8_t *at = text.data;
 	const uint8_t *end = at + text.size;
@@ -52,6 +52,8 @@ static inline bool decimal_parse_short(struct weir_bytes text, int64_t *units, u
 			value = value * 10 + (*at - '0');
 	}
 	*units = (int64_t)(negative ? -value : value);
+	while (end - first > 19 && (*first == '0' || *first == '.') && *scale <= DECIMAL_PLACES)
+		first++;
 	return at == end && end - first <= 19 && value <= INT64_MAX;
 }
 
