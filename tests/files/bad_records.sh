@@ -87,8 +87,10 @@ test_bad_json_and_lines_are_kept_exactly() {
 	gives 'k,sum\na,4\n'
 	kept bad | cmp - wrong
 	total_job sum 'path: "-", key: 1, value: 2, on-error: skip'
-	printf 'a 1\na\na x\na 2' | gives 'key,sum\na,3\n'
-	says log 'skipped 2 bad records$'
+	printf '\xff\xfe 1\na 1\na\na x\na 2' | gives 'key,sum\na,3\n'
+	says log 'skipped 3 bad records$'
+	echo a 1 | iconv -t utf-16 | exits 1 run_job
+	says log "set 'encoding'"
 }
 
 test_a_doubtful_decimal_mark_is_not_skipped() {

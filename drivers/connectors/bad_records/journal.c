@@ -151,7 +151,7 @@ static int copy_draft(
 		return weir_fail(
 			error,
 			"bad records are missing: %s holds neither their part nor their draft %s; "
-		        "to "
+			"to "
 			"go on without them, give 'bad-records' another folder",
 			in->folder.path, journal->draft.text);
 	int from = open_draft(journal, in, error);

@@ -1,1 +1,1 @@
-sources += files('bad_records.c', 'entry.c', 'journal.c', 'options.c', 'overlap.c')
+sources += files('commit.c', 'entry.c', 'journal.c', 'open.c', 'options.c', 'overlap.c', 'skip.c')

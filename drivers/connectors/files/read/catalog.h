@@ -25,6 +25,10 @@ struct catalog {
 
 // The request comes filled in from the options alone, and is completed here.
 int catalog_build(struct catalog *catalog, struct weir_stage *stage, struct weir_error *error);
+// Any JSON object may lack a member, but one that all lack is rejected. This usually ends at the
+// first object.
+int catalog_check_members(
+	const struct catalog *catalog, const struct weir_stage *stage, struct weir_error *error);
 void catalog_free(struct catalog *catalog);
 
 const char *input_label(const struct input *input);

@@ -29,6 +29,10 @@ int csv_header_read(
 int csv_header_align(
 	struct csv_header *header, const struct csv_header *first, struct weir_error *error);
 
+// Completes the header's dialect from the rows in `text`. `row` is room for CSV_COLUMNS_MAX fields.
+void csv_sample_rows(
+	struct csv_header *header, struct span text, uint32_t row_max, struct csv_row *row);
+// The rare half of csv_fit_row.
 bool csv_drop_surplus(const uint8_t *start, const struct csv_header *header, struct csv_row *row);
 
 // Whether the row at `start` has the header's columns. It drops the empty fields after them, in a

@@ -14,10 +14,11 @@ enum { BINARY_SAMPLE = 256, ESCAPE = 0x1b };
 static const struct {
 	const char *bytes;
 	const char *complaint; // NULL for bytes to step over
+	bool with_nuls;        // without them, these two bytes may just start a bad row
 } signatures[] = {
 	{"\xef\xbb\xbf"},
-	{"\xff\xfe", NOT_UTF8},
-	{"\xfe\xff", NOT_UTF8},
+	{"\xff\xfe", NOT_UTF8, true},
+	{"\xfe\xff", NOT_UTF8, true},
 	{"\x1f\x8b",
          "the data is compressed with gzip; give the file a name that ends in .gz, or pipe it "
          "through `gzip -dc`"},
@@ -42,7 +43,8 @@ int signature_check(struct window *window) {
 			if (result != 0)
 				return result;
 		}
-		if (span_size(*text) < size || memcmp(text->at, bytes, size) != 0)
+		if (span_size(*text) < size || memcmp(text->at, bytes, size) != 0 ||
+		    (signatures[i].with_nuls && memchr(text->at, 0, span_size(*text)) == NULL))
 			continue;
 		if (signatures[i].complaint != NULL)
 			return weir_fail(window->error, "%s", signatures[i].complaint);

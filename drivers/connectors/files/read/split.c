@@ -3,140 +3,18 @@
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
 #include "drivers/connectors/files/read/boundary.h"
-#include "drivers/connectors/files/read/parser.h"
 #include "drivers/connectors/files/read/signature.h"
+#include "drivers/connectors/files/read/split_pass.h"
 
-#include <inttypes.h>
-#include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 // Of input, between two marks.
 #define MARK_SPACING (64 * KIB)
 
-// One split being read. It has the rows that start in [begin, end).
-struct split_pass {
-	struct split_reader *reader;
-	const struct file_split *split;
-	uint64_t begin;
-	uint64_t end;
-	struct window window;
-	struct request request; // with the input's decimal mark
-	struct parser parser;
-	bool skipped; // a record since the last mark
-	struct csv_header streamed_header;
-};
-
 int split_describe(struct split_reader *reader, const struct csv_header *header) {
 	return request_describe(
 		&reader->catalog->request, header, reader->outbox.endpoint,
 		weir_task_error(reader->task));
-}
-
-// A place in the input, for people.
-struct input_place {
-	char text[PATH_MAX + 32];
-};
-
-static void name_line(const struct split_pass *pass, uint64_t lines, struct input_place *place) {
-	snprintf(
-		place->text, sizeof(place->text), "%s:%" PRIu64, input_label(pass->split->input),
-		lines + 1);
-}
-
-// A later split does not know how many lines precede it, and only a failure is worth counting them.
-// This moves the window.
-static void name_failure(struct split_pass *pass, struct input_place *place) {
-	const struct input *input = pass->split->input;
-	enum format format = pass->request.format;
-	uint64_t lines = pass->parser.lines;
-	bool known = format != FORMAT_BYTES;
-	if (pass->split->index > 0) {
-		struct window *window = &pass->window;
-		struct weir_error ignored;
-		window->error = &ignored;
-		known = boundary_count_lines(
-				window, window_offset(window), format == FORMAT_CSV, &lines) == 0;
-		window->error = pass->parser.error;
-	}
-	if (known)
-		name_line(pass, lines, place);
-	else
-		snprintf(place->text, sizeof(place->text), "%s", input_label(input));
-}
-
-static void name_skipped(const struct split_pass *pass, struct input_place *place) {
-	if (pass->split->index == 0)
-		name_line(pass, pass->parser.lines, place);
-	else
-		snprintf(
-			place->text, sizeof(place->text), "%s, offset %" PRIu64,
-			input_label(pass->split->input), window_offset(&pass->window));
-}
-
-// Passes a result on, naming the file and the current line if it is a failure.
-static int locate(struct split_pass *pass, int result) {
-	if (result != -1)
-		return result;
-	struct input_place place;
-	name_failure(pass, &place);
-	return error_prefix(pass->parser.error, "%s", place.text);
-}
-
-// A row before the split's first is only read to find that one.
-static bool is_early(const struct split_pass *pass) {
-	return window_offset(&pass->window) < pass->begin;
-}
-
-// Deals with the row that the parser has refused. It is incomplete while its end is not in view.
-__attribute__((cold)) static enum parsed take_bad_row(struct split_pass *pass) {
-	struct parser *parser = &pass->parser;
-	struct bad_records *bad_records = pass->reader->bad_records;
-	struct weir_bytes row = {0};
-	struct input_place place;
-	if (!parser_blames_row(parser))
-		return locate(pass, -1);
-	if (pass->reader->skips) {
-		bool early = is_early(pass);
-		name_skipped(pass, &place);
-		if (!parser_pass_bad_row(parser, &pass->window.text, &row))
-			return PARSED_INCOMPLETE;
-		if (early)
-			return PARSED_NOTHING;
-	} else {
-		name_failure(pass, &place);
-	}
-	pass->skipped = true;
-	return bad_records_skip(bad_records, pass->split->id, place.text, row) < 0 ? PARSED_ERROR
-										   : PARSED_NOTHING;
-}
-
-// Skips a row that has outgrown records.max-size without ending, and never holds more of it.
-static int take_long_row(struct split_pass *pass) {
-	struct bad_records *bad_records = pass->reader->bad_records;
-	struct span *text = &pass->window.text;
-	refuse_long_row(&pass->request, pass->parser.error);
-	enum parsed parsed = take_bad_row(pass);
-	if (parsed != PARSED_INCOMPLETE)
-		return parsed == PARSED_ERROR ? -1 : 0;
-	const bool kept = !is_early(pass);
-	struct input_place place;
-	name_skipped(pass, &place);
-	pass->skipped |= kept;
-	int result = kept ? bad_records_begin(bad_records, pass->split->id, place.text) : 0;
-	for (bool ended = false; result == 0 && !ended;) {
-		struct weir_bytes piece;
-		ended = parser_pass_bad_row(&pass->parser, text, &piece);
-		if (!ended) {
-			// The last byte stays, as it may be the CR of the line's end.
-			piece = (struct weir_bytes){text->at, span_size(*text) - 1};
-			text->at += piece.size;
-		}
-		result = kept ? bad_records_continue(bad_records, piece) : 0;
-		if (result == 0 && !ended)
-			result = locate(pass, window_fill(&pass->window));
-	}
-	return result == 0 && kept ? bad_records_end(bad_records) : result;
 }
 
 static int read_streamed_header(struct split_pass *pass) {
@@ -187,7 +65,8 @@ static enum parsed parse_batch(struct split_pass *pass, uint64_t stop) {
 			count++;
 		else if (
 			parsed == PARSED_INCOMPLETE ||
-			(parsed == PARSED_ERROR && (parsed = take_bad_row(pass)) != PARSED_NOTHING))
+			(parsed == PARSED_ERROR &&
+		         (parsed = split_take_bad_row(pass)) != PARSED_NOTHING))
 			break;
 	}
 	outbox->count = count;
@@ -230,7 +109,7 @@ static int read_rows(struct split_pass *pass) {
 			weir_fail(
 				window->error,
 				"the lines end in CR alone; save the text with LF or CRLF");
-			return locate(pass, -1);
+			return split_locate(pass, -1);
 		}
 		bool early = is_early(pass);
 		enum parsed parsed = parse_batch(pass, early ? pass->begin : pass->end);
@@ -245,8 +124,8 @@ static int read_rows(struct split_pass *pass) {
 			continue;
 		if (window->text.final)
 			break;
-		result = holds_more_than_a_row(pass) ? take_long_row(pass)
-						     : locate(pass, window_fill(window));
+		result = holds_more_than_a_row(pass) ? split_take_long_row(pass)
+						     : split_locate(pass, window_fill(window));
 		if (result != 0)
 			return result;
 	}
@@ -280,7 +159,7 @@ static int read_opened(struct split_pass *pass) {
 		if (parser->row.fields == NULL)
 			return error_no_memory(parser->error);
 	}
-	result = locate(pass, seek_start(pass));
+	result = split_locate(pass, seek_start(pass));
 	if (result == 0 && streamed)
 		result = choose_streamed_mark(pass);
 	if (result == 0)

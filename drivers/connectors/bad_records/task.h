@@ -1,0 +1,48 @@
+// What the files of this module share about one task.
+#pragma once
+
+#include "dataplane/base/units.h"
+#include "drivers/connectors/bad_records/bad_records.h"
+#include "drivers/connectors/bad_records/entry.h"
+#include "drivers/connectors/bad_records/journal.h"
+
+#include <pthread.h>
+
+struct bad_records {
+	struct bad_records_stage *all;
+	struct weir_task *task;
+	struct weir_endpoint *endpoint;
+	uint32_t gauge;
+	bool skips;
+	bool checkpoints;
+	char *path; // the folder's real one; NULL if records are only counted
+	struct journal_folder in;
+
+	// `succeed` commits from another thread, while this task's may still be committing.
+	pthread_mutex_t lock;
+	// One for each split that has skipped a record; without checkpoints, one for the task.
+	struct buffer journals; // struct journal *
+	void *by_split;         // for tsearch
+	bool stale;             // some journal is
+	uint64_t tails_size;    // of all journals, or more
+	uint64_t count;
+	uint64_t count_at_open;
+
+	struct journal *current; // between bad_records_begin and bad_records_end
+	struct base64_carry carry;
+	struct buffer entry;
+};
+
+#define FOR_EACH_JOURNAL(each, bad) \
+	for (struct journal **each = (struct journal **)(bad)->journals.data; \
+	     each != NULL && (uint8_t *)each < (bad)->journals.data + (bad)->journals.size; \
+	     each++)
+
+static inline const struct weir_stage_info *bad_records_stage_info(const struct bad_records *bad) {
+	return weir_stage_info(weir_task_info(bad->task)->stage);
+}
+
+// NULL if the split has skipped nothing.
+struct journal *find_journal(const struct bad_records *bad, uint32_t split);
+// Adds it if need be. NULL with the task's error set when out of memory.
+struct journal *need_journal(struct bad_records *bad, uint32_t split);
