@@ -256,7 +256,9 @@ static void plant_slow_snapshot(struct trial *trial) {
 
 static void slow_down_storage(struct sim *sim, uint64_t age) {
 	(void)age;
-	sim->config.weather.storage_delay = 800 * MILLISECOND;
+	// Each write takes a random time up to this, which must rarely be short enough to be
+	// healthy.
+	sim->config.weather.storage_delay = 2 * SECOND;
 }
 
 static void break_storage(struct sim *sim, uint64_t age) {
