@@ -36,6 +36,7 @@ struct item_figures {
 	double values[FIGURES_MAX];
 	const struct weir_stage *stages[2]; // those that it belongs to, if any
 	const uint64_t *drops;              // by reason, or NULL
+	bool unknown;                       // Prometheus gets no series for it
 };
 
 struct subject {

@@ -34,7 +34,9 @@ static void read_gauge(struct span span, uint32_t id, struct item_figures *item)
 	         {"node", roster->job->nodes[task->node].name},
 	         {"name", stage->info.op->gauges[gauge]}},
 		.stages = {stage}};
-	item->values[VALUE] = change_level(task_change(span, task), TASK_GAUGE + gauge);
+	uint64_t stored = task_change(span, task).after[TASK_GAUGE + gauge];
+	item->unknown = stored == 0;
+	item->values[VALUE] = item->unknown ? 0 : (double)(stored - 1);
 }
 
 const struct subject gauge_subject = {"gauge",           "gauges",     figures,

@@ -29,14 +29,14 @@ static void put_label(FILE *out, const char *name, const char *text) {
 	fputc_unlocked('"', out);
 }
 
-struct family {
+struct metric_family {
 	FILE *out;
 	char start[192]; // of each of its lines, up to and including the first label
 };
 
-static struct family
+static struct metric_family
 open_family(FILE *out, const struct picture *picture, const char *subject, struct figure figure) {
-	struct family family = {out};
+	struct metric_family family = {out};
 	fprintf(out, "# HELP weir_%s_%s %s\n# TYPE weir_%s_%s %s\n", subject, figure.name,
 	        figure.help, subject, figure.name,
 	        figure.kind == FIGURE_COUNTER ? "counter" : "gauge");
@@ -47,12 +47,12 @@ open_family(FILE *out, const struct picture *picture, const char *subject, struc
 	return family;
 }
 
-static void start_line(const struct family *family, const char *labels) {
+static void start_line(const struct metric_family *family, const char *labels) {
 	fputs_unlocked(family->start, family->out);
 	fputs_unlocked(labels, family->out);
 }
 
-static void end_line(const struct family *family, double value) {
+static void end_line(const struct metric_family *family, double value) {
 	if (value == 0)
 		fputs_unlocked("} 0\n", family->out);
 	else if (value < 0x1p63 && value == (double)(uint64_t)value)
@@ -62,19 +62,22 @@ static void end_line(const struct family *family, double value) {
 }
 
 // A family's lines must stay together, so the items are read first.
-struct row {
+struct metric_row {
 	double values[FIGURES_MAX];
 	const uint64_t *drops;
 	long labels; // its place in the text of all labels
 };
 
-static void
-read_rows(FILE *labels, struct span span, const struct subject *subject, struct row *rows) {
+// Returns the end of the rows.
+static struct metric_row *
+read_rows(FILE *labels, struct span span, const struct subject *subject, struct metric_row *rows) {
 	for (uint32_t id = 0, count = subject->count(span.picture); id < count; id++) {
 		struct item_figures item;
 		subject->read(span, id, &item);
-		rows[id] = (struct row){.drops = item.drops, .labels = ftell(labels)};
-		memcpy(rows[id].values, item.values, sizeof(item.values));
+		if (item.unknown)
+			continue;
+		*rows = (struct metric_row){.drops = item.drops, .labels = ftell(labels)};
+		memcpy(rows++->values, item.values, sizeof(item.values));
 		for (const struct label *label = item.labels; label->name != NULL; label++)
 			if (label->text != NULL)
 				put_label(labels, label->name, label->text);
@@ -82,29 +85,29 @@ read_rows(FILE *labels, struct span span, const struct subject *subject, struct 
 				fprintf(labels, ",%s=\"%u\"", label->name, label->number);
 		fputc('\0', labels);
 	}
+	return rows;
 }
 
 static void write_rows(
 	FILE *out, const struct picture *picture, const struct subject *subject, bool counters,
-	const struct row *rows, const char *labels) {
-	const struct row *end = rows + subject->count(picture);
+	const struct metric_row *rows, const struct metric_row *end, const char *labels) {
 	for (uint32_t i = 0; i < subject->figure_count && rows < end; i++) {
 		enum figure_kind kind = subject->figures[i].kind;
 		if (kind == FIGURE_RATE || (kind == FIGURE_COUNTER) != counters)
 			continue;
-		struct family family =
+		struct metric_family family =
 			open_family(out, picture, subject->name, subject->figures[i]);
-		for (const struct row *row = rows; row < end; row++) {
+		for (const struct metric_row *row = rows; row < end; row++) {
 			start_line(&family, labels + row->labels);
 			end_line(&family, row->values[i]);
 		}
 	}
 	if (!counters || rows == end || rows->drops == NULL)
 		return;
-	struct family family = open_family(
+	struct metric_family family = open_family(
 		out, picture, subject->name,
 		(struct figure){"drops_total", FIGURE_COUNTER, "Frames thrown away, by reason"});
-	for (const struct row *row = rows; row < end; row++) {
+	for (const struct metric_row *row = rows; row < end; row++) {
 		for (int reason = 0; reason < DROP_REASON_COUNT; reason++) {
 			// Links are many, and most reasons never arise.
 			if (row->drops[reason] == 0 && subject == &link_subject)
@@ -121,13 +124,13 @@ static int write_subject(
 	FILE *out, const struct picture *picture, const struct subject *subject, bool counters) {
 	char *labels = NULL;
 	size_t size = 0;
-	struct row *rows = calloc(subject->count(picture) + 1, sizeof(*rows));
+	struct metric_row *rows = calloc(subject->count(picture) + 1, sizeof(*rows));
 	FILE *stream = rows != NULL ? open_memstream(&labels, &size) : NULL;
-	if (stream != NULL)
-		read_rows(stream, span_recent(picture), subject, rows);
+	const struct metric_row *end =
+		stream != NULL ? read_rows(stream, span_recent(picture), subject, rows) : rows;
 	int result = stream != NULL && fclose(stream) == 0 ? 0 : -1;
 	if (result == 0)
-		write_rows(out, picture, subject, counters, rows, labels);
+		write_rows(out, picture, subject, counters, rows, end, labels);
 	free(labels);
 	free(rows);
 	return result;
@@ -161,14 +164,14 @@ static void write_job(FILE *out, const struct picture *picture) {
 		// reset.
 		if (figures[i].figure.kind == FIGURE_COUNTER && picture->totals == NULL)
 			continue;
-		struct family family = open_family(out, picture, "job", figures[i].figure);
+		struct metric_family family = open_family(out, picture, "job", figures[i].figure);
 		start_line(&family, "");
 		end_line(&family, figures[i].value);
 	}
 }
 
 static void write_findings(FILE *out, const struct picture *picture) {
-	struct family family = open_family(
+	struct metric_family family = open_family(
 		out, picture, "job",
 		(struct figure){"finding", FIGURE_AMOUNT, "Its rank, from 1 for the root cause"});
 	const json_t *findings = json_object_get(picture->diagnosis, "findings");
@@ -184,7 +187,7 @@ static void write_findings(FILE *out, const struct picture *picture) {
 
 static void write_nics(FILE *out, const struct picture *picture) {
 	const struct job *job = picture->roster->job;
-	struct family family = open_family(
+	struct metric_family family = open_family(
 		out, picture, "nic",
 		(struct figure){"events_total", FIGURE_COUNTER, "The device's own counters"});
 	for (uint32_t node = 0; node < job->node_count; node++) {

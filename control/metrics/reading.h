@@ -34,7 +34,7 @@ enum {
 	TASK_DEBLOAT,
 	TASK_CHECKPOINT,
 	TASK_LATE_CHANNEL, // while it aligns: one whose barrier it has not reached
-	TASK_GAUGE,        // one for each of the operator's
+	TASK_GAUGE,        // one for each of the operator's, as in task_counters
 	TASK_COLUMNS = TASK_GAUGE + WEIR_GAUGES,
 };
 

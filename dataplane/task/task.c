@@ -92,7 +92,7 @@ void weir_set_gauge(struct weir_task *task, uint32_t index, uint64_t value) {
 	if (task->set_gauge != NULL)
 		task->set_gauge(task, index, value);
 	else if (index < WEIR_GAUGES)
-		counter_set(&task->counters.gauges[index], value);
+		counter_set(&task->counters.gauges[index], value + 1);
 }
 
 size_t weir_restored(const struct weir_task *task, const struct weir_entry **entries) {

@@ -40,9 +40,9 @@ struct task_counters {
 	counter first_record_at;
 	counter last_record_at;
 	counter checkpoint; // the latest one's id, shifted left by 8, and its checkpoint_step
-	counter gauges[WEIR_GAUGES];
-	counter awaited_commit; // a sink takes no records until it has this one or a later one
-	counter committed;      // the latest checkpoint that the operator has committed
+	counter gauges[WEIR_GAUGES]; // each value plus 1; 0 until it is set
+	counter awaited_commit;      // a sink takes no records until it has this one or a later one
+	counter committed;           // the latest checkpoint that the operator has committed
 };
 
 struct weir_task {

@@ -80,6 +80,24 @@ only_the_owner_sees_keys() {
 	done
 }
 
+a_gauge_is_exported_once_it_is_set() {
+	{ echo n && echo 1,2 && seq 10000; } >bad.csv
+	sed 2d bad.csv >good.csv
+	cat >job.yaml <<-'JOB'
+		stages:
+		  - {name: strict, op: read-file, path: good.csv, rate: 100}
+		  - {name: clean, op: read-file, path: good.csv, rate: 100, on-error: skip}
+		  - {name: dirty, op: read-file, path: bad.csv, rate: 100, on-error: skip}
+		  - {name: drop, op: discard, from: [strict, clean, dirty]}
+	JOB
+	start_job
+	eventually gauges_are 'clean 0 dirty 1'
+}
+
+gauges_are() {
+	[ "$(get /metrics | sed -n 's/^weir_gauge_value.*stage="\([a-z]*\)".* /\1 /p' | xargs)" = "$1" ]
+}
+
 a_summary_that_quotes_a_row_is_private() {
 	printf 'shop,amount\na,s3cret\n' >in.csv
 	cat >job.yaml <<-'JOB'

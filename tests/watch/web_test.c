@@ -23,6 +23,10 @@ Test(web, only_the_owner_sees_keys) {
 	expect_watching("only_the_owner_sees_keys");
 }
 
+Test(web, a_gauge_is_exported_once_it_is_set) {
+	expect_watching("a_gauge_is_exported_once_it_is_set");
+}
+
 Test(web, a_summary_that_quotes_a_row_is_private) {
 	expect_watching("a_summary_that_quotes_a_row_is_private");
 }

@@ -199,7 +199,8 @@ struct weir_bytes bad_records_position(struct weir_bytes entry) {
 
 int bad_records_start(struct bad_records *bad, struct weir_endpoint *endpoint) {
 	bad->endpoint = endpoint;
-	weir_set_gauge(bad->task, bad->gauge, bad->count);
+	if (bad->skips || bad->count > 0)
+		weir_set_gauge(bad->task, bad->gauge, bad->count);
 	// Only now has every task finished the commits that it restored.
 	return bad->path != NULL
 		? folder_sweep(&bad->in.folder, &bad->in.author, weir_task_error(bad->task))
