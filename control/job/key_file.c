@@ -1,12 +1,13 @@
 #include "control/job/key_file.h"
 
+#include "drivers/host/secret_file.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <openssl/crypto.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum { DIGITS = 2 * KEY_FILE_KEY_SIZE, FILE_SIZE_MAX = 1024 };
@@ -70,21 +71,14 @@ decode(const char *path, const char *text, size_t size, uint8_t *key, struct wei
 
 int key_file_read(const char *path, uint8_t key[KEY_FILE_KEY_SIZE], struct weir_error *error) {
 	char text[FILE_SIZE_MAX + 1];
-	struct stat status;
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
-	ssize_t size = fd >= 0 && fstat(fd, &status) == 0 ? read(fd, text, sizeof(text)) : -1;
-	int result = 0;
-	if (size < 0)
-		result = weir_reject(
-			error, "cannot read the key file %s: %s", path, strerror(errno));
-	else if (status.st_mode & (S_IROTH | S_IWOTH | S_IWGRP))
-		result = weir_reject(
-			error, "the key file %s is open to other users; run: chmod 600 '%s'", path,
-			path);
-	else
-		result = decode(path, text, size, key, error);
-	if (fd >= 0)
-		close(fd);
+	int fd = secret_file_open("key file", path, error);
+	if (fd < 0)
+		return -1;
+	ssize_t size = read(fd, text, sizeof(text));
+	int result = size < 0
+		? weir_reject(error, "cannot read the key file %s: %s", path, strerror(errno))
+		: decode(path, text, size, key, error);
+	close(fd);
 	explicit_bzero(text, sizeof(text));
 	return result;
 }

@@ -7,5 +7,5 @@
 
 // Writes a new random key with mode 0600. Never replaces a file.
 int key_file_create(const char *path, struct weir_error *error);
-// Refuses a file that is open to other users. Its group may read it, as Kubernetes secrets need.
+// Refuses a file that is open to other users.
 int key_file_read(const char *path, uint8_t key[KEY_FILE_KEY_SIZE], struct weir_error *error);
