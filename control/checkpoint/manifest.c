@@ -26,8 +26,26 @@ static json_t *shape_of(const struct job *job) {
 	return shape;
 }
 
+// A rebalance that has become a hash has the same channels. Its receiver took any key before, so it
+// can take the records that were in flight.
+static void accept_rebalances(json_t *shape, const json_t *saved) {
+	for (size_t stage = 0; stage < json_array_size(shape); stage++) {
+		json_t *own = json_array_get(shape, stage);
+		for (size_t i = 2; i < json_array_size(own); i++) {
+			json_t *input = json_array_get(own, i);
+			json_t *old =
+				json_array_get(json_array_get(json_array_get(saved, stage), i), 1);
+			if (json_is_string(old) &&
+			    strcmp(json_string_value(old), "rebalance") == 0 &&
+			    strcmp(json_string_value(json_array_get(input, 1)), "hash") == 0)
+				json_array_set(input, 1, old);
+		}
+	}
+}
+
 bool manifest_has_shape(const json_t *manifest, const struct job *job) {
 	json_t *shape = shape_of(job);
+	accept_rebalances(shape, json_object_get(manifest, "shape"));
 	bool same = json_equal(shape, json_object_get(manifest, "shape"));
 	json_decref(shape);
 	return same;

@@ -9,6 +9,8 @@ struct lineage {
 	const struct weir_stage *ordered;
 	const struct weir_stage *endless;
 	bool is_read;
+	bool has_keys;     // a stage chose its records' keys, and those since only pass them on
+	bool has_trailers; // its records have them
 };
 
 static int
@@ -71,25 +73,31 @@ static int place_tasks(
 	return 0;
 }
 
-static enum weir_exchange
-default_exchange(const struct weir_stage *from, const struct weir_stage *to) {
+static enum weir_exchange default_exchange(
+	const struct weir_stage *from, const struct weir_stage *to,
+	const struct lineage *lineages) {
 	if ((to->traits & WEIR_KEYED) || (from->traits & WEIR_SETS_KEYS))
 		return WEIR_HASH;
 	uint32_t tasks = to->info.parallelism;
 	bool alike = from->info.parallelism == tasks &&
 		memcmp(from->places, to->places, tasks * sizeof(*to->places)) == 0;
-	return alike ? WEIR_FORWARD : WEIR_REBALANCE;
+	if (alike)
+		return WEIR_FORWARD;
+	// Rebalancing would let a key's later record overtake an earlier one in another task.
+	return to->flags.reads_trailers && lineages[from->info.index].has_keys ? WEIR_HASH
+									       : WEIR_REBALANCE;
 }
 
 static int choose_exchanges(
-	const struct option_value *given, struct weir_stage *stage, uint64_t *channels,
-	struct weir_error *error) {
+	const struct option_value *given, struct weir_stage *stage, const struct lineage *lineages,
+	uint64_t *channels, struct weir_error *error) {
 	const struct weir_stage_info *info = &stage->info;
 	for (uint32_t i = 0; i < info->input_count; i++) {
 		struct weir_input *input = (struct weir_input *)&info->inputs[i];
 		const struct weir_stage_info *from = &input->stage->info;
-		input->exchange = given->origin != NULL ? (enum weir_exchange)given->integer
-							: default_exchange(input->stage, stage);
+		input->exchange = given->origin != NULL
+			? (enum weir_exchange)given->integer
+			: default_exchange(input->stage, stage, lineages);
 		if ((stage->traits & WEIR_KEYED) && input->exchange != WEIR_HASH)
 			return weir_reject(
 				error,
@@ -103,6 +111,9 @@ static int choose_exchanges(
 				"%s has %u",
 				given->origin, info->name, info->parallelism, from->name,
 				from->parallelism);
+		// A combiner runs in the sender, where the values still have their trailers.
+		if (lineages[from->index].has_trailers && !(stage->traits & WEIR_KEYS_ONLY))
+			stage->combining = WEIR_COMBINE_NEVER;
 		*channels += (uint64_t)info->parallelism *
 			(input->exchange == WEIR_FORWARD ? 1 : from->parallelism);
 	}
@@ -119,9 +130,14 @@ static void trace(const struct weir_stage *stage, struct lineage *lineages) {
 	struct lineage *own = &lineages[stage->info.index];
 	own->ordered = stage->traits & WEIR_ORDERED ? stage : NULL;
 	own->endless = stage->traits & WEIR_ENDLESS ? stage : NULL;
+	own->has_keys =
+		stage->flags.adds_trailers || (stage->traits & (WEIR_SETS_KEYS | WEIR_KEYED));
+	own->has_trailers = stage->flags.adds_trailers && stage->flags.feeds_trailer_reader;
 	for (uint32_t i = 0; i < stage->info.input_count; i++) {
 		struct lineage *input = &lineages[stage->info.inputs[i].stage->info.index];
 		input->is_read = true;
+		own->has_keys |= input->has_keys && (stage->traits & WEIR_PASSES);
+		own->has_trailers |= input->has_trailers && stage->flags.reads_trailers;
 		own->ordered = input->ordered != NULL ? input->ordered : own->ordered;
 		own->endless = input->endless != NULL ? input->endless : own->endless;
 	}
@@ -173,15 +189,34 @@ static void mark_values_used(struct job *job) {
 	}
 }
 
+static void mark_trailer_readers(struct job *job) {
+	const unsigned passes_unseen = WEIR_PASSES | WEIR_KEYS_ONLY;
+	for (uint32_t i = job->stage_count; i-- > 0;) {
+		struct weir_stage *stage = &job->stages[i];
+		if ((stage->traits & passes_unseen) == passes_unseen)
+			stage->flags.reads_trailers = stage->flags.feeds_trailer_reader;
+		bool plain = !stage->flags.reads_trailers || stage->flags.feeds_plain_reader ||
+			(stage->traits & WEIR_KEYED);
+		for (uint32_t input = 0; input < stage->info.input_count; input++) {
+			struct weir_stage *from =
+				&job->stages[stage->info.inputs[input].stage->info.index];
+			from->flags.feeds_trailer_reader |= stage->flags.reads_trailers;
+			from->flags.feeds_plain_reader |= plain;
+		}
+	}
+}
+
 int graph_connect(struct loader *loader, const struct draft *drafts) {
 	struct job *job = loader->job;
 	struct lineage lineages[STAGES_MAX] = {0};
 	uint64_t channels = 0;
+	mark_trailer_readers(job);
 	for (uint32_t i = 0; i < job->stage_count; i++) {
 		struct weir_stage *stage = &job->stages[i];
 		trace(stage, lineages);
 		if (place_tasks(loader, &drafts[i], stage, lineages[i].ordered) < 0 ||
-		    choose_exchanges(&drafts[i].exchange, stage, &channels, loader->error) < 0)
+		    choose_exchanges(
+			    &drafts[i].exchange, stage, lineages, &channels, loader->error) < 0)
 			return -1;
 	}
 	for (uint32_t i = 0; i < job->stage_count; i++)

@@ -32,6 +32,10 @@ void stage_widen_records(struct weir_stage *stage, uint64_t size) {
 	stage->info.record_max = clamp_u64(size, stage->info.record_max, UINT32_MAX - MIB);
 }
 
+struct stage_flags *stage_flags(const struct weir_stage *stage) {
+	return (struct stage_flags *)&stage->flags;
+}
+
 void weir_stage_add_traits(struct weir_stage *stage, unsigned traits) {
 	stage->traits |= traits;
 }

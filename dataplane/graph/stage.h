@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dataplane/base/buffer.h"
+#include "dataplane/graph/stage_flags.h"
 
 // Where something was written: "job.yaml:12", or "-D key".
 typedef const char *origin;
@@ -44,6 +45,7 @@ struct weir_stage {
 	struct buffer expected_output;
 	enum weir_combining combining;
 	uint64_t combining_window;
+	struct stage_flags flags;
 	void *data;
 	struct dock *dock; // in a job that a program has started
 	bool abandoned;

@@ -1,5 +1,6 @@
 // The descriptions of a task's inputs. Each distinct one is kept once, under a number.
 #include "dataplane/base/error.h"
+#include "dataplane/record/trailer.h"
 #include "dataplane/task/task.h"
 
 static struct weir_bytes description_numbered(const struct reader *reader, uint32_t number) {
@@ -13,6 +14,10 @@ static struct weir_bytes description_numbered(const struct reader *reader, uint3
 int reader_describe(struct weir_task *task, const struct input_channel *channel) {
 	struct weir_bytes description = description_numbered(&task->reader, channel->description);
 	task->reader.described = channel->description;
+	task->reader.cuts_trailers = !task->info.stage->flags.reads_trailers &&
+		bytes_equal(description, TRAILERS_DESCRIPTION);
+	if (task->reader.cuts_trailers)
+		description.size = 0;
 	if ((task->info.stage->traits & WEIR_PASSES) && weir_describe(task, description) < 0)
 		return -1;
 	if (task->op->describe == NULL)

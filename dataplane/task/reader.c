@@ -1,6 +1,7 @@
 // Chooses among a task's input channels, and hands their records to its operator.
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
+#include "dataplane/record/trailer.h"
 #include "dataplane/worker/worker.h"
 
 // For all of a worker's tasks together.
@@ -132,6 +133,18 @@ offer(struct weir_task *task, const struct weir_batch *batch, const uint64_t *wi
 	return taken;
 }
 
+__attribute__((noinline)) static int
+offer_without_trailers(struct weir_task *task, const struct weir_batch *batch) {
+	struct weir_record records[PIECE_BATCH];
+	const struct weir_batch plain = {
+		records, .count = min_u64(batch->count, PIECE_BATCH), .channel = batch->channel};
+	for (uint32_t i = 0; i < plain.count; i++) {
+		records[i] = weir_batch_at(batch, i);
+		records[i].value_size -= trailer_size(records[i]);
+	}
+	return offer(task, &plain, NULL);
+}
+
 // Returns how many records the operator took, or -1.
 static int deliver(struct input_channel *channel, struct weir_batch *batch) {
 	struct weir_task *task = channel->gate->task;
@@ -139,7 +152,8 @@ static int deliver(struct input_channel *channel, struct weir_batch *batch) {
 		return reader_describe(
 			task, channel); // the records follow once that has been passed on
 	batch->channel = channel->number;
-	int taken = offer(task, batch, NULL);
+	int taken = task->reader.cuts_trailers ? offer_without_trailers(task, batch)
+					       : offer(task, batch, NULL);
 	if (taken > 0)
 		count_in(channel, taken);
 	return taken;

@@ -11,6 +11,7 @@ struct reader {
 	struct buffer descriptions; // the distinct ones, as entries numbered from 1
 	uint32_t description_count;
 	uint32_t described; // the one that the operator heard last
+	bool cuts_trailers; // those records have trailers, which the operator must not see
 };
 
 // Brings the channel's readiness, its end and its place at a barrier up to date.

@@ -187,6 +187,17 @@ static int log_record(struct coordinator *coordinator, json_t *record, struct we
 	return result;
 }
 
+static bool needs_first_checkpoint(const struct coordinator *coordinator) {
+	const struct job *job = member_job(coordinator->member);
+	if (coordinator->ledger.storage == NULL ||
+	    json_is_object(json_object_get(coordinator->record, "checkpoint")))
+		return false;
+	for (uint32_t i = 0; i < job->stage_count; i++)
+		if (job->stages[i].flags.checkpoints_at_start)
+			return true;
+	return false;
+}
+
 static void start_all(struct coordinator *coordinator, int result, const struct weir_error *error) {
 	struct member *member = coordinator->member;
 	uint64_t interval = member_job(member)->settings.checkpoint.interval;
@@ -198,6 +209,8 @@ static void start_all(struct coordinator *coordinator, int result, const struct 
 		member->first_started_at = member->now;
 	member->earlier_time = member->now - member->first_started_at;
 	coordinator->trigger_at = interval != 0 ? member->now + interval : NEVER;
+	if (needs_first_checkpoint(coordinator))
+		coordinator->trigger_at = member->now;
 	enter(coordinator, LEAD_RUNNING);
 	coordinator_order(coordinator, json_pack("{ss}", "order", "start"));
 }

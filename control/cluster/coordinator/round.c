@@ -68,8 +68,8 @@ static void trigger(struct coordinator *coordinator) {
 		coordinator->task_count);
 	if (coordinator->ledger.storage != NULL)
 		history_add(member->history, round->entry, member->options.no_summary);
-	if (coordinator->trigger_at != NEVER)
-		coordinator->trigger_at = member->now + job->settings.checkpoint.interval;
+	uint64_t interval = job->settings.checkpoint.interval;
+	coordinator->trigger_at = interval != 0 ? member->now + interval : NEVER;
 	coordinator_order(
 		coordinator,
 		json_pack(

@@ -177,6 +177,9 @@ bool slabs_find(
 	struct frame *frame = (struct frame *)input_head(channel);
 	if (frame == NULL || channel->replay.size > 0 || assembly_complete(&channel->assembly))
 		return false;
+	// The frame holds more than the operator may see.
+	if (endpoint->task->reader.cuts_trailers)
+		return false;
 	const uint8_t *start = frame_payload(frame) + channel->offset;
 	const size_t size = batch_end(batch, batch->count) - start;
 	*slab = (struct slab){
