@@ -12,7 +12,6 @@ subdir('bad_records')
 subdir('endpoint')
 subdir('files')
 subdir('committer')
-subdir('spool')
 if rdkafka.found()
   subdir('kafka')
 endif

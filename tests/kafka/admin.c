@@ -5,7 +5,7 @@
 //   kafka-admin BROKERS grow TOPIC PARTITIONS
 //   kafka-admin BROKERS trim TOPIC PARTITION OFFSET    deletes the messages before the offset
 //   kafka-admin BROKERS forget GROUP                   deletes a consumer group
-//   kafka-admin BROKERS rewind TOPIC GROUP OFFSET      sets the group's offset for partition 0
+//   kafka-admin BROKERS offset TOPIC GROUP [OFFSET]    prints or sets its offset for partition 0
 //   kafka-admin BROKERS send TOPIC                     a message for each line of the input
 //
 // A line is PARTITION|TIMESTAMP|KEY|VALUE[|HEADER=VALUE]..., where ~ stands for null. The lines
@@ -115,6 +115,16 @@ static rd_kafka_topic_partition_list_t *offset_in(const char *topic, long partit
 	return list;
 }
 
+static void group_offset(const char *topic, const char *group, const char *offset) {
+	rd_kafka_t *handle = connect_as(RD_KAFKA_CONSUMER, "group.id", group);
+	rd_kafka_topic_partition_list_t *list =
+		offset_in(topic, 0, offset != NULL ? number(offset) : 0);
+	check(offset != NULL ? rd_kafka_commit(handle, list, false)
+	                     : rd_kafka_committed(handle, list, TIMEOUT_MS));
+	check(list->elems->err);
+	printf("%lld\n", (long long)list->elems->offset);
+}
+
 static void await_result(rd_kafka_queue_t *queue) {
 	rd_kafka_event_t *event = rd_kafka_queue_poll(queue, -1);
 	size_t count = 0;
@@ -178,10 +188,8 @@ int main(int argc, char **argv) {
 	brokers = argv[1];
 	if (strcmp(argv[2], "send") == 0)
 		send_lines(argv[3]);
-	else if (strcmp(argv[2], "rewind") == 0 && argc == 6)
-		check(rd_kafka_commit(
-			connect_as(RD_KAFKA_CONSUMER, "group.id", argv[4]),
-			offset_in(argv[3], 0, number(argv[5])), false));
+	else if (strcmp(argv[2], "offset") == 0 && argc >= 5)
+		group_offset(argv[3], argv[4], argv[5]);
 	else
 		administer(argv[2], argv[3], argv + 4, argc - 4);
 	return 0;

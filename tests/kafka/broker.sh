@@ -23,6 +23,8 @@ format_broker() {
 		transaction.state.log.num.partitions=1
 		transaction.state.log.replication.factor=1
 		transaction.state.log.min.isr=1
+		transaction.abort.timed.out.transaction.cleanup.interval.ms=500
+		log.retention.ms=-1
 		log.cleaner.backoff.ms=200
 		log.cleaner.dedupe.buffer.size=8000000
 		log.index.size.max.bytes=1000000

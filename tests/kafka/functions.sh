@@ -49,3 +49,57 @@ mock() {
 	read -r answer <&"${mock_cluster[0]}"
 	[ "$answer" = ok ]
 }
+
+# fails STATUS PATTERN OPTION...: the job ends with that status, and says that.
+fails() {
+	exits "$1" weir run job.yaml "${@:3}" >/dev/null 2>log || { cat log >&2 && false; }
+	says log "$2"
+}
+
+# job_fails STATUS PATTERN: the same for the job that start_job started.
+job_fails() {
+	exits "$1" wait "$running" || { cat log >&2 && false; }
+	says log "$2"
+}
+
+# messages FIRST LAST: for `admin send` to 4 partitions. There are null and empty keys and values,
+# and headers that are null, empty or repeated. Each timestamp is unique, and modulo 4 gives the
+# partition of a message without a key.
+messages() {
+	mawk -v first="$1" -v last="$2" 'BEGIN {
+		split("|a=1|b=~|c=|a=1|a=2", header, "|")
+		for (i = first; i <= last; i++) {
+			k = i * 7 % 23
+			key = k < 3 ? "~" : k == 3 ? "" : "key" k
+			value = i % 11 == 0 ? "~" : i % 13 == 0 ? "" : "value" i
+			headers = ""
+			for (h = 2; h <= i % 7; h++)
+				headers = headers "|" header[h]
+			printf "%d|17%011d|%s|%s%s\n", (k < 3 ? i : k) % 4, i, key, value, headers
+		}
+	}'
+}
+
+# in_key_order TOPIC: all that is known of each message, by key and then in the order of the log.
+in_key_order() {
+	consume "$1" -f '%T %K:%k %S:%s %h\n' |
+		mawk '{ print ($2 == "-1:" ? "partition" substr($1, 12) % 4 : $2), $0 }' | LC_ALL=C sort -s -k1,1
+}
+
+# is_copy SOURCE TARGET
+is_copy() {
+	has_more_than "$1" 0
+	diff <(in_key_order "$1") <(in_key_order "$2") | head -20
+}
+
+# copy_topic_job READ WRITE [STAGE...]: from the topic "from" to the topic "to".
+copy_topic_job() {
+	job "name: read, op: read-kafka, brokers: '$brokers', topic: from, $1" \
+		"name: write, op: write-kafka, brokers: '$brokers', topic: to, $2" "${@:3}"
+}
+
+# marker_group TASK: of the stage "write", in the run that the checkpoints belong to.
+marker_group() {
+	local records=(checkpoints/*/log/????????????)
+	echo "weir-$(tail -n +2 "${records[-1]}" | jq -r .run.id)-write-$1"
+}

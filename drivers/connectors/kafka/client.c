@@ -1,6 +1,7 @@
 #include "drivers/connectors/kafka/client.h"
 
 #include "dataplane/base/log.h"
+#include "drivers/connectors/kafka/properties.h"
 #include "drivers/host/clock.h"
 
 #include <stdio.h>
@@ -13,41 +14,11 @@
 
 enum { TOPIC_MAX = 249, SYSLOG_WARNING = 4, ASK_TIMEOUT_MS = 2000 };
 
-// The guarantees rest on these.
-static bool is_reserved(const char *name) {
-	static const char *const reserved[] = {
-		"auto.commit.enable", "auto.offset.reset",    "bootstrap.servers",
-		"enable.auto.commit", "enable.idempotence",   "enable.partition.eof",
-		"group.id",           "metadata.broker.list", "transactional.id"};
-	if (strncmp(name, "topic.", 6) == 0)
-		name += 6;
-	for (size_t i = 0; i < COUNT_OF(reserved); i++)
-		if (strcmp(name, reserved[i]) == 0)
-			return true;
-	return false;
-}
-
-static int
-set_all(rd_kafka_conf_t *conf, const struct weir_pair *pair, const struct weir_stage *stage,
-        struct weir_error *error) {
-	for (; pair != NULL && pair->name != NULL; pair++) {
-		char cause[512];
-		rd_kafka_conf_res_t result =
-			rd_kafka_conf_set(conf, pair->name, pair->value, cause, sizeof(cause));
-		// The library quotes the values that it refuses.
-		bool secret = strstr(pair->name, "password") || strstr(pair->name, "secret") ||
-			strstr(pair->name, "key.") || strstr(pair->name, ".config");
-		if (result != RD_KAFKA_CONF_OK)
-			return weir_reject_option(
-				stage, "properties", error, "property %s: %s", pair->name,
-				secret && strstr(cause, pair->value) != NULL
-					? "this librdkafka does not take it"
-					: cause);
-	}
-	return 0;
-}
-
 int client_check(const struct weir_stage *stage, struct weir_error *error) {
+	const char *brokers = weir_option_text(stage, "brokers");
+	if (brokers[strspn(brokers, ", \t")] == '\0')
+		return weir_reject_option(
+			stage, "brokers", error, "'brokers' is empty; give HOST:PORT, with commas");
 	const char *topic = weir_option_text(stage, "topic");
 	size_t size =
 		strspn(topic, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-");
@@ -57,36 +28,41 @@ int client_check(const struct weir_stage *stage, struct weir_error *error) {
 			"'topic' is one name of up to %d letters, digits, dots, dashes and "
 			"underscores",
 			TOPIC_MAX);
-	const struct weir_pair *properties = weir_option_pairs(stage, "properties");
-	for (const struct weir_pair *pair = properties; pair->name != NULL; pair++)
-		if (is_reserved(pair->name))
-			return weir_reject_option(
-				stage, "properties", error,
-				"weir looks after the property %s itself; leave it out",
-				pair->name);
-	rd_kafka_conf_t *conf = rd_kafka_conf_new();
-	int result = set_all(conf, properties, stage, error);
-	rd_kafka_conf_destroy(conf);
-	return result;
+	return properties_check(stage, false, error);
+}
+
+// Before 2.6.1, librdkafka sends a SCRAM nonce that Kafka 4 refuses as if the password were wrong.
+static const char *hint_for(const char *text) {
+	bool applies = rd_kafka_version() < 0x02060100 &&
+		strstr(text, "authentication error") != NULL && strstr(text, "SCRAM") != NULL;
+	return applies
+		? "; the password may be right, as SCRAM with Kafka 4 needs librdkafka 2.6.1 "
+		  "or later, and this one is older"
+		: "";
 }
 
 static void on_log(const rd_kafka_t *handle, int level, const char *facility, const char *text) {
 	struct client *client = rd_kafka_opaque(handle);
 	// These list properties, with values that the library does not always know to be secret.
-	if (strncmp(facility, "CONF", 4) == 0)
+	// Its warnings that SASL is set up but not in use hold no secret, and the user must see
+	// them.
+	bool about_sasl = strcmp(facility, "CONFWARN") == 0 && strstr(text, "`sasl.") != NULL;
+	if (strncmp(facility, "CONF", 4) == 0 && !about_sasl)
 		return;
 	bool loud = false;
 	if (level <= SYSLOG_WARNING) {
 		pthread_mutex_lock(&client->lock);
 		if (strstr(text, "brokers are down") == NULL)
-			snprintf(client->complaint, sizeof(client->complaint), "%s", text);
-		if ((loud = clock_now() >= client->quiet_until))
+			snprintf(
+				client->complaint, sizeof(client->complaint), "%s%s", text,
+				hint_for(text));
+		if ((loud = clock_now() >= client->quiet_until) && !about_sasl)
 			client->quiet_until = clock_now() + QUIET_TIME;
 		pthread_mutex_unlock(&client->lock);
 	}
 	log_line(
-		loud ? LOG_WARNING : LOG_DETAIL, "stage %s: Kafka: %s",
-		weir_stage_info(client->stage)->name, text);
+		loud ? LOG_WARNING : LOG_DETAIL, "stage %s: Kafka: %s%s",
+		weir_stage_info(client->stage)->name, text, hint_for(text));
 }
 
 static void on_delivery(rd_kafka_t *handle, const rd_kafka_message_t *message, void *opaque) {
@@ -99,16 +75,15 @@ static void on_delivery(rd_kafka_t *handle, const rd_kafka_message_t *message, v
 int client_open(
 	struct client *client, const struct weir_stage *stage, const char *topic,
 	struct client_role role, struct weir_error *error) {
-	*client = (struct client){stage, .lock = PTHREAD_MUTEX_INITIALIZER};
+	*client = (struct client){stage, role.endpoint, .lock = PTHREAD_MUTEX_INITIALIZER};
 	const struct weir_pair common[] = {
 		{"bootstrap.servers", weir_option_text(stage, "brokers")},
 		{"client.id", "weir"},
+		{"allow.auto.create.topics", "false"},
 		{"log.thread.name", "false"},
 		{"socket.keepalive.enable", "true"},
 		{"reconnect.backoff.max.ms", "2000"},
 		{NULL}};
-	const struct weir_pair *layers[] = {
-		common, role.defaults, weir_option_pairs(stage, "properties"), role.fixed};
 	rd_kafka_conf_t *conf = rd_kafka_conf_new();
 	rd_kafka_conf_set_opaque(conf, client);
 	rd_kafka_conf_set_log_cb(conf, on_log);
@@ -116,8 +91,11 @@ int client_open(
 	// Before 2.2, which has no such property, a queue that was full rests for a second.
 	rd_kafka_conf_set(conf, "fetch.queue.backoff.ms", "10", NULL, 0);
 	int result = 0;
-	for (size_t i = 0; i < COUNT_OF(layers) && result == 0; i++)
-		result = set_all(conf, layers[i], stage, error);
+	if (properties_set(conf, common, stage, error) < 0 ||
+	    properties_set(conf, role.defaults, stage, error) < 0 ||
+	    properties_set_users(conf, stage, error) < 0 ||
+	    properties_set(conf, role.fixed, stage, error) < 0)
+		result = -1;
 	char cause[512];
 	if (result == 0 &&
 	    (client->handle = rd_kafka_new(role.type, conf, cause, sizeof(cause))) == NULL)
@@ -131,6 +109,14 @@ int client_open(
 				     : weir_reject_option(
 					       stage, "properties", error, "topic %s: %s", topic,
 					       rd_kafka_err2str(rd_kafka_last_error()));
+}
+
+int client_open_lookup(
+	struct client *client, const struct weir_stage *stage, struct weir_error *error) {
+	static const struct weir_pair fixed[] = {{"isolation.level", "read_uncommitted"}, {NULL}};
+	return client_open(
+		client, stage, weir_option_text(stage, "topic"),
+		(struct client_role){RD_KAFKA_CONSUMER, .fixed = fixed}, error);
 }
 
 void client_close(struct client *client) {
@@ -182,31 +168,78 @@ client_find_offsets(struct client *client, rd_kafka_topic_partition_list_t *list
 	return code;
 }
 
-rd_kafka_topic_partition_list_t *client_list_share(
-	const struct client *client, const struct weir_task *task, int32_t count, int64_t offset) {
+static rd_kafka_resp_err_t
+find_offset(struct client *client, int32_t partition, int timeout_ms, int64_t *offset) {
+	rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
+	rd_kafka_topic_partition_list_add(list, rd_kafka_topic_name(client->topic), partition)
+		->offset = *offset;
+	rd_kafka_resp_err_t code = client_find_offsets(client, list, timeout_ms);
+	*offset = list->elems->offset;
+	rd_kafka_topic_partition_list_destroy(list);
+	return code;
+}
+
+rd_kafka_resp_err_t client_find_range(
+	struct client *client, int32_t partition, int timeout_ms, int64_t *first, int64_t *end) {
+	int64_t found[] = {RD_KAFKA_OFFSET_BEGINNING, RD_KAFKA_OFFSET_END};
+	rd_kafka_resp_err_t code = find_offset(client, partition, timeout_ms, &found[0]);
+	if (code != 0 || (code = find_offset(client, partition, timeout_ms, &found[1])) != 0)
+		return code;
+	*first = found[0];
+	*end = found[1];
+	return code;
+}
+
+static rd_kafka_topic_partition_list_t *list_partitions(
+	const struct client *client, uint32_t first, uint32_t step, int32_t count, int64_t offset) {
 	const char *topic = rd_kafka_topic_name(client->topic);
 	rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
-	for (int64_t partition = weir_task_info(task)->index; partition < count;
-	     partition += weir_stage_info(client->stage)->parallelism)
+	for (int64_t partition = first; partition < count; partition += step)
 		rd_kafka_topic_partition_list_add(list, topic, (int32_t)partition)->offset = offset;
 	return list;
 }
 
+rd_kafka_topic_partition_list_t *
+client_list_all(const struct client *client, int32_t count, int64_t offset) {
+	return list_partitions(client, 0, 1, count, offset);
+}
+
+rd_kafka_topic_partition_list_t *client_list_share(
+	const struct client *client, const struct weir_task *task, int32_t count, int64_t offset) {
+	return list_partitions(
+		client, weir_task_info(task)->index, weir_stage_info(client->stage)->parallelism,
+		count, offset);
+}
+
+int client_pause(const struct client *client, uint64_t time) {
+	if (client->endpoint != NULL)
+		return weir_wait(client->endpoint, -1, 0, (int64_t)time);
+	usleep(time / MICROSECOND);
+	return 0;
+}
+
 int client_insist(
 	struct client *client, client_question *question, void *answer, struct weir_error *error) {
-	uint64_t end = clock_now() + INSIST_TIME;
-	for (int tries = 0;; tries++) {
+	uint64_t end = client->waits_for_brokers ? UINT64_MAX : clock_now() + INSIST_TIME;
+	for (int unknown = 0;;) {
 		rd_kafka_resp_err_t code = question(client, ASK_TIMEOUT_MS, answer);
 		if (code == RD_KAFKA_RESP_ERR_NO_ERROR)
 			return 0;
 		// A topic that has just been made takes a moment to reach every broker.
 		bool refused = code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED ||
-			(code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART && tries >= 10);
+			(code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART && ++unknown > 10);
 		if (refused || clock_now() >= end) {
+			client->unanswered = code;
 			client_fail(client, code, error);
 			error->fault = refused ? WEIR_REJECTED : WEIR_FAILED;
 			return -1;
 		}
-		usleep(INSIST_PAUSE / MICROSECOND);
+		if (client_pause(client, INSIST_PAUSE) != 0)
+			return WEIR_CLOSED;
 	}
+}
+
+void client_wait_for_brokers(struct client *client, struct weir_endpoint *endpoint) {
+	client->endpoint = endpoint;
+	client->waits_for_brokers = true;
 }

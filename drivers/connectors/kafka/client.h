@@ -1,26 +1,32 @@
-// A librdkafka handle with one topic, made from a stage's `brokers` and `properties`.
+// A librdkafka handle with one topic, made from a stage's CLIENT_OPTIONS.
 #pragma once
 
 #include <librdkafka/rdkafka.h>
 #include <pthread.h>
 #include <weir.h>
 
-#define BROKERS_OPTION \
-	{ "brokers", WEIR_TEXT, .required = true, .tuning = true, .help = "HOST:PORT, with commas" }
-#define PROPERTIES_OPTION \
-	{ "properties", WEIR_MAPPING, .secret = true, .help = "librdkafka's, by their own names" }
+// clang-format off
+#define CLIENT_OPTIONS \
+	{"brokers", WEIR_TEXT, .required = true, .tuning = true, .help = "HOST:PORT, with commas"}, \
+	{"properties", WEIR_MAPPING, .secret = true, .help = "librdkafka's, by their own names"}, \
+	{"properties-file", WEIR_PATH, .secret = true, \
+	 .help = "More properties, such as passwords, in a file that others cannot read"}
+// clang-format on
 
 // It must not move while it is open.
 struct client {
 	const struct weir_stage *stage;
-	rd_kafka_t *handle; // NULL when closed
+	struct weir_endpoint *endpoint; // whose closing ends waits; NULL while the task is opened
+	rd_kafka_t *handle;             // NULL when closed
 	rd_kafka_topic_t *topic;
 	rd_kafka_resp_err_t undelivered; // the first failure of a produced message
+	rd_kafka_resp_err_t unanswered;  // why client_insist gave up, if it did
+	bool waits_for_brokers;
 
 	// The library's threads log.
 	pthread_mutex_t lock;
 	uint64_t quiet_until;
-	char complaint[400]; // the latest
+	char complaint[600]; // the latest
 };
 
 // Lists end with a NULL name, or are NULL.
@@ -28,15 +34,20 @@ struct client_role {
 	rd_kafka_type_t type;
 	const struct weir_pair *defaults; // the user's properties override these
 	const struct weir_pair *fixed;
+	struct weir_endpoint *endpoint;
 };
 
-// In `prepare`: checks the topic's name and the properties.
+// In `prepare`: checks the options, but does not read `properties-file`.
 int client_check(const struct weir_stage *stage, struct weir_error *error);
 
 // Does not wait for a broker. Close the client even if this fails.
 int client_open(
 	struct client *client, const struct weir_stage *stage, const char *topic,
 	struct client_role role, struct weir_error *error);
+// The same for a client that only asks about the stage's topic, and also counts uncommitted
+// messages.
+int client_open_lookup(
+	struct client *client, const struct weir_stage *stage, struct weir_error *error);
 void client_close(struct client *client);
 // Fails with the code's text, and the library's last complaint if the code says little.
 int client_fail(struct client *client, rd_kafka_resp_err_t code, struct weir_error *error);
@@ -47,12 +58,23 @@ rd_kafka_resp_err_t client_count_partitions(struct client *client, int timeout_m
 // the start of the first open transaction.
 rd_kafka_resp_err_t
 client_find_offsets(struct client *client, rd_kafka_topic_partition_list_t *list, int timeout_ms);
-// The task's share of `count` partitions, each at `offset`. The caller destroys the list.
+// A partition's first offset and its end, which are set only if there is no error.
+rd_kafka_resp_err_t client_find_range(
+	struct client *client, int32_t partition, int timeout_ms, int64_t *first, int64_t *end);
+// The first `count` partitions, each at `offset`. The caller destroys the list.
+rd_kafka_topic_partition_list_t *
+client_list_all(const struct client *client, int32_t count, int64_t offset);
+// The same for those of them that the task reads.
 rd_kafka_topic_partition_list_t *client_list_share(
 	const struct client *client, const struct weir_task *task, int32_t count, int64_t offset);
 
-// For a job's first start, which should not hang on a wrong address: repeats `question` for some
-// seconds, until it gives no error. A missing topic or a lack of rights is a rejection.
+// Returns 0 or WEIR_CLOSED.
+int client_pause(const struct client *client, uint64_t time);
+// Repeats `question` until it gives no error. It gives up after some seconds, so that a new job
+// does not hang on a wrong address. A missing topic or a lack of rights is a rejection. Returns 0,
+// WEIR_CLOSED or -1.
 typedef rd_kafka_resp_err_t client_question(struct client *client, int timeout_ms, void *answer);
 int client_insist(
 	struct client *client, client_question *question, void *answer, struct weir_error *error);
+// From now on, client_insist waits for the brokers until the endpoint closes.
+void client_wait_for_brokers(struct client *client, struct weir_endpoint *endpoint);

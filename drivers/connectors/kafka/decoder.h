@@ -1,21 +1,29 @@
 // Turns messages into records, with the parsers of read-file.
 #pragma once
 
+#include "drivers/connectors/bad_records/bad_records.h"
 #include "drivers/connectors/files/read/outbox.h"
-#include "drivers/connectors/files/read/parser.h"
-
-#include <librdkafka/rdkafka.h>
+#include "drivers/connectors/kafka/members.h"
+#include "drivers/connectors/kafka/message.h"
 
 // Of the stage.
 struct layout {
 	struct request request;
 	struct csv_header header; // from `columns`
+	struct member_watch members;
 };
 
 int layout_prepare(struct layout *layout, struct weir_stage *stage, struct weir_error *error);
-int layout_inspect(struct layout *layout, const struct weir_stage *stage, struct weir_error *error);
+int layout_inspect(struct layout *layout, struct weir_stage *stage, struct weir_error *error);
 
 struct decoder {
+	struct weir_task *task;
+	struct bad_records *bad;
+	struct member_watch *members;
+	bool adds_trailers;
+	bool keys_by_partition; // a null key travels as the partition's number, to spread those
+	bool guards_keys;       // write-kafka would not get a message's key, so one is refused
+	bool guards_tombstones; // the same for a tombstone
 	struct parser parser;
 	struct buffer text; // of the messages that the outbox points into; it moves only when empty
 	struct outbox outbox;
@@ -23,8 +31,8 @@ struct decoder {
 
 // These return 0, WEIR_CLOSED or -1. Free the decoder in any case.
 int decoder_start(
-	struct decoder *decoder, const struct layout *layout, struct weir_endpoint *endpoint,
-	double rate, struct weir_error *error);
+	struct decoder *decoder, struct layout *layout, struct weir_endpoint *endpoint,
+	struct bad_records *bad);
 // Takes all of a message. Mark the position first unless it has room.
 int decoder_add(struct decoder *decoder, const rd_kafka_message_t *message);
 int decoder_flush(struct decoder *decoder);

@@ -1,6 +1,7 @@
 #include "drivers/connectors/kafka/partitions.h"
 
 #include "dataplane/base/error.h"
+#include "drivers/connectors/bad_records/bad_records.h"
 
 #include <string.h>
 
@@ -24,24 +25,26 @@ struct partition *partitions_find(const struct partitions *partitions, int32_t n
 	return place < partitions_count(partitions) ? partitions_begin(partitions) + place : NULL;
 }
 
-static int restore(struct partitions *partitions) {
+int partitions_restore(struct partitions *partitions) {
 	const struct weir_entry *entries = NULL;
 	size_t count = weir_restored(partitions->task, &entries);
 	for (size_t i = 0; i < count; i++) {
 		if (partitions_extend(partitions, (int64_t)entries[i].id + 1) < 0)
 			return -1;
 		struct partition *partition = partitions_find(partitions, (int32_t)entries[i].id);
-		struct weir_bytes saved = entries[i].bytes;
-		if (partition == NULL ||
-		    !bytes_read(&saved, &partition->offsets, sizeof(partition->offsets)))
+		struct weir_bytes saved = bad_records_position(entries[i].bytes);
+		bool fits = saved.size == sizeof(partition->position) ||
+			saved.size == offsetof(struct partition_position, cluster);
+		if (partition == NULL || !fits)
 			return weir_fail(
 				weir_task_error(partitions->task), "a saved offset is malformed");
+		memcpy(&partition->position, saved.data, saved.size);
 	}
 	return 0;
 }
 
 // What a new job asks the brokers.
-struct survey {
+struct offsets_question {
 	struct partitions *partitions;
 	int32_t count;
 	int64_t edge; // the logical offset to look up
@@ -49,45 +52,31 @@ struct survey {
 };
 
 static rd_kafka_resp_err_t ask_offsets(struct client *client, int timeout_ms, void *answer) {
-	const struct survey *survey = answer;
-	rd_kafka_topic_partition_list_t *list =
-		client_list_share(client, survey->partitions->task, survey->count, survey->edge);
+	const struct offsets_question *question = answer;
+	rd_kafka_topic_partition_list_t *list = client_list_share(
+		client, question->partitions->task, question->count, question->edge);
 	rd_kafka_resp_err_t code = client_find_offsets(client, list, timeout_ms);
 	for (int i = 0; i < list->cnt && code == RD_KAFKA_RESP_ERR_NO_ERROR; i++) {
-		struct offsets *offsets =
-			&partitions_find(survey->partitions, list->elems[i].partition)->offsets;
-		*(survey->is_end ? &offsets->end : &offsets->next) = list->elems[i].offset;
+		struct partition_position *position =
+			&partitions_find(question->partitions, list->elems[i].partition)->position;
+		*(question->is_end ? &position->end : &position->next) = list->elems[i].offset;
 	}
 	rd_kafka_topic_partition_list_destroy(list);
 	return code;
 }
 
-static int choose(struct partitions *partitions, struct client *client) {
-	struct weir_task *task = partitions->task;
-	struct weir_error *error = weir_task_error(task);
+int partitions_choose(struct partitions *partitions, struct client *client) {
+	struct weir_error *error = weir_task_error(partitions->task);
 	bool latest = strcmp(weir_option_text(client->stage, "start"), "latest") == 0;
-	struct survey survey = {
+	struct offsets_question question = {
 		partitions, .edge = latest ? RD_KAFKA_OFFSET_END : RD_KAFKA_OFFSET_BEGINNING};
-	if (client_insist(client, client_count_partitions, &survey.count, error) < 0 ||
-	    partitions_extend(partitions, survey.count) < 0 ||
-	    client_insist(client, ask_offsets, &survey, error) < 0)
+	if (client_insist(client, client_count_partitions, &question.count, error) < 0 ||
+	    partitions_extend(partitions, question.count) < 0 ||
+	    client_insist(client, ask_offsets, &question, error) < 0)
 		return -1;
-	survey.edge = RD_KAFKA_OFFSET_END;
-	survey.is_end = true;
-	if (weir_option_integer(client->stage, "bounded") &&
-	    client_insist(client, ask_offsets, &survey, error) < 0)
-		return -1;
-	for (size_t i = 0; i < partitions_count(partitions); i++) {
-		const struct partition *partition = partitions_begin(partitions) + i;
-		struct weir_bytes position = {&partition->offsets, sizeof(partition->offsets)};
-		if (weir_save(task, partition->number, position) < 0)
-			return -1;
-	}
-	return 0;
-}
-
-int partitions_open(struct partitions *partitions, struct weir_task *task, struct client *client) {
-	*partitions = (struct partitions){task};
-	return weir_task_info(task)->run->restored != 0 ? restore(partitions)
-							: choose(partitions, client);
+	question.edge = RD_KAFKA_OFFSET_END;
+	question.is_end = true;
+	return weir_option_integer(client->stage, "bounded")
+		? client_insist(client, ask_offsets, &question, error)
+		: 0;
 }

@@ -2,20 +2,24 @@
 #pragma once
 
 #include "dataplane/base/buffer.h"
-#include "drivers/connectors/kafka/client.h"
+#include "drivers/connectors/kafka/fingerprint.h"
 
 #define ENDLESS INT64_MAX
 
-// Saved as it is, so little-endian.
-struct offsets {
+// Saved as it is, so little-endian. Checkpoints of format 1 have only the first two fields.
+struct partition_position {
 	int64_t next;
-	int64_t end; // or ENDLESS
+	int64_t end;                // or ENDLESS
+	uint64_t cluster;           // see fingerprint_of_cluster
+	struct fingerprint last;    // of the last message before `next`, or of one near it
+	struct fingerprint checked; // `last` as it was when the topic was last found to be the same
 };
 
 struct partition {
-	struct offsets offsets;
+	struct partition_position position;
 	int32_t number;
 	bool fetching;
+	enum fingerprint_match match; // at the restore
 };
 
 struct partitions {
@@ -23,8 +27,11 @@ struct partitions {
 	struct buffer all; // of struct partition, in order and with none left out
 };
 
-// In `open`: from the checkpoint, or else from the brokers, in which case they are saved at once.
-int partitions_open(struct partitions *partitions, struct weir_task *task, struct client *client);
+// In `open`. Both return 0 or -1.
+int partitions_restore(struct partitions *partitions);
+// For a new job: asks the brokers where it starts, and where it ends if it is bounded.
+int partitions_choose(struct partitions *partitions, struct client *client);
+
 // Adds those below `count` that it lacks, which are newer than the job and so are read whole.
 int partitions_extend(struct partitions *partitions, int64_t count);
 // NULL if it is not there.
@@ -36,4 +43,8 @@ static inline struct partition *partitions_begin(const struct partitions *partit
 
 static inline size_t partitions_count(const struct partitions *partitions) {
 	return partitions->all.size / sizeof(struct partition);
+}
+
+static inline struct weir_bytes partition_saved(const struct partition *partition) {
+	return (struct weir_bytes){&partition->position, sizeof(partition->position)};
 }

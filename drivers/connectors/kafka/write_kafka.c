@@ -1,167 +1,147 @@
 #include "dataplane/base/error.h"
 #include "dataplane/format/inputs.h"
+#include "dataplane/graph/stage_flags.h"
+#include "dataplane/record/trailer.h"
 #include "drivers/connectors/files/write/render.h"
-#include "drivers/connectors/kafka/courier.h"
+#include "drivers/connectors/kafka/earlier_output.h"
 #include "drivers/connectors/kafka/kafka.h"
-#include "drivers/connectors/spool/retry.h"
+#include "drivers/connectors/kafka/properties.h"
+#include "drivers/connectors/kafka/transactions.h"
 
-#include <string.h>
-
-enum guarantee { EXACTLY_ONCE, AT_LEAST_ONCE };
-
-struct writer {
+struct kafka_writer {
 	struct weir_task *task;
-	bool spools; // else it sends at once, through the courier's producer
-	struct spool spool;
-	struct courier courier;
+	bool transactional; // else it sends at once, and uses only the sink's producer
+	struct transactional_producer sink;
 	struct inputs inputs;
+	bool has_trailers; // the records since the last description are copies of messages
 	struct buffer row;
 };
 
-static struct message message_of(struct writer *writer, const struct weir_batch *one) {
+// Where a stream is known to have keys, an empty one is a key like any other.
+static bool has_key(const struct description *description, struct weir_record record) {
+	if (description->content == CONTENT_KEY_LINES)
+		return false;
+	return record.key_size > 0 ||
+		(description->key_kind != KEY_NONE && description->content != CONTENT_OPAQUE);
+}
+
+static int to_message(
+	struct kafka_writer *writer, const struct weir_batch *one, struct kafka_message *message) {
 	const struct description *description = &writer->inputs.description;
 	struct weir_record record = weir_batch_at(one, 0);
-	struct message message = {.value = render_line(description, record)};
-	if (record.key_size > 0 && description->content != CONTENT_KEY_LINES)
-		message.key = (struct weir_bytes){record.key, record.key_size};
-	if (description->content == CONTENT_PAIRS) {
-		writer->row.size = 0;
-		render_records(description, one, &writer->row);
-		message.value = (struct weir_bytes){writer->row.data, writer->row.size - 1};
-	}
-	return message;
+	if (writer->has_trailers)
+		return message_from_record(message, record)
+			? 0
+			: weir_fail(weir_task_error(writer->task), "a copied message is malformed");
+	*message = (struct kafka_message){.value = render_line(description, record)};
+	if (has_key(description, record))
+		message->key = (struct weir_bytes){record.key, record.key_size};
+	if (description->content != CONTENT_PAIRS)
+		return 0;
+	writer->row.size = 0;
+	render_records(description, one, &writer->row);
+	message->value = (struct weir_bytes){writer->row.data, writer->row.size - 1};
+	return writer->row.failed ? error_no_memory(weir_task_error(writer->task)) : 0;
 }
 
-static void mind_spool_size(struct writer *writer) {
-	const struct weir_stage *stage = weir_task_info(writer->task)->stage;
-	if (writer->spool.size >= (uint64_t)weir_option_integer(stage, "spool-size"))
-		weir_await_commit(writer->courier.producer.endpoint);
+static int write_message(struct kafka_writer *writer, const struct kafka_message *message) {
+	if (producer_check(&writer->sink.producer, message) < 0)
+		return -1;
+	if (!writer->transactional)
+		return producer_send(&writer->sink.producer, message);
+	uint8_t *item =
+		wal_add(committer_log(&writer->sink.committer), message_item_size(message), 1);
+	if (item == NULL)
+		return error_no_memory(weir_task_error(writer->task));
+	message_to_item(message, item);
+	return 0;
 }
 
-static int on_records(struct writer *writer, const struct weir_batch *batch) {
+static int on_records(struct kafka_writer *writer, const struct weir_batch *batch) {
 	int result = inputs_admit(&writer->inputs, writer->task);
 	for (uint32_t i = 0; i < batch->count && result == 0; i++) {
 		struct weir_batch one = weir_batch_slice(batch, i, 1);
-		struct message message = message_of(writer, &one);
-		if (writer->row.failed ||
-		    (writer->spools && !courier_spool(&writer->spool, message)))
-			return error_no_memory(weir_task_error(writer->task));
-		if (!writer->spools)
-			result = producer_send(&writer->courier.producer, message);
+		struct kafka_message message;
+		if ((result = to_message(writer, &one, &message)) == 0)
+			result = write_message(writer, &message);
 	}
-	mind_spool_size(writer);
+	committer_limit_size(&writer->sink.committer);
 	return result;
 }
 
-static int on_event(struct writer *writer, const struct weir_event *event) {
+static int on_event(struct kafka_writer *writer, const struct weir_event *event) {
+	struct committer *committer = &writer->sink.committer;
+	struct producer *producer = &writer->sink.producer;
 	int result = 0;
 	switch (event->kind) {
 	case WEIR_RECORDS:
 		return on_records(writer, &event->batch);
 	case WEIR_DESCRIPTION:
+		writer->has_trailers = bytes_equal(event->description, TRAILERS_DESCRIPTION);
 		return inputs_describe(
 			&writer->inputs, writer->task, event->input, event->description);
 	case WEIR_BARRIER:
-		return writer->spools ? spool_seal(&writer->spool, writer->task, event->checkpoint)
-				      : producer_flush(&writer->courier.producer);
+		return writer->transactional ? committer_barrier(committer, event->checkpoint)
+					     : producer_flush(producer);
 	case WEIR_COMMIT:
-		result = courier_commit(&writer->courier, event->checkpoint);
-		mind_spool_size(writer);
+		if (writer->transactional &&
+		    (result = committer_commit(committer, event->checkpoint)) == 0)
+			committer_limit_size(committer);
 		return result;
 	default:
 		// Without barriers, nothing else would notice a lost message.
-		if (!writer->spools &&
-		    rd_kafka_poll(writer->courier.producer.client.handle, 0) > 0 &&
-		    writer->courier.producer.client.undelivered != 0)
-			return producer_fail(&writer->courier.producer, 0);
+		if (!writer->transactional && rd_kafka_poll(producer->client.handle, 0) > 0 &&
+		    producer->client.undelivered != 0)
+			return producer_fail(producer, 0);
 		return 0;
 	}
 }
 
-// Messages that were pending belong to the topic of their time, also if the job now names another.
-static int finish_restored(void *sink, struct spool *restored) {
-	struct writer *writer = sink;
-	struct weir_error *error = weir_task_error(writer->task);
-	struct courier courier = writer->courier;
-	courier.spool = restored;
-	courier.restored = true;
-	int result = courier_open(&courier);
-	if (result == 0) {
-		result = courier_commit(&courier, weir_task_info(writer->task)->run->restored);
-	} else if (
-		result == -1 && error->fault == WEIR_REJECTED &&
-		strcmp(restored->target, writer->spool.target) != 0) {
-		// The old topic has gone on from here, so it has these messages.
-		*error = (struct weir_error){0};
-		result = 0;
-	}
-	courier_close(&courier);
-	return result;
-}
-
-static int start(struct writer *writer, const struct weir_stage *stage) {
-	const char *topic = weir_option_text(stage, "topic");
-	if (!writer->spools)
-		return producer_open(&writer->courier.producer, stage, topic, NULL);
-	int result = spool_start(&writer->spool, writer->task, topic, finish_restored, writer);
-	return result == 0 ? courier_open(&writer->courier) : result;
-}
-
-// A new job finds a wrong address or topic before any record flows.
-static int open_task(struct weir_task *task) {
-	const struct weir_task_info *info = weir_task_info(task);
-	if (info->run->restored != 0 || info->index != 0)
-		return 0;
-	struct producer probe = {.error = weir_task_error(task)};
-	int result =
-		producer_open(&probe, info->stage, weir_option_text(info->stage, "topic"), NULL);
+static int start_plain_producer(struct producer *producer) {
+	struct client lookup;
+	int result = client_open_lookup(
+		&lookup, weir_task_info(producer->task)->stage, weir_task_error(producer->task));
+	client_wait_for_brokers(&lookup, producer->endpoint);
 	if (result == 0)
-		result = client_insist(
-			&probe.client, client_count_partitions, &(int32_t){0}, probe.error);
-	client_close(&probe.client);
+		result = producer_open(producer, &lookup, NULL);
+	client_close(&lookup);
 	return result;
 }
 
 static int run(struct weir_task *task, struct weir_endpoint *endpoint) {
-	const struct weir_stage *stage = weir_task_info(task)->stage;
-	struct writer writer = {
-		.task = task,
-		// Without checkpoints nothing is ever read twice.
-		.spools = weir_stage_info(stage)->checkpoints &&
-			weir_option_integer(stage, "guarantee") == EXACTLY_ONCE,
-		.courier =
-			{task,
-	                 {.endpoint = endpoint, .error = weir_task_error(task)},
-	                 &writer.spool},
-	};
-	int result = start(&writer, stage);
+	struct kafka_writer writer = {task, is_transactional(weir_task_info(task)->stage)};
+	transactions_init(&writer.sink, task, endpoint);
+	int result = writer.transactional ? committer_start(&writer.sink.committer)
+					  : start_plain_producer(&writer.sink.producer);
 	for (struct weir_event event; result == 0 && weir_receive(endpoint, &event) == 0;)
 		result = on_event(&writer, &event);
-	courier_close(&writer.courier);
-	spool_free(&writer.spool);
+	transactions_free(&writer.sink);
 	inputs_free(&writer.inputs);
 	buffer_free(&writer.row);
 	return result == WEIR_CLOSED ? 0 : result;
 }
 
 static int prepare(struct weir_stage *stage, struct weir_error *error) {
+	stage_flags(stage)->reads_trailers = true;
 	if (weir_option_integer(stage, "guarantee") == EXACTLY_ONCE)
 		weir_stage_add_traits(stage, WEIR_COMMITS);
 	return client_check(stage, error);
 }
 
+static int inspect(struct weir_stage *stage, struct weir_error *error) {
+	return properties_check(stage, true, error);
+}
+
 static const char *const guarantees[] = {"exactly-once", "at-least-once", NULL};
 
 static const struct weir_option options[] = {
-	BROKERS_OPTION,
+	CLIENT_OPTIONS,
 	// A savepoint may be restored into another topic.
-	{"topic", WEIR_TEXT, .required = true, .tuning = true, .help = "Where the messages go"},
-	PROPERTIES_OPTION,
+	{"topic", WEIR_TEXT, .required = true, .tuning = true, .help = "It must exist"},
 	{"guarantee", WEIR_CHOICE, "exactly-once", guarantees,
          .help = "exactly-once sends in a transaction after each checkpoint; at-least-once, at "
                  "once"},
-	MAX_RETRIES_OPTION,
-	SPOOL_SIZE_OPTION,
+	COMMITTER_OPTIONS,
 	{NULL},
 };
 
@@ -171,6 +151,8 @@ const struct weir_operator write_kafka_operator = {
 	.options = options,
 	.traits = WEIR_SINK,
 	.prepare = prepare,
-	.open = open_task,
+	.inspect = inspect,
 	.run = run,
+	.admit = topic_admit,
+	.measure = topic_measure,
 };

@@ -9,7 +9,7 @@
 
 enum { GAUGE_LAG };
 
-struct scout {
+struct topic_poller {
 	struct weir_task *task;
 	struct client *client;
 	_Atomic int64_t offset_sum;      // of the next offsets to read; the reader keeps it
@@ -19,5 +19,5 @@ struct scout {
 	pthread_t thread;
 };
 
-int scout_start(struct scout *scout, struct weir_task *task, struct client *client);
-void scout_stop(struct scout *scout);
+int poller_start(struct topic_poller *poller, struct weir_task *task, struct client *client);
+void poller_stop(struct topic_poller *poller);

@@ -1,0 +1,35 @@
+// One task of read-kafka. It uses librdkafka's simple consumer: weir assigns the partitions and
+// keeps the offsets, so there is no group. While a mark waits, the library's queue fills and it
+// stops fetching.
+#pragma once
+
+#include "drivers/connectors/kafka/continuity.h"
+#include "drivers/connectors/kafka/decoder.h"
+#include "drivers/connectors/kafka/poller.h"
+
+struct kafka_consumer {
+	struct weir_task *task;
+	struct weir_endpoint *endpoint;
+	struct bad_records *bad;
+	struct client client;
+	rd_kafka_queue_t *queue;
+	int doorbell; // an eventfd, written when the queue stops being empty
+	struct partitions partitions;
+	size_t started;             // how many of the partitions
+	size_t fetching;            // how many of those
+	struct partition *unmarked; // it has moved since its last mark
+	rd_kafka_message_t *newest; // the last message that it has taken since then, or NULL
+	bool bounded;
+	int64_t offset_sum;
+	int64_t end_sum; // if bounded
+	struct continuity continuity;
+	struct topic_poller poller;
+	struct decoder decoder;
+};
+
+// The consumer starts as zeros, with `task` set. Close it even if this fails.
+int consumer_open(struct kafka_consumer *consumer);
+// Needs `bad`. Returns 0 at the end of a bounded read, WEIR_CLOSED or -1.
+int consumer_run(
+	struct kafka_consumer *consumer, struct layout *layout, struct weir_endpoint *endpoint);
+void consumer_close(struct kafka_consumer *consumer);

@@ -1,4 +1,0 @@
-sources += files(
-  'retry.c',
-  'spool.c',
-)
