@@ -9,7 +9,7 @@
 #define MARKED_TAIL_MAX (16 * KIB)
 #define ALL_TAILS_MAX MIB
 
-static int mark_journal(struct bad_records *bad, struct journal *journal) {
+static int mark_journal(struct bad_records *bad, struct bad_journal *journal) {
 	struct weir_error *error = weir_task_error(bad->task);
 	size_t size = journal->tail.size;
 	if (size > MARKED_TAIL_MAX || (size > 0 && bad->tails_size > ALL_TAILS_MAX)) {
@@ -38,7 +38,7 @@ static int take_commit(struct bad_records *bad) {
 	pthread_mutex_lock(&bad->lock);
 	for (size_t i = 0; i < count && result == 0; i++) {
 		struct saved_journal saved = journal_load(positions[i].bytes);
-		struct journal *journal = find_journal(bad, positions[i].id);
+		struct bad_journal *journal = find_journal(bad, positions[i].id);
 		if (journal == NULL)
 			continue;
 		size_t before = journal->tail.size;
@@ -62,15 +62,16 @@ int bad_records_commit(struct bad_records *bad) {
 		return result;
 	// A split may never be marked again, and its entry would keep what has been committed.
 	bad->stale = false;
-	FOR_EACH_JOURNAL(each, bad) {
-		if ((*each)->stale && (result = mark_journal(bad, *each)) != 0)
+	for (size_t i = 0; i < journal_count(bad); i++) {
+		struct bad_journal *journal = journal_at(bad, i);
+		if (journal->stale && (result = mark_journal(bad, journal)) != 0)
 			return result;
 	}
 	return 0;
 }
 
 int bad_records_mark(struct bad_records *bad, uint32_t split, struct weir_bytes position) {
-	struct journal *journal = bad->checkpoints ? find_journal(bad, split) : NULL;
+	struct bad_journal *journal = bad->checkpoints ? find_journal(bad, split) : NULL;
 	if (journal != NULL) {
 		journal->position.size = 0;
 		buffer_append(&journal->position, position.data, position.size);
@@ -99,11 +100,12 @@ int bad_records_finish(struct bad_records *bad, int result) {
 static int commit_all(struct bad_records *bad, struct weir_error *error) {
 	int result = 0;
 	pthread_mutex_lock(&bad->lock);
-	FOR_EACH_JOURNAL(each, bad) {
+	for (size_t i = 0; i < journal_count(bad); i++) {
+		struct bad_journal *journal = journal_at(bad, i);
 		if (result == 0)
 			result = bad->checkpoints
-				? journal_commit(*each, journal_length(*each), &bad->in, error)
-				: journal_commit_whole(*each, &bad->in, error);
+				? journal_commit(journal, journal_length(journal), &bad->in, error)
+				: journal_commit_whole(journal, &bad->in, error);
 	}
 	pthread_mutex_unlock(&bad->lock);
 	return result;

@@ -28,7 +28,7 @@ struct journal_trailer {
 	uint64_t magic;
 };
 
-void journal_save(const struct journal *journal, const char *path, struct buffer *entry) {
+void journal_save(const struct bad_journal *journal, const char *path, struct buffer *entry) {
 	buffer_append(entry, journal->position.data, journal->position.size);
 	if (journal->count == 0)
 		return;
@@ -66,18 +66,20 @@ struct saved_journal journal_load(struct weir_bytes entry) {
 	};
 }
 
-static bool has_draft(const struct journal *journal) {
+static bool has_draft(const struct bad_journal *journal) {
 	return journal->draft.text[0] != '\0';
 }
 
 // A task may have very many splits, so no draft stays open.
 static int open_draft(
-	const struct journal *journal, const struct journal_folder *in, struct weir_error *error) {
+	const struct bad_journal *journal, const struct journal_folder *in,
+	struct weir_error *error) {
 	int fd = openat(in->folder.fd, journal->draft.text, O_RDWR | O_CLOEXEC);
 	return fd >= 0 ? fd : folder_fail(&in->folder, "open", journal->draft.text, error);
 }
 
-int journal_spill(struct journal *journal, struct journal_folder *in, struct weir_error *error) {
+int journal_spill(
+	struct bad_journal *journal, struct journal_folder *in, struct weir_error *error) {
 	int fd = has_draft(journal)
 		? open_draft(journal, in, error)
 		: folder_draft(&in->folder, &in->author, &in->sequence, &journal->draft, error);
@@ -97,7 +99,7 @@ int journal_spill(struct journal *journal, struct journal_folder *in, struct wei
 	return 0;
 }
 
-int journal_sync(struct journal *journal, struct journal_folder *in, struct weir_error *error) {
+int journal_sync(struct bad_journal *journal, struct journal_folder *in, struct weir_error *error) {
 	if (!journal->unsynced)
 		return 0;
 	int fd = open_draft(journal, in, error);
@@ -118,7 +120,7 @@ static struct file_name name_prefix(const struct author *author) {
 }
 
 static int rename_to_part(
-	const struct journal *journal, const struct file_name *draft, struct journal_folder *in,
+	const struct bad_journal *journal, const struct file_name *draft, struct journal_folder *in,
 	struct weir_error *error) {
 	struct file_name part = name_prefix(&in->author);
 	size_t size = strlen(part.text);
@@ -131,7 +133,7 @@ static int rename_to_part(
 	return found < 0 ? -1 : folder_sync(&in->folder, error);
 }
 
-bool journal_is_whole(const struct journal *journal, const struct journal_folder *in) {
+bool journal_is_whole(const struct bad_journal *journal, const struct journal_folder *in) {
 	if (journal->committed == journal->tail_start)
 		return true;
 	int fd = open_draft(journal, in, &(struct weir_error){0});
@@ -145,7 +147,7 @@ bool journal_is_whole(const struct journal *journal, const struct journal_folder
 }
 
 static int copy_draft(
-	const struct journal *journal, uint64_t end, int to, const struct journal_folder *in,
+	const struct bad_journal *journal, uint64_t end, int to, const struct journal_folder *in,
 	struct weir_error *error) {
 	if (!journal_is_whole(journal, in))
 		return weir_fail(
@@ -168,7 +170,7 @@ static int copy_draft(
 }
 
 static int write_part(
-	const struct journal *journal, uint64_t end, struct journal_folder *in,
+	const struct bad_journal *journal, uint64_t end, struct journal_folder *in,
 	struct weir_error *error) {
 	struct file_name copy;
 	int fd = folder_draft(&in->folder, &in->author, &in->sequence, &copy, error);
@@ -191,7 +193,7 @@ static int write_part(
 	return result;
 }
 
-void journal_advance(struct journal *journal, uint64_t end) {
+void journal_advance(struct bad_journal *journal, uint64_t end) {
 	journal->committed = end;
 	journal->stale = true;
 	if (end <= journal->tail_start)
@@ -204,7 +206,7 @@ void journal_advance(struct journal *journal, uint64_t end) {
 		buffer_free(&journal->tail);
 }
 
-void journal_remove_draft(struct journal *journal, const struct journal_folder *in) {
+void journal_remove_draft(struct bad_journal *journal, const struct journal_folder *in) {
 	if (has_draft(journal))
 		unlinkat(in->folder.fd, journal->draft.text, 0);
 	journal->draft = (struct file_name){""};
@@ -212,7 +214,7 @@ void journal_remove_draft(struct journal *journal, const struct journal_folder *
 }
 
 // A split that never stops being bad never empties its draft, so this frees the committed front.
-static void trim_draft(const struct journal *journal, const struct journal_folder *in) {
+static void trim_draft(const struct bad_journal *journal, const struct journal_folder *in) {
 	int fd = open_draft(journal, in, &(struct weir_error){0});
 	if (fd < 0)
 		return;
@@ -221,7 +223,7 @@ static void trim_draft(const struct journal *journal, const struct journal_folde
 }
 
 int journal_commit(
-	struct journal *journal, uint64_t end, struct journal_folder *in,
+	struct bad_journal *journal, uint64_t end, struct journal_folder *in,
 	struct weir_error *error) {
 	if (end <= journal->committed)
 		return 0;
@@ -236,7 +238,7 @@ int journal_commit(
 }
 
 int journal_commit_whole(
-	struct journal *journal, struct journal_folder *in, struct weir_error *error) {
+	struct bad_journal *journal, struct journal_folder *in, struct weir_error *error) {
 	if (journal->committed == journal_length(journal))
 		return 0;
 	if (journal_spill(journal, in, error) < 0 || journal_sync(journal, in, error) < 0 ||
@@ -247,7 +249,7 @@ int journal_commit_whole(
 	return 0;
 }
 
-void journal_free(struct journal *journal) {
+void journal_free(struct bad_journal *journal) {
 	buffer_free(&journal->tail);
 	buffer_free(&journal->position);
 }

@@ -21,7 +21,7 @@ struct journal_folder {
 
 // Bytes [0, committed) are in parts, [committed, tail_start) are in the draft at those same
 // offsets, and the rest are in `tail`.
-struct journal {
+struct bad_journal {
 	uint32_t split;
 	uint64_t count; // of records, including those skipped without a folder
 	uint64_t committed;
@@ -33,13 +33,13 @@ struct journal {
 	bool stale;             // a commit has changed the journal since that mark
 };
 
-static inline uint64_t journal_length(const struct journal *journal) {
+static inline uint64_t journal_length(const struct bad_journal *journal) {
 	return journal->tail_start + journal->tail.size;
 }
 
 // Appends the source's position and, if the split has skipped anything, the journal's state.
 // `path` is the folder's, or NULL.
-void journal_save(const struct journal *journal, const char *path, struct buffer *entry);
+void journal_save(const struct bad_journal *journal, const char *path, struct buffer *entry);
 
 // What journal_save wrote. It points into the entry.
 struct saved_journal {
@@ -55,25 +55,26 @@ struct saved_journal {
 struct saved_journal journal_load(struct weir_bytes entry);
 
 // False if the draft no longer has the bytes that are still to be committed.
-bool journal_is_whole(const struct journal *journal, const struct journal_folder *in);
+bool journal_is_whole(const struct bad_journal *journal, const struct journal_folder *in);
 
 // These return 0 or -1.
 
 // Moves the tail to the draft.
-int journal_spill(struct journal *journal, struct journal_folder *in, struct weir_error *error);
+int journal_spill(struct bad_journal *journal, struct journal_folder *in, struct weir_error *error);
 // Makes the draft durable.
-int journal_sync(struct journal *journal, struct journal_folder *in, struct weir_error *error);
+int journal_sync(struct bad_journal *journal, struct journal_folder *in, struct weir_error *error);
 // Makes the bytes before `end` visible.
 int journal_commit(
-	struct journal *journal, uint64_t end, struct journal_folder *in, struct weir_error *error);
+	struct bad_journal *journal, uint64_t end, struct journal_folder *in,
+	struct weir_error *error);
 // The same for all of a journal whose draft no checkpoint names, which saves the copy.
 int journal_commit_whole(
-	struct journal *journal, struct journal_folder *in, struct weir_error *error);
+	struct bad_journal *journal, struct journal_folder *in, struct weir_error *error);
 
 // Takes the bytes before `end` for committed, and frees what held them.
-void journal_advance(struct journal *journal, uint64_t end);
-void journal_remove_draft(struct journal *journal, const struct journal_folder *in);
-void journal_free(struct journal *journal);
+void journal_advance(struct bad_journal *journal, uint64_t end);
+void journal_remove_draft(struct bad_journal *journal, const struct journal_folder *in);
+void journal_free(struct bad_journal *journal);
 
 // Calls `visit` with the end of each part that this run and stage have in the folder.
 typedef int journal_part_visitor(void *context, uint32_t split, uint64_t end, const char *name);

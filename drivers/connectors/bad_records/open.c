@@ -12,26 +12,27 @@
 #include <xxhash.h>
 
 static int compare_splits(const void *a, const void *b) {
-	uint32_t left = ((const struct journal *)a)->split;
-	uint32_t right = ((const struct journal *)b)->split;
+	uint32_t left = ((const struct bad_journal *)a)->split;
+	uint32_t right = ((const struct bad_journal *)b)->split;
 	return (left > right) - (left < right);
 }
 
-struct journal *find_journal(const struct bad_records *bad, uint32_t split) {
-	struct journal **found = tfind(&(struct journal){split}, &bad->by_split, compare_splits);
+struct bad_journal *find_journal(const struct bad_records *bad, uint32_t split) {
+	struct bad_journal **found =
+		tfind(&(struct bad_journal){split}, &bad->by_split, compare_splits);
 	return found != NULL ? *found : NULL;
 }
 
-struct journal *need_journal(struct bad_records *bad, uint32_t split) {
-	struct journal *journal = find_journal(bad, split);
+struct bad_journal *need_journal(struct bad_records *bad, uint32_t split) {
+	struct bad_journal *journal = find_journal(bad, split);
 	if (journal != NULL)
 		return journal;
 	if ((journal = calloc(1, sizeof(*journal))) != NULL) {
 		journal->split = split;
-		buffer_append(&bad->journals, &journal, sizeof(struct journal *));
+		buffer_append(&bad->journals, &journal, sizeof(struct bad_journal *));
 		if (!bad->journals.failed && tsearch(journal, &bad->by_split, compare_splits))
 			return journal;
-		bad->journals.size -= bad->journals.failed ? 0 : sizeof(struct journal *);
+		bad->journals.size -= bad->journals.failed ? 0 : sizeof(struct bad_journal *);
 		free(journal);
 	}
 	error_no_memory(weir_task_error(bad->task));
@@ -42,7 +43,7 @@ static int note_part(void *context, uint32_t split, uint64_t end, const char *na
 	struct bad_records *bad = context;
 	if (split % bad_records_stage_info(bad)->parallelism != weir_task_info(bad->task)->index)
 		return 0;
-	struct journal *journal = find_journal(bad, split);
+	struct bad_journal *journal = find_journal(bad, split);
 	if (journal == NULL || end > journal_length(journal))
 		return weir_reject(
 			weir_task_error(bad->task),
@@ -56,7 +57,7 @@ static int note_part(void *context, uint32_t split, uint64_t end, const char *na
 
 static int note_old_part(void *context, uint32_t split, uint64_t end, const char *name) {
 	(void)name;
-	struct journal *journal = context;
+	struct bad_journal *journal = context;
 	if (split == journal->split && end > journal->committed)
 		journal_advance(journal, min_u64(end, journal_length(journal)));
 	return 0;
@@ -65,7 +66,7 @@ static int note_old_part(void *context, uint32_t split, uint64_t end, const char
 // The job was restored with another folder, or none. What was pending belongs in the old one,
 // which is the user's by now and may be gone.
 static int
-commit_to_old_folder(struct bad_records *bad, struct journal *journal, const char *path) {
+commit_to_old_folder(struct bad_records *bad, struct bad_journal *journal, const char *path) {
 	struct weir_error *error = weir_task_error(bad->task);
 	struct journal_folder old = {
 		{path, open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)}, bad->in.author};
@@ -85,10 +86,10 @@ static int load_journal(struct bad_records *bad, const struct weir_entry *entry)
 	struct saved_journal saved = journal_load(entry->bytes);
 	if (saved.count == 0)
 		return 0;
-	struct journal *journal = need_journal(bad, entry->id);
+	struct bad_journal *journal = need_journal(bad, entry->id);
 	if (journal == NULL)
 		return -1;
-	*journal = (struct journal){
+	*journal = (struct bad_journal){
 		entry->id, saved.count, saved.committed, saved.tail_start, .draft = saved.draft};
 	buffer_append(&journal->tail, saved.tail.data, saved.tail.size);
 	buffer_append(&journal->position, saved.position.data, saved.position.size);
@@ -99,7 +100,7 @@ static int load_journal(struct bad_records *bad, const struct weir_entry *entry)
 }
 
 static int finish_journal(struct bad_records *bad, const struct weir_entry *entry) {
-	struct journal *journal = find_journal(bad, entry->id);
+	struct bad_journal *journal = find_journal(bad, entry->id);
 	if (journal == NULL)
 		return 0;
 	const char *path = journal_load(entry->bytes).path;
@@ -180,10 +181,11 @@ void bad_records_close(struct bad_records *bad) {
 	if (bad == NULL)
 		return;
 	bad->all->tasks[bad->in.author.task] = NULL;
-	FOR_EACH_JOURNAL(each, bad) {
+	for (size_t i = 0; i < journal_count(bad); i++) {
+		struct bad_journal *journal = journal_at(bad, i);
 		if (!bad->checkpoints)
-			journal_remove_draft(*each, &bad->in);
-		journal_free(*each);
+			journal_remove_draft(journal, &bad->in);
+		journal_free(journal);
 	}
 	tdestroy(bad->by_split, free);
 	buffer_free(&bad->journals);
@@ -200,6 +202,7 @@ struct weir_bytes bad_records_position(struct weir_bytes entry) {
 int bad_records_start(struct bad_records *bad, struct weir_endpoint *endpoint) {
 	bad->endpoint = endpoint;
 	if (bad->skips || bad->count > 0)
+		if (bad->skips || bad->count > 0)
 		weir_set_gauge(bad->task, bad->gauge, bad->count);
 	// Only now has every task finished the commits that it restored.
 	return bad->path != NULL

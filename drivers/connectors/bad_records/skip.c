@@ -42,7 +42,7 @@ static int count_record(struct bad_records *bad, uint32_t split, const char *ori
 
 // Call after adding to the current journal's tail, which had `before` bytes.
 static int bound_tail(struct bad_records *bad, size_t before) {
-	struct journal *journal = bad->current;
+	struct bad_journal *journal = bad->current;
 	if (journal->tail.failed)
 		return error_no_memory(weir_task_error(bad->task));
 	bad->tails_size += journal->tail.size - before;

@@ -21,28 +21,31 @@ struct bad_records {
 	// `succeed` commits from another thread, while this task's may still be committing.
 	pthread_mutex_t lock;
 	// One for each split that has skipped a record; without checkpoints, one for the task.
-	struct buffer journals; // struct journal *
+	struct buffer journals; // struct bad_journal *
 	void *by_split;         // for tsearch
 	bool stale;             // some journal is
 	uint64_t tails_size;    // of all journals, or more
 	uint64_t count;
 	uint64_t count_at_open;
 
-	struct journal *current; // between bad_records_begin and bad_records_end
+	struct bad_journal *current; // between bad_records_begin and bad_records_end
 	struct base64_carry carry;
 	struct buffer entry;
 };
 
-#define FOR_EACH_JOURNAL(each, bad) \
-	for (struct journal **each = (struct journal **)(bad)->journals.data; \
-	     each != NULL && (uint8_t *)each < (bad)->journals.data + (bad)->journals.size; \
-	     each++)
+static inline size_t journal_count(const struct bad_records *bad) {
+	return bad->journals.size / sizeof(struct bad_journal *);
+}
+
+static inline struct bad_journal *journal_at(const struct bad_records *bad, size_t index) {
+	return ((struct bad_journal **)bad->journals.data)[index];
+}
 
 static inline const struct weir_stage_info *bad_records_stage_info(const struct bad_records *bad) {
 	return weir_stage_info(weir_task_info(bad->task)->stage);
 }
 
 // NULL if the split has skipped nothing.
-struct journal *find_journal(const struct bad_records *bad, uint32_t split);
+struct bad_journal *find_journal(const struct bad_records *bad, uint32_t split);
 // Adds it if need be. NULL with the task's error set when out of memory.
-struct journal *need_journal(struct bad_records *bad, uint32_t split);
+struct bad_journal *need_journal(struct bad_records *bad, uint32_t split);

@@ -15,7 +15,7 @@ struct input {
 
 struct catalog {
 	struct request request;
-	struct listing listing;
+	struct file_listing listing;
 	struct input *inputs; // one for each listed file
 	uint64_t split_size;
 	uint32_t split_count;

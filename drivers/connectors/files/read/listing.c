@@ -14,7 +14,7 @@
 enum { NOTES_MAX = 5 };
 
 struct listing_walk {
-	struct listing *listing;
+	struct file_listing *listing;
 	size_t base_size;       // of the leading folders that names leave out
 	bool takes_underscores; // the glob asks for such names
 	size_t left_out;
@@ -23,7 +23,7 @@ struct listing_walk {
 };
 
 static int add(struct listing_walk *walk, const char *path, const struct stat *status) {
-	struct listing *listing = walk->listing;
+	struct file_listing *listing = walk->listing;
 	char *copy = strdup(path);
 	struct listed *file = (struct listed *)buffer_extend(&listing->memory, sizeof(*file));
 	if (copy == NULL || file == NULL) {
@@ -177,8 +177,8 @@ static int by_name(const void *a, const void *b) {
 	return strcmp(((const struct listed *)a)->name, ((const struct listed *)b)->name);
 }
 
-int listing_make(struct listing *listing, const char *path, struct weir_error *error) {
-	*listing = (struct listing){0};
+int listing_make(struct file_listing *listing, const char *path, struct weir_error *error) {
+	*listing = (struct file_listing){0};
 	struct listing_walk walk = {listing, .error = error};
 	char *copy = strdup(path);
 	int result = copy == NULL ? error_no_memory(error) : add_path(&walk, copy);
@@ -191,7 +191,7 @@ int listing_make(struct listing *listing, const char *path, struct weir_error *e
 	return 0;
 }
 
-void listing_free(struct listing *listing) {
+void listing_free(struct file_listing *listing) {
 	for (size_t i = 0; i < listing->count; i++)
 		free(listing->files[i].path);
 	buffer_free(&listing->memory);

@@ -20,12 +20,12 @@ struct listed {
 	struct file_version version;
 };
 
-struct listing {
+struct file_listing {
 	struct listed *files; // in the order of their names' bytes
 	size_t count;
 	struct buffer memory;
 };
 
 // Only the output of a job that finished may be empty. Free the listing in any case.
-int listing_make(struct listing *listing, const char *path, struct weir_error *error);
-void listing_free(struct listing *listing);
+int listing_make(struct file_listing *listing, const char *path, struct weir_error *error);
+void listing_free(struct file_listing *listing);
