@@ -151,7 +151,10 @@ check_finds_inputs_whose_columns_differ() {
 		says why "stage out: its inputs differ: it cannot mix $1"
 	}
 	local totals=('name: n, op: count, from: read' 'name: s, op: sum, from: read' 'name: both, op: throttle, from: [n, s]')
-	differ "'shop,count' with 'shop,sum'" "${totals[@]}" 'name: out, op: write-file, from: both, path: out'
+	for sink in 'write-kafka, brokers: "127.0.0.1:1", topic: t' 'write-postgres, url: "host=/absent", table: t' \
+		'write-file, path: out'; do
+		differ "'shop,count' with 'shop,sum'" "${totals[@]}" "name: out, from: both, op: $sink"
+	done
 	weir check job.yaml -D stages.n.as=sum
 	differ "'shop,amount' with rows of 'a,b'" 'name: more, op: read-file, path: other.csv' \
 		'name: out, op: write-file, from: [read, more], path: out'

@@ -129,7 +129,7 @@ static int prepare(struct weir_stage *stage, struct weir_error *error) {
 }
 
 static int inspect(struct weir_stage *stage, struct weir_error *error) {
-	return properties_check(stage, true, error);
+	return inputs_inspect(stage, error) < 0 ? -1 : properties_check(stage, true, error);
 }
 
 static const char *const guarantees[] = {"exactly-once", "at-least-once", NULL};
