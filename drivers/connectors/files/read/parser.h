@@ -68,16 +68,6 @@ static inline enum parsed parser_advance(
 	parser->lines += lines;
 	return record != NULL ? PARSED_RECORD : PARSED_NOTHING;
 }
-// The same, but refuses a record above the size limit.
-static inline enum parsed parser_accept(
-	struct parser *parser, struct span *text, const struct weir_record *record, size_t span,
-	uint32_t lines) {
-	if ((uint64_t)record->key_size + record->value_size <= parser->request->record_max)
-		return parser_advance(parser, text, record, span, lines);
-	return weir_fail(
-		parser->error, "key and value are longer than records.max-size (%u bytes)",
-		parser->request->record_max);
-}
 // Finds the next line, without its LF or CRLF, and checks it. PARSED_RECORD means there is one.
 enum parsed parser_find_line(
 	struct parser *parser, const struct span *text, struct weir_bytes *line, size_t *span);
