@@ -77,6 +77,20 @@ static bool is_null(const struct csv_field *field) {
 	return field->size == 0 && !field->quoted;
 }
 
+static inline int
+take_value(struct parser *parser, const struct span *text, struct weir_record *record) {
+	const struct request *request = parser->request;
+	const struct csv_header *header = parser->header;
+	if (request->value_use == VALUE_ROW)
+		return take_row(parser, text->at, record);
+	struct csv_field *field = &parser->row.fields[header->value];
+	struct weir_bytes value =
+		request->value_use == VALUE_NUMBER ? csv_text(field) : field_text(field);
+	enum decimal_mark mark = mark_or_default(request->mark, header->dialect.delimiter);
+	return parser_take_value(parser, value, mark, record) < 0 ? in_column(parser, header->value)
+								  : 0;
+}
+
 // Nothing may change the row's bytes until it is known to be good.
 static inline int
 take_fields(struct parser *parser, const struct span *text, struct weir_record *record) {
@@ -88,17 +102,8 @@ take_fields(struct parser *parser, const struct span *text, struct weir_record *
 	if (!row->ascii && check_encoding(parser, text) < 0)
 		return -1;
 	*record = (struct weir_record){text->at, text->at};
-	if (request->value_use == VALUE_ROW) {
-		if (take_row(parser, text->at, record) < 0)
-			return -1;
-	} else if (request->value_use != VALUE_UNUSED) {
-		struct csv_field *field = &row->fields[header->value];
-		struct weir_bytes value =
-			request->value_use == VALUE_NUMBER ? csv_text(field) : field_text(field);
-		enum decimal_mark mark = mark_or_default(request->mark, header->dialect.delimiter);
-		if (parser_take_value(parser, value, mark, record) < 0)
-			return in_column(parser, header->value);
-	}
+	if (request->value_use != VALUE_UNUSED && take_value(parser, text, record) < 0)
+		return -1;
 	if (header->key != NO_COLUMN) {
 		struct weir_bytes key = field_text(&row->fields[header->key]);
 		record->key = key.data;
@@ -134,7 +139,9 @@ enum parsed parse_csv(struct parser *parser, struct span *text, struct weir_reco
 	}
 	if (row->size > parser->request->record_max)
 		return refuse_long_row(parser->request, parser->error);
-	if (csv_is_blank(text->at, header->dialect, row))
+	// Most rows show by their first byte that they are not blank.
+	if ((*text->at <= ' ' || *text->at == header->dialect.delimiter) &&
+	    csv_is_blank(text->at, header->dialect, row))
 		return parser_advance(parser, text, NULL, row->span, row->lines);
 	if (take_fields(parser, text, record) < 0)
 		return refuse_row(parser, text);
