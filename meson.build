@@ -45,6 +45,7 @@ endif
 subdir('dataplane')
 subdir('drivers')
 subdir('drivers/connectors')
+subdir('drivers/endpoint')
 subdir('drivers/state')
 subdir('drivers/storage/s3')
 subdir('control')

@@ -4,7 +4,7 @@
 //
 //   tcp-round-trip [SECONDS [PROBES_A_SECOND]]
 #include "control/bench/round_trips.h"
-#include "drivers/host/clock.h"
+#include "drivers/os/clock.h"
 
 #include <err.h>
 #include <errno.h>

@@ -5,7 +5,7 @@
 #include "control/cli/launch.h"
 #include "control/job/operators.h"
 #include "control/plan/plan.h"
-#include "dataplane/link/frame.h"
+#include "dataplane/transport/frame.h"
 
 #include <isa-l/crc.h>
 #include <unistd.h>

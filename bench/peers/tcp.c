@@ -21,11 +21,11 @@ struct header {
 };
 
 // Records that would have a buffer to themselves all use one, which stays in the cache. Each leaves
-// in equal pieces of `piece_max` at most.
-static void send_singly(int fd, struct work work, size_t piece_max) {
+// in equal payloads of `payload_max` at most.
+static void send_singly(int fd, struct work work, size_t payload_max) {
 	static struct maker maker;
 	const size_t size = sizeof(struct header) + work.record_size;
-	const size_t piece = size / (size / piece_max + 1) + 1;
+	const size_t payload = size / (size / payload_max + 1) + 1;
 	struct header *header = malloc(size);
 	if (header == NULL)
 		err(1, "malloc");
@@ -33,8 +33,8 @@ static void send_singly(int fd, struct work work, size_t piece_max) {
 	for (bool open = true; open;) {
 		*header = (struct header){
 			make_record(&maker, (uint8_t *)(header + 1)), work.record_size};
-		for (size_t at = 0; open && at < size; at += piece)
-			open = send(fd, (uint8_t *)header + at, min_u64(piece, size - at),
+		for (size_t at = 0; open && at < size; at += payload)
+			open = send(fd, (uint8_t *)header + at, min_u64(payload, size - at),
 			            MSG_NOSIGNAL) > 0;
 	}
 	free(header);

@@ -3,11 +3,11 @@
 #pragma once
 
 #include "bench/mixed.h"
-#include "dataplane/channel/claim.h"
 #include "dataplane/operators/pattern.h"
 #include "dataplane/record/key.h"
 #include "dataplane/record/route.h"
-#include "drivers/host/clock.h"
+#include "dataplane/runtime/reserve.h"
+#include "drivers/os/clock.h"
 
 #include <err.h>
 #include <sched.h>
@@ -105,7 +105,8 @@ static inline uint32_t make_mixed_records(struct maker *maker) {
 
 static inline uint32_t make_records_with_vectors(struct maker *maker) {
 	enum { KEY = sizeof(*maker->keys) };
-	const struct claim claim = {maker->bins, CHANNELS, maker->pattern.record_size, KEY};
+	const struct reservation reservation = {
+		maker->bins, CHANNELS, maker->pattern.record_size, KEY};
 	_Alignas(64) uint8_t *values[WORK_BATCH];
 	do {
 		if (maker->unplaced == 0) {
@@ -117,7 +118,7 @@ static inline uint32_t make_records_with_vectors(struct maker *maker) {
 		}
 		const uint32_t first = WORK_BATCH - maker->unplaced;
 		const uint32_t count =
-			claim_room(&claim, maker->routes + first, maker->unplaced, values);
+			reserve_room(&reservation, maker->routes + first, maker->unplaced, values);
 #pragma GCC unroll 4
 		for (uint32_t i = 0; i < count; i++)
 			memcpy(values[i] - KEY, &maker->keys[first + i], KEY);

@@ -17,35 +17,37 @@ static double frames_of(const json_t *sample) {
 }
 
 // Whether every node's sample is at least `time` later than its one in `before`, which may be NULL.
-static bool all_later(const struct member *member, const json_t *before, uint64_t time) {
-	for (uint32_t node = 0; node < member_job(member)->node_count; node++) {
-		const char *name = node_name(member, node);
-		if (integer_at(json_object_get(member->samples, name), "time") <
+static bool all_later(const struct controller *controller, const json_t *before, uint64_t time) {
+	for (uint32_t node = 0; node < controller_job(controller)->node_count; node++) {
+		const char *name = node_name(controller, node);
+		if (integer_at(json_object_get(controller->samples, name), "time") <
 		    integer_at(json_object_get(before, name), "time") + max_u64(time, 1))
 			return false;
 	}
 	return true;
 }
 
-json_t *exchange_rigs(const struct member *member) {
+json_t *exchange_rigs(const struct controller *controller) {
 	json_t *rigs = json_array();
-	for (uint32_t node = 0; node < member_job(member)->node_count; node++)
+	for (uint32_t node = 0; node < controller_job(controller)->node_count; node++)
 		json_array_append(
 			rigs,
 			json_object_get(
-				json_object_get(member->samples, node_name(member, node)),
+				json_object_get(controller->samples, node_name(controller, node)),
 				"about"));
 	return rigs;
 }
 
 // Each node's counts are set against its own clock.
-static json_t *measure_nodes(const struct exchange_meter *meter, const struct member *member) {
-	const struct job *job = member_job(member);
+static json_t *
+measure_nodes(const struct exchange_meter *meter, const struct controller *controller) {
+	const struct job *job = controller_job(controller);
 	json_t *nodes = json_array();
 	double records = 0, frames = 0, cycles = 0, seconds = 0;
 	for (uint32_t node = 0; node < job->node_count; node++) {
-		const json_t *before = json_object_get(meter->before, node_name(member, node));
-		const json_t *after = json_object_get(member->samples, node_name(member, node));
+		const json_t *before = json_object_get(meter->before, node_name(controller, node));
+		const json_t *after =
+			json_object_get(controller->samples, node_name(controller, node));
 		seconds = (number_at(after, "time") - number_at(before, "time")) / SECOND;
 		double sent = records_of(after, SOURCE_STAGE, "records_out") -
 			records_of(before, SOURCE_STAGE, "records_out");
@@ -61,8 +63,9 @@ static json_t *measure_nodes(const struct exchange_meter *meter, const struct me
 		json_array_append_new(
 			nodes,
 			json_pack(
-				"{ss sf sf}", "name", node_name(member, node), "sent_per_second",
-				sent / seconds, "received_per_second", received / seconds));
+				"{ss sf sf}", "name", node_name(controller, node),
+				"sent_per_second", sent / seconds, "received_per_second",
+				received / seconds));
 	}
 	double bits = 8.0 * (double)weir_option_integer(&job->stages[SOURCE_STAGE], "record-size");
 	return json_pack(
@@ -72,10 +75,10 @@ static json_t *measure_nodes(const struct exchange_meter *meter, const struct me
 		"seconds", seconds, "nodes", nodes);
 }
 
-static json_t *measure(const struct exchange_meter *meter, const struct member *member) {
-	const struct job *job = member_job(member);
-	json_t *summary = summary_json(member);
-	json_t *result = measure_nodes(meter, member);
+static json_t *measure(const struct exchange_meter *meter, const struct controller *controller) {
+	const struct job *job = controller_job(controller);
+	json_t *summary = summary_json(controller);
+	json_t *result = measure_nodes(meter, controller);
 	json_object_update_new(
 		result,
 		json_pack(
@@ -86,23 +89,23 @@ static json_t *measure(const struct exchange_meter *meter, const struct member *
 			job->settings.security.key_file != NULL, "network",
 			json_object_get(summary, "network")));
 	json_decref(summary);
-	rig_attach(result, exchange_rigs(member));
+	rig_attach(result, exchange_rigs(controller));
 	return result;
 }
 
-uint64_t exchange_observe(void *context, struct member *member) {
+uint64_t exchange_observe(void *context, struct controller *controller) {
 	struct exchange_meter *meter = context;
 	if (meter->result != NULL)
 		return NEVER;
-	if (member->phase != MEMBER_RUNNING) { // an interrupted run keeps what it has
-		if (meter->before != NULL && all_later(member, meter->before, 1))
-			meter->result = measure(meter, member);
+	if (controller->phase != CONTROLLER_RUNNING) { // an interrupted run keeps what it has
+		if (meter->before != NULL && all_later(controller, meter->before, 1))
+			meter->result = measure(meter, controller);
 	} else if (meter->before == NULL) {
-		if (all_later(member, NULL, meter->warm_up))
-			meter->before = json_copy(member->samples);
-	} else if (all_later(member, meter->before, meter->duration)) {
-		meter->result = measure(meter, member);
-		member_leave(member, CLOSE_FINISHED, "%s", "");
+		if (all_later(controller, NULL, meter->warm_up))
+			meter->before = json_copy(controller->samples);
+	} else if (all_later(controller, meter->before, meter->duration)) {
+		meter->result = measure(meter, controller);
+		controller_leave(controller, CLOSE_FINISHED, "%s", "");
 	}
 	return NEVER;
 }

@@ -1,7 +1,7 @@
 // Times an ordinary job, generate into discard, from the samples that its nodes send the first.
 #pragma once
 
-#include "control/cluster/member.h"
+#include "control/cluster/controller.h"
 
 // A zeroed one with the two durations set is ready.
 struct exchange_meter {
@@ -12,6 +12,6 @@ struct exchange_meter {
 };
 
 // For process_options.observe on the first node. Ends the job when the time is up.
-uint64_t exchange_observe(void *meter, struct member *member);
+uint64_t exchange_observe(void *meter, struct controller *controller);
 // Each node's rig, from its latest sample.
-json_t *exchange_rigs(const struct member *member);
+json_t *exchange_rigs(const struct controller *controller);

@@ -1,7 +1,7 @@
 #include "control/bench/probe.h"
 
 #include "dataplane/base/error.h"
-#include "drivers/host/clock.h"
+#include "drivers/os/clock.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "control/checkpoint/blob.h"
-#include "dataplane/task/snapshot.h"
+#include "dataplane/runtime/snapshot.h"
 
 // Both block.
 json_t *

@@ -9,7 +9,7 @@
 #include "dataplane/base/error.h"
 
 struct restore {
-	struct crew *crew;
+	struct execution *execution;
 	struct storage *storage;
 	bool same_shape;
 	struct buffer content;
@@ -18,15 +18,16 @@ struct restore {
 };
 
 // NULL if it is on another node.
-static struct weir_task *local_task(const struct crew *crew, uint32_t stage, uint32_t index) {
-	struct weir_task *const *found = crew_find(crew, stage, index);
+static struct weir_task *
+local_task(const struct execution *execution, uint32_t stage, uint32_t index) {
+	struct weir_task *const *found = execution_find(execution, stage, index);
 	return found != NULL ? *found : NULL;
 }
 
-static int deal_pieces(struct restore *restore, struct weir_bytes pieces) {
+static int deal_payloads(struct restore *restore, struct weir_bytes payloads) {
 	struct channel_address to;
-	for (struct piece piece; piece_load(&pieces, &to, &piece);) {
-		struct weir_task *task = local_task(restore->crew, to.stage, to.task);
+	for (struct payload payload; payload_load(&payloads, &to, &payload);) {
+		struct weir_task *task = local_task(restore->execution, to.stage, to.task);
 		if (task == NULL)
 			continue;
 		if (to.channel >= task->info.channel_count)
@@ -34,7 +35,7 @@ static int deal_pieces(struct restore *restore, struct weir_bytes pieces) {
 				restore->error,
 				"it holds records for a channel that does not exist");
 		struct input_channel *channel = &task->inputs[to.channel];
-		piece_save(&channel->restored, to, piece);
+		payload_save(&channel->restored, to, payload);
 		if (channel->restored.failed)
 			return error_no_memory(restore->error);
 		channel->replay = buffer_bytes(&channel->restored);
@@ -64,19 +65,20 @@ static int deal_part(
 	for (struct weir_entry entry; entry_take(&entries, &entry);)
 		for (uint32_t index = pooled ? 0 : entry.id % tasks; index < tasks;
 		     index += pooled ? 1 : tasks)
-			if ((task = local_task(restore->crew, stage->info.index, index)) != NULL)
+			if ((task = local_task(restore->execution, stage->info.index, index)) !=
+			    NULL)
 				entry_append(&task->restored, entry);
 	for (uint32_t index = old; index < tasks; index += old_count)
-		if ((task = local_task(restore->crew, stage->info.index, index)) != NULL &&
+		if ((task = local_task(restore->execution, stage->info.index, index)) != NULL &&
 		    weir_describe(task, sections[SECTION_DESCRIPTION]) < 0)
 			return error_no_memory(restore->error);
-	if ((task = local_task(restore->crew, stage->info.index, successor)) == NULL)
+	if ((task = local_task(restore->execution, stage->info.index, successor)) == NULL)
 		return 0;
 	add_totals(task, sections[SECTION_TOTALS]);
 	if (restore->same_shape &&
 	    reader_load_descriptions(task, sections[SECTION_DESCRIPTIONS]) < 0)
 		return error_no_memory(restore->error);
-	return deal_pieces(restore, sections[SECTION_INPUTS]);
+	return deal_payloads(restore, sections[SECTION_INPUTS]);
 }
 
 static int read_part(struct restore *restore, const json_t *saved) {
@@ -92,14 +94,14 @@ restore_stage(struct restore *restore, const struct weir_stage *stage, const jso
 		const json_t *saved = json_array_get(saved_tasks, old);
 		// With the same parallelism, a task's entries are its own.
 		if (old_count == stage->info.parallelism
-		            ? local_task(restore->crew, stage->info.index, old) == NULL
-		            : !stage_runs_on(stage, restore->crew->node))
+		            ? local_task(restore->execution, stage->info.index, old) == NULL
+		            : !stage_runs_on(stage, restore->execution->node))
 			continue;
 		if (read_part(restore, saved) < 0 || deal_part(restore, stage, old, old_count) < 0)
 			return -1;
 	}
 	return restore_keyed_state(
-		restore->crew, restore->storage, stage, saved_tasks, restore->error);
+		restore->execution, restore->storage, stage, saved_tasks, restore->error);
 }
 
 // What senders overtook follows what their receivers had.
@@ -109,16 +111,18 @@ static int restore_overtaken(struct restore *restore, const json_t *saved_tasks)
 	json_array_foreach (saved_tasks, index, saved)
 		if (true_at(saved, "overtook") &&
 		    (read_part(restore, saved) < 0 ||
-		     deal_pieces(restore, restore->sections[SECTION_OUTPUTS]) < 0))
+		     deal_payloads(restore, restore->sections[SECTION_OUTPUTS]) < 0))
 			return -1;
 	return 0;
 }
 
-int restore_crew(
-	struct crew *crew, struct storage *storage, json_t *manifest, struct weir_error *error) {
-	const struct job *job = crew->plan->job;
+int restore_execution(
+	struct execution *execution, struct storage *storage, json_t *manifest,
+	struct weir_error *error) {
+	const struct job *job = execution->plan->job;
 	const json_t *tasks = json_object_get(manifest, "tasks");
-	struct restore restore = {crew, storage, manifest_has_shape(manifest, job), .error = error};
+	struct restore restore = {
+		execution, storage, manifest_has_shape(manifest, job), .error = error};
 	int result = 0;
 	for (uint32_t i = 0; i < job->stage_count && result == 0; i++)
 		result = restore_stage(

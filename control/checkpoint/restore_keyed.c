@@ -18,7 +18,7 @@ struct destination {
 };
 
 struct redistribution {
-	struct crew *crew;
+	struct execution *execution;
 	struct storage *storage;
 	const struct weir_stage *stage;
 	uint32_t old_count; // of tasks
@@ -73,7 +73,7 @@ static int refuse(const struct redistribution *move, const char *cause, struct w
 	return weir_reject(
 		error,
 		"stage %s cannot change its parallelism from %u to %u, because %s; restore it with "
-	        "parallelism %u",
+		"parallelism %u",
 		move->stage->info.name, move->old_count, move->stage->info.parallelism, cause,
 		move->old_count);
 }
@@ -96,7 +96,7 @@ static int64_t choose_task(
 		return refuse(
 			move,
 			"its operator keeps state under other keys than its records', and the "
-		        "checkpoint "
+			"checkpoint "
 			"does not say which records all of that state belongs to",
 			error);
 	move->owners.assumed |= owner == OWNER_UNKNOWN && !(traits & WEIR_RECORD_KEYS);
@@ -198,8 +198,8 @@ static int load_into(void *state, struct weir_bytes entries, struct weir_error *
 static int
 distribute_latest(struct redistribution *move, const json_t *chain, struct weir_error *error) {
 	uint64_t seed = 0;
-	struct world *world = move->crew->tasks[0]->world;
-	world->random(world, &seed, sizeof(seed));
+	struct env *env = move->execution->tasks[0]->env;
+	env->random(env, &seed, sizeof(seed));
 	struct keyed_state *latest = keyed_new(saved_value_size(move), seed, error);
 	struct keyed_snapshot *all = NULL;
 	int result = -1;
@@ -214,9 +214,9 @@ distribute_latest(struct redistribution *move, const json_t *chain, struct weir_
 
 // Opens the image on a disk of its own, and reads the entries from there.
 static int distribute_image(struct redistribution *move, json_t *files, struct weir_error *error) {
-	struct disk_maker *maker = move->crew->disks;
+	struct disk_maker *maker = move->execution->disks;
 	const struct disk_config config = {
-		saved_value_size(move), CACHE_MEMORY_MIN, move->crew->task_count};
+		saved_value_size(move), CACHE_MEMORY_MIN, move->execution->task_count};
 	struct disk *disk = maker->make(maker, &config, error);
 	if (disk == NULL)
 		return -1;
@@ -256,18 +256,18 @@ restore_old_task(struct redistribution *move, const json_t *saved_tasks, struct 
 }
 
 int restore_keyed_state(
-	struct crew *crew, struct storage *storage, const struct weir_stage *stage,
+	struct execution *execution, struct storage *storage, const struct weir_stage *stage,
 	const json_t *saved_tasks, struct weir_error *error) {
 	const uint32_t tasks = stage->info.parallelism;
 	if (stage->info.op->state_size == 0)
 		return 0;
 	struct redistribution move = {
-		crew, storage, stage, json_array_size(saved_tasks),
+		execution, storage, stage, json_array_size(saved_tasks),
 		.destinations = calloc(tasks, sizeof(*move.destinations))};
 	if (move.destinations == NULL)
 		return error_no_memory(error);
 	for (uint32_t i = 0; i < tasks; i++) {
-		struct weir_task *const *found = crew_find(crew, stage->info.index, i);
+		struct weir_task *const *found = execution_find(execution, stage->info.index, i);
 		move.destinations[i].task = found != NULL ? *found : NULL;
 	}
 	for (uint32_t old = 0; old < move.old_count; old++) {

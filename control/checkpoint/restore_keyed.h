@@ -2,11 +2,11 @@
 // the parallelism and the state backend were when it was saved.
 #pragma once
 
-#include "control/cluster/crew.h"
+#include "control/cluster/execution.h"
 
 // Fills the stage's tasks on this node. `saved_tasks` is the stage's array in the manifest. Blocks.
 int restore_keyed_state(
-	struct crew *crew, struct storage *storage, const struct weir_stage *stage,
+	struct execution *execution, struct storage *storage, const struct weir_stage *stage,
 	const json_t *saved_tasks, struct weir_error *error);
 // The image that the task's disk starts as a copy of, or NULL if it does not.
 json_t *restore_own_image(const json_t *manifest, const struct weir_task *task);

@@ -8,8 +8,9 @@
 
 #define SAVEPOINT_RECORD "savepoint"
 
-static int
-export_to(const struct ledger *ledger, struct storage *target, struct weir_error *error) {
+static int export_to(
+	const struct checkpoint_log *checkpoint_log, struct storage *target,
+	struct weir_error *error) {
 	struct buffer existing = {0};
 	int found = target->ops->read(target, SAVEPOINT_RECORD, &existing, error);
 	buffer_free(&existing);
@@ -17,24 +18,26 @@ export_to(const struct ledger *ledger, struct storage *target, struct weir_error
 		return found < 0
 			? -1
 			: weir_reject(error, "%s already holds a savepoint", target->location);
-	json_t *record = json_deep_copy(ledger->record);
+	json_t *record = json_deep_copy(checkpoint_log->record);
 	json_t *manifest = json_object_get(record, "checkpoint");
 	json_object_del(record, "retained");
 	struct blob_name name = {
 		text_at(json_object_get(record, "run"), "id"), integer_at(record, "epoch"),
 		integer_at(manifest, "id")};
-	int result = manifest_copy(manifest, ledger->storage, target, name, ledger->token, error);
+	int result = manifest_copy(
+		manifest, checkpoint_log->storage, target, name, checkpoint_log->token, error);
 	if (result == 0)
 		result = record_write(target, SAVEPOINT_RECORD, record, error);
 	json_decref(record);
 	return result == 0 ? 0 : -1;
 }
 
-int savepoint_export(const struct ledger *ledger, const char *path, struct weir_error *error) {
+int savepoint_export(
+	const struct checkpoint_log *checkpoint_log, const char *path, struct weir_error *error) {
 	struct storage *target = storage_open(path, error);
 	if (target == NULL)
 		return -1;
-	int result = export_to(ledger, target, error);
+	int result = export_to(checkpoint_log, target, error);
 	target->ops->free(target);
 	return result;
 }

@@ -2,10 +2,12 @@
 // block.
 #pragma once
 
-#include "control/checkpoint/ledger.h"
+#include "control/checkpoint/checkpoint_log.h"
 
-// Copies the checkpoint of the ledger's last record to `path`, which must not hold a savepoint.
-int savepoint_export(const struct ledger *ledger, const char *path, struct weir_error *error);
+// Copies the checkpoint of the checkpoint log's last record to `path`, which must not hold a
+// savepoint.
+int savepoint_export(
+	const struct checkpoint_log *checkpoint_log, const char *path, struct weir_error *error);
 
 // Reads the record at `path`: a savepoint's folder, or a retained record in a checkpoint log.
 // The caller frees `*storage`, which has the record's files, even after an error.

@@ -42,7 +42,7 @@ static int run_node(struct job *job, uint32_t node, void *context) {
 	int status = cli_run_node(
 		job, node,
 		(struct process_options){
-			.member.fresh = true,
+			.controller.fresh = true,
 			.describe = rig_describe,
 			.observe = node == 0 ? exchange_observe : NULL,
 			.context = &meter});

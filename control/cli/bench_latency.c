@@ -71,10 +71,10 @@ static json_t *describe(const struct latency *latency) {
 	return result;
 }
 
-static uint64_t observe(void *context, struct member *member) {
+static uint64_t observe(void *context, struct controller *controller) {
 	struct latency *latency = context;
-	if (member->phase == MEMBER_OVER)
-		latency->rigs = exchange_rigs(member);
+	if (controller->phase == CONTROLLER_OVER)
+		latency->rigs = exchange_rigs(controller);
 	return NEVER;
 }
 
@@ -85,7 +85,7 @@ static int run_node(struct job *job, uint32_t node, void *context) {
 	int status = cli_run_node(
 		job, node,
 		(struct process_options){
-			.member.fresh = true,
+			.controller.fresh = true,
 			.describe = rig_describe,
 			.observe = observe,
 			.context = latency});

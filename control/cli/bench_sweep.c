@@ -9,7 +9,7 @@
 #include "control/cli/node.h"
 #include "dataplane/base/error.h"
 #include "dataplane/base/log.h"
-#include "drivers/host/clock.h"
+#include "drivers/os/clock.h"
 
 #include <signal.h>
 #include <unistd.h>

@@ -20,10 +20,10 @@ static json_t *worker_json(const struct plan *plan, uint32_t worker) {
 					json_pack(
 						"{sssi}", "stage", stage->info.name, "task", task));
 	return json_pack(
-		"{sosisisisisi}", "tasks", tasks, "input_channels", own->inputs - own->mail_tasks,
-		"output_channels", own->outputs - own->mail_tasks, "floating_per_gate",
-		own->floating, "output_pool_per_task", own->shared, "buffers",
-		plan->frames[worker]);
+		"{sosisisisisi}", "tasks", tasks, "input_channels",
+		own->inputs - own->control_tasks, "output_channels",
+		own->outputs - own->control_tasks, "floating_per_gate", own->floating,
+		"output_pool_per_task", own->shared, "buffers", plan->frames[worker]);
 }
 
 static json_t *node_json(const struct plan *plan, uint32_t node) {

@@ -1,10 +1,10 @@
 #include "control/base/human.h"
 #include "control/base/json.h"
 #include "control/base/text.h"
-#include "control/checkpoint/ledger.h"
+#include "control/checkpoint/checkpoint_log.h"
 #include "control/cli/commands.h"
 #include "control/cli/console.h"
-#include "control/run/desk.h"
+#include "control/run/control_socket.h"
 #include "dataplane/base/units.h"
 
 #include <inttypes.h>
@@ -81,18 +81,18 @@ static void print_history(const json_t *history) {
 }
 
 static json_t *stored_history(const struct job *job, struct weir_error *error) {
-	struct ledger ledger = {ledger_storage_open(job, error)};
+	struct checkpoint_log checkpoint_log = {checkpoint_log_storage_open(job, error)};
 	json_t *answer = NULL;
-	if (ledger.storage == NULL)
+	if (checkpoint_log.storage == NULL)
 		return NULL;
-	if (ledger_load(&ledger, error) == 0) {
-		json_t *history = json_object_get(ledger.record, "history");
+	if (checkpoint_log_load(&checkpoint_log, error) == 0) {
+		json_t *history = json_object_get(checkpoint_log.record, "history");
 		answer = json_pack(
 			"{so}", "checkpoints",
 			history != NULL ? json_incref(history) : json_array());
 	}
-	json_decref(ledger.record);
-	ledger.storage->ops->free(ledger.storage);
+	json_decref(checkpoint_log.record);
+	checkpoint_log.storage->ops->free(checkpoint_log.storage);
 	return answer;
 }
 
@@ -100,7 +100,7 @@ static int checkpoints(const struct arguments *arguments, struct weir_error *err
 	struct job *job = arguments_load_job(arguments, error);
 	json_t *answer = NULL;
 	if (job != NULL &&
-	    desk_ask(job, json_pack("{ss}", "ask", "checkpoints"), &answer, error) == 0 &&
+	    control_socket_ask(job, json_pack("{ss}", "ask", "checkpoints"), &answer, error) == 0 &&
 	    json_object_get(answer, "checkpoints") == NULL) {
 		json_replace(&answer, NULL);
 		weir_fail(error, "the job has just ended");

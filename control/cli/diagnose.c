@@ -3,9 +3,9 @@
 #include "control/cli/commands.h"
 #include "control/cli/console.h"
 #include "control/cli/findings.h"
-#include "control/run/desk.h"
+#include "control/run/control_socket.h"
 #include "dataplane/base/units.h"
-#include "drivers/host/clock.h"
+#include "drivers/os/clock.h"
 
 #include <inttypes.h>
 #include <unistd.h>
@@ -31,7 +31,8 @@ struct headline finding_headline(const json_t *finding) {
 static json_t *ask_until_settled(const struct job *job, struct weir_error *error) {
 	for (uint64_t until = clock_now() + PATIENCE;; usleep(RETRY_MICROSECONDS)) {
 		json_t *answer = NULL;
-		if (desk_ask(job, json_pack("{ss}", "ask", "diagnosis"), &answer, error) != 0)
+		if (control_socket_ask(
+			    job, json_pack("{ss}", "ask", "diagnosis"), &answer, error) != 0)
 			return NULL;
 		const json_t *findings = json_object_get(answer, "findings");
 		if (findings != NULL &&

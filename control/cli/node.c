@@ -14,7 +14,7 @@ int cli_refuse(
 		struct weir_error ignored;
 		launch_leave_cause(node, cause);
 		log_set_sink(NULL);
-		options.member.refusal = cause;
+		options.controller.refusal = cause;
 		process_run(job, node, &options, &ignored);
 	}
 	return status;

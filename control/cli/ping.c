@@ -18,21 +18,21 @@ struct ping {
 };
 
 static bool is_settled(const struct link *link) {
-	return link->report.phase == LINK_UP || link->report.verdict != LINK_FINE;
+	return link->report.phase == LINK_UP || link->report.error != LINK_FINE;
 }
 
 // The worst of the links between two nodes' workers stands for the pair.
-static void add_link(json_t *pair, struct member *member, const struct link *link) {
+static void add_link(json_t *pair, struct controller *controller, const struct link *link) {
 	const struct link_report *report = &link->report;
-	bool narrow = report->verdict == LINK_NARROW;
+	bool narrow = report->error == LINK_NARROW;
 	if (report->phase != LINK_UP && !narrow) {
 		json_object_set(pair, "reachable", json_false());
 		json_object_set_new(
-			pair, "problem", json_from_text(peers_obstacle(member, link).text));
+			pair, "problem", json_from_text(peers_obstacle(controller, link).text));
 		return;
 	}
 	uint64_t largest =
-		(narrow ? report->detail : member->plan->datagram_max) + PORT_IP_UDP_SIZE;
+		(narrow ? report->detail : controller->plan->datagram_max) + PORT_IP_UDP_SIZE;
 	double round_trip = (double)counter_get(&report->round_trip_min) / MICROSECOND;
 	if (json_object_get(pair, "largest_packet") == NULL ||
 	    largest < integer_at(pair, "largest_packet"))
@@ -44,42 +44,42 @@ static void add_link(json_t *pair, struct member *member, const struct link *lin
 			pair, "problem",
 			json_sprintf(
 				"MTU problem: network.mtu is %d",
-				(int)member_job(member)->settings.network.mtu));
+				(int)controller_job(controller)->settings.network.mtu));
 }
 
-static json_t *list_pairs(struct member *member) {
+static json_t *list_pairs(struct controller *controller) {
 	json_t *pairs = json_array();
-	for (uint32_t node = 0; node < member_job(member)->node_count; node++)
+	for (uint32_t node = 0; node < controller_job(controller)->node_count; node++)
 		json_array_append_new(
 			pairs,
 			json_pack(
-				"{sssssb}", "from", node_name(member, member->node), "to",
-				node_name(member, node), "reachable", true));
+				"{sssssb}", "from", node_name(controller, controller->node), "to",
+				node_name(controller, node), "reachable", true));
 	struct link_cursor cursor = {0};
 	for (const struct link *link;
-	     (link = crew_next_link(member->attempt.crew, &cursor)) != NULL;)
-		add_link(json_array_get(pairs, link->route.node), member, link);
-	json_array_remove(pairs, member->node);
+	     (link = execution_next_link(controller->attempt.execution, &cursor)) != NULL;)
+		add_link(json_array_get(pairs, link->route.node), controller, link);
+	json_array_remove(pairs, controller->node);
 	return pairs;
 }
 
-static uint64_t observe(void *context, struct member *member) {
+static uint64_t observe(void *context, struct controller *controller) {
 	struct ping *ping = context;
-	if (member->phase != MEMBER_CONNECTING)
+	if (controller->phase != CONTROLLER_CONNECTING)
 		return NEVER;
 	bool settled = true;
 	struct link_cursor cursor = {0};
 	for (const struct link *link;
-	     (link = crew_next_link(member->attempt.crew, &cursor)) != NULL;)
+	     (link = execution_next_link(controller->attempt.execution, &cursor)) != NULL;)
 		settled &= is_settled(link);
 	if (settled && ping->settled_at == 0)
-		ping->settled_at = member->now;
+		ping->settled_at = controller->now;
 	uint64_t end = settled ? ping->settled_at + LINGER
-			       : member->waiting_since + flag_integer(ping->arguments, "wait");
-	if (member->now < end)
+			       : controller->waiting_since + flag_integer(ping->arguments, "wait");
+	if (controller->now < end)
 		return end;
-	ping->pairs = list_pairs(member);
-	member_leave(member, CLOSE_FINISHED, "%s", "");
+	ping->pairs = list_pairs(controller);
+	controller_leave(controller, CLOSE_FINISHED, "%s", "");
 	return NEVER;
 }
 
@@ -102,7 +102,7 @@ static int run_node(struct job *job, uint32_t node, void *context) {
 	int status = cli_run_node(
 		job, node,
 		(struct process_options){
-			.member.probe_only = true, .observe = observe, .context = &ping});
+			.controller.probe_only = true, .observe = observe, .context = &ping});
 	size_t index = 0;
 	const json_t *pair = NULL;
 	json_array_foreach (ping.pairs, index, pair) {

@@ -1,7 +1,7 @@
 // What the first node shows of a job: a progress line on a terminal, and a few lines at the end.
 #pragma once
 
-#include "control/cluster/member.h"
+#include "control/cluster/controller.h"
 
 // Buffers in use and in all, summed over the samples so far.
 struct buffer_use {
@@ -17,7 +17,7 @@ struct progress {
 };
 
 // Returns when to call it again.
-uint64_t progress_update(struct progress *progress, const struct member *member);
+uint64_t progress_update(struct progress *progress, const struct controller *controller);
 // However the job has ended: what held it back, if anything did.
-void progress_report_findings(const struct member *member);
-void progress_report(const struct progress *progress, const struct member *member);
+void progress_report_findings(const struct controller *controller);
+void progress_report(const struct progress *progress, const struct controller *controller);

@@ -18,17 +18,17 @@ struct run {
 	bool summary_failed;
 };
 
-static uint64_t observe(void *context, struct member *member) {
+static uint64_t observe(void *context, struct controller *controller) {
 	struct run *run = context;
-	uint64_t due = progress_update(&run->progress, member);
-	if (member->phase != MEMBER_OVER)
+	uint64_t due = progress_update(&run->progress, controller);
+	if (controller->phase != CONTROLLER_OVER)
 		return due;
 	run->over = true;
-	if (member->farewell.reason == CLOSE_FINISHED && member->outcome.text[0] == '\0')
-		progress_report(&run->progress, member);
-	progress_report_findings(member);
+	if (controller->close_frame.reason == CLOSE_FINISHED && controller->outcome.text[0] == '\0')
+		progress_report(&run->progress, controller);
+	progress_report_findings(controller);
 	if (run->summary != NULL) {
-		json_t *summary = summary_json(member);
+		json_t *summary = summary_json(controller);
 		run->summary_failed = json_dumpf(
 					      summary, run->summary,
 					      JSON_INDENT(1) | JSON_REAL_PRECISION(12)) < 0 ||
@@ -55,7 +55,7 @@ static int run_node(struct job *job, uint32_t node, void *context) {
 	int status = cli_run_node(
 		job, node,
 		(struct process_options){
-			.member =
+			.controller =
 				{.fresh = flag_integer(run.arguments, "fresh"),
 	                         .from = flag_text(run.arguments, "from"),
 	                         .no_summary = summary == NULL},

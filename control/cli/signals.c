@@ -4,8 +4,8 @@
 #include "control/cli/launch.h"
 #include "dataplane/base/log.h"
 #include "dataplane/format/text.h"
-#include "drivers/host/clock.h"
-#include "drivers/host/files.h"
+#include "drivers/os/clock.h"
+#include "drivers/os/files.h"
 
 #include <signal.h>
 #include <unistd.h>

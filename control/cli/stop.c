@@ -2,21 +2,21 @@
 #include "control/base/json.h"
 #include "control/base/text.h"
 #include "control/cli/commands.h"
-#include "control/run/desk.h"
-#include "dataplane/wire/wire.h"
+#include "control/run/control_socket.h"
+#include "dataplane/transport/wire.h"
 #include "drivers/storage/storage.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
-// Another user's stop may have come first. A farewell from another node may have been cut short.
-static bool was_saved_in(const char *farewell, const char *path) {
+// Another user's stop may have come first. A close frame from another node may have been cut short.
+static bool was_saved_in(const char *close_frame, const char *path) {
 	static const char lead[] = "savepoint in ";
-	const char *found = strstr(farewell, lead);
+	const char *found = strstr(close_frame, lead);
 	if (found == NULL)
 		return false;
 	found += strlen(lead);
-	bool cut = strlen(farewell) == sizeof((struct wire_close){0}.text) - 1;
+	bool cut = strlen(close_frame) == sizeof((struct wire_close){0}.text) - 1;
 	return strncmp(found, path, strlen(found) + !cut) == 0;
 }
 
@@ -43,7 +43,8 @@ ask(const struct arguments *arguments, const char *what, const char *folder,
 	}
 	struct job *job = arguments_load_job(arguments, error);
 	json_t *answer = NULL;
-	int result = job != NULL ? desk_ask(job, json_incref(request), &answer, error) : -1;
+	int result =
+		job != NULL ? control_socket_ask(job, json_incref(request), &answer, error) : -1;
 	if (result == 0 && json_object_get(answer, "path") != NULL)
 		puts(ESCAPED(text_at(answer, "path")));
 	else if (

@@ -2,7 +2,7 @@
 #include "control/base/json.h"
 #include "control/cli/commands.h"
 #include "control/cli/top_screen.h"
-#include "control/run/desk.h"
+#include "control/run/control_socket.h"
 #include "dataplane/base/units.h"
 
 #include <curses.h>
@@ -29,10 +29,10 @@ static bool filters(const struct top *top) {
 	return top->stage != 0 && top->list < 2;
 }
 
-// Returns as desk_ask does. The answer is NULL if the job has just ended.
+// Returns as control_socket_ask does. The answer is NULL if the job has just ended.
 static int fetch(struct top *top, uint32_t rows, json_t **view, struct weir_error *error) {
 	const struct top_list *list = &top_lists[top->list];
-	int result = desk_ask(
+	int result = control_socket_ask(
 		top->job,
 		json_pack(
 			"{sssssisiss*ss*}", "ask", "top", "list", list->name, "offset", top->offset,
@@ -43,7 +43,7 @@ static int fetch(struct top *top, uint32_t rows, json_t **view, struct weir_erro
 	if (result == 0 && json_object_get(*view, "stages") == NULL) {
 		json_replace(view, NULL);
 		weir_fail(error, "the job has just ended");
-		return DESK_NOBODY;
+		return CONTROL_SOCKET_NOBODY;
 	}
 	top->total = integer_at(json_object_get(*view, "list"), "total");
 	return result;
@@ -168,7 +168,8 @@ static int show_live(struct top *top, struct weir_error *error) {
 	open_screen();
 	// A job that is recovering refuses for a while, and its last view stays up.
 	int result = 0;
-	for (int key = ERR; key != 'q' && result != DESK_NOBODY && isatty(STDIN_FILENO);) {
+	for (int key = ERR;
+	     key != 'q' && result != CONTROL_SOCKET_NOBODY && isatty(STDIN_FILENO);) {
 		json_t *next = NULL;
 		press(top, key);
 		if ((result = fetch(top, LINES, &next, error)) == 0)
@@ -177,12 +178,12 @@ static int show_live(struct top *top, struct weir_error *error) {
 			json_object_set_new(
 				view, "status", json_string("not answering after running"));
 		paint(top, view);
-		key = result != DESK_NOBODY ? getch() : ERR;
+		key = result != CONTROL_SOCKET_NOBODY ? getch() : ERR;
 	}
 	endwin();
 	delscreen(screen);
 	json_decref(view);
-	if (result == DESK_NOBODY)
+	if (result == CONTROL_SOCKET_NOBODY)
 		puts("the job has ended");
 	return 0;
 }

@@ -1,7 +1,7 @@
 // A job that has already finished. Starting it again succeeds only while its results are where this
 // start would put them. The other nodes may be gone, so each node can learn it all from the log.
 #include "control/base/json.h"
-#include "control/checkpoint/ledger.h"
+#include "control/checkpoint/checkpoint_log.h"
 #include "control/checkpoint/match.h"
 #include "control/cluster/internal.h"
 #include "dataplane/base/error.h"
@@ -11,30 +11,30 @@
 
 #define RUN_AGAIN "--fresh runs it again"
 
-void finished_leave(struct member *member, const json_t *record) {
-	if (member->phase >= MEMBER_LEAVING)
+void finished_leave(struct controller *controller, const json_t *record) {
+	if (controller->phase >= CONTROLLER_LEAVING)
 		return;
-	member_recall(member, record);
-	member_leave(
-		member, CLOSE_FINISHED, "%s",
-		member->run.epoch != 0 ? "" : "the job has already finished; " RUN_AGAIN);
+	controller_recall(controller, record);
+	controller_leave(
+		controller, CLOSE_FINISHED, "%s",
+		controller->run.epoch != 0 ? "" : "the job has already finished; " RUN_AGAIN);
 }
 
-static bool is_measured(const struct member *member, const struct weir_stage *stage) {
-	return stage->info.op->measure != NULL && stage_runs_on(stage, member->node);
+static bool is_measured(const struct controller *controller, const struct weir_stage *stage) {
+	return stage->info.op->measure != NULL && stage_runs_on(stage, controller->node);
 }
 
-json_t *finished_measure(const struct member *member) {
-	const struct job *job = member_job(member);
+json_t *finished_measure(const struct controller *controller) {
+	const struct job *job = controller_job(controller);
 	json_t *amounts = json_object();
 	for (const struct weir_stage *stage = job->stages; stage < job->stages + job->stage_count;
 	     stage++) {
 		struct weir_error error;
 		uint64_t amount = 0;
-		if (!is_measured(member, stage))
+		if (!is_measured(controller, stage))
 			continue;
 		// The output is committed, so this is no reason to fail the job.
-		if (STAGE_CALL(stage, measure, &error, &member->run, &amount) < 0)
+		if (STAGE_CALL(stage, measure, &error, &controller->run, &amount) < 0)
 			log_line(
 				LOG_DETAIL, "stage %s: cannot measure its output: %s",
 				stage->info.name, error.text);
@@ -60,12 +60,12 @@ static int check_output(
 }
 
 int finished_check(
-	const struct member *member, const char *own_run, const json_t *record,
+	const struct controller *controller, const char *own_run, const json_t *record,
 	struct weir_error *error) {
-	const struct job *job = member_job(member);
+	const struct job *job = controller_job(controller);
 	const json_t *manifest = json_object_get(record, "checkpoint");
 	const json_t *amounts = json_object_get(
-		json_object_get(record, "outputs"), node_name(member, member->node));
+		json_object_get(record, "outputs"), node_name(controller, controller->node));
 	struct weir_run run = {
 		.epoch = integer_at(record, "epoch"),
 		.restored = integer_at(manifest, "id"),
@@ -76,7 +76,7 @@ int finished_check(
 	int result = match_places(job, manifest, error);
 	for (const struct weir_stage *stage = job->stages; stage < job->stages + job->stage_count;
 	     stage++)
-		if (result == 0 && is_measured(member, stage))
+		if (result == 0 && is_measured(controller, stage))
 			result = check_output(stage, &run, amounts, error);
 	if (result == 0)
 		return 0;
@@ -86,56 +86,60 @@ int finished_check(
 }
 
 struct log_lookup {
-	struct chore chore;
+	struct work_item work_item;
 	struct weir_run run;
-	struct ledger ledger;
+	struct checkpoint_log checkpoint_log;
 	bool peer_finished;
 };
 
 static int check_record(const struct log_lookup *look, struct weir_error *error) {
-	const struct member *member = look->chore.member;
-	const struct ledger *ledger = &look->ledger;
-	const struct job *job = member_job(member);
+	const struct controller *controller = look->work_item.controller;
+	const struct checkpoint_log *checkpoint_log = &look->checkpoint_log;
+	const struct job *job = controller_job(controller);
 	json_t *facts = json_pack(
-		"{so}", node_name(member, member->node), facts_of_node(job, member->node));
+		"{so}", node_name(controller, controller->node),
+		facts_of_node(job, controller->node));
 	int result = match_checkpoint(
-		job, facts, ledger->storage, json_object_get(ledger->record, "checkpoint"), error);
+		job, facts, checkpoint_log->storage,
+		json_object_get(checkpoint_log->record, "checkpoint"), error);
 	json_decref(facts);
-	return result < 0 ? -1 : finished_check(member, look->run.id, ledger->record, error);
+	return result < 0 ? -1
+			  : finished_check(controller, look->run.id, checkpoint_log->record, error);
 }
 
 // The result is 1 if the job has finished.
-static void look_work(struct chore *chore) {
-	struct log_lookup *look = (struct log_lookup *)chore;
-	const struct member *member = chore->member;
+static void look_work(struct work_item *work_item) {
+	struct log_lookup *look = (struct log_lookup *)work_item;
+	const struct controller *controller = work_item->controller;
 	// A log that cannot be read is the coordinator's to report.
-	if (ledger_load(&look->ledger, &chore->error) < 0 ||
-	    !true_at(look->ledger.record, "finished"))
+	if (checkpoint_log_load(&look->checkpoint_log, &work_item->error) < 0 ||
+	    !true_at(look->checkpoint_log.record, "finished"))
 		return;
-	bool starts_anew = member->options.fresh || member->options.from != NULL;
+	bool starts_anew = controller->options.fresh || controller->options.from != NULL;
 	if (starts_anew && !look->peer_finished &&
-	    !text_at_is(json_object_get(look->ledger.record, "run"), "id", look->run.id))
+	    !text_at_is(json_object_get(look->checkpoint_log.record, "run"), "id", look->run.id))
 		return;
-	chore->result = check_record(look, &chore->error) < 0 ? -1 : 1;
+	work_item->result = check_record(look, &work_item->error) < 0 ? -1 : 1;
 }
 
-static void look_done(struct chore *chore) {
-	struct log_lookup *look = (struct log_lookup *)chore;
-	if (chore->result < 0)
-		member_fail(chore->member, &chore->error);
-	else if (chore->result > 0 || look->peer_finished)
-		finished_leave(chore->member, look->ledger.record);
-	json_decref(look->ledger.record);
+static void look_done(struct work_item *work_item) {
+	struct log_lookup *look = (struct log_lookup *)work_item;
+	if (work_item->result < 0)
+		controller_fail(work_item->controller, &work_item->error);
+	else if (work_item->result > 0 || look->peer_finished)
+		finished_leave(work_item->controller, look->checkpoint_log.record);
+	json_decref(look->checkpoint_log.record);
 	free(look);
 }
 
-void finished_look(struct member *member, bool peer_finished) {
+void finished_look(struct controller *controller, bool peer_finished) {
 	struct log_lookup *look = NULL;
-	if (member->platform->storage == NULL || member->chores > 0 ||
-	    (look = member_new_chore(member, sizeof(*look), look_work, look_done)) == NULL)
+	if (controller->platform->storage == NULL || controller->work_items > 0 ||
+	    (look = controller_new_work_item(controller, sizeof(*look), look_work, look_done)) ==
+	            NULL)
 		return;
-	look->ledger.storage = member->platform->storage;
-	look->run = member->run;
+	look->checkpoint_log.storage = controller->platform->storage;
+	look->run = controller->run;
 	look->peer_finished = peer_finished;
-	member_submit(&look->chore);
+	controller_submit(&look->work_item);
 }

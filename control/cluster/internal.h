@@ -16,92 +16,92 @@
 //
 // At any time a node may report `awaited` (a sink waits for a commit), `request` (a user's, which
 // the order `reply` answers), and `sample` and `reading` (figures, to which the order `channels`
-// adds). {"blocked": ...} is the watchdog's news. An attempt ends by a farewell on the links.
+// adds). {"blocked": ...} is the watchdog's news. An attempt ends by a close frame on the links.
 #pragma once
 
-#include "control/cluster/member.h"
+#include "control/cluster/controller.h"
 
-// ---- member.c ----
+// ---- controller.c ----
 
 // Leaves with an error that arose on this node.
-void member_fail(struct member *member, const struct weir_error *error);
-void member_out_of_memory(struct member *member);
+void controller_fail(struct controller *controller, const struct weir_error *error);
+void controller_out_of_memory(struct controller *controller);
 // Takes up the figures in a record of the log, unless this process has seen more itself.
-void member_recall(struct member *member, const json_t *record);
-// A zeroed chore of `size` bytes, to fill in and submit. NULL after failing the member.
-void *member_new_chore(
-	struct member *member, size_t size, void (*work)(struct chore *),
-	void (*done)(struct chore *));
-// The attempt lasts until the chore is done, so `work` may use its crew and coordinator.
-void member_submit(struct chore *chore);
+void controller_recall(struct controller *controller, const json_t *record);
+// A zeroed work item of `size` bytes, to fill in and submit. NULL after failing the controller.
+void *controller_new_work_item(
+	struct controller *controller, size_t size, void (*work)(struct work_item *),
+	void (*done)(struct work_item *));
+// The attempt lasts until the work item is done, so `work` may use its execution and coordinator.
+void controller_submit(struct work_item *work_item);
 
 // ---- messages.c ----
 
 // Hands each message that has come to its taker. Returns whether there was any.
-bool messages_deliver(struct member *member);
+bool messages_deliver(struct controller *controller);
 
 // ---- peers.c ----
 
 // Watches the links and draws the consequences. Returns when to call again.
-uint64_t peers_watch(struct member *member);
-// A link that is not up, preferably one with a doubt; NULL if all are.
-const struct link *peers_missing(const struct member *member);
-// Whether each peer has had this node's farewell, or never will.
-bool peers_all_parted(const struct member *member);
+uint64_t peers_watch(struct controller *controller);
+// A link that is not up, preferably one with a hint; NULL if all are.
+const struct link *peers_missing(const struct controller *controller);
+// Whether each peer has had this node's close frame, or never will.
+bool peers_all_parted(const struct controller *controller);
 
 // ---- orders.c ----
 
-void orders_take(struct member *member, const char *type, json_t *message);
+void orders_take(struct controller *controller, const char *type, json_t *message);
 
 // ---- reports.c ----
 
 // Once the links are up.
-void reports_ready(struct member *member);
-// Tells the coordinator how far the tasks have come, and fails the member if one of them has.
+void reports_ready(struct controller *controller);
+// Tells the coordinator how far the tasks have come, and fails the controller if one of them has.
 // Returns when to call again.
-uint64_t reports_poll(struct member *member);
+uint64_t reports_poll(struct controller *controller);
 // Gives a task's error with its place in the job. Returns -1.
 int reports_task_error(const struct weir_task *task, struct weir_error *error);
 
 // ---- writes.c ----
 
 // Starts to store the snapshots that workers have posted.
-void writes_poll(struct member *member);
+void writes_poll(struct controller *controller);
 // Lets the next checkpoint build on the files that the tasks were restored from.
-void writes_resume(struct member *member, const json_t *manifest);
+void writes_resume(struct controller *controller, const json_t *manifest);
 // Lets it build on this one, which is in the log.
-void writes_confirm(struct member *member, uint32_t checkpoint);
+void writes_confirm(struct controller *controller, uint32_t checkpoint);
 void writes_free(struct attempt *attempt);
 
 // ---- commands.c ----
 
 // Carries on a stop that has had to wait. Returns when to call again.
-uint64_t commands_poll(struct member *member);
+uint64_t commands_poll(struct controller *controller);
 // After a rollback, which the coordinator that held the requests did not survive.
-void commands_end_attempt(struct member *member);
+void commands_end_attempt(struct controller *controller);
 
 // ---- finished.c ----
 
 // Reads the log, and ends the node if the job has finished. For a node that waits for others, or
 // that has not taken part and hears from a peer that the job has finished.
-void finished_look(struct member *member, bool peer_finished);
+void finished_look(struct controller *controller, bool peer_finished);
 // Ends the node, given the log's last record.
-void finished_leave(struct member *member, const json_t *record);
+void finished_leave(struct controller *controller, const json_t *record);
 // By stage name, how much output this node's sinks have left. Blocks.
-json_t *finished_measure(const struct member *member);
+json_t *finished_measure(const struct controller *controller);
 // Rejects a start of the finished job whose output is elsewhere or gone, unless the finished run is
 // `own_run`. Blocks.
 int finished_check(
-	const struct member *member, const char *own_run, const json_t *record,
+	const struct controller *controller, const char *own_run, const json_t *record,
 	struct weir_error *error);
 
 // ---- watchdog.c ----
 
 // Returns when to call again.
-uint64_t watchdog_poll(struct member *member);
-void watchdog_hear(struct member *member, const json_t *news);
-// After the farewell: whether each worker has either halted or been given up.
-bool watchdog_all_halted(const struct member *member);
+uint64_t watchdog_poll(struct controller *controller);
+void watchdog_hear(struct controller *controller, const json_t *news);
+// After the close frame: whether each worker has either halted or been given up.
+bool watchdog_all_halted(const struct controller *controller);
 // Once the workers have stopped. If one was given up, closes what tasks it can and returns true:
-// the crew must then never be freed. Blocks.
-bool watchdog_abandon(const struct watchdog *watchdog, const struct crew *crew);
+// the execution must then never be freed. Blocks.
+bool watchdog_abandon(const struct watchdog *watchdog, const struct execution *execution);

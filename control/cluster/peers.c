@@ -12,38 +12,39 @@
 
 #define WAITING_NOTICE (2 * SECOND)
 #define REFUSAL_WAIT (2 * SECOND)
-#define LEDGER_LOOK_INTERVAL SECOND
+#define CHECKPOINT_LOG_LOOK_INTERVAL SECOND
 // Several heartbeats, also of those that the watchdog sends for a blocked worker.
 #define NOTABLE_SILENCE (450 * MILLISECOND)
 #define TOLD_WAITING (1U << 7)
 
-static void retry(struct member *member, uint32_t generation, const char *cause) {
-	if (member->phase == MEMBER_RUNNING)
+static void retry(struct controller *controller, uint32_t attempt_number, const char *cause) {
+	if (controller->phase == CONTROLLER_RUNNING)
 		log_line(
 			LOG_WARNING,
 			"%s; rolling back to the last checkpoint once all nodes are here", cause);
-	member->generation = max_u64(member->generation + 1, generation);
-	member_leave(member, CLOSE_RETRY, "%s", cause);
+	controller->attempt_number = max_u64(controller->attempt_number + 1, attempt_number);
+	controller_leave(controller, CLOSE_RETRY, "%s", cause);
 }
 
-static void lose_peer(struct member *member, uint32_t generation, const char *cause) {
-	if (member->platform->storage != NULL)
-		retry(member, generation, cause);
-	else if (member->attempt.succeeded && member->node != 0) // only its farewell is missing
-		member_leave(member, CLOSE_FINISHED, "%s", "");
+static void lose_peer(struct controller *controller, uint32_t attempt_number, const char *cause) {
+	if (controller->platform->storage != NULL)
+		retry(controller, attempt_number, cause);
+	else if (controller->attempt.succeeded && controller->node != 0) // only its close frame is
+	                                                                 // missing
+		controller_leave(controller, CLOSE_FINISHED, "%s", "");
 	else
-		member_leave(member, CLOSE_FAILED, "%s", cause);
+		controller_leave(controller, CLOSE_FAILED, "%s", cause);
 }
 
-static void judge(struct member *member, const struct link *link) {
+static void judge(struct controller *controller, const struct link *link) {
 	static const char *const parts[JOB_PARTS] = {
 		[PART_NODES] = "nodes differ", "stages differ", "settings differ"};
-	const struct settings *settings = &member_job(member)->settings;
+	const struct settings *settings = &controller_job(controller)->settings;
 	const struct link_report *report = &link->report;
-	const char *self = node_name(member, member->node);
-	const char *peer = node_name(member, link->route.node);
+	const char *self = node_name(controller, controller->node);
+	const char *peer = node_name(controller, link->route.node);
 	struct sentence cause;
-	switch (atomic_load(&report->verdict)) {
+	switch (atomic_load(&report->error)) {
 	case LINK_SILENT:
 		snprintf(
 			cause.text, sizeof(cause.text),
@@ -53,76 +54,76 @@ static void judge(struct member *member, const struct link *link) {
 			report->phase == LINK_PROBING ? "; it fell silent at the first full-size "
 							"frames, which may be an MTU problem"
 						      : "");
-		lose_peer(member, 0, cause.text);
+		lose_peer(controller, 0, cause.text);
 		break;
 	case LINK_RESTARTED:
 	case LINK_OUTDATED:
 		snprintf(cause.text, sizeof(cause.text), "node %s has restarted", peer);
-		lose_peer(member, report->detail, cause.text);
+		lose_peer(controller, report->detail, cause.text);
 		break;
 	case LINK_OTHER_JOB:
 		snprintf(
 			cause.text, sizeof(cause.text),
 			"nodes %s and %s have different job files: the job's %s", self, peer,
 			parts[report->detail]);
-		if (member->generation == 0) {
-			member_leave(member, CLOSE_REJECTED, "%s", cause.text);
+		if (controller->attempt_number == 0) {
+			controller_leave(controller, CLOSE_REJECTED, "%s", cause.text);
 			break;
 		}
 		// A wrong start of one node must not end the wait of a job that was running.
 		log_line(LOG_WARNING, "%s", cause.text);
-		retry(member, 0, cause.text);
+		retry(controller, 0, cause.text);
 		break;
 	case LINK_NARROW:
-		member_leave(
-			member, CLOSE_FAILED,
+		controller_leave(
+			controller, CLOSE_FAILED,
 			"MTU problem: the path from node %s to node %s drops packets above %u "
 			"bytes, and network.mtu is %u; lower that, or raise the MTU along the path",
 			self, peer, report->detail + PORT_IP_UDP_SIZE,
 			(unsigned)settings->network.mtu);
 		break;
 	default:
-		if (report->farewell.reason == CLOSE_RETRY)
-			retry(member, report->farewell.generation, report->farewell.text);
+		if (report->close_frame.reason == CLOSE_RETRY)
+			retry(controller, report->close_frame.incarnation,
+			      report->close_frame.text);
 		// Only this node can tell whether its own share of the output is still there.
 		else if (
-			report->farewell.reason == CLOSE_FINISHED && member->run.epoch == 0 &&
-			member->platform->storage != NULL)
-			finished_look(member, true);
+			report->close_frame.reason == CLOSE_FINISHED &&
+			controller->run.epoch == 0 && controller->platform->storage != NULL)
+			finished_look(controller, true);
 		else
-			member_leave(
-				member, min_u64(report->farewell.reason, CLOSE_STOPPED), "%s",
-				report->farewell.text);
+			controller_leave(
+				controller, min_u64(report->close_frame.reason, CLOSE_STOPPED),
+				"%s", report->close_frame.text);
 	}
 }
 
-struct sentence peers_obstacle(struct member *member, const struct link *link) {
-	static const char *const doubts[] = {
-		[DOUBT_KEY] = "its key is not the same as this node's (security.key-file)",
-		[DOUBT_NO_KEY] = "only one of the two nodes has a key (security.key-file)",
-		[DOUBT_TAKEN] = "it is still in a session with an earlier process of this node",
-		[DOUBT_OTHER_JOB] =
-			"a different job answers at its address; if that is meant to be "
-			"this one, the job's name differs between the job files",
+struct sentence peers_obstacle(struct controller *controller, const struct link *link) {
+	static const char *const hints[] = {
+		[HINT_KEY] = "its key is not the same as this node's (security.key-file)",
+		[HINT_NO_KEY] = "only one of the two nodes has a key (security.key-file)",
+		[HINT_TAKEN] = "it is still in a session with an earlier process of this node",
+		[HINT_OTHER_JOB] = "a different job answers at its address; if that is meant to be "
+				   "this one, the job's name differs between the job files",
 	};
-	struct platform *platform = member->platform;
+	struct platform *platform = controller->platform;
 	struct sentence why;
-	enum link_doubt doubt = link->report.doubt;
+	enum link_hint hint = link->report.hint;
 	const char *trouble =
 		platform->trouble != NULL ? platform->trouble(platform, link->route.node) : NULL;
-	if (link->report.verdict == LINK_OTHER_JOB)
+	if (link->report.error == LINK_OTHER_JOB)
 		snprintf(why.text, sizeof(why.text), "it has a different job file");
 	else if (link->report.phase != LINK_CONNECTING)
 		snprintf(why.text, sizeof(why.text), "it answered, and then fell silent");
-	else if (doubt == DOUBT_VERSION)
+	else if (hint == HINT_VERSION)
 		snprintf(
 			why.text, sizeof(why.text),
 			"it speaks wire version %u, and this node version %u",
 			link->report.peer_version, WIRE_VERSION);
-	else if (doubt != DOUBT_NONE || trouble != NULL)
+	else if (hint != HINT_NONE || trouble != NULL)
 		snprintf(
 			why.text, sizeof(why.text), "%s",
-			doubt != DOUBT_NONE ? doubts[doubt] : trouble);
+			hint != HINT_NONE ? hints[hint] : trouble);
 	else
 		snprintf(
 			why.text, sizeof(why.text), "no answer from %s:%u",
@@ -130,53 +131,54 @@ struct sentence peers_obstacle(struct member *member, const struct link *link) {
 	return why;
 }
 
-static void
-tell_once(struct member *member, const struct link *link, unsigned topic, const char *verb) {
-	uint8_t *told = &member->doubts_told[link->route.node];
+static void tell_once(
+	struct controller *controller, const struct link *link, unsigned topic, const char *verb) {
+	uint8_t *told = &controller->hints_logged[link->route.node];
 	if ((*told & topic) == 0)
 		log_line(
 			topic == TOLD_WAITING ? LOG_NOTE : LOG_WARNING, "%s node %s: %s", verb,
-			node_name(member, link->route.node), peers_obstacle(member, link).text);
+			node_name(controller, link->route.node),
+			peers_obstacle(controller, link).text);
 	*told |= topic;
 }
 
-static uint64_t wait_for(struct member *member, const struct link *link) {
-	const struct settings *settings = &member_job(member)->settings;
-	bool recovering = member->generation > 0;
+static uint64_t wait_for(struct controller *controller, const struct link *link) {
+	const struct settings *settings = &controller_job(controller)->settings;
+	bool recovering = controller->attempt_number > 0;
 	uint64_t timeout =
 		recovering ? settings->network.recovery_timeout : settings->network.connect_timeout;
-	if (member->now >= member->waiting_since + timeout) {
-		member_leave(
-			member, CLOSE_FAILED,
+	if (controller->now >= controller->waiting_since + timeout) {
+		controller_leave(
+			controller, CLOSE_FAILED,
 			"node %s did not %s within %s (network.%s-timeout): %s",
-			node_name(member, link->route.node), recovering ? "come back" : "join",
+			node_name(controller, link->route.node), recovering ? "come back" : "join",
 			human_duration(timeout).text, recovering ? "recovery" : "connect",
-			peers_obstacle(member, link).text);
+			peers_obstacle(controller, link).text);
 		return NEVER;
 	}
-	if (member->now >= member->waiting_since + WAITING_NOTICE)
-		tell_once(member, link, TOLD_WAITING, "waiting for");
-	if (member->now >= member->look_at) {
-		member->look_at = member->now + LEDGER_LOOK_INTERVAL;
-		finished_look(member, false);
+	if (controller->now >= controller->waiting_since + WAITING_NOTICE)
+		tell_once(controller, link, TOLD_WAITING, "waiting for");
+	if (controller->now >= controller->look_at) {
+		controller->look_at = controller->now + CHECKPOINT_LOG_LOOK_INTERVAL;
+		finished_look(controller, false);
 	}
-	return min_u64(member->look_at, member->waiting_since + timeout);
+	return min_u64(controller->look_at, controller->waiting_since + timeout);
 }
 
 // Such a node never leaves generation 0, so it cannot end a job that is waiting to recover.
-static uint64_t refuse(struct member *member, bool connecting) {
-	uint64_t until = member->waiting_since + REFUSAL_WAIT;
-	if (connecting && member->now < until)
+static uint64_t refuse(struct controller *controller, bool connecting) {
+	uint64_t until = controller->waiting_since + REFUSAL_WAIT;
+	if (connecting && controller->now < until)
 		return until;
-	member_fail(member, member->options.refusal);
+	controller_fail(controller, controller->options.refusal);
 	return NEVER;
 }
 
-struct silence peers_silence(const struct member *member) {
+struct silence peers_silence(const struct controller *controller) {
 	struct silence longest = {0};
 	struct link_cursor cursor = {0};
 	for (const struct link *link;
-	     (link = crew_next_link(member->attempt.crew, &cursor)) != NULL;) {
+	     (link = execution_next_link(controller->attempt.execution, &cursor)) != NULL;) {
 		uint64_t length = counter_get(&link->report.silence);
 		if (length >= NOTABLE_SILENCE && length > longest.length)
 			longest = (struct silence){link->route.node, length};
@@ -184,55 +186,56 @@ struct silence peers_silence(const struct member *member) {
 	return longest;
 }
 
-const struct link *peers_missing(const struct member *member) {
+const struct link *peers_missing(const struct controller *controller) {
 	const struct link *missing = NULL;
 	struct link_cursor cursor = {0};
 	for (const struct link *link;
-	     (link = crew_next_link(member->attempt.crew, &cursor)) != NULL;)
+	     (link = execution_next_link(controller->attempt.execution, &cursor)) != NULL;)
 		if (link->report.phase != LINK_UP &&
-		    (missing == NULL || link->report.doubt != DOUBT_NONE))
+		    (missing == NULL || link->report.hint != HINT_NONE))
 			missing = link;
 	return missing;
 }
 
-uint64_t peers_watch(struct member *member) {
+uint64_t peers_watch(struct controller *controller) {
 	const struct link *broken = NULL;
 	struct link_cursor cursor = {0};
-	if (member->phase >= MEMBER_LEAVING)
+	if (controller->phase >= CONTROLLER_LEAVING)
 		return NEVER;
 	for (const struct link *link;
-	     (link = crew_next_link(member->attempt.crew, &cursor)) != NULL;) {
-		enum link_verdict verdict = link->report.verdict;
-		enum link_doubt doubt = link->report.doubt;
-		// A farewell knows more than silence does.
-		if (verdict != LINK_FINE && (broken == NULL || verdict == LINK_CLOSED))
+	     (link = execution_next_link(controller->attempt.execution, &cursor)) != NULL;) {
+		enum link_error error = link->report.error;
+		enum link_hint hint = link->report.hint;
+		// A close frame knows more than silence does.
+		if (error != LINK_FINE && (broken == NULL || error == LINK_CLOSED))
 			broken = link;
-		if (link->report.phase != LINK_UP && doubt != DOUBT_NONE && doubt < DOUBT_TAKEN)
-			tell_once(member, link, 1U << doubt, "refused");
+		if (link->report.phase != LINK_UP && hint != HINT_NONE && hint < HINT_TAKEN)
+			tell_once(controller, link, 1U << hint, "refused");
 	}
-	if (member->options.probe_only)
+	if (controller->options.probe_only)
 		return NEVER;
 	const struct link *missing =
-		member->phase == MEMBER_CONNECTING ? peers_missing(member) : NULL;
-	if (member->options.refusal != NULL)
-		return refuse(member, missing != NULL && broken == NULL);
+		controller->phase == CONTROLLER_CONNECTING ? peers_missing(controller) : NULL;
+	if (controller->options.refusal != NULL)
+		return refuse(controller, missing != NULL && broken == NULL);
 	if (broken != NULL)
-		judge(member, broken);
+		judge(controller, broken);
 	else if (missing != NULL)
-		return wait_for(member, missing);
-	else if (member->phase == MEMBER_CONNECTING)
-		reports_ready(member);
+		return wait_for(controller, missing);
+	else if (controller->phase == CONTROLLER_CONNECTING)
+		reports_ready(controller);
 	return NEVER;
 }
 
 // A link that has failed will never acknowledge; one to a different job needs time to be told so.
-bool peers_all_parted(const struct member *member) {
+bool peers_all_parted(const struct controller *controller) {
 	struct link_cursor cursor = {0};
-	for (const struct link *link; member->attempt.crew != NULL &&
-	     (link = crew_next_link(member->attempt.crew, &cursor)) != NULL;) {
-		enum link_verdict verdict = link->report.verdict;
-		if (!link->report.parted && verdict != LINK_SILENT && verdict != LINK_RESTARTED &&
-		    (link->report.phase != LINK_CONNECTING || verdict == LINK_OTHER_JOB))
+	for (const struct link *link; controller->attempt.execution != NULL &&
+	     (link = execution_next_link(controller->attempt.execution, &cursor)) != NULL;) {
+		enum link_error error = link->report.error;
+		if (!link->report.close_delivered && error != LINK_SILENT &&
+		    error != LINK_RESTARTED &&
+		    (link->report.phase != LINK_CONNECTING || error == LINK_OTHER_JOB))
 			return false;
 	}
 	return true;

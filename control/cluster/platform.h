@@ -3,38 +3,39 @@
 #pragma once
 
 #include "control/plan/plan.h"
-#include "dataplane/worker/worker.h"
+#include "dataplane/runtime/worker.h"
 #include "drivers/storage/storage.h"
 
 // Work that may block. `work` runs on some other thread, then `done` on the control thread.
-struct chore {
-	struct letter letter;
-	void (*work)(struct chore *chore);
-	void (*done)(struct chore *chore); // frees the chore
-	struct member *member;
+struct work_item {
+	struct mpsc_node queue_node;
+	void (*work)(struct work_item *work_item);
+	void (*done)(struct work_item *work_item); // frees the work item
+	struct controller *controller;
 	int result;
 	struct weir_error error;
 };
 
-struct worker_seat {
+struct worker_resources {
 	struct rte_mempool *pool;
 	struct port_queue *port;
-	struct bell *bell;
+	struct doorbell *doorbell;
 };
 
 struct platform {
-	struct world *world;
-	struct bell *control;
-	const struct worker_seat *seats;
-	const uint8_t *key;       // or NULL
-	struct storage *storage;  // NULL when checkpoints are off
-	struct disk_maker *disks; // for keyed state beyond memory
-	struct mailbox finished;  // chores; ring `control` after posting one
+	struct env *env;
+	struct doorbell *control;
+	const struct worker_resources *resources;
+	const uint8_t *key;         // or NULL
+	struct storage *storage;    // NULL when checkpoints are off
+	struct disk_maker *disks;   // for keyed state beyond memory
+	struct mpsc_queue finished; // work items; ring `control` after posting one
 
 	void (*start)(struct platform *platform, struct worker *const *workers);
-	void (*stop)(struct platform *platform); // does not wait for a worker whose loan is kept
-	void (*submit)(struct platform *platform, struct chore *chore);
-	// As for loan_take.
+	void (*stop)(
+		struct platform *platform); // does not wait for a worker whose takeover is kept
+	void (*submit)(struct platform *platform, struct work_item *work_item);
+	// As for takeover_try.
 	void (*fence)(void);
 	// Why a node may be out of reach, or NULL. May itself be NULL.
 	const char *(*trouble)(struct platform *platform, uint32_t node);

@@ -19,99 +19,103 @@ int reports_task_error(const struct weir_task *task, struct weir_error *error) {
 }
 
 // Every link's probe has just tested whether its frames land on their worker's queue.
-static void log_steering(const struct crew *crew) {
+static void log_steering(const struct execution *execution) {
 	uint64_t strays = 0;
-	for (uint32_t i = 0; i < crew->worker_count; i++)
-		strays += counter_get(&crew->hubs[i]->handed_off);
+	for (uint32_t i = 0; i < execution->worker_count; i++)
+		strays += counter_get(&execution->transports[i]->handed_off);
 	if (strays > 0)
 		log_line(
 			LOG_NOTE,
 			"steering test: frames reach other workers' queues, and are handed over at "
 			"the cost of a copy");
-	else if (crew->worker_count > 1 && crew->hubs[0]->config.port != NULL)
+	else if (execution->worker_count > 1 && execution->transports[0]->config.port != NULL)
 		log_line(LOG_DETAIL, "steering test: every frame reached its worker's own queue");
 }
 
-void reports_ready(struct member *member) {
-	if (member->run.epoch == 0)
-		log_steering(member->attempt.crew);
-	member->phase = MEMBER_JOINED;
-	member_send(
-		member, 0,
+void reports_ready(struct controller *controller) {
+	if (controller->run.epoch == 0)
+		log_steering(controller->attempt.execution);
+	controller->phase = CONTROLLER_JOINED;
+	controller_send(
+		controller, 0,
 		json_pack(
 			"{sssoss}", "report", "ready", "facts",
-			facts_of_node(member_job(member), member->node), "run", member->run.id));
+			facts_of_node(controller_job(controller), controller->node), "run",
+			controller->run.id));
 }
 
-static void send_sample(struct member *member) {
-	struct attempt *attempt = &member->attempt;
-	json_t *sample = sample_crew(attempt->crew, attempt->started_at, member->now);
+static void send_sample(struct controller *controller) {
+	struct attempt *attempt = &controller->attempt;
+	json_t *sample = sample_execution(attempt->execution, attempt->started_at, controller->now);
 	set_integer(sample, "writes", attempt->writes);
-	if (member->options.about != NULL)
-		json_object_set(sample, "about", member->options.about);
-	attempt->sample_at = member->now + member->monitor->roster->interval;
-	member_send(member, 0, json_pack("{ssso}", "report", "sample", "sample", sample));
+	if (controller->options.about != NULL)
+		json_object_set(sample, "about", controller->options.about);
+	attempt->sample_at = controller->now + controller->monitor->roster->interval;
+	controller_send(controller, 0, json_pack("{ssso}", "report", "sample", "sample", sample));
 }
 
-static void report_if_done(struct member *member) {
-	const struct crew *crew = member->attempt.crew;
-	for (uint32_t i = 0; i < crew->task_count; i++)
-		if (!crew->tasks[i]->finished)
+static void report_if_done(struct controller *controller) {
+	const struct execution *execution = controller->attempt.execution;
+	for (uint32_t i = 0; i < execution->task_count; i++)
+		if (!execution->tasks[i]->finished)
 			return;
 	// By stage, WEIR_TALLIES each.
 	uint64_t sums[STAGES_MAX * WEIR_TALLIES] = {0};
-	for (uint32_t i = 0; i < crew->task_count; i++)
+	for (uint32_t i = 0; i < execution->task_count; i++)
 		for (uint32_t tally = 0; tally < WEIR_TALLIES; tally++)
-			sums[crew->tasks[i]->info.stage->info.index * WEIR_TALLIES + tally] +=
-				crew->tasks[i]->tallies[tally];
+			sums[execution->tasks[i]->info.stage->info.index * WEIR_TALLIES + tally] +=
+				execution->tasks[i]->tallies[tally];
 	json_t *tallies = json_array();
-	for (uint32_t i = 0; i < member_job(member)->stage_count * WEIR_TALLIES; i++)
+	for (uint32_t i = 0; i < controller_job(controller)->stage_count * WEIR_TALLIES; i++)
 		json_array_append_new(tallies, json_integer((json_int_t)sums[i]));
-	member->attempt.done = true;
-	send_sample(member);
-	member_send(member, 0, json_pack("{ssso}", "report", "done", "tallies", tallies));
+	controller->attempt.done = true;
+	send_sample(controller);
+	controller_send(controller, 0, json_pack("{ssso}", "report", "done", "tallies", tallies));
 }
 
-static void report_if_committed(struct member *member) {
-	struct attempt *attempt = &member->attempt;
-	for (uint32_t i = 0; i < attempt->crew->task_count; i++)
-		if (atomic_load(&attempt->crew->tasks[i]->counters.committed) < attempt->committing)
+static void report_if_committed(struct controller *controller) {
+	struct attempt *attempt = &controller->attempt;
+	for (uint32_t i = 0; i < attempt->execution->task_count; i++)
+		if (atomic_load(&attempt->execution->tasks[i]->counters.committed) <
+		    attempt->committing)
 			return;
-	member_send(
-		member, 0,
+	controller_send(
+		controller, 0,
 		json_pack("{sssi}", "report", "committed", "checkpoint", attempt->committing));
 	attempt->committing = 0;
 }
 
-static void report_if_awaited(struct member *member) {
-	struct attempt *attempt = &member->attempt;
+static void report_if_awaited(struct controller *controller) {
+	struct attempt *attempt = &controller->attempt;
 	uint32_t latest = attempt->awaited;
-	for (uint32_t i = 0; i < attempt->crew->task_count; i++)
+	for (uint32_t i = 0; i < attempt->execution->task_count; i++)
 		latest = max_u64(
-			latest, counter_get(&attempt->crew->tasks[i]->counters.awaited_commit));
+			latest,
+			counter_get(&attempt->execution->tasks[i]->counters.awaited_commit));
 	if (latest > attempt->awaited)
-		member_send(
-			member, 0, json_pack("{sssi}", "report", "awaited", "checkpoint", latest));
+		controller_send(
+			controller, 0,
+			json_pack("{sssi}", "report", "awaited", "checkpoint", latest));
 	attempt->awaited = latest;
 }
 
-uint64_t reports_poll(struct member *member) {
-	struct attempt *attempt = &member->attempt;
-	for (uint32_t i = 0; i < attempt->crew->worker_count; i++) {
-		const struct weir_task *failed = attempt->crew->workers[i]->failed;
+uint64_t reports_poll(struct controller *controller) {
+	struct attempt *attempt = &controller->attempt;
+	for (uint32_t i = 0; i < attempt->execution->worker_count; i++) {
+		const struct weir_task *failed = attempt->execution->workers[i]->failed;
 		struct weir_error error;
 		if (failed != NULL && reports_task_error(failed, &error) < 0)
-			member_fail(member, &error);
+			controller_fail(controller, &error);
 	}
-	if (member->phase != MEMBER_RUNNING)
+	if (controller->phase != CONTROLLER_RUNNING)
 		return NEVER;
-	writes_poll(member);
+	writes_poll(controller);
 	if (!attempt->done)
-		report_if_done(member);
-	report_if_awaited(member);
+		report_if_done(controller);
+	report_if_awaited(controller);
 	if (attempt->committing != 0)
-		report_if_committed(member);
-	if (member->now >= attempt->sample_at)
-		send_sample(member);
-	return min_u64(attempt->sample_at, monitor_poll(member));
+		report_if_committed(controller);
+	if (controller->now >= attempt->sample_at)
+		send_sample(controller);
+	return min_u64(attempt->sample_at, monitor_poll(controller));
 }

@@ -9,26 +9,27 @@
 #include <stdio.h>
 
 #define LOOK_INTERVAL_MAX (200 * MILLISECOND)
-#define FAREWELL_INTERVAL (20 * MILLISECOND)
+#define CLOSE_FRAME_INTERVAL (20 * MILLISECOND)
 #define NOTICE_AFTER SECOND
 
-static uint64_t block_timeout(const struct member *member) {
-	return member_job(member)->settings.block_timeout;
+static uint64_t block_timeout(const struct controller *controller) {
+	return controller_job(controller)->settings.block_timeout;
 }
 
-static uint64_t look_interval(const struct member *member) {
-	uint64_t shortest = min_u64(
-		member_job(member)->settings.network.failure_timeout, block_timeout(member));
+static uint64_t look_interval(const struct controller *controller) {
+	uint64_t shortest =
+		min_u64(controller_job(controller)->settings.network.failure_timeout,
+	                block_timeout(controller));
 	return min_u64(
 		shortest / 8,
-		member->phase == MEMBER_LEAVING ? FAREWELL_INTERVAL : LOOK_INTERVAL_MAX);
+		controller->phase == CONTROLLER_LEAVING ? CLOSE_FRAME_INTERVAL : LOOK_INTERVAL_MAX);
 }
 
 // Logs each blockage once, and has the first node pass it on to all. A blocked worker has links
-// only to some nodes, and the mail between nodes needs their first workers.
-static void tell(struct member *member, struct wire_blocked blocked, bool has_mail) {
-	const struct job *job = member_job(member);
-	struct watchdog *watchdog = &member->attempt.watchdog;
+// only to some nodes, and the control channel between nodes needs their first workers.
+static void tell(struct controller *controller, struct wire_blocked blocked, bool can_send) {
+	const struct job *job = controller_job(controller);
+	struct watchdog *watchdog = &controller->attempt.watchdog;
 	char key[16];
 	snprintf(key, sizeof(key), "%u/%u", blocked.stage, blocked.task);
 	if (blocked.turn == 0 || integer_at(watchdog->told, key) == blocked.turn ||
@@ -43,105 +44,111 @@ static void tell(struct member *member, struct wire_blocked blocked, bool has_ma
 		LOG_WARNING,
 		"stage %s, task %u: the operator is blocking its worker on node %s, and no task of "
 		"that worker can run; the job fails if this lasts %s (worker.block-timeout)",
-		stage->info.name, blocked.task, node_name(member, stage->places[blocked.task].node),
-		human_duration(block_timeout(member)).text);
-	for (uint32_t node = 0; has_mail && node < job->node_count; node++)
-		if ((node == 0) != (member->node == 0))
-			member_send(
-				member, node,
+		stage->info.name, blocked.task,
+		node_name(controller, stage->places[blocked.task].node),
+		human_duration(block_timeout(controller)).text);
+	for (uint32_t node = 0; can_send && node < job->node_count; node++)
+		if ((node == 0) != (controller->node == 0))
+			controller_send(
+				controller, node,
 				json_pack(
 					"{s{sisisI}}", "blocked", "stage", blocked.stage, "task",
 					blocked.task, "turn", (json_int_t)blocked.turn));
 }
 
-void watchdog_hear(struct member *member, const json_t *news) {
-	tell(member,
+void watchdog_hear(struct controller *controller, const json_t *news) {
+	tell(controller,
 	     (struct wire_blocked){
 		     integer_at(news, "stage"), integer_at(news, "task"), integer_at(news, "turn")},
-	     member->node == 0);
+	     controller->node == 0);
 }
 
-static void fail_job(struct member *member, const struct weir_task *task, uint64_t stalled) {
+static void
+fail_job(struct controller *controller, const struct weir_task *task, uint64_t stalled) {
 	struct weir_error error;
 	weir_fail(
 		&error,
 		"stage %s, task %u: the operator has blocked its worker for %s; what blocks "
 		"belongs in a `run` operator, or else raise worker.block-timeout",
 		task->info.stage->info.name, task->info.index, human_duration(stalled).text);
-	if (member->phase == MEMBER_LEAVING)
-		member_end(member, CLOSE_FAILED, error.text);
+	if (controller->phase == CONTROLLER_LEAVING)
+		controller_end(controller, CLOSE_FAILED, error.text);
 	else
-		member_fail(member, &error);
+		controller_fail(controller, &error);
 }
 
 // Whether the job has ended, and the peers have had the time to hear of it.
-static bool has_parted(const struct member *member) {
-	return member->phase == MEMBER_LEAVING && member->farewell.reason != CLOSE_RETRY &&
-		member->now >= member->attempt.leave_by;
+static bool has_parted(const struct controller *controller) {
+	return controller->phase == CONTROLLER_LEAVING &&
+		controller->close_frame.reason != CLOSE_RETRY &&
+		controller->now >= controller->attempt.leave_by;
 }
 
-static void stand_in(struct member *member, struct worker *worker, const struct stall *stall) {
+static void
+stand_in(struct controller *controller, struct worker *worker, const struct stall *stall) {
 	const struct weir_task *task = &worker->tasks[turn_task(stall->turn)];
-	bool overdue = stall->length >= min_u64(NOTICE_AFTER, block_timeout(member) / 2);
+	bool overdue = stall->length >= min_u64(NOTICE_AFTER, block_timeout(controller) / 2);
 	const struct wire_blocked blocked = {
 		task->info.stage->info.index, task->info.index, overdue ? stall->turn >> 32 : 0};
-	bool is_jobs = turn_task(stall->turn) >= worker->mail_count;
+	bool is_jobs = turn_task(stall->turn) >= worker->control_task_count;
 	if (is_jobs)
-		tell(member, blocked, worker->hub.config.worker != 0);
-	if (is_jobs && stall->length >= block_timeout(member))
-		fail_job(member, task, stall->length);
-	if (!loan_take(&worker->loan, stall->turn, member->platform->fence))
+		tell(controller, blocked, worker->transport.config.worker != 0);
+	if (is_jobs && stall->length >= block_timeout(controller))
+		fail_job(controller, task, stall->length);
+	if (!takeover_try(&worker->takeover, stall->turn, controller->platform->fence))
 		return;
-	hub_stand_in(
-		&worker->hub, is_jobs ? &blocked : &(struct wire_blocked){0},
-		worker->orders.farewell, member->now);
-	worker->loan.state = is_jobs && overdue && has_parted(member) ? LOAN_KEPT : LOAN_RETURNED;
+	transport_keep_alive(
+		&worker->transport, is_jobs ? &blocked : &(struct wire_blocked){0},
+		worker->orders.close_frame, controller->now);
+	worker->takeover.state =
+		is_jobs && overdue && has_parted(controller) ? TAKEOVER_FINAL : TAKEOVER_RETURNED;
 }
 
-uint64_t watchdog_poll(struct member *member) {
-	struct watchdog *watchdog = &member->attempt.watchdog;
-	const struct crew *crew = member->attempt.crew;
-	if (crew == NULL || member->phase < MEMBER_RUNNING)
+uint64_t watchdog_poll(struct controller *controller) {
+	struct watchdog *watchdog = &controller->attempt.watchdog;
+	const struct execution *execution = controller->attempt.execution;
+	if (execution == NULL || controller->phase < CONTROLLER_RUNNING)
 		return NEVER;
-	uint64_t interval = look_interval(member);
-	if (member->now < watchdog->looked_at + interval)
+	uint64_t interval = look_interval(controller);
+	if (controller->now < watchdog->looked_at + interval)
 		return watchdog->looked_at + interval;
 	// If this thread was held up as well, say by a debugger, the operator is not to blame.
-	uint64_t elapsed = min_u64(member->now - watchdog->looked_at, 2 * interval);
-	watchdog->looked_at = member->now;
-	for (uint32_t i = 0; i < crew->worker_count; i++) {
-		struct worker *worker = crew->workers[i];
+	uint64_t elapsed = min_u64(controller->now - watchdog->looked_at, 2 * interval);
+	watchdog->looked_at = controller->now;
+	for (uint32_t i = 0; i < execution->worker_count; i++) {
+		struct worker *worker = execution->workers[i];
 		struct stall *stall = &watchdog->stalls[i];
-		uint64_t turn = worker->loan.turn;
-		if (loan_is_kept(&worker->loan))
+		uint64_t turn = worker->takeover.turn;
+		if (takeover_is_final(&worker->takeover))
 			continue;
 		*stall = (struct stall){turn, turn == stall->turn ? stall->length + elapsed : 0};
 		if (turn != 0 && stall->length > 0)
-			stand_in(member, worker, stall);
+			stand_in(controller, worker, stall);
 	}
 	struct link_cursor cursor = {0};
-	for (const struct link *link;
-	     member->phase == MEMBER_RUNNING && (link = crew_next_link(crew, &cursor)) != NULL;)
-		tell(member, link->report.blocked, member->node == 0);
-	return member->now + look_interval(member);
+	for (const struct link *link; controller->phase == CONTROLLER_RUNNING &&
+	     (link = execution_next_link(execution, &cursor)) != NULL;)
+		tell(controller, link->report.blocked, controller->node == 0);
+	return controller->now + look_interval(controller);
 }
 
-bool watchdog_all_halted(const struct member *member) {
-	const struct crew *crew = member->attempt.crew;
-	for (uint32_t i = 0; crew != NULL && i < crew->worker_count; i++)
-		if (!crew->workers[i]->halted && !loan_is_kept(&crew->workers[i]->loan))
+bool watchdog_all_halted(const struct controller *controller) {
+	const struct execution *execution = controller->attempt.execution;
+	for (uint32_t i = 0; execution != NULL && i < execution->worker_count; i++)
+		if (!execution->workers[i]->halted &&
+		    !takeover_is_final(&execution->workers[i]->takeover))
 			return false;
 	return true;
 }
 
-bool watchdog_abandon(const struct watchdog *watchdog, const struct crew *crew) {
+bool watchdog_abandon(const struct watchdog *watchdog, const struct execution *execution) {
 	bool any = false;
-	for (uint32_t i = 0; crew != NULL && i < crew->worker_count; i++)
-		any |= loan_is_kept(&crew->workers[i]->loan);
-	for (uint32_t i = 0; any && i < crew->worker_count; i++) {
-		struct worker *worker = crew->workers[i];
-		for (uint32_t at = worker->mail_count; at < worker->task_count; at++)
-			if (loan_is_kept(&worker->loan) &&
+	for (uint32_t i = 0; execution != NULL && i < execution->worker_count; i++)
+		any |= takeover_is_final(&execution->workers[i]->takeover);
+	for (uint32_t i = 0; any && i < execution->worker_count; i++) {
+		struct worker *worker = execution->workers[i];
+		for (uint32_t at = worker->control_task_count; at < worker->task_count; at++)
+			if (takeover_is_final(&worker->takeover) &&
 			    at == turn_task(watchdog->stalls[i].turn))
 				stage_abandon(worker->tasks[at].info.stage);
 			else

@@ -8,8 +8,8 @@
 
 #include <stdlib.h>
 
-struct write_chore {
-	struct chore chore;
+struct write_work_item {
+	struct work_item work_item;
 	struct snapshot *snapshot;
 	uint32_t base;
 	uint32_t generation;
@@ -21,58 +21,59 @@ struct write_chore {
 };
 
 static struct task_chains *chains_of(const struct attempt *attempt, const struct weir_task *task) {
-	const struct crew *crew = attempt->crew;
+	const struct execution *execution = attempt->execution;
 	return &attempt->chains
-			[crew_find(crew, task->info.stage->info.index, task->info.index) -
-	                 crew->tasks];
+			[execution_find(execution, task->info.stage->info.index, task->info.index) -
+	                 execution->tasks];
 }
 
 // Takes `body`.
 static void
-report(struct member *member, const char *type, const struct snapshot *snapshot, json_t *body) {
+report(struct controller *controller, const char *type, const struct snapshot *snapshot,
+       json_t *body) {
 	const struct weir_task_info *info = &snapshot->task->info;
-	member_send(
-		member, 0,
+	controller_send(
+		controller, 0,
 		json_pack(
 			"{sssisisiso}", "report", type, "checkpoint", snapshot->checkpoint, "stage",
 			info->stage->info.index, "task", info->index, "body", body));
 }
 
-static void write_image(struct write_chore *write, struct blob_name name) {
-	struct chore *chore = &write->chore;
+static void write_image(struct write_work_item *write, struct blob_name name) {
+	struct work_item *work_item = &write->work_item;
 	struct snapshot *snapshot = write->snapshot;
-	write->image.storage = chore->member->platform->storage;
+	write->image.storage = work_item->controller->platform->storage;
 	write->image.name = name;
 	write->image.stage = snapshot->task->info.stage->info.index;
 	write->image.task = snapshot->task->info.index;
-	if (chore->result == 0)
-		chore->result = image_write(&write->image, snapshot->image, &chore->error);
+	if (work_item->result == 0)
+		work_item->result = image_write(&write->image, snapshot->image, &work_item->error);
 	write->keyed_size = write->image.size;
 	cache_image_release(snapshot->image);
 	snapshot->image = NULL;
 }
 
-static void write_work(struct chore *chore) {
-	struct write_chore *write = (struct write_chore *)chore;
+static void write_work(struct work_item *work_item) {
+	struct write_work_item *write = (struct write_work_item *)work_item;
 	struct snapshot *snapshot = write->snapshot;
 	const struct weir_task_info *info = &snapshot->task->info;
-	struct storage *storage = chore->member->platform->storage;
+	struct storage *storage = work_item->controller->platform->storage;
 	const struct blob_name name = {info->run->id, info->run->epoch, snapshot->checkpoint};
 	struct blob_writer writer =
 		blob_writer(storage, name, "%u-%u.part", info->stage->info.index, info->index);
-	write->part = part_write(&writer, snapshot, &chore->error);
-	chore->result = write->part != NULL ? 0 : -1;
+	write->part = part_write(&writer, snapshot, &work_item->error);
+	work_item->result = write->part != NULL ? 0 : -1;
 	if (snapshot->image != NULL)
 		write_image(write, name);
 	if (snapshot->keyed == NULL)
 		return;
-	if (chore->result == 0) {
+	if (work_item->result == 0) {
 		writer = blob_writer(
 			storage, name, "%u-%u.keys", info->stage->info.index, info->index);
 		int result = keyed_write(
-			snapshot->keyed, write->base, blob_append, &writer, &chore->error);
-		write->keyed = blob_finish(&writer, result, &chore->error);
-		chore->result = write->keyed != NULL ? 0 : -1;
+			snapshot->keyed, write->base, blob_append, &writer, &work_item->error);
+		write->keyed = blob_finish(&writer, result, &work_item->error);
+		work_item->result = write->keyed != NULL ? 0 : -1;
 	}
 	keyed_release(snapshot->keyed);
 	snapshot->keyed = NULL;
@@ -94,10 +95,11 @@ static uint64_t in_flight_bytes(const struct snapshot *snapshot) {
 	return snapshot->sections[SECTION_INPUTS].size + snapshot->sections[SECTION_OUTPUTS].size;
 }
 
-static json_t *statistics(const struct member *member, const struct write_chore *write) {
+static json_t *
+statistics(const struct controller *controller, const struct write_work_item *write) {
 	const struct snapshot *snapshot = write->snapshot;
 	const struct snapshot_timing *timing = &snapshot->timing;
-	uint64_t triggered_at = min_u64(member->attempt.triggered_at, timing->first_seen);
+	uint64_t triggered_at = min_u64(controller->attempt.triggered_at, timing->first_seen);
 	uint64_t part_size = integer_at(write->part, "size");
 	uint64_t written_size =
 		part_size + integer_at(write->keyed, "size") + write->image.written_size;
@@ -106,21 +108,22 @@ static json_t *statistics(const struct member *member, const struct write_chore 
 		"{sbsososososososIsosIsIsI}", "unaligned", timing->unaligned, "start_delay_ms",
 		json_milliseconds(timing->first_seen - triggered_at), "alignment_ms",
 		json_milliseconds(timing->alignment), "sync_ms", json_milliseconds(timing->sync),
-		"async_ms", json_milliseconds(member->now - min_u64(member->now, timing->taken_at)),
+		"async_ms",
+		json_milliseconds(controller->now - min_u64(controller->now, timing->taken_at)),
 		"operator_ms", json_milliseconds(timing->operator_time), "storage_ms",
-		json_milliseconds(member->now - write->started_at), "buffered_bytes",
+		json_milliseconds(controller->now - write->started_at), "buffered_bytes",
 		(json_int_t)timing->buffered_bytes, "last_channel", last_channel(snapshot),
 		"state_bytes", state_size, "written_bytes", written_size, "in_flight_bytes",
 		in_flight_bytes(snapshot));
 }
 
-static void acknowledge(struct member *member, struct write_chore *write) {
+static void acknowledge(struct controller *controller, struct write_work_item *write) {
 	const struct snapshot *snapshot = write->snapshot;
 	json_t *saved = json_pack(
 		"{sOsb}", "part", write->part, "overtook",
 		snapshot->sections[SECTION_OUTPUTS].size > 0);
 	if (write->keyed != NULL || write->image.files != NULL) {
-		struct task_chains *chains = chains_of(&member->attempt, snapshot->task);
+		struct task_chains *chains = chains_of(&controller->attempt, snapshot->task);
 		json_t *blobs = write->keyed != NULL
 			? chain_extended(&chains->complete, write->base, json_incref(write->keyed))
 			: json_incref(write->image.files);
@@ -131,24 +134,25 @@ static void acknowledge(struct member *member, struct write_chore *write) {
 		    restore_note_owners(saved, snapshot) < 0)
 			json_replace(&saved, NULL);
 	}
-	report(member, "ack", snapshot,
-	       json_pack("{soso}", "saved", saved, "statistics", statistics(member, write)));
+	report(controller, "ack", snapshot,
+	       json_pack("{soso}", "saved", saved, "statistics", statistics(controller, write)));
 }
 
-static bool is_current(const struct member *member, const struct snapshot *snapshot) {
-	return member->phase == MEMBER_RUNNING &&
-		snapshot->checkpoint == member->attempt.triggered &&
-		snapshot->checkpoint != member->attempt.aborted;
+static bool is_current(const struct controller *controller, const struct snapshot *snapshot) {
+	return controller->phase == CONTROLLER_RUNNING &&
+		snapshot->checkpoint == controller->attempt.triggered &&
+		snapshot->checkpoint != controller->attempt.aborted;
 }
 
-static void write_done(struct chore *chore) {
-	struct write_chore *write = (struct write_chore *)chore;
-	struct member *member = chore->member;
-	member->attempt.writes--;
-	if (is_current(member, write->snapshot) && chore->result < 0)
-		report(member, "decline", write->snapshot, json_from_text(chore->error.text));
-	else if (is_current(member, write->snapshot))
-		acknowledge(member, write);
+static void write_done(struct work_item *work_item) {
+	struct write_work_item *write = (struct write_work_item *)work_item;
+	struct controller *controller = work_item->controller;
+	controller->attempt.writes--;
+	if (is_current(controller, write->snapshot) && work_item->result < 0)
+		report(controller, "decline", write->snapshot,
+		       json_from_text(work_item->error.text));
+	else if (is_current(controller, write->snapshot))
+		acknowledge(controller, write);
 	json_decref(write->part);
 	json_decref(write->keyed);
 	json_decref(write->image.earlier);
@@ -157,18 +161,18 @@ static void write_done(struct chore *chore) {
 	free(write);
 }
 
-static void start_write(struct member *member, struct snapshot *snapshot) {
-	struct write_chore *write =
-		member_new_chore(member, sizeof(*write), write_work, write_done);
+static void start_write(struct controller *controller, struct snapshot *snapshot) {
+	struct write_work_item *write =
+		controller_new_work_item(controller, sizeof(*write), write_work, write_done);
 	if (write == NULL) {
 		snapshot_free(snapshot);
 		return;
 	}
 	write->snapshot = snapshot;
-	write->started_at = member->now;
-	bool incremental =
-		member_job(member)->settings.checkpoint.incremental && !member->attempt.writes_all;
-	const struct chain *chain = &chains_of(&member->attempt, snapshot->task)->complete;
+	write->started_at = controller->now;
+	bool incremental = controller_job(controller)->settings.checkpoint.incremental &&
+		!controller->attempt.writes_all;
+	const struct chain *chain = &chains_of(&controller->attempt, snapshot->task)->complete;
 	if (snapshot->image != NULL) {
 		write->generation = snapshot->image->era;
 		if (incremental && chain->generation == write->generation)
@@ -178,26 +182,26 @@ static void start_write(struct member *member, struct snapshot *snapshot) {
 		write->generation = keyed_generation(snapshot->keyed);
 		write->keyed_size = keyed_full_size(snapshot->keyed);
 	}
-	member->attempt.writes++;
-	member_submit(&write->chore);
+	controller->attempt.writes++;
+	controller_submit(&write->work_item);
 }
 
-static void take_snapshot(struct member *member, struct snapshot *snapshot) {
+static void take_snapshot(struct controller *controller, struct snapshot *snapshot) {
 	static const char *const reasons[] = {
 		[DECLINE_SUBSUMED] = "a newer barrier overtook it",
 		[DECLINE_BUSY] = "storage is slow: its previous snapshot is still being written",
 		[DECLINE_NO_MEMORY] = "out of memory",
 	};
 	// Whoever cancelled it has reported the cause.
-	if (is_current(member, snapshot) && snapshot->decline != DECLINE_CANCELLED) {
+	if (is_current(controller, snapshot) && snapshot->decline != DECLINE_CANCELLED) {
 		if (snapshot->decline != DECLINE_NONE) {
-			report(member, "decline", snapshot,
+			report(controller, "decline", snapshot,
 			       json_string(reasons[snapshot->decline]));
-		} else if (member->platform->storage == NULL) {
-			report(member, "ack", snapshot,
+		} else if (controller->platform->storage == NULL) {
+			report(controller, "ack", snapshot,
 			       json_pack("{s{}s{}}", "saved", "statistics"));
 		} else {
-			start_write(member, snapshot);
+			start_write(controller, snapshot);
 			return;
 		}
 	}
@@ -206,41 +210,41 @@ static void take_snapshot(struct member *member, struct snapshot *snapshot) {
 
 // A barrier may outrun its trigger. The snapshot waits for that, because the trigger follows the
 // news of the previous checkpoint, on which an incremental one builds.
-static void sort_snapshot(struct member *member, struct letter *letter) {
-	struct snapshot *snapshot = OWNER(letter, struct snapshot, letter);
-	if (snapshot->checkpoint <= member->attempt.triggered) {
-		take_snapshot(member, snapshot);
+static void sort_snapshot(struct controller *controller, struct mpsc_node *queue_node) {
+	struct snapshot *snapshot = OWNER(queue_node, struct snapshot, queue_node);
+	if (snapshot->checkpoint <= controller->attempt.triggered) {
+		take_snapshot(controller, snapshot);
 	} else {
-		letter->next = member->attempt.early;
-		member->attempt.early = letter;
+		queue_node->next = controller->attempt.early;
+		controller->attempt.early = queue_node;
 	}
 }
 
-void writes_poll(struct member *member) {
-	struct attempt *attempt = &member->attempt;
-	struct mailbox early = {.sorted = attempt->early};
-	struct letter *letter = NULL;
+void writes_poll(struct controller *controller) {
+	struct attempt *attempt = &controller->attempt;
+	struct mpsc_queue early = {.sorted = attempt->early};
+	struct mpsc_node *queue_node = NULL;
 	attempt->early = NULL;
-	while ((letter = mailbox_take(&early)) != NULL)
-		sort_snapshot(member, letter);
-	for (uint32_t i = 0; i < attempt->crew->worker_count; i++)
-		while ((letter = mailbox_take(&attempt->crew->workers[i]->snapshots)) != NULL)
-			sort_snapshot(member, letter);
+	while ((queue_node = mpsc_pop(&early)) != NULL)
+		sort_snapshot(controller, queue_node);
+	for (uint32_t i = 0; i < attempt->execution->worker_count; i++)
+		while ((queue_node = mpsc_pop(&attempt->execution->workers[i]->snapshots)) != NULL)
+			sort_snapshot(controller, queue_node);
 }
 
-void writes_resume(struct member *member, const json_t *manifest) {
-	const struct crew *crew = member->attempt.crew;
-	for (uint32_t i = 0; i < crew->task_count; i++) {
-		json_t *files = restore_own_image(manifest, crew->tasks[i]);
+void writes_resume(struct controller *controller, const json_t *manifest) {
+	const struct execution *execution = controller->attempt.execution;
+	for (uint32_t i = 0; i < execution->task_count; i++) {
+		json_t *files = restore_own_image(manifest, execution->tasks[i]);
 		if (files != NULL)
-			member->attempt.chains[i].complete =
+			controller->attempt.chains[i].complete =
 				(struct chain){json_incref(files), FIRST_ERA};
 	}
 }
 
-void writes_confirm(struct member *member, uint32_t checkpoint) {
-	for (uint32_t i = 0; i < member->attempt.crew->task_count; i++) {
-		struct task_chains *chains = &member->attempt.chains[i];
+void writes_confirm(struct controller *controller, uint32_t checkpoint) {
+	for (uint32_t i = 0; i < controller->attempt.execution->task_count; i++) {
+		struct task_chains *chains = &controller->attempt.chains[i];
 		if (chains->offered.checkpoint != checkpoint)
 			continue;
 		json_decref(chains->complete.blobs);
@@ -249,10 +253,10 @@ void writes_confirm(struct member *member, uint32_t checkpoint) {
 }
 
 void writes_free(struct attempt *attempt) {
-	struct mailbox early = {.sorted = attempt->early};
-	for (struct letter *letter; (letter = mailbox_take(&early)) != NULL;)
-		snapshot_free(OWNER(letter, struct snapshot, letter));
-	for (uint32_t i = 0; attempt->chains != NULL && i < attempt->crew->task_count; i++) {
+	struct mpsc_queue early = {.sorted = attempt->early};
+	for (struct mpsc_node *queue_node; (queue_node = mpsc_pop(&early)) != NULL;)
+		snapshot_free(OWNER(queue_node, struct snapshot, queue_node));
+	for (uint32_t i = 0; attempt->chains != NULL && i < attempt->execution->task_count; i++) {
 		json_decref(attempt->chains[i].complete.blobs);
 		json_decref(attempt->chains[i].offered.blobs);
 	}

@@ -26,7 +26,7 @@ static json_t *describe_keys(const struct inquiry *inquiry, const json_t *keys) 
 	if (keys != NULL && !inquiry->names_keys)
 		return json_sprintf(
 			" One key has %.0f%% of its records; weir diagnose names it while the job "
-		        "runs",
+			"runs",
 			100 * number_at(json_array_get(keys, 0), "share"));
 	json_t *text = json_string("");
 	for (size_t i = 0; i < json_array_size(keys); i++) {
@@ -84,9 +84,9 @@ static bool multiplies(struct inquiry *inquiry, const struct weir_stage *stage) 
 	for (int column = 0; column <= TASK_BYTES_OUT; column++)
 		totals[column] += change_level(task_change(inquiry->window, task), column);
 	double records = ratio_of(totals[TASK_RECORDS_OUT], totals[TASK_RECORDS_IN]);
-	// The bytes that go out count once for each lane.
-	uint32_t lanes = inquiry->roster->plan->stages[stage->info.index].lanes;
-	double bytes = ratio_of(totals[TASK_BYTES_OUT], totals[TASK_BYTES_IN] * lanes);
+	// The bytes that go out count once for each partitioner.
+	uint32_t partitioners = inquiry->roster->plan->stages[stage->info.index].partitioners;
+	double bytes = ratio_of(totals[TASK_BYTES_OUT], totals[TASK_BYTES_IN] * partitioners);
 	const struct stage_load *load = load_of(inquiry, stage);
 	if (fmax(records, bytes) < FAN_OUT || load->records_out == 0)
 		return false;

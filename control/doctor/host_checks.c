@@ -1,7 +1,7 @@
 #include "control/base/human.h"
 #include "control/doctor/checks.h"
 #include "dataplane/base/units.h"
-#include "drivers/host/rights.h"
+#include "drivers/os/rights.h"
 #include "drivers/ports/kernel.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 #include "control/job/address.h"
 #include "control/job/loader.h"
-#include "dataplane/port/port.h"
+#include "dataplane/transport/port.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>

@@ -2,10 +2,10 @@
 
 #include "dataplane/operators/aggregate.h"
 #include "dataplane/operators/synthetic.h"
-#include "drivers/connectors/endpoint/endpoint.h"
 #include "drivers/connectors/files/files.h"
 #include "drivers/connectors/kafka/kafka.h"
 #include "drivers/connectors/postgres/postgres.h"
+#include "drivers/endpoint/endpoint.h"
 
 const struct weir_operator *const builtin_operators[] = {
 	&count_operator,

@@ -5,9 +5,9 @@
 #include "control/run/process.h"
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
-#include "drivers/connectors/endpoint/dock.h"
+#include "drivers/endpoint/registry.h"
 
-#include "drivers/host/threads.h"
+#include "drivers/os/threads.h"
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -18,19 +18,19 @@ struct weir_job {
 	uint32_t node;
 	bool fresh;
 	char *from;
-	struct dock *dock;
+	struct endpoint_registry *registry;
 	struct stop_switch stop;
 	pthread_t thread;
-	// Set before the dock is shut.
+	// Set before the registry is shut.
 	int result;
 	struct weir_error error;
 	char *summary;
 };
 
-static uint64_t observe(void *context, struct member *member) {
+static uint64_t observe(void *context, struct controller *controller) {
 	struct weir_job *job = context;
-	if (member->phase == MEMBER_OVER) {
-		json_t *summary = summary_json(member);
+	if (controller->phase == CONTROLLER_OVER) {
+		json_t *summary = summary_json(controller);
 		job->summary = json_dumps(summary, JSON_INDENT(1) | JSON_REAL_PRECISION(12));
 		json_decref(summary);
 	}
@@ -40,17 +40,17 @@ static uint64_t observe(void *context, struct member *member) {
 // Open endpoints may point into the pools, so those have to stay until the program closes them.
 static void await_endpoints(void *context, int result) {
 	struct weir_job *job = context;
-	if (!dock_has_open(job->dock))
+	if (!registry_has_open(job->registry))
 		return;
 	job->result = result;
-	dock_shut(job->dock);
-	dock_await_return(job->dock);
+	registry_shut(job->registry);
+	registry_await_return(job->registry);
 }
 
 static void *run_node(void *argument) {
 	struct weir_job *job = argument;
 	const struct process_options options = {
-		.member = {.fresh = job->fresh, .from = job->from},
+		.controller = {.fresh = job->fresh, .from = job->from},
 		.stop = &job->stop,
 		.observe = job->node == 0 ? observe : NULL,
 		.ended = await_endpoints,
@@ -60,7 +60,7 @@ static void *run_node(void *argument) {
 		process_run(job->job, job->node, &options, &job->error) == PROCESS_DONE ? 0 : -1;
 	if (result != job->result) // else the program may be reading it already
 		job->result = result;
-	dock_shut(job->dock);
+	registry_shut(job->registry);
 	return NULL;
 }
 
@@ -113,17 +113,17 @@ prepare(struct weir_job *job, const struct weir_job_config *config, struct weir_
 	job->fresh = config->fresh;
 	if (config->from != NULL && (job->from = strdup(config->from)) == NULL)
 		return error_no_memory(error);
-	if ((job->dock = dock_new(error)) == NULL)
+	if ((job->registry = registry_new(error)) == NULL)
 		return -1;
 	for (uint32_t i = 0; i < job->job->stage_count; i++)
-		job->job->stages[i].dock = job->dock;
+		job->job->stages[i].registry = job->registry;
 	return job_inspect(job->job, job->node, error);
 }
 
 static void dispose(struct weir_job *job) {
 	// A thread that was left behind may still use these.
 	if (job->job == NULL || !job_is_abandoned(job->job)) {
-		dock_free(job->dock);
+		registry_free(job->registry);
 		job_free(job->job);
 	}
 	free(job->from);
@@ -148,7 +148,7 @@ void weir_job_stop(struct weir_job *job) {
 }
 
 int weir_job_wait(struct weir_job *job, int64_t timeout, struct weir_error *error) {
-	if (!dock_await_shut(job->dock, timeout))
+	if (!registry_await_shut(job->registry, timeout))
 		return WEIR_AGAIN;
 	if (job->result < 0)
 		*error = job->error;
@@ -156,11 +156,11 @@ int weir_job_wait(struct weir_job *job, int64_t timeout, struct weir_error *erro
 }
 
 int weir_job_fd(const struct weir_job *job) {
-	return dock_fd(job->dock);
+	return registry_fd(job->registry);
 }
 
 const char *weir_job_summary(const struct weir_job *job) {
-	return dock_await_shut(job->dock, 0) ? job->summary : NULL;
+	return registry_await_shut(job->registry, 0) ? job->summary : NULL;
 }
 
 void weir_job_free(struct weir_job *job) {
@@ -168,8 +168,8 @@ void weir_job_free(struct weir_job *job) {
 		return;
 	weir_job_stop(job);
 	weir_job_stop(job);
-	dock_await_shut(job->dock, -1);
-	dock_recall(job->dock);
+	registry_await_shut(job->registry, -1);
+	registry_recall(job->registry);
 	pthread_join(job->thread, NULL);
 	dispose(job);
 }
@@ -201,5 +201,5 @@ int weir_endpoint_open(
 		return weir_reject(
 			error, "stage %s, task %u runs on node %s", name, task,
 			job->job->nodes[stage->places[task].node].name);
-	return dock_claim(job->dock, stage, task, timeout, endpoint, error);
+	return registry_claim(job->registry, stage, task, timeout, endpoint, error);
 }

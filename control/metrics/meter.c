@@ -58,7 +58,7 @@ read_inputs(struct sheet *sheet, const struct gate *gate, uint64_t *edge, uint64
 }
 
 static void read_output(
-	struct sheet *sheet, const struct output_channel *channel, uint64_t *edge, uint64_t *task) {
+	struct sheet *sheet, const struct send_stream *channel, uint64_t *edge, uint64_t *task) {
 	const uint64_t row[OUTPUT_COLUMNS] = {
 		[OUTPUT_CREDITS] = counter_get(&channel->credits),
 		[OUTPUT_BACKLOG] = counter_get(&channel->backlog_frames),
@@ -73,7 +73,7 @@ static void read_output(
 }
 
 static void read_task(struct sheet *sheet, const struct weir_task *task, uint64_t now) {
-	const struct output *output = &task->writer.output;
+	const struct send_pool *output = &task->writer.output;
 	uint64_t row[TASK_COLUMNS] = {
 		[TASK_RECORDS_IN] = counter_get(&task->counters.records_in),
 		[TASK_RECORDS_OUT] = counter_get(&task->counters.records_out),
@@ -104,7 +104,7 @@ static void read_task(struct sheet *sheet, const struct weir_task *task, uint64_
 
 static void
 read_worker(struct sheet *sheet, const struct worker *worker, struct platform *platform) {
-	const struct hub_config *config = &worker->hub.config;
+	const struct transport_config *config = &worker->transport.config;
 	uint64_t row[WORKER_COLUMNS] = {
 		[WORKER_USEFUL] = counter_get(&worker->useful_time),
 		[WORKER_PREEMPTED] = platform->preempted != NULL
@@ -113,14 +113,14 @@ read_worker(struct sheet *sheet, const struct worker *worker, struct platform *p
 		[WORKER_MBUFS] = config->pool->size,
 		[WORKER_MBUFS_USED] = rte_mempool_in_use_count(config->pool)};
 	for (int reason = 0; reason < DROP_REASON_COUNT; reason++)
-		row[WORKER_DROPS + reason] = hub_drops(&worker->hub, reason);
+		row[WORKER_DROPS + reason] = transport_drops(&worker->transport, reason);
 	reading_put_row(&sheet->texts[TABLE_WORKERS], TABLE_WORKERS, row);
 }
 
 static void read_link(struct sheet *sheet, const struct link *link) {
 	const struct link_report *report = &link->report;
 	uint64_t row[LINK_COLUMNS] = {
-		[LINK_WORKER] = link->hub->config.worker,
+		[LINK_WORKER] = link->transport->config.worker,
 		[LINK_PEER_NODE] = link->route.node,
 		[LINK_PEER_WORKER] = link->peer_worker,
 		[LINK_SENT] = counter_get(&report->frames_sent),
@@ -165,20 +165,20 @@ static void add_hot_keys(json_t *list, const struct weir_task *task) {
 }
 
 // Those of the task of each stage that has taken the most records since the last reading.
-static json_t *read_hot_keys(struct meter *meter, const struct crew *crew) {
+static json_t *read_hot_keys(struct meter *meter, const struct execution *execution) {
 	json_t *list = json_array();
 	const struct weir_task *fullest = NULL;
 	uint64_t most = 0;
-	for (uint32_t i = 0; i < crew->task_count; i++) {
-		const struct weir_task *task = crew->tasks[i];
+	for (uint32_t i = 0; i < execution->task_count; i++) {
+		const struct weir_task *task = execution->tasks[i];
 		uint64_t records = counter_get(&task->counters.records_in);
 		if (fullest == NULL || records - meter->records_seen[i] > most) {
 			fullest = task;
 			most = records - meter->records_seen[i];
 		}
 		meter->records_seen[i] = records;
-		if (i + 1 == crew->task_count ||
-		    crew->tasks[i + 1]->info.stage != task->info.stage) {
+		if (i + 1 == execution->task_count ||
+		    execution->tasks[i + 1]->info.stage != task->info.stage) {
 			add_hot_keys(list, fullest);
 			fullest = NULL;
 		}
@@ -186,30 +186,31 @@ static json_t *read_hot_keys(struct meter *meter, const struct crew *crew) {
 	return list;
 }
 
-json_t *
-meter_read(struct meter *meter, const struct crew *crew, struct platform *platform, uint64_t now) {
-	const struct plan *plan = crew->plan;
+json_t *meter_read(
+	struct meter *meter, const struct execution *execution, struct platform *platform,
+	uint64_t now) {
+	const struct plan *plan = execution->plan;
 	void *edges = calloc(plan->edge_count + 1, sizeof(uint64_t[EDGE_COLUMNS]));
 	struct sheet sheet = {plan, meter->with_channels, edges};
 	if (meter->records_seen == NULL)
-		meter->records_seen = calloc(crew->task_count + 1, sizeof(uint64_t));
+		meter->records_seen = calloc(execution->task_count + 1, sizeof(uint64_t));
 	if (edges == NULL || meter->records_seen == NULL) {
 		free(edges);
 		return NULL;
 	}
-	for (uint32_t i = 0; i < crew->task_count; i++)
-		read_task(&sheet, crew->tasks[i], now);
+	for (uint32_t i = 0; i < execution->task_count; i++)
+		read_task(&sheet, execution->tasks[i], now);
 	for (uint32_t i = 0; i < plan->edge_count; i++)
 		reading_put_row(&sheet.texts[TABLE_EDGES], TABLE_EDGES, sheet.edges[i]);
-	for (uint32_t i = 0; i < crew->worker_count; i++)
-		read_worker(&sheet, crew->workers[i], platform);
+	for (uint32_t i = 0; i < execution->worker_count; i++)
+		read_worker(&sheet, execution->workers[i], platform);
 	struct link_cursor cursor = {0};
-	for (const struct link *link; (link = crew_next_link(crew, &cursor)) != NULL;)
+	for (const struct link *link; (link = execution_next_link(execution, &cursor)) != NULL;)
 		read_link(&sheet, link);
 	free(edges);
 	return json_pack(
 		"{sososo*}", "tables", reading_pack(sheet.texts), "hot_keys",
-		read_hot_keys(meter, crew), "nic",
+		read_hot_keys(meter, execution), "nic",
 		platform->nic_counters != NULL ? platform->nic_counters(platform) : NULL);
 }
 

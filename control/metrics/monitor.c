@@ -65,11 +65,11 @@ count_checkpoints(struct monitor *monitor, const json_t *history, struct picture
 }
 
 // Notes in the entry of the checkpoint under way what it waits for, which stays there if it fails.
-static void note_holdup(const struct member *member, const struct picture *picture) {
-	const struct round *round = &member->attempt.coordinator->round;
+static void note_holdup(const struct controller *controller, const struct picture *picture) {
+	const struct round *round = &controller->attempt.coordinator->round;
 	if (round->phase != ROUND_COLLECTING && round->phase != ROUND_LOGGING)
 		return;
-	uint64_t age = member->now - round->triggered_at;
+	uint64_t age = controller->now - round->triggered_at;
 	json_t *holdup = diagnose_holdup(picture, round->id, age, round->saved);
 	json_object_set_new(round->entry, "age_ms", json_milliseconds(age));
 	if (holdup != NULL)
@@ -108,24 +108,24 @@ static struct picture *gather_totals(const struct monitor *monitor) {
 }
 
 // Without memory for a new picture, the old one stays.
-static void publish_picture(struct member *member) {
-	struct monitor *monitor = member->monitor;
+static void publish_picture(struct controller *controller) {
+	struct monitor *monitor = controller->monitor;
 	struct picture *picture = picture_new(monitor->roster, monitor->gathering);
 	if (picture == NULL || (picture->totals = gather_totals(monitor)) == NULL) {
 		picture_release(picture);
 		return;
 	}
-	picture->running = member->phase == MEMBER_RUNNING;
-	picture->time = member->now - member->first_started_at;
-	picture->restarts = member->restarts;
+	picture->running = controller->phase == CONTROLLER_RUNNING;
+	picture->time = controller->now - controller->first_started_at;
+	picture->restarts = controller->restarts;
 	if (picture->running) {
-		struct silence silence = peers_silence(member);
+		struct silence silence = peers_silence(controller);
 		picture->silence = silence.length;
 		picture->silent_node = silence.node;
-		note_holdup(member, picture);
+		note_holdup(controller, picture);
 	}
-	count_checkpoints(monitor, member->history, picture);
-	picture->checkpoints = freeze_checkpoints(member->history);
+	count_checkpoints(monitor, controller->history, picture);
+	picture->checkpoints = freeze_checkpoints(controller->history);
 	add_point(monitor, picture);
 	picture->diagnosis = diagnose(picture);
 	verdict_hear(&monitor->verdict, picture->diagnosis, monitor->roster->interval);
@@ -133,8 +133,8 @@ static void publish_picture(struct member *member) {
 	monitor->picture = picture;
 }
 
-void monitor_take_reading(struct member *member, uint32_t from, const json_t *message) {
-	struct monitor *monitor = member->monitor;
+void monitor_take_reading(struct controller *controller, uint32_t from, const json_t *message) {
+	struct monitor *monitor = controller->monitor;
 	struct reading *reading = reading_decode(message);
 	if (reading != NULL && roster_admits(monitor->roster, from, reading)) {
 		node_counters_add(&monitor->counters[from], reading);
@@ -143,66 +143,67 @@ void monitor_take_reading(struct member *member, uint32_t from, const json_t *me
 		reading_release(reading);
 	}
 	if (from == 0)
-		publish_picture(member);
+		publish_picture(controller);
 }
 
-static void send_reading(struct member *member) {
-	struct monitor *monitor = member->monitor;
-	monitor->read_at = member->now + monitor->roster->interval;
-	monitor->meter.with_channels = member->now < monitor->channels_until;
-	json_t *message =
-		meter_read(&monitor->meter, member->attempt.crew, member->platform, member->now);
+static void send_reading(struct controller *controller) {
+	struct monitor *monitor = controller->monitor;
+	monitor->read_at = controller->now + monitor->roster->interval;
+	monitor->meter.with_channels = controller->now < monitor->channels_until;
+	json_t *message = meter_read(
+		&monitor->meter, controller->attempt.execution, controller->platform,
+		controller->now);
 	json_object_set_new(message, "report", json_string("reading"));
-	set_integer(message, "time", member->now - member->attempt.started_at);
-	set_integer(message, "triggered", member->attempt.triggered);
-	member_send(member, 0, message);
+	set_integer(message, "time", controller->now - controller->attempt.started_at);
+	set_integer(message, "triggered", controller->attempt.triggered);
+	controller_send(controller, 0, message);
 }
 
-void monitor_start_attempt(struct member *member) {
-	struct monitor *monitor = member->monitor;
-	const json_t *history = member->history;
+void monitor_start_attempt(struct controller *controller) {
+	struct monitor *monitor = controller->monitor;
+	const json_t *history = controller->history;
 	// The history that a restore brings was counted by an earlier process.
-	if (member->node == 0 && monitor->picture->totals == NULL) {
+	if (controller->node == 0 && monitor->picture->totals == NULL) {
 		for (size_t i = 0; i < json_array_size(history); i++)
 			if (!text_at_is(json_array_get(history, i), "status", "IN_PROGRESS"))
 				monitor->counted = integer_at(json_array_get(history, i), "id");
 	}
-	send_reading(member);
+	send_reading(controller);
 }
 
-void monitor_end_attempt(struct member *member) {
-	struct monitor *monitor = member->monitor;
+void monitor_end_attempt(struct controller *controller) {
+	struct monitor *monitor = controller->monitor;
 	meter_reset(&monitor->meter);
 	monitor->read_at = monitor->channels_ordered_at = 0;
 	// A failed job's error, which may quote a record, is now the cause of its last checkpoint's
 	// failure, and must not reach the web server.
-	if (member->node != 0 || member->first_started_at == 0 ||
-	    member->farewell.reason != CLOSE_RETRY)
+	if (controller->node != 0 || controller->first_started_at == 0 ||
+	    controller->close_frame.reason != CLOSE_RETRY)
 		return;
 	picture_clear(monitor->gathering);
 	for (uint32_t node = 0; node < monitor->roster->job->node_count; node++)
 		node_counters_end_attempt(&monitor->counters[node]);
-	publish_picture(member);
+	publish_picture(controller);
 }
 
-uint64_t monitor_poll(struct member *member) {
-	struct monitor *monitor = member->monitor;
-	if (member->now >= monitor->read_at)
-		send_reading(member);
+uint64_t monitor_poll(struct controller *controller) {
+	struct monitor *monitor = controller->monitor;
+	if (controller->now >= monitor->read_at)
+		send_reading(controller);
 	return monitor->read_at;
 }
 
-void monitor_want_channels(struct member *member) {
-	struct monitor *monitor = member->monitor;
-	if (member->phase != MEMBER_RUNNING ||
+void monitor_want_channels(struct controller *controller) {
+	struct monitor *monitor = controller->monitor;
+	if (controller->phase != CONTROLLER_RUNNING ||
 	    (monitor->channels_ordered_at != 0 &&
-	     member->now < monitor->channels_ordered_at + SECOND))
+	     controller->now < monitor->channels_ordered_at + SECOND))
 		return;
-	monitor->channels_ordered_at = member->now;
-	coordinator_order(member->attempt.coordinator, json_pack("{ss}", "order", "channels"));
+	monitor->channels_ordered_at = controller->now;
+	coordinator_order(controller->attempt.coordinator, json_pack("{ss}", "order", "channels"));
 }
 
-void monitor_give_channels(struct member *member) {
-	struct monitor *monitor = member->monitor;
-	monitor->channels_until = member->now + CHANNELS_READINGS * monitor->roster->interval;
+void monitor_give_channels(struct controller *controller) {
+	struct monitor *monitor = controller->monitor;
+	monitor->channels_until = controller->now + CHANNELS_READINGS * monitor->roster->interval;
 }

@@ -1,5 +1,6 @@
 // A node's part in watching the job. Every node sends readings to the first, which makes a picture
-// of them at each interval and diagnoses it. Like the member, it blocks on nothing and does no I/O.
+// of them at each interval and diagnoses it. Like the controller, it blocks on nothing and does no
+// I/O.
 #pragma once
 
 #include "control/diagnosis/verdict.h"
@@ -7,7 +8,7 @@
 #include "control/metrics/meter.h"
 #include "control/metrics/picture.h"
 
-struct member;
+struct controller;
 
 struct monitor {
 	struct roster *roster;
@@ -31,19 +32,19 @@ struct monitor *monitor_new(const struct plan *plan, uint32_t node);
 // Its pictures must have been released.
 void monitor_free(struct monitor *monitor);
 // Before the node's tasks start: takes the reading from which their counters are measured.
-void monitor_start_attempt(struct member *member);
+void monitor_start_attempt(struct controller *controller);
 // While the node runs. Returns when to call again.
-uint64_t monitor_poll(struct member *member);
+uint64_t monitor_poll(struct controller *controller);
 // The counters of the next attempt start from zero.
-void monitor_end_attempt(struct member *member);
+void monitor_end_attempt(struct controller *controller);
 
 // On the first node: has all nodes include their channels in their readings for a while.
-void monitor_want_channels(struct member *member);
+void monitor_want_channels(struct controller *controller);
 // The other end of that.
-void monitor_give_channels(struct member *member);
-void monitor_take_reading(struct member *member, uint32_t from, const json_t *message);
+void monitor_give_channels(struct controller *controller);
+void monitor_take_reading(struct controller *controller, uint32_t from, const json_t *message);
 
 // queries.c. On the first node: the answer to a request that only looks at the job, or NULL if it
 // is not one. They are {"ask": "checkpoints"}, {"ask": "diagnosis"}, and {"ask": "top", "list",
 // "stage"?, "sort"?, "offset", "limit"}, which gives view_job with a view_list as its "list".
-json_t *monitor_answer(struct member *member, const json_t *request);
+json_t *monitor_answer(struct controller *controller, const json_t *request);

@@ -3,7 +3,7 @@
 #include "control/base/json.h"
 #include "control/base/text.h"
 #include "control/checkpoint/history.h"
-#include "control/cluster/member.h"
+#include "control/cluster/controller.h"
 #include "control/diagnosis/diagnosis.h"
 #include "control/metrics/monitor.h"
 #include "control/metrics/views.h"
@@ -11,12 +11,12 @@
 // This runs on the control thread, so an answer must stay small.
 #define ROWS_MAX 256
 
-static json_t *answer_top(struct member *member, const json_t *request) {
-	const struct picture *picture = member->monitor->picture;
+static json_t *answer_top(struct controller *controller, const json_t *request) {
+	const struct picture *picture = controller->monitor->picture;
 	struct selection selection;
 	struct weir_error error;
 	if (selection_parse(
-		    member_job(member), text_at(request, "list"),
+		    controller_job(controller), text_at(request, "list"),
 		    json_string_value(json_object_get(request, "stage")),
 		    json_string_value(json_object_get(request, "sort")), &selection, &error) < 0)
 		return json_pack("{so}", "error", json_from_text(error.text));
@@ -25,16 +25,16 @@ static json_t *answer_top(struct member *member, const json_t *request) {
 	json_t *view = view_job(picture);
 	json_object_update_new(view, diagnose_with_keys(picture));
 	if (selection.subject == &channel_subject)
-		monitor_want_channels(member);
+		monitor_want_channels(controller);
 	if (selection.subject != &channel_subject || picture_has_channels(picture))
 		json_object_set_new(view, "list", view_list(picture, &selection));
 	return view;
 }
 
-json_t *monitor_answer(struct member *member, const json_t *request) {
+json_t *monitor_answer(struct controller *controller, const json_t *request) {
 	if (text_at_is(request, "ask", "checkpoints"))
-		return json_pack("{so}", "checkpoints", history_recent(member->history));
+		return json_pack("{so}", "checkpoints", history_recent(controller->history));
 	if (text_at_is(request, "ask", "diagnosis"))
-		return diagnose_with_keys(member->monitor->picture);
-	return text_at_is(request, "ask", "top") ? answer_top(member, request) : NULL;
+		return diagnose_with_keys(controller->monitor->picture);
+	return text_at_is(request, "ask", "top") ? answer_top(controller, request) : NULL;
 }

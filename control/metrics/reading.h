@@ -2,7 +2,7 @@
 // thousands of tasks cost the control threads little, and never changes once it has been decoded.
 #pragma once
 
-#include "control/cluster/crew.h"
+#include "control/cluster/execution.h"
 
 #include <jansson.h>
 

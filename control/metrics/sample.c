@@ -17,7 +17,7 @@ struct stage_sum {
 };
 
 static void add_task(struct stage_sum *sum, const struct weir_task *task) {
-	const struct output *output = &task->writer.output;
+	const struct send_pool *output = &task->writer.output;
 	sum->records_in += counter_get(&task->counters.records_in);
 	sum->records_out += counter_get(&task->counters.records_out);
 	sum->output += output->channel_count > 0 ? output->channel_count + output->shared_max : 0;
@@ -31,15 +31,15 @@ static void add_task(struct stage_sum *sum, const struct weir_task *task) {
 	}
 }
 
-static json_t *sample_stages(const struct crew *crew) {
+static json_t *sample_stages(const struct execution *execution) {
 	json_t *stages = json_array();
 	uint32_t next = 0;
-	for (uint32_t stage = 0; stage < crew->plan->job->stage_count; stage++) {
+	for (uint32_t stage = 0; stage < execution->plan->job->stage_count; stage++) {
 		struct stage_sum sum = {0};
-		for (;
-		     next < crew->task_count && crew->tasks[next]->info.stage->info.index == stage;
+		for (; next < execution->task_count &&
+		     execution->tasks[next]->info.stage->info.index == stage;
 		     next++)
-			add_task(&sum, crew->tasks[next]);
+			add_task(&sum, execution->tasks[next]);
 		json_array_append_new(
 			stages,
 			json_pack(
@@ -52,21 +52,21 @@ static json_t *sample_stages(const struct crew *crew) {
 	return stages;
 }
 
-static json_t *sample_network(const struct crew *crew) {
+static json_t *sample_network(const struct execution *execution) {
 	uint64_t sent = 0;
 	uint64_t resent = 0;
 	uint64_t handed_off = 0;
 	struct link_cursor cursor = {0};
-	for (const struct link *link; (link = crew_next_link(crew, &cursor)) != NULL;) {
+	for (const struct link *link; (link = execution_next_link(execution, &cursor)) != NULL;) {
 		sent += counter_get(&link->report.frames_sent);
 		resent += counter_get(&link->report.frames_resent);
 	}
 	json_t *drops = json_object();
-	for (uint32_t i = 0; i < crew->worker_count; i++) {
-		const struct hub *hub = crew->hubs[i];
-		handed_off += counter_get(&hub->handed_off);
+	for (uint32_t i = 0; i < execution->worker_count; i++) {
+		const struct transport *transport = execution->transports[i];
+		handed_off += counter_get(&transport->handed_off);
 		for (int reason = 0; reason < DROP_REASON_COUNT; reason++) {
-			uint64_t count = hub_drops(hub, reason);
+			uint64_t count = transport_drops(transport, reason);
 			if (count > 0)
 				add_integer(drops, drop_names[reason], count);
 		}
@@ -76,19 +76,19 @@ static json_t *sample_network(const struct crew *crew) {
 		handed_off, "drops", drops);
 }
 
-json_t *sample_crew(const struct crew *crew, uint64_t start, uint64_t now) {
+json_t *sample_execution(const struct execution *execution, uint64_t start, uint64_t now) {
 	uint64_t first = NEVER;
 	uint64_t last = start;
-	for (uint32_t i = 0; i < crew->task_count; i++) {
-		const struct task_counters *counters = &crew->tasks[i]->counters;
+	for (uint32_t i = 0; i < execution->task_count; i++) {
+		const struct task_counters *counters = &execution->tasks[i]->counters;
 		if (counter_get(&counters->first_record_at) != 0)
 			first = min_u64(
 				first, max_u64(counter_get(&counters->first_record_at), start));
 		last = max_u64(last, counter_get(&counters->last_record_at));
 	}
 	json_t *sample = json_pack(
-		"{sIsoso}", "time", now - start, "stages", sample_stages(crew), "network",
-		sample_network(crew));
+		"{sIsoso}", "time", now - start, "stages", sample_stages(execution), "network",
+		sample_network(execution));
 	if (first != NEVER) {
 		set_integer(sample, "first_record", first - start);
 		set_integer(sample, "last_record", last - start);

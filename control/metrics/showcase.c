@@ -4,7 +4,7 @@
 
 #define PATIENCE_READINGS 5
 
-void showcase_open(struct showcase *showcase, struct picture *picture, struct bell *control) {
+void showcase_open(struct showcase *showcase, struct picture *picture, struct doorbell *control) {
 	*showcase = (struct showcase){
 		PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, picture_hold(picture),
 		control};
@@ -34,7 +34,7 @@ static void await_channels(struct showcase *showcase) {
 	clock_gettime(CLOCK_MONOTONIC, &until);
 	until.tv_sec += PATIENCE_READINGS * showcase->picture->roster->interval / SECOND + 1;
 	showcase->channels_wanted = true;
-	bell_ring(showcase->control);
+	doorbell_ring(showcase->control);
 	int result = 0;
 	while (result == 0 && showcase->picture != NULL && showcase->picture->running &&
 	       !picture_has_channels(showcase->picture))

@@ -9,11 +9,11 @@ struct showcase {
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
 	struct picture *picture; // NULL once it is closed
-	struct bell *control;
+	struct doorbell *control;
 	atomic_bool channels_wanted; // for the control thread to take
 };
 
-void showcase_open(struct showcase *showcase, struct picture *picture, struct bell *control);
+void showcase_open(struct showcase *showcase, struct picture *picture, struct doorbell *control);
 // Does nothing if another thread is at the showcase; the next call makes up for it.
 void showcase_put(struct showcase *showcase, struct picture *picture);
 void showcase_close(struct showcase *showcase);

@@ -5,28 +5,29 @@
 #include "control/metrics/monitor.h"
 #include "dataplane/base/units.h"
 
-uint64_t summary_stage_total(const struct member *member, uint32_t stage, const char *field) {
+uint64_t
+summary_stage_total(const struct controller *controller, uint32_t stage, const char *field) {
 	uint64_t total = 0;
 	const char *node = NULL;
 	json_t *sample = NULL;
-	json_object_foreach (member->samples, node, sample)
+	json_object_foreach (controller->samples, node, sample)
 		total +=
 			integer_at(json_array_get(json_object_get(sample, "stages"), stage), field);
 	return total;
 }
 
 // Each node counts from the order to start, which reaches all within a network delay.
-uint64_t summary_duration(const struct member *member) {
+uint64_t summary_duration(const struct controller *controller) {
 	uint64_t first = NEVER;
 	uint64_t last = 0;
 	const char *node = NULL;
 	json_t *sample = NULL;
-	json_object_foreach (member->samples, node, sample) {
+	json_object_foreach (controller->samples, node, sample) {
 		if (json_object_get(sample, "first_record") != NULL)
 			first = min_u64(first, integer_at(sample, "first_record"));
 		last = max_u64(last, integer_at(sample, "last_record"));
 	}
-	return member->earlier_time + last - min_u64(first, last);
+	return controller->earlier_time + last - min_u64(first, last);
 }
 
 // Adds each number in `part` to the same place in `total`.
@@ -41,18 +42,18 @@ static void add_up(json_t *total, json_t *part) {
 	}
 }
 
-static json_t *network(const struct member *member) {
+static json_t *network(const struct controller *controller) {
 	json_t *total = json_pack("{sisis{}}", "frames_sent", 0, "frames_resent", 0, "drops");
 	const char *node = NULL;
 	json_t *sample = NULL;
-	json_object_foreach (member->samples, node, sample)
+	json_object_foreach (controller->samples, node, sample)
 		add_up(total, json_object_get(sample, "network"));
 	return total;
 }
 
-json_t *summary_json(const struct member *member) {
-	const struct job *job = member_job(member);
-	enum close_reason reason = member->farewell.reason;
+json_t *summary_json(const struct controller *controller) {
+	const struct job *job = controller_job(controller);
+	enum close_reason reason = controller->close_frame.reason;
 	const char *status = reason == CLOSE_FINISHED ? "finished"
 		: reason == CLOSE_STOPPED             ? "stopped"
 						      : "failed";
@@ -62,14 +63,15 @@ json_t *summary_json(const struct member *member) {
 			stages,
 			json_pack(
 				"{sssIsI}", "name", job->stages[i].info.name, "records_in",
-				summary_stage_total(member, i, "records_in"), "records_out",
-				summary_stage_total(member, i, "records_out")));
+				summary_stage_total(controller, i, "records_in"), "records_out",
+				summary_stage_total(controller, i, "records_out")));
 	json_t *summary = json_pack(
 		"{sssfsIsososO}", "status", status, "seconds",
-		(double)summary_duration(member) / SECOND, "restarts", member->restarts, "stages",
-		stages, "network", network(member), "checkpoints", member->history);
-	json_object_set_new(summary, "findings", verdict_findings(&member->monitor->verdict));
+		(double)summary_duration(controller) / SECOND, "restarts", controller->restarts,
+		"stages", stages, "network", network(controller), "checkpoints",
+		controller->history);
+	json_object_set_new(summary, "findings", verdict_findings(&controller->monitor->verdict));
 	if (strcmp(status, "failed") == 0)
-		json_object_set_new(summary, "error", json_from_text(member->outcome.text));
+		json_object_set_new(summary, "error", json_from_text(controller->outcome.text));
 	return summary;
 }

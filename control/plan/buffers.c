@@ -3,8 +3,8 @@
 #include "control/plan/plan.h"
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
-#include "dataplane/link/hub.h"
-#include "drivers/connectors/endpoint/endpoint.h"
+#include "dataplane/transport/transport.h"
+#include "drivers/endpoint/endpoint.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -55,8 +55,9 @@ static int count_frames(struct plan *plan, struct weir_error *error) {
 		bool hands_off = job->nodes[node].worker_count > 1 && job->node_count > 1;
 		for (uint32_t i = plan->first_worker[node]; i < plan->first_worker[node + 1]; i++) {
 			const struct worker_plan *worker = &plan->workers[i];
-			plan->frames[i] = HUB_RESERVE + (hands_off ? HUB_HANDOFF_MAX : 0) +
-				worker->mail_tasks * (MAIL_EXCLUSIVE + MAIL_SHARED) +
+			plan->frames[i] = TRANSPORT_RESERVE +
+				(hands_off ? TRANSPORT_HANDOFF_MAX : 0) +
+				worker->control_tasks * (CONTROL_EXCLUSIVE + CONTROL_SHARED) +
 				worker->outputs + worker->writers * worker->shared;
 		}
 	}

@@ -2,9 +2,9 @@
 
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
-#include "dataplane/port/port.h"
 #include "dataplane/state/cache.h"
-#include "dataplane/wire/guard.h"
+#include "dataplane/transport/packet_protection.h"
+#include "dataplane/transport/port.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -28,14 +28,14 @@ static void list_edges(struct plan *plan) {
 				producer->outputs};
 			consumer->inputs += edge_width(edge, edge->from);
 			producer->outputs += edge_width(edge, to);
-			producer->lanes +=
+			producer->partitioners +=
 				edge->exchange == WEIR_BROADCAST ? to->info.parallelism : 1;
 		}
 	}
 }
 
-// The first node's first worker trades mail with every other node's.
-static void place_mail(struct plan *plan) {
+// The first node's first worker trades control channel with every other node's.
+static void place_control_channels(struct plan *plan) {
 	for (uint32_t node = 0; node < plan->job->node_count; node++) {
 		uint32_t peers = node == 0 ? plan->job->node_count - 1 : 1;
 		plan->workers[plan->first_worker[node]] =
@@ -102,7 +102,7 @@ static int lay_out(struct plan *plan) {
 		plan->first_worker[node + 1] =
 			plan->first_worker[node] + job->nodes[node].worker_count;
 	list_edges(plan);
-	place_mail(plan);
+	place_control_channels(plan);
 	for (uint32_t i = 0; i < job->stage_count; i++)
 		if (place_tasks(plan, &job->stages[i]) < 0)
 			return -1;
@@ -143,7 +143,7 @@ struct plan *plan_new(const struct job *job, struct weir_error *error) {
 	plan->job = job;
 	plan->datagram_max = settings->network.mtu - PORT_IP_UDP_SIZE;
 	plan->payload_max = plan->datagram_max - WIRE_DATA_OVERHEAD -
-		guard_check_size(settings->security.key_file != NULL);
+		packet_check_size(settings->security.key_file != NULL);
 	plan->debloat_target = settings->debloat.enabled ? settings->debloat.target : 0;
 	plan->debloat_period = settings->debloat.period != 0
 		? (uint64_t)settings->debloat.period

@@ -3,11 +3,11 @@
 #pragma once
 
 #include "control/job/job.h"
-#include "dataplane/wire/wire.h"
+#include "dataplane/transport/wire.h"
 #include "drivers/host/host.h"
 
-#define MAIL_EXCLUSIVE 8
-#define MAIL_SHARED 8
+#define CONTROL_EXCLUSIVE 8
+#define CONTROL_SHARED 8
 
 // Where a task's channels start among its worker's.
 struct task_slot {
@@ -28,12 +28,12 @@ struct stage_plan {
 	struct task_slot *slots; // by task
 	uint32_t inputs;         // channels of each task
 	uint32_t outputs;
-	uint32_t lanes;
+	uint32_t partitioners;
 	uint64_t flush_timeout;
 };
 
 struct worker_plan {
-	uint32_t mail_tasks; // which also have the first channels
+	uint32_t control_tasks; // which also have the first channels
 	uint32_t tasks;
 	uint32_t inputs;
 	uint32_t outputs;

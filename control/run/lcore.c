@@ -1,6 +1,6 @@
 #include "control/run/lcore.h"
 
-#include "drivers/host/clock.h"
+#include "drivers/os/clock.h"
 
 #include <rte_pause.h>
 #include <sched.h>
@@ -17,8 +17,8 @@
 
 static void idle(struct lcore *lcore, uint64_t due) {
 	const struct worker *worker = lcore->worker;
-	const struct port_queue *port = worker->hub.config.port;
-	uint64_t now = worker->hub.now;
+	const struct port_queue *port = worker->transport.config.port;
+	uint64_t now = worker->transport.now;
 	uint64_t idle_for = now - worker->active_at;
 	if (lcore->never_sleeps || idle_for < SPIN_TIME) {
 		rte_pause();
@@ -31,7 +31,7 @@ static void idle(struct lcore *lcore, uint64_t due) {
 				timeout, min_u64(idle_for / POLL_DIVISOR, POLL_INTERVAL_MAX));
 		struct pollfd fds[2] = {
 			[1] = {.fd = port != NULL ? port->wake_fd : -1, .events = POLLIN}};
-		alarm_wait(&lcore->alarm, fds, 2, timeout);
+		waiter_sleep(&lcore->waiter, fds, 2, timeout);
 	}
 }
 
@@ -43,10 +43,10 @@ int lcore_main(void *argument) {
 		// One more step after the order, to send the last acks.
 		stopping = atomic_load_explicit(&lcore->stop, memory_order_acquire);
 		uint64_t due = worker_step(lcore->worker);
-		if (loan_is_kept(&lcore->worker->loan))
+		if (takeover_is_final(&lcore->worker->takeover))
 			break;
 		if (!lcore->stop &&
-		    (due > lcore->worker->hub.now || list_empty(&lcore->worker->runnable)))
+		    (due > lcore->worker->transport.now || list_empty(&lcore->worker->runnable)))
 			idle(lcore, due);
 	}
 	return 0;

@@ -1,11 +1,11 @@
 // The loop of a worker's lcore: step while there is work, then spin, yield and sleep.
 #pragma once
 
-#include "dataplane/worker/worker.h"
-#include "drivers/host/alarm.h"
+#include "dataplane/runtime/worker.h"
+#include "drivers/os/waiter.h"
 
 struct lcore {
-	struct alarm alarm;
+	struct waiter waiter;
 	struct worker *worker;
 	_Atomic pid_t thread;
 	bool never_sleeps;

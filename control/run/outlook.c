@@ -11,16 +11,17 @@
 // A job that is over sooner has no use for a page, nor for news of one.
 #define ANNOUNCE_AFTER (2 * SECOND)
 
-void outlook_open(struct outlook *outlook, struct member *member) {
-	const char *address = member_job(member)->settings.web.address;
-	if (member->node != 0 || member->options.probe_only)
+void outlook_open(struct outlook *outlook, struct controller *controller) {
+	const char *address = controller_job(controller)->settings.web.address;
+	if (controller->node != 0 || controller->options.probe_only)
 		return;
 	outlook->open = true;
-	showcase_open(&outlook->showcase, member->monitor->picture, member->platform->control);
+	showcase_open(
+		&outlook->showcase, controller->monitor->picture, controller->platform->control);
 	telemetry_serve(&outlook->showcase);
 	outlook->announced = address == NULL;
 	if (address == NULL ||
-	    (outlook->web = web_open(member_job(member), &outlook->showcase)) != NULL ||
+	    (outlook->web = web_open(controller_job(controller), &outlook->showcase)) != NULL ||
 	    errno == EADDRINUSE)
 		return;
 	log_line(LOG_WARNING, "no web page at %s (web.address): %s", address, strerror(errno));
@@ -38,15 +39,15 @@ static void announce(const struct outlook *outlook, const struct settings *setti
 			settings->web.address);
 }
 
-void outlook_update(struct outlook *outlook, struct member *member) {
+void outlook_update(struct outlook *outlook, struct controller *controller) {
 	if (!outlook->open)
 		return;
 	if (atomic_exchange(&outlook->showcase.channels_wanted, false))
-		monitor_want_channels(member);
-	showcase_put(&outlook->showcase, member->monitor->picture);
-	if (!outlook->announced && member->monitor->picture->time >= ANNOUNCE_AFTER) {
+		monitor_want_channels(controller);
+	showcase_put(&outlook->showcase, controller->monitor->picture);
+	if (!outlook->announced && controller->monitor->picture->time >= ANNOUNCE_AFTER) {
 		outlook->announced = true;
-		announce(outlook, &member_job(member)->settings);
+		announce(outlook, &controller_job(controller)->settings);
 	}
 }
 

@@ -1,7 +1,7 @@
 // What the first node's process shows of the job to the outside: the web server and telemetry.
 #pragma once
 
-#include "control/cluster/member.h"
+#include "control/cluster/controller.h"
 #include "control/web/server.h"
 
 // Starts zeroed, and may be closed so.
@@ -13,7 +13,7 @@ struct outlook {
 };
 
 // An address that cannot be had costs only the page.
-void outlook_open(struct outlook *outlook, struct member *member);
-// Before each step of the member, and after it.
-void outlook_update(struct outlook *outlook, struct member *member);
+void outlook_open(struct outlook *outlook, struct controller *controller);
+// Before each step of the controller, and after it.
+void outlook_update(struct outlook *outlook, struct controller *controller);
 void outlook_close(struct outlook *outlook);

@@ -2,94 +2,94 @@
 
 #include "control/base/json.h"
 #include "control/base/text.h"
-#include "control/checkpoint/ledger.h"
-#include "control/run/desk.h"
+#include "control/checkpoint/checkpoint_log.h"
+#include "control/run/control_socket.h"
 #include "control/run/outlook.h"
 #include "control/run/real_platform.h"
 #include "dataplane/base/error.h"
 #include "dataplane/base/log.h"
-#include "drivers/host/clock.h"
+#include "drivers/os/clock.h"
 
 #include <malloc.h>
 #include <stdlib.h>
 
 // A job that has ended does not wait longer than this for storage that hangs.
-#define CHORE_PATIENCE (3 * SECOND)
+#define WORK_ITEM_PATIENCE (3 * SECOND)
 #define TRIM_INTERVAL (10 * SECOND)
 
 struct process {
 	struct real_platform real;
 	struct storage *storage;
-	struct desk desk;
+	struct control_socket control_socket;
 	struct outlook outlook;
-	struct member *member;
+	struct controller *controller;
 	uint64_t trim_at;
 	bool stop_came_first; // before the job ended
 	uint64_t close_by;    // 0 until the user has insisted
 };
 
 static void answer_client(void *context, uint64_t id, const json_t *answer) {
-	desk_answer(&((struct process *)context)->desk, id, answer);
+	control_socket_answer(&((struct process *)context)->control_socket, id, answer);
 }
 
 static void take_request(void *context, uint64_t id, json_t *request) {
-	member_request(((struct process *)context)->member, id, request);
+	controller_request(((struct process *)context)->controller, id, request);
 }
 
 // What a node that joins only to refuse can do without.
 static int
 prepare(struct process *process, const struct job *job, uint32_t node, struct weir_error *error) {
 	if (job->settings.checkpoint.dir != NULL &&
-	    (process->storage = ledger_storage_open(job, error)) == NULL)
+	    (process->storage = checkpoint_log_storage_open(job, error)) == NULL)
 		return -1;
-	return desk_open(&process->desk, job, node, error);
+	return control_socket_open(&process->control_socket, job, node, error);
 }
 
 static enum process_end
-set_up(struct process *process, const struct job *job, uint32_t node, struct member_options options,
-       struct weir_error *error) {
+set_up(struct process *process, const struct job *job, uint32_t node,
+       struct controller_options options, struct weir_error *error) {
 	struct real_platform *real = &process->real;
 	options.reply = answer_client;
 	options.context = process;
 	if (options.refusal == NULL && prepare(process, job, node, error) < 0)
 		return PROCESS_UNPREPARED;
 	if (real_platform_open(real, job, node, process->storage, error) < 0 ||
-	    (process->member = member_new(real->plan, node, &real->platform, &options, error)) ==
-	            NULL)
+	    (process->controller =
+	             controller_new(real->plan, node, &real->platform, &options, error)) == NULL)
 		return PROCESS_UNHEARD;
 	return PROCESS_DONE;
 }
 
-static void obey_switch(struct member *member, const struct stop_switch *stop) {
+static void obey_switch(struct controller *controller, const struct stop_switch *stop) {
 	uint32_t presses = stop->presses; // read first: the failure is set before it
 	const struct weir_error *failure = stop->failure;
 	if (failure != NULL) {
-		member_end(
-			member, failure->fault == WEIR_REJECTED ? CLOSE_REJECTED : CLOSE_FAILED,
+		controller_end(
+			controller, failure->fault == WEIR_REJECTED ? CLOSE_REJECTED : CLOSE_FAILED,
 			failure->text);
 		return;
 	}
-	if (presses > 0 && !member->stop_wanted)
-		member_stop(member);
+	if (presses > 0 && !controller->stop_wanted)
+		controller_stop(controller);
 	if (presses > 1)
-		member_end(member, CLOSE_FAILED, "stopped without a last checkpoint");
+		controller_end(controller, CLOSE_FAILED, "stopped without a last checkpoint");
 }
 
-// When to stop waiting for chores. An operator's `close` may have work to finish, so it gets all
-// the time that it takes unless the user insists: by a second signal, or by a stop after the job's
-// end. A program that embeds weir always waits, as its operators may use what it frees next.
+// When to stop waiting for work items. An operator's `close` may have work to finish, so it gets
+// all the time that it takes unless the user insists: by a second signal, or by a stop after the
+// job's end. A program that embeds weir always waits, as its operators may use what it frees next.
 static uint64_t patience_ends(struct process *process, const struct process_options *options) {
-	const struct member *member = process->member;
-	if (!member_awaits_only_chores(member)) {
-		process->stop_came_first = member->stop_wanted;
+	const struct controller *controller = process->controller;
+	if (!controller_awaits_only_work_items(controller)) {
+		process->stop_came_first = controller->stop_wanted;
 		return NEVER;
 	}
-	if (!member->closing)
-		return member->attempt.leave_by + CHORE_PATIENCE;
-	bool insists =
-		options->stop->presses > 1 || (member->stop_wanted && !process->stop_came_first);
+	if (!controller->closing)
+		return controller->attempt.leave_by + WORK_ITEM_PATIENCE;
+	bool insists = options->stop->presses > 1 ||
+		(controller->stop_wanted && !process->stop_came_first);
 	if (insists && options->owns_heap && process->close_by == 0)
-		process->close_by = member->now + CHORE_PATIENCE;
+		process->close_by = controller->now + WORK_ITEM_PATIENCE;
 	return process->close_by != 0 ? process->close_by : NEVER;
 }
 
@@ -104,79 +104,81 @@ static void trim_heap(struct process *process, uint64_t now) {
 }
 
 static void control_loop(struct process *process, const struct process_options *options) {
-	struct member *member = process->member;
-	struct pollfd fds[1 + DESK_FDS] = {0};
+	struct controller *controller = process->controller;
+	struct pollfd fds[1 + CONTROL_SOCKET_FDS] = {0};
 	for (;;) {
-		bell_answer(&process->real.alarm.bell);
-		uint64_t now = member->now = clock_now();
-		desk_serve(&process->desk, fds + 1, take_request, process);
-		obey_switch(member, options->stop);
-		outlook_update(&process->outlook, member);
-		uint64_t due =
-			min_u64(member_step(member, now), host_maintain(process->real.host, now));
-		outlook_update(&process->outlook, member);
+		doorbell_answer(&process->real.waiter.doorbell);
+		uint64_t now = controller->now = clock_now();
+		control_socket_serve(&process->control_socket, fds + 1, take_request, process);
+		obey_switch(controller, options->stop);
+		outlook_update(&process->outlook, controller);
+		uint64_t due = min_u64(
+			controller_step(controller, now), host_maintain(process->real.host, now));
+		outlook_update(&process->outlook, controller);
 		uint64_t give_up_at = patience_ends(process, options);
 		if (now >= give_up_at)
-			member->phase = MEMBER_OVER;
-		enum member_phase phase = member->phase;
+			controller->phase = CONTROLLER_OVER;
+		enum controller_phase phase = controller->phase;
 		if (options->observe != NULL)
-			due = min_u64(due, options->observe(options->context, member));
-		if (phase == MEMBER_OVER)
+			due = min_u64(due, options->observe(options->context, controller));
+		if (phase == CONTROLLER_OVER)
 			return;
 		if (options->owns_heap)
 			trim_heap(process, now);
-		due = member->phase != phase ? now : min_u64(due, give_up_at);
-		desk_watch(&process->desk, fds + 1);
-		alarm_wait(
-			&process->real.alarm, fds, COUNT_OF(fds),
+		due = controller->phase != phase ? now : min_u64(due, give_up_at);
+		control_socket_watch(&process->control_socket, fds + 1);
+		waiter_sleep(
+			&process->real.waiter, fds, COUNT_OF(fds),
 			due == NEVER ? NEVER : due - min_u64(due, clock_now()));
 	}
 }
 
-static enum process_end outcome(const struct member *member, struct weir_error *error) {
-	if (member->farewell.reason != CLOSE_FINISHED && member->farewell.reason != CLOSE_STOPPED) {
-		*error = member->outcome;
+static enum process_end outcome(const struct controller *controller, struct weir_error *error) {
+	if (controller->close_frame.reason != CLOSE_FINISHED &&
+	    controller->close_frame.reason != CLOSE_STOPPED) {
+		*error = controller->outcome;
 		return PROCESS_FAILED;
 	}
-	if (member->outcome.text[0] != '\0')
-		log_line(LOG_NOTE, "%s", member->outcome.text);
+	if (controller->outcome.text[0] != '\0')
+		log_line(LOG_NOTE, "%s", controller->outcome.text);
 	return PROCESS_DONE;
 }
 
 static enum process_end take_part(
 	struct process *process, const struct process_options *options, struct weir_error *error) {
-	struct member *member = process->member;
+	struct controller *controller = process->controller;
 	if (options->describe != NULL)
-		member->options.about = options->describe(member_job(member), process->real.host);
-	stop_switch_connect(options->stop, &process->real.alarm.bell);
-	outlook_open(&process->outlook, member);
+		controller->options.about =
+			options->describe(controller_job(controller), process->real.host);
+	stop_switch_connect(options->stop, &process->real.waiter.doorbell);
+	outlook_open(&process->outlook, controller);
 	control_loop(process, options);
 	outlook_close(&process->outlook);
 	stop_switch_disconnect(options->stop);
-	return outcome(member, error);
+	return outcome(controller, error);
 }
 
 // For the commands that still wait. A stop that made a job without checkpoints fail did its work.
 static json_t *
 last_answer(const struct process *process, enum process_end end, const struct weir_error *error) {
-	const struct member *member = process->member;
-	bool stopped = member != NULL && member->stop_wanted && process->storage == NULL;
-	if (member != NULL && (end == PROCESS_DONE || stopped))
-		return json_pack("{so}", "ended", json_from_text(member->outcome.text));
+	const struct controller *controller = process->controller;
+	bool stopped = controller != NULL && controller->stop_wanted && process->storage == NULL;
+	if (controller != NULL && (end == PROCESS_DONE || stopped))
+		return json_pack("{so}", "ended", json_from_text(controller->outcome.text));
 	return json_pack("{so}", "error", json_from_text(error->text));
 }
 
 // False if some thread was left behind, which may still use all of the process.
 static bool close_tasks(struct process *process, const struct job *job) {
 	struct platform *platform = &process->real.platform;
-	if (process->member != NULL && process->member->chores > 0) {
-		if (process->member->attempt.crew != NULL)
+	if (process->controller != NULL && process->controller->work_items > 0) {
+		if (process->controller->attempt.execution != NULL)
 			platform->stop(platform);
 		for (uint32_t i = 0; i < job->stage_count; i++)
 			stage_abandon(&job->stages[i]);
 		return false;
 	}
-	member_free(process->member);
+	controller_free(process->controller);
 	return !job_is_abandoned(job);
 }
 
@@ -189,7 +191,7 @@ enum process_end process_run(
 		return PROCESS_UNHEARD;
 	}
 	memset(process, 0, sizeof(*process));
-	enum process_end end = set_up(process, job, node, options->member, error);
+	enum process_end end = set_up(process, job, node, options->controller, error);
 	if (end == PROCESS_DONE)
 		end = take_part(process, options, error);
 	json_t *answer = last_answer(process, end, error);
@@ -201,7 +203,7 @@ enum process_end process_run(
 	else
 		real_platform_abandon(&process->real);
 	// Last, so that `weir stop` returns only when the job can be started again.
-	desk_close(&process->desk, answer);
+	control_socket_close(&process->control_socket, answer);
 	json_decref(answer);
 	if (closed && process->storage != NULL)
 		process->storage->ops->free(process->storage);

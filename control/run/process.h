@@ -1,17 +1,18 @@
-// Runs one node in this process: steps its member on a real platform, between commands and signals.
+// Runs one node in this process: steps its controller on a real platform, between commands and
+// signals.
 #pragma once
 
-#include "control/cluster/member.h"
+#include "control/cluster/controller.h"
 #include "control/run/stop_switch.h"
 
 struct process_options {
-	struct member_options member; // the replies are the process's own affair
+	struct controller_options controller; // the replies are the process's own affair
 	struct stop_switch *stop;
-	// Gives member_options.about, before the workers start. May be NULL.
+	// Gives controller_options.about, before the workers start. May be NULL.
 	json_t *(*describe)(const struct job *job, struct host *host);
-	// Called on the control thread after each step, the last time with MEMBER_OVER. Returns
+	// Called on the control thread after each step, the last time with CONTROLLER_OVER. Returns
 	// when it wants to be called again. May be NULL.
-	uint64_t (*observe)(void *context, struct member *member);
+	uint64_t (*observe)(void *context, struct controller *controller);
 	// Called with 0 or -1 once the tasks are closed, before the pools go. May be NULL.
 	void (*ended)(void *context, int result);
 	void *context;

@@ -1,8 +1,8 @@
 #include "control/run/real_platform.h"
 
 #include "control/base/json.h"
-#include "drivers/host/clock.h"
 #include "drivers/host/gauges.h"
+#include "drivers/os/clock.h"
 
 #include <linux/membarrier.h>
 #include <stdlib.h>
@@ -11,18 +11,18 @@
 
 #define STORE_DRAIN_TIME (2 * MILLISECOND)
 
-static uint64_t read_clock(struct world *world) {
-	(void)world;
+static uint64_t read_clock(struct env *env) {
+	(void)env;
 	return clock_now();
 }
 
-static uint64_t read_wall_clock(struct world *world) {
-	(void)world;
+static uint64_t read_wall_clock(struct env *env) {
+	(void)env;
 	return clock_read(CLOCK_REALTIME);
 }
 
-static void draw_random(struct world *world, void *bytes, size_t size) {
-	(void)world;
+static void draw_random(struct env *env, void *bytes, size_t size) {
+	(void)env;
 	arc4random_buf(bytes, size);
 }
 
@@ -49,15 +49,15 @@ static void stop_workers(struct platform *platform) {
 	struct real_platform *real = (struct real_platform *)platform;
 	for (uint32_t i = 0; i < real->worker_count; i++) {
 		real->lcores[i].stop = true;
-		bell_ring(&real->lcores[i].alarm.bell);
-		if (loan_is_kept(&real->lcores[i].worker->loan))
+		doorbell_ring(&real->lcores[i].waiter.doorbell);
+		if (takeover_is_final(&real->lcores[i].worker->takeover))
 			host_forsake(real->host, i);
 	}
 	host_join(real->host);
 }
 
-static void submit(struct platform *platform, struct chore *chore) {
-	chore_pool_submit(&((struct real_platform *)platform)->chores, chore);
+static void submit(struct platform *platform, struct work_item *work_item) {
+	work_queue_submit(&((struct real_platform *)platform)->work_items, work_item);
 }
 
 static const char *trouble(struct platform *platform, uint32_t node) {
@@ -83,7 +83,8 @@ static json_t *read_nic_counters(struct platform *platform) {
 	return json_incref(real->nic_counters);
 }
 
-static int seat_workers(struct real_platform *real, uint32_t node, struct weir_error *error) {
+static int
+provide_for_workers(struct real_platform *real, uint32_t node, struct weir_error *error) {
 	const struct job *job = real->plan->job;
 	struct host_request request = plan_host_request(real->plan, node);
 	if ((real->host = host_open(&request, error)) == NULL)
@@ -91,9 +92,10 @@ static int seat_workers(struct real_platform *real, uint32_t node, struct weir_e
 	for (uint32_t i = 0; i < job->nodes[node].worker_count; i++) {
 		struct lcore *lcore = &real->lcores[real->worker_count++];
 		lcore->never_sleeps = job->settings.idle == IDLE_SPIN;
-		real->seats[i] = (struct worker_seat){
-			host_pool(real->host, i), host_queue(real->host, i), &lcore->alarm.bell};
-		if (alarm_init(&lcore->alarm, error) < 0)
+		real->resources[i] = (struct worker_resources){
+			host_pool(real->host, i), host_queue(real->host, i),
+			&lcore->waiter.doorbell};
+		if (waiter_init(&lcore->waiter, error) < 0)
 			return -1;
 	}
 	return 0;
@@ -104,11 +106,11 @@ int real_platform_open(
 	struct weir_error *error) {
 	const char *key_file = job->settings.security.key_file;
 	rocksdb_maker_init(&real->disks, job->settings.state.dir);
-	real->world = (struct world){read_clock, draw_random, read_wall_clock};
+	real->env = (struct env){read_clock, draw_random, read_wall_clock};
 	real->platform = (struct platform){
-		.world = &real->world,
-		.control = &real->alarm.bell,
-		.seats = real->seats,
+		.env = &real->env,
+		.control = &real->waiter.doorbell,
+		.resources = real->resources,
 		.key = key_file != NULL ? real->key : NULL,
 		.storage = storage,
 		.disks = &real->disks.maker,
@@ -121,19 +123,19 @@ int real_platform_open(
 		.nic_counters = read_nic_counters,
 	};
 	if ((key_file != NULL && key_file_read(key_file, real->key, error) < 0) ||
-	    (real->plan = plan_new(job, error)) == NULL || alarm_init(&real->alarm, error) < 0 ||
-	    seat_workers(real, node, error) < 0)
+	    (real->plan = plan_new(job, error)) == NULL || waiter_init(&real->waiter, error) < 0 ||
+	    provide_for_workers(real, node, error) < 0)
 		return -1;
-	return chore_pool_start(&real->chores, &real->platform, error);
+	return work_queue_start(&real->work_items, &real->platform, error);
 }
 
 void real_platform_close(struct real_platform *real) {
-	chore_pool_stop(&real->chores);
+	work_queue_stop(&real->work_items);
 	if (real->host != NULL)
 		host_close(real->host);
 	for (uint32_t i = 0; i < real->worker_count; i++)
-		alarm_free(&real->lcores[i].alarm);
-	alarm_free(&real->alarm);
+		waiter_free(&real->lcores[i].waiter);
+	waiter_free(&real->waiter);
 	json_decref(real->nic_counters);
 	plan_free(real->plan);
 	explicit_bzero(real->key, sizeof(real->key));

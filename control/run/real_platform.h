@@ -2,21 +2,21 @@
 #pragma once
 
 #include "control/job/key_file.h"
-#include "control/run/chores.h"
 #include "control/run/lcore.h"
+#include "control/run/work_queue.h"
 #include "drivers/state/rocksdb.h"
 
 // Starts zeroed, and may be closed so.
 struct real_platform {
 	struct platform platform;
-	struct world world;
-	struct alarm alarm; // the control thread's
+	struct env env;
+	struct waiter waiter; // the control thread's
 	struct lcore lcores[NODE_WORKERS_MAX];
-	struct worker_seat seats[NODE_WORKERS_MAX];
+	struct worker_resources resources[NODE_WORKERS_MAX];
 	uint32_t worker_count;
 	struct plan *plan;
 	struct host *host;
-	struct chore_pool chores;
+	struct work_queue work_items;
 	struct rocksdb_maker disks;
 	json_t *nic_counters;
 	uint64_t nic_counters_due;
@@ -28,7 +28,7 @@ struct real_platform {
 int real_platform_open(
 	struct real_platform *real, const struct job *job, uint32_t node, struct storage *storage,
 	struct weir_error *error);
-// Once no worker runs and no chore is under way.
+// Once no worker runs and no work item is under way.
 void real_platform_close(struct real_platform *real);
 // In place of that, if some thread was left behind. The struct must then stay for good.
 void real_platform_abandon(struct real_platform *real);

@@ -47,7 +47,7 @@ struct weir_stage {
 	uint64_t combining_window;
 	struct stage_flags flags;
 	void *data;
-	struct dock *dock; // in a job that a program has started
+	struct endpoint_registry *registry; // in a job that a program has started
 	bool abandoned;
 };
 

@@ -2,8 +2,8 @@
 // and may send them back. There are no credits and no resends, so loss shows.
 #pragma once
 
-#include "dataplane/port/port.h"
 #include "dataplane/raw/sequence.h"
+#include "dataplane/transport/port.h"
 
 #include <weir.h>
 

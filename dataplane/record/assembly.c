@@ -14,11 +14,11 @@ static void swap(struct buffer *a, struct buffer *b) {
 }
 
 static enum assembly_step
-start(struct assembly *assembly, struct assembly_budget *budget, struct piece piece,
+start(struct assembly *assembly, struct assembly_budget *budget, struct payload payload,
       struct weir_error *error) {
-	struct wire_long_sizes sizes;
-	bool description = shape_is(piece.shape, LAYOUT_DESCRIPTION);
-	if (assembly->size != 0 || !bytes_read(&piece.bytes, &sizes, sizeof(sizes)) ||
+	struct long_record_sizes sizes;
+	bool description = format_is(payload.format, LAYOUT_DESCRIPTION);
+	if (assembly->size != 0 || !bytes_read(&payload.bytes, &sizes, sizeof(sizes)) ||
 	    (uint64_t)sizes.key + sizes.value >
 	            (description ? DESCRIPTION_MAX : budget->record_max))
 		return weir_fail(error, "a long record starts where it cannot, or is too long");
@@ -34,21 +34,21 @@ start(struct assembly *assembly, struct assembly_budget *budget, struct piece pi
 		return error_no_memory(error);
 	assembly->bytes.size = 0;
 	assembly->size = size;
-	assembly->layout = piece.shape.key_size;
+	assembly->layout = payload.format.key_size;
 	return ASSEMBLY_TAKEN;
 }
 
 enum assembly_step assembly_add(
-	struct assembly *assembly, struct assembly_budget *budget, struct piece piece,
+	struct assembly *assembly, struct assembly_budget *budget, struct payload payload,
 	struct weir_error *error) {
-	if (!shape_is(piece.shape, LAYOUT_MORE)) {
-		enum assembly_step step = start(assembly, budget, piece, error);
+	if (!format_is(payload.format, LAYOUT_MORE)) {
+		enum assembly_step step = start(assembly, budget, payload, error);
 		if (step != ASSEMBLY_TAKEN)
 			return step;
 	}
-	if (piece.bytes.size > assembly->size - assembly->bytes.size)
+	if (payload.bytes.size > assembly->size - assembly->bytes.size)
 		return weir_fail(error, "a fragment runs past the end of its record");
-	buffer_append(&assembly->bytes, piece.bytes.data, piece.bytes.size);
+	buffer_append(&assembly->bytes, payload.bytes.data, payload.bytes.size);
 	return ASSEMBLY_TAKEN;
 }
 

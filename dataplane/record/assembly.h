@@ -2,7 +2,7 @@
 // fragment, so that later ones can be copied out and their credit returned at once.
 #pragma once
 
-#include "dataplane/record/piece.h"
+#include "dataplane/record/payload.h"
 
 // Shared by a gate's channels. It always has room for two records of the largest size.
 struct assembly_budget {
@@ -12,16 +12,16 @@ struct assembly_budget {
 };
 
 struct assembly {
-	struct buffer bytes; // a wire_long_sizes, the key and the value
+	struct buffer bytes; // a long_record_sizes, the key and the value
 	size_t size;         // when complete; 0 if no record is under way
-	enum wire_layout layout;
+	enum payload_layout layout;
 };
 
 enum assembly_step { ASSEMBLY_FAILED = -1, ASSEMBLY_TAKEN, ASSEMBLY_NO_ROOM };
 
-// For a piece of LAYOUT_FIRST, LAYOUT_DESCRIPTION or LAYOUT_MORE.
+// For a payload of LAYOUT_FIRST, LAYOUT_DESCRIPTION or LAYOUT_MORE.
 enum assembly_step assembly_add(
-	struct assembly *assembly, struct assembly_budget *budget, struct piece piece,
+	struct assembly *assembly, struct assembly_budget *budget, struct payload payload,
 	struct weir_error *error);
 
 static inline bool assembly_complete(const struct assembly *assembly) {
@@ -31,7 +31,7 @@ static inline bool assembly_complete(const struct assembly *assembly) {
 // Once its record has been processed.
 void assembly_clear(struct assembly *assembly, struct assembly_budget *budget);
 
-// What has arrived so far, as one piece.
-static inline struct piece assembly_piece(const struct assembly *assembly) {
-	return (struct piece){layout_shape(assembly->layout), buffer_bytes(&assembly->bytes)};
+// What has arrived so far, as one payload.
+static inline struct payload assembly_payload(const struct assembly *assembly) {
+	return (struct payload){layout_format(assembly->layout), buffer_bytes(&assembly->bytes)};
 }

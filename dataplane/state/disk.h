@@ -5,7 +5,7 @@
 #pragma once
 
 #include "dataplane/base/buffer.h"
-#include "dataplane/base/mailbox.h"
+#include "dataplane/base/mpsc_queue.h"
 #include "dataplane/state/keyed.h"
 
 enum errand_kind {
@@ -21,7 +21,7 @@ enum errand_kind {
 #define ERRAND_BYTES (128U << 10)
 
 struct errand {
-	struct letter letter;
+	struct mpsc_node queue_node;
 	enum errand_kind kind;
 	// Rises from FIRST_ERA each time the state is cleared. The disk drops an older era's keys.
 	uint32_t era;

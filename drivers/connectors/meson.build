@@ -9,7 +9,6 @@ configure_file(
 
 sources += files('left_out.c')
 subdir('bad_records')
-subdir('endpoint')
 subdir('files')
 subdir('committer')
 if rdkafka.found()

@@ -5,8 +5,8 @@
 #include "drivers/host/eal.h"
 #include "drivers/host/nic.h"
 #include "drivers/host/pools.h"
-#include "drivers/host/rights.h"
-#include "drivers/host/threads.h"
+#include "drivers/os/rights.h"
+#include "drivers/os/threads.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 // The first host starts EAL, unless the program has. Calls for one host come from one thread.
 #pragma once
 
-#include "dataplane/port/port.h"
+#include "dataplane/transport/port.h"
 #include "drivers/host/node.h"
 
 #include <weir.h>

@@ -2,7 +2,7 @@
 
 #include "dataplane/base/error.h"
 #include "drivers/host/pci.h"
-#include "drivers/host/rights.h"
+#include "drivers/os/rights.h"
 
 #include <arpa/inet.h>
 #include <ifaddrs.h>

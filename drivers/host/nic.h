@@ -3,7 +3,7 @@
 
 #include "drivers/host/ip_text.h"
 #include "drivers/host/node.h"
-#include "drivers/host/sysfs.h"
+#include "drivers/os/sysfs.h"
 
 // The value of `key` in a device such as "net_af_packet0,iface=eth1"; empty if it has none.
 struct sysfs_text nic_argument(const char *device, const char *key);

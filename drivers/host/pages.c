@@ -1,7 +1,7 @@
 #include "drivers/host/pages.h"
 
 #include "dataplane/base/error.h"
-#include "drivers/host/sysfs.h"
+#include "drivers/os/sysfs.h"
 
 #include <errno.h>
 #include <inttypes.h>

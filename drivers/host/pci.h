@@ -1,7 +1,7 @@
 // The machine's PCI network devices, as sysfs describes them.
 #pragma once
 
-#include "drivers/host/sysfs.h"
+#include "drivers/os/sysfs.h"
 
 #define PCI_DEVICES "/sys/bus/pci/devices"
 

@@ -1,9 +1,9 @@
 // A PCI NIC, or a virtual device that the job file spells out.
 #include "dataplane/base/log.h"
 #include "dataplane/base/units.h"
-#include "drivers/host/clock.h"
 #include "drivers/host/eal.h"
 #include "drivers/host/nic.h"
+#include "drivers/os/clock.h"
 #include "drivers/ports/steering.h"
 #include "drivers/ports/virtual.h"
 

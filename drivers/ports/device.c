@@ -1,6 +1,6 @@
 #include "drivers/ports/device.h"
 
-#include "dataplane/port/ethernet.h"
+#include "dataplane/ethernet/ethernet.h"
 
 #include <rte_common.h>
 #include <string.h>

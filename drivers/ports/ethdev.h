@@ -1,7 +1,7 @@
 // A DPDK Ethernet device under the Ethernet port.
 #pragma once
 
-#include "dataplane/port/ethernet.h"
+#include "dataplane/ethernet/ethernet.h"
 #include "drivers/ports/device.h"
 
 #include <rte_ethdev.h>

@@ -2,7 +2,7 @@
 
 #include "dataplane/base/units.h"
 
-#include "drivers/host/files.h"
+#include "drivers/os/files.h"
 #include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>

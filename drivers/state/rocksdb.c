@@ -5,7 +5,7 @@
 #include "drivers/state/database.h"
 #include "drivers/state/files.h"
 
-#include "drivers/host/threads.h"
+#include "drivers/os/threads.h"
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdio.h>
@@ -14,7 +14,7 @@
 
 struct rocksdb_disk {
 	struct disk disk;
-	struct mailbox errands;
+	struct mpsc_queue errands;
 	sem_t posted; // once for each errand, and once to stop
 	atomic_bool closing;
 	pthread_t thread;
@@ -103,10 +103,10 @@ static void *serve(void *argument) {
 	for (;;) {
 		if (sem_wait(&disk->posted) < 0)
 			continue;
-		struct letter *letter = mailbox_take(&disk->errands);
-		if (letter == NULL)
+		struct mpsc_node *queue_node = mpsc_pop(&disk->errands);
+		if (queue_node == NULL)
 			return NULL;
-		struct errand *errand = (struct errand *)letter;
+		struct errand *errand = (struct errand *)queue_node;
 		run_errand(disk, errand);
 		bool is_save = errand->kind == ERRAND_SAVE;
 		errand->busy = false;
@@ -123,7 +123,7 @@ static void *serve(void *argument) {
 static void submit(struct disk *disk, struct errand *errand) {
 	if (errand->kind == ERRAND_SAVE)
 		own(disk)->saves_asked++;
-	mailbox_post(&own(disk)->errands, &errand->letter);
+	mpsc_push(&own(disk)->errands, &errand->queue_node);
 	sem_post(&own(disk)->posted);
 }
 

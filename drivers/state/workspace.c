@@ -1,7 +1,7 @@
 #include "drivers/state/workspace.h"
 
 #include "dataplane/base/units.h"
-#include "drivers/host/files.h"
+#include "drivers/os/files.h"
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 #include "dataplane/base/error.h"
 #include "drivers/storage/storage.h"
 
-#include "drivers/host/files.h"
+#include "drivers/os/files.h"
 #include "drivers/storage/permissions.h"
 #include <dirent.h>
 #include <errno.h>

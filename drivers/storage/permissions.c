@@ -1,6 +1,6 @@
 #include "drivers/storage/permissions.h"
 
-#include "drivers/host/files.h"
+#include "drivers/os/files.h"
 
 #include <errno.h>
 #include <fcntl.h>

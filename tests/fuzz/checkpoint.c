@@ -1,13 +1,13 @@
 // Edits one of the checkpoints in tests/released, restores its job, and runs it to its end.
 // The edited record gets a new checksum and an edited blob goes inline, so edits pass the hashes.
 #include "control/base/json.h"
-#include "control/checkpoint/ledger.h"
+#include "control/checkpoint/checkpoint_log.h"
 #include "control/checkpoint/manifest.h"
 #include "control/checkpoint/match.h"
 #include "control/checkpoint/restore.h"
 #include "control/job/operators.h"
 #include "dataplane/base/units.h"
-#include "drivers/host/clock.h"
+#include "drivers/os/clock.h"
 #include "tests/fuzz/edit.h"
 #include "tests/fuzz/pair.h"
 
@@ -26,7 +26,7 @@ enum { EDIT_BLOB, EDIT_VALUE = 6, EDIT_FILE, EDIT_KINDS };
 struct fixture {
 	const char *name;
 	struct plan *plan;
-	struct ledger ledger;
+	struct checkpoint_log checkpoint_log;
 };
 
 static struct fixture fixtures[] = {
@@ -56,8 +56,8 @@ static void load_fixture(struct fixture *fixture) {
 		job_load(&(struct job_source){path, .operators = builtin_operators}, &error);
 	if (job == NULL || job_inspect(job, 0, &error) < 0 ||
 	    (fixture->plan = plan_new(job, &error)) == NULL ||
-	    (fixture->ledger.storage = ledger_storage_open(job, &error)) == NULL ||
-	    ledger_load(&fixture->ledger, &error) < 0)
+	    (fixture->checkpoint_log.storage = checkpoint_log_storage_open(job, &error)) == NULL ||
+	    checkpoint_log_load(&fixture->checkpoint_log, &error) < 0)
 		abort();
 }
 
@@ -150,7 +150,7 @@ static int read_edited(
 	struct storage memory = {&ops, "memory"};
 	json_t *record = json_pack(
 		"{so}", "checkpoint",
-		json_deep_copy(json_object_get(fixture->ledger.record, "checkpoint")));
+		json_deep_copy(json_object_get(fixture->checkpoint_log.record, "checkpoint")));
 	json_t *blobs = json_array();
 	json_t *containers = json_array();
 	list_parts(record, blobs, containers);
@@ -158,7 +158,7 @@ static int read_edited(
 	for (struct weir_bytes rest = input; fuzz_edit_next(&rest, &edit);) {
 		if (edit.kind % EDIT_KINDS < EDIT_VALUE)
 			edit_blob(
-				fixture->ledger.storage,
+				fixture->checkpoint_log.storage,
 				json_array_get(blobs, edit.target % json_array_size(blobs)), &edit);
 		else if (edit.kind % EDIT_KINDS == EDIT_VALUE)
 			edit_value(
@@ -178,36 +178,37 @@ static int read_edited(
 
 // ---- The restore ----
 
-static uint64_t read_clock(struct world *world) {
-	(void)world;
+static uint64_t read_clock(struct env *env) {
+	(void)env;
 	return __atomic_add_fetch(&now, MICROSECOND, __ATOMIC_RELAXED);
 }
 
-static void draw(struct world *world, void *bytes, size_t size) {
-	(void)world;
+static void draw(struct env *env, void *bytes, size_t size) {
+	(void)env;
 	memset(bytes, 1, size);
 }
 
 // Sinks would wait for a last checkpoint.
-static bool has_drained(const struct crew *crew) {
-	for (uint32_t i = 0; i < crew->task_count; i++)
-		if (!(crew->tasks[i]->info.stage->traits & WEIR_SINK) && !crew->tasks[i]->finished)
+static bool has_drained(const struct execution *execution) {
+	for (uint32_t i = 0; i < execution->task_count; i++)
+		if (!(execution->tasks[i]->info.stage->traits & WEIR_SINK) &&
+		    !execution->tasks[i]->finished)
 			return false;
 	return true;
 }
 
-static int open_and_run(struct crew *crew, struct weir_error *error) {
-	for (uint32_t i = 0; i < crew->task_count; i++) {
-		if (task_open(crew->tasks[i]) < 0) {
-			*error = crew->tasks[i]->error;
+static int open_and_run(struct execution *execution, struct weir_error *error) {
+	for (uint32_t i = 0; i < execution->task_count; i++) {
+		if (task_open(execution->tasks[i]) < 0) {
+			*error = execution->tasks[i]->error;
 			return -1;
 		}
 	}
-	struct worker *worker = crew->workers[0];
+	struct worker *worker = execution->workers[0];
 	worker->orders.start = true;
 	for (uint64_t until = clock_now() + PATIENCE;
-	     worker->failed == NULL && !has_drained(crew) && clock_now() < until;) {
-		crew_ring(crew);
+	     worker->failed == NULL && !has_drained(execution) && clock_now() < until;) {
+		execution_ring(execution);
 		worker_step(worker);
 		sched_yield(); // to the threads that read and write files
 	}
@@ -218,12 +219,12 @@ static int open_and_run(struct crew *crew, struct weir_error *error) {
 }
 
 static int restore(const struct fixture *fixture, json_t *manifest, struct weir_error *error) {
-	struct world world = {read_clock, draw, read_clock};
-	struct bell bells[2] = {0};
-	const struct worker_seat seat = {pool, NULL, &bells[0]};
-	const struct platform platform = {&world, &bells[1], &seat};
-	struct storage *storage = fixture->ledger.storage;
-	const json_t *record = fixture->ledger.record;
+	struct env env = {read_clock, draw, read_clock};
+	struct doorbell doorbells[2] = {0};
+	const struct worker_resources resources = {pool, NULL, &doorbells[0]};
+	const struct platform platform = {&env, &doorbells[1], &resources};
+	struct storage *storage = fixture->checkpoint_log.storage;
+	const json_t *record = fixture->checkpoint_log.record;
 	json_decref(manifest_files(manifest));
 	const struct job *job = fixture->plan->job;
 	json_t *facts = json_pack("{so}", job->nodes[0].name, facts_of_node(job, 0));
@@ -231,14 +232,16 @@ static int restore(const struct fixture *fixture, json_t *manifest, struct weir_
 	json_decref(facts);
 	if (result < 0)
 		return -1;
-	struct crew *crew = crew_new(fixture->plan, 0, 0, false, &platform, error);
-	crew->run = (struct weir_run){
+	struct execution *execution = execution_new(fixture->plan, 0, 0, false, &platform, error);
+	execution->run = (struct weir_run){
 		.epoch = integer_at(record, "epoch") + 1, .restored = integer_at(manifest, "id")};
 	snprintf(
-		crew->run.id, sizeof(crew->run.id), "%s",
+		execution->run.id, sizeof(execution->run.id), "%s",
 		text_at(json_object_get(record, "run"), "id"));
-	result = restore_crew(crew, storage, manifest, error) < 0 ? -1 : open_and_run(crew, error);
-	crew_free(crew);
+	result = restore_execution(execution, storage, manifest, error) < 0
+		? -1
+		: open_and_run(execution, error);
+	execution_free(execution);
 	if (!rte_mempool_full(pool))
 		abort();
 	return result;

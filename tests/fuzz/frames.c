@@ -9,7 +9,7 @@ bool fuzz_frames(struct weir_bytes input) {
 	struct pair pair = pair_new(false);
 	while (pair.links[0]->report.phase != LINK_UP || pair.links[1]->report.phase != LINK_UP)
 		pair_step(&pair, MICROSECOND, true);
-	uint64_t packets = pair.links[1]->seen.largest;
+	uint64_t packets = pair.links[1]->ack_window.largest;
 	struct fuzz_step step;
 	for (struct weir_bytes body; fuzz_next(&input, &step, &body);) {
 		struct rte_mbuf *mbuf =
@@ -21,11 +21,11 @@ bool fuzz_frames(struct weir_bytes input) {
 		pair_deliver(
 			mbuf,
 			step.choices & UNSEALED ? body.size
-						: guard_seal(&pair.links[0]->outgoing, header));
+						: packet_protect(&pair.links[0]->outgoing, header));
 		pair_step(
 			&pair, step.choices & WAITS ? 60 * MILLISECOND : 0, step.choices & JOINED);
 	}
-	bool accepted = pair.links[1]->seen.largest > packets;
+	bool accepted = pair.links[1]->ack_window.largest > packets;
 	pair_free(&pair);
 	return accepted;
 }

@@ -30,16 +30,18 @@ bool fuzz_handshake(struct weir_bytes input) {
 		if (step.choices & ECHOES)
 			hello->echo = target->handshake.challenge;
 		if (step.choices & SAME_JOB) {
-			memcpy(hello->job, target->hub->config.job, sizeof(hello->job));
+			memcpy(hello->job, target->transport->config.job, sizeof(hello->job));
 			hello->to_node = 1;
 		}
 		pair_deliver(
 			mbuf,
-			hello_seal(setting & HAS_KEY ? pair.links[0]->hub->keyring : NULL, header));
+			hello_seal(
+				setting & HAS_KEY ? pair.links[0]->transport->keyring : NULL,
+				header));
 		pair_step(&pair, step.choices & WAITS ? 60 * MILLISECOND : 0, false);
 	}
 	bool believed =
-		target->report.phase != LINK_CONNECTING || target->report.verdict != LINK_FINE;
+		target->report.phase != LINK_CONNECTING || target->report.error != LINK_FINE;
 	if (believed && (setting & (KEYED | HAS_KEY)) == KEYED)
 		abort();
 	pair_free(&pair);

@@ -21,23 +21,23 @@ struct memory_port {
 };
 
 static struct {
-	struct world world;
+	struct env env;
 	uint64_t now;
 	uint64_t draws;
 	bool joined;
 	struct rte_mempool *pool;
 	struct plan *plans[2]; // without and with a key
 	struct memory_port ports[2];
-	struct bell bells[3];
+	struct doorbell doorbells[3];
 } rig;
 
-static uint64_t read_clock(struct world *world) {
-	(void)world;
+static uint64_t read_clock(struct env *env) {
+	(void)env;
 	return rig.now += MICROSECOND;
 }
 
-static void draw(struct world *world, void *bytes, size_t size) {
-	(void)world;
+static void draw(struct env *env, void *bytes, size_t size) {
+	(void)env;
 	memset(bytes, (int)++rig.draws, size);
 }
 
@@ -89,7 +89,7 @@ static void set_up(void) {
 	static const char *const jobs[] = {JOB(""), JOB("security.key-file: key")};
 	struct weir_error error;
 	rig.pool = fuzz_pool_new(POOL_SIZE, RTE_MBUF_DEFAULT_BUF_SIZE);
-	rig.world = (struct world){.now = read_clock, .random = draw};
+	rig.env = (struct env){.now = read_clock, .random = draw};
 	for (int keyed = 0; keyed < 2; keyed++)
 		rig.plans[keyed] = plan_new(
 			job_load(
@@ -110,24 +110,24 @@ struct pair pair_new(bool keyed) {
 	rig.draws = 0;
 	for (uint32_t node = 0; node < 2; node++) {
 		rig.ports[node] = (struct memory_port){{&ops, -1, PORT_BURST}};
-		const struct worker_seat seat = {
-			rig.pool, &rig.ports[node].queue, &rig.bells[node]};
+		const struct worker_resources resources = {
+			rig.pool, &rig.ports[node].queue, &rig.doorbells[node]};
 		const struct platform platform = {
-			&rig.world, &rig.bells[2], &seat, keyed ? key : NULL};
-		struct crew *crew = pair.crews[node] =
-			crew_new(rig.plans[keyed], node, 0, false, &platform, &error);
-		pair.links[node] = crew->hubs[0]->by_peer[1 - node];
-		for (uint32_t i = 0; i < crew->task_count; i++)
-			task_open(crew->tasks[i]);
-		crew->workers[0]->orders.start = true;
-		crew_ring(crew);
+			&rig.env, &rig.doorbells[2], &resources, keyed ? key : NULL};
+		struct execution *execution = pair.executions[node] =
+			execution_new(rig.plans[keyed], node, 0, false, &platform, &error);
+		pair.links[node] = execution->transports[0]->by_peer[1 - node];
+		for (uint32_t i = 0; i < execution->task_count; i++)
+			task_open(execution->tasks[i]);
+		execution->workers[0]->orders.start = true;
+		execution_ring(execution);
 	}
 	return pair;
 }
 
 void pair_free(struct pair *pair) {
 	for (uint32_t node = 0; node < 2; node++) {
-		crew_free(pair->crews[node]);
+		execution_free(pair->executions[node]);
 		rte_pktmbuf_free_bulk(rig.ports[node].arrived, rig.ports[node].count);
 	}
 	if (!rte_mempool_full(rig.pool))
@@ -137,8 +137,8 @@ void pair_free(struct pair *pair) {
 void pair_step(struct pair *pair, uint64_t time, bool joined) {
 	rig.now += time;
 	rig.joined = joined;
-	worker_step(pair->crews[1]->workers[0]);
-	worker_step(pair->crews[0]->workers[0]);
+	worker_step(pair->executions[1]->workers[0]);
+	worker_step(pair->executions[0]->workers[0]);
 }
 
 struct rte_mbuf *pair_datagram(struct pair *pair, uint8_t type, struct weir_bytes body) {

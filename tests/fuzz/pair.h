@@ -1,11 +1,11 @@
 // Two nodes' workers joined by a port in memory, for feeding one of them arbitrary datagrams.
 #pragma once
 
-#include "control/cluster/crew.h"
+#include "control/cluster/execution.h"
 #include "dataplane/base/buffer.h"
 
 struct pair {
-	struct crew *crews[2];
+	struct execution *executions[2];
 	struct link *links[2]; // each node's, to the other
 };
 

@@ -1,5 +1,5 @@
 #include "dataplane/base/units.h"
-#include "dataplane/port/ethernet.h"
+#include "dataplane/ethernet/ethernet.h"
 #include "drivers/host/host.h"
 
 #include <criterion/criterion.h>

@@ -1,4 +1,4 @@
-#include "dataplane/port/port.h"
+#include "dataplane/transport/port.h"
 #include "tests/job/jobs.h"
 
 #include <criterion/criterion.h>

@@ -1,4 +1,4 @@
-#include "control/checkpoint/ledger.h"
+#include "control/checkpoint/checkpoint_log.h"
 #include "dataplane/base/units.h"
 #include "tests/s3/mock.h"
 #include "tests/support/shell.h"
@@ -119,8 +119,8 @@ Test(s3_faults, secrets_that_a_server_echoes_stay_out_of_messages) {
 Test(s3_faults, keys_that_are_renewed_in_a_file_are_taken_up, .init = scratch_enter,
      .fini = scratch_leave) {
 	static const char form[] = "[default]\naws_access_key_id = wrong\n[ job ]\r\n# renewed "
-	                           "hourly\naws_access_key_id = "
-	                           "%s\r\naws_secret_access_key=a/b\naws_session_token = %s==\n";
+				   "hourly\naws_access_key_id = "
+				   "%s\r\naws_secret_access_key=a/b\naws_session_token = %s==\n";
 	struct storage *storage = MOCK({READ, 200}, {READ, 200});
 	unsetenv("AWS_ACCESS_KEY_ID");
 	setenv("AWS_SHARED_CREDENTIALS_FILE", "keys", 1);
@@ -199,11 +199,12 @@ Test(s3_faults, the_log_is_not_listed_from_its_start_at_each_checkpoint) {
 		MOCK({"PUT /bucket/job/log/" SLOT(8), 200}, {LIST_AFTER(8), 200, PAGE("false", "")},
 	             {LIST_AFTER(0), 200, records}, {removal, 503}, data,
 	             {LIST_AFTER(6), 200, records}, {removal, 204}, data);
-	struct ledger ledger = {storage, .slot = 7};
-	cr_assert_eq(ledger_append(&ledger, json_object(), &error), 0, "%s", error.text);
-	ledger_prune(&ledger, 1);
-	ledger_prune(&ledger, 1);
-	json_decref(ledger.record);
+	struct checkpoint_log checkpoint_log = {storage, .slot = 7};
+	cr_assert_eq(
+		checkpoint_log_append(&checkpoint_log, json_object(), &error), 0, "%s", error.text);
+	checkpoint_log_prune(&checkpoint_log, 1);
+	checkpoint_log_prune(&checkpoint_log, 1);
+	json_decref(checkpoint_log.record);
 	mock_verify(storage);
 }
 

@@ -10,13 +10,15 @@
 			cr_assert_fail("seed %lu: %s", sim->config.seed, #condition); \
 	} while (0)
 
-static const struct crew *crew_of(const struct sim *sim, uint32_t node) {
-	return sim->nodes[node].member != NULL ? sim->nodes[node].member->attempt.crew : NULL;
+static const struct execution *execution_of(const struct sim *sim, uint32_t node) {
+	return sim->nodes[node].controller != NULL ? sim->nodes[node].controller->attempt.execution
+						   : NULL;
 }
 
 struct weir_task *sim_task(const struct sim *sim, uint32_t stage, uint32_t index) {
-	const struct crew *crew = crew_of(sim, sim->job->stages[stage].places[index].node);
-	return crew != NULL ? *crew_find(crew, stage, index) : NULL;
+	const struct execution *execution =
+		execution_of(sim, sim->job->stages[stage].places[index].node);
+	return execution != NULL ? *execution_find(execution, stage, index) : NULL;
 }
 
 static uint32_t length_of(const struct list *list) {
@@ -42,34 +44,34 @@ static void audit_gate(const struct sim *sim, const struct gate *gate) {
 	REQUIRE(counter_get(&gate->exclusive_used) + counter_get(&gate->floating_used) == queued);
 }
 
-static void
-audit_output(const struct sim *sim, const struct output *output, const struct crew *crew) {
+static void audit_output(
+	const struct sim *sim, const struct send_pool *output, const struct execution *execution) {
 	uint32_t shared = 0;
-	for (const struct output_channel *out = output->channels;
+	for (const struct send_stream *out = output->channels;
 	     out < output->channels + output->channel_count; out++) {
 		shared += out->held - (out->held > 0);
-		REQUIRE(length_of(&out->backlog) == out->status.sealed - out->released);
-		REQUIRE(sequence_gap(out->credit.limit, out->released + out->status.returned) >= 0);
+		REQUIRE(length_of(&out->backlog) == out->status.sealed - out->sent);
+		REQUIRE(sequence_gap(out->credit.limit, out->sent + out->status.returned) >= 0);
 		const struct weir_task *consumer =
 			sim_task(sim, out->address.stage, out->address.task);
-		if (consumer == NULL || consumer->info.run->epoch != crew->run.epoch ||
-		    crew->run.epoch == 0)
+		if (consumer == NULL || consumer->info.run->epoch != execution->run.epoch ||
+		    execution->run.epoch == 0)
 			continue;
 		const struct input_channel *in = &consumer->inputs[out->address.channel];
 		REQUIRE(sequence_gap(in->limit, out->credit.limit) >= 0);
-		REQUIRE(sequence_gap(out->released, in->received) >= 0);
+		REQUIRE(sequence_gap(out->sent, in->received) >= 0);
 	}
 	REQUIRE(shared == output->shared && shared <= output->shared_max);
 }
 
 void sim_audit(const struct sim *sim) {
 	for (uint32_t node = 0; node < sim->job->node_count; node++) {
-		const struct crew *crew = crew_of(sim, node);
-		for (uint32_t i = 0; crew != NULL && i < crew->task_count; i++) {
-			const struct weir_task *task = crew->tasks[i];
+		const struct execution *execution = execution_of(sim, node);
+		for (uint32_t i = 0; execution != NULL && i < execution->task_count; i++) {
+			const struct weir_task *task = execution->tasks[i];
 			for (uint32_t gate = 0; gate < task->gate_count; gate++)
 				audit_gate(sim, &task->gates[gate]);
-			audit_output(sim, &task->writer.output, crew);
+			audit_output(sim, &task->writer.output, execution);
 		}
 	}
 	REQUIRE(sim_drops(sim, DROP_NO_MBUF) == 0);
@@ -80,10 +82,10 @@ void sim_audit(const struct sim *sim) {
 uint64_t sim_drops(const struct sim *sim, enum drop_reason reason) {
 	uint64_t drops = 0;
 	for (uint32_t node = 0; node < sim->job->node_count; node++) {
-		const struct crew *crew = crew_of(sim, node);
-		for (uint32_t i = 0; crew != NULL && i < crew->worker_count; i++)
-			drops += counter_get(&crew->hubs[i]->drops[reason]) +
-				counter_get(&crew->hubs[i]->config.port->drops[reason]);
+		const struct execution *execution = execution_of(sim, node);
+		for (uint32_t i = 0; execution != NULL && i < execution->worker_count; i++)
+			drops += counter_get(&execution->transports[i]->drops[reason]) +
+				counter_get(&execution->transports[i]->config.port->drops[reason]);
 	}
 	return drops;
 }
@@ -91,10 +93,10 @@ uint64_t sim_drops(const struct sim *sim, enum drop_reason reason) {
 uint64_t sim_link_total(const struct sim *sim, size_t offset) {
 	uint64_t total = 0;
 	for (uint32_t node = 0; node < sim->job->node_count; node++) {
-		const struct crew *crew = crew_of(sim, node);
+		const struct execution *execution = execution_of(sim, node);
 		struct link_cursor cursor = {0};
 		for (const struct link *link;
-		     crew != NULL && (link = crew_next_link(crew, &cursor)) != NULL;)
+		     execution != NULL && (link = execution_next_link(execution, &cursor)) != NULL;)
 			total += counter_get(
 				(const counter *)((const char *)&link->report + offset));
 	}

@@ -16,7 +16,7 @@
 
 struct rig {
 	struct sim *sim;
-	struct crew *crew;
+	struct execution *execution;
 	struct weir_task *task;
 	enum barrier_kind kind;
 	struct wire_status senders[4];
@@ -53,9 +53,9 @@ static struct rig rig_new(uint32_t channels, enum barrier_kind kind) {
 		sim_new(sim_calm(1), 1, 1, stages,
 	                "buffers.exclusive: 16, checkpoint.aligned-timeout: 10ms", operators),
 		.kind = kind};
-	rig.crew = crew_new(
+	rig.execution = execution_new(
 		rig.sim->plan, 0, 0, false, &rig.sim->nodes[0].platform, &(struct weir_error){0});
-	rig.task = *crew_find(rig.crew, TARGET, 0);
+	rig.task = *execution_find(rig.execution, TARGET, 0);
 	for (uint32_t i = 0; i < channels; i++)
 		rig.senders[i].channel = i;
 	worker_step(rig.task->worker);
@@ -66,7 +66,7 @@ static struct rig rig_new(uint32_t channels, enum barrier_kind kind) {
 
 static void rig_free(struct rig *rig) {
 	snapshot_free(rig->last);
-	crew_free(rig->crew);
+	execution_free(rig->execution);
 	sim_free(rig->sim);
 }
 
@@ -76,40 +76,40 @@ static void settle(struct rig *rig) {
 	cr_assert_null(rig->task->worker->failed, "%s", rig->task->error.text);
 }
 
-static void send_piece(struct rig *rig, uint32_t channel, struct piece piece) {
+static void send_payload(struct rig *rig, uint32_t channel, struct payload payload) {
 	struct rte_mbuf *mbuf = rte_pktmbuf_alloc(rig->sim->nodes[0].workers[0].pool);
 	struct frame *frame = frame_of(mbuf);
 	frame->data = (struct wire_data *)(datagram_header(mbuf) + 1);
-	frame->size = piece.bytes.size;
+	frame->size = payload.bytes.size;
 	*frame->data = (struct wire_data){
-		channel, rig->senders[channel].sealed++, rig->stamps[channel], 0, piece.shape};
-	memcpy(frame_payload(frame), piece.bytes.data, piece.bytes.size);
+		channel, rig->senders[channel].sealed++, rig->stamps[channel], 0, payload.format};
+	memcpy(frame_payload(frame), payload.bytes.data, payload.bytes.size);
 	enum drop_reason reason = DROP_MALFORMED;
 	cr_assert(on_frame(rig->task->inputs[channel].link, frame, &reason));
 }
 
-static void send_event(struct rig *rig, uint32_t channel, char letter, uint32_t id) {
+static void send_event(struct rig *rig, uint32_t channel, char kind, uint32_t id) {
 	struct wire_status *status = &rig->senders[channel];
-	status->ended |= letter == 'E';
-	if (letter != 'E') {
+	status->ended |= kind == 'E';
+	if (kind != 'E') {
 		status->barrier = id;
-		status->kind = letter == 'C' ? BARRIER_CANCEL
-			: letter == 'U'      ? BARRIER_UNALIGNED
-					     : rig->kind;
+		status->kind = kind == 'C' ? BARRIER_CANCEL
+			: kind == 'U'      ? BARRIER_UNALIGNED
+					   : rig->kind;
 		status->cut = status->sealed;
 	}
-	if (letter == 'B' || letter == 'U')
+	if (kind == 'B' || kind == 'U')
 		rig->stamps[channel] = id;
 	cr_assert(on_status(rig->task->inputs[channel].link, status, ++rig->packet));
 }
 
 static struct snapshot *next_snapshot(struct rig *rig) {
-	struct letter *letter = mailbox_take(&rig->task->worker->snapshots);
-	if (letter != NULL) {
+	struct mpsc_node *queue_node = mpsc_pop(&rig->task->worker->snapshots);
+	if (queue_node != NULL) {
 		snapshot_free(rig->last);
-		rig->last = OWNER(letter, struct snapshot, letter);
+		rig->last = OWNER(queue_node, struct snapshot, queue_node);
 	}
-	return letter != NULL ? rig->last : NULL;
+	return queue_node != NULL ? rig->last : NULL;
 }
 
 // A channel is held if a record sent on it now would not be read.
@@ -137,7 +137,7 @@ static bool holds(struct rig *rig, const char *step) {
 		return counter_get(&rig->task->counters.records_in) == number;
 	case '*':
 		return snapshot->sections[SECTION_INPUTS].size ==
-			number * (sizeof(struct saved_piece) + RECORD_SIZE);
+			number * (sizeof(struct saved_payload) + RECORD_SIZE);
 	default:
 		return snapshot == NULL;
 	}
@@ -150,9 +150,9 @@ static void play(struct rig *rig, const char *script) {
 	for (const char *step; (step = strsep(&rest, " ")) != NULL; settle(rig)) {
 		uint32_t channel = strchr(step, '@') != NULL ? strchr(step, '@')[1] - '0' : 0;
 		if (*step == 'd') {
-			send_piece(
+			send_payload(
 				rig, channel,
-				(struct piece){{8, RECORD_SIZE}, {record, RECORD_SIZE}});
+				(struct payload){{8, RECORD_SIZE}, {record, RECORD_SIZE}});
 		} else if (strchr("BUCE", *step) != NULL) {
 			send_event(rig, channel, *step, strtoul(step + 1, NULL, 10));
 		} else if (*step == 'q' || *step == 'r') {
@@ -220,10 +220,10 @@ static struct sim *slowed;
 
 // A call so long that the watchdog stands in.
 static void block_for_a_second(struct weir_task *task) {
-	struct loan *loan = &task->worker->loan;
+	struct port_takeover *takeover = &task->worker->takeover;
 	slowed->now += SECOND;
-	cr_assert(loan_take(loan, loan->turn, NULL));
-	loan->state = LOAN_RETURNED;
+	cr_assert(takeover_try(takeover, takeover->turn, NULL));
+	takeover->state = TAKEOVER_RETURNED;
 }
 
 // Otherwise a barrier would wait for several such calls, and worker.block-timeout add them up.
@@ -233,9 +233,9 @@ Test(barrier, a_slow_call_after_quick_ones_ends_the_turn) {
 	play(&rig, "d@0 d@0 =2");
 	cr_assert(rig.task->steps_are_quick);
 	for (int i = 0; i < 8; i++)
-		send_piece(
+		send_payload(
 			&rig, 0,
-			(struct piece){{.record_size = RECORD_SIZE}, {record, RECORD_SIZE}});
+			(struct payload){{.record_size = RECORD_SIZE}, {record, RECORD_SIZE}});
 	slowed = rig.sim;
 	on_batch = block_for_a_second;
 	worker_step(rig.task->worker);
@@ -245,27 +245,27 @@ Test(barrier, a_slow_call_after_quick_ones_ends_the_turn) {
 
 // The start has been copied out, the middle is queued, and the sender has overtaken the end.
 static void cut_and_restore(struct rig *rig, struct weir_bytes whole, size_t start, size_t middle) {
-	struct piece pieces[] = {
-		{layout_shape(LAYOUT_FIRST), {bytes_take(&whole, start), start}},
-		{layout_shape(LAYOUT_MORE), {bytes_take(&whole, middle), middle}},
-		{layout_shape(LAYOUT_MORE), whole},
+	struct payload payloads[] = {
+		{layout_format(LAYOUT_FIRST), {bytes_take(&whole, start), start}},
+		{layout_format(LAYOUT_MORE), {bytes_take(&whole, middle), middle}},
+		{layout_format(LAYOUT_MORE), whole},
 	};
 	char script[40];
 	uint32_t id = rig->task->barriers.id + 1;
-	send_piece(rig, 0, pieces[0]);
+	send_payload(rig, 0, payloads[0]);
 	settle(rig);
 	play(rig, "q");
 	if (middle > 0)
-		send_piece(rig, 0, pieces[1]);
+		send_payload(rig, 0, payloads[1]);
 	snprintf(script, sizeof(script), "B%u@0 +u%u r", id, id);
 	play(rig, script);
-	send_piece(rig, 0, pieces[2]);
+	send_payload(rig, 0, payloads[2]);
 	settle(rig);
 
 	struct input_channel *channel = rig->task->inputs;
 	const struct buffer *saved = &rig->last->sections[SECTION_INPUTS];
 	buffer_append(&channel->restored, saved->data, saved->size);
-	piece_save(&channel->restored, (struct channel_address){0}, pieces[2]);
+	payload_save(&channel->restored, (struct channel_address){0}, payloads[2]);
 	channel->replay = buffer_bytes(&channel->restored);
 	reader_review(channel);
 	settle(rig);
@@ -273,7 +273,7 @@ static void cut_and_restore(struct rig *rig, struct weir_bytes whole, size_t sta
 
 Test(barrier, a_spanning_record_is_restored_from_a_cut_at_every_byte) {
 	struct WIRE_PACKED {
-		struct wire_long_sizes sizes;
+		struct long_record_sizes sizes;
 		uint8_t key[5];
 		uint8_t value[600];
 	} record = {{sizeof(record.key), sizeof(record.value)}};

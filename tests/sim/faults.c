@@ -28,24 +28,25 @@ static void change_weather(struct sim *sim) {
 // As a service manager would. Only a storage failure may end a job that has checkpoints.
 static void restart_the_fallen(struct sim *sim) {
 	for (uint32_t node = 0; node < sim->job->node_count; node++) {
-		const struct member *member = sim->nodes[node].member;
-		if (member != NULL && member->phase == MEMBER_OVER &&
-		    member->farewell.reason != CLOSE_FINISHED) {
+		const struct controller *controller = sim->nodes[node].controller;
+		if (controller != NULL && controller->phase == CONTROLLER_OVER &&
+		    controller->close_frame.reason != CLOSE_FINISHED) {
 			cr_assert(
-				strstr(member->outcome.text, "simulated storage failure") != NULL,
+				strstr(controller->outcome.text, "simulated storage failure") !=
+					NULL,
 				"seed %lu: node %u: %s", sim->config.seed, node,
-				member->outcome.text);
+				controller->outcome.text);
 			sim_kill(sim, node);
 		}
-		if (sim->nodes[node].member == NULL)
+		if (sim->nodes[node].controller == NULL)
 			sim_start(sim, node);
 	}
 }
 
-static void note_checkpoints(const struct member *member) {
+static void note_checkpoints(const struct controller *controller) {
 	size_t index = 0;
 	const json_t *entry = NULL;
-	json_array_foreach (member != NULL ? member->history : NULL, index, entry) {
+	json_array_foreach (controller != NULL ? controller->history : NULL, index, entry) {
 		reached.unaligned += true_at(entry, "unaligned");
 		reached.in_flight += integer_at(entry, "in_flight_bytes");
 		reached.failed += text_at_is(entry, "status", "FAILED");
@@ -66,7 +67,7 @@ static void strike(struct sim *sim, bool may_kill) {
 		sim->config.weather.cut_off = 0;
 		break;
 	default:
-		note_checkpoints(sim->nodes[0].member);
+		note_checkpoints(sim->nodes[0].controller);
 		sim_kill(sim, node);
 		sim_run(sim, duration);
 	}
@@ -75,8 +76,8 @@ static void strike(struct sim *sim, bool may_kill) {
 // Runs on for a while, and for longer if a recovery has not got the job going again.
 static void let_it_run(struct sim *sim) {
 	for (int waits = sim_chance(sim, 0.7) ? 100 : 0; waits > 0; waits--) {
-		const struct member *first = sim->nodes[0].member;
-		if (first == NULL || first->phase == MEMBER_RUNNING ||
+		const struct controller *first = sim->nodes[0].controller;
+		if (first == NULL || first->phase == CONTROLLER_RUNNING ||
 		    sim_run(sim, 2 * MILLISECOND))
 			break;
 	}
@@ -99,8 +100,8 @@ void faults_outlast(struct sim *sim) {
 		sim_run(sim, 400 * MILLISECOND);
 	}
 	sim_finish(sim, 30 * SECOND);
-	note_checkpoints(sim->nodes[0].member);
-	reached.restarts += sim->nodes[0].member->restarts;
+	note_checkpoints(sim->nodes[0].controller);
+	reached.restarts += sim->nodes[0].controller->restarts;
 }
 
 uint64_t from_environment(const char *name, uint64_t fallback) {

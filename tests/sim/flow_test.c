@@ -18,7 +18,7 @@ static uint64_t records_in(const struct sim *sim, uint32_t stage) {
 // Records a second into the stage.
 static double rate_over(struct sim *sim, uint32_t stage, uint64_t duration) {
 	uint64_t before = records_in(sim, stage);
-	cr_assert_not(sim_run(sim, duration), "%s", sim->nodes[0].member->outcome.text);
+	cr_assert_not(sim_run(sim, duration), "%s", sim->nodes[0].controller->outcome.text);
 	return (double)(records_in(sim, stage) - before) * SECOND / (double)duration;
 }
 
@@ -42,7 +42,7 @@ static void check_incast(uint32_t senders, double gigabits, uint64_t buffer, uin
 		sim_new((struct sim_config){1, gigabits, 5 * MICROSECOND, buffer}, senders + 1, 1,
 	                stages, "", NULL);
 	sim_start_all(sim);
-	while (sim->nodes[0].member->phase != MEMBER_RUNNING)
+	while (sim->nodes[0].controller->phase != CONTROLLER_RUNNING)
 		sim_run(sim, 100 * MICROSECOND);
 	double filled = line_share(sim, rate_over(sim, 1, duration));
 	double resent = (double)frames(sim, true) / (double)frames(sim, false);
@@ -204,7 +204,7 @@ Test(flow, a_source_with_several_outputs_does_not_hold_up_an_aligned_barrier) {
 	pace_delay = MILLISECOND;
 	sim_start_all(sim);
 	sim_run(sim, SECOND);
-	const json_t *latest = json_array_get(sim->nodes[0].member->history, 3);
+	const json_t *latest = json_array_get(sim->nodes[0].controller->history, 3);
 	cr_assert(
 		text_at_is(latest, "status", "COMPLETED") && number_at(latest, "duration_ms") < 25,
 		"%s", json_dumps(latest, 0));

@@ -12,11 +12,13 @@
 #define SAMPLES_MAX 4096
 
 static void expect_end(struct sim *sim, uint32_t node, enum close_reason reason, const char *text) {
-	const struct member *member = sim->nodes[node].member;
-	cr_assert_eq(member->phase, MEMBER_OVER, "node %u is still running", node);
+	const struct controller *controller = sim->nodes[node].controller;
+	cr_assert_eq(controller->phase, CONTROLLER_OVER, "node %u is still running", node);
 	cr_assert(
-		member->farewell.reason == reason && strstr(member->outcome.text, text) != NULL,
-		"node %u ended with %d: %s", node, member->farewell.reason, member->outcome.text);
+		controller->close_frame.reason == reason &&
+			strstr(controller->outcome.text, text) != NULL,
+		"node %u ended with %d: %s", node, controller->close_frame.reason,
+		controller->outcome.text);
 }
 
 static void
@@ -63,7 +65,7 @@ Test(link, a_restarted_peer_is_not_taken_for_the_old_one) {
 		sim_start(sim, 1);
 		sim_run(sim, 500 * MILLISECOND);
 		expect_end(sim, 0, CLOSE_FAILED, "node n1 has restarted");
-		cr_assert_eq(sim->nodes[1].member->phase, MEMBER_CONNECTING);
+		cr_assert_eq(sim->nodes[1].controller->phase, CONTROLLER_CONNECTING);
 		cr_assert_eq(sim_link_total(sim, offsetof(struct link_report, frames_received)), 0);
 		sim_free(sim);
 	}
@@ -243,9 +245,9 @@ Test(link, a_key_hides_the_content_and_is_renewed) {
 		sim_run(sim, 3 * MILLISECOND);
 		// Skips to just before the end of the first key's life.
 		struct link *link = sim_task(sim, 0, 0)->writer.output.channels->link;
-		link->next_packet = (UINT64_C(1) << GUARD_PHASE_BITS) - 100;
+		link->next_packet = (UINT64_C(1) << KEY_PHASE_BITS) - 100;
 		sim_run(sim, 5 * MILLISECOND);
-		cr_assert_gt(link->flight.largest_acked, UINT64_C(1) << GUARD_PHASE_BITS);
+		cr_assert_gt(link->recovery.largest_acked, UINT64_C(1) << KEY_PHASE_BITS);
 		sim_finish(sim, SECOND);
 		cr_assert_eq(readable, !keyed);
 		sim_free(sim);

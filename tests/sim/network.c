@@ -66,7 +66,7 @@ void network_inject(
 		queue = sim_random(sim, described->worker_count);
 	struct sim_nic *nic = &node->workers[queue % described->worker_count].nic;
 	bool asleep = nic->worker->worker == NULL || node->paused_until > sim->now;
-	if (node->member == NULL || (asleep && nic->incoming_count >= RX_RING))
+	if (node->controller == NULL || (asleep && nic->incoming_count >= RX_RING))
 		return;
 
 	uint32_t padded = sim->config.awkward_nics ? max_u64(size, FRAME_MIN) : size;
@@ -95,7 +95,7 @@ is_lost(struct sim *sim, struct sim_node *from, uint32_t to, const uint8_t *byte
 		return true;
 	}
 	bool notes = is_udp(bytes, size) &&
-		((const struct wire_header *)(bytes + PAYLOAD_AT))->type == WIRE_NOTES;
+		((const struct wire_header *)(bytes + PAYLOAD_AT))->type == WIRE_CONTROL;
 	return (weather->cut_off >> from->index % 64 & 1) || (weather->cut_off >> to % 64 & 1) ||
 		(weather->path_mtu != 0 && size > weather->path_mtu + ETHERTYPE_AT + 2) ||
 		sim_chance(sim, weather->loss) || (notes && sim_chance(sim, weather->note_loss));

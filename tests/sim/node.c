@@ -1,4 +1,5 @@
-// A node that starts and dies. Actors stand in for its control thread, workers and chore threads.
+// A node that starts and dies. Actors stand in for its control thread, workers and work item
+// threads.
 #include "tests/sim/sim.h"
 
 #include <criterion/criterion.h>
@@ -6,60 +7,60 @@
 #include <stdio.h>
 
 static void step_worker(struct actor *actor) {
-	struct sim_worker *seat = (struct sim_worker *)actor;
+	struct sim_worker *resources = (struct sim_worker *)actor;
 	struct sim *sim = actor->node->sim;
-	if (seat->worker == NULL)
+	if (resources->worker == NULL)
 		return;
-	uint64_t due = worker_step(seat->worker);
+	uint64_t due = worker_step(resources->worker);
 	actor->busy_until = sim->now + sim->spent + CLOCK_READ_COST;
-	sim_schedule(actor, min_u64(due, nic_next_arrival(&seat->nic)));
+	sim_schedule(actor, min_u64(due, nic_next_arrival(&resources->nic)));
 }
 
 static void step_control(struct actor *actor) {
-	struct member *member = actor->node->member;
-	bell_answer(&actor->bell);
+	struct controller *controller = actor->node->controller;
+	doorbell_answer(&actor->doorbell);
 	actor->busy_until = actor->node->sim->now + MICROSECOND;
-	if (member != NULL && member->phase != MEMBER_OVER)
-		sim_schedule(actor, member_step(member, actor->node->sim->now));
+	if (controller != NULL && controller->phase != CONTROLLER_OVER)
+		sim_schedule(actor, controller_step(controller, actor->node->sim->now));
 }
 
 // Any of those that wait, as threads would finish them in any order. NULL if there is none.
-static struct chore *pick_chore(struct sim_node *node) {
-	struct chore **chores = (struct chore **)node->chores.data;
-	size_t count = node->chores.size / sizeof(*chores);
+static struct work_item *pick_work_item(struct sim_node *node) {
+	struct work_item **work_items = (struct work_item **)node->work_items.data;
+	size_t count = node->work_items.size / sizeof(*work_items);
 	if (count == 0)
 		return NULL;
 	size_t place = sim_random(node->sim, count);
-	struct chore *chore = chores[place];
-	chores[place] = chores[count - 1];
-	node->chores.size -= sizeof(*chores);
-	return chore;
+	struct work_item *work_item = work_items[place];
+	work_items[place] = work_items[count - 1];
+	node->work_items.size -= sizeof(*work_items);
+	return work_item;
 }
 
-static void await_chore(struct sim_node *node) {
+static void await_work_item(struct sim_node *node) {
 	struct sim *sim = node->sim;
-	if (node->chores.size > 0)
+	if (node->work_items.size > 0)
 		sim_schedule(
-			&node->chore_runner,
+			&node->work_item_runner,
 			sim->now + MICROSECOND +
 				sim_random(sim, sim->config.weather.storage_delay));
 }
 
-static void step_chores(struct actor *actor) {
+static void step_work_items(struct actor *actor) {
 	struct sim_node *node = actor->node;
-	struct chore *chore = pick_chore(node);
-	if (chore == NULL)
+	struct work_item *work_item = pick_work_item(node);
+	if (work_item == NULL)
 		return;
-	chore->work(chore);
-	mailbox_post(&node->platform.finished, &chore->letter);
-	bell_ring(node->platform.control);
-	await_chore(node);
+	work_item->work(work_item);
+	mpsc_push(&node->platform.finished, &work_item->queue_node);
+	doorbell_ring(node->platform.control);
+	await_work_item(node);
 }
 
-static void submit(struct platform *platform, struct chore *chore) {
+static void submit(struct platform *platform, struct work_item *work_item) {
 	struct sim_node *node = (struct sim_node *)platform;
-	buffer_append(&node->chores, &chore, sizeof(chore));
-	await_chore(node);
+	buffer_append(&node->work_items, &work_item, sizeof(work_item));
+	await_work_item(node);
 }
 
 static uint32_t workers_of(const struct sim_node *node) {
@@ -72,9 +73,9 @@ static void skip_sequences(struct worker *worker, uint32_t count) {
 		in->received = in->consumed = in->received_at_recall = in->sender.sealed = count;
 		in->limit = in->announced_limit += count;
 	}
-	for (struct output_channel *out = worker->outputs;
+	for (struct send_stream *out = worker->outputs;
 	     out < worker->outputs + worker->output_count; out++) {
-		out->released = out->reported_sealed = out->status.sealed = count;
+		out->sent = out->reported_sealed = out->status.sealed = count;
 		out->credit.limit += count;
 	}
 }
@@ -91,7 +92,8 @@ static void start_workers(struct platform *platform, struct worker *const *worke
 static void stop_workers(struct platform *platform) {
 	struct sim_node *node = (struct sim_node *)platform;
 	for (uint32_t i = 0; i < workers_of(node); i++) {
-		if (node->member != NULL) // a process that has not been killed sends its last acks
+		if (node->controller !=
+		    NULL) // a process that has not been killed sends its last acks
 			step_worker(&node->workers[i].actor);
 		node->workers[i].worker = NULL;
 	}
@@ -105,7 +107,7 @@ void sim_add_node(struct sim *sim, uint32_t index) {
 	static unsigned pools_made;
 	struct sim_node *node = &sim->nodes[index];
 	*node = (struct sim_node){
-		{&sim->world, &node->control.bell, node->seats,
+		{&sim->env, &node->control.doorbell, node->resources,
 	         sim->job->settings.security.key_file != NULL ? node->key : NULL, sim->storage,
 	         .start = start_workers, .stop = stop_workers, .submit = submit},
 		sim,
@@ -114,7 +116,7 @@ void sim_add_node(struct sim *sim, uint32_t index) {
 		{.reply = ignore_reply}};
 	node->workers = calloc(workers_of(node), sizeof(*node->workers));
 	sim_add_actor(node, &node->control, step_control);
-	sim_add_actor(node, &node->chore_runner, step_chores);
+	sim_add_actor(node, &node->work_item_runner, step_work_items);
 	for (uint32_t i = 0; i < workers_of(node); i++) {
 		struct sim_worker *worker = &node->workers[i];
 		char name[RTE_MEMPOOL_NAMESIZE];
@@ -130,7 +132,8 @@ void sim_add_node(struct sim *sim, uint32_t index) {
 		cr_assert(worker->pool != NULL, "no mempool: %s", rte_strerror(rte_errno));
 		sim_add_actor(node, &worker->actor, step_worker);
 		nic_init(worker);
-		node->seats[i] = (struct worker_seat){worker->pool, NULL, &worker->actor.bell};
+		node->resources[i] =
+			(struct worker_resources){worker->pool, NULL, &worker->actor.doorbell};
 	}
 }
 
@@ -152,10 +155,11 @@ void sim_start(struct sim *sim, uint32_t index) {
 	node->ethernet = ethernet_new(&config, &error);
 	for (uint32_t i = 0; i < workers_of(node); i++) {
 		nic_reset(&node->workers[i].nic);
-		node->seats[i].port = ethernet_attach(
+		node->resources[i].port = ethernet_attach(
 			node->ethernet, i, &node->workers[i].nic.queue, node->workers[i].pool);
 	}
-	node->member = member_new(node->plan, index, &node->platform, &node->options, &error);
+	node->controller =
+		controller_new(node->plan, index, &node->platform, &node->options, &error);
 	sim_schedule(&node->control, 0);
 }
 
@@ -166,17 +170,18 @@ void sim_start_all(struct sim *sim) {
 
 void sim_kill(struct sim *sim, uint32_t index) {
 	struct sim_node *node = &sim->nodes[index];
-	struct member *member = node->member;
-	if (member == NULL)
+	struct controller *controller = node->controller;
+	if (controller == NULL)
 		return;
-	node->member = NULL;
+	node->controller = NULL;
 	node->paused_until = 0;
-	member->phase = MEMBER_OVER;
-	for (struct chore *chore; (chore = pick_chore(node)) != NULL; chore->done(chore))
+	controller->phase = CONTROLLER_OVER;
+	for (struct work_item *work_item; (work_item = pick_work_item(node)) != NULL;
+	     work_item->done(work_item))
 		if (sim_chance(sim, 0.5))
-			chore->work(chore);
-	member_step(member, sim->now);
-	member_free(member);
+			work_item->work(work_item);
+	controller_step(controller, sim->now);
+	controller_free(controller);
 	ethernet_free(node->ethernet);
 }
 
@@ -192,6 +197,6 @@ void sim_free_node(struct sim *sim, uint32_t index) {
 			rte_mempool_in_use_count(node->workers[i].pool));
 		rte_mempool_free(node->workers[i].pool);
 	}
-	buffer_free(&node->chores);
+	buffer_free(&node->work_items);
 	free(node->workers);
 }

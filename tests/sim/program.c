@@ -1,6 +1,6 @@
 #include "tests/sim/program.h"
 
-#include "drivers/connectors/endpoint/dock.h"
+#include "drivers/endpoint/registry.h"
 #include "tests/sim/workload.h"
 
 #include <criterion/criterion.h>
@@ -56,7 +56,8 @@ static int send(struct program_thread *source) {
 static bool open_endpoint(struct program_thread *thread) {
 	const struct weir_stage *stage = thread->stage;
 	struct weir_error error;
-	if (dock_claim(stage->dock, stage, thread->index, 0, &thread->endpoint, &error) != 0)
+	if (registry_claim(stage->registry, stage, thread->index, 0, &thread->endpoint, &error) !=
+	    0)
 		return false;
 	weir_set_blocking(thread->endpoint, false);
 	operator_of(thread)->open(weir_endpoint_task(thread->endpoint));
@@ -96,10 +97,10 @@ struct program *program_start(struct sim *sim, uint64_t poll_interval, uint32_t 
 	struct program *program = aligned_alloc(
 		_Alignof(struct program),
 		sizeof(*program) + THREADS_MAX * sizeof(*program->threads));
-	*program = (struct program){dock_new(&(struct weir_error){0})};
+	*program = (struct program){registry_new(&(struct weir_error){0})};
 	for (struct weir_stage *stage = sim->job->stages;
 	     stage < sim->job->stages + sim->job->stage_count; stage++) {
-		stage->dock = program->dock;
+		stage->registry = program->registry;
 		for (uint32_t i = 0; (stage->traits & WEIR_PROGRAM) && i < stage->info.parallelism;
 		     i++) {
 			cr_assert_lt(program->thread_count, THREADS_MAX);
@@ -119,6 +120,6 @@ void program_free(struct program *program, struct sim *sim) {
 	for (uint32_t i = 0; i < program->thread_count; i++)
 		close_endpoint(&program->threads[i]);
 	sim_free(sim);
-	dock_free(program->dock);
+	registry_free(program->registry);
 	free(program);
 }

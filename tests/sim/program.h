@@ -19,7 +19,7 @@ struct program_thread {
 };
 
 struct program {
-	struct dock *dock;
+	struct endpoint_registry *registry;
 	uint32_t thread_count;
 	struct program_thread threads[];
 };

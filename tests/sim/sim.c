@@ -21,18 +21,18 @@ bool sim_chance(struct sim *sim, double chance) {
 	return chance > 0 && (double)(next_random(sim) >> 11) < chance * 0x1p53;
 }
 
-static uint64_t read_clock(struct world *world) {
-	struct sim *sim = (struct sim *)world;
+static uint64_t read_clock(struct env *env) {
+	struct sim *sim = (struct sim *)env;
 	return sim->now + (sim->spent += CLOCK_READ_COST);
 }
 
-static uint64_t read_wall_clock(struct world *world) {
-	return read_clock(world) + ((struct sim *)world)->wall_offset;
+static uint64_t read_wall_clock(struct env *env) {
+	return read_clock(env) + ((struct sim *)env)->wall_offset;
 }
 
-static void draw_random(struct world *world, void *bytes, size_t size) {
+static void draw_random(struct env *env, void *bytes, size_t size) {
 	for (size_t i = 0; i < size; i++)
-		((uint8_t *)bytes)[i] = next_random((struct sim *)world);
+		((uint8_t *)bytes)[i] = next_random((struct sim *)env);
 }
 
 static void put_in_queue(struct sim *sim, struct actor *actor, uint32_t place) {
@@ -62,9 +62,9 @@ void sim_schedule(struct actor *actor, uint64_t time) {
 		set_due(actor, time);
 }
 
-static void ring(struct bell *bell) {
-	const struct sim *sim = ((struct actor *)bell)->node->sim;
-	sim_schedule((struct actor *)bell, sim->now + sim->spent);
+static void ring(struct doorbell *doorbell) {
+	const struct sim *sim = ((struct actor *)doorbell)->node->sim;
+	sim_schedule((struct actor *)doorbell, sim->now + sim->spent);
 }
 
 void sim_add_actor(struct sim_node *node, struct actor *actor, void (*step)(struct actor *)) {
@@ -133,9 +133,10 @@ void sim_free(struct sim *sim) {
 static bool all_over(const struct sim *sim) {
 	bool any = false;
 	for (uint32_t i = 0; i < sim->job->node_count; i++) {
-		if (sim->nodes[i].member != NULL && sim->nodes[i].member->phase != MEMBER_OVER)
+		if (sim->nodes[i].controller != NULL &&
+		    sim->nodes[i].controller->phase != CONTROLLER_OVER)
 			return false;
-		any |= sim->nodes[i].member != NULL;
+		any |= sim->nodes[i].controller != NULL;
 	}
 	return any;
 }
@@ -163,12 +164,14 @@ bool sim_run(struct sim *sim, uint64_t duration) {
 void sim_finish(struct sim *sim, uint64_t patience) {
 	bool over = sim_run(sim, patience);
 	for (uint32_t i = 0; i < sim->job->node_count; i++) {
-		const struct member *member = sim->nodes[i].member;
+		const struct controller *controller = sim->nodes[i].controller;
 		cr_assert(
-			member->phase != MEMBER_OVER || member->farewell.reason == CLOSE_FINISHED,
-			"seed %lu: node %u: %s", sim->config.seed, i, member->outcome.text);
+			controller->phase != CONTROLLER_OVER ||
+				controller->close_frame.reason == CLOSE_FINISHED,
+			"seed %lu: node %u: %s", sim->config.seed, i, controller->outcome.text);
 	}
 	cr_assert(
 		over, "seed %lu: no progress; the first node is in phase %d of generation %u",
-		sim->config.seed, sim->nodes[0].member->phase, sim->nodes[0].member->generation);
+		sim->config.seed, sim->nodes[0].controller->phase,
+		sim->nodes[0].controller->attempt_number);
 }

@@ -1,11 +1,11 @@
-// A whole cluster in one thread, on virtual time, from one seed. The members, workers, links and
-// Ethernet ports are the real ones; the NICs, the switch, the storage and the threads are
+// A whole cluster in one thread, on virtual time, from one seed. The controllers, workers, links
+// and Ethernet ports are the real ones; the NICs, the switch, the storage and the threads are
 // stand-ins.
 #pragma once
 
-#include "control/cluster/member.h"
+#include "control/cluster/controller.h"
 #include "dataplane/base/units.h"
-#include "dataplane/port/ethernet.h"
+#include "dataplane/ethernet/ethernet.h"
 
 #define CLOCK_READ_COST 40 // nanoseconds; nothing else makes time pass within a step
 
@@ -21,7 +21,7 @@ struct weather {
 	uint32_t path_mtu; // 0 for no limit
 	uint64_t cut_off;  // a bit for each of the first 64 nodes that nothing reaches or leaves
 	double storage_failure;
-	uint64_t storage_delay; // the most that a chore takes
+	uint64_t storage_delay; // the most that a work item takes
 };
 
 struct sim_config {
@@ -34,9 +34,9 @@ struct sim_config {
 	uint32_t first_sequence; // of every channel, to reach the wrap early
 };
 
-// Something that runs at a time. Its bell makes that time now.
+// Something that runs at a time. Its doorbell makes that time now.
 struct actor {
-	struct bell bell;
+	struct doorbell doorbell;
 	struct sim_node *node;
 	void (*step)(struct actor *actor);
 	uint64_t due;
@@ -69,7 +69,7 @@ struct sim_nic {
 
 struct sim_worker {
 	struct actor actor;
-	struct worker *worker; // NULL while the node has no crew
+	struct worker *worker; // NULL while the node has no execution
 	struct sim_nic nic;
 	struct rte_mempool *pool;
 };
@@ -79,13 +79,13 @@ struct sim_node {
 	struct sim *sim;
 	uint32_t index;
 	const struct plan *plan;
-	struct member_options options;
-	struct member *member; // NULL while it is down
+	struct controller_options options;
+	struct controller *controller; // NULL while it is down
 	struct actor control;
-	struct actor chore_runner;
-	struct buffer chores; // pointers
+	struct actor work_item_runner;
+	struct buffer work_items; // pointers
 	struct sim_worker *workers;
-	struct worker_seat seats[NODE_WORKERS_MAX];
+	struct worker_resources resources[NODE_WORKERS_MAX];
 	struct ethernet *ethernet;
 	uint8_t key[CLUSTER_KEY_SIZE];
 	uint64_t paused_until;
@@ -95,7 +95,7 @@ struct sim_node {
 };
 
 struct sim {
-	struct world world;
+	struct env env;
 	struct sim_config config;
 	uint64_t now;
 	uint64_t wall_offset; // from `now` to the time of day; change it to make the clock jump
@@ -147,7 +147,7 @@ struct job *sim_load_job(
 
 void sim_start(struct sim *sim, uint32_t index);
 void sim_start_all(struct sim *sim);
-// As kill -9: chores under way may or may not have been done.
+// As kill -9: work items under way may or may not have been done.
 void sim_kill(struct sim *sim, uint32_t index);
 // For sim_new and sim_free.
 void sim_add_node(struct sim *sim, uint32_t index);
@@ -160,7 +160,7 @@ void sim_audit(const struct sim *sim);
 uint64_t sim_drops(const struct sim *sim, enum drop_reason reason);
 // Summed over the links of the nodes that are up; `offset` is that of a counter in link_report.
 uint64_t sim_link_total(const struct sim *sim, size_t offset);
-// NULL while the task's node has no crew.
+// NULL while the task's node has no execution.
 struct weir_task *sim_task(const struct sim *sim, uint32_t stage, uint32_t index);
 
 // ---- network.c ----

@@ -18,8 +18,8 @@ static struct sim *start(const char *stages, const char *settings) {
 }
 
 static void stop_node(struct sim *sim, uint32_t node) {
-	sim->nodes[node].member->now = sim->now;
-	member_stop(sim->nodes[node].member);
+	sim->nodes[node].controller->now = sim->now;
+	controller_stop(sim->nodes[node].controller);
 	sim_schedule(&sim->nodes[node].control, 0);
 }
 
@@ -27,14 +27,17 @@ static void
 expect_end(struct sim *sim, uint64_t within, enum close_reason reason, const char *text) {
 	cr_assert(sim_run(sim, within));
 	for (uint32_t node = 0; node < sim->job->node_count; node++) {
-		const struct member *member = sim->nodes[node].member;
-		cr_assert(member->farewell.reason == reason, "%s", member->outcome.text);
-		cr_assert(strstr(member->outcome.text, text) != NULL, "%s", member->outcome.text);
+		const struct controller *controller = sim->nodes[node].controller;
+		cr_assert(controller->close_frame.reason == reason, "%s", controller->outcome.text);
+		cr_assert(
+			strstr(controller->outcome.text, text) != NULL, "%s",
+			controller->outcome.text);
 	}
 }
 
 static uint64_t saved_in_flight(const struct sim *sim) {
-	return integer_at(history_last_completed(sim->nodes[0].member->history), "in_flight_bytes");
+	return integer_at(
+		history_last_completed(sim->nodes[0].controller->history), "in_flight_bytes");
 }
 
 Test(stop, saves_nothing_in_flight_whatever_the_mode) {
@@ -106,8 +109,9 @@ Test(stop, without_checkpoints_commits_all_or_nothing) {
 		if (!over)
 			stop_node(sim, moment % 2);
 		sim_run(sim, 2 * SECOND);
-		bool finished = sim->nodes[moment % 2].member->farewell.reason == CLOSE_FINISHED;
-		cr_assert_eq(sim->nodes[moment % 2].member->phase, MEMBER_OVER);
+		bool finished =
+			sim->nodes[moment % 2].controller->close_frame.reason == CLOSE_FINISHED;
+		cr_assert_eq(sim->nodes[moment % 2].controller->phase, CONTROLLER_OVER);
 		cr_assert_eq(committed_records(100), finished ? 100 : 0, "at %lu", moment);
 		failed += !finished;
 		too_late += finished && !over;

@@ -25,7 +25,7 @@ static int tamper(struct weir_task *task, const struct weir_batch *batch) {
 	return victim && (fault == REPEAT || fault == TRADE) ? 0 : taken;
 }
 
-static void expect_caught(const char *shape, const char *text) {
+static void expect_caught(const char *format, const char *text) {
 	static const struct weir_operator op = {"tamper", .traits = WEIR_PASSES, .process = tamper};
 	static const struct weir_operator *const operators[] = {&op, NULL};
 	char stages[400];
@@ -33,15 +33,15 @@ static void expect_caught(const char *shape, const char *text) {
 		stages, sizeof(stages),
 		"{name: make, op: generate, records: 1000}, {name: bad, op: tamper, from: make}, "
 		"%s",
-		shape);
+		format);
 	struct sim *sim = sim_new(sim_calm(1), 1, 1, stages, "", operators);
 	sim_start_all(sim);
 	cr_assert(sim_run(sim, SECOND));
-	const struct member *member = sim->nodes[0].member;
+	const struct controller *controller = sim->nodes[0].controller;
 	cr_assert(
-		member->farewell.reason == CLOSE_FAILED &&
-			strstr(member->outcome.text, text) != NULL,
-		"byte %u: %s", altered_byte, member->outcome.text);
+		controller->close_frame.reason == CLOSE_FAILED &&
+			strstr(controller->outcome.text, text) != NULL,
+		"byte %u: %s", altered_byte, controller->outcome.text);
 	sim_free(sim);
 }
 

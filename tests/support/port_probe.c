@@ -2,12 +2,12 @@
 // them. It prints where its workers are. Each worker then sends patterned datagrams to the next
 // node and echoes those that it is sent. Once every worker has had ECHOES back it prints "echoed"
 // and ends; if ECHOES is negative it goes on until SIGTERM, and if 0 it sends nothing. Its last
-// datagram makes the peer print "farewell".
+// datagram makes the peer print "close frame".
 #include "control/job/job.h"
 #include "control/job/operators.h"
 #include "dataplane/base/log.h"
-#include "drivers/host/clock.h"
 #include "drivers/host/host.h"
+#include "drivers/os/clock.h"
 
 #include <inttypes.h>
 #include <rte_mbuf.h>
@@ -21,7 +21,7 @@ struct message {
 	uint16_t size;
 	uint16_t node;
 	uint8_t worker;
-	enum __attribute__((packed)) { QUESTION, ECHO, FAREWELL } kind;
+	enum __attribute__((packed)) { QUESTION, ECHO, CLOSE_FRAME } kind;
 };
 
 struct prober {
@@ -87,7 +87,7 @@ static void answer(struct prober *prober, const struct rte_mbuf *frame) {
 		whole = bytes[i] == (uint8_t)(message.seed + i * 7);
 	if (!whole) {
 		damaged++;
-	} else if (message.kind == FAREWELL) {
+	} else if (message.kind == CLOSE_FRAME) {
 		puts("farewell");
 	} else if (message.kind == ECHO) {
 		echoes[message.worker]++;
@@ -119,7 +119,7 @@ static int work(void *argument) {
 		if (count == 0)
 			sched_yield();
 	}
-	const struct message last = {.size = sizeof(last), .kind = FAREWELL};
+	const struct message last = {.size = sizeof(last), .kind = CLOSE_FRAME};
 	post(prober, last, next_node(), 0);
 	queue->ops->flush(queue, clock_now());
 	return 0;

@@ -1,10 +1,10 @@
 // The batch passes must do what one record at a time would. Where the CPU has them, these reach the
 // vector versions as well as the plain ones.
 #include "dataplane/base/units.h"
-#include "dataplane/channel/claim.h"
 #include "dataplane/record/key.h"
 #include "dataplane/record/route.h"
-#include "dataplane/task/writer.h"
+#include "dataplane/runtime/reserve.h"
+#include "dataplane/runtime/writer.h"
 
 #include <criterion/criterion.h>
 #include <stdlib.h>
@@ -48,34 +48,35 @@ static struct cursor any_cursor(uint8_t *frame, uint32_t record_size) {
 		frame + ROOM_MAX - (kind % 2 ? room : room - room % record_size), frame + ROOM_MAX};
 }
 
-Test(partition, claims_are_those_of_each_record_alone) {
+Test(partition, reservations_are_those_of_each_record_alone) {
 	static uint8_t frames[CURSORS_MAX][ROOM_MAX];
 	uint32_t stopped = 0;
 	srandom(2);
 	for (int trial = 0; trial < 20000; trial++) {
 		struct cursor cursors[CURSORS_MAX];
 		struct cursor expected[CURSORS_MAX];
-		const struct claim claim = {
+		const struct reservation reservation = {
 			cursors, 1 + below(CURSORS_MAX), 1 + below(160), below(2)};
 		for (uint32_t i = 0; i < CURSORS_MAX; i++)
-			cursors[i] = expected[i] = any_cursor(frames[i], claim.record_size);
+			cursors[i] = expected[i] = any_cursor(frames[i], reservation.record_size);
 		uint32_t routes[RECORDS_MAX];
 		uint8_t *places[RECORDS_MAX];
 		const uint32_t count = below(RECORDS_MAX);
-		const uint32_t spread = 1 + below(claim.cursor_count);
+		const uint32_t spread = 1 + below(reservation.cursor_count);
 		for (uint32_t i = 0; i < count; i++)
-			routes[i] = claim.cursor_count - 1 - below(spread);
+			routes[i] = reservation.cursor_count - 1 - below(spread);
 		places[count] = NULL;
-		const uint32_t taken = claim_room(&claim, routes, count, places);
+		const uint32_t taken = reserve_room(&reservation, routes, count, places);
 
 		bool same = places[count] == NULL;
 		uint32_t fitting = 0;
 		for (; fitting < count; fitting++) {
 			struct cursor *cursor = &expected[routes[fitting]];
-			if (cursor->end - cursor->at < claim.record_size)
+			if (cursor->end - cursor->at < reservation.record_size)
 				break;
-			same &= fitting < taken && places[fitting] == cursor->at + claim.offset;
-			cursor->at += claim.record_size;
+			same &= fitting < taken &&
+				places[fitting] == cursor->at + reservation.offset;
+			cursor->at += reservation.record_size;
 		}
 		if (!same || taken != fitting || memcmp(cursors, expected, sizeof(cursors)) != 0)
 			cr_assert_fail("trial %d", trial);
@@ -84,10 +85,10 @@ Test(partition, claims_are_those_of_each_record_alone) {
 	cr_assert(stopped > 2000 && stopped < 18000, "%u", stopped);
 }
 
-static bool refuse(struct output *output, uint32_t index, struct wire_shape shape) {
+static bool refuse(struct send_pool *output, uint32_t index, struct payload_format format) {
 	(void)output;
 	(void)index;
-	(void)shape;
+	(void)format;
 	return false;
 }
 
@@ -103,12 +104,12 @@ Test(partition, a_rebalance_deals_in_turn_across_batches_until_a_channel_is_full
 		for (uint32_t i = 0; i < channels; i++)
 			cursors[i] = (struct cursor){
 				(uint8_t *)frames[i], (uint8_t *)(frames[i] + EACH)};
-		struct writer writer = {{.cursors = cursors, .renew = refuse}, .shape = {0, 8}};
-		struct lane lane = {.count = channels};
+		struct writer writer = {{.cursors = cursors, .renew = refuse}, .format = {0, 8}};
+		struct partitioner partitioner = {.count = channels};
 		uint32_t dealt = 0;
 		for (uint32_t taken = 1; taken > 0; dealt += taken)
-			taken = lane_scatter(
-				&writer, &lane,
+			taken = partitioner_scatter(
+				&writer, &partitioner,
 				&(struct weir_batch){
 					NULL, (uint8_t *)&numbers[dealt], 1 + below(RECORDS_MAX), 0,
 					8});

@@ -47,7 +47,7 @@ static double total(const json_t *rows, const char *field) {
 }
 
 static void expect_figures_to_agree(struct sim *sim) {
-	struct member *first = sim->nodes[0].member;
+	struct controller *first = sim->nodes[0].controller;
 	monitor_want_channels(first);
 	sim_schedule(&sim->nodes[0].control, 0);
 	sim_run(sim, 3 * SECOND);
@@ -81,11 +81,11 @@ Test(counters, tasks_channels_and_edges_agree_also_after_a_recovery) {
 	sim_kill(sim, 1);
 	sim_run(sim, 4 * SECOND);
 	const json_t *findings =
-		json_object_get(sim->nodes[0].member->monitor->picture->diagnosis, "findings");
+		json_object_get(sim->nodes[0].controller->monitor->picture->diagnosis, "findings");
 	const json_t *finding = json_array_get(findings, json_array_size(findings) - 1);
 	cr_assert(text_at_is(finding, "cause", "network") && text_at_is(finding, "node", "n1"));
 	sim_run(sim, 4 * SECOND);
-	const struct picture *picture = sim->nodes[0].member->monitor->picture;
+	const struct picture *picture = sim->nodes[0].controller->monitor->picture;
 	cr_assert(!picture->running);
 	cr_assert_eq(json_array_size(json_object_get(picture->diagnosis, "findings")), 0);
 	sim_start(sim, 1);
@@ -99,7 +99,7 @@ static json_t *scrape(const struct sim *sim) {
 	char *text = NULL;
 	size_t size = 0;
 	FILE *out = open_memstream(&text, &size);
-	cr_assert_eq(prometheus_write(out, sim->nodes[0].member->monitor->picture, false), 0);
+	cr_assert_eq(prometheus_write(out, sim->nodes[0].controller->monitor->picture, false), 0);
 	fclose(out);
 	json_t *counters = json_object();
 	for (char *rest = text, *line; (line = strsep(&rest, "\n")) != NULL;) {
@@ -144,7 +144,7 @@ Test(counters, prometheus_sees_no_fall_and_no_leap_through_recoveries) {
 	struct sim *sim = sim_new(
 		sim_calm(1), 2, 1,
 		"{name: make, op: generate, rate: 1000}, {name: drop, op: discard, from: make, "
-	        "exchange: hash}",
+		"exchange: hash}",
 		"checkpoint.dir: unused, checkpoint.interval: 500ms, network.failure-timeout: 1s",
 		NULL);
 	json_t *last = json_object();
@@ -173,13 +173,13 @@ Test(counters, the_error_of_a_failed_job_is_not_published) {
 	struct sim *sim = sim_new(
 		sim_calm(1), 1, 1,
 		"{name: make, op: generate}, {name: slow, op: throttle, from: make, delay: 1s}, "
-	        "{name: drop, op: discard, from: slow}",
+		"{name: drop, op: discard, from: slow}",
 		"checkpoint.dir: unused, checkpoint.interval: 100ms, checkpoint.mode: aligned",
 		NULL);
 	sim_start_all(sim);
 	sim_run(sim, SECOND);
-	struct member *first = sim->nodes[0].member;
-	member_leave(first, CLOSE_FAILED, "bad row: s3cret");
+	struct controller *first = sim->nodes[0].controller;
+	controller_leave(first, CLOSE_FAILED, "bad row: s3cret");
 	sim_run(sim, 5 * SECOND);
 	json_t *view = view_everything(first->monitor->picture, false);
 	char *shown = json_dumps(view, 0);
@@ -204,7 +204,7 @@ Test(counters, a_hot_key_of_any_bytes_is_shown_as_inert_text) {
 			&sim_task(sim, 1, 0)->hot_keys,
 			(struct weir_record){key, .key_size = sizeof(key) - 1});
 	sim_run(sim, SECOND);
-	const struct picture *picture = sim->nodes[0].member->monitor->picture;
+	const struct picture *picture = sim->nodes[0].controller->monitor->picture;
 	const json_t *keys = picture_hot_keys(picture, &picture->roster->tasks[1]);
 	cr_assert_str_eq(text_at(json_array_get(keys, 0), "key"), "\"\\xff\\x00\\x1b<\\n\"");
 	sim_free(sim);

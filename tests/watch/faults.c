@@ -5,7 +5,7 @@
 #define PAUSE_LEAD (50 * MILLISECOND)
 
 static struct sim *sim_of(const struct weir_task *task) {
-	return (struct sim *)task->worker->hub.config.world;
+	return (struct sim *)task->worker->transport.config.env;
 }
 
 // 0 for all tasks but the chosen one.
@@ -29,7 +29,7 @@ static int explode(struct weir_task *task, const struct weir_batch *batch) {
 static int linger(struct weir_task *task, const struct weir_batch *batch) {
 	uint64_t now = weir_now(task);
 	uint64_t every = weir_option_integer(task->info.stage, "every");
-	uint64_t age = now + PAUSE_LEAD - sim_of(task)->nodes[0].member->first_started_at;
+	uint64_t age = now + PAUSE_LEAD - sim_of(task)->nodes[0].controller->first_started_at;
 	if (age < every || age % every >= planted(task, "pause"))
 		return weir_emit(task, batch);
 	weir_work_until(task, now + planted(task, "pause") - age % every);

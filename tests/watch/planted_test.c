@@ -94,7 +94,7 @@ static struct sim *start(const struct trial *trial) {
 		sim_new(trial->config, trial->nodes, trial->workers, stages, trial->settings,
 	                fault_operators);
 	sim_start_all(sim);
-	while (sim->nodes[0].member->phase < MEMBER_RUNNING)
+	while (sim->nodes[0].controller->phase < CONTROLLER_RUNNING)
 		sim_run(sim, MILLISECOND);
 	return sim;
 }
@@ -107,7 +107,7 @@ static bool is_at(const struct trial *trial, const json_t *place) {
 }
 
 static bool names_key_0(const struct sim *sim) {
-	json_t *diagnosis = diagnose_with_keys(sim->nodes[0].member->monitor->picture);
+	json_t *diagnosis = diagnose_with_keys(sim->nodes[0].controller->monitor->picture);
 	const json_t *finding = json_array_get(json_object_get(diagnosis, "findings"), 0);
 	bool named = text_at_is(json_array_get(json_object_get(finding, "keys"), 0), "key", "0");
 	json_decref(diagnosis);
@@ -131,7 +131,7 @@ static bool is_planted(const struct trial *trial, const struct sim *sim, const j
 // The first finding that ever appears must be the planted one, or with no fault there must be none.
 static bool passes(const struct trial *trial) {
 	struct sim *sim = start(trial);
-	const struct member *first = sim->nodes[0].member;
+	const struct controller *first = sim->nodes[0].controller;
 	const json_t *finding = NULL;
 	uint64_t patience = trial->cause != NULL ? PATIENCE : 2 * PATIENCE;
 	for (uint64_t age = 0; finding == NULL && age < patience; age += LOOK_EVERY) {
@@ -327,7 +327,8 @@ Test(planted, a_dead_node_is_named_soon_and_alone) {
 		sim_kill(sim, victim);
 		for (uint64_t age = LOOK_EVERY; age <= 4 * SECOND; age += LOOK_EVERY) {
 			sim_run(sim, LOOK_EVERY);
-			const json_t *diagnosis = sim->nodes[0].member->monitor->picture->diagnosis;
+			const json_t *diagnosis =
+				sim->nodes[0].controller->monitor->picture->diagnosis;
 			const json_t *findings = json_object_get(diagnosis, "findings");
 			const json_t *first = json_array_get(findings, 0);
 			bool named = json_array_size(findings) == 1 &&

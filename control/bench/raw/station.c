@@ -3,7 +3,7 @@
 #include "control/base/json.h"
 #include "control/bench/rig.h"
 #include "dataplane/base/error.h"
-#include "drivers/host/clock.h"
+#include "drivers/os/clock.h"
 #include "drivers/ports/facts.h"
 
 #include <rte_cycles.h>

@@ -4,7 +4,7 @@
 #include "control/bench/rig.h"
 #include "dataplane/base/buffer.h"
 #include "dataplane/base/error.h"
-#include "drivers/host/clock.h"
+#include "drivers/os/clock.h"
 
 #include <stdlib.h>
 

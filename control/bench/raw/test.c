@@ -5,13 +5,13 @@
 #include "control/bench/raw/talk.h"
 #include "control/bench/rig.h"
 #include "dataplane/base/log.h"
-#include "drivers/host/clock.h"
 #include "drivers/host/nic.h"
+#include "drivers/os/clock.h"
 #include "drivers/ports/facts.h"
 
 #define LINK_POLL (5 * MILLISECOND)
 #define CABLE_PATIENCE SECOND
-#define FAREWELL_PATIENCE (350 * MILLISECOND)
+#define CLOSE_FRAME_PATIENCE (350 * MILLISECOND)
 
 // Whether the device has a link only while something runs at its other end. If that says nothing
 // at once, it is a sink.
@@ -200,7 +200,8 @@ lead(struct station *station, struct raw_test *test, json_t **result, struct wei
 	if (status == 0 && !device_facts(station->host).link_up)
 		status = weir_fail(error, "the link went down during the test");
 	if (far_rig != NULL)
-		json_decref(talk_ask(station, json_pack("{ss}", "ask", "end"), FAREWELL_PATIENCE));
+		json_decref(
+			talk_ask(station, json_pack("{ss}", "ask", "end"), CLOSE_FRAME_PATIENCE));
 	if (*result != NULL) {
 		describe(station, test, *result, far_rig);
 		judge(test, *result);

@@ -2,7 +2,7 @@
 
 #include "control/base/json.h"
 #include "control/bench/raw/talk.h"
-#include "drivers/host/clock.h"
+#include "drivers/os/clock.h"
 
 #include <stdlib.h>
 

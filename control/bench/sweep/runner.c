@@ -1,8 +1,8 @@
 #include "control/bench/sweep/runner.h"
 
 #include "dataplane/base/error.h"
-#include "drivers/host/clock.h"
-#include "drivers/host/sysfs.h"
+#include "drivers/os/clock.h"
+#include "drivers/os/sysfs.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -4,7 +4,7 @@
 #include "control/bench/sweep/statistics.h"
 #include "control/job/value.h"
 #include "dataplane/base/error.h"
-#include "drivers/host/sysfs.h"
+#include "drivers/os/sysfs.h"
 
 #include <stdlib.h>
 #include <string.h>

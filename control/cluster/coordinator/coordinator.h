@@ -6,7 +6,7 @@
 // commit.
 #pragma once
 
-#include "control/checkpoint/ledger.h"
+#include "control/checkpoint/checkpoint_log.h"
 #include "control/cluster/internal.h"
 
 enum lead_phase {
@@ -44,15 +44,15 @@ struct round {
 };
 
 struct coordinator {
-	struct member *member;
+	struct controller *controller;
 	enum lead_phase phase;
 	uint32_t awaited;       // nodes that have yet to report on this phase
 	json_t *facts;          // by node name
 	char survivors_run[17]; // that some node was in before this attempt, or empty
 
-	// These belong to a chore while `storing` is set.
+	// These belong to a work item while `storing` is set.
 	bool storing;
-	struct ledger ledger;
+	struct checkpoint_log checkpoint_log;
 	json_t *record;         // what the epoch starts from; for a new run, not yet in the log
 	struct storage *source; // has the files of `record` if that is a savepoint's
 	json_t *facts_blob;
@@ -76,17 +76,17 @@ struct coordinator {
 };
 
 // NULL when out of memory.
-struct coordinator *coordinator_new(struct member *member);
+struct coordinator *coordinator_new(struct controller *controller);
 void coordinator_free(struct coordinator *coordinator);
 void coordinator_take_report(
 	struct coordinator *coordinator, uint32_t from, const char *type, json_t *message);
-// Returns when to call again, unless a report or the end of a chore comes first.
+// Returns when to call again, unless a report or the end of a work item comes first.
 uint64_t coordinator_poll(struct coordinator *coordinator);
 
 // ---- Within the coordinator ----
 
 static inline const struct settings *settings_of(const struct coordinator *coordinator) {
-	return &member_job(coordinator->member)->settings;
+	return &controller_job(coordinator->controller)->settings;
 }
 
 static inline bool commit_is_awaited(const struct coordinator *coordinator) {

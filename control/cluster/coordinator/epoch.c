@@ -27,7 +27,7 @@ static json_t *new_record(
 	const struct coordinator *coordinator, const char *run, const char *source_id,
 	uint64_t epoch) {
 	return json_pack(
-		"{sssIs{sssssi}}", "job", member_job(coordinator->member)->name, "epoch",
+		"{sssIs{sssssi}}", "job", controller_job(coordinator->controller)->name, "epoch",
 		(json_int_t)epoch, "run", "id", run, "origin", source_id, "restarts", 0);
 }
 
@@ -41,30 +41,32 @@ match(struct coordinator *coordinator, struct storage *storage, struct weir_erro
 	if (!json_is_object(manifest))
 		return 0;
 	return match_checkpoint(
-		member_job(coordinator->member), coordinator->facts, storage, manifest, error);
+		controller_job(coordinator->controller), coordinator->facts, storage, manifest,
+		error);
 }
 
 static int take_last_record(struct coordinator *coordinator, struct weir_error *error) {
-	const struct ledger *ledger = &coordinator->ledger;
-	json_replace(&coordinator->record, json_copy(ledger->record));
-	set_integer(coordinator->record, "epoch", integer_at(ledger->record, "epoch") + 1);
-	return match(coordinator, ledger->storage, error);
+	const struct checkpoint_log *checkpoint_log = &coordinator->checkpoint_log;
+	json_replace(&coordinator->record, json_copy(checkpoint_log->record));
+	set_integer(coordinator->record, "epoch", integer_at(checkpoint_log->record, "epoch") + 1);
+	return match(coordinator, checkpoint_log->storage, error);
 }
 
 static int resume(struct coordinator *coordinator, struct weir_error *error) {
-	struct ledger *ledger = &coordinator->ledger;
+	struct checkpoint_log *checkpoint_log = &coordinator->checkpoint_log;
 	for (int tries = 1;; tries++) {
 		if (take_last_record(coordinator, error) < 0)
 			return -1;
-		if (true_at(ledger->record, "finished"))
+		if (true_at(checkpoint_log->record, "finished"))
 			return 0;
-		int result = ledger_check_files(
-			ledger, json_object_get(ledger->record, "checkpoint"), true, error);
+		int result = checkpoint_log_check_files(
+			checkpoint_log, json_object_get(checkpoint_log->record, "checkpoint"), true,
+			error);
 		if (result == 0)
 			return 0;
-		if (result != LEDGER_FENCED || tries == RACE_TRIES)
+		if (result != CHECKPOINT_LOG_FENCED || tries == RACE_TRIES)
 			return error_prefix(error, "cannot restore the last checkpoint");
-		if (ledger_load(ledger, error) < 0)
+		if (checkpoint_log_load(checkpoint_log, error) < 0)
 			return -1;
 	}
 }
@@ -73,10 +75,11 @@ static int resume(struct coordinator *coordinator, struct weir_error *error) {
 static int start_anew(
 	struct coordinator *coordinator, json_t *savepoint, const char *source_id,
 	struct weir_error *error) {
-	const struct ledger *ledger = &coordinator->ledger;
-	uint64_t epoch =
-		max_u64(integer_at(ledger->record, "epoch"), integer_at(savepoint, "epoch")) + 1;
-	const char *run = savepoint != NULL ? run_field(savepoint, "id") : ledger->token;
+	const struct checkpoint_log *checkpoint_log = &coordinator->checkpoint_log;
+	uint64_t epoch = max_u64(integer_at(checkpoint_log->record, "epoch"),
+	                         integer_at(savepoint, "epoch")) +
+		1;
+	const char *run = savepoint != NULL ? run_field(savepoint, "id") : checkpoint_log->token;
 	coordinator->new_run = true;
 	coordinator->record = new_record(coordinator, run, source_id, epoch);
 	if (savepoint != NULL &&
@@ -96,8 +99,8 @@ static int start_from(
 	snprintf(
 		source_id, sizeof(source_id), "%.16s-%llu", text_at(savepoint, "token"),
 		(unsigned long long)integer_at(json_object_get(savepoint, "checkpoint"), "id"));
-	bool took_effect =
-		!afresh && strcmp(run_field(coordinator->ledger.record, "origin"), source_id) == 0;
+	bool took_effect = !afresh &&
+		strcmp(run_field(coordinator->checkpoint_log.record, "origin"), source_id) == 0;
 	int result = took_effect ? resume(coordinator, error)
 				 : start_anew(coordinator, savepoint, source_id, error);
 	json_decref(savepoint);
@@ -106,13 +109,13 @@ static int start_from(
 
 int epoch_choose(struct coordinator *coordinator, json_t *unused, struct weir_error *error) {
 	(void)unused;
-	const struct member_options *options = &coordinator->member->options;
-	struct ledger *ledger = &coordinator->ledger;
-	if (ledger->storage == NULL)
+	const struct controller_options *options = &coordinator->controller->options;
+	struct checkpoint_log *checkpoint_log = &coordinator->checkpoint_log;
+	if (checkpoint_log->storage == NULL)
 		return start_anew(coordinator, NULL, "", error);
-	if (ledger_load(ledger, error) < 0)
+	if (checkpoint_log_load(checkpoint_log, error) < 0)
 		return -1;
-	const char *logged = run_field(ledger->record, "id");
+	const char *logged = run_field(checkpoint_log->record, "id");
 	if (*logged != '\0' && strcmp(logged, coordinator->survivors_run) == 0)
 		return resume(coordinator, error);
 	if (options->from != NULL)
@@ -126,24 +129,27 @@ int epoch_choose(struct coordinator *coordinator, json_t *unused, struct weir_er
 
 // Logs the previous record again under the new epoch, which fences whoever wrote it.
 static int fence(struct coordinator *coordinator, struct weir_error *error) {
-	struct ledger *ledger = &coordinator->ledger;
-	json_t *record = ledger->record != NULL ? json_deep_copy(ledger->record) : json_object();
+	struct checkpoint_log *checkpoint_log = &coordinator->checkpoint_log;
+	json_t *record = checkpoint_log->record != NULL ? json_deep_copy(checkpoint_log->record)
+							: json_object();
 	set_integer(record, "epoch", integer_at(coordinator->record, "epoch"));
 	if (!coordinator->new_run)
 		add_integer(json_object_get(record, "run"), "restarts", 1);
-	return ledger_append(ledger, record, error);
+	return checkpoint_log_append(checkpoint_log, record, error);
 }
 
 // Reads the log again after it has grown. The choice still holds if a running job has only logged
-// checkpoints; if another start has come between, this gives LEDGER_FENCED and keeps the error.
+// checkpoints; if another start has come between, this gives CHECKPOINT_LOG_FENCED and keeps the
+// error.
 static int catch_up(struct coordinator *coordinator, struct weir_error *error) {
-	struct ledger *ledger = &coordinator->ledger;
-	json_t *seen = json_incref(ledger->record);
-	int result = ledger_load(ledger, error);
+	struct checkpoint_log *checkpoint_log = &coordinator->checkpoint_log;
+	json_t *seen = json_incref(checkpoint_log->record);
+	int result = checkpoint_log_load(checkpoint_log, error);
 	if (result == 0 &&
-	    (integer_at(seen, "epoch") != integer_at(ledger->record, "epoch") ||
-	     !json_equal(json_object_get(seen, "run"), json_object_get(ledger->record, "run"))))
-		result = LEDGER_FENCED;
+	    (integer_at(seen, "epoch") != integer_at(checkpoint_log->record, "epoch") ||
+	     !json_equal(
+		     json_object_get(seen, "run"), json_object_get(checkpoint_log->record, "run"))))
+		result = CHECKPOINT_LOG_FENCED;
 	json_decref(seen);
 	return result == 0 && !coordinator->new_run ? take_last_record(coordinator, error) : result;
 }
@@ -152,8 +158,8 @@ static int take_over(struct coordinator *coordinator, struct weir_error *error) 
 	for (int tries = 1;; tries++) {
 		int result = fence(coordinator, error);
 		if (result == 0)
-			return ledger_check_exclusive(&coordinator->ledger, error);
-		if (result != LEDGER_FENCED || tries == RACE_TRIES ||
+			return checkpoint_log_check_exclusive(&coordinator->checkpoint_log, error);
+		if (result != CHECKPOINT_LOG_FENCED || tries == RACE_TRIES ||
 		    catch_up(coordinator, error) != 0)
 			return -1;
 		if (true_at(coordinator->record, "finished"))
@@ -169,7 +175,7 @@ int epoch_save_facts(struct coordinator *coordinator, struct weir_error *error) 
 		return error_no_memory(error);
 	}
 	struct blob_name name = {run_field(record, "id"), integer_at(record, "epoch"), 0};
-	struct blob_writer writer = blob_writer(coordinator->ledger.storage, name, "facts");
+	struct blob_writer writer = blob_writer(coordinator->checkpoint_log.storage, name, "facts");
 	int result = blob_append(&writer, (struct weir_bytes){text, strlen(text)}, error);
 	json_t *blob = blob_finish(&writer, result, error);
 	free(text);
@@ -188,23 +194,24 @@ static int copy_savepoint(struct coordinator *coordinator, struct weir_error *er
 	struct blob_name name = {
 		run_field(record, "id"), integer_at(record, "epoch"), integer_at(manifest, "id")};
 	return manifest_copy(
-		manifest, coordinator->source, coordinator->ledger.storage, name,
-		coordinator->ledger.token, error);
+		manifest, coordinator->source, coordinator->checkpoint_log.storage, name,
+		coordinator->checkpoint_log.token, error);
 }
 
 // The first record of the log that the new run may prune. A run that comes back from one of its own
 // savepoints supersedes its older records.
 static uint64_t first_slot(const struct coordinator *coordinator) {
-	const struct ledger *ledger = &coordinator->ledger;
-	return strcmp(run_field(ledger->record, "id"), run_field(coordinator->record, "id")) == 0
-		? integer_at(json_object_get(ledger->record, "run"), "first_slot")
-		: ledger->slot;
+	const struct checkpoint_log *checkpoint_log = &coordinator->checkpoint_log;
+	return strcmp(run_field(checkpoint_log->record, "id"),
+	              run_field(coordinator->record, "id")) == 0
+		? integer_at(json_object_get(checkpoint_log->record, "run"), "first_slot")
+		: checkpoint_log->slot;
 }
 
 int epoch_claim(struct coordinator *coordinator, json_t *unused, struct weir_error *error) {
 	(void)unused;
-	struct ledger *ledger = &coordinator->ledger;
-	struct storage *storage = ledger->storage;
+	struct checkpoint_log *checkpoint_log = &coordinator->checkpoint_log;
+	struct storage *storage = checkpoint_log->storage;
 	if (storage == NULL)
 		return 0;
 	if ((storage->ops->protect != NULL && storage->ops->protect(storage, error) < 0) ||
@@ -217,6 +224,6 @@ int epoch_claim(struct coordinator *coordinator, json_t *unused, struct weir_err
 			json_object_get(coordinator->record, "run"), "first_slot",
 			first_slot(coordinator));
 	else
-		json_replace(&coordinator->record, json_copy(ledger->record));
+		json_replace(&coordinator->record, json_copy(checkpoint_log->record));
 	return epoch_save_facts(coordinator, error);
 }

@@ -19,8 +19,8 @@ static const char *savepoint_path(const json_t *request) {
 
 // Takes `answer`.
 static void reply(struct coordinator *coordinator, const json_t *request, json_t *answer) {
-	member_send(
-		coordinator->member, integer_at(request, "from"),
+	controller_send(
+		coordinator->controller, integer_at(request, "from"),
 		json_pack(
 			"{sssIso}", "order", "reply", "id", (json_int_t)integer_at(request, "id"),
 			"body", answer));
@@ -32,12 +32,12 @@ static void refuse(struct coordinator *coordinator, const json_t *request, const
 
 void requests_take(struct coordinator *coordinator, uint32_t from, json_t *message) {
 	set_integer(message, "from", from);
-	json_t *answer = monitor_answer(coordinator->member, json_object_get(message, "body"));
+	json_t *answer = monitor_answer(coordinator->controller, json_object_get(message, "body"));
 	if (answer != NULL)
 		reply(coordinator, message, answer);
 	else if (!is_stop(message) && savepoint_path(message) == NULL)
 		refuse(coordinator, message, "the running job does not know this request");
-	else if (coordinator->ledger.storage == NULL)
+	else if (coordinator->checkpoint_log.storage == NULL)
 		refuse(coordinator, message,
 		       "a savepoint needs a job that runs with checkpoint.dir");
 	else
@@ -85,12 +85,13 @@ static void stop(struct coordinator *coordinator) {
 	const struct round *round = &coordinator->round;
 	const char *path = savepoint_path(round->request);
 	if (path != NULL)
-		member_leave(
-			coordinator->member, CLOSE_STOPPED,
+		controller_leave(
+			coordinator->controller, CLOSE_STOPPED,
 			"stopped at checkpoint %u, with a savepoint in %s", round->id, path);
 	else
-		member_leave(
-			coordinator->member, CLOSE_STOPPED, "stopped at checkpoint %u%s", round->id,
+		controller_leave(
+			coordinator->controller, CLOSE_STOPPED, "stopped at checkpoint %u%s",
+			round->id,
 			integer_at(round->entry, "in_flight_bytes") > 0
 				? ", which holds records in flight, so the job can go on only with "
 				  "the same parallelism"
@@ -114,17 +115,17 @@ static void answer(struct coordinator *coordinator, int result, const struct wei
 }
 
 static int export(struct coordinator *coordinator, json_t *request, struct weir_error *error) {
-	return savepoint_export(&coordinator->ledger, savepoint_path(request), error);
+	return savepoint_export(&coordinator->checkpoint_log, savepoint_path(request), error);
 }
 
 static void
 serve_marked(struct coordinator *coordinator, int result, const struct weir_error *error) {
 	struct round *round = &coordinator->round;
-	if (result == LEDGER_FENCED) {
-		member_fail(coordinator->member, error);
+	if (result == CHECKPOINT_LOG_FENCED) {
+		controller_fail(coordinator->controller, error);
 		return;
 	}
-	if (result == LEDGER_DAMAGED) {
+	if (result == CHECKPOINT_LOG_DAMAGED) {
 		round_redo_in_full(coordinator, error->text);
 		return;
 	}
@@ -143,15 +144,16 @@ serve_marked(struct coordinator *coordinator, int result, const struct weir_erro
 static int
 mark_committed(struct coordinator *coordinator, json_t *record, struct weir_error *error) {
 	// The sinks may have taken long, and a stop leaves no later checkpoint to repair this one.
-	int result = ledger_check_files(
-		&coordinator->ledger, json_object_get(record, "checkpoint"), true, error);
+	int result = checkpoint_log_check_files(
+		&coordinator->checkpoint_log, json_object_get(record, "checkpoint"), true, error);
 	if (result != 0 || (result = manifest_mark_committed(record, error)) != 0)
 		return result;
-	return ledger_append(&coordinator->ledger, json_incref(record), error);
+	return checkpoint_log_append(&coordinator->checkpoint_log, json_incref(record), error);
 }
 
 void requests_serve(struct coordinator *coordinator) {
 	coordinator->round.phase = ROUND_SERVING;
 	coordinator_store(
-		coordinator, mark_committed, json_copy(coordinator->ledger.record), serve_marked);
+		coordinator, mark_committed, json_copy(coordinator->checkpoint_log.record),
+		serve_marked);
 }

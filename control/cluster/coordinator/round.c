@@ -50,8 +50,8 @@ static json_t *nothing_saved(const struct job *job) {
 }
 
 static void trigger(struct coordinator *coordinator) {
-	struct member *member = coordinator->member;
-	const struct job *job = member_job(member);
+	struct controller *controller = coordinator->controller;
+	const struct job *job = controller_job(controller);
 	struct round *round = &coordinator->round;
 	json_t *request = requests_next(coordinator);
 	*round = (struct round){
@@ -59,17 +59,17 @@ static void trigger(struct coordinator *coordinator) {
 		.id = ++coordinator->last_id,
 		.is_last = request == NULL && coordinator->concluded,
 		.is_full = coordinator->needs_full,
-		.triggered_at = member->now,
+		.triggered_at = controller->now,
 		.saved = nothing_saved(job),
 		.request = request,
 	};
 	round->entry = history_entry(
 		round->id, round->is_last ? "last" : request_purpose(request),
 		coordinator->task_count);
-	if (coordinator->ledger.storage != NULL)
-		history_add(member->history, round->entry, member->options.no_summary);
+	if (coordinator->checkpoint_log.storage != NULL)
+		history_add(controller->history, round->entry, controller->options.no_summary);
 	uint64_t interval = job->settings.checkpoint.interval;
-	coordinator->trigger_at = interval != 0 ? member->now + interval : NEVER;
+	coordinator->trigger_at = interval != 0 ? controller->now + interval : NEVER;
 	coordinator_order(
 		coordinator,
 		json_pack(
@@ -81,12 +81,13 @@ static void trigger(struct coordinator *coordinator) {
 
 static void take_task_report(
 	struct coordinator *coordinator, uint32_t from, const char *type, json_t *message) {
-	const struct member *member = coordinator->member;
+	const struct controller *controller = coordinator->controller;
 	struct round *round = &coordinator->round;
-	if (integer_at(message, "stage") >= member_job(member)->stage_count)
+	if (integer_at(message, "stage") >= controller_job(controller)->stage_count)
 		return;
-	const char *stage = member_job(member)->stages[integer_at(message, "stage")].info.name;
-	const char *node = node_name(member, from);
+	const char *stage =
+		controller_job(controller)->stages[integer_at(message, "stage")].info.name;
+	const char *node = node_name(controller, from);
 	uint32_t task = integer_at(message, "task");
 	json_t *body = json_object_get(message, "body");
 	json_t *tasks = json_object_get(round->saved, stage);
@@ -101,35 +102,35 @@ static void take_task_report(
 		round->acks++;
 		history_acknowledge(
 			round->entry, stage, task, node, json_object_get(body, "statistics"),
-			member->now - round->triggered_at);
+			controller->now - round->triggered_at);
 	}
 }
 
 // ---- Log and commit ----
 
 static void commit(struct coordinator *coordinator, int result, const struct weir_error *error) {
-	struct member *member = coordinator->member;
+	struct controller *controller = coordinator->controller;
 	struct round *round = &coordinator->round;
-	if (result == LEDGER_DAMAGED) {
-		history_hold(round->entry, CAUSE_STORAGE, NULL, 0, node_name(member, 0));
+	if (result == CHECKPOINT_LOG_DAMAGED) {
+		history_hold(round->entry, CAUSE_STORAGE, NULL, 0, node_name(controller, 0));
 		round_redo_in_full(coordinator, error->text);
 		return;
 	}
 	coordinator->uncertain = result != 0;
-	if (result == LEDGER_FENCED) {
-		member_fail(member, error);
+	if (result == CHECKPOINT_LOG_FENCED) {
+		controller_fail(controller, error);
 		return;
 	}
 	if (result != 0) {
-		history_hold(round->entry, CAUSE_STORAGE, NULL, 0, node_name(member, 0));
-		round_fail(coordinator, "node %s: %s", node_name(member, 0), error->text);
+		history_hold(round->entry, CAUSE_STORAGE, NULL, 0, node_name(controller, 0));
+		round_fail(coordinator, "node %s: %s", node_name(controller, 0), error->text);
 		return;
 	}
-	history_complete(round->entry, member->now - round->triggered_at);
+	history_complete(round->entry, controller->now - round->triggered_at);
 	coordinator->failures = 0;
 	coordinator->needs_full = false;
 	coordinator->last_committed = round->id;
-	coordinator->pause_until = member->now + settings_of(coordinator)->checkpoint.min_pause;
+	coordinator->pause_until = controller->now + settings_of(coordinator)->checkpoint.min_pause;
 	coordinator_order(
 		coordinator, json_pack("{sssi}", "order", "commit", "checkpoint", round->id));
 	// Only what follows a last checkpoint or a request has to wait for the sinks.
@@ -140,39 +141,41 @@ static void commit(struct coordinator *coordinator, int result, const struct wei
 
 static int append(struct coordinator *coordinator, json_t *record, struct weir_error *error) {
 	const struct round *round = &coordinator->round;
-	struct ledger *ledger = &coordinator->ledger;
+	struct checkpoint_log *checkpoint_log = &coordinator->checkpoint_log;
 	if (round->is_full && epoch_save_facts(coordinator, error) < 0)
 		return -1;
-	int result = ledger_check_files(
-		ledger, json_object_get(record, "checkpoint"), round->request != NULL, error);
-	return result == 0 ? ledger_append(ledger, json_incref(record), error) : result;
+	int result = checkpoint_log_check_files(
+		checkpoint_log, json_object_get(record, "checkpoint"), round->request != NULL,
+		error);
+	return result == 0 ? checkpoint_log_append(checkpoint_log, json_incref(record), error)
+			   : result;
 }
 
 static void log_checkpoint(struct coordinator *coordinator) {
-	const struct member *member = coordinator->member;
-	const struct job *job = member_job(member);
+	const struct controller *controller = coordinator->controller;
+	const struct job *job = controller_job(controller);
 	struct round *round = &coordinator->round;
 	round->phase = ROUND_LOGGING;
-	if (coordinator->ledger.storage == NULL) {
+	if (coordinator->checkpoint_log.storage == NULL) {
 		commit(coordinator, 0, NULL);
 		return;
 	}
 	// The logged history already has this checkpoint as complete, which its presence proves.
-	json_t *history = history_to_keep(member->history);
+	json_t *history = history_to_keep(controller->history);
 	history_complete(
 		json_array_get(history, json_array_size(history) - 1),
-		member->now - round->triggered_at);
+		controller->now - round->triggered_at);
 	json_t *manifest = manifest_new(
 		job, round->id, integer_at(round->entry, "in_flight_bytes"),
 		coordinator->facts_blob, round->saved);
-	json_t *record = ledger_next_record(
-		&coordinator->ledger, manifest, history, job->settings.checkpoint.retained);
+	json_t *record = checkpoint_log_next_record(
+		&coordinator->checkpoint_log, manifest, history, job->settings.checkpoint.retained);
 	coordinator_store(coordinator, append, record, commit);
 }
 
 static void take_commit_report(struct coordinator *coordinator) {
 	struct round *round = &coordinator->round;
-	if (++round->committed_nodes < member_job(coordinator->member)->node_count)
+	if (++round->committed_nodes < controller_job(coordinator->controller)->node_count)
 		return;
 	if (round->is_last)
 		coordinator_succeed(coordinator);
@@ -189,14 +192,14 @@ void round_clear(struct round *round) {
 
 static int prune(struct coordinator *coordinator, json_t *checkpoint, struct weir_error *error) {
 	(void)error;
-	ledger_prune(&coordinator->ledger, json_integer_value(checkpoint));
+	checkpoint_log_prune(&coordinator->checkpoint_log, json_integer_value(checkpoint));
 	return 0;
 }
 
 void round_end(struct coordinator *coordinator) {
 	uint32_t id = coordinator->round.id;
 	round_clear(&coordinator->round);
-	if (coordinator->ledger.storage != NULL && !coordinator->uncertain)
+	if (coordinator->checkpoint_log.storage != NULL && !coordinator->uncertain)
 		coordinator_store(coordinator, prune, json_integer(id), NULL);
 }
 
@@ -215,8 +218,9 @@ void round_take_report(
 
 uint64_t round_poll(struct coordinator *coordinator) {
 	const struct round *round = &coordinator->round;
-	uint64_t now = coordinator->member->now;
-	// The last round's pruning may still have the ledger. The chore's end calls us again.
+	uint64_t now = coordinator->controller->now;
+	// The last round's pruning may still have the checkpoint log. The work item's end calls us
+	// again.
 	if (coordinator->storing)
 		return NEVER;
 	if (round->phase == ROUND_NONE && now < due_at(coordinator))

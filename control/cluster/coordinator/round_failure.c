@@ -25,7 +25,7 @@ static void give_up(struct coordinator *coordinator, const char *cause) {
 }
 
 void round_fail(struct coordinator *coordinator, const char *format, ...) {
-	struct member *member = coordinator->member;
+	struct controller *controller = coordinator->controller;
 	const struct round *round = &coordinator->round;
 	char cause[1024];
 	va_list arguments;
@@ -34,8 +34,8 @@ void round_fail(struct coordinator *coordinator, const char *format, ...) {
 	va_end(arguments);
 	if (++coordinator->failures > settings_of(coordinator)->checkpoint.tolerable_failures) {
 		history_fail(round->entry, cause);
-		member_leave(
-			member, CLOSE_FAILED,
+		controller_leave(
+			controller, CLOSE_FAILED,
 			"checkpoint %u failed: %s; that makes %u in a row, more than "
 			"checkpoint.tolerable-failures",
 			round->id, cause, coordinator->failures);
@@ -43,7 +43,7 @@ void round_fail(struct coordinator *coordinator, const char *format, ...) {
 	}
 	log_line(LOG_WARNING, "checkpoint %u failed: %s", round->id, cause);
 	if (round->is_last || round->request != NULL || commit_is_awaited(coordinator))
-		coordinator->pause_until = member->now + FAILURE_PAUSE;
+		coordinator->pause_until = controller->now + FAILURE_PAUSE;
 	give_up(coordinator, cause);
 }
 
@@ -62,16 +62,18 @@ void round_redo_in_full(struct coordinator *coordinator, const char *cause) {
 	give_up(coordinator, cause);
 }
 
-static bool is_writing(const struct member *member, uint32_t node) {
-	return integer_at(json_object_get(member->samples, node_name(member, node)), "writes") > 0;
+static bool is_writing(const struct controller *controller, uint32_t node) {
+	return integer_at(
+		       json_object_get(controller->samples, node_name(controller, node)),
+		       "writes") > 0;
 }
 
 static void
 blame_task(struct coordinator *coordinator, const struct weir_stage *stage, uint32_t task) {
-	const struct member *member = coordinator->member;
+	const struct controller *controller = coordinator->controller;
 	json_t *entry = coordinator->round.entry;
-	const char *node = node_name(member, stage->places[task].node);
-	bool writing = is_writing(member, stage->places[task].node);
+	const char *node = node_name(controller, stage->places[task].node);
+	bool writing = is_writing(controller, stage->places[task].node);
 	if (json_object_get(entry, "held_by") == NULL)
 		history_hold(
 			entry, writing ? CAUSE_STORAGE : CAUSE_ALIGNMENT, stage->info.name, task,
@@ -92,15 +94,15 @@ static void blame_silence(struct coordinator *coordinator, uint32_t node) {
 		cause.text, sizeof(cause.text),
 		"not done within %s (checkpoint.timeout): node %s is silent",
 		human_duration(settings_of(coordinator)->checkpoint.timeout).text,
-		node_name(coordinator->member, node));
+		node_name(coordinator->controller, node));
 	log_line(LOG_WARNING, "checkpoint %u failed: %s", coordinator->round.id, cause.text);
 	json_object_del(coordinator->round.entry, "held_by");
 	give_up(coordinator, cause.text);
 }
 
 static void time_out(struct coordinator *coordinator) {
-	const struct job *job = member_job(coordinator->member);
-	struct silence silence = peers_silence(coordinator->member);
+	const struct job *job = controller_job(coordinator->controller);
+	struct silence silence = peers_silence(coordinator->controller);
 	if (silence.length != 0) {
 		blame_silence(coordinator, silence.node);
 		return;
@@ -124,8 +126,8 @@ static uint64_t hurry_at(const struct coordinator *coordinator) {
 	if (!request_can_hurry(coordinator->round.request) ||
 	    (settings->checkpoint.mode != MODE_AUTO && settings->checkpoint.mode != MODE_UNALIGNED))
 		return NEVER;
-	for (uint32_t node = 0; node < member_job(coordinator->member)->node_count; node++)
-		if (is_writing(coordinator->member, node))
+	for (uint32_t node = 0; node < controller_job(coordinator->controller)->node_count; node++)
+		if (is_writing(coordinator->controller, node))
 			return NEVER;
 	return coordinator->round.triggered_at +
 		min_u64(STOP_PATIENCE, settings->checkpoint.timeout / 2);
@@ -137,7 +139,7 @@ static void hurry(struct coordinator *coordinator) {
 }
 
 uint64_t round_watch_time(struct coordinator *coordinator) {
-	uint64_t now = coordinator->member->now;
+	uint64_t now = coordinator->controller->now;
 	uint64_t deadline =
 		coordinator->round.triggered_at + settings_of(coordinator)->checkpoint.timeout;
 	if (now >= hurry_at(coordinator))

@@ -3,7 +3,7 @@
 #include "dataplane/base/error.h"
 #include "dataplane/base/log.h"
 #include "drivers/connectors/committer/marker_rules.h"
-#include "drivers/host/clock.h"
+#include "drivers/os/clock.h"
 
 #include <stdlib.h>
 #include <string.h>

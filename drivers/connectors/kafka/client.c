@@ -2,7 +2,7 @@
 
 #include "dataplane/base/log.h"
 #include "drivers/connectors/kafka/properties.h"
-#include "drivers/host/clock.h"
+#include "drivers/os/clock.h"
 
 #include <stdio.h>
 #include <string.h>

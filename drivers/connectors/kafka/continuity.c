@@ -1,7 +1,7 @@
 #include "drivers/connectors/kafka/continuity.h"
 
 #include "dataplane/base/log.h"
-#include "drivers/host/clock.h"
+#include "drivers/os/clock.h"
 
 #include <inttypes.h>
 
@@ -84,7 +84,7 @@ explain(const struct continuity *continuity, const struct partition *partition,
 		weir_fail(
 			error,
 			"topic %s was made anew or truncated: partition %d no longer has the "
-		        "messages "
+			"messages "
 			"that were read before offset %" PRId64,
 			topic, partition->number, partition->position.next);
 }
@@ -99,7 +99,7 @@ static int on_replaced(struct continuity *continuity, const struct partition *ev
 			weir_task_error(continuity->partitions->task),
 			"%s, so the saved offsets would skip or repeat messages. Start over with "
 			"--fresh, or keep the state with -D stages.%s.on-replaced-topic=earliest, "
-		        "or "
+			"or "
 			"=keep-offsets if the offsets are still right",
 			cause.text, weir_stage_info(stage)->name);
 	log_line(

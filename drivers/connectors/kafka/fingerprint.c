@@ -1,6 +1,6 @@
 #include "drivers/connectors/kafka/fingerprint.h"
 
-#include "drivers/host/clock.h"
+#include "drivers/os/clock.h"
 
 #include <string.h>
 #define XXH_INLINE_ALL

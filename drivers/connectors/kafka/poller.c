@@ -1,8 +1,8 @@
 #include "drivers/connectors/kafka/poller.h"
 
-#include "drivers/host/clock.h"
+#include "drivers/os/clock.h"
 
-#include "drivers/host/threads.h"
+#include "drivers/os/threads.h"
 #include <string.h>
 
 #define PERIOD SECOND

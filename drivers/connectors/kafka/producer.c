@@ -1,7 +1,7 @@
 #include "drivers/connectors/kafka/producer.h"
 
 #include "dataplane/base/error.h"
-#include "drivers/host/clock.h"
+#include "drivers/os/clock.h"
 
 #include <inttypes.h>
 #include <stdio.h>

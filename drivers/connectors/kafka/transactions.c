@@ -1,7 +1,7 @@
 #include "drivers/connectors/kafka/transactions.h"
 
 #include "dataplane/base/log.h"
-#include "drivers/host/clock.h"
+#include "drivers/os/clock.h"
 
 // Calls block for CALL_MS, and are resumed for PATIENCE before the committer starts over.
 #define PATIENCE (30 * SECOND)

@@ -2,7 +2,7 @@
 
 #include "dataplane/base/buffer.h"
 #include "dataplane/base/units.h"
-#include "drivers/host/clock.h"
+#include "drivers/os/clock.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -9,7 +9,7 @@
 #include "drivers/connectors/postgres/login.h"
 #include "drivers/connectors/postgres/postgres.h"
 #include "drivers/connectors/postgres/rows.h"
-#include "drivers/host/clock.h"
+#include "drivers/os/clock.h"
 
 #include <poll.h>
 #include <stdlib.h>

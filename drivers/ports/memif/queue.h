@@ -1,7 +1,7 @@
 // A worker's pair of memif rings.
 #pragma once
 
-#include "dataplane/port/ethernet.h"
+#include "dataplane/ethernet/ethernet.h"
 #include "drivers/ports/memif/copier.h"
 #include "drivers/ports/memif/session.h"
 

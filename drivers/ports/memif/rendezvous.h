@@ -1,7 +1,7 @@
 // Where the two nodes of a memif job meet: a socket in a folder that only their user can enter.
 #pragma once
 
-#include "drivers/host/private_folder.h"
+#include "drivers/os/private_folder.h"
 
 struct rendezvous {
 	struct private_folder folder;

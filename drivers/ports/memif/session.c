@@ -1,6 +1,6 @@
 #include "drivers/ports/memif/session.h"
 
-#include "dataplane/link/frame.h"
+#include "dataplane/transport/frame.h"
 
 #include <errno.h>
 #include <rte_ether.h>

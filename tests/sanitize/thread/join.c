@@ -1,6 +1,6 @@
 // ThreadSanitizer knows that a timed join orders the thread's end before what follows, but not
 // under the name that takes a clock.
-#include "drivers/host/clock.h"
+#include "drivers/os/clock.h"
 
 #include <pthread.h>
 

@@ -1,7 +1,7 @@
 #include "drivers/connectors/files/read/outbox.h"
 
 #include "dataplane/base/units.h"
-#include "drivers/host/clock.h"
+#include "drivers/os/clock.h"
 
 // At a limited rate, a batch holds this much time's records.
 #define PACE_STEP MILLISECOND

@@ -3,7 +3,7 @@
 #include "dataplane/format/text.h"
 #include "drivers/connectors/files/files.h"
 
-#include "drivers/host/files.h"
+#include "drivers/os/files.h"
 #include "drivers/storage/permissions.h"
 #include <dirent.h>
 #include <errno.h>

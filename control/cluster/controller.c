@@ -1,0 +1,260 @@
+// A node's attempts: building a execution, taking part step by step, and leaving.
+#include "control/cluster/controller.h"
+
+#include "control/base/json.h"
+#include "control/cluster/coordinator/coordinator.h"
+#include "control/metrics/monitor.h"
+#include "dataplane/base/error.h"
+#include "dataplane/base/units.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+
+// How long a node stays to see its close frame acknowledged. A retry also shows in the next hellos.
+#define LINGER (300 * MILLISECOND)
+#define RETRY_LINGER (20 * MILLISECOND)
+
+struct controller *controller_new(
+	const struct plan *plan, uint32_t node, struct platform *platform,
+	const struct controller_options *options, struct weir_error *error) {
+	struct controller *controller = calloc(1, sizeof(*controller));
+	if (controller != NULL)
+		*controller = (struct controller){
+			plan,
+			node,
+			platform,
+			*options,
+			.hints_logged = calloc(plan->job->node_count, 1),
+			.monitor = monitor_new(plan, node),
+			.history = json_array(),
+			.samples = json_object()};
+	if (controller == NULL || controller->hints_logged == NULL || controller->history == NULL ||
+	    controller->samples == NULL || controller->monitor == NULL) {
+		controller_free(controller);
+		error_no_memory(error);
+		return NULL;
+	}
+	return controller;
+}
+
+// Stops the workers, and gives what is left of the attempt: its execution, which may be NULL.
+static struct execution *end_attempt(struct controller *controller) {
+	struct attempt *attempt = &controller->attempt;
+	struct execution *execution = attempt->execution;
+	if (execution != NULL)
+		controller->platform->stop(controller->platform);
+	writes_free(attempt);
+	coordinator_free(attempt->coordinator);
+	json_decref(attempt->watchdog.told);
+	json_decref(attempt->own_messages);
+	*attempt = (struct attempt){0};
+	return execution;
+}
+
+// The tasks of an attempt that has ended. Closing them calls operators and joins their threads.
+struct teardown {
+	struct work_item work_item;
+	struct execution *execution;
+	struct watchdog watchdog;
+};
+
+static void tear_down(struct work_item *work_item) {
+	struct teardown *teardown = (struct teardown *)work_item;
+	if (!watchdog_abandon(&teardown->watchdog, teardown->execution))
+		execution_free(teardown->execution);
+	teardown->execution = NULL;
+}
+
+static void torn_down(struct work_item *work_item) {
+	tear_down(work_item); // does nothing, unless the simulator has killed the node first
+	free(work_item);
+}
+
+static void end_attempt_now(struct controller *controller) {
+	struct teardown teardown = {.watchdog = controller->attempt.watchdog};
+	teardown.execution = end_attempt(controller);
+	tear_down(&teardown.work_item);
+}
+
+static void start_teardown(struct controller *controller) {
+	struct teardown *teardown =
+		controller_new_work_item(controller, sizeof(*teardown), tear_down, torn_down);
+	controller->closing = true;
+	if (teardown == NULL) {
+		end_attempt_now(controller);
+		return;
+	}
+	teardown->watchdog = controller->attempt.watchdog;
+	teardown->execution = end_attempt(controller);
+	controller_submit(&teardown->work_item);
+}
+
+void controller_free(struct controller *controller) {
+	if (controller == NULL)
+		return;
+	end_attempt_now(controller);
+	json_decref(controller->options.about);
+	json_decref(controller->history);
+	json_decref(controller->samples);
+	monitor_free(controller->monitor);
+	free(controller->hints_logged);
+	free(controller);
+}
+
+static void begin_attempt(struct controller *controller) {
+	struct attempt *attempt = &controller->attempt;
+	struct weir_error error;
+	controller->phase = CONTROLLER_CONNECTING;
+	attempt->execution = execution_new(
+		controller->plan, controller->node, controller->attempt_number,
+		controller->options.probe_only, controller->platform, &error);
+	if (attempt->execution == NULL) {
+		controller_fail(controller, &error);
+		return;
+	}
+	controller->platform->start(controller->platform, attempt->execution->workers);
+	attempt->own_messages = json_array();
+	attempt->chains = calloc(attempt->execution->task_count + 1, sizeof(*attempt->chains));
+	if (attempt->chains == NULL ||
+	    (controller->node == 0 && (attempt->coordinator = coordinator_new(controller)) == NULL))
+		controller_out_of_memory(controller);
+}
+
+static void set_outcome(struct controller *controller, enum close_reason reason, const char *text) {
+	(reason == CLOSE_REJECTED ? weir_reject : weir_fail)(&controller->outcome, "%s", text);
+	controller->close_frame = (struct wire_close){reason, controller->attempt_number};
+	memcpy(controller->close_frame.text, text,
+	       strnlen(text, sizeof(controller->close_frame.text) - 1));
+}
+
+void controller_leave(
+	struct controller *controller, enum close_reason reason, const char *format, ...) {
+	if (controller->phase >= CONTROLLER_LEAVING)
+		return;
+	char text[sizeof(controller->outcome.text)];
+	va_list arguments;
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	set_outcome(controller, reason, text);
+	controller->close_frame_sent = controller->close_frame;
+	if (controller->phase == CONTROLLER_RUNNING)
+		controller->waiting_since = controller->now;
+	controller->phase = CONTROLLER_LEAVING;
+	controller->attempt.leave_by =
+		controller->now + (reason == CLOSE_RETRY ? RETRY_LINGER : LINGER);
+	const struct execution *execution = controller->attempt.execution;
+	for (uint32_t i = 0; execution != NULL && i < execution->worker_count; i++)
+		execution->workers[i]->orders.close_frame = &controller->close_frame_sent;
+	if (execution != NULL)
+		execution_ring(execution);
+}
+
+void controller_end(struct controller *controller, enum close_reason reason, const char *text) {
+	if (controller->phase == CONTROLLER_LEAVING &&
+	    controller->close_frame.reason == CLOSE_RETRY)
+		set_outcome(controller, reason, text);
+	else
+		controller_leave(controller, reason, "%s", text);
+}
+
+void controller_fail(struct controller *controller, const struct weir_error *error) {
+	enum close_reason reason = error->fault == WEIR_REJECTED ? CLOSE_REJECTED : CLOSE_FAILED;
+	if (controller_job(controller)->node_count == 1)
+		controller_leave(controller, reason, "%s", error->text);
+	else
+		controller_leave(
+			controller, reason, "%s (on node %s)", error->text,
+			node_name(controller, controller->node));
+}
+
+void controller_out_of_memory(struct controller *controller) {
+	struct weir_error error;
+	error_no_memory(&error);
+	controller_fail(controller, &error);
+}
+
+void controller_recall(struct controller *controller, const json_t *record) {
+	controller->restarts = integer_at(json_object_get(record, "run"), "restarts");
+	if (json_array_size(controller->history) == 0)
+		json_array_extend(controller->history, json_object_get(record, "history"));
+	if (json_is_object(json_object_get(record, "samples")))
+		json_object_update(controller->samples, json_object_get(record, "samples"));
+}
+
+void *controller_new_work_item(
+	struct controller *controller, size_t size, void (*work)(struct work_item *),
+	void (*done)(struct work_item *)) {
+	struct work_item *work_item = calloc(1, size);
+	if (work_item == NULL)
+		controller_out_of_memory(controller);
+	else
+		*work_item =
+			(struct work_item){.work = work, .done = done, .controller = controller};
+	return work_item;
+}
+
+void controller_submit(struct work_item *work_item) {
+	struct controller *controller = work_item->controller;
+	controller->work_items++;
+	controller->platform->submit(controller->platform, work_item);
+}
+
+bool controller_awaits_only_work_items(const struct controller *controller) {
+	return controller->phase == CONTROLLER_LEAVING &&
+		controller->close_frame.reason != CLOSE_RETRY && watchdog_all_halted(controller);
+}
+
+static uint64_t leave(struct controller *controller) {
+	if (controller->now < controller->attempt.leave_by && !peers_all_parted(controller))
+		return controller->attempt.leave_by;
+	if (controller->work_items > 0 || !watchdog_all_halted(controller))
+		return NEVER;
+	if (!controller->closing) {
+		start_teardown(controller);
+		monitor_end_attempt(controller);
+	}
+	if (controller->work_items > 0)
+		return NEVER;
+	controller->closing = false;
+	if (controller->close_frame.reason != CLOSE_RETRY) {
+		controller->phase = CONTROLLER_OVER;
+		return NEVER;
+	}
+	controller->phase = CONTROLLER_NEW;
+	commands_end_attempt(controller);
+	return controller->now;
+}
+
+static uint64_t take_part(struct controller *controller) {
+	// Control channel first: it may have arrived ahead of a close frame that it explains.
+	messages_deliver(controller);
+	uint64_t due = peers_watch(controller);
+	do {
+		if (controller->phase < CONTROLLER_LEAVING)
+			due = min_u64(due, reports_poll(controller));
+		if (controller->phase < CONTROLLER_LEAVING &&
+		    controller->attempt.coordinator != NULL)
+			due = min_u64(due, coordinator_poll(controller->attempt.coordinator));
+	} while (messages_deliver(controller));
+	return min_u64(due, commands_poll(controller));
+}
+
+uint64_t controller_step(struct controller *controller, uint64_t now) {
+	controller->now = now;
+	if (controller->waiting_since == 0)
+		controller->waiting_since = now;
+	for (struct mpsc_node *queue_node;
+	     (queue_node = mpsc_pop(&controller->platform->finished)) != NULL;) {
+		struct work_item *work_item = OWNER(queue_node, struct work_item, queue_node);
+		controller->work_items--;
+		work_item->done(work_item);
+	}
+	if (controller->phase == CONTROLLER_NEW)
+		begin_attempt(controller);
+	uint64_t due = controller->phase < CONTROLLER_LEAVING ? take_part(controller) : NEVER;
+	uint64_t look_at = watchdog_poll(controller);
+	if (controller->phase == CONTROLLER_LEAVING)
+		due = leave(controller);
+	return min_u64(due, look_at);
+}

@@ -1,0 +1,254 @@
+// Sockets are named NAME@FILE@NODE@PID, where FILE stands for the job file's path. So two jobs may
+// share a name, and a command finds a job by a copy of its file as long as that is not ambiguous.
+#include "control/run/control_socket.h"
+
+#include "control/base/json.h"
+#include "control/cluster/controller.h"
+#include "dataplane/base/error.h"
+#include "dataplane/base/units.h"
+
+#include <errno.h>
+#include <glob.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <xxhash.h>
+
+#define REQUEST_MAX (64 * KIB)
+#define FILE_TAG_SIZE 8
+
+static struct sockaddr_un
+socket_prefix(const struct job *job, const struct private_folder *folder) {
+	struct sockaddr_un prefix = {AF_UNIX};
+	snprintf(
+		prefix.sun_path, sizeof(prefix.sun_path), "%s/%.*s@%08x", folder->path,
+		JOB_NAME_MAX, job->name, XXH32(job->path, strlen(job->path), 0));
+	return prefix;
+}
+
+// -1 if nobody listens there, in which case the leftover is removed.
+static int call(const char *path) {
+	struct sockaddr_un address = {AF_UNIX};
+	snprintf(address.sun_path, sizeof(address.sun_path), "%s", path);
+	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	if (fd < 0 || connect(fd, (const struct sockaddr *)&address, sizeof(address)) == 0)
+		return fd;
+	if (errno == ECONNREFUSED)
+		unlink(path);
+	close(fd);
+	return -1;
+}
+
+// Connects to a live socket whose path starts with `size` bytes of the prefix, if all such belong
+// to one job file. Returns -1 if there is none, and -2 if there are several jobs.
+static int call_any(const struct sockaddr_un *prefix, size_t size) {
+	char pattern[sizeof(prefix->sun_path) + 1];
+	size_t whole = strlen(prefix->sun_path);
+	glob_t found = {0};
+	snprintf(pattern, sizeof(pattern), "%.*s*", (int)size, prefix->sun_path);
+	glob(pattern, 0, NULL, &found);
+	int chosen = -1;
+	const char *chosen_path = NULL;
+	for (size_t i = 0; i < found.gl_pathc && chosen != -2; i++) {
+		if (chosen_path != NULL && strncmp(chosen_path, found.gl_pathv[i], whole) == 0)
+			continue;
+		int fd = call(found.gl_pathv[i]);
+		if (fd >= 0 && chosen >= 0) {
+			close(fd);
+			close(chosen);
+			chosen = -2;
+		} else if (fd >= 0) {
+			chosen = fd;
+			chosen_path = found.gl_pathv[i];
+		}
+	}
+	globfree(&found);
+	return chosen;
+}
+
+int control_socket_open(
+	struct control_socket *control_socket, const struct job *job, uint32_t node,
+	struct weir_error *error) {
+	if (private_folder_open(&control_socket->folder, error) < 0)
+		return -1;
+	struct sockaddr_un address = socket_prefix(job, &control_socket->folder);
+	size_t size = strlen(address.sun_path);
+	size += snprintf(address.sun_path + size, sizeof(address.sun_path) - size, "@%04u@", node);
+	int earlier = call_any(&address, size); // clears away what a killed process left
+	if (earlier >= 0)
+		close(earlier);
+	snprintf(address.sun_path + size, sizeof(address.sun_path) - size, "%d", getpid());
+	control_socket->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	control_socket->address = address;
+	// A caller removes a socket that refuses it, so this one gets its name only once it
+	// listens.
+	struct sockaddr_un draft = address;
+	char *name = strrchr(draft.sun_path, '/') + 1;
+	snprintf(name, draft.sun_path + sizeof(draft.sun_path) - name, "@%d", getpid());
+	unlink(draft.sun_path);
+	if (control_socket->listener < 0 ||
+	    bind(control_socket->listener, (const struct sockaddr *)&draft, sizeof(draft)) < 0 ||
+	    chmod(draft.sun_path, 0600) < 0 || listen(control_socket->listener, SOMAXCONN) < 0 ||
+	    rename(draft.sun_path, address.sun_path) < 0)
+		return weir_fail(
+			error, "cannot listen on %s: %s", address.sun_path, strerror(errno));
+	return 0;
+}
+
+static void dismiss(struct control_socket_client *client) {
+	close(client->fd);
+	buffer_free(&client->bytes);
+	*client = (struct control_socket_client){0};
+}
+
+static void write_answer(struct control_socket_client *client) {
+	ssize_t sent =
+		send(client->fd, client->bytes.data + client->sent,
+	             client->bytes.size - client->sent, MSG_NOSIGNAL);
+	client->sent += sent > 0 ? sent : 0;
+	if (client->sent == client->bytes.size || (sent < 0 && errno != EAGAIN))
+		dismiss(client);
+}
+
+static int append_text(const char *text, size_t size, void *buffer) {
+	buffer_append(buffer, text, size);
+	return 0;
+}
+
+void control_socket_answer(
+	struct control_socket *control_socket, uint64_t id, const json_t *answer) {
+	for (struct control_socket_client *client = control_socket->clients;
+	     client < control_socket->clients + CONTROL_SOCKET_CLIENTS; client++) {
+		if ((client->id != id && id != EVERY_REQUEST) || client->phase != CLIENT_WAITING)
+			continue;
+		client->phase = CLIENT_READING;
+		client->bytes.size = 0;
+		json_dump_callback(answer, append_text, &client->bytes, JSON_COMPACT);
+		write_answer(client);
+	}
+}
+
+void control_socket_close(struct control_socket *control_socket, const json_t *last_answer) {
+	if (control_socket->address.sun_family != AF_UNIX)
+		return;
+	unlink(control_socket->address.sun_path);
+	close(control_socket->listener);
+	private_folder_close(&control_socket->folder);
+	control_socket_answer(control_socket, EVERY_REQUEST, last_answer);
+	for (struct control_socket_client *client = control_socket->clients;
+	     client < control_socket->clients + CONTROL_SOCKET_CLIENTS; client++)
+		if (client->id != 0)
+			dismiss(client);
+}
+
+void control_socket_watch(
+	const struct control_socket *control_socket, struct pollfd fds[CONTROL_SOCKET_FDS]) {
+	static const short events[] = {[CLIENT_ASKING] = POLLIN, [CLIENT_READING] = POLLOUT};
+	fds[CONTROL_SOCKET_CLIENTS] = (struct pollfd){.fd = -1, .events = POLLIN};
+	for (int i = 0; i < CONTROL_SOCKET_CLIENTS; i++) {
+		const struct control_socket_client *client = &control_socket->clients[i];
+		fds[i] = (struct pollfd){
+			.fd = client->id != 0 ? client->fd : -1, .events = events[client->phase]};
+		if (client->id == 0 && control_socket->address.sun_family == AF_UNIX)
+			fds[CONTROL_SOCKET_CLIENTS].fd = control_socket->listener;
+	}
+}
+
+static void
+read_request(struct control_socket_client *client, control_socket_handler *handle, void *context) {
+	char chunk[4096];
+	ssize_t got = 0;
+	while (client->bytes.size < REQUEST_MAX &&
+	       (got = read(client->fd, chunk, sizeof(chunk))) > 0)
+		buffer_append(&client->bytes, chunk, got);
+	if (got < 0 && errno == EAGAIN)
+		return;
+	json_t *request = got == 0
+		? json_loadb((const char *)client->bytes.data, client->bytes.size, 0, NULL)
+		: NULL;
+	client->phase = CLIENT_WAITING;
+	if (request != NULL)
+		handle(context, client->id, request);
+	else
+		dismiss(client);
+}
+
+void control_socket_serve(
+	struct control_socket *control_socket, const struct pollfd fds[CONTROL_SOCKET_FDS],
+	control_socket_handler *handle, void *context) {
+	bool knocking = fds[CONTROL_SOCKET_CLIENTS].revents != 0;
+	for (int i = 0; i < CONTROL_SOCKET_CLIENTS; i++) {
+		struct control_socket_client *client = &control_socket->clients[i];
+		if (client->id == 0 && knocking) {
+			client->fd = accept4(
+				control_socket->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+			client->id = client->fd >= 0 ? ++control_socket->last_id : 0;
+			knocking = false;
+		} else if (client->id == 0 || fds[i].revents == 0) {
+			continue;
+		} else if (client->phase == CLIENT_ASKING) {
+			read_request(client, handle, context);
+		} else if (client->phase == CLIENT_READING) {
+			write_answer(client);
+		} else {
+			dismiss(client);
+		}
+	}
+}
+
+static int converse(int fd, const json_t *request, json_t **answer, struct weir_error *error) {
+	FILE *stream = fdopen(fd, "r");
+	*answer = NULL;
+	if (stream != NULL && json_dumpfd(request, fd, JSON_COMPACT) == 0 &&
+	    shutdown(fd, SHUT_WR) == 0)
+		*answer = json_loadf(stream, JSON_ALLOW_NUL, NULL);
+	if (stream != NULL)
+		fclose(stream);
+	else
+		close(fd);
+	if (*answer == NULL)
+		return weir_fail(error, "the job ended without an answer");
+	if (json_object_get(*answer, "error") == NULL)
+		return 0;
+	weir_fail(error, "%s", text_at(*answer, "error"));
+	json_replace(answer, NULL);
+	return -1;
+}
+
+// As call_any, in each place that the job may have chosen for its socket. `ignored` is the number
+// of characters at the prefix's end that need not match.
+static int call_job(const struct job *job, size_t ignored) {
+	int fd = -1;
+	for (unsigned place = 0; fd == -1 && place < PRIVATE_FOLDER_PLACES; place++) {
+		struct private_folder folder;
+		if (!private_folder_find(&folder, place))
+			continue;
+		struct sockaddr_un prefix = socket_prefix(job, &folder);
+		fd = call_any(&prefix, strlen(prefix.sun_path) - ignored);
+		private_folder_close(&folder);
+	}
+	return fd;
+}
+
+int control_socket_ask(
+	const struct job *job, json_t *request, json_t **answer, struct weir_error *error) {
+	int result = 0;
+	int fd = call_job(job, 0);
+	if (fd == -1)
+		fd = call_job(job, FILE_TAG_SIZE);
+	if (fd >= 0) {
+		result = converse(fd, request, answer, error);
+	} else if (fd == -2) {
+		result = weir_reject(
+			error,
+			"several jobs called %s are running; give the file that one was started "
+			"with",
+			job->name);
+	} else {
+		weir_fail(error, "job %s is not running on this machine as this user", job->name);
+		result = CONTROL_SOCKET_NOBODY;
+	}
+	json_decref(request);
+	return result;
+}

@@ -1,0 +1,140 @@
+#include "dataplane/base/units.h"
+#include "dataplane/ethernet/ethernet_private.h"
+
+#include <rte_arp.h>
+
+#define FIRST_RETRY MILLISECOND
+#define DOUBLINGS 8 // after these, a neighbour is asked only when there is something to send
+#define REFRESH (2 * SECOND)
+
+static const struct rte_ether_addr everyone = {{0xff, 0xff, 0xff, 0xff, 0xff, 0xff}};
+
+static uint64_t mac_to_word(const struct rte_ether_addr *mac) {
+	uint64_t word = 0;
+	memcpy(&word, mac, sizeof(*mac));
+	return word;
+}
+
+static struct neighbour *find(const struct ethernet *ethernet, uint32_t ip) {
+	for (uint16_t i = 0; i < ethernet->neighbour_count; i++)
+		if (ethernet->neighbours[i].ip == ip)
+			return &ethernet->neighbours[i];
+	return NULL;
+}
+
+void arp_plan(struct ethernet *ethernet, const uint32_t *node_ips) {
+	const struct ethernet_config *config = &ethernet->config;
+	const uint32_t mask = (uint32_t)(UINT64_MAX << (32 - config->prefix));
+	for (uint16_t node = 0; node < config->node_count; node++) {
+		const bool routed = config->gateway != 0 && ((node_ips[node] ^ config->ip) & mask);
+		const uint32_t hop = routed ? config->gateway : node_ips[node];
+		struct neighbour *neighbour = find(ethernet, hop);
+		if (neighbour == NULL) {
+			neighbour = &ethernet->neighbours[ethernet->neighbour_count++];
+			neighbour->ip = hop;
+		}
+		if (config->point_to_point) {
+			neighbour->mac = mac_to_word(&everyone);
+			neighbour->ask_at = NEVER;
+		} else if (config->tester_mac != NULL) {
+			neighbour->mac =
+				mac_to_word((const struct rte_ether_addr *)config->tester_mac);
+		}
+		ethernet->next_hops[node] = (uint16_t)(neighbour - ethernet->neighbours);
+	}
+}
+
+// A reply to `to`, or without it a request to everyone.
+static void send_arp(struct ethernet_queue *queue, uint32_t ip, const struct rte_ether_addr *to) {
+	struct rte_mbuf *packet = rte_pktmbuf_alloc(queue->pool);
+	if (packet == NULL) {
+		counter_add(&queue->port.drops[DROP_NO_MBUF], 1);
+		return;
+	}
+	const struct ethernet_config *config = &queue->ethernet->config;
+	struct rte_arp_hdr arp = {
+		.arp_hardware = RTE_BE16(RTE_ARP_HRD_ETHER),
+		.arp_protocol = RTE_BE16(RTE_ETHER_TYPE_IPV4),
+		.arp_hlen = RTE_ETHER_ADDR_LEN,
+		.arp_plen = sizeof(ip),
+		.arp_opcode = rte_cpu_to_be_16(to != NULL ? RTE_ARP_OP_REPLY : RTE_ARP_OP_REQUEST),
+		.arp_data.arp_sip = rte_cpu_to_be_32(config->ip),
+		.arp_data.arp_tip = rte_cpu_to_be_32(ip),
+	};
+	memcpy(&arp.arp_data.arp_sha, config->mac, sizeof(config->mac));
+	if (to != NULL)
+		arp.arp_data.arp_tha = *to;
+	memcpy(rte_pktmbuf_mtod(packet, void *), &arp, sizeof(arp));
+	packet->pkt_len = packet->data_len = sizeof(arp);
+	ethernet_send_packet(queue, packet, to != NULL ? *to : everyone, RTE_ETHER_TYPE_ARP);
+}
+
+void arp_ask(struct ethernet_queue *queue, struct neighbour *neighbour, uint64_t now) {
+	const uint32_t unanswered = neighbour->unanswered++;
+	const uint64_t again = now + (FIRST_RETRY << min_u64(unanswered, DOUBLINGS));
+	neighbour->ask_at = again;
+	queue->arp_at = min_u64(queue->arp_at, again);
+	send_arp(queue, neighbour->ip, NULL);
+}
+
+void arp_run_timers(struct ethernet_queue *queue, uint64_t now) {
+	const struct ethernet *ethernet = queue->ethernet;
+	queue->arp_at = NEVER;
+	// Those who knew this address before a restart may remember another MAC.
+	if (queue->must_announce)
+		send_arp(queue, ethernet->config.ip, NULL);
+	queue->must_announce = false;
+	for (uint16_t i = 0; i < ethernet->neighbour_count; i++) {
+		struct neighbour *neighbour = &ethernet->neighbours[i];
+		const uint32_t unanswered = neighbour->unanswered;
+		const uint64_t ask_at = neighbour->ask_at;
+		if (unanswered == 0 || unanswered > DOUBLINGS)
+			continue;
+		if (now >= ask_at)
+			arp_ask(queue, neighbour, now);
+		else
+			queue->arp_at = min_u64(queue->arp_at, ask_at);
+	}
+}
+
+static void learn(struct ethernet *ethernet, const struct rte_arp_ipv4 *from, uint64_t now) {
+	const uint32_t ip = rte_be_to_cpu_32(from->arp_sip);
+	if (ip == ethernet->config.ip) {
+		if (memcmp(&from->arp_sha, ethernet->config.mac, RTE_ETHER_ADDR_LEN) != 0)
+			ethernet->contested = true;
+		return;
+	}
+	struct neighbour *neighbour = find(ethernet, ip);
+	if (neighbour == NULL || ethernet->config.point_to_point)
+		return;
+	neighbour->mac = mac_to_word(&from->arp_sha);
+	neighbour->unanswered = 0;
+	neighbour->ask_at = now + REFRESH;
+}
+
+void arp_receive(struct ethernet_queue *queue, struct rte_mbuf *packet, uint64_t now) {
+	const struct rte_arp_hdr *arp = rte_pktmbuf_mtod(packet, const struct rte_arp_hdr *);
+	if (packet->data_len < sizeof(*arp) || arp->arp_hardware != RTE_BE16(RTE_ARP_HRD_ETHER) ||
+	    arp->arp_protocol != RTE_BE16(RTE_ETHER_TYPE_IPV4) ||
+	    arp->arp_hlen != RTE_ETHER_ADDR_LEN || arp->arp_plen != sizeof(uint32_t) ||
+	    !rte_is_valid_assigned_ether_addr(&arp->arp_data.arp_sha)) {
+		ethernet_drop(queue, packet, DROP_NOT_OURS);
+		return;
+	}
+	const uint32_t own = queue->ethernet->config.ip;
+	const uint32_t sender = rte_be_to_cpu_32(arp->arp_data.arp_sip);
+	learn(queue->ethernet, &arp->arp_data, now);
+	if (arp->arp_opcode == RTE_BE16(RTE_ARP_OP_REQUEST) && sender != own &&
+	    rte_be_to_cpu_32(arp->arp_data.arp_tip) == own)
+		send_arp(queue, sender, &arp->arp_data.arp_sha);
+	rte_pktmbuf_free(packet);
+}
+
+uint32_t ethernet_silent_hop(const struct ethernet *ethernet, uint16_t node) {
+	const struct neighbour *neighbour = &ethernet->neighbours[ethernet->next_hops[node]];
+	return neighbour->unanswered > DOUBLINGS / 2 ? neighbour->ip : 0;
+}
+
+bool ethernet_address_contested(const struct ethernet *ethernet) {
+	return ethernet->contested;
+}

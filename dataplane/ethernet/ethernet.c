@@ -1,0 +1,209 @@
+#include "dataplane/base/error.h"
+#include "dataplane/base/units.h"
+#include "dataplane/ethernet/ethernet_private.h"
+
+#include <stdlib.h>
+
+#define DATAGRAMS_STAGED_MAX (2 * PORT_BURST) // the other places are for ARP and ping
+#define FRAME_MIN (RTE_ETHER_MIN_LEN - RTE_ETHER_CRC_LEN)
+#define TIME_TO_LIVE 64
+// A device that has taken nothing for this long has no link, and is not worth spinning for.
+#define STALL (10 * MILLISECOND)
+#define STALLED_RETRY (200 * MICROSECOND)
+
+_Static_assert(sizeof(struct headers) <= RTE_PKTMBUF_HEADROOM, "headers go in the headroom");
+
+static uint8_t *link_header(const struct ethernet *ethernet, struct headers *headers) {
+	return headers->link + sizeof(headers->link) - ethernet->link_size;
+}
+
+static void transmit(struct ethernet_queue *queue) {
+	const uint16_t sent = queue->nic->send(queue->nic, queue->staged, queue->staged_count);
+	if (sent == 0)
+		return;
+	queue->stalled_since = NEVER;
+	queue->staged_count -= sent;
+	memmove(queue->staged, queue->staged + sent, queue->staged_count * sizeof(*queue->staged));
+}
+
+// Takes the `header_size` bytes before the mbuf's data into the frame.
+static inline void
+stage(struct ethernet_queue *queue, struct rte_mbuf *frame, uint16_t header_size) {
+	uint16_t size = frame->data_len + header_size;
+	frame->data_off -= header_size;
+	if (unlikely(size < FRAME_MIN)) {
+		memset(rte_pktmbuf_mtod_offset(frame, void *, size), 0, FRAME_MIN - size);
+		size = FRAME_MIN;
+	}
+	frame->pkt_len = frame->data_len = size;
+	queue->staged[queue->staged_count++] = frame;
+}
+
+void ethernet_send_packet(
+	struct ethernet_queue *queue, struct rte_mbuf *packet, struct rte_ether_addr to,
+	uint16_t type) {
+	struct ethernet *ethernet = queue->ethernet;
+	if (queue->staged_count == ETHERNET_STAGED_MAX)
+		transmit(queue);
+	if (queue->staged_count == ETHERNET_STAGED_MAX) {
+		ethernet_drop(queue, packet, DROP_SEND_FAILED);
+		return;
+	}
+	uint8_t *start = rte_pktmbuf_mtod(packet, uint8_t *);
+	uint8_t *link = start - ethernet->link_size;
+	const rte_be16_t wire_type = rte_cpu_to_be_16(type);
+	memcpy(link, link_header(ethernet, &ethernet->headers), ethernet->link_size);
+	memcpy(link, &to, sizeof(to));
+	memcpy(start - sizeof(wire_type), &wire_type, sizeof(wire_type));
+	packet->ol_flags = 0;
+	stage(queue, packet, ethernet->link_size);
+}
+
+// `sum` is the checksum of the IP header in `headers`, whose length is zero.
+static inline void stage_datagram(
+	struct ethernet_queue *queue, struct rte_mbuf *frame, const struct headers *headers,
+	uint32_t sum) {
+	const uint16_t link_size = queue->ethernet->link_size;
+	struct headers *out = rte_pktmbuf_mtod(frame, struct headers *) - 1;
+	const rte_be16_t total = rte_cpu_to_be_16(frame->data_len + PORT_IP_UDP_SIZE);
+	memcpy(out, headers, sizeof(*out));
+	out->ip.total_length = total;
+	out->udp.dgram_len = rte_cpu_to_be_16(frame->data_len + sizeof(out->udp));
+	if (queue->nic->fills_ip_checksum) {
+		frame->ol_flags = RTE_MBUF_F_TX_IPV4 | RTE_MBUF_F_TX_IP_CKSUM;
+		frame->tx_offload = rte_mbuf_tx_offload(link_size, sizeof(out->ip), 0, 0, 0, 0, 0);
+	} else {
+		sum += total;
+		out->ip.hdr_checksum = (uint16_t) ~(sum + (sum >> 16));
+		frame->ol_flags = 0;
+	}
+	stage(queue, frame, link_size + PORT_IP_UDP_SIZE);
+}
+
+static void send_datagrams(
+	struct port_queue *port, const struct port_route *route, struct rte_mbuf **frames,
+	uint16_t count, uint64_t now) {
+	struct ethernet_queue *queue = (struct ethernet_queue *)port;
+	const struct ethernet *ethernet = queue->ethernet;
+	struct neighbour *hop = &ethernet->neighbours[ethernet->next_hops[route->node]];
+	const uint64_t mac = atomic_load_explicit(&hop->mac, memory_order_relaxed);
+
+	struct headers headers = ethernet->headers;
+	memcpy(link_header(ethernet, &headers), &mac, RTE_ETHER_ADDR_LEN);
+	headers.ip.dst_addr = rte_cpu_to_be_32(route->ip);
+	headers.udp.src_port = rte_cpu_to_be_16(route->source_udp ? route->source_udp : queue->udp);
+	headers.udp.dst_port = rte_cpu_to_be_16(route->udp);
+	const uint32_t sum = rte_raw_cksum(&headers.ip, sizeof(headers.ip));
+
+	for (uint16_t i = 0; i < count; i++) {
+		if (unlikely(mac == 0))
+			ethernet_drop(queue, frames[i], DROP_NO_NEIGHBOUR);
+		else if (unlikely(frames[i]->data_len + PORT_IP_UDP_SIZE > ethernet->config.mtu))
+			ethernet_drop(queue, frames[i], DROP_TOO_BIG);
+		else if (unlikely(queue->staged_count == ETHERNET_STAGED_MAX))
+			ethernet_drop(queue, frames[i], DROP_SEND_FAILED);
+		else
+			stage_datagram(queue, frames[i], &headers, sum);
+	}
+	if (unlikely(now >= atomic_load_explicit(&hop->ask_at, memory_order_relaxed)))
+		arp_ask(queue, hop, now);
+}
+
+static uint16_t room(struct port_queue *port) {
+	const int places = DATAGRAMS_STAGED_MAX - ((struct ethernet_queue *)port)->staged_count;
+	return places < 0 ? 0 : (uint16_t)min_u64(places, PORT_BURST);
+}
+
+static uint64_t flush(struct port_queue *port, uint64_t now) {
+	struct ethernet_queue *queue = (struct ethernet_queue *)port;
+	if (unlikely(now >= queue->arp_at))
+		arp_run_timers(queue, now);
+	if (queue->staged_count > 0)
+		transmit(queue);
+	if (likely(queue->staged_count == 0))
+		return queue->arp_at;
+	queue->stalled_since = min_u64(queue->stalled_since, now);
+	return now - queue->stalled_since < STALL ? now : now + STALLED_RETRY;
+}
+
+static uint16_t steer(struct port_queue *port, const struct port_route *peer) {
+	struct ethernet_queue *queue = (struct ethernet_queue *)port;
+	if (queue->nic->steer == NULL)
+		return 0;
+	return queue->nic->steer(queue->nic, peer->ip, queue->ethernet->config.ip, queue->udp);
+}
+
+static void build_headers(struct ethernet *ethernet) {
+	const struct ethernet_config *config = &ethernet->config;
+	ethernet->link_size = config->vlan != 0 ? ETHERNET_HEADER_MAX : RTE_ETHER_HDR_LEN;
+	struct rte_ether_hdr *link = (void *)link_header(ethernet, &ethernet->headers);
+	memcpy(&link->src_addr, config->mac, sizeof(config->mac));
+	link->ether_type = RTE_BE16(RTE_ETHER_TYPE_IPV4);
+	if (config->vlan != 0) {
+		const struct rte_vlan_hdr tag = {rte_cpu_to_be_16(config->vlan), link->ether_type};
+		memcpy(link + 1, &tag, sizeof(tag));
+		link->ether_type = RTE_BE16(RTE_ETHER_TYPE_VLAN);
+	}
+	ethernet->headers.ip = (struct rte_ipv4_hdr){
+		.version_ihl = RTE_IPV4_VHL_DEF,
+		.fragment_offset = RTE_BE16(RTE_IPV4_HDR_DF_FLAG),
+		.time_to_live = TIME_TO_LIVE,
+		.next_proto_id = IPPROTO_UDP,
+		.src_addr = rte_cpu_to_be_32(config->ip),
+	};
+}
+
+struct ethernet *ethernet_new(const struct ethernet_config *config, struct weir_error *error) {
+	struct ethernet *ethernet = calloc(1, sizeof(*ethernet));
+	if (ethernet == NULL) {
+		error_no_memory(error);
+		return NULL;
+	}
+	const size_t queues_size = config->queue_count * sizeof(*ethernet->queues);
+	ethernet->neighbours = calloc(config->node_count, sizeof(*ethernet->neighbours));
+	ethernet->next_hops = calloc(config->node_count, sizeof(*ethernet->next_hops));
+	ethernet->queues = aligned_alloc(RTE_CACHE_LINE_SIZE, queues_size);
+	if (ethernet->neighbours == NULL || ethernet->next_hops == NULL ||
+	    ethernet->queues == NULL) {
+		ethernet_free(ethernet);
+		error_no_memory(error);
+		return NULL;
+	}
+	memset(ethernet->queues, 0, queues_size);
+	ethernet->config = *config;
+	ethernet->config.node_ips = NULL;
+	if (config->mtu == 0)
+		ethernet->config.mtu = UINT16_MAX;
+	build_headers(ethernet);
+	arp_plan(ethernet, config->node_ips);
+	return ethernet;
+}
+
+struct port_queue *ethernet_attach(
+	struct ethernet *ethernet, uint16_t index, struct nic_queue *nic,
+	struct rte_mempool *pool) {
+	static const struct port_ops ops = {ethernet_receive, room, send_datagrams, flush, steer};
+	const bool announces = index == 0 && !ethernet->config.point_to_point;
+	ethernet->queues[index] = (struct ethernet_queue){
+		.port = {.ops = &ops, .wake_fd = -1, .capacity = nic->capacity},
+		.ethernet = ethernet,
+		.nic = nic,
+		.pool = pool,
+		.arp_at = announces ? 0 : NEVER,
+		.stalled_since = NEVER,
+		.udp = ethernet->config.udp + index,
+		.must_announce = announces,
+	};
+	return &ethernet->queues[index].port;
+}
+
+void ethernet_free(struct ethernet *ethernet) {
+	if (ethernet == NULL)
+		return;
+	for (uint16_t i = 0; i < ethernet->config.queue_count; i++)
+		rte_pktmbuf_free_bulk(ethernet->queues[i].staged, ethernet->queues[i].staged_count);
+	free(ethernet->queues);
+	free(ethernet->next_hops);
+	free(ethernet->neighbours);
+	free(ethernet);
+}

@@ -1,0 +1,54 @@
+// A port made from a raw Ethernet queue: IPv4, UDP, VLAN, ARP and ping replies. It reads no clock
+// and knows no device, so it runs the same on a NIC and in the simulator.
+#pragma once
+
+#include "dataplane/transport/port.h"
+
+#include <weir.h>
+
+struct rte_mempool;
+
+#define ETHERNET_HEADER_MAX 18  // with a VLAN tag
+#define ETHERNET_STAGED_MAX 160 // mbufs that a queue holds for a device that is not ready
+
+// One RX and TX queue pair, with the contracts of rte_eth_rx_burst and rte_eth_tx_burst.
+struct nic_queue {
+	uint16_t (*receive)(struct nic_queue *nic, struct rte_mbuf **frames, uint16_t count);
+	uint16_t (*send)(struct nic_queue *nic, struct rte_mbuf **frames, uint16_t count);
+	// As port_ops.steer, for datagrams to `udp`. May be NULL.
+	uint16_t (*steer)(struct nic_queue *nic, uint32_t from_ip, uint32_t to_ip, uint16_t udp);
+	uint32_t capacity; // RX descriptors
+	bool fills_ip_checksum;
+};
+
+struct ethernet_config {
+	uint8_t mac[6];
+	uint32_t ip;
+	uint8_t prefix;
+	uint32_t gateway; // 0 for none
+	uint16_t vlan;    // 0 for untagged
+	uint16_t udp;     // of the first queue
+	uint16_t queue_count;
+	uint16_t mtu;        // larger datagrams count as DROP_TOO_BIG; 0 for no limit
+	bool point_to_point; // whatever is sent reaches the peer, so there is no need for ARP
+	uint16_t node_count;
+	const uint32_t *node_ips; // by node index; copied
+	// NULL in a job. A traffic tester sends to this MAC until ARP finds another, and takes
+	// datagrams for any UDP port as well as its own that a mirror has sent back.
+	const uint8_t *tester_mac;
+};
+
+// What a node's queues share: its addresses and its neighbours' MACs.
+struct ethernet;
+
+struct ethernet *ethernet_new(const struct ethernet_config *config, struct weir_error *error);
+// The port for queue `index`, owned by `ethernet`. ARP and ping frames come from `pool`.
+struct port_queue *ethernet_attach(
+	struct ethernet *ethernet, uint16_t index, struct nic_queue *nic, struct rte_mempool *pool);
+// Also frees the frames that are still staged.
+void ethernet_free(struct ethernet *ethernet);
+
+// For messages, from any thread. The next hop toward `node` if it has ignored ARP, else 0.
+uint32_t ethernet_silent_hop(const struct ethernet *ethernet, uint16_t node);
+// Whether another device has claimed this node's address.
+bool ethernet_address_contested(const struct ethernet *ethernet);

@@ -1,0 +1,71 @@
+// What the Ethernet port's files share: ethernet.c sends, ethernet_receive.c receives and answers
+// pings, and arp.c finds neighbours.
+#pragma once
+
+#include "dataplane/ethernet/ethernet.h"
+
+#include <rte_ether.h>
+#include <rte_ip.h>
+#include <rte_mbuf.h>
+#include <rte_udp.h>
+
+// Any queue may hear the answer to another's question, so all of them write here. Each field
+// stands alone: a lost race costs one ARP request at most.
+struct neighbour {
+	uint32_t ip;
+	_Atomic uint32_t unanswered; // requests since it was last heard
+	_Atomic uint64_t mac;        // its six bytes in memory order; 0 until known
+	_Atomic uint64_t ask_at;
+};
+
+// The bytes before a datagram's payload, at their longest. Without a VLAN tag `link` starts with
+// unused bytes, so one copy of constant size serves both cases.
+struct headers {
+	uint8_t link[ETHERNET_HEADER_MAX + 2];
+	struct rte_ipv4_hdr ip;
+	struct rte_udp_hdr udp;
+};
+
+struct ethernet_queue {
+	struct port_queue port;
+	struct ethernet *ethernet;
+	struct nic_queue *nic;
+	struct rte_mempool *pool;
+	uint64_t arp_at;
+	uint64_t stalled_since; // NEVER while the device takes frames
+	uint16_t udp;
+	uint16_t staged_count;
+	bool must_announce;
+	struct rte_mbuf *staged[ETHERNET_STAGED_MAX];
+} __rte_cache_aligned;
+
+struct ethernet {
+	struct ethernet_config config;
+	struct headers headers; // lacks the destination, the ports, the lengths and the checksum
+	uint16_t link_size;
+	uint16_t neighbour_count;
+	_Atomic bool contested;
+	struct neighbour *neighbours;
+	uint16_t *next_hops; // by node: an index into `neighbours`
+	struct ethernet_queue *queues;
+};
+
+static inline void
+ethernet_drop(struct ethernet_queue *queue, struct rte_mbuf *frame, enum drop_reason reason) {
+	counter_add(&queue->port.drops[reason], 1);
+	rte_pktmbuf_free(frame);
+}
+
+// Puts an Ethernet header before an ARP or IP packet and stages it.
+void ethernet_send_packet(
+	struct ethernet_queue *queue, struct rte_mbuf *packet, struct rte_ether_addr to,
+	uint16_t type);
+uint16_t ethernet_receive(struct port_queue *port, struct rte_mbuf **frames, uint64_t now);
+
+// Fills in `neighbours` and `next_hops`.
+void arp_plan(struct ethernet *ethernet, const uint32_t *node_ips);
+void arp_ask(struct ethernet_queue *queue, struct neighbour *neighbour, uint64_t now);
+// Takes a frame whose Ethernet header has been removed.
+void arp_receive(struct ethernet_queue *queue, struct rte_mbuf *packet, uint64_t now);
+// Call at `arp_at`.
+void arp_run_timers(struct ethernet_queue *queue, uint64_t now);

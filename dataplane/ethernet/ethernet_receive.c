@@ -1,0 +1,142 @@
+#include "dataplane/ethernet/ethernet_private.h"
+
+#include <rte_icmp.h>
+
+#define VLAN_ID_MASK 0xfff
+#define ICMP_ECHO_REPLY 0
+#define ICMP_ECHO_REQUEST 8
+#define CHECKSUM_GOOD 0xffff
+
+// Narrows the frame to `size` bytes from `offset`, which the caller has checked.
+static inline void narrow(struct rte_mbuf *frame, uint16_t offset, uint16_t size) {
+	frame->data_off += offset;
+	frame->pkt_len = frame->data_len = size;
+}
+
+static inline bool
+refuse(struct ethernet_queue *queue, struct rte_mbuf *frame, enum drop_reason reason) {
+	ethernet_drop(queue, frame, reason);
+	return false;
+}
+
+// The usual size is a constant, for which the compiler unrolls the sum.
+static inline bool header_sums_up(const struct rte_ipv4_hdr *ip, uint16_t size) {
+	return (likely(size == sizeof(*ip)) ? rte_raw_cksum(ip, sizeof(*ip))
+	                                    : rte_raw_cksum(ip, size)) == CHECKSUM_GOOD;
+}
+
+// Turns the request, narrowed to its IP packet, into the reply.
+static void
+answer_ping(struct ethernet_queue *queue, struct rte_mbuf *packet, struct rte_ether_addr from) {
+	struct rte_ipv4_hdr *ip = rte_pktmbuf_mtod(packet, struct rte_ipv4_hdr *);
+	const uint16_t ip_size = rte_ipv4_hdr_len(ip);
+	struct rte_icmp_hdr *icmp = rte_pktmbuf_mtod_offset(packet, void *, ip_size);
+	const uint16_t size = packet->data_len - ip_size;
+	if (icmp->icmp_type != ICMP_ECHO_REQUEST || !rte_is_valid_assigned_ether_addr(&from) ||
+	    rte_raw_cksum(icmp, size) != CHECKSUM_GOOD) {
+		ethernet_drop(queue, packet, DROP_NOT_OURS);
+		return;
+	}
+	icmp->icmp_type = ICMP_ECHO_REPLY;
+	icmp->icmp_cksum = 0;
+	icmp->icmp_cksum = (uint16_t)~rte_raw_cksum(icmp, size);
+
+	struct rte_ipv4_hdr reply = queue->ethernet->headers.ip;
+	reply.next_proto_id = IPPROTO_ICMP;
+	reply.dst_addr = ip->src_addr;
+	reply.total_length = rte_cpu_to_be_16(size + sizeof(reply));
+	reply.hdr_checksum = rte_ipv4_cksum(&reply);
+	narrow(packet, ip_size - sizeof(reply), size + sizeof(reply));
+	memcpy(rte_pktmbuf_mtod(packet, void *), &reply, sizeof(reply));
+	ethernet_send_packet(queue, packet, from, RTE_ETHER_TYPE_IPV4);
+}
+
+static inline bool is_mirrored(const struct ethernet *ethernet, const struct rte_ipv4_hdr *ip) {
+	return ethernet->config.tester_mac != NULL &&
+		ip->src_addr == ethernet->headers.ip.src_addr && ip->next_proto_id == IPPROTO_UDP;
+}
+
+// The UDP checksum is not read: the payload carries a stronger check, and a virtual device may
+// pass on a sum that the sending kernel left for hardware to finish.
+static inline bool
+accept_ip(struct ethernet_queue *queue, struct rte_mbuf *packet, const struct rte_ether_hdr *link) {
+	const struct ethernet *ethernet = queue->ethernet;
+	const struct rte_ipv4_hdr *ip = rte_pktmbuf_mtod(packet, const struct rte_ipv4_hdr *);
+	if (unlikely(packet->data_len < sizeof(*ip)))
+		return refuse(queue, packet, DROP_BAD_IP);
+	if (unlikely(ip->dst_addr != ethernet->headers.ip.src_addr) && !is_mirrored(ethernet, ip))
+		return refuse(queue, packet, DROP_NOT_OURS);
+
+	const uint16_t ip_size = rte_ipv4_hdr_len(ip);
+	const uint16_t total = rte_be_to_cpu_16(ip->total_length);
+	const struct rte_udp_hdr *udp = rte_pktmbuf_mtod_offset(packet, const void *, ip_size);
+	// An ICMP header is as long as a UDP header.
+	if (unlikely(
+		    ip->version_ihl >> 4 != IPVERSION || ip_size < sizeof(*ip) ||
+		    total > packet->data_len || total < ip_size + sizeof(*udp) ||
+		    (ip->fragment_offset &
+	             RTE_BE16(RTE_IPV4_HDR_MF_FLAG | RTE_IPV4_HDR_OFFSET_MASK)) ||
+		    !header_sums_up(ip, ip_size)))
+		return refuse(queue, packet, DROP_BAD_IP);
+
+	if (unlikely(ip->next_proto_id == IPPROTO_ICMP)) {
+		narrow(packet, 0, total);
+		answer_ping(queue, packet, link->src_addr);
+		return false;
+	}
+	const uint16_t worker = rte_be_to_cpu_16(udp->dst_port) - ethernet->config.udp;
+	if (unlikely(
+		    ip->next_proto_id != IPPROTO_UDP ||
+		    (worker >= ethernet->config.queue_count &&
+	             ethernet->config.tester_mac == NULL)))
+		return refuse(queue, packet, DROP_NOT_OURS);
+	const uint16_t size = rte_be_to_cpu_16(udp->dgram_len);
+	if (unlikely(size < sizeof(*udp) || size > total - ip_size))
+		return refuse(queue, packet, DROP_BAD_IP);
+	narrow(packet, ip_size + sizeof(*udp), size - sizeof(*udp));
+	return true;
+}
+
+// True if the frame is now a datagram's payload; else it has been dealt with.
+static inline bool
+accept_frame(struct ethernet_queue *queue, struct rte_mbuf *frame, uint64_t now) {
+	// Some NICs scatter a frame that one mbuf could hold, having only certain buffer sizes.
+	if (unlikely(frame->nb_segs > 1) && rte_pktmbuf_linearize(frame) != 0)
+		return refuse(queue, frame, DROP_CHAINED);
+	if (unlikely(frame->data_len < ETHERNET_HEADER_MAX))
+		return refuse(queue, frame, DROP_BAD_IP);
+
+	const struct rte_ether_hdr *link = rte_pktmbuf_mtod(frame, const struct rte_ether_hdr *);
+	uint16_t size = sizeof(*link);
+	uint16_t type = link->ether_type;
+	uint16_t tag = frame->ol_flags & RTE_MBUF_F_RX_VLAN_STRIPPED ? frame->vlan_tci : 0;
+	if (type == RTE_BE16(RTE_ETHER_TYPE_VLAN) && tag == 0) {
+		const struct rte_vlan_hdr *vlan = (const struct rte_vlan_hdr *)(link + 1);
+		tag = rte_be_to_cpu_16(vlan->vlan_tci);
+		type = vlan->eth_proto;
+		size += sizeof(*vlan);
+	}
+	if (unlikely((tag & VLAN_ID_MASK) != queue->ethernet->config.vlan))
+		return refuse(queue, frame, DROP_NOT_OURS);
+
+	narrow(frame, size, frame->data_len - size);
+	if (likely(type == RTE_BE16(RTE_ETHER_TYPE_IPV4)))
+		return accept_ip(queue, frame, link);
+	if (type != RTE_BE16(RTE_ETHER_TYPE_ARP))
+		return refuse(queue, frame, DROP_NOT_OURS);
+	arp_receive(queue, frame, now);
+	return false;
+}
+
+uint16_t ethernet_receive(struct port_queue *port, struct rte_mbuf **frames, uint64_t now) {
+	struct ethernet_queue *queue = (struct ethernet_queue *)port;
+	// Always a whole burst: vector drivers give nothing when asked for a few.
+	const uint16_t count = queue->nic->receive(queue->nic, frames, PORT_BURST);
+	for (uint16_t i = 0; i < count; i++)
+		rte_prefetch0(rte_pktmbuf_mtod(frames[i], void *));
+	uint16_t accepted = 0;
+	for (uint16_t i = 0; i < count; i++)
+		if (likely(accept_frame(queue, frames[i], now)))
+			frames[accepted++] = frames[i];
+	return accepted;
+}

@@ -1,0 +1,55 @@
+// Lets the control thread use a worker's port while an operator holds the worker up.
+//
+// A task's turn only queues things on links. It never calls the port or numbers a packet, so for as
+// long as one turn lasts those can be borrowed. The worker says which turn it is in and looks for a
+// borrower afterwards, with plain stores and loads; the borrower pays for the fence between them.
+#pragma once
+
+#include "dataplane/transport/transport.h"
+
+enum takeover_state {
+	TAKEOVER_NONE,
+	TAKEOVER_HELD,
+	TAKEOVER_RETURNED,
+	TAKEOVER_FINAL, // the worker has been given up, and must touch nothing more
+};
+
+struct port_takeover {
+	_Atomic uint64_t turn; // a serial number, and below it the task's place; 0 between turns
+	uint32_t turns;
+	_Atomic enum takeover_state state;
+};
+
+static inline void takeover_begin_turn(struct port_takeover *takeover, uint32_t task) {
+	atomic_store_explicit(
+		&takeover->turn, (uint64_t)++takeover->turns << 32 | (task + 1),
+		memory_order_release);
+}
+
+static inline uint32_t turn_task(uint64_t turn) {
+	return (uint32_t)turn - 1;
+}
+
+bool takeover_reclaim(struct port_takeover *takeover, struct transport *transport);
+
+// False if the worker has been given up. Pairs with takeover_try.
+static inline bool takeover_end_turn(struct port_takeover *takeover, struct transport *transport) {
+	atomic_store_explicit(&takeover->turn, 0, memory_order_relaxed);
+	atomic_signal_fence(memory_order_seq_cst);
+	return atomic_load_explicit(&takeover->state, memory_order_acquire) == TAKEOVER_NONE ||
+		takeover_reclaim(takeover, transport);
+}
+
+// Whether the turn has lasted so long that the port has been borrowed.
+static inline bool takeover_happened(const struct port_takeover *takeover) {
+	return atomic_load_explicit(&takeover->state, memory_order_relaxed) != TAKEOVER_NONE;
+}
+
+static inline bool takeover_is_final(const struct port_takeover *takeover) {
+	return atomic_load_explicit(&takeover->state, memory_order_relaxed) == TAKEOVER_FINAL;
+}
+
+// Whether the worker is still in this turn; if so, set the state to TAKEOVER_RETURNED or
+// TAKEOVER_FINAL soon. `fence` must put a memory barrier on every running thread, and is NULL where
+// there is only one.
+bool takeover_try(struct port_takeover *takeover, uint64_t turn, void (*fence)(void));

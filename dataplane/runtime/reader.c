@@ -1,0 +1,270 @@
+// Chooses among a task's input channels, and hands their records to its operator.
+#include "dataplane/base/error.h"
+#include "dataplane/base/units.h"
+#include "dataplane/record/trailer.h"
+#include "dataplane/runtime/worker.h"
+
+// For all of a worker's tasks together.
+#define KEY_SAMPLE_INTERVAL (100 * MICROSECOND)
+
+static void set_ready(struct reader *reader, struct input_channel *channel, bool ready) {
+	if (ready == list_holds(&channel->ready_node))
+		return;
+	reader->ready_count += ready ? 1 : -1;
+	if (ready)
+		list_append(&reader->ready, &channel->ready_node);
+	else
+		list_remove(&channel->ready_node);
+}
+
+void reader_review(struct input_channel *channel) {
+	struct weir_task *task = channel->gate->task;
+	const struct frame *head = input_head(channel);
+	bool has_own = channel->replay.size > 0 || assembly_complete(&channel->assembly);
+	channel->held = !has_own && head != NULL && head->data->barrier > task->barriers.readable;
+	bool ready = (has_own || (head != NULL && !channel->held)) && !channel->awaits_assembly;
+	set_ready(&task->reader, channel, ready);
+	if (ready)
+		task_input_ready(task);
+	if (!channel->closed && !has_own && channel->sender.ended &&
+	    channel->consumed == channel->sender.sealed) {
+		channel->closed = true;
+		if (--task->reader.open_channels == 0)
+			task_wake(task);
+	}
+	barrier_check_channel(channel);
+}
+
+void on_input_frame(struct input_channel *channel, const struct frame *frame) {
+	if (channel->capturing)
+		barrier_capture(channel, frame);
+	reader_review(channel);
+}
+
+void on_input_status(struct input_channel *channel) {
+	if (channel->sender.barrier != 0)
+		barrier_announce(
+			channel->gate->task, channel->sender.barrier, channel->sender.kind);
+	reader_review(channel);
+}
+
+// Takes the next of the payloads that a checkpoint has restored.
+__attribute__((cold)) static struct payload take_replayed(struct weir_bytes *replay) {
+	struct channel_address address;
+	struct payload payload = {0};
+	payload_load(replay, &address, &payload);
+	return payload;
+}
+
+// What is left of the channel's current payload.
+static inline struct payload peek(const struct input_channel *channel) {
+	struct weir_bytes replay = channel->replay;
+	struct payload payload =
+		replay.size > 0 ? take_replayed(&replay) : payload_of(input_head(channel));
+	bytes_take(&payload.bytes, channel->offset);
+	return payload;
+}
+
+// Moves past `size` of the `left` bytes of the current payload. At its end, the next channel's turn
+// comes.
+static void advance(struct input_channel *channel, uint32_t size, size_t left, uint32_t records) {
+	struct weir_task *task = channel->gate->task;
+	debloat_count(&task->debloat, channel, records, size);
+	counter_add(&channel->bytes, size);
+	channel->offset += size;
+	if (size < left)
+		return;
+	channel->offset = 0;
+	if (channel->replay.size == 0) {
+		input_pop(channel);
+	} else {
+		take_replayed(&channel->replay);
+		if (channel->replay.size == 0)
+			buffer_free(&channel->restored);
+	}
+	set_ready(&task->reader, channel, false);
+	reader_review(channel);
+}
+
+static void sample_key(struct weir_task *task, const struct weir_batch *batch, uint32_t taken) {
+	struct worker *worker = task->worker;
+	uint64_t scrambled = (uint32_t)(worker->transport.now * 0x9E3779B1U);
+	worker->sample_key_at = worker->transport.now + KEY_SAMPLE_INTERVAL;
+	hot_keys_add(&task->hot_keys, weir_batch_at(batch, scrambled * taken >> 32));
+}
+
+static void count_in(struct input_channel *channel, uint64_t records) {
+	counter_add(&channel->records, records);
+	counter_add(&channel->gate->task->counters.records_in, records);
+}
+
+// `window` is NULL for records, and else the window of partial results.
+static inline int
+call_operator(struct weir_task *task, const struct weir_batch *batch, const uint64_t *window) {
+	int taken = window != NULL ? task->op->combiner->merge(task, batch, *window)
+				   : task->op->process(task, batch);
+	if (taken > (int)batch->count)
+		return weir_fail(&task->error, "the operator took more records than it was given");
+	return taken;
+}
+
+// The same, in as many calls as it takes to know which record each lookup of state is for.
+static int
+call_tracked(struct weir_task *task, const struct weir_batch *batch, const uint64_t *window) {
+	for (uint32_t done = 0;;) {
+		struct weir_batch part = weir_batch_slice(batch, done, batch->count - done);
+		owner_begin_input(&task->owners, &part);
+		int taken = call_operator(task, &part, window);
+		owner_end_input(&task->owners);
+		if (taken < 0)
+			return -1;
+		done += taken;
+		if (done == batch->count || taken < (int)part.count || !task_takes_input(task))
+			return (int)done;
+	}
+}
+
+static inline int
+offer(struct weir_task *task, const struct weir_batch *batch, const uint64_t *window) {
+	int taken = task->owners.on ? call_tracked(task, batch, window)
+				    : call_operator(task, batch, window);
+	if (taken > 0 && task->worker->transport.now >= task->worker->sample_key_at)
+		sample_key(task, batch, taken);
+	return taken;
+}
+
+__attribute__((noinline)) static int
+offer_without_trailers(struct weir_task *task, const struct weir_batch *batch) {
+	struct weir_record records[PAYLOAD_BATCH];
+	const struct weir_batch plain = {
+		records, .count = min_u64(batch->count, PAYLOAD_BATCH), .channel = batch->channel};
+	for (uint32_t i = 0; i < plain.count; i++) {
+		records[i] = weir_batch_at(batch, i);
+		records[i].value_size -= trailer_size(records[i]);
+	}
+	return offer(task, &plain, NULL);
+}
+
+// Returns how many records the operator took, or -1.
+static int deliver(struct input_channel *channel, struct weir_batch *batch) {
+	struct weir_task *task = channel->gate->task;
+	if (channel->description != task->reader.described)
+		return reader_describe(
+			task, channel); // the records follow once that has been passed on
+	batch->channel = channel->number;
+	int taken = task->reader.cuts_trailers ? offer_without_trailers(task, batch)
+					       : offer(task, batch, NULL);
+	if (taken > 0)
+		count_in(channel, taken);
+	return taken;
+}
+
+static int read_assembled(struct input_channel *channel) {
+	struct gate *gate = channel->gate;
+	struct weir_record records[PAYLOAD_BATCH];
+	struct weir_batch batch;
+	payload_batch(assembly_payload(&channel->assembly), records, &batch);
+	if (channel->assembly.layout == LAYOUT_DESCRIPTION) {
+		if (reader_take_description(
+			    channel, (struct weir_bytes){records->value, records->value_size}) < 0)
+			return -1;
+	} else {
+		int taken = deliver(channel, &batch);
+		if (taken <= 0)
+			return taken;
+		debloat_count(&gate->task->debloat, channel, 1, 0);
+	}
+	assembly_clear(&channel->assembly, &gate->assembly);
+	for (uint32_t i = 0; gate->awaiting_assembly > 0 && i < gate->channel_count; i++) {
+		// Starting after this channel gives the others the first claim on the room.
+		struct input_channel *other =
+			&gate->channels[(channel - gate->channels + 1 + i) % gate->channel_count];
+		gate->awaiting_assembly -= other->awaits_assembly;
+		other->awaits_assembly = false;
+		reader_review(other);
+	}
+	set_ready(&gate->task->reader, channel, false);
+	reader_review(channel);
+	return 0;
+}
+
+static int read_fragment(struct input_channel *channel, struct payload payload) {
+	struct gate *gate = channel->gate;
+	switch (assembly_add(&channel->assembly, &gate->assembly, payload, &gate->task->error)) {
+	case ASSEMBLY_TAKEN:
+		advance(channel, payload.bytes.size, payload.bytes.size, 0);
+		return 0;
+	case ASSEMBLY_NO_ROOM:
+		channel->awaits_assembly = true;
+		gate->awaiting_assembly++;
+		reader_review(channel);
+		return 0;
+	default:
+		return -1;
+	}
+}
+
+static int garbled(struct input_channel *channel) {
+	return weir_fail(
+		&channel->gate->task->error, "input channel %u carries malformed records",
+		channel->number);
+}
+
+// Inlined, so that the payload stays in registers.
+static inline __attribute__((always_inline)) int
+read_records(struct input_channel *channel, struct payload payload) {
+	struct weir_record records[PAYLOAD_BATCH];
+	struct weir_batch batch;
+	if (channel->assembly.size != 0 || !payload_batch(payload, records, &batch))
+		return garbled(channel);
+	int taken = deliver(channel, &batch);
+	if (taken > 0)
+		advance(channel, payload_span(payload, &batch, taken), payload.bytes.size, taken);
+	return taken < 0 ? -1 : 0;
+}
+
+static const struct partial_header *head_of(const struct weir_record *partial) {
+	return (const struct partial_header *)partial->value - 1;
+}
+
+// They count as the records that they stand for.
+static int read_partials(struct input_channel *channel, struct payload payload) {
+	struct weir_task *task = channel->gate->task;
+	const struct weir_combiner *combiner = task->op->combiner;
+	struct weir_record records[PAYLOAD_BATCH];
+	struct weir_batch batch;
+	if (combiner == NULL || channel->assembly.size != 0 ||
+	    !payload_batch(payload, records, &batch))
+		return garbled(channel);
+	if (channel->description != task->reader.described)
+		return reader_describe(task, channel);
+	for (uint32_t i = 0; i < batch.count; i++) {
+		if (records[i].value_size != sizeof(struct partial_header) + combiner->size)
+			return garbled(channel);
+		records[i].value += sizeof(struct partial_header);
+		records[i].value_size = combiner->size;
+	}
+	batch.channel = channel->number;
+	const uint64_t window = head_of(records)->window;
+	int taken = offer(task, &batch, &window);
+	if (taken <= 0)
+		return taken;
+	for (int i = 0; i < taken; i++)
+		count_in(channel, head_of(&records[i])->records);
+	advance(channel, payload_span(payload, &batch, taken), payload.bytes.size, taken);
+	return 0;
+}
+
+int reader_step(struct weir_task *task) {
+	struct input_channel *channel =
+		OWNER(task->reader.ready.next, struct input_channel, ready_node);
+	if (assembly_complete(&channel->assembly))
+		return read_assembled(channel);
+	struct payload payload = peek(channel);
+	if (format_is(payload.format, LAYOUT_PARTIALS))
+		return read_partials(channel, payload);
+	if (payload.format.record_size == 0 && payload.format.key_size != LAYOUT_LISTED)
+		return payload.format.key_size <= LAYOUT_MORE ? read_fragment(channel, payload)
+							      : garbled(channel);
+	return read_records(channel, payload);
+}

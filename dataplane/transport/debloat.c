@@ -1,0 +1,56 @@
+#include "dataplane/transport/debloat.h"
+
+#include "dataplane/base/units.h"
+
+#define LIMIT_START (4 * KIB)
+#define LIMIT_MAX (64 * GIB)
+#define GROWTH_MAX 4
+// A channel's bytes are cut into this many frames, so that credit returns in small steps.
+#define FRAMES_PER_LIMIT 16
+// The granted frames and the backlog get a quarter each. The other half is for the open frames,
+// and for a consumer that slows down.
+#define WINDOW_DIVISOR 4
+
+static struct stream_limits limits_for(uint64_t bytes, uint64_t record_size, uint32_t payload_max) {
+	uint64_t fill = clamp_u64(bytes / FRAMES_PER_LIMIT, 1, payload_max);
+	uint64_t frame = max_u64(clamp_u64(record_size, fill, payload_max), 1);
+	return (struct stream_limits){
+		fill, clamp_u64(bytes / WINDOW_DIVISOR / frame, 1, UINT16_MAX)};
+}
+
+struct stream_limits debloat_first_limits(uint64_t target, uint32_t payload_max) {
+	struct stream_limits first =
+		limits_for(target != 0 ? LIMIT_START : LIMIT_MAX, 0, payload_max);
+	// Until a record has been seen, any frame may turn out to be a full one.
+	if (target != 0)
+		first.frames = 1;
+	return first;
+}
+
+void debloat_init(struct debloat *debloat, uint64_t target, uint64_t period, uint32_t payload_max) {
+	*debloat = (struct debloat){
+		.target = target,
+		.period = period,
+		.payload_max = payload_max,
+		.limit = LIMIT_START,
+		.limits = debloat_first_limits(target, payload_max),
+		.round = 1,
+	};
+}
+
+void debloat_update(struct debloat *debloat, uint64_t time, uint32_t waiting) {
+	debloat->time += time;
+	if (debloat->target == 0 || debloat->bytes == 0 ||
+	    (debloat->time < debloat->period && debloat->bytes < debloat->limit))
+		return;
+	double rate = (double)debloat->bytes / (double)max_u64(debloat->time, 1);
+	double limit = rate * (double)debloat->target;
+	uint64_t most = min_u64(max_u64(debloat->limit, debloat->bytes) * GROWTH_MAX, LIMIT_MAX);
+	debloat->limit = limit < (double)most ? (uint64_t)limit + 1 : most;
+	debloat->limits = limits_for(
+		debloat->limit / max_u64(debloat->channels, waiting),
+		debloat->bytes / max_u64(debloat->records, 1), debloat->payload_max);
+	counter_set(&debloat->published_limit, debloat->limit);
+	debloat->round++;
+	debloat->bytes = debloat->records = debloat->time = debloat->channels = 0;
+}

@@ -1,0 +1,132 @@
+// Reads a worker's port and rings, and gives each datagram to its link or to a sibling.
+#include "dataplane/transport/internal.h"
+
+#include <rte_ring.h>
+#include <string.h>
+
+static struct link *sender_of(const struct transport *transport, const struct wire_header *header) {
+	const struct transport_config *config = &transport->config;
+	if (header->from_node >= config->node_count ||
+	    header->from_worker >= workers_on(config, header->from_node))
+		return NULL;
+	return transport->by_peer[config->first_worker[header->from_node] + header->from_worker];
+}
+
+static bool hand_off(struct transport *transport, struct rte_mbuf *mbuf, uint8_t worker) {
+	struct transport *sibling = transport->config.siblings[worker];
+	// A peer learns how to reach a queue only from the hellos.
+	bool steered = rte_pktmbuf_mtod(mbuf, const struct wire_header *)->type != WIRE_HELLO;
+	if (rte_ring_enqueue(sibling->handoff, mbuf) != 0)
+		return false;
+	counter_add(&transport->handed_off, steered);
+	doorbell_ring(sibling->config.doorbell);
+	return true;
+}
+
+// Takes a datagram from the network. Returns whether it concerned a channel.
+static bool demux_datagram(struct transport *transport, struct rte_mbuf *mbuf) {
+	const struct wire_header *header = rte_pktmbuf_mtod(mbuf, struct wire_header *);
+	struct link *link = NULL;
+	enum drop_reason reason = DROP_UNKNOWN_PEER;
+	if (mbuf->data_len == 0 || header->magic != WIRE_MAGIC) {
+		reason = DROP_NOT_OURS;
+	} else if (
+		mbuf->data_len < sizeof(*header) ||
+		mbuf->data_len < sizeof(*header) + header->size + WIRE_CRC_SIZE) {
+		reason = DROP_TRUNCATED;
+	} else if (header->to_worker != transport->config.worker) {
+		if (header->to_worker < workers_on(&transport->config, transport->config.node)) {
+			if (hand_off(transport, mbuf, header->to_worker))
+				return true;
+			reason = DROP_HANDOFF_FULL;
+		}
+	} else if ((link = sender_of(transport, header)) == NULL || link->local != NULL) {
+		reason = DROP_UNKNOWN_PEER;
+	} else if (header->type != WIRE_HELLO) {
+		if (header->version == WIRE_VERSION)
+			return link_receive(link, mbuf);
+		reason = DROP_WRONG_VERSION;
+	} else if (hello_intact(header)) {
+		handshake_receive(link, header);
+		rte_pktmbuf_free(mbuf);
+		return false;
+	} else {
+		reason = DROP_BAD_CHECK;
+	}
+	transport_count_drop(transport, reason);
+	rte_pktmbuf_free(mbuf);
+	return false;
+}
+
+// A frame may wait for a long time on this worker's credit, so it moves to this worker's pool.
+static bool adopt_datagram(struct transport *transport, struct rte_mbuf *foreign) {
+	struct rte_mbuf *own = rte_pktmbuf_alloc(transport->config.pool);
+	if (own != NULL) {
+		uint32_t size = min_u64(foreign->data_len, transport->config.datagram_max);
+		memcpy(datagram_header(own), rte_pktmbuf_mtod(foreign, void *), size);
+		datagram_finish(own, size);
+	} else {
+		transport_count_drop(transport, DROP_NO_MBUF);
+	}
+	rte_pktmbuf_free(foreign);
+	return own != NULL && demux_datagram(transport, own);
+}
+
+uint32_t transport_receive(struct transport *transport, uint64_t now) {
+	struct port_queue *port = transport->config.port;
+	struct rte_mbuf *burst[PORT_BURST];
+	uint32_t useful = 0;
+	transport->now = now;
+
+	uint32_t count = port != NULL ? port->ops->receive(port, burst, now) : 0;
+	for (uint32_t i = 0; i < count; i++)
+		useful += demux_datagram(transport, burst[i]);
+	if (count == PORT_BURST)
+		transport->deadline = now;
+
+	count = rte_ring_dequeue_burst(transport->handoff, (void **)burst, PORT_BURST, NULL);
+	for (uint32_t i = 0; i < count; i++)
+		useful += adopt_datagram(transport, burst[i]);
+
+	if (count == PORT_BURST)
+		transport->deadline = now;
+
+	LIST_EACH (node, &transport->local_links) {
+		struct link *link = OWNER(node, struct link, local_node);
+		count = rte_ring_sc_dequeue_burst(link->inbox, (void **)burst, PORT_BURST, NULL);
+		for (uint32_t i = 0; i < count; i++)
+			useful += link_receive_local(link, burst[i]);
+		if (count == PORT_BURST)
+			transport->deadline = now;
+	}
+	return useful;
+}
+
+static bool is_for_sibling(const struct transport *transport, const struct rte_mbuf *mbuf) {
+	const struct wire_header *header = rte_pktmbuf_mtod(mbuf, struct wire_header *);
+	return mbuf->data_len >= sizeof(*header) && header->to_worker != transport->config.worker;
+}
+
+void transport_keep_alive(
+	struct transport *transport, const struct wire_blocked *blocked,
+	const struct wire_close *close_frame, uint64_t now) {
+	struct port_queue *port = transport->config.port;
+	if (port == NULL)
+		return;
+	struct rte_mbuf *burst[PORT_BURST];
+	for (uint32_t count = 1, total = 0; count > 0 && total < port->capacity; total += count) {
+		count = port->ops->receive(port, burst, now);
+		for (uint32_t i = 0; i < count; i++)
+			if (is_for_sibling(transport, burst[i]))
+				demux_datagram(transport, burst[i]);
+			else
+				rte_pktmbuf_free(burst[i]);
+	}
+	for (uint32_t i = 0; i < transport->link_count; i++) {
+		if (transport->links[i]->local == NULL &&
+		    link_phase(transport->links[i]) != LINK_CONNECTING) {
+			link_send_stalled(transport->links[i], blocked, close_frame, now);
+			port->ops->flush(port, now);
+		}
+	}
+}

@@ -1,0 +1,69 @@
+// A data frame's bookkeeping, kept in its mbuf's private area so that queues need no memory.
+#pragma once
+
+#include "dataplane/base/list.h"
+#include "dataplane/record/payload.h"
+#include "dataplane/transport/port.h"
+
+#include <rte_mbuf.h>
+
+enum retransmittable_kind { ITEM_FRAME, ITEM_CREDIT, ITEM_STATUS, ITEM_PROBE, ITEM_CLOSE };
+
+// Something that a link repeats until it is acknowledged: a frame, or a note whose content is
+// written afresh for each try.
+struct retransmittable {
+	struct list node;
+	uint64_t packet; // of the try in flight; 0 while it waits or rests
+	uint64_t sent_at;
+	uint8_t kind;
+	uint8_t losses;
+};
+
+struct frame {
+	struct retransmittable item;
+	struct send_stream *sender; // on the sending side
+	struct wire_data *data;     // followed by the payload
+	uint32_t size;              // of the payload
+};
+
+static_assert(sizeof(struct frame) <= PORT_MBUF_PRIVATE, "the private area holds a frame");
+
+// Where an outgoing datagram starts in its mbuf. It puts the payload on a cache line and leaves
+// headroom for the port's headers.
+#define DATAGRAM_OFFSET (128 - WIRE_DATA_OVERHEAD)
+
+static inline struct frame *frame_of(struct rte_mbuf *mbuf) {
+	return (struct frame *)(mbuf + 1);
+}
+
+static inline struct rte_mbuf *frame_mbuf(struct frame *frame) {
+	return (struct rte_mbuf *)frame - 1;
+}
+
+static inline struct frame *frame_at(struct list *node) {
+	return OWNER(node, struct frame, item.node);
+}
+
+static inline uint8_t *frame_payload(const struct frame *frame) {
+	return (uint8_t *)(frame->data + 1);
+}
+
+static inline struct payload payload_of(const struct frame *frame) {
+	return (struct payload){frame->data->format, {frame_payload(frame), frame->size}};
+}
+
+static inline struct wire_header *datagram_header(const struct rte_mbuf *mbuf) {
+	return (struct wire_header *)((uint8_t *)mbuf->buf_addr + DATAGRAM_OFFSET);
+}
+
+static inline void datagram_finish(struct rte_mbuf *mbuf, uint32_t size) {
+	mbuf->data_off = DATAGRAM_OFFSET;
+	mbuf->data_len = size;
+	mbuf->pkt_len = size;
+}
+
+static inline void frames_free(struct list *frames) {
+	LIST_EACH (node, frames)
+		rte_pktmbuf_free(frame_mbuf(frame_at(node)));
+	list_init(frames);
+}

@@ -1,0 +1,110 @@
+#include "dataplane/transport/internal.h"
+
+#define HEARTBEAT_MAX (100 * MILLISECOND)
+
+int link_init(struct link *link, struct transport *transport, struct weir_error *error) {
+	link->transport = transport;
+	link->control_due = NEVER;
+	link->next_packet = 1;
+	list_init(&link->busy_node);
+	list_init(&link->urgent);
+	list_init(&link->ready);
+	list_init(&link->control_queue);
+	retransmittable_init(&link->close, ITEM_CLOSE);
+	retransmittable_init(&link->probe.item, ITEM_PROBE);
+	recovery_init(&link->recovery);
+	if (link->local != NULL) {
+		link->report.phase = LINK_UP;
+		link->report.close_delivered = true;
+		return 0;
+	}
+	handshake_init(link);
+	if (protection_init(&link->outgoing, transport->keyring, error) < 0)
+		return -1;
+	return protection_init(&link->incoming, transport->keyring, error);
+}
+
+void link_free(struct link *link) {
+	LIST_EACH (node, &link->recovery.in_flight)
+		if (OWNER(node, struct retransmittable, node)->kind == ITEM_FRAME)
+			rte_pktmbuf_free(frame_mbuf(frame_at(node)));
+	frames_free(&link->urgent);
+	frames_free(&link->ready);
+	protection_free(&link->outgoing);
+	protection_free(&link->incoming);
+}
+
+void link_set_phase(struct link *link, enum link_phase phase) {
+	link->report.phase = phase;
+	doorbell_ring(link->transport->config.control);
+}
+
+void link_fail(struct link *link, enum link_error error, uint32_t detail) {
+	if (link->report.error != LINK_FINE)
+		return;
+	link->report.detail = detail;
+	link->report.error = error;
+	doorbell_ring(link->transport->config.control);
+}
+
+void link_send_frame(struct link *link, struct frame *frame, bool urgent) {
+	frame->item.kind = ITEM_FRAME;
+	frame->item.losses = 0;
+	link->waiting++;
+	list_append(urgent ? &link->urgent : &link->ready, &frame->item.node);
+	link_schedule(link);
+}
+
+void link_queue_control(struct link *link, struct retransmittable *control, bool urgent) {
+	if (control->packet != 0 || !list_holds(&control->node)) {
+		list_remove(&control->node);
+		list_append(&link->control_queue, &control->node);
+		control->packet = 0;
+	}
+	link_control_due_by(link, link->transport->now + (urgent ? 0 : ACK_DELAY));
+}
+
+// Heartbeats, and noticing their absence.
+static uint64_t poll_liveness(struct link *link) {
+	const struct transport *transport = link->transport;
+	counter_set(
+		&link->report.silence,
+		transport->now - min_u64(transport->now, link->last_heard_at));
+	// Early enough that the whole job has ended when the timeout is up.
+	uint64_t silent_at = link->last_heard_at + transport->config.failure_timeout / 8 * 7;
+	if (transport->now >= silent_at) {
+		link_fail(link, LINK_SILENT, 0);
+		silent_at = NEVER;
+	}
+	uint64_t interval = min_u64(transport->config.failure_timeout / 32, HEARTBEAT_MAX);
+	if (transport->now < link->last_sent_at + interval)
+		return min_u64(silent_at, link->last_sent_at + interval);
+	link->control_due = transport->now;
+	return min_u64(silent_at, transport->now + interval);
+}
+
+static uint64_t poll_window_limited(struct link *link) {
+	if (link->window_limited_until > link->transport->now)
+		return link->window_limited_until;
+	if (link->window_limited_until != 0)
+		link->transport->congestion.window_limited_senders--;
+	link->window_limited_until = 0;
+	return NEVER;
+}
+
+uint64_t link_poll(struct link *link) {
+	if (link->local != NULL) {
+		uint64_t frames_due = link_send_frames(link);
+		return min_u64(frames_due, link_send_control(link));
+	}
+	if (link_phase(link) == LINK_CONNECTING)
+		return handshake_poll(link);
+
+	uint64_t due = min_u64(poll_liveness(link), poll_window_limited(link));
+	recovery_poll(link);
+	due = min_u64(due, probe_poll(link));
+	due = min_u64(due, link_send_control(link));
+	due = min_u64(due, link_send_frames(link));
+	// Again, for the timers of what has just been sent.
+	return min_u64(due, recovery_poll(link));
+}

@@ -1,0 +1,189 @@
+// What a link has sent and not yet had acknowledged: round trips, loss and the window.
+//
+// A item counts as lost only when a later packet has been acknowledged. A timeout just asks for
+// an ack, so a peer that was descheduled for a while causes no resends.
+#include "dataplane/transport/ack_window.h"
+#include "dataplane/transport/internal.h"
+
+// Small, because all the senders of an incast start at once.
+#define WINDOW_START 2
+#define WINDOW_MEMORY (20 * MILLISECOND)
+#define REORDERING_START 3
+#define REORDERING_MAX 96
+#define TIMER_SLACK (20 * MICROSECOND)
+#define PING_INTERVAL_MAX (25 * MILLISECOND)
+// A frame that is lost this often while acks get through may be too large for the path.
+#define SUSPICIOUS_LOSSES 8
+
+void recovery_init(struct loss_recovery *recovery) {
+	*recovery = (struct loss_recovery){
+		.window = WINDOW_START,
+		.share = WINDOW_START * SHARE_UNIT,
+		.reordering = REORDERING_START,
+		.loss_at = NEVER,
+	};
+	list_init(&recovery->in_flight);
+}
+
+void recovery_add(struct link *link, struct retransmittable *item, uint64_t packet) {
+	struct loss_recovery *recovery = &link->recovery;
+	uint64_t now = link->transport->now;
+	item->packet = packet;
+	item->sent_at = now;
+	list_append(&recovery->in_flight, &item->node);
+	recovery->asked_at = now;
+	if (item->kind != ITEM_FRAME)
+		return;
+	recovery->frames++;
+	recovery->last_frame_at = now;
+	if (recovery->share < SHARE_UNIT)
+		recovery->paced_until = now + recovery->round_trip * SHARE_UNIT / recovery->share;
+}
+
+uint32_t recovery_room(struct link *link) {
+	struct loss_recovery *recovery = &link->recovery;
+	uint64_t now = link->transport->now;
+	if (recovery->frames == 0 && now - recovery->last_frame_at > WINDOW_MEMORY)
+		recovery->window = min_u64(recovery->window, WINDOW_START);
+	if (now < recovery->paced_until)
+		return 0;
+	uint32_t share = (recovery->share + recovery->dither % SHARE_UNIT) / SHARE_UNIT;
+	uint32_t limit = clamp_u64(share, 1, recovery->window);
+	return limit - min_u64(limit, recovery->frames);
+}
+
+static void sample_round_trip(struct link *link, uint64_t sample) {
+	struct loss_recovery *recovery = &link->recovery;
+	if (recovery->round_trip == 0) {
+		recovery->round_trip = sample;
+		recovery->deviation = sample / 2;
+	}
+	uint64_t miss =
+		max_u64(sample, recovery->round_trip) - min_u64(sample, recovery->round_trip);
+	recovery->deviation = (3 * recovery->deviation + miss) / 4;
+	recovery->round_trip = (7 * recovery->round_trip + sample) / 8;
+	recovery->latest_round_trip = sample;
+	counter_set(&link->report.round_trip, recovery->round_trip);
+	uint64_t least = counter_get(&link->report.round_trip_min);
+	if (least == 0 || sample < least)
+		counter_set(&link->report.round_trip_min, sample);
+}
+
+static void take_out_of_flight(struct loss_recovery *recovery, struct retransmittable *item) {
+	list_remove(&item->node);
+	item->packet = 0;
+	recovery->frames -= item->kind == ITEM_FRAME;
+}
+
+static void delivered(struct link *link, struct retransmittable *item) {
+	struct loss_recovery *recovery = &link->recovery;
+	take_out_of_flight(recovery, item);
+	if (item->kind == ITEM_FRAME) {
+		if (recovery->window <= recovery->share / SHARE_UNIT)
+			recovery->window++;
+		struct frame *frame = OWNER(item, struct frame, item);
+		on_frame_delivered(frame);
+		rte_pktmbuf_free(frame_mbuf(frame));
+	} else if (item->kind == ITEM_PROBE) {
+		probe_delivered(link);
+	} else if (item->kind == ITEM_CLOSE) {
+		link->report.close_delivered = true;
+		doorbell_ring(link->transport->config.control);
+	}
+}
+
+static void lost(struct link *link, struct retransmittable *item) {
+	link->recovery.last_lost = item->packet;
+	take_out_of_flight(&link->recovery, item);
+	item->losses += item->losses < UINT8_MAX;
+	if (item->kind == ITEM_PROBE) {
+		probe_lost(link);
+	} else if (item->kind != ITEM_FRAME) {
+		link_queue_control(link, item, true);
+	} else {
+		list_append(&link->urgent, &item->node);
+		link->waiting++;
+		if (item->losses >= SUSPICIOUS_LOSSES)
+			probe_start(link);
+	}
+}
+
+// Returns how many items it gave up on.
+static uint32_t find_losses(struct link *link) {
+	struct loss_recovery *recovery = &link->recovery;
+	uint64_t round_trip = max_u64(recovery->round_trip, recovery->latest_round_trip);
+	uint64_t patience = round_trip +
+		max_u64(round_trip * recovery->reordering / (8 * REORDERING_START), TIMER_SLACK);
+	uint32_t count = 0;
+	recovery->loss_at = NEVER;
+	while (!list_empty(&recovery->in_flight)) {
+		struct retransmittable *oldest =
+			OWNER(recovery->in_flight.next, struct retransmittable, node);
+		if (oldest->packet > recovery->largest_acked)
+			break;
+		if (oldest->packet + recovery->reordering > recovery->largest_acked &&
+		    oldest->sent_at + patience > link->transport->now) {
+			recovery->loss_at = oldest->sent_at + patience;
+			break;
+		}
+		lost(link, oldest);
+		count++;
+	}
+	return count;
+}
+
+void recovery_take_ack(struct link *link, const struct wire_ack *ack) {
+	struct loss_recovery *recovery = &link->recovery;
+	if (recovery->last_lost != 0 &&
+	    ack_window_check(ack, recovery->last_lost) == PACKET_RECEIVED) {
+		// It was only late: the path reorders more than we allowed for.
+		recovery->reordering = min_u64(recovery->reordering * 2, REORDERING_MAX);
+		recovery->last_lost = 0;
+	}
+	uint64_t newest_sent_at = 0;
+	LIST_EACH (node, &recovery->in_flight) {
+		struct retransmittable *item = OWNER(node, struct retransmittable, node);
+		if (item->packet > ack->largest)
+			break;
+		if (ack_window_check(ack, item->packet) != PACKET_RECEIVED)
+			continue;
+		// The ack of a credit may have waited, unless something has just prompted it.
+		if (item->packet > recovery->largest_acked &&
+		    (item->kind != ITEM_CREDIT || item->packet == ack->largest))
+			newest_sent_at = item->sent_at;
+		delivered(link, item);
+	}
+	if (newest_sent_at != 0)
+		sample_round_trip(link, max_u64(link->transport->now - newest_sent_at, 1));
+	link_schedule(link);
+	if (ack->largest <= recovery->largest_acked)
+		return;
+	recovery->largest_acked = ack->largest;
+	recovery->share = clamp_u64(ack->share, 1, UINT32_MAX / 2);
+	recovery->dither += recovery->share;
+	counter_set(&link->report.window, min_u64(recovery->share, recovery->window * SHARE_UNIT));
+	// Loss that also swallowed several pings was an outage: start again gently.
+	if (find_losses(link) > 0 && recovery->unanswered_pings > 2)
+		recovery->window = WINDOW_START;
+	recovery->unanswered_pings = 0;
+}
+
+uint64_t recovery_poll(struct link *link) {
+	struct loss_recovery *recovery = &link->recovery;
+	uint64_t now = link->transport->now;
+	if (now >= recovery->loss_at)
+		find_losses(link);
+	if (list_empty(&recovery->in_flight))
+		return NEVER;
+	uint64_t timeout = recovery->round_trip == 0
+		? MILLISECOND
+		: recovery->round_trip + max_u64(2 * recovery->deviation, TIMER_SLACK) + ACK_DELAY;
+	timeout = min_u64(timeout << min_u64(recovery->unanswered_pings, 16), PING_INTERVAL_MAX);
+	if (now >= recovery->asked_at + timeout) {
+		recovery->unanswered_pings++;
+		recovery->asked_at = now;
+		link->ping_due = true;
+		link->control_due = now;
+	}
+	return min_u64(recovery->loss_at, recovery->asked_at + timeout);
+}

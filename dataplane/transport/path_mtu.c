@@ -1,0 +1,68 @@
+// Proves that full-size datagrams pass before a link carries data, and again when a frame keeps
+// vanishing. If they do not, a binary search finds the size that does, so the fault has a name.
+// A probe is lost only when later packets are acknowledged, so a dead path is not a narrow one.
+#include "dataplane/transport/internal.h"
+
+// Calling the path narrow fails the job, so that takes many tries, spread over most of a second.
+#define FULL_SIZE_TRIES 40
+#define QUICK_TRIES 6
+#define SLOW_TRY_INTERVAL (20 * MILLISECOND)
+
+static void try_size(struct link *link, uint32_t size) {
+	link->probe.size = size;
+	link->probe.item.losses = 0;
+	link->probe.due = link->transport->now;
+	link_schedule(link);
+}
+
+void probe_start(struct link *link) {
+	if (link->probe.size != 0 || link->report.error != LINK_FINE)
+		return;
+	link->probe.passes = WIRE_DATAGRAM_MIN;
+	link->probe.fails = link->transport->config.datagram_max + 1;
+	try_size(link, link->transport->config.datagram_max);
+}
+
+static void search_on(struct link *link) {
+	struct mtu_probe *probe = &link->probe;
+	probe->size = 0;
+	if (probe->passes == link->transport->config.datagram_max &&
+	    probe->repeats++ < link->transport->config.extra_probes)
+		try_size(link, probe->passes);
+	else if (probe->passes == link->transport->config.datagram_max)
+		link_set_phase(link, LINK_UP);
+	else if (probe->fails - probe->passes > 1)
+		try_size(link, (probe->passes + probe->fails) / 2);
+	else
+		link_fail(link, LINK_NARROW, probe->passes);
+}
+
+void probe_delivered(struct link *link) {
+	link->probe.passes = link->probe.size;
+	search_on(link);
+}
+
+void probe_lost(struct link *link) {
+	struct mtu_probe *probe = &link->probe;
+	bool full_size = probe->size == link->transport->config.datagram_max;
+	if (probe->item.losses < QUICK_TRIES) {
+		probe->due = link->transport->now;
+	} else if (
+		(full_size && probe->item.losses < FULL_SIZE_TRIES) ||
+		probe->size == WIRE_DATAGRAM_MIN) {
+		probe->due = link->transport->now + SLOW_TRY_INTERVAL;
+	} else {
+		probe->fails = probe->size;
+		search_on(link);
+	}
+}
+
+uint64_t probe_poll(struct link *link) {
+	struct mtu_probe *probe = &link->probe;
+	if (probe->size == 0 || list_holds(&probe->item.node))
+		return NEVER;
+	if (probe->due > link->transport->now)
+		return probe->due;
+	link_queue_control(link, &probe->item, true);
+	return NEVER;
+}

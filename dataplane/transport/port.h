@@ -1,0 +1,55 @@
+// What a worker needs of the network: one queue that carries UDP payloads, each in one mbuf.
+// Only the owning worker calls it. No call blocks or reads a clock.
+#pragma once
+
+#include "dataplane/base/counter.h"
+#include "dataplane/transport/drop.h"
+
+#include <stdbool.h>
+
+struct rte_mbuf;
+
+#define PORT_BURST 64
+#define PORT_IP_UDP_SIZE 28   // a datagram holds the MTU less this
+#define PORT_DEFAULT_UDP 7400 // worker N of a node receives on the node's UDP port plus N
+
+// Bytes of private area that every mbuf must have, for the worker's bookkeeping.
+#define PORT_MBUF_PRIVATE 64
+
+// Addresses are in host byte order.
+struct port_route {
+	uint32_t ip;
+	uint16_t udp;
+	uint16_t source_udp; // the source port that the peer asked for, or 0 for the queue's own
+	uint16_t node;       // the peer's index in the job, for a port's own tables
+};
+
+struct port_queue;
+
+struct port_ops {
+	// Gives up to PORT_BURST datagrams, each mbuf trimmed to the UDP payload. Some may be meant
+	// for another worker of the node. Also answers ARP and ping.
+	uint16_t (*receive)(struct port_queue *queue, struct rte_mbuf **frames, uint64_t now);
+	// How many datagrams `send` can take now, PORT_BURST at most.
+	uint16_t (*room)(struct port_queue *queue);
+	// Takes one reference to each mbuf and stages it. The port may write to the headroom, pad
+	// the tail and move the mbuf's bounds until the frame is handed to the device, but never
+	// changes the payload: the caller may hold a second reference. A datagram may arrive with
+	// padding after it. What cannot be delivered is counted and freed.
+	void (*send)(
+		struct port_queue *queue, const struct port_route *route, struct rte_mbuf **frames,
+		uint16_t count, uint64_t now);
+	// Hands staged frames to the device and runs the port's timers. Returns when to call it
+	// again: `now` if frames remain staged, NEVER if nothing is due.
+	uint64_t (*flush)(struct port_queue *queue, uint64_t now);
+	// The UDP source port with which datagrams from `peer` land on this queue, or 0 for any.
+	// May be NULL.
+	uint16_t (*steer)(struct port_queue *queue, const struct port_route *peer);
+};
+
+struct port_queue {
+	const struct port_ops *ops;
+	int wake_fd;       // readable when frames wait; -1 if the queue can only be polled
+	uint32_t capacity; // datagrams that can wait to be received before some are lost
+	counter drops[DROP_REASON_COUNT];
+};

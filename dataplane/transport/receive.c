@@ -1,0 +1,96 @@
+// Checks a link's incoming datagrams and passes on what they hold.
+#include "dataplane/transport/ack_window.h"
+#include "dataplane/transport/internal.h"
+
+#define ACK_EVERY_MAX 16
+// While data flows, each credit replaces the last, so acking them all would only take room from the
+// data. A lost one shows as a gap, or makes its sender ask.
+#define CREDIT_ACK_DELAY (2 * MILLISECOND)
+#define WINDOW_LIMITED_MEMORY (20 * MILLISECOND)
+
+static struct arrival take_body(struct link *link, struct rte_mbuf *mbuf) {
+	struct wire_header *header = rte_pktmbuf_mtod(mbuf, struct wire_header *);
+	struct arrival arrival = {0};
+	enum drop_reason reason = DROP_MALFORMED;
+	bool sound = true;
+	if (header->type == WIRE_CONTROL) {
+		sound = control_frames_read(link, header, &arrival);
+	} else if (
+		(header->type == WIRE_DATA || header->type == WIRE_DATA_WINDOW_LIMITED) &&
+		header->size > sizeof(struct wire_data)) {
+		struct frame *frame = frame_of(mbuf);
+		frame->data = (struct wire_data *)(header + 1);
+		frame->size = header->size - sizeof(struct wire_data);
+		arrival = (struct arrival){ACK_SOON, .for_channels = true};
+		counter_add(&link->report.frames_received, 1);
+		if (on_frame(link, frame, &reason))
+			return arrival;
+		sound = false;
+	} else {
+		sound = false;
+	}
+	if (!sound)
+		link_count_drop(link, reason);
+	rte_pktmbuf_free(mbuf);
+	return arrival;
+}
+
+bool link_receive_local(struct link *link, struct rte_mbuf *mbuf) {
+	return take_body(link, mbuf).for_channels;
+}
+
+static bool admit(struct link *link, struct rte_mbuf *mbuf, enum drop_reason *reason) {
+	struct wire_header *header = rte_pktmbuf_mtod(mbuf, struct wire_header *);
+	if (link_phase(link) == LINK_CONNECTING || header->session != link->incoming.session)
+		*reason = DROP_WRONG_SESSION;
+	else if (
+		mbuf->data_len < sizeof(*header) + header->size +
+			packet_check_size(link->transport->keyring != NULL))
+		*reason = DROP_TRUNCATED;
+	else if (ack_window_check(&link->ack_window, header->packet) != PACKET_NEW)
+		*reason = DROP_REPLAYED;
+	else if (!packet_unprotect(&link->incoming, header, link->ack_window.largest))
+		*reason = DROP_BAD_CHECK;
+	else
+		return true;
+	return false;
+}
+
+// Often enough that the sender's window never runs dry waiting.
+static uint32_t ack_every(const struct link *link) {
+	return clamp_u64(link->ack_window.share / SHARE_UNIT / 4, 1, ACK_EVERY_MAX);
+}
+
+bool link_receive(struct link *link, struct rte_mbuf *mbuf) {
+	struct transport *transport = link->transport;
+	enum drop_reason reason = DROP_MALFORMED;
+	if (!admit(link, mbuf, &reason)) {
+		link_count_drop(link, reason);
+		rte_pktmbuf_free(mbuf);
+		return false;
+	}
+	const struct wire_header *header = rte_pktmbuf_mtod(mbuf, struct wire_header *);
+	uint64_t advance = header->packet - min_u64(header->packet, link->ack_window.largest);
+	bool window_limited = header->type == WIRE_DATA_WINDOW_LIMITED;
+	if (window_limited) {
+		transport->congestion.window_limited_senders += link->window_limited_until == 0;
+		link->window_limited_until = transport->now + WINDOW_LIMITED_MEMORY;
+	}
+	// Packets lost while the link was being set up say nothing about congestion.
+	if (link_phase(link) == LINK_UP)
+		congestion_count(&transport->congestion, advance, window_limited);
+	ack_window_add(&link->ack_window, header->packet);
+	link->last_heard_at = transport->now;
+
+	struct arrival arrival = take_body(link, mbuf);
+	link->unacked += arrival.ack == ACK_SOON;
+	if (arrival.ack == ACK_NEVER)
+		return false;
+	if (arrival.ack == ACK_NOW || advance != 1 || link->unacked >= ack_every(link))
+		link_control_due_by(link, transport->now);
+	else
+		link_control_due_by(
+			link,
+			transport->now + (arrival.ack == ACK_SOON ? ACK_DELAY : CREDIT_ACK_DELAY));
+	return arrival.for_channels;
+}

@@ -1,0 +1,218 @@
+// A sink on its own thread. Barriers and commits queue up behind the records, and count as done
+// when their transfer comes back.
+#include "dataplane/base/error.h"
+#include "dataplane/runtime/worker.h"
+#include "drivers/endpoint/internal.h"
+
+// ---- On the worker ----
+
+static int open_sink(struct weir_task *task) {
+	struct weir_endpoint *endpoint = endpoint_new(task);
+	return endpoint != NULL ? endpoint_open(endpoint) : -1;
+}
+
+// An aligned barrier queues behind records, so a sink that awaits a commit must take those.
+static bool is_held(const struct weir_task *task) {
+	const struct barriers *barriers = &task->barriers;
+	bool barrier_due = task->worker->seen.trigger >> 8 > barriers->id ||
+		barriers->phase == BARRIER_ALIGNING;
+	return task->commit_asked < counter_get(&task->counters.awaited_commit) && !barrier_due;
+}
+
+int sink_poll(struct weir_task *task) {
+	struct weir_endpoint *endpoint = task->adapter;
+	struct dispatch *dispatch = &endpoint->dispatch;
+	if (endpoint_poll(endpoint) < 0)
+		return -1;
+	for (struct transfer *transfer; (transfer = transfer_from(&endpoint->returned)) != NULL;) {
+		if (transfer->kind == TRANSFER_BARRIER)
+			barrier_operator_done(task, transfer->number, &transfer->state);
+		else if (transfer->kind == TRANSFER_COMMIT)
+			task_set_committed(task, transfer->number);
+		lent_frames_release(transfer);
+		dispatch_take_back(dispatch, transfer);
+	}
+	// A sink that cannot keep up is busy, not waiting.
+	weir_work_until(task, dispatch_is_full(dispatch) || is_held(task) ? NEVER : 0);
+	return dispatch->transfers_away == 0 ? dispatch_send(endpoint, &task->error) : 0;
+}
+
+static struct transfer *open_transfer(struct weir_endpoint *endpoint) {
+	struct transfer *transfer = dispatch_transfer(&endpoint->dispatch);
+	if (transfer == NULL)
+		error_no_memory(&endpoint->task->error);
+	return transfer;
+}
+
+static struct transfer *next_transfer(struct weir_endpoint *endpoint) {
+	return dispatch_send(endpoint, &endpoint->task->error) == 0 ? open_transfer(endpoint)
+								    : NULL;
+}
+
+// Returns the transfer that the lent frame went into, or NULL.
+static struct transfer *
+lend(struct weir_endpoint *endpoint, struct transfer *transfer, struct lent_frame lent_frame,
+     uint32_t channel) {
+	if (transfer->payloads.size > 0 && (transfer = next_transfer(endpoint)) == NULL)
+		return NULL;
+	buffer_append(&transfer->lent_frames, &lent_frame, sizeof(lent_frame));
+	if (transfer->lent_frames.failed) {
+		error_no_memory(&endpoint->task->error);
+		return NULL;
+	}
+	lent_frames_retain(&endpoint->task->inputs[channel], &lent_frame);
+	transfer->filled++;
+	return transfer;
+}
+
+static int process(struct weir_task *task, const struct weir_batch *batch) {
+	struct weir_endpoint *endpoint = task->adapter;
+	struct transfer *transfer = open_transfer(endpoint);
+	struct lent_frame lent_frame;
+	if (transfer != NULL && lent_frames_find(endpoint, batch, &lent_frame))
+		transfer = lend(endpoint, transfer, lent_frame, batch->channel);
+	else if (transfer != NULL)
+		transfer_add_batch(transfer, batch);
+	if (transfer == NULL ||
+	    ((transfer_weight(endpoint, transfer) >= TRANSFER_FULL || transfer->payloads.failed) &&
+	     dispatch_send(endpoint, &task->error) < 0))
+		return -1;
+	if (dispatch_is_full(&endpoint->dispatch))
+		weir_work_until(task, NEVER);
+	return (int)batch->count;
+}
+
+static int describe(struct weir_task *task, uint32_t input, struct weir_bytes description) {
+	struct transfer *transfer = open_transfer(task->adapter);
+	if (transfer != NULL)
+		transfer_add_description(transfer, input, description);
+	return transfer != NULL ? 0 : -1;
+}
+
+static int
+send_event(struct weir_endpoint *endpoint, enum transfer_kind kind, uint64_t checkpoint) {
+	struct transfer *transfer = next_transfer(endpoint);
+	if (transfer == NULL)
+		return -1;
+	transfer->kind = kind;
+	transfer->number = checkpoint;
+	return dispatch_send(endpoint, &endpoint->task->error);
+}
+
+static int snapshot(struct weir_task *task, uint64_t checkpoint) {
+	return send_event(task->adapter, TRANSFER_BARRIER, checkpoint);
+}
+
+static int commit(struct weir_task *task, uint64_t checkpoint) {
+	return send_event(task->adapter, TRANSFER_COMMIT, checkpoint);
+}
+
+const struct weir_operator sink_adapter = {
+	.open = open_sink,
+	.close = endpoint_close,
+	.process = process,
+	.describe = describe,
+	.snapshot = snapshot,
+	.commit = commit,
+};
+
+// ---- On the thread ----
+
+static void return_transfer(struct weir_endpoint *endpoint) {
+	struct transfer *transfer = endpoint->current;
+	if (transfer == NULL)
+		return;
+	if (transfer->kind == TRANSFER_BARRIER) {
+		buffer_free(&transfer->state);
+		transfer->state = endpoint->handle.saved;
+		endpoint->handle.saved = (struct buffer){0};
+		endpoint->handle.saving = false;
+	}
+	endpoint->current = NULL;
+	mpsc_push(&endpoint->returned, &transfer->queue_node);
+	endpoint_notify(endpoint);
+}
+
+static bool next_in_transfer(struct weir_endpoint *endpoint, struct weir_event *event) {
+	struct transfer_view *view = &endpoint->view;
+	if (endpoint->unread.count > 0) {
+		*event = (struct weir_event){WEIR_RECORDS, .batch = endpoint->unread};
+		endpoint->unread.count = 0;
+		return true;
+	}
+	if (!transfer_peek(&endpoint->cursor, view))
+		return false;
+	transfer_advance(&endpoint->cursor, view, view->batch.count);
+	if (format_is(view->payload.format, LAYOUT_DESCRIPTION))
+		*event = (struct weir_event){
+			WEIR_DESCRIPTION,
+			.description = {view->records->value, view->records->value_size},
+			.input = view->address.channel};
+	else
+		*event = (struct weir_event){WEIR_RECORDS, .batch = view->batch};
+	return true;
+}
+
+int weir_receive(struct weir_endpoint *endpoint, struct weir_event *event) {
+	if (endpoint->is_source)
+		return weir_fail(
+			&endpoint->handle.error, "this is a source's endpoint, which only sends");
+	while (!endpoint->closed) {
+		if (next_in_transfer(endpoint, event))
+			return 0;
+		return_transfer(endpoint);
+		struct transfer *transfer = endpoint->current = transfer_from(&endpoint->sent);
+		if (transfer == NULL && !endpoint->lull_reported) {
+			endpoint->lull_reported = true;
+			*event = (struct weir_event){WEIR_LULL};
+			return 0;
+		}
+		if (transfer == NULL) {
+			if (endpoint_pause(endpoint) == WEIR_AGAIN)
+				return WEIR_AGAIN;
+			continue;
+		}
+		endpoint->lull_reported = false;
+		endpoint->cursor = transfer_start(transfer);
+		lent_frames_fetch(transfer);
+		endpoint->handle.saving = transfer->kind == TRANSFER_BARRIER;
+		if (transfer->kind == TRANSFER_COMMIT)
+			endpoint->last_commit = transfer->number;
+		if (transfer->kind != TRANSFER_RECORDS) {
+			*event = (struct weir_event){
+				transfer->kind == TRANSFER_BARRIER ? WEIR_BARRIER : WEIR_COMMIT,
+				.checkpoint = transfer->number};
+			return 0;
+		}
+	}
+	return WEIR_CLOSED;
+}
+
+void weir_await_commit(struct weir_endpoint *endpoint) {
+	pthread_mutex_lock(&endpoint->lock);
+	struct weir_task *task = endpoint->task;
+	if (task != NULL && !endpoint->is_source && task->info.stage->info.checkpoints &&
+	    counter_get(&task->counters.awaited_commit) <= endpoint->last_commit) {
+		counter_set(&task->counters.awaited_commit, endpoint->last_commit + 1);
+		doorbell_ring(task->worker->transport.config.control);
+	}
+	pthread_mutex_unlock(&endpoint->lock);
+}
+
+int weir_receive_record(
+	struct weir_endpoint *endpoint, struct weir_record *record, struct weir_event *event) {
+	struct weir_batch *unread = &endpoint->unread;
+	if (unread->count == 0 || atomic_load_explicit(&endpoint->closed, memory_order_relaxed)) {
+		int result = weir_receive(endpoint, event);
+		if (result != 0 || event->kind != WEIR_RECORDS)
+			return result;
+		*unread = event->batch;
+	}
+	*record = weir_batch_at(unread, 0);
+	unread->count--;
+	if (unread->records != NULL)
+		unread->records++;
+	else
+		unread->packed += unread->record_size;
+	return 1;
+}

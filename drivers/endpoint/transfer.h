@@ -1,0 +1,96 @@
+// What a task's thread and its worker hand each other. Every transfer goes back to its sender, to
+// be used again.
+#pragma once
+
+#include "dataplane/base/mpsc_queue.h"
+#include "dataplane/record/payload.h"
+
+struct rte_mbuf;
+
+enum transfer_kind { TRANSFER_RECORDS, TRANSFER_BARRIER, TRANSFER_COMMIT, TRANSFER_END };
+
+// Records that lie in one of the pool's frames, which saves copying them between the threads.
+struct lent_frame {
+	struct rte_mbuf *mbuf;
+	struct payload payload;
+	uint32_t channel; // a source's: the output that its records were partitioned to
+	uint32_t records; // a source's
+	bool local;       // a sink's: a worker of this node filled it, and is likely to again
+};
+
+// Its records are those of its filled lent frames, and then those of its payloads.
+struct transfer {
+	struct mpsc_node queue_node;
+	enum transfer_kind kind;
+	uint32_t number;        // the split, or the checkpoint
+	bool marked;            // `state` is the split's position after these records
+	struct buffer payloads; // saved payloads; a description's `to.channel` is its input
+	size_t last_payload; // one more than the offset of the one that can still grow; 0 for none
+	struct buffer state; // or, on a barrier's way back, the saved entries
+	struct buffer lent_frames; // a source's stay with it, to be filled again
+	uint32_t filled;           // lent frames
+	bool wants_lent_frames;
+	size_t weight; // what it counts against the bytes that may be away
+};
+
+static inline struct lent_frame *transfer_lent_frames(const struct transfer *transfer) {
+	return (struct lent_frame *)transfer->lent_frames.data;
+}
+
+static inline uint32_t transfer_lent_frame_count(const struct transfer *transfer) {
+	return transfer->lent_frames.size / sizeof(struct lent_frame);
+}
+
+// Room for `size` more bytes of this shape, in a new payload. NULL when out of memory.
+uint8_t *
+transfer_begin_payload(struct transfer *transfer, struct payload_format format, size_t size);
+
+// The same, in the last payload if it has this shape.
+static inline uint8_t *
+transfer_extend(struct transfer *transfer, struct payload_format format, size_t size) {
+	struct buffer *payloads = &transfer->payloads;
+	if (transfer->last_payload == 0 || size > payloads->capacity - payloads->size)
+		return transfer_begin_payload(transfer, format, size);
+	struct saved_payload *last =
+		(struct saved_payload *)(payloads->data + transfer->last_payload - 1);
+	if (memcmp(&last->format, &format, sizeof(format)) != 0)
+		return transfer_begin_payload(transfer, format, size);
+	last->size += size;
+	payloads->size += size;
+	return payloads->data + payloads->size - size;
+}
+
+void transfer_add_batch(struct transfer *transfer, const struct weir_batch *batch);
+void transfer_add_description(
+	struct transfer *transfer, uint32_t input, struct weir_bytes description);
+void transfer_empty(struct transfer *transfer);
+void transfer_free(struct transfer *transfer);
+
+// A place in a transfer, or in saved payloads.
+struct transfer_cursor {
+	struct lent_frame *lent_frames;
+	uint32_t lent_frame_count;
+	struct weir_bytes rest;
+	size_t offset; // into the first lent frame, or else the first payload
+};
+
+static inline struct transfer_cursor transfer_start(const struct transfer *transfer) {
+	return (struct transfer_cursor){
+		transfer_lent_frames(transfer), transfer->filled,
+		buffer_bytes(&transfer->payloads)};
+}
+
+struct transfer_view {
+	struct payload payload; // what is left of it
+	struct channel_address address;
+	struct weir_batch batch;
+	struct weir_record records[PAYLOAD_BATCH];
+};
+
+// False at the end.
+bool transfer_peek(const struct transfer_cursor *cursor, struct transfer_view *view);
+// Moves past the first `count` records of the view.
+void transfer_advance(
+	struct transfer_cursor *cursor, const struct transfer_view *view, uint32_t count);
+// Appends what is left, as saved payloads.
+void transfer_save_rest(struct transfer_cursor cursor, struct buffer *saved);
