@@ -19,13 +19,27 @@ add_project_arguments(
   language: 'c',
 )
 
-libraries = [
-  dependency('libdpdk', version: '>= 22.11', include_type: 'system'),
+includes = include_directories('.', 'include')
+object_options = {'c_args': '-fno-semantic-interposition', 'gnu_symbol_visibility': 'hidden'}
+criterion = dependency('criterion', required: get_option('tests'))
+
+sources = []
+libraries = []
+if get_option('b_sanitize') != 'none'
+  subdir('tests/sanitize')
+endif
+subdir('dataplane/base')
+subdir('dataplane/transport')
+if criterion.found()
+  subdir('tests/transport')
+endif
+if get_option('transport-only')
+  subdir_done()
+endif
+
+libraries += transport_libraries + [
   dependency('hwloc'),
   dependency('numa'),
-  dependency('libisal'),
-  dependency('libcrypto'),
-  dependency('libxxhash'),
   dependency('yaml-0.1'),
   dependency('jansson'),
   dependency('zlib'),
@@ -33,15 +47,7 @@ libraries = [
   dependency('libmicrohttpd'),
   dependency('ncursesw'),
   dependency('threads'),
-  cc.find_library('IPSec_MB'),
-  cc.find_library('m'),
 ]
-includes = include_directories('.', 'include')
-
-sources = []
-if get_option('b_sanitize') != 'none'
-  subdir('tests/sanitize')
-endif
 subdir('dataplane')
 subdir('drivers')
 subdir('drivers/connectors')
@@ -55,10 +61,10 @@ subdir('control/web')
 objects = static_library(
   'weir-core',
   sources,
-  c_args: '-fno-semantic-interposition',
-  gnu_symbol_visibility: 'hidden',
+  link_whole: transport,
   include_directories: includes,
   dependencies: libraries,
+  kwargs: object_options,
 )
 core = declare_dependency(link_with: objects, include_directories: includes, dependencies: libraries)
 executable('weir', 'control/cli/main.c', dependencies: core, install: true)

@@ -134,7 +134,6 @@ sources += files(
   'plan/buffers.c',
   'plan/plan.c',
   'run/control_socket.c',
-  'run/lcore.c',
   'run/outlook.c',
   'run/process.c',
   'run/real_platform.c',

@@ -1,4 +1,3 @@
-criterion = dependency('criterion', required: get_option('tests'))
 if not criterion.found()
   subdir_done()
 endif

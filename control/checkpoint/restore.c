@@ -18,38 +18,34 @@ struct restore {
 };
 
 // NULL if it is on another node.
-static struct weir_task *
-local_task(const struct execution *execution, uint32_t stage, uint32_t index) {
-	struct weir_task *const *found = execution_find(execution, stage, index);
+static struct task *local_task(const struct execution *execution, uint32_t stage, uint32_t index) {
+	struct task *const *found = execution_find(execution, stage, index);
 	return found != NULL ? *found : NULL;
 }
 
 static int deal_payloads(struct restore *restore, struct weir_bytes payloads) {
 	struct channel_address to;
 	for (struct payload payload; payload_load(&payloads, &to, &payload);) {
-		struct weir_task *task = local_task(restore->execution, to.stage, to.task);
+		struct task *task = local_task(restore->execution, to.stage, to.task);
 		if (task == NULL)
 			continue;
-		if (to.channel >= task->info.channel_count)
+		if (to.channel >= task->handle.info.channel_count)
 			return weir_fail(
 				restore->error,
 				"it holds records for a channel that does not exist");
-		struct input_channel *channel = &task->inputs[to.channel];
-		payload_save(&channel->restored, to, payload);
-		if (channel->restored.failed)
+		if (!reader_restore(&task->inputs[to.channel], to, payload))
 			return error_no_memory(restore->error);
-		channel->replay = buffer_bytes(&channel->restored);
 	}
 	return 0;
 }
 
-static void add_totals(struct weir_task *task, struct weir_bytes saved) {
+static void add_totals(struct task *task, struct weir_bytes saved) {
 	struct task_totals totals = {0};
 	bytes_read(&saved, &totals, sizeof(totals));
 	counter_add(&task->counters.records_in, totals.records_in);
 	counter_add(&task->counters.records_out, totals.records_out);
 	for (int i = 0; i < WEIR_TALLIES; i++)
-		task->tallies[i] += totals.tallies[i];
+		task->handle.tallies[i] += totals.tallies[i];
 }
 
 // Shares out the part that is in `restore`, which task number `old` of `old_count` saved.
@@ -58,7 +54,7 @@ static int deal_part(
 	const struct weir_bytes *sections = restore->sections;
 	uint32_t tasks = stage->info.parallelism;
 	uint32_t successor = old % tasks;
-	struct weir_task *task = NULL;
+	struct task *task = NULL;
 	struct weir_bytes entries = sections[SECTION_ENTRIES];
 	assert(tasks > 0);
 	bool pooled = (stage->traits & WEIR_POOLS_ENTRIES) && old_count != tasks;
@@ -67,10 +63,10 @@ static int deal_part(
 		     index += pooled ? 1 : tasks)
 			if ((task = local_task(restore->execution, stage->info.index, index)) !=
 			    NULL)
-				entry_append(&task->restored, entry);
+				entry_append(&task->handle.restored, entry);
 	for (uint32_t index = old; index < tasks; index += old_count)
 		if ((task = local_task(restore->execution, stage->info.index, index)) != NULL &&
-		    weir_describe(task, sections[SECTION_DESCRIPTION]) < 0)
+		    weir_describe(&task->handle, sections[SECTION_DESCRIPTION]) < 0)
 			return error_no_memory(restore->error);
 	if ((task = local_task(restore->execution, stage->info.index, successor)) == NULL)
 		return 0;

@@ -12,7 +12,7 @@
 
 // The entries on their way to one new task.
 struct destination {
-	struct weir_task *task; // NULL if it is on another node
+	struct task *task; // NULL if it is on another node
 	struct buffer entries;
 	uint32_t count;
 };
@@ -46,18 +46,19 @@ static bool is_tagged(const json_t *saved) {
 	return json_object_get(saved, OWNERS_FIELD) != NULL;
 }
 
-static json_t *own_image(const json_t *saved_tasks, const struct weir_task *task) {
-	const json_t *saved = json_array_get(saved_tasks, task->info.index);
+static json_t *own_image(const json_t *saved_tasks, const struct task *task) {
+	const json_t *saved = json_array_get(saved_tasks, task->handle.info.index);
 	if (task->cache == NULL ||
-	    json_array_size(saved_tasks) != task->info.stage->info.parallelism ||
+	    json_array_size(saved_tasks) != task->handle.info.stage->info.parallelism ||
 	    is_tagged(saved) != task->owners.on)
 		return NULL;
 	return json_object_get(saved, IMAGE_FIELD);
 }
 
-json_t *restore_own_image(const json_t *manifest, const struct weir_task *task) {
+json_t *restore_own_image(const json_t *manifest, const struct task *task) {
 	return own_image(
-		json_object_get(json_object_get(manifest, "tasks"), task->info.stage->info.name),
+		json_object_get(
+			json_object_get(manifest, "tasks"), task->handle.info.stage->info.name),
 		task);
 }
 
@@ -128,7 +129,7 @@ static int require_new_keys(
 	return result;
 }
 
-static int load(struct weir_task *task, struct weir_bytes entries, struct weir_error *error) {
+static int load(struct task *task, struct weir_bytes entries, struct weir_error *error) {
 	if (task->keyed != NULL)
 		return keyed_load(task->keyed, entries, error);
 	struct disk *disk = cache_disk_to_fill(task->cache);
@@ -198,7 +199,7 @@ static int load_into(void *state, struct weir_bytes entries, struct weir_error *
 static int
 distribute_latest(struct redistribution *move, const json_t *chain, struct weir_error *error) {
 	uint64_t seed = 0;
-	struct env *env = move->execution->tasks[0]->env;
+	struct env *env = move->execution->tasks[0]->handle.env;
 	env->random(env, &seed, sizeof(seed));
 	struct keyed_state *latest = keyed_new(saved_value_size(move), seed, error);
 	struct keyed_snapshot *all = NULL;
@@ -232,7 +233,7 @@ restore_old_task(struct redistribution *move, const json_t *saved_tasks, struct 
 	const json_t *saved = json_array_get(saved_tasks, move->old);
 	const json_t *chain = json_object_get(saved, "keyed");
 	json_t *files = json_object_get(saved, IMAGE_FIELD);
-	struct weir_task *heir = NULL;
+	struct task *heir = NULL;
 	for (uint32_t i = move->first; heir == NULL && i <= move->last; i++)
 		heir = move->destinations[i].task;
 	if (heir == NULL)
@@ -267,7 +268,7 @@ int restore_keyed_state(
 	if (move.destinations == NULL)
 		return error_no_memory(error);
 	for (uint32_t i = 0; i < tasks; i++) {
-		struct weir_task *const *found = execution_find(execution, stage->info.index, i);
+		struct task *const *found = execution_find(execution, stage->info.index, i);
 		move.destinations[i].task = found != NULL ? *found : NULL;
 	}
 	for (uint32_t old = 0; old < move.old_count; old++) {

@@ -6,111 +6,115 @@
 
 #include <stdlib.h>
 
-struct envelope {
+struct control_message {
 	struct mpsc_node queue_node;
 	uint32_t from;
 	uint32_t size;
 	uint8_t text[];
 };
 
-struct post_office {
+struct control_channel {
 	struct mpsc_queue outbox;
 	struct mpsc_queue *inbox;
 };
 
 static int
-post(struct mpsc_queue *box, uint32_t from, struct weir_bytes text, struct weir_error *error) {
-	struct envelope *envelope = malloc(sizeof(*envelope) + text.size);
-	if (envelope == NULL)
+post(struct mpsc_queue *queue, uint32_t from, struct weir_bytes text, struct weir_error *error) {
+	struct control_message *message = malloc(sizeof(*message) + text.size);
+	if (message == NULL)
 		return error_no_memory(error);
-	envelope->from = from;
-	envelope->size = text.size;
-	memcpy(envelope->text, text.data, text.size);
-	mpsc_push(box, &envelope->queue_node);
+	message->from = from;
+	message->size = text.size;
+	memcpy(message->text, text.data, text.size);
+	mpsc_push(queue, &message->queue_node);
 	return 0;
 }
 
-static int process(struct weir_task *task, const struct weir_batch *batch) {
-	struct post_office *office = task->adapter;
+static int process(struct weir_task *handle, const struct weir_batch *batch) {
+	struct task *task = handle->task;
+	struct control_channel *channel = task->handle.data;
 	for (uint32_t i = 0; i < batch->count; i++) {
 		struct weir_record record = weir_batch_at(batch, i);
-		if (post(office->inbox, task->info.index,
-		         (struct weir_bytes){record.value, record.value_size}, &task->error) < 0)
+		if (post(channel->inbox, task->handle.info.index,
+		         (struct weir_bytes){record.value, record.value_size},
+		         &task->handle.error) < 0)
 			return -1;
 	}
-	doorbell_ring(task->worker->transport.config.control);
+	worker_ring_control(task->worker);
 	return (int)batch->count;
 }
 
-static int send_outbox(struct weir_task *task) {
-	struct post_office *office = task->adapter;
+static int send_outbox(struct task *task) {
+	struct control_channel *channel = task->handle.data;
 	int taken = 1;
 	for (struct mpsc_node *queue_node;
-	     taken > 0 && (queue_node = mpsc_peek(&office->outbox)) != NULL;) {
-		const struct envelope *envelope = OWNER(queue_node, struct envelope, queue_node);
+	     taken > 0 && (queue_node = mpsc_peek(&channel->outbox)) != NULL;) {
+		const struct control_message *message =
+			OWNER(queue_node, struct control_message, queue_node);
 		const struct weir_record record = {
-			.value = envelope->text, .value_size = envelope->size};
-		taken = weir_emit(task, &(struct weir_batch){.records = &record, .count = 1});
+			.value = message->text, .value_size = message->size};
+		taken = weir_emit(
+			&task->handle, &(struct weir_batch){.records = &record, .count = 1});
 		if (taken > 0)
-			free(mpsc_pop(&office->outbox));
+			free(mpsc_pop(&channel->outbox));
 	}
-	weir_flush(task);
+	weir_flush(&task->handle);
 	return taken < 0 ? -1 : 0;
 }
 
-static void close_office(struct weir_task *task) {
-	struct post_office *office = task->adapter;
-	control_channel_discard(&office->outbox);
-	free(office);
+static void close_channel(struct weir_task *handle) {
+	struct task *task = handle->task;
+	struct control_channel *channel = task->handle.data;
+	control_channel_discard(&channel->outbox);
+	free(channel);
 }
 
 static const struct weir_operator control_channel_operator = {
-	.name = "mail",
+	.name = "control",
 	.process = process,
-	.close = close_office,
+	.close = close_channel,
 };
 
 struct weir_stage control_channel_stage(void) {
 	return (struct weir_stage){
-		.info = {.name = "(mail)", .op = &control_channel_operator, .record_max = GIB}};
+		.info = {.name = "(control)", .op = &control_channel_operator, .record_max = GIB}};
 }
 
-int control_channel_adapt(
-	struct weir_task *task, struct mpsc_queue *inbox, struct weir_error *error) {
-	struct post_office *office = calloc(1, sizeof(*office));
-	if (office == NULL)
+int control_channel_adapt(struct task *task, struct mpsc_queue *inbox, struct weir_error *error) {
+	struct control_channel *channel = calloc(1, sizeof(*channel));
+	if (channel == NULL)
 		return error_no_memory(error);
-	office->inbox = inbox;
-	task->adapter = office;
-	task->poll = send_outbox;
+	channel->inbox = inbox;
+	task->handle.data = channel;
+	task_set_poll(task, send_outbox);
 	task->opened = true;
 	task_start(task);
 	return 0;
 }
 
-int control_channel_send(struct weir_task *task, const json_t *message, struct weir_error *error) {
-	struct post_office *office = task->adapter;
+int control_channel_send(struct task *task, const json_t *message, struct weir_error *error) {
+	struct control_channel *channel = task->handle.data;
 	char *text = json_dumps(message, JSON_COMPACT);
 	if (text == NULL)
 		return error_no_memory(error);
-	int result = post(&office->outbox, 0, (struct weir_bytes){text, strlen(text)}, error);
+	int result = post(&channel->outbox, 0, (struct weir_bytes){text, strlen(text)}, error);
 	free(text);
 	task_notify(task);
 	return result;
 }
 
-bool control_channel_receive(struct mpsc_queue *inbox, uint32_t *from, json_t **message) {
+bool control_channel_receive(struct mpsc_queue *inbox, uint32_t *from, json_t **json) {
 	struct mpsc_node *queue_node = mpsc_pop(inbox);
 	if (queue_node == NULL)
 		return false;
-	struct envelope *envelope = OWNER(queue_node, struct envelope, queue_node);
-	*from = envelope->from;
-	*message = json_loadb((const char *)envelope->text, envelope->size, JSON_ALLOW_NUL, NULL);
-	free(envelope);
+	struct control_message *message = OWNER(queue_node, struct control_message, queue_node);
+	*from = message->from;
+	*json = json_loadb((const char *)message->text, message->size, JSON_ALLOW_NUL, NULL);
+	free(message);
 	return true;
 }
 
-void control_channel_discard(struct mpsc_queue *box) {
-	for (struct mpsc_node *queue_node; (queue_node = mpsc_pop(box)) != NULL;)
-		free(OWNER(queue_node, struct envelope, queue_node));
+void control_channel_discard(struct mpsc_queue *queue) {
+	for (struct mpsc_node *queue_node; (queue_node = mpsc_pop(queue)) != NULL;)
+		free(OWNER(queue_node, struct control_message, queue_node));
 }

@@ -9,11 +9,10 @@
 struct weir_stage control_channel_stage(void);
 // Makes a task of control_channel_stage carry control channel to the node that is its index, and
 // starts it.
-int control_channel_adapt(
-	struct weir_task *task, struct mpsc_queue *inbox, struct weir_error *error);
+int control_channel_adapt(struct task *task, struct mpsc_queue *inbox, struct weir_error *error);
 
 // On the control thread.
-int control_channel_send(struct weir_task *task, const json_t *message, struct weir_error *error);
+int control_channel_send(struct task *task, const json_t *message, struct weir_error *error);
 // False if there is none. A message that cannot be read comes out as NULL.
 bool control_channel_receive(struct mpsc_queue *inbox, uint32_t *from, json_t **message);
 void control_channel_discard(struct mpsc_queue *box);

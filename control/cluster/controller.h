@@ -5,6 +5,9 @@
 #include "control/checkpoint/part.h"
 #include "control/cluster/execution.h"
 
+// Why a node leaves an attempt. It travels as the reason in a wire_close.
+enum close_reason { CLOSE_FINISHED, CLOSE_FAILED, CLOSE_REJECTED, CLOSE_STOPPED, CLOSE_RETRY };
+
 enum controller_phase {
 	CONTROLLER_NEW,
 	CONTROLLER_CONNECTING,

@@ -10,68 +10,50 @@
 
 #define MEASURING_PROBES 100
 
-static struct worker *new_worker(struct execution *execution, uint32_t index) {
-	const struct plan *plan = execution->plan;
-	const struct worker_plan *own = &plan->workers[plan->first_worker[execution->node] + index];
-	struct worker *worker = aligned_alloc(_Alignof(struct worker), sizeof(*worker));
-	if (worker == NULL)
-		return NULL;
-	*worker = (struct worker){
-		.config.aligned_timeout = plan->job->settings.checkpoint.aligned_timeout,
-		.config.block_timeout = plan->job->settings.block_timeout,
-		.inputs = calloc(own->inputs + 1, sizeof(struct input_channel)),
-		.outputs = calloc(own->outputs + 1, sizeof(struct send_stream)),
-		.cursors = calloc(own->outputs + 1, sizeof(struct cursor)),
-		.tasks = calloc(own->tasks + 1, sizeof(struct weir_task)),
-		.notifiable = calloc(own->tasks + 1, sizeof(struct weir_task *)),
-		.control_task_count = own->control_tasks,
-	};
-	list_init(&worker->runnable);
-	list_init(&worker->timers);
-	if (worker->inputs == NULL || worker->outputs == NULL || worker->cursors == NULL ||
-	    worker->tasks == NULL || worker->notifiable == NULL) {
-		worker_free(worker);
-		return NULL;
-	}
-	worker->input_count = own->inputs;
-	worker->output_count = own->outputs;
-	return worker;
-}
-
 static int add_worker(
-	struct execution *execution, uint32_t incarnation, const struct platform *platform,
-	struct weir_error *error) {
+	struct execution *execution, uint32_t incarnation, bool all_pairs,
+	const struct platform *platform, struct weir_error *error) {
 	const struct plan *plan = execution->plan;
-	uint32_t index = execution->worker_count;
-	struct worker *worker = new_worker(execution, index);
+	const struct settings *settings = &plan->job->settings;
+	const uint32_t index = execution->worker_count;
+	const struct worker_plan *own = &plan->workers[plan->first_worker[execution->node] + index];
+	const struct worker_resources *resources = &platform->resources[index];
+	const struct worker_config config = {
+		.env = platform->env,
+		.doorbell = resources->doorbell,
+		.control = platform->control,
+		.task_count = own->tasks,
+		.aligned_timeout = settings->checkpoint.aligned_timeout,
+		.block_timeout = settings->block_timeout,
+		.audits = platform->audits,
+	};
+	struct transport_config transport = {
+		.node = execution->node,
+		.queue = index,
+		.node_count = plan->job->node_count,
+		.first_queue = plan->first_worker,
+		.siblings = execution->transports,
+		.incarnation = incarnation,
+		.receive_streams = own->inputs,
+		.send_streams = own->outputs,
+		.datagram_max = plan->datagram_max,
+		.failure_timeout = settings->network.failure_timeout,
+		.extra_probes = all_pairs ? MEASURING_PROBES : 0,
+		.key = platform->key,
+		.pool = resources->pool,
+		.port = resources->port,
+	};
+	memcpy(transport.identity, plan->digests, sizeof(transport.identity));
+	struct worker *worker = worker_new(&config, transport, error);
 	if (worker == NULL)
-		return error_no_memory(error);
+		return -1;
 	execution->workers[execution->worker_count++] = worker;
 	execution->transports[index] = &worker->transport;
-	struct transport_config config = {
-		.node = execution->node,
-		.worker = index,
-		.node_count = plan->job->node_count,
-		.first_worker = plan->first_worker,
-		.incarnation = incarnation,
-		.datagram_max = plan->datagram_max,
-		.failure_timeout = plan->job->settings.network.failure_timeout,
-		.key = platform->key,
-		.pool = platform->resources[index].pool,
-		.port = platform->resources[index].port,
-		.env = platform->env,
-		.doorbell = platform->resources[index].doorbell,
-		.control = platform->control,
-		.siblings = execution->transports,
-	};
-	memcpy(config.job, plan->digests, sizeof(config.job));
-	return transport_init(&worker->transport, &config, error);
+	return 0;
 }
 
 static int link_all_pairs(struct execution *execution, struct weir_error *error) {
 	const struct job *job = execution->plan->job;
-	for (uint32_t own = 0; own < execution->worker_count; own++)
-		execution->transports[own]->config.extra_probes = MEASURING_PROBES;
 	for (uint32_t own = 0; own < execution->worker_count; own++)
 		for (uint32_t node = 0; node < job->node_count; node++)
 			for (uint32_t peer = 0; peer < job->nodes[node].worker_count; peer++)
@@ -83,20 +65,16 @@ static int link_all_pairs(struct execution *execution, struct weir_error *error)
 }
 
 static int assemble(
-	struct execution *execution, uint32_t incarnation, const struct platform *platform,
-	struct weir_error *error) {
+	struct execution *execution, uint32_t incarnation, bool all_pairs,
+	const struct platform *platform, struct weir_error *error) {
 	const struct job *job = execution->plan->job;
 	uint32_t tasks = 0;
 	while (execution->worker_count < job->nodes[execution->node].worker_count) {
-		tasks += execution->plan
-				 ->workers
-					 [execution->plan->first_worker[execution->node] +
-		                          execution->worker_count]
-				 .tasks;
-		if (add_worker(execution, incarnation, platform, error) < 0)
+		if (add_worker(execution, incarnation, all_pairs, platform, error) < 0)
 			return -1;
+		tasks += execution->workers[execution->worker_count - 1]->config.task_count;
 	}
-	if ((execution->tasks = calloc(tasks + 1, sizeof(struct weir_task *))) == NULL)
+	if ((execution->tasks = calloc(tasks + 1, sizeof(struct task *))) == NULL)
 		return error_no_memory(error);
 	for (uint32_t peer = 0; peer < job->node_count; peer++)
 		if ((peer == 0) != (execution->node == 0) &&
@@ -108,7 +86,7 @@ static int assemble(
 			if (stage->places[index].node == execution->node &&
 			    wire_job_task(execution, stage, index, error) < 0)
 				return -1;
-	return 0;
+	return all_pairs ? link_all_pairs(execution, error) : 0;
 }
 
 struct execution *execution_new(
@@ -123,8 +101,7 @@ struct execution *execution_new(
 	execution->node = node;
 	execution->disks = platform->disks;
 	execution->control_channel_stage = control_channel_stage();
-	if (assemble(execution, incarnation, platform, error) < 0 ||
-	    (all_pairs && link_all_pairs(execution, error) < 0)) {
+	if (assemble(execution, incarnation, all_pairs, platform, error) < 0) {
 		execution_free(execution);
 		return NULL;
 	}
@@ -145,7 +122,7 @@ void execution_free(struct execution *execution) {
 
 void execution_ring(const struct execution *execution) {
 	for (uint32_t i = 0; i < execution->worker_count; i++)
-		doorbell_ring(execution->transports[i]->config.doorbell);
+		doorbell_ring(execution->workers[i]->config.doorbell);
 }
 
 const struct link *
@@ -161,12 +138,12 @@ execution_next_link(const struct execution *execution, struct link_cursor *curso
 
 static int by_address(const void *wanted, const void *element) {
 	const struct channel_address *address = wanted;
-	const struct weir_task_info *info = &(*(struct weir_task *const *)element)->info;
+	const struct weir_task_info *info = &(*(struct task *const *)element)->handle.info;
 	int stages = (int)address->stage - (int)info->stage->info.index;
 	return stages != 0 ? stages : (int)address->task - (int)info->index;
 }
 
-struct weir_task *const *
+struct task *const *
 execution_find(const struct execution *execution, uint32_t stage, uint32_t index) {
 	const struct channel_address address = {stage, index};
 	return bsearch(

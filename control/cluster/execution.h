@@ -10,7 +10,7 @@ struct execution {
 	uint32_t worker_count;
 	struct worker *workers[NODE_WORKERS_MAX];
 	struct transport *transports[NODE_WORKERS_MAX];
-	struct weir_task **tasks; // the job's, by stage and index
+	struct task **tasks; // the job's, by stage and index
 	uint32_t task_count;
 	struct disk_maker *disks;
 	struct weir_run run;
@@ -26,7 +26,7 @@ struct execution *execution_new(
 // After its workers have stopped.
 void execution_free(struct execution *execution);
 // The task's place in `tasks`, or NULL if it is on another node.
-struct weir_task *const *
+struct task *const *
 execution_find(const struct execution *execution, uint32_t stage, uint32_t index);
 // After changing the workers' orders.
 void execution_ring(const struct execution *execution);

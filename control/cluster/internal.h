@@ -61,7 +61,7 @@ void reports_ready(struct controller *controller);
 // Returns when to call again.
 uint64_t reports_poll(struct controller *controller);
 // Gives a task's error with its place in the job. Returns -1.
-int reports_task_error(const struct weir_task *task, struct weir_error *error);
+int reports_task_error(const struct task *task, struct weir_error *error);
 
 // ---- writes.c ----
 

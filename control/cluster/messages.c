@@ -4,7 +4,7 @@
 #include "control/cluster/coordinator/coordinator.h"
 
 // The control channel tasks come first on the first worker, one for each peer in order.
-static struct weir_task *control_task(const struct controller *controller, uint32_t node) {
+static struct task *control_task(const struct controller *controller, uint32_t node) {
 	return &controller->attempt.execution->workers[0]->tasks[node == 0 ? 0 : node - 1];
 }
 

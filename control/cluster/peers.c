@@ -61,7 +61,7 @@ static void judge(struct controller *controller, const struct link *link) {
 		snprintf(cause.text, sizeof(cause.text), "node %s has restarted", peer);
 		lose_peer(controller, report->detail, cause.text);
 		break;
-	case LINK_OTHER_JOB:
+	case LINK_OTHER_IDENTITY:
 		snprintf(
 			cause.text, sizeof(cause.text),
 			"nodes %s and %s have different job files: the job's %s", self, peer,
@@ -103,15 +103,16 @@ struct sentence peers_obstacle(struct controller *controller, const struct link 
 		[HINT_KEY] = "its key is not the same as this node's (security.key-file)",
 		[HINT_NO_KEY] = "only one of the two nodes has a key (security.key-file)",
 		[HINT_TAKEN] = "it is still in a session with an earlier process of this node",
-		[HINT_OTHER_JOB] = "a different job answers at its address; if that is meant to be "
-				   "this one, the job's name differs between the job files",
+		[HINT_OTHER_APPLICATION] =
+			"a different job answers at its address; if that is meant to be "
+			"this one, the job's name differs between the job files",
 	};
 	struct platform *platform = controller->platform;
 	struct sentence why;
 	enum link_hint hint = link->report.hint;
 	const char *trouble =
 		platform->trouble != NULL ? platform->trouble(platform, link->route.node) : NULL;
-	if (link->report.error == LINK_OTHER_JOB)
+	if (link->report.error == LINK_OTHER_IDENTITY)
 		snprintf(why.text, sizeof(why.text), "it has a different job file");
 	else if (link->report.phase != LINK_CONNECTING)
 		snprintf(why.text, sizeof(why.text), "it answered, and then fell silent");
@@ -235,7 +236,7 @@ bool peers_all_parted(const struct controller *controller) {
 		enum link_error error = link->report.error;
 		if (!link->report.close_delivered && error != LINK_SILENT &&
 		    error != LINK_RESTARTED &&
-		    (link->report.phase != LINK_CONNECTING || error == LINK_OTHER_JOB))
+		    (link->report.phase != LINK_CONNECTING || error == LINK_OTHER_IDENTITY))
 			return false;
 	}
 	return true;

@@ -30,6 +30,7 @@ struct platform {
 	struct storage *storage;    // NULL when checkpoints are off
 	struct disk_maker *disks;   // for keyed state beyond memory
 	struct mpsc_queue finished; // work items; ring `control` after posting one
+	bool audits;                // see worker_config
 
 	void (*start)(struct platform *platform, struct worker *const *workers);
 	void (*stop)(

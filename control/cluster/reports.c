@@ -8,14 +8,15 @@
 #include "dataplane/base/log.h"
 #include "dataplane/base/units.h"
 
-int reports_task_error(const struct weir_task *task, struct weir_error *error) {
-	*error = task->error;
+int reports_task_error(const struct task *task, struct weir_error *error) {
+	*error = task->handle.error;
 	if (error->fault == 0)
 		weir_fail(error, "the operator failed and gave no reason");
 	if (error->fault == WEIR_REJECTED) // those name their place in the job file
 		return -1;
 	return error_prefix(
-		error, "stage %s, task %u", task->info.stage->info.name, task->info.index);
+		error, "stage %s, task %u", task->handle.info.stage->info.name,
+		task->handle.info.index);
 }
 
 // Every link's probe has just tested whether its frames land on their worker's queue.
@@ -63,8 +64,8 @@ static void report_if_done(struct controller *controller) {
 	uint64_t sums[STAGES_MAX * WEIR_TALLIES] = {0};
 	for (uint32_t i = 0; i < execution->task_count; i++)
 		for (uint32_t tally = 0; tally < WEIR_TALLIES; tally++)
-			sums[execution->tasks[i]->info.stage->info.index * WEIR_TALLIES + tally] +=
-				execution->tasks[i]->tallies[tally];
+			sums[execution->tasks[i]->handle.info.stage->info.index * WEIR_TALLIES +
+			     tally] += execution->tasks[i]->handle.tallies[tally];
 	json_t *tallies = json_array();
 	for (uint32_t i = 0; i < controller_job(controller)->stage_count * WEIR_TALLIES; i++)
 		json_array_append_new(tallies, json_integer((json_int_t)sums[i]));
@@ -102,7 +103,7 @@ static void report_if_awaited(struct controller *controller) {
 uint64_t reports_poll(struct controller *controller) {
 	struct attempt *attempt = &controller->attempt;
 	for (uint32_t i = 0; i < attempt->execution->worker_count; i++) {
-		const struct weir_task *failed = attempt->execution->workers[i]->failed;
+		const struct task *failed = attempt->execution->workers[i]->failed;
 		struct weir_error error;
 		if (failed != NULL && reports_task_error(failed, &error) < 0)
 			controller_fail(controller, &error);

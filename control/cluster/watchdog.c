@@ -12,6 +12,17 @@
 #define CLOSE_FRAME_INTERVAL (20 * MILLISECOND)
 #define NOTICE_AFTER SECOND
 
+// What the heartbeats of a blocked worker carry.
+union stall_notice {
+	struct {
+		uint16_t stage;
+		uint16_t task;
+		uint32_t turn; // tells one blockage from the next; 0 while it is too short to
+		               // mention
+	};
+	uint64_t on_wire;
+};
+
 static uint64_t block_timeout(const struct controller *controller) {
 	return controller_job(controller)->settings.block_timeout;
 }
@@ -27,7 +38,7 @@ static uint64_t look_interval(const struct controller *controller) {
 
 // Logs each blockage once, and has the first node pass it on to all. A blocked worker has links
 // only to some nodes, and the control channel between nodes needs their first workers.
-static void tell(struct controller *controller, struct wire_blocked blocked, bool can_send) {
+static void tell(struct controller *controller, union stall_notice blocked, bool can_send) {
 	const struct job *job = controller_job(controller);
 	struct watchdog *watchdog = &controller->attempt.watchdog;
 	char key[16];
@@ -58,19 +69,20 @@ static void tell(struct controller *controller, struct wire_blocked blocked, boo
 
 void watchdog_hear(struct controller *controller, const json_t *news) {
 	tell(controller,
-	     (struct wire_blocked){
-		     integer_at(news, "stage"), integer_at(news, "task"), integer_at(news, "turn")},
+	     (union stall_notice){
+		     {integer_at(news, "stage"), integer_at(news, "task"),
+	              integer_at(news, "turn")}},
 	     controller->node == 0);
 }
 
-static void
-fail_job(struct controller *controller, const struct weir_task *task, uint64_t stalled) {
+static void fail_job(struct controller *controller, const struct task *task, uint64_t stalled) {
 	struct weir_error error;
 	weir_fail(
 		&error,
 		"stage %s, task %u: the operator has blocked its worker for %s; what blocks "
 		"belongs in a `run` operator, or else raise worker.block-timeout",
-		task->info.stage->info.name, task->info.index, human_duration(stalled).text);
+		task->handle.info.stage->info.name, task->handle.info.index,
+		human_duration(stalled).text);
 	if (controller->phase == CONTROLLER_LEAVING)
 		controller_end(controller, CLOSE_FAILED, error.text);
 	else
@@ -86,20 +98,21 @@ static bool has_parted(const struct controller *controller) {
 
 static void
 stand_in(struct controller *controller, struct worker *worker, const struct stall *stall) {
-	const struct weir_task *task = &worker->tasks[turn_task(stall->turn)];
+	const struct task *task = &worker->tasks[turn_task(stall->turn)];
 	bool overdue = stall->length >= min_u64(NOTICE_AFTER, block_timeout(controller) / 2);
-	const struct wire_blocked blocked = {
-		task->info.stage->info.index, task->info.index, overdue ? stall->turn >> 32 : 0};
+	const union stall_notice blocked = {
+		{task->handle.info.stage->info.index, task->handle.info.index,
+	         overdue ? stall->turn >> 32 : 0}};
 	bool is_jobs = turn_task(stall->turn) >= worker->control_task_count;
 	if (is_jobs)
-		tell(controller, blocked, worker->transport.config.worker != 0);
+		tell(controller, blocked, worker->transport.config.queue != 0);
 	if (is_jobs && stall->length >= block_timeout(controller))
 		fail_job(controller, task, stall->length);
 	if (!takeover_try(&worker->takeover, stall->turn, controller->platform->fence))
 		return;
 	transport_keep_alive(
-		&worker->transport, is_jobs ? &blocked : &(struct wire_blocked){0},
-		worker->orders.close_frame, controller->now);
+		&worker->transport, is_jobs ? blocked.on_wire : 0, worker->orders.close_frame,
+		controller->now);
 	worker->takeover.state =
 		is_jobs && overdue && has_parted(controller) ? TAKEOVER_FINAL : TAKEOVER_RETURNED;
 }
@@ -128,7 +141,9 @@ uint64_t watchdog_poll(struct controller *controller) {
 	struct link_cursor cursor = {0};
 	for (const struct link *link; controller->phase == CONTROLLER_RUNNING &&
 	     (link = execution_next_link(execution, &cursor)) != NULL;)
-		tell(controller, link->report.blocked, controller->node == 0);
+		tell(controller,
+		     (union stall_notice){.on_wire = counter_get(&link->report.stall_notice)},
+		     controller->node == 0);
 	return controller->now + look_interval(controller);
 }
 
@@ -150,7 +165,7 @@ bool watchdog_abandon(const struct watchdog *watchdog, const struct execution *e
 		for (uint32_t at = worker->control_task_count; at < worker->task_count; at++)
 			if (takeover_is_final(&worker->takeover) &&
 			    at == turn_task(watchdog->stalls[i].turn))
-				stage_abandon(worker->tasks[at].info.stage);
+				stage_abandon(worker->tasks[at].handle.info.stage);
 			else
 				task_close(&worker->tasks[at]);
 	}

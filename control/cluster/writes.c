@@ -20,10 +20,12 @@ struct write_work_item {
 	struct image_writer image;
 };
 
-static struct task_chains *chains_of(const struct attempt *attempt, const struct weir_task *task) {
+static struct task_chains *chains_of(const struct attempt *attempt, const struct task *task) {
 	const struct execution *execution = attempt->execution;
 	return &attempt->chains
-			[execution_find(execution, task->info.stage->info.index, task->info.index) -
+			[execution_find(
+				 execution, task->handle.info.stage->info.index,
+				 task->handle.info.index) -
 	                 execution->tasks];
 }
 
@@ -31,7 +33,7 @@ static struct task_chains *chains_of(const struct attempt *attempt, const struct
 static void
 report(struct controller *controller, const char *type, const struct snapshot *snapshot,
        json_t *body) {
-	const struct weir_task_info *info = &snapshot->task->info;
+	const struct weir_task_info *info = &snapshot->task->handle.info;
 	controller_send(
 		controller, 0,
 		json_pack(
@@ -44,8 +46,8 @@ static void write_image(struct write_work_item *write, struct blob_name name) {
 	struct snapshot *snapshot = write->snapshot;
 	write->image.storage = work_item->controller->platform->storage;
 	write->image.name = name;
-	write->image.stage = snapshot->task->info.stage->info.index;
-	write->image.task = snapshot->task->info.index;
+	write->image.stage = snapshot->task->handle.info.stage->info.index;
+	write->image.task = snapshot->task->handle.info.index;
 	if (work_item->result == 0)
 		work_item->result = image_write(&write->image, snapshot->image, &work_item->error);
 	write->keyed_size = write->image.size;
@@ -56,7 +58,7 @@ static void write_image(struct write_work_item *write, struct blob_name name) {
 static void write_work(struct work_item *work_item) {
 	struct write_work_item *write = (struct write_work_item *)work_item;
 	struct snapshot *snapshot = write->snapshot;
-	const struct weir_task_info *info = &snapshot->task->info;
+	const struct weir_task_info *info = &snapshot->task->handle.info;
 	struct storage *storage = work_item->controller->platform->storage;
 	const struct blob_name name = {info->run->id, info->run->epoch, snapshot->checkpoint};
 	struct blob_writer writer =
@@ -80,13 +82,13 @@ static void write_work(struct work_item *work_item) {
 }
 
 static json_t *last_channel(const struct snapshot *snapshot) {
-	const struct weir_task *task = snapshot->task;
+	const struct task *task = snapshot->task;
 	if (task->gate_count == 0)
 		return json_null();
 	const struct input_channel *channel = &task->inputs[snapshot->timing.last_channel];
 	const struct weir_input *input =
-		&task->info.stage->info.inputs[channel->gate - task->gates];
-	uint32_t sender = input->exchange == WEIR_FORWARD ? task->info.index
+		&task->handle.info.stage->info.inputs[channel->gate - task->gates];
+	uint32_t sender = input->exchange == WEIR_FORWARD ? task->handle.info.index
 							  : channel - channel->gate->channels;
 	return json_pack("{sssi}", "stage", input->stage->info.name, "task", sender);
 }

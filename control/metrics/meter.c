@@ -35,17 +35,17 @@ static void read_times(const struct task_counters *counters, uint64_t now, uint6
 
 static void
 read_inputs(struct sheet *sheet, const struct gate *gate, uint64_t *edge, uint64_t *task) {
-	task[TASK_EXCLUSIVE] += gate->exclusive * gate->channel_count;
-	task[TASK_EXCLUSIVE_USED] += counter_get(&gate->exclusive_used);
-	task[TASK_FLOATING] += gate->floating;
-	task[TASK_FLOATING_USED] += counter_get(&gate->floating_used);
+	task[TASK_EXCLUSIVE] += gate->credits.exclusive * gate->channel_count;
+	task[TASK_EXCLUSIVE_USED] += counter_get(&gate->credits.exclusive_used);
+	task[TASK_FLOATING] += gate->credits.floating;
+	task[TASK_FLOATING_USED] += counter_get(&gate->credits.floating_used);
 	for (uint32_t i = 0; i < gate->channel_count; i++) {
 		const struct input_channel *channel = &gate->channels[i];
 		const uint64_t row[INPUT_COLUMNS] = {
 			[INPUT_RECORDS] = counter_get(&channel->records),
 			[INPUT_BYTES] = counter_get(&channel->bytes),
-			[INPUT_QUEUED] = counter_get(&channel->queued),
-			[INPUT_BUFFERS] = counter_get(&channel->buffers)};
+			[INPUT_QUEUED] = counter_get(&channel->stream.queued),
+			[INPUT_BUFFERS] = counter_get(&channel->stream.buffers)};
 		edge[EDGE_RECORDS] += row[INPUT_RECORDS];
 		edge[EDGE_BYTES] += row[INPUT_BYTES];
 		task[TASK_BYTES_IN] += row[INPUT_BYTES];
@@ -72,17 +72,18 @@ static void read_output(
 		reading_put_row(&sheet->texts[TABLE_OUTPUTS], TABLE_OUTPUTS, row);
 }
 
-static void read_task(struct sheet *sheet, const struct weir_task *task, uint64_t now) {
-	const struct send_pool *output = &task->writer.output;
+static void read_task(struct sheet *sheet, const struct task *task, uint64_t now) {
+	const struct send_pool *output = &task->writer.pool;
 	uint64_t row[TASK_COLUMNS] = {
 		[TASK_RECORDS_IN] = counter_get(&task->counters.records_in),
 		[TASK_RECORDS_OUT] = counter_get(&task->counters.records_out),
 		[TASK_BYTES_OUT] = counter_get(&output->bytes),
 		[TASK_TURNS] = counter_get(&task->counters.turns),
-		[TASK_OUTPUT] =
-			output->channel_count > 0 ? output->channel_count + output->shared_max : 0,
+		[TASK_OUTPUT] = output->stream_count > 0
+			? output->stream_count + output->config.shared_max
+			: 0,
 		[TASK_OUTPUT_USED] = counter_get(&output->frames_held),
-		[TASK_DEBLOAT] = counter_get(&task->debloat.published_limit),
+		[TASK_DEBLOAT] = counter_get(&task->debloater.published_limit),
 		[TASK_CHECKPOINT] = counter_get(&task->counters.checkpoint)};
 	read_times(&task->counters, now, row + TASK_TIME);
 	for (int i = 0; i < WEIR_GAUGES; i++)
@@ -91,12 +92,13 @@ static void read_task(struct sheet *sheet, const struct weir_task *task, uint64_
 	const struct gate *gate = task->gates;
 	for (uint32_t i = 0; i < sheet->plan->edge_count; i++) {
 		const struct edge *edge = &sheet->plan->edges[i];
-		if (edge->to == task->info.stage)
+		if (edge->to == task->handle.info.stage)
 			read_inputs(sheet, gate++, sheet->edges[i], row);
 		for (uint32_t place = 0;
-		     edge->from == task->info.stage && place < edge_width(edge, edge->to); place++)
+		     edge->from == task->handle.info.stage && place < edge_width(edge, edge->to);
+		     place++)
 			read_output(
-				sheet, &output->channels[edge->first_output + place],
+				sheet, &output->streams[edge->first_output + place],
 				sheet->edges[i], row);
 	}
 	reading_put_row(&sheet->texts[TABLE_TASKS], TABLE_TASKS, row);
@@ -108,7 +110,7 @@ read_worker(struct sheet *sheet, const struct worker *worker, struct platform *p
 	uint64_t row[WORKER_COLUMNS] = {
 		[WORKER_USEFUL] = counter_get(&worker->useful_time),
 		[WORKER_PREEMPTED] = platform->preempted != NULL
-			? platform->preempted(platform, config->worker)
+			? platform->preempted(platform, config->queue)
 			: 0,
 		[WORKER_MBUFS] = config->pool->size,
 		[WORKER_MBUFS_USED] = rte_mempool_in_use_count(config->pool)};
@@ -120,9 +122,9 @@ read_worker(struct sheet *sheet, const struct worker *worker, struct platform *p
 static void read_link(struct sheet *sheet, const struct link *link) {
 	const struct link_report *report = &link->report;
 	uint64_t row[LINK_COLUMNS] = {
-		[LINK_WORKER] = link->transport->config.worker,
+		[LINK_WORKER] = link->transport->config.queue,
 		[LINK_PEER_NODE] = link->route.node,
-		[LINK_PEER_WORKER] = link->peer_worker,
+		[LINK_PEER_WORKER] = link->peer_queue,
 		[LINK_SENT] = counter_get(&report->frames_sent),
 		[LINK_RESENT] = counter_get(&report->frames_resent),
 		[LINK_RECEIVED] = counter_get(&report->frames_received),
@@ -147,7 +149,7 @@ static json_t *key_label(const struct hot_key *key) {
 	return json_sprintf("\"%s%s\"", text, size < key->size ? "..." : "");
 }
 
-static void add_hot_keys(json_t *list, const struct weir_task *task) {
+static void add_hot_keys(json_t *list, const struct task *task) {
 	struct hot_key keys[HOT_KEYS];
 	uint32_t count = min_u64(hot_keys_read(&task->hot_keys, HOT_SHARE, keys), HOT_KEYS_SHOWN);
 	if (count == 0)
@@ -160,17 +162,17 @@ static void add_hot_keys(json_t *list, const struct weir_task *task) {
 	json_array_append_new(
 		list,
 		json_pack(
-			"{sisiso}", "stage", task->info.stage->info.index, "task", task->info.index,
-			"keys", shown));
+			"{sisiso}", "stage", task->handle.info.stage->info.index, "task",
+			task->handle.info.index, "keys", shown));
 }
 
 // Those of the task of each stage that has taken the most records since the last reading.
 static json_t *read_hot_keys(struct meter *meter, const struct execution *execution) {
 	json_t *list = json_array();
-	const struct weir_task *fullest = NULL;
+	const struct task *fullest = NULL;
 	uint64_t most = 0;
 	for (uint32_t i = 0; i < execution->task_count; i++) {
-		const struct weir_task *task = execution->tasks[i];
+		const struct task *task = execution->tasks[i];
 		uint64_t records = counter_get(&task->counters.records_in);
 		if (fullest == NULL || records - meter->records_seen[i] > most) {
 			fullest = task;
@@ -178,7 +180,7 @@ static json_t *read_hot_keys(struct meter *meter, const struct execution *execut
 		}
 		meter->records_seen[i] = records;
 		if (i + 1 == execution->task_count ||
-		    execution->tasks[i + 1]->info.stage != task->info.stage) {
+		    execution->tasks[i + 1]->handle.info.stage != task->handle.info.stage) {
 			add_hot_keys(list, fullest);
 			fullest = NULL;
 		}

@@ -16,18 +16,19 @@ struct stage_sum {
 	uint64_t channels;
 };
 
-static void add_task(struct stage_sum *sum, const struct weir_task *task) {
-	const struct send_pool *output = &task->writer.output;
+static void add_task(struct stage_sum *sum, const struct task *task) {
+	const struct send_pool *output = &task->writer.pool;
 	sum->records_in += counter_get(&task->counters.records_in);
 	sum->records_out += counter_get(&task->counters.records_out);
-	sum->output += output->channel_count > 0 ? output->channel_count + output->shared_max : 0;
+	sum->output +=
+		output->stream_count > 0 ? output->stream_count + output->config.shared_max : 0;
 	sum->output_used += counter_get(&output->frames_held);
-	sum->channels += task->info.channel_count;
+	sum->channels += task->handle.info.channel_count;
 	for (const struct gate *gate = task->gates; gate < task->gates + task->gate_count; gate++) {
-		sum->exclusive += gate->exclusive * gate->channel_count;
-		sum->exclusive_used += counter_get(&gate->exclusive_used);
-		sum->floating += gate->floating;
-		sum->floating_used += counter_get(&gate->floating_used);
+		sum->exclusive += gate->credits.exclusive * gate->channel_count;
+		sum->exclusive_used += counter_get(&gate->credits.exclusive_used);
+		sum->floating += gate->credits.floating;
+		sum->floating_used += counter_get(&gate->credits.floating_used);
 	}
 }
 
@@ -37,7 +38,7 @@ static json_t *sample_stages(const struct execution *execution) {
 	for (uint32_t stage = 0; stage < execution->plan->job->stage_count; stage++) {
 		struct stage_sum sum = {0};
 		for (; next < execution->task_count &&
-		     execution->tasks[next]->info.stage->info.index == stage;
+		     execution->tasks[next]->handle.info.stage->info.index == stage;
 		     next++)
 			add_task(&sum, execution->tasks[next]);
 		json_array_append_new(

@@ -3,8 +3,8 @@
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
 #include "dataplane/state/cache.h"
-#include "dataplane/transport/packet_protection.h"
 #include "dataplane/transport/port.h"
+#include "dataplane/transport/transport.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -142,8 +142,8 @@ struct plan *plan_new(const struct job *job, struct weir_error *error) {
 	}
 	plan->job = job;
 	plan->datagram_max = settings->network.mtu - PORT_IP_UDP_SIZE;
-	plan->payload_max = plan->datagram_max - WIRE_DATA_OVERHEAD -
-		packet_check_size(settings->security.key_file != NULL);
+	plan->payload_max =
+		frame_payload_max(plan->datagram_max, settings->security.key_file != NULL);
 	plan->debloat_target = settings->debloat.enabled ? settings->debloat.target : 0;
 	plan->debloat_period = settings->debloat.period != 0
 		? (uint64_t)settings->debloat.period

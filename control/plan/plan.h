@@ -9,6 +9,10 @@
 #define CONTROL_EXCLUSIVE 8
 #define CONTROL_SHARED 8
 
+// The parts of a job that its nodes compare, by their digests, before they connect.
+enum job_part { PART_NAME, PART_NODES, PART_STAGES, PART_SETTINGS, JOB_PARTS };
+static_assert(JOB_PARTS == WIRE_IDENTITY_PARTS, "the digests are the transport's identity");
+
 // Where a task's channels start among its worker's.
 struct task_slot {
 	uint32_t first_input;

@@ -5,7 +5,9 @@
 #include "drivers/os/clock.h"
 
 #include <linux/membarrier.h>
+#include <sched.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -36,11 +38,24 @@ static void fence_all_threads(void) {
 		usleep(STORE_DRAIN_TIME / MICROSECOND);
 }
 
+static void sleep_on(struct poll_loop *loop, int fd, uint64_t timeout) {
+	struct pollfd fds[2] = {[1] = {.fd = fd, .events = POLLIN}};
+	waiter_sleep(&OWNER(loop, struct lcore, loop)->waiter, fds, COUNT_OF(fds), timeout);
+}
+
+static int lcore_main(void *argument) {
+	struct lcore *lcore = argument;
+	lcore->thread = gettid();
+	prctl(PR_SET_TIMERSLACK, MICROSECOND);
+	poll_loop_run(&lcore->loop);
+	return 0;
+}
+
 static void start_workers(struct platform *platform, struct worker *const *workers) {
 	struct real_platform *real = (struct real_platform *)platform;
 	for (uint32_t i = 0; i < real->worker_count; i++) {
-		real->lcores[i].worker = workers[i];
-		real->lcores[i].stop = false;
+		real->lcores[i].loop.worker = workers[i];
+		real->lcores[i].loop.stop = false;
 		host_launch(real->host, i, lcore_main, &real->lcores[i]);
 	}
 }
@@ -48,9 +63,9 @@ static void start_workers(struct platform *platform, struct worker *const *worke
 static void stop_workers(struct platform *platform) {
 	struct real_platform *real = (struct real_platform *)platform;
 	for (uint32_t i = 0; i < real->worker_count; i++) {
-		real->lcores[i].stop = true;
+		real->lcores[i].loop.stop = true;
 		doorbell_ring(&real->lcores[i].waiter.doorbell);
-		if (takeover_is_final(&real->lcores[i].worker->takeover))
+		if (takeover_is_final(&real->lcores[i].loop.worker->takeover))
 			host_forsake(real->host, i);
 	}
 	host_join(real->host);
@@ -91,7 +106,10 @@ provide_for_workers(struct real_platform *real, uint32_t node, struct weir_error
 		return -1;
 	for (uint32_t i = 0; i < job->nodes[node].worker_count; i++) {
 		struct lcore *lcore = &real->lcores[real->worker_count++];
-		lcore->never_sleeps = job->settings.idle == IDLE_SPIN;
+		lcore->loop = (struct poll_loop){
+			.never_sleeps = job->settings.idle == IDLE_SPIN,
+			.yield = sched_yield,
+			.sleep = sleep_on};
 		real->resources[i] = (struct worker_resources){
 			host_pool(real->host, i), host_queue(real->host, i),
 			&lcore->waiter.doorbell};
@@ -114,6 +132,7 @@ int real_platform_open(
 		.key = key_file != NULL ? real->key : NULL,
 		.storage = storage,
 		.disks = &real->disks.maker,
+		.audits = getenv("WEIR_AUDIT") != NULL,
 		.start = start_workers,
 		.stop = stop_workers,
 		.submit = submit,

@@ -2,9 +2,17 @@
 #pragma once
 
 #include "control/job/key_file.h"
-#include "control/run/lcore.h"
 #include "control/run/work_queue.h"
+#include "dataplane/runtime/poll_loop.h"
+#include "drivers/os/waiter.h"
 #include "drivers/state/rocksdb.h"
+
+// A worker's thread.
+struct lcore {
+	struct waiter waiter;
+	struct poll_loop loop;
+	_Atomic pid_t thread;
+};
 
 // Starts zeroed, and may be closed so.
 struct real_platform {

@@ -29,6 +29,14 @@ static inline bool list_holds(const struct list *node) {
 	return node->next != node;
 }
 
+// Walks the list.
+static inline size_t list_length(const struct list *list) {
+	size_t length = 0;
+	LIST_EACH (node, list)
+		length++;
+	return length;
+}
+
 static inline void list_insert_after(struct list *place, struct list *node) {
 	node->previous = place;
 	node->next = place->next;

@@ -1,11 +1,42 @@
-// A payload is a run of a channel's bytes with the shape that says how to read them: a frame's
-// payload, what is left of one, or the same saved in a checkpoint.
+// A payload is a run of a channel's bytes, with the format that says how to read them. It may be
+// the content of a frame, what is left of that, or the same saved in a checkpoint.
 #pragma once
 
 #include "dataplane/base/buffer.h"
-#include "dataplane/transport/wire.h"
+#include "dataplane/transport/frame.h"
 
 #include <string.h>
+
+// What a payload holds if its format has no record size. The format's `key_size` is then one of
+// these.
+enum payload_layout {
+	LAYOUT_LISTED,      // whole records, each led by its record_sizes
+	LAYOUT_FIRST,       // a long_record_sizes and the start of a record
+	LAYOUT_DESCRIPTION, // the same, for a description of the channel's records
+	LAYOUT_MORE,        // the next bytes of either
+	LAYOUT_PARTIALS,    // as listed; each value is a partial_header and a combiner's result
+};
+
+// With a record size, the payload is records of these sizes back to back, which is called packed.
+struct WIRE_PACKED payload_format {
+	uint16_t key_size;
+	uint16_t record_size;
+};
+
+struct WIRE_PACKED partial_header {
+	uint64_t window;  // its start, in nanoseconds since 1970; the same throughout a frame
+	uint32_t records; // that the partial result stands for
+};
+
+struct WIRE_PACKED record_sizes {
+	uint16_t key;
+	uint16_t value;
+};
+
+struct WIRE_PACKED long_record_sizes {
+	uint32_t key;
+	uint32_t value;
+};
 
 struct payload {
 	struct payload_format format;
@@ -32,6 +63,15 @@ static inline struct payload_format layout_format(enum payload_layout layout) {
 
 static inline bool format_is(struct payload_format format, enum payload_layout layout) {
 	return format.record_size == 0 && format.key_size == layout;
+}
+
+static inline uint32_t format_on_wire(struct payload_format format) {
+	return format.key_size | (uint32_t)format.record_size << 16;
+}
+
+static inline struct payload payload_of(const struct frame *frame) {
+	const uint32_t format = frame->data->format;
+	return (struct payload){{format, format >> 16}, {frame_payload(frame), frame->size}};
 }
 
 // Starts a saved payload, whose `size` bytes the caller appends.

@@ -1,32 +1,33 @@
 #include "dataplane/base/error.h"
+#include "dataplane/base/invariant.h"
 #include "dataplane/base/units.h"
 #include "dataplane/runtime/state.h"
 #include "dataplane/runtime/worker.h"
 
 #include <stdlib.h>
 
-static void set_readable(struct weir_task *task, uint32_t id) {
+static void set_readable(struct task *task, uint32_t id) {
 	task->barriers.readable = id;
-	for (uint32_t i = 0; i < task->info.channel_count; i++)
+	for (uint32_t i = 0; i < task->handle.info.channel_count; i++)
 		reader_review(&task->inputs[i]);
 }
 
-static void show_step(struct weir_task *task, enum checkpoint_step step) {
+static void show_step(struct task *task, enum checkpoint_step step) {
 	counter_set(&task->counters.checkpoint, (uint64_t)task->barriers.id << 8 | step);
 }
 
-static void post(struct weir_task *task) {
+static void post(struct task *task) {
 	struct barriers *barriers = &task->barriers;
 	show_step(task, CHECKPOINT_POSTED);
 	if (barriers->snapshot != NULL) {
 		mpsc_push(&task->worker->snapshots, &barriers->snapshot->queue_node);
-		doorbell_ring(task->worker->transport.config.control);
+		worker_ring_control(task->worker);
 	}
 	barriers->snapshot = NULL;
 	barriers->phase = BARRIER_SETTLED;
 }
 
-static void decline(struct weir_task *task, enum decline reason) {
+static void decline(struct task *task, enum decline reason) {
 	struct barriers *barriers = &task->barriers;
 	if (barriers->phase == BARRIER_SETTLED)
 		return;
@@ -35,19 +36,19 @@ static void decline(struct weir_task *task, enum decline reason) {
 		barriers->snapshot->decline = reason;
 	}
 	post(task);
-	for (uint32_t i = 0; i < task->info.channel_count; i++)
+	for (uint32_t i = 0; i < task->handle.info.channel_count; i++)
 		task->inputs[i].capturing = false;
-	output_barrier(&task->writer.output, barriers->id, BARRIER_CANCEL);
+	send_pool_announce(&task->writer.pool, barriers->id, BARRIER_CANCEL);
 	set_readable(task, barriers->id);
 }
 
-static void begin(struct weir_task *task, uint32_t id, enum barrier_kind kind) {
-	uint64_t now = task->worker->transport.now;
+static void begin(struct task *task, uint32_t id, enum barrier_kind kind) {
+	uint64_t now = task->worker->now;
 	task->barriers = (struct barriers){
 		.id = id,
 		.phase = BARRIER_ALIGNING,
 		.kind = kind,
-		.unreached = task->info.channel_count,
+		.unreached = task->handle.info.channel_count,
 		.switch_at = now + task->worker->config.aligned_timeout,
 		.snapshot = calloc(1, sizeof(struct snapshot)),
 	};
@@ -61,7 +62,7 @@ static void begin(struct weir_task *task, uint32_t id, enum barrier_kind kind) {
 	set_readable(task, kind == BARRIER_AT_LEAST_ONCE ? id : id - 1);
 }
 
-void barrier_announce(struct weir_task *task, uint32_t id, enum barrier_kind kind) {
+void barrier_announce(struct task *task, uint32_t id, enum barrier_kind kind) {
 	struct barriers *barriers = &task->barriers;
 	if (id > barriers->id) {
 		decline(task, DECLINE_SUBSUMED);
@@ -76,23 +77,17 @@ void barrier_announce(struct weir_task *task, uint32_t id, enum barrier_kind kin
 	task_wake(task);
 }
 
-// Whether the channel's frames before `sequence` are all that precede the barrier.
-static bool is_cut(const struct input_channel *channel, uint32_t id, uint32_t sequence) {
-	const struct wire_status *sender = &channel->sender;
-	return (sender->barrier == id && sequence_gap(sequence, sender->cut) >= 0) ||
-		(sender->ended && sequence == sender->sealed);
-}
-
 static bool has_reached(const struct input_channel *channel, uint32_t id) {
 	if (channel->replay.size > 0 || assembly_complete(&channel->assembly))
 		return false;
-	const struct frame *head = input_head(channel);
-	return (head != NULL && head->data->barrier >= id) ||
-		is_cut(channel, id, channel->consumed);
+	const struct frame *head = receive_stream_head(&channel->stream);
+	return (head != NULL && head->data->event >= id) ||
+		receive_stream_has_all_before(&channel->stream, id, channel->stream.consumed);
 }
 
 static void end_capture(struct input_channel *channel) {
-	struct weir_task *task = channel->gate->task;
+	struct task *task = channel->gate->task;
+	INVARIANT(task->barriers.capturing > 0);
 	channel->capturing = false;
 	task->barriers.snapshot->timing.last_channel = channel->number;
 	if (--task->barriers.capturing == 0)
@@ -100,13 +95,15 @@ static void end_capture(struct input_channel *channel) {
 }
 
 void barrier_check_channel(struct input_channel *channel) {
-	struct weir_task *task = channel->gate->task;
+	struct task *task = channel->gate->task;
 	struct barriers *barriers = &task->barriers;
-	if (channel->capturing && is_cut(channel, barriers->id, channel->received))
+	if (channel->capturing &&
+	    receive_stream_has_all_before(&channel->stream, barriers->id, channel->stream.received))
 		end_capture(channel);
 	if (barriers->phase != BARRIER_ALIGNING || channel->reached == barriers->id ||
 	    !has_reached(channel, barriers->id))
 		return;
+	INVARIANT(barriers->unreached > 0);
 	channel->reached = barriers->id;
 	barriers->snapshot->timing.last_channel = channel->number;
 	if (--barriers->unreached == 0)
@@ -114,7 +111,7 @@ void barrier_check_channel(struct input_channel *channel) {
 }
 
 static struct channel_address address_of(const struct input_channel *channel) {
-	const struct weir_task_info *info = &channel->gate->task->info;
+	const struct weir_task_info *info = &channel->gate->task->handle.info;
 	return (struct channel_address){info->stage->info.index, info->index, channel->number};
 }
 
@@ -126,7 +123,7 @@ static void save_input(struct input_channel *channel, struct payload payload, ui
 }
 
 void barrier_capture(struct input_channel *channel, const struct frame *frame) {
-	if (frame->data->barrier >= channel->gate->task->barriers.id)
+	if (frame->data->event >= channel->gate->task->barriers.id)
 		end_capture(channel);
 	else
 		save_input(channel, payload_of(frame), 0);
@@ -145,40 +142,41 @@ static void start_capture(struct input_channel *channel) {
 	struct channel_address address;
 	for (struct payload payload; payload_load(&replay, &address, &payload); skipped = 0)
 		save_input(channel, payload, skipped);
-	LIST_EACH (node, &channel->queue) {
-		if (frame_at(node)->data->barrier >= barriers->id)
+	LIST_EACH (node, &channel->stream.queue) {
+		if (frame_at(node)->data->event >= barriers->id)
 			return;
 		save_input(channel, payload_of(frame_at(node)), skipped);
 		skipped = 0;
 	}
-	channel->capturing = !is_cut(channel, barriers->id, channel->received);
+	channel->capturing = !receive_stream_has_all_before(
+		&channel->stream, barriers->id, channel->stream.received);
 	barriers->capturing += channel->capturing;
 }
 
-static uint64_t bytes_behind_barrier(const struct weir_task *task) {
+static uint64_t bytes_behind_barrier(const struct task *task) {
 	uint64_t bytes = 0;
-	for (uint32_t i = 0; i < task->info.channel_count; i++)
-		LIST_EACH (node, &task->inputs[i].queue)
-			if (frame_at(node)->data->barrier > task->barriers.readable)
+	for (uint32_t i = 0; i < task->handle.info.channel_count; i++)
+		LIST_EACH (node, &task->inputs[i].stream.queue)
+			if (frame_at(node)->data->event > task->barriers.readable)
 				bytes += frame_at(node)->size;
 	return bytes;
 }
 
-void barrier_operator_done(struct weir_task *task, uint32_t id, struct buffer *entries) {
+void barrier_operator_done(struct task *task, uint32_t id, struct buffer *entries) {
 	struct barriers *barriers = &task->barriers;
 	if (id == barriers->id && barriers->phase == BARRIER_FINISHING) {
 		barriers->snapshot->sections[SECTION_ENTRIES] = *entries;
 		barriers->awaits_operator = false;
 		struct snapshot_timing *timing = &barriers->snapshot->timing;
 		if (task->saves_later)
-			timing->operator_time = task->worker->transport.now - timing->taken_at;
+			timing->operator_time = task->worker->now - timing->taken_at;
 		show_step(task, CHECKPOINT_DRAINING);
 		*entries = (struct buffer){0};
 	}
 	buffer_free(entries);
 }
 
-static int save_state(struct weir_task *task, struct snapshot *snapshot) {
+static int save_state(struct task *task, struct snapshot *snapshot) {
 	struct task_totals totals = task_totals(task);
 	buffer_append(&snapshot->sections[SECTION_TOTALS], &totals, sizeof(totals));
 	buffer_append(
@@ -188,53 +186,60 @@ static int save_state(struct weir_task *task, struct snapshot *snapshot) {
 	if (task_freeze(task, snapshot) < 0)
 		return -1;
 	task->barriers.awaits_operator = true;
-	task->saving = true;
-	if (task->op->snapshot != NULL &&
-	    (task->op->snapshot(task, snapshot->checkpoint) < 0 || task->error.fault != 0))
+	task->handle.saving = true;
+	if (task->handle.op->snapshot != NULL &&
+	    (task->handle.op->snapshot(&task->handle, snapshot->checkpoint) < 0 ||
+	     task->handle.error.fault != 0))
 		return -1;
-	task->saving = false;
+	task->handle.saving = false;
 	if (!task->saves_later)
-		barrier_operator_done(task, snapshot->checkpoint, &task->saved);
+		barrier_operator_done(task, snapshot->checkpoint, &task->handle.saved);
 	return 0;
 }
 
-static void overtake(struct weir_task *task) {
-	struct snapshot *snapshot = task->barriers.snapshot;
-	snapshot->timing.unaligned = true;
-	output_overtake(&task->writer.output, &snapshot->sections[SECTION_OUTPUTS]);
+void barrier_frame_overtaken(struct send_stream *stream, const struct frame *frame) {
+	struct task *task = OWNER(stream->pool, struct task, writer.pool);
+	payload_save(
+		&task->barriers.snapshot->sections[SECTION_OUTPUTS],
+		task->writer.addresses[stream - stream->pool->streams], payload_of(frame));
 }
 
-static int take_snapshot(struct weir_task *task) {
+static void overtake(struct task *task) {
+	task->barriers.snapshot->timing.unaligned = true;
+	send_pool_overtake(&task->writer.pool, BARRIER_UNALIGNED);
+}
+
+static int take_snapshot(struct task *task) {
 	struct barriers *barriers = &task->barriers;
 	struct snapshot *snapshot = barriers->snapshot;
-	struct env *env = task->worker->transport.config.env;
-	uint64_t start = env->now(env);
+	uint64_t start = worker_read_clock(task->worker);
 	snapshot->timing.alignment = start - snapshot->timing.first_seen;
 	snapshot->timing.buffered_bytes = bytes_behind_barrier(task);
+	INVARIANT(barriers->kind == BARRIER_UNALIGNED || barriers->unreached == 0);
 	barriers->phase = BARRIER_FINISHING;
 	show_step(task, CHECKPOINT_SAVING);
 	if (save_state(task, snapshot) < 0)
 		return -1;
-	for (uint32_t i = 0; i < task->info.channel_count; i++)
+	for (uint32_t i = 0; i < task->handle.info.channel_count; i++)
 		start_capture(&task->inputs[i]);
-	output_barrier(&task->writer.output, barriers->id, barriers->kind);
+	send_pool_event(&task->writer.pool, barriers->id, barriers->kind);
 	if (barriers->kind == BARRIER_UNALIGNED) {
 		overtake(task);
 		writer_save_overflow(&task->writer, &snapshot->sections[SECTION_OUTPUTS]);
 	}
 	set_readable(task, barriers->id);
-	snapshot->timing.taken_at = task->worker->transport.now = env->now(env);
+	snapshot->timing.taken_at = worker_read_clock(task->worker);
 	snapshot->timing.sync = snapshot->timing.taken_at - start;
 	return 0;
 }
 
-static void finish(struct weir_task *task) {
+static void finish(struct task *task) {
 	struct barriers *barriers = &task->barriers;
-	const struct send_pool *output = &task->writer.output;
-	if (barriers->kind == BARRIER_UNALIGNED && output->before_cut > 0)
+	const struct send_pool *pool = &task->writer.pool;
+	if (barriers->kind == BARRIER_UNALIGNED && pool->before_event > 0)
 		overtake(task);
 	// Until then it may yet have to overtake, and what it passes belongs in this snapshot.
-	if (barriers->kind == BARRIER_AUTO && output->before_cut > 0)
+	if (barriers->kind == BARRIER_AUTO && pool->before_event > 0)
 		return;
 	if (barriers->capturing > 0 || barriers->awaits_operator)
 		return;
@@ -247,14 +252,13 @@ static void finish(struct weir_task *task) {
 	post(task);
 }
 
-int barrier_advance(struct weir_task *task) {
+int barrier_advance(struct task *task) {
 	struct barriers *barriers = &task->barriers;
 	if (barriers->phase == BARRIER_SETTLED)
 		return 0;
 	bool aligned = barriers->phase == BARRIER_ALIGNING && barriers->unreached == 0 &&
 		writer_settle(&task->writer);
-	if (barriers->kind == BARRIER_AUTO && task->worker->transport.now >= barriers->switch_at &&
-	    !aligned)
+	if (barriers->kind == BARRIER_AUTO && task->worker->now >= barriers->switch_at && !aligned)
 		barriers->kind = BARRIER_UNALIGNED;
 	if (barriers->phase == BARRIER_ALIGNING &&
 	    (aligned || barriers->kind == BARRIER_UNALIGNED)) {
@@ -271,4 +275,18 @@ int barrier_advance(struct weir_task *task) {
 uint64_t barrier_deadline(const struct barriers *barriers) {
 	bool timed = barriers->phase != BARRIER_SETTLED && barriers->kind == BARRIER_AUTO;
 	return timed ? barriers->switch_at : NEVER;
+}
+
+void barrier_audit(const struct task *task) {
+	const struct barriers *barriers = &task->barriers;
+	uint32_t unreached = 0;
+	uint32_t capturing = 0;
+	for (uint32_t i = 0; i < task->handle.info.channel_count; i++) {
+		unreached += task->inputs[i].reached != barriers->id;
+		capturing += task->inputs[i].capturing;
+	}
+	INVARIANT((barriers->phase == BARRIER_SETTLED) == (barriers->snapshot == NULL));
+	INVARIANT(barriers->phase != BARRIER_ALIGNING || unreached == barriers->unreached);
+	INVARIANT(capturing == (barriers->phase == BARRIER_FINISHING ? barriers->capturing : 0));
+	INVARIANT(barriers->readable == barriers->id || barriers->phase == BARRIER_ALIGNING);
 }

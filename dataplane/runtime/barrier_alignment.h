@@ -5,8 +5,18 @@
 // snapshots at once and copies the frames before the cuts as they arrive.
 #pragma once
 
+#include "dataplane/runtime/reader.h"
 #include "dataplane/runtime/snapshot.h"
-#include "dataplane/transport/receive_stream.h"
+
+// A barrier travels as an event of its channel's stream. These are the kinds of those events.
+enum barrier_kind {
+	BARRIER_CANCEL,
+	BARRIER_ALIGNED,
+	BARRIER_AUTO, // aligned until it has taken too long
+	BARRIER_UNALIGNED,
+	BARRIER_AT_LEAST_ONCE,
+	BARRIER_KINDS,
+};
 
 enum barrier_phase {
 	BARRIER_SETTLED,
@@ -27,13 +37,17 @@ struct barriers {
 };
 
 // A barrier or a cancel has been seen, on a channel or from the coordinator.
-void barrier_announce(struct weir_task *task, uint32_t id, enum barrier_kind kind);
+void barrier_announce(struct task *task, uint32_t id, enum barrier_kind kind);
 // The task's place in the channel, or what is known of the channel, has changed.
 void barrier_check_channel(struct input_channel *channel);
 void barrier_capture(struct input_channel *channel, const struct frame *frame);
 // Takes the snapshot and posts it, as soon as each can be done. Returns -1 if the operator fails.
-int barrier_advance(struct weir_task *task);
+int barrier_advance(struct task *task);
 // Takes the operator's entries, which it may deliver after its `snapshot` callback has returned.
-void barrier_operator_done(struct weir_task *task, uint32_t id, struct buffer *entries);
+void barrier_operator_done(struct task *task, uint32_t id, struct buffer *entries);
 // When barrier_advance has something to do unprompted.
 uint64_t barrier_deadline(const struct barriers *barriers);
+// As the transport's callback of this name.
+void barrier_frame_overtaken(struct send_stream *stream, const struct frame *frame);
+// Checks the counts of channels against the channels themselves.
+void barrier_audit(const struct task *task);

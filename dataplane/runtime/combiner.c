@@ -33,9 +33,8 @@ struct partial {
 };
 
 struct combiner {
-	struct send_pool *output;
+	struct task *task;
 	const struct weir_stage *stage;
-	struct transport *transport;
 	uint32_t first;
 	uint32_t channel_count;
 	uint32_t result_size;
@@ -65,24 +64,25 @@ bool stage_combines(const struct weir_stage *stage) {
 }
 
 struct combiner *combiner_new(
-	struct send_pool *output, uint32_t first, uint32_t count, const struct weir_stage *stage) {
+	struct task *task, const struct partitioner *partitioner, const struct weir_stage *stage) {
+	const uint32_t first = partitioner->first;
+	const uint32_t count = partitioner->count;
 	struct combiner *combiner = calloc(1, sizeof(*combiner) + count * sizeof(uint16_t));
 	if (combiner == NULL)
 		return NULL;
-	combiner->output = output;
+	combiner->task = task;
 	combiner->stage = stage;
-	combiner->transport = &output->task->worker->transport;
 	combiner->first = first;
 	combiner->channel_count = count;
 	combiner->result_size = stage->info.op->combiner->size;
 	combiner->key_offset = (combiner->result_size + 7) / 8 * 8;
 	combiner->break_even = BREAK_EVEN_LOCAL;
 	for (uint32_t i = first; i < first + count; i++)
-		if (output->channels[i].link->local == NULL)
+		if (task->writer.pool.streams[i].link->local == NULL)
 			combiner->break_even = BREAK_EVEN_REMOTE;
 	combiner->words_used = 1;
 	combiner->deadline = NEVER;
-	struct env *env = combiner->transport->config.env;
+	struct env *env = task->handle.env;
 	env->random(env, &combiner->seed, sizeof(combiner->seed));
 	return combiner;
 }
@@ -111,17 +111,18 @@ static uint8_t *put(const struct combiner *combiner, const struct partial *parti
 
 // No frame is left open, since the partitioner's other records have another shape.
 static bool send_chain(struct combiner *combiner, uint32_t index, uint16_t *chain) {
-	struct send_pool *output = combiner->output;
-	struct cursor *cursor = &output->cursors[index];
+	struct send_pool *pool = &combiner->task->writer.pool;
+	struct cursor *cursor = &pool->cursors[index];
 	for (bool opened = false; *chain != 0; opened = true) {
 		const struct partial *partial = partial_at(combiner, *chain);
 		uint32_t size = wire_size(combiner, partial->key_size);
 		if ((!opened || (size_t)(cursor->end - cursor->at) < size) &&
-		    !send_pool_renew(output, index, layout_format(LAYOUT_PARTIALS), size))
+		    !send_pool_renew(
+			    pool, index, format_on_wire(layout_format(LAYOUT_PARTIALS)), size))
 			return false;
 		cursor->at = put(combiner, partial, cursor->at);
 		if ((*chain = partial->next) == 0)
-			send_stream_seal(&output->channels[index]);
+			send_stream_seal(&pool->streams[index]);
 	}
 	return true;
 }
@@ -136,13 +137,13 @@ static void judge_round(struct combiner *combiner) {
 	uint64_t sent = combiner->partial_count + combiner->passed_over;
 	if (combiner->stage->combining == WEIR_COMBINE_AUTO &&
 	    combiner->records < sent * combiner->break_even)
-		combiner->aside_until = combiner->transport->now + ASIDE_TIME;
+		combiner->aside_until = combiner->task->worker->now + ASIDE_TIME;
 	combiner->passed_over = 0;
 	combiner_end_round(combiner);
 }
 
 bool combiner_drain(struct combiner *combiner) {
-	if (combiner->transport->now >= combiner->deadline)
+	if (combiner->task->worker->now >= combiner->deadline)
 		judge_round(combiner);
 	if (!combiner->leaving)
 		return true;
@@ -163,7 +164,7 @@ void combiner_save(const struct combiner *combiner, struct buffer *saved) {
 			partial = partial_at(combiner, place);
 			uint32_t size = wire_size(combiner, partial->key_size);
 			payload_begin(
-				saved, combiner->output->channels[combiner->first + i].address,
+				saved, combiner->task->writer.addresses[combiner->first + i],
 				layout_format(LAYOUT_PARTIALS), size);
 			uint8_t *to = buffer_extend(saved, size);
 			if (to != NULL)
@@ -177,7 +178,7 @@ uint64_t combiner_deadline(const struct combiner *combiner) {
 }
 
 bool combiner_is_on(const struct combiner *combiner) {
-	return combiner->transport->now >= combiner->aside_until;
+	return combiner->task->worker->now >= combiner->aside_until;
 }
 
 // ---- Filling ----
@@ -187,17 +188,18 @@ static void begin_round(struct combiner *combiner) {
 	uint64_t length = combiner->stage->combining_window;
 	uint64_t time = ROUND_TIME;
 	if (length != 0) {
-		uint64_t wall = weir_wall_time(combiner->output->task);
+		uint64_t wall = weir_wall_time(&combiner->task->handle);
 		combiner->window = wall - wall % length;
 		time = min_u64(time, length - wall % length);
 	}
-	combiner->deadline = combiner->transport->now + time;
+	combiner->deadline = combiner->task->worker->now + time;
 }
 
 // Returns its place, or 0 if it is too long or the table is full.
 static uint16_t
 insert(struct combiner *combiner, const uint8_t *key, uint32_t key_size, struct digest digest) {
-	if (key_size > KEY_MAX || wire_size(combiner, key_size) > combiner->output->payload_max)
+	if (key_size > KEY_MAX ||
+	    wire_size(combiner, key_size) > combiner->task->writer.pool.payload_max)
 		return 0;
 	uint32_t words = (sizeof(struct partial) + combiner->key_offset + key_size + 7) / 8;
 	if (combiner->partial_count == PARTIALS_MAX || combiner->words_used + words > WORDS) {

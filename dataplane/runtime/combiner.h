@@ -7,15 +7,16 @@
 #pragma once
 
 #include "dataplane/graph/stage.h"
-#include "dataplane/transport/send_stream.h"
+#include "dataplane/runtime/partitioner.h"
 
 struct combiner;
+struct task;
 
 bool stage_combines(const struct weir_stage *stage);
-// For the `count` channels from `first` on, which lead to `stage`. Release it with free().
-// NULL when out of memory.
+// For the task's channels of this partitioner, which lead to `stage`. Release it with free(). NULL
+// when out of memory.
 struct combiner *combiner_new(
-	struct send_pool *output, uint32_t first, uint32_t count, const struct weir_stage *stage);
+	struct task *task, const struct partitioner *partitioner, const struct weir_stage *stage);
 
 // False while it has stepped aside.
 bool combiner_is_on(const struct combiner *combiner);

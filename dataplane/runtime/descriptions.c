@@ -11,22 +11,23 @@ static struct weir_bytes description_numbered(const struct reader *reader, uint3
 	return (struct weir_bytes){"", 0};
 }
 
-int reader_describe(struct weir_task *task, const struct input_channel *channel) {
+int reader_describe(struct task *task, const struct input_channel *channel) {
 	struct weir_bytes description = description_numbered(&task->reader, channel->description);
 	task->reader.described = channel->description;
-	task->reader.cuts_trailers = !task->info.stage->flags.reads_trailers &&
+	task->reader.cuts_trailers = !task->handle.info.stage->flags.reads_trailers &&
 		bytes_equal(description, TRAILERS_DESCRIPTION);
 	if (task->reader.cuts_trailers)
 		description.size = 0;
-	if ((task->info.stage->traits & WEIR_PASSES) && weir_describe(task, description) < 0)
+	if ((task->handle.info.stage->traits & WEIR_PASSES) &&
+	    weir_describe(&task->handle, description) < 0)
 		return -1;
-	if (task->op->describe == NULL)
+	if (task->handle.op->describe == NULL)
 		return 0;
-	return task->op->describe(task, channel->gate - task->gates, description);
+	return task->handle.op->describe(&task->handle, channel->gate - task->gates, description);
 }
 
 int reader_take_description(struct input_channel *channel, struct weir_bytes description) {
-	struct weir_task *task = channel->gate->task;
+	struct task *task = channel->gate->task;
 	struct reader *reader = &task->reader;
 	struct weir_bytes all = buffer_bytes(&reader->descriptions);
 	channel->description = 0;
@@ -39,24 +40,24 @@ int reader_take_description(struct input_channel *channel, struct weir_bytes des
 			&reader->descriptions,
 			(struct weir_entry){channel->description, description});
 		if (reader->descriptions.failed)
-			return error_no_memory(&task->error);
+			return error_no_memory(&task->handle.error);
 	}
 	return channel->description != reader->described ? reader_describe(task, channel) : 0;
 }
 
-void reader_save_descriptions(const struct weir_task *task, struct buffer *saved) {
+void reader_save_descriptions(const struct task *task, struct buffer *saved) {
 	if (task->reader.description_count == 0)
 		return;
-	for (uint32_t i = 0; i < task->info.channel_count; i++)
+	for (uint32_t i = 0; i < task->handle.info.channel_count; i++)
 		buffer_append(saved, &task->inputs[i].description, sizeof(uint32_t));
 	buffer_append(saved, task->reader.descriptions.data, task->reader.descriptions.size);
 }
 
-int reader_load_descriptions(struct weir_task *task, struct weir_bytes saved) {
+int reader_load_descriptions(struct task *task, struct weir_bytes saved) {
 	struct reader *reader = &task->reader;
-	for (uint32_t i = 0; i < task->info.channel_count; i++)
+	for (uint32_t i = 0; i < task->handle.info.channel_count; i++)
 		bytes_read(&saved, &task->inputs[i].description, sizeof(uint32_t));
 	for (struct weir_entry entry; entry_take(&saved, &entry); reader->description_count++)
 		entry_append(&reader->descriptions, entry);
-	return reader->descriptions.failed ? error_no_memory(&task->error) : 0;
+	return reader->descriptions.failed ? error_no_memory(&task->handle.error) : 0;
 }

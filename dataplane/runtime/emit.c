@@ -7,83 +7,72 @@
 
 #define OVERFLOW_BYTES (16 * KIB)
 
-int task_check_size(struct weir_task *task, uint64_t size) {
-	if (size <= task->info.stage->info.record_max)
-		return 0;
+__attribute__((cold)) static int misplaced(struct weir_task *handle, const char *call) {
+	if (handle->task == NULL)
+		return weir_fail(
+			&handle->error, "%s is for the worker; use the endpoint here", call);
+	if (handle->task->writer.output_count == 0)
+		return weir_fail(
+			&handle->error, "%s was called by a task that has no output", call);
 	return weir_fail(
-		&task->error, "a record of %llu bytes is larger than records.max-size (%u)",
-		(unsigned long long)size, task->info.stage->info.record_max);
+		&handle->error, "%s cannot be called in `open`, `close` or `snapshot`", call);
 }
 
-int task_check_batch(struct weir_task *task, const struct weir_batch *batch) {
-	if (batch->records != NULL || batch->count == 0 ||
-	    (batch->packed != NULL && batch->record_size > 0 &&
-	     batch->key_size <= batch->record_size))
-		return 0;
-	return weir_fail(
-		&task->error,
-		"a batch needs `records`, or `packed` and a record_size that is above 0 and holds "
-		"the key");
-}
-
-__attribute__((cold)) static int misplaced(struct weir_task *task, const char *call) {
-	if (task->worker == NULL)
-		return weir_fail(&task->error, "%s is for the worker; use the endpoint here", call);
-	if (task->writer.partitioner_count == 0)
-		return weir_fail(&task->error, "%s was called by a task that has no output", call);
-	return weir_fail(
-		&task->error, "%s cannot be called in `open`, `close` or `snapshot`", call);
-}
-
-static inline int require_output(struct weir_task *task, const char *call) {
-	return task->in_turn && !task->saving && task->writer.partitioner_count > 0
-		? 0
-		: misplaced(task, call);
+// The task, if it may emit now. Otherwise NULL, with its error set.
+static inline struct task *emitting_task(struct weir_task *handle, const char *call) {
+	struct task *task = handle->task;
+	if (task != NULL && task->in_turn && !handle->saving && task->writer.output_count > 0)
+		return task;
+	misplaced(handle, call);
+	return NULL;
 }
 
 // How much goes through the overflow at once, unless one record is larger. An aligned barrier waits
 // for the overflow, so where a channel is debloated that is one frame's worth.
 static uint64_t overflow_room(const struct writer *writer) {
 	uint64_t room = OVERFLOW_BYTES;
-	for (uint32_t i = 0; i < writer->partitioner_count; i++) {
-		const struct partitioner *partitioner = &writer->partitioners[i];
+	for (uint32_t i = 0; i < writer->output_count; i++) {
+		const struct output *output = &writer->outputs[i];
 		uint32_t fill =
-			writer->output.channels[partitioner->first + partitioner->next].credit.fill;
-		if (fill < writer->output.payload_max)
+			writer->pool.streams[output->partitioner.first + output->partitioner.next]
+				.credit.fill;
+		if (fill < writer->pool.payload_max)
 			room = min_u64(room, max_u64(fill, 1));
 	}
 	return room;
 }
 
 // The leading records that may go through the overflow together, or -1.
-static int overflow_load_size(struct weir_task *task, const struct weir_batch *batch) {
+static int overflow_load_size(struct task *task, const struct weir_batch *batch) {
 	uint32_t most =
-		task->writer.partitioner_count == 1 ? 1 : min_u64(batch->count, OVERFLOW_RECORDS);
+		task->writer.output_count == 1 ? 1 : min_u64(batch->count, OVERFLOW_RECORDS);
 	uint64_t bytes = 0;
 	uint32_t count = 0;
 	for (uint64_t room = overflow_room(&task->writer); count < most && bytes < room; count++) {
 		uint64_t size = record_size(weir_batch_at(batch, count));
-		if (task_check_size(task, size) < 0)
+		if (task_check_size(&task->handle, size) < 0)
 			return -1;
 		bytes += size;
 	}
 	return (int)count;
 }
 
-int weir_emit(struct weir_task *task, const struct weir_batch *batch) {
-	struct writer *writer = &task->writer;
-	if (require_output(task, "weir_emit") < 0 || task_check_batch(task, batch) < 0)
+int weir_emit(struct weir_task *handle, const struct weir_batch *batch) {
+	struct task *task = emitting_task(handle, "weir_emit");
+	if (task == NULL || task_check_batch(handle, batch) < 0)
 		return -1;
-	// Below a frame's size, the limit would otherwise go unchecked.
-	bool direct = writer->partitioner_count == 1 &&
-		task->info.stage->info.record_max >= writer->output.payload_max;
+	struct writer *writer = &task->writer;
+	// Only the overflow checks records.max-size, so a limit below a frame's size must go that
+	// way.
+	bool direct = writer->output_count == 1 &&
+		task->handle.info.stage->info.record_max >= writer->pool.payload_max;
 	struct weir_batch rest = *batch;
 	while (rest.count > 0 && writer_drain(writer)) {
-		int taken = direct ? (int)partition(writer, writer->partitioners, &rest) : 0;
+		int taken = direct ? (int)writer_write(writer, writer->outputs, &rest) : 0;
 		if (taken == 0) {
 			if (direct &&
-			    (!writer_must_split(writer, weir_batch_at(&rest, 0)) ||
-			     writer->format.record_size != 0))
+			    (!frames_must_split(&writer->frames, weir_batch_at(&rest, 0)) ||
+			     writer->frames.format.record_size != 0))
 				break;
 			if ((taken = overflow_load_size(task, &rest)) < 0)
 				return -1;
@@ -92,19 +81,19 @@ int weir_emit(struct weir_task *task, const struct weir_batch *batch) {
 		rest = weir_batch_slice(&rest, taken, rest.count - taken);
 	}
 	if (writer->overflow.bytes.failed)
-		return error_no_memory(&task->error);
+		return error_no_memory(&task->handle.error);
 	counter_add(&task->counters.records_out, batch->count - rest.count);
 	return (int)(batch->count - rest.count);
 }
 
 // Stages packed records in the overflow, which the next call or the end of the turn drains.
-static int reserve_in_overflow(struct weir_task *task, struct weir_batch keys, uint8_t **values) {
+static int reserve_in_overflow(struct task *task, struct weir_batch keys, uint8_t **values) {
 	struct overflow *overflow = &task->writer.overflow;
 	keys.count = clamp_u64(overflow_room(&task->writer) / keys.record_size, 1, keys.count);
 	overflow->bytes.size = 0;
 	uint8_t *to = buffer_extend(&overflow->bytes, (size_t)keys.count * keys.record_size);
 	if (to == NULL)
-		return error_no_memory(&task->error);
+		return error_no_memory(&task->handle.error);
 	for (uint32_t i = 0; i < keys.count; i++)
 		values[i] = copy_field(
 			to + (size_t)i * keys.record_size, keys.packed + (size_t)i * keys.key_size,
@@ -115,43 +104,49 @@ static int reserve_in_overflow(struct weir_task *task, struct weir_batch keys, u
 }
 
 int weir_reserve(
-	struct weir_task *task, const void *keys, uint32_t key_size, uint32_t value_size,
+	struct weir_task *handle, const void *keys, uint32_t key_size, uint32_t value_size,
 	uint32_t count, uint8_t **values) {
+	struct task *task = emitting_task(handle, "weir_reserve");
+	if (task == NULL)
+		return -1;
 	struct writer *writer = &task->writer;
 	uint64_t size = (uint64_t)key_size + value_size;
-	if (require_output(task, "weir_reserve") < 0)
-		return -1;
 	if (size == 0)
-		return weir_fail(&task->error, "empty records cannot be reserved; use weir_emit");
-	if (task_check_size(task, size) < 0)
+		return weir_fail(
+			&task->handle.error, "empty records cannot be reserved; use weir_emit");
+	if (task_check_size(handle, size) < 0)
 		return -1;
 	if (count == 0 || !writer_drain(writer))
 		return 0;
 	struct weir_batch batch = {NULL, keys, count, key_size, size};
-	int taken = writer->partitioner_count == 1 && !partitioner_combines(writer->partitioners) &&
-			writer_packs(writer, key_size, size)
-		? (int)partitioner_reserve(writer, writer->partitioners, keys, count, values)
+	struct output *output = writer->outputs;
+	const bool direct = writer->output_count == 1 &&
+		(output->combiner == NULL || !combiner_is_on(output->combiner));
+	int taken = direct && frames_pack(&writer->frames, key_size, size)
+		? (int)partitioner_reserve(
+			  &writer->frames, &output->partitioner, keys, count, values)
 		: reserve_in_overflow(task, batch, values);
 	counter_add(&task->counters.records_out, taken > 0 ? taken : 0);
 	return taken;
 }
 
-int weir_describe(struct weir_task *task, struct weir_bytes description) {
-	struct writer *writer = &task->writer;
+int weir_describe(struct weir_task *handle, struct weir_bytes description) {
+	struct writer *writer = handle->task != NULL ? &handle->task->writer : NULL;
+	if (writer == NULL || writer->output_count == 0)
+		return description.size == 0 ? 0 : misplaced(handle, "weir_describe");
 	if (bytes_equal(description, buffer_bytes(&writer->description)))
 		return 0;
-	if (task->worker == NULL || writer->partitioner_count == 0)
-		return misplaced(task, "weir_describe");
 	writer->description.size = 0;
 	buffer_append(&writer->description, description.data, description.size);
 	writer->description_due = true;
-	return writer->description.failed ? error_no_memory(&task->error) : 0;
+	return writer->description.failed ? error_no_memory(&handle->error) : 0;
 }
 
-void weir_flush(struct weir_task *task) {
-	if (require_output(task, "weir_flush") < 0)
+void weir_flush(struct weir_task *handle) {
+	struct task *task = emitting_task(handle, "weir_flush");
+	if (task == NULL)
 		return;
 	if (writer_drain(&task->writer))
 		writer_settle(&task->writer);
-	send_pool_seal_all(&task->writer.output);
+	send_pool_seal_all(&task->writer.pool);
 }

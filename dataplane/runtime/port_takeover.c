@@ -2,7 +2,7 @@
 
 #include <rte_pause.h>
 
-bool takeover_reclaim(struct port_takeover *takeover, struct transport *transport) {
+bool takeover_reclaim(struct port_takeover *takeover) {
 	for (enum takeover_state seen = TAKEOVER_RETURNED;
 	     !atomic_compare_exchange_strong(&takeover->state, &seen, TAKEOVER_NONE);
 	     seen = TAKEOVER_RETURNED) {
@@ -10,10 +10,6 @@ bool takeover_reclaim(struct port_takeover *takeover, struct transport *transpor
 			return false;
 		rte_pause();
 	}
-	// Peers were not listened to meanwhile, so their silence says nothing about them.
-	transport->now = transport->config.env->now(transport->config.env);
-	for (uint32_t i = 0; i < transport->link_count; i++)
-		transport->links[i]->last_heard_at = transport->now;
 	return true;
 }
 

@@ -5,7 +5,9 @@
 // borrower afterwards, with plain stores and loads; the borrower pays for the fence between them.
 #pragma once
 
-#include "dataplane/transport/transport.h"
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
 
 enum takeover_state {
 	TAKEOVER_NONE,
@@ -30,15 +32,16 @@ static inline uint32_t turn_task(uint64_t turn) {
 	return (uint32_t)turn - 1;
 }
 
-bool takeover_reclaim(struct port_takeover *takeover, struct transport *transport);
-
-// False if the worker has been given up. Pairs with takeover_try.
-static inline bool takeover_end_turn(struct port_takeover *takeover, struct transport *transport) {
+// Returns whether the port was taken over during the turn. If so, call takeover_reclaim. Pairs with
+// takeover_try.
+static inline bool takeover_end_turn(struct port_takeover *takeover) {
 	atomic_store_explicit(&takeover->turn, 0, memory_order_relaxed);
 	atomic_signal_fence(memory_order_seq_cst);
-	return atomic_load_explicit(&takeover->state, memory_order_acquire) == TAKEOVER_NONE ||
-		takeover_reclaim(takeover, transport);
+	return atomic_load_explicit(&takeover->state, memory_order_acquire) != TAKEOVER_NONE;
 }
+
+// Waits until the control thread has given the port back. False if it never will.
+bool takeover_reclaim(struct port_takeover *takeover);
 
 // Whether the turn has lasted so long that the port has been borrowed.
 static inline bool takeover_happened(const struct port_takeover *takeover) {

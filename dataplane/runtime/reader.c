@@ -1,5 +1,6 @@
 // Chooses among a task's input channels, and hands their records to its operator.
 #include "dataplane/base/error.h"
+#include "dataplane/base/invariant.h"
 #include "dataplane/base/units.h"
 #include "dataplane/record/trailer.h"
 #include "dataplane/runtime/worker.h"
@@ -18,16 +19,18 @@ static void set_ready(struct reader *reader, struct input_channel *channel, bool
 }
 
 void reader_review(struct input_channel *channel) {
-	struct weir_task *task = channel->gate->task;
-	const struct frame *head = input_head(channel);
+	struct task *task = channel->gate->task;
+	const struct frame *head = receive_stream_head(&channel->stream);
 	bool has_own = channel->replay.size > 0 || assembly_complete(&channel->assembly);
-	channel->held = !has_own && head != NULL && head->data->barrier > task->barriers.readable;
-	bool ready = (has_own || (head != NULL && !channel->held)) && !channel->awaits_assembly;
+	channel->stream.paused =
+		!has_own && head != NULL && head->data->event > task->barriers.readable;
+	bool ready =
+		(has_own || (head != NULL && !channel->stream.paused)) && !channel->awaits_assembly;
 	set_ready(&task->reader, channel, ready);
 	if (ready)
 		task_input_ready(task);
-	if (!channel->closed && !has_own && channel->sender.ended &&
-	    channel->consumed == channel->sender.sealed) {
+	if (!channel->closed && !has_own &&
+	    receive_stream_ends_at(&channel->stream, channel->stream.consumed)) {
 		channel->closed = true;
 		if (--task->reader.open_channels == 0)
 			task_wake(task);
@@ -35,17 +38,49 @@ void reader_review(struct input_channel *channel) {
 	barrier_check_channel(channel);
 }
 
-void on_input_frame(struct input_channel *channel, const struct frame *frame) {
+void reader_frame_received(struct receive_stream *stream, const struct frame *frame) {
+	struct input_channel *channel = OWNER(stream, struct input_channel, stream);
 	if (channel->capturing)
 		barrier_capture(channel, frame);
 	reader_review(channel);
 }
 
-void on_input_status(struct input_channel *channel) {
-	if (channel->sender.barrier != 0)
+void reader_status_received(struct receive_stream *stream) {
+	struct input_channel *channel = OWNER(stream, struct input_channel, stream);
+	if (stream->sender.event != 0)
 		barrier_announce(
-			channel->gate->task, channel->sender.barrier, channel->sender.kind);
+			channel->gate->task, stream->sender.event, stream->sender.event_kind);
 	reader_review(channel);
+}
+
+bool reader_restore(
+	struct input_channel *channel, struct channel_address address, struct payload payload) {
+	payload_save(&channel->restored, address, payload);
+	channel->replay = buffer_bytes(&channel->restored);
+	return !channel->restored.failed;
+}
+
+struct rte_mbuf *reader_find_frame(
+	const struct input_channel *channel, const struct weir_batch *batch,
+	struct payload *payload) {
+	struct frame *frame = receive_stream_head(&channel->stream);
+	if (frame == NULL || channel->replay.size > 0 || assembly_complete(&channel->assembly) ||
+	    channel->gate->task->reader.cuts_trailers)
+		return NULL;
+	const uint8_t *start = frame_payload(frame) + channel->offset;
+	*payload = (struct payload){
+		payload_of(frame).format, {start, batch_end(batch, batch->count) - start}};
+	return frame_mbuf(frame);
+}
+
+void reader_keep_frame(struct input_channel *channel, struct payload payload) {
+	struct frame *frame = receive_stream_head(&channel->stream);
+	// At the frame's end the reader hands over its own reference. Two would make each release a
+	// locked instruction.
+	if (channel->offset + payload.bytes.size == frame->size)
+		channel->head_kept = true;
+	else
+		rte_mbuf_refcnt_update(frame_mbuf(frame), 1);
 }
 
 // Takes the next of the payloads that a checkpoint has restored.
@@ -59,8 +94,9 @@ __attribute__((cold)) static struct payload take_replayed(struct weir_bytes *rep
 // What is left of the channel's current payload.
 static inline struct payload peek(const struct input_channel *channel) {
 	struct weir_bytes replay = channel->replay;
-	struct payload payload =
-		replay.size > 0 ? take_replayed(&replay) : payload_of(input_head(channel));
+	struct payload payload = replay.size > 0
+		? take_replayed(&replay)
+		: payload_of(receive_stream_head(&channel->stream));
 	bytes_take(&payload.bytes, channel->offset);
 	return payload;
 }
@@ -68,15 +104,21 @@ static inline struct payload peek(const struct input_channel *channel) {
 // Moves past `size` of the `left` bytes of the current payload. At its end, the next channel's turn
 // comes.
 static void advance(struct input_channel *channel, uint32_t size, size_t left, uint32_t records) {
-	struct weir_task *task = channel->gate->task;
-	debloat_count(&task->debloat, channel, records, size);
+	struct task *task = channel->gate->task;
+	receive_stream_count_read(&channel->stream, records, size);
 	counter_add(&channel->bytes, size);
 	channel->offset += size;
 	if (size < left)
 		return;
 	channel->offset = 0;
 	if (channel->replay.size == 0) {
-		input_pop(channel);
+		INVARIANT(
+			receive_stream_head(&channel->stream)->data->event <=
+			task->barriers.readable);
+		struct rte_mbuf *mbuf = receive_stream_pop(&channel->stream);
+		if (!channel->head_kept)
+			rte_pktmbuf_free(mbuf);
+		channel->head_kept = false;
 	} else {
 		take_replayed(&channel->replay);
 		if (channel->replay.size == 0)
@@ -86,10 +128,10 @@ static void advance(struct input_channel *channel, uint32_t size, size_t left, u
 	reader_review(channel);
 }
 
-static void sample_key(struct weir_task *task, const struct weir_batch *batch, uint32_t taken) {
+static void sample_key(struct task *task, const struct weir_batch *batch, uint32_t taken) {
 	struct worker *worker = task->worker;
-	uint64_t scrambled = (uint32_t)(worker->transport.now * 0x9E3779B1U);
-	worker->sample_key_at = worker->transport.now + KEY_SAMPLE_INTERVAL;
+	uint64_t scrambled = (uint32_t)(worker->now * 0x9E3779B1U);
+	worker->sample_key_at = worker->now + KEY_SAMPLE_INTERVAL;
 	hot_keys_add(&task->hot_keys, weir_batch_at(batch, scrambled * taken >> 32));
 }
 
@@ -100,17 +142,17 @@ static void count_in(struct input_channel *channel, uint64_t records) {
 
 // `window` is NULL for records, and else the window of partial results.
 static inline int
-call_operator(struct weir_task *task, const struct weir_batch *batch, const uint64_t *window) {
-	int taken = window != NULL ? task->op->combiner->merge(task, batch, *window)
-				   : task->op->process(task, batch);
+call_operator(struct task *task, const struct weir_batch *batch, const uint64_t *window) {
+	int taken = window != NULL ? task->handle.op->combiner->merge(&task->handle, batch, *window)
+				   : task->handle.op->process(&task->handle, batch);
 	if (taken > (int)batch->count)
-		return weir_fail(&task->error, "the operator took more records than it was given");
+		return weir_fail(
+			&task->handle.error, "the operator took more records than it was given");
 	return taken;
 }
 
 // The same, in as many calls as it takes to know which record each lookup of state is for.
-static int
-call_tracked(struct weir_task *task, const struct weir_batch *batch, const uint64_t *window) {
+static int call_tracked(struct task *task, const struct weir_batch *batch, const uint64_t *window) {
 	for (uint32_t done = 0;;) {
 		struct weir_batch part = weir_batch_slice(batch, done, batch->count - done);
 		owner_begin_input(&task->owners, &part);
@@ -124,17 +166,16 @@ call_tracked(struct weir_task *task, const struct weir_batch *batch, const uint6
 	}
 }
 
-static inline int
-offer(struct weir_task *task, const struct weir_batch *batch, const uint64_t *window) {
+static inline int offer(struct task *task, const struct weir_batch *batch, const uint64_t *window) {
 	int taken = task->owners.on ? call_tracked(task, batch, window)
 				    : call_operator(task, batch, window);
-	if (taken > 0 && task->worker->transport.now >= task->worker->sample_key_at)
+	if (taken > 0 && task->worker->now >= task->worker->sample_key_at)
 		sample_key(task, batch, taken);
 	return taken;
 }
 
 __attribute__((noinline)) static int
-offer_without_trailers(struct weir_task *task, const struct weir_batch *batch) {
+offer_without_trailers(struct task *task, const struct weir_batch *batch) {
 	struct weir_record records[PAYLOAD_BATCH];
 	const struct weir_batch plain = {
 		records, .count = min_u64(batch->count, PAYLOAD_BATCH), .channel = batch->channel};
@@ -147,7 +188,7 @@ offer_without_trailers(struct weir_task *task, const struct weir_batch *batch) {
 
 // Returns how many records the operator took, or -1.
 static int deliver(struct input_channel *channel, struct weir_batch *batch) {
-	struct weir_task *task = channel->gate->task;
+	struct task *task = channel->gate->task;
 	if (channel->description != task->reader.described)
 		return reader_describe(
 			task, channel); // the records follow once that has been passed on
@@ -172,7 +213,7 @@ static int read_assembled(struct input_channel *channel) {
 		int taken = deliver(channel, &batch);
 		if (taken <= 0)
 			return taken;
-		debloat_count(&gate->task->debloat, channel, 1, 0);
+		receive_stream_count_read(&channel->stream, 1, 0);
 	}
 	assembly_clear(&channel->assembly, &gate->assembly);
 	for (uint32_t i = 0; gate->awaiting_assembly > 0 && i < gate->channel_count; i++) {
@@ -190,7 +231,8 @@ static int read_assembled(struct input_channel *channel) {
 
 static int read_fragment(struct input_channel *channel, struct payload payload) {
 	struct gate *gate = channel->gate;
-	switch (assembly_add(&channel->assembly, &gate->assembly, payload, &gate->task->error)) {
+	switch (assembly_add(
+		&channel->assembly, &gate->assembly, payload, &gate->task->handle.error)) {
 	case ASSEMBLY_TAKEN:
 		advance(channel, payload.bytes.size, payload.bytes.size, 0);
 		return 0;
@@ -206,7 +248,7 @@ static int read_fragment(struct input_channel *channel, struct payload payload) 
 
 static int garbled(struct input_channel *channel) {
 	return weir_fail(
-		&channel->gate->task->error, "input channel %u carries malformed records",
+		&channel->gate->task->handle.error, "input channel %u carries malformed records",
 		channel->number);
 }
 
@@ -229,8 +271,8 @@ static const struct partial_header *head_of(const struct weir_record *partial) {
 
 // They count as the records that they stand for.
 static int read_partials(struct input_channel *channel, struct payload payload) {
-	struct weir_task *task = channel->gate->task;
-	const struct weir_combiner *combiner = task->op->combiner;
+	struct task *task = channel->gate->task;
+	const struct weir_combiner *combiner = task->handle.op->combiner;
 	struct weir_record records[PAYLOAD_BATCH];
 	struct weir_batch batch;
 	if (combiner == NULL || channel->assembly.size != 0 ||
@@ -255,7 +297,7 @@ static int read_partials(struct input_channel *channel, struct payload payload) 
 	return 0;
 }
 
-int reader_step(struct weir_task *task) {
+int reader_step(struct task *task) {
 	struct input_channel *channel =
 		OWNER(task->reader.ready.next, struct input_channel, ready_node);
 	if (assembly_complete(&channel->assembly))

@@ -1,14 +1,7 @@
-// Takes room for a batch of equal records in their channels' open frames.
+// Takes room for a batch of packed records in their channels' open frames.
 #pragma once
 
-#include <stdint.h>
-
-// The free part of a channel's open frame; empty if there is none. These lie in an array of their
-// own because the partitioner touches nothing else.
-struct cursor {
-	uint8_t *at;
-	uint8_t *end;
-};
+#include "dataplane/transport/send_stream.h"
 
 struct reservation {
 	struct cursor *cursors;

@@ -1,8 +1,9 @@
-// Spreads equal records over a partitioner's channels, in three passes: route, claim room, copy.
+// Spreads packed records over a partitioner's channels, in three passes: route, reserve room, copy.
 #include "dataplane/base/cpu.h"
 #include "dataplane/base/units.h"
 #include "dataplane/record/route.h"
-#include "dataplane/runtime/writer.h"
+#include "dataplane/runtime/partitioner.h"
+#include "dataplane/runtime/reserve.h"
 
 #define RUN_MAX 256
 // Open frames beyond this have left the caches by the time of their next record.
@@ -71,22 +72,20 @@ static void fetch_records(uint8_t *const *places, uint32_t count, uint32_t offse
 // key. Each step is a pass over the whole run, which lets it use vectors and overlap its cache
 // misses. `places` gets where the values go.
 static uint32_t scatter_run(
-	struct writer *writer, struct partitioner *partitioner, struct key_run keys,
+	struct open_frames *frames, struct partitioner *partitioner, struct key_run keys,
 	uint8_t **places) {
 	const struct reservation reservation = {
-		writer->output.cursors + partitioner->first, partitioner->count,
-		writer->format.record_size, keys.size};
+		frames->cursors + partitioner->first, partitioner->count,
+		frames->format.record_size, keys.size};
 	_Alignas(64) uint32_t routes[RUN_MAX];
 	route(partitioner, keys, routes);
 	uint32_t done = 0;
 	do
 		done += reserve_room(&reservation, routes + done, keys.count - done, places + done);
 	while (done < keys.count &&
-	       send_pool_renew(
-		       &writer->output, partitioner->first + routes[done], writer->format,
-		       reservation.record_size));
+	       frames->renew(frames, partitioner->first + routes[done], reservation.record_size));
 	partitioner->next = (partitioner->next + done) % partitioner->count;
-	if ((uint64_t)partitioner->count * writer->output.payload_max > CACHED_BYTES)
+	if ((uint64_t)partitioner->count * frames->payload_max > CACHED_BYTES)
 		fetch_records(places, done, keys.size, reservation.record_size);
 	copy_to_places(keys, done, places);
 	return done;
@@ -94,7 +93,7 @@ static uint32_t scatter_run(
 
 // `values` may be NULL.
 static uint32_t
-scatter(struct writer *writer, struct partitioner *partitioner, struct key_run keys,
+scatter(struct open_frames *frames, struct partitioner *partitioner, struct key_run keys,
         uint8_t **values) {
 	_Alignas(64) uint8_t *places[RUN_MAX];
 	uint32_t done = 0;
@@ -103,19 +102,20 @@ scatter(struct writer *writer, struct partitioner *partitioner, struct key_run k
 		run.first += (size_t)done * keys.stride;
 		run.count = min_u64(keys.count - done, RUN_MAX);
 		taken = scatter_run(
-			writer, partitioner, run, values != NULL ? values + done : places);
+			frames, partitioner, run, values != NULL ? values + done : places);
 	}
 	return done;
 }
 
 // One channel needs no routing, so whole runs are copied at once.
-static uint32_t copy_runs(struct writer *writer, uint32_t index, const struct weir_batch *batch) {
-	struct cursor *cursor = &writer->output.cursors[index];
+static uint32_t
+copy_runs(struct open_frames *frames, uint32_t index, const struct weir_batch *batch) {
+	struct cursor *cursor = &frames->cursors[index];
 	uint32_t size = batch->record_size;
 	uint32_t done = 0;
 	while (done < batch->count) {
 		if ((size_t)(cursor->end - cursor->at) < size &&
-		    !send_pool_renew(&writer->output, index, writer->format, size))
+		    !frames->renew(frames, index, size))
 			break;
 		uint32_t run = (cursor->end - cursor->at) / size;
 		run = run < batch->count - done ? run : batch->count - done;
@@ -127,17 +127,18 @@ static uint32_t copy_runs(struct writer *writer, uint32_t index, const struct we
 }
 
 uint32_t partitioner_scatter(
-	struct writer *writer, struct partitioner *partitioner, const struct weir_batch *batch) {
+	struct open_frames *frames, struct partitioner *partitioner,
+	const struct weir_batch *batch) {
 	if (partitioner->count == 1)
-		return copy_runs(writer, partitioner->first, batch);
+		return copy_runs(frames, partitioner->first, batch);
 	const struct key_run keys = {
 		batch->packed, batch->count, batch->key_size, batch->record_size};
-	return scatter(writer, partitioner, keys, NULL);
+	return scatter(frames, partitioner, keys, NULL);
 }
 
 uint32_t partitioner_reserve(
-	struct writer *writer, struct partitioner *partitioner, const uint8_t *keys, uint32_t count,
-	uint8_t **values) {
-	const uint32_t size = writer->format.key_size;
-	return scatter(writer, partitioner, (struct key_run){keys, count, size, size}, values);
+	struct open_frames *frames, struct partitioner *partitioner, const uint8_t *keys,
+	uint32_t count, uint8_t **values) {
+	const uint32_t size = frames->format.key_size;
+	return scatter(frames, partitioner, (struct key_run){keys, count, size, size}, values);
 }

@@ -50,7 +50,7 @@ struct snapshot_timing {
 
 struct snapshot {
 	struct mpsc_node queue_node;
-	struct weir_task *task;
+	struct task *task;
 	uint32_t checkpoint;
 	enum decline decline; // if set, there is no content
 	struct buffer sections[SECTION_COUNT];

@@ -3,13 +3,13 @@
 
 #include "dataplane/runtime/task.h"
 
-// Gives the task a cache, and sets its `poll`. The worker must count it among its fronts.
+// Gives the task a cache.
 int task_use_disk(
-	struct weir_task *task, struct disk_maker *maker, struct disk_config config, uint64_t seed,
+	struct task *task, struct disk_maker *maker, struct disk_config config, uint64_t seed,
 	struct weir_error *error);
 
 // Both also suit a task without keyed state.
-bool task_can_freeze(struct weir_task *task);
-int task_freeze(struct weir_task *task, struct snapshot *snapshot);
+bool task_can_freeze(struct task *task);
+int task_freeze(struct task *task, struct snapshot *snapshot);
 // As weir_state_lookup, without tracking owners.
-int task_state_lookup(struct weir_task *task, const struct weir_batch *batch, void **values);
+int task_state_lookup(struct task *task, const struct weir_batch *batch, void **values);

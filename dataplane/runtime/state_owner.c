@@ -63,10 +63,10 @@ static owner_tag tag_for(struct weir_record record, struct weir_record key) {
 }
 
 int owner_lookup(
-	struct weir_task *task, const struct weir_batch *records, const struct weir_batch *keys,
+	struct task *task, const struct weir_batch *records, const struct weir_batch *keys,
 	void **values) {
 	struct owner_tracker *tracker = &task->owners;
-	const uint32_t state_size = task->op->state_size;
+	const uint32_t state_size = task->handle.op->state_size;
 	if (records == NULL && tracker->input == NULL) // as in a timer: there is no record
 		return task_state_lookup(task, keys, values);
 	const bool own_keys = records == NULL && all_in_input(tracker, keys);
@@ -89,7 +89,7 @@ int owner_lookup(
 	}
 	if (tracker->summary.assumed && tracker->summary.other_keys)
 		return weir_reject(
-			&task->error,
+			&task->handle.error,
 			"the operator keeps state under other keys than its records', and that "
 			"state was "
 			"moved to a new parallelism from a checkpoint that does not say which "

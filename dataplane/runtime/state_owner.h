@@ -10,6 +10,8 @@
 
 #include <string.h>
 
+struct task;
+
 // The values are part of the checkpoint format.
 typedef uint16_t owner_tag;
 enum {
@@ -63,5 +65,5 @@ static inline void owner_end_input(struct owner_tracker *tracker) {
 
 // As weir_state_lookup_for. `records` is NULL for weir_state_lookup.
 int owner_lookup(
-	struct weir_task *task, const struct weir_batch *records, const struct weir_batch *keys,
+	struct task *task, const struct weir_batch *records, const struct weir_batch *keys,
 	void **values);

@@ -1,121 +1,178 @@
-// A task's life, and the small calls that operators make.
+// Builds, opens and frees a task.
 #include "dataplane/base/error.h"
+#include "dataplane/base/invariant.h"
 #include "dataplane/base/units.h"
 #include "dataplane/runtime/worker.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-int task_open(struct weir_task *task) {
-	struct weir_bytes restored = buffer_bytes(&task->restored);
-	for (struct weir_entry entry; entry_take(&restored, &entry);)
-		buffer_append(&task->restored_entries, &entry, sizeof(entry));
-	if (task->restored.failed || task->restored_entries.failed)
-		return error_no_memory(&task->error);
-	task->opened = true;
-	task->timer_at = NEVER;
-	return task->op->open != NULL ? task->op->open(task) : 0;
+static void set_gauge(struct weir_task *handle, uint32_t index, uint64_t value) {
+	counter_set(&handle->task->counters.gauges[index], value + 1);
 }
 
-void task_close(struct weir_task *task) {
-	if (task->opened && task->op->close != NULL)
-		task->op->close(task);
+struct task *
+task_new(struct worker *worker, const struct task_config *config, struct weir_error *error) {
+	INVARIANT(worker->task_count < worker->config.task_count);
+	struct task *task = &worker->tasks[worker->task_count++];
+	worker->control_task_count += config->is_control;
+	task->worker = worker;
+	task->handle = (struct weir_task){
+		task, config->stage->info.op, .info = {config->stage, config->run, config->index},
+		worker->config.env, set_gauge};
+	list_init(&task->run_node);
+	list_init(&task->timer_node);
+	list_init(&task->reader.ready);
+	task->gates = calloc(config->gates + 1, sizeof(*task->gates));
+	task->inputs = calloc(config->input_channels + 1, sizeof(*task->inputs));
+	if (task->gates == NULL || task->inputs == NULL) {
+		error_no_memory(error);
+		return NULL;
+	}
+	debloat_init(
+		&task->debloater, config->debloat_target, config->debloat_period,
+		transport_payload_max(&worker->transport));
+	const struct send_pool_config pool = {
+		.stream_count = config->output_channels,
+		.shared_max = config->shared,
+		.credits = config->exclusive,
+		.limits = task->debloater.limits,
+		.flush_timeout = config->flush_timeout,
+		.urgent = config->is_control,
+	};
+	return writer_init(&task->writer, &worker->transport, &pool, config->outputs, error) == 0
+		? task
+		: NULL;
+}
+
+void task_add_gate(struct task *task, const struct task_config *config) {
+	struct gate *gate = &task->gates[task->gate_count++];
+	*gate = (struct gate){
+		.task = task,
+		.channels = task->inputs + task->handle.info.channel_count,
+		.assembly.record_max = config->stage->info.record_max};
+	credit_pool_init(&gate->credits, &task->debloater, config->exclusive, config->floating);
+}
+
+void task_add_input_channel(struct task *task, struct link *link, uint32_t peer_stream) {
+	struct gate *gate = &task->gates[task->gate_count - 1];
+	struct input_channel *channel = &gate->channels[gate->channel_count++];
+	channel->gate = gate;
+	channel->number = task->handle.info.channel_count++;
+	task->reader.open_channels++;
+	list_init(&channel->ready_node);
+	receive_stream_open(&channel->stream, &gate->credits, link, peer_stream);
+}
+
+void task_add_output_channel(
+	struct task *task, struct link *link, uint32_t peer_stream,
+	struct channel_address address) {
+	task->writer.addresses[task->writer.pool.stream_count] = address;
+	send_pool_open(&task->writer.pool, link, peer_stream);
+}
+
+int task_add_exchange(
+	struct task *task, enum weir_exchange exchange, uint32_t count,
+	const struct weir_stage *consumer, struct weir_error *error) {
+	struct writer *writer = &task->writer;
+	INVARIANT(count > 0 && count <= writer->pool.stream_count);
+	const uint32_t first = writer->pool.stream_count - count;
+	if (exchange == WEIR_BROADCAST) {
+		for (uint32_t i = 0; i < count; i++)
+			writer->outputs[writer->output_count++].partitioner =
+				(struct partitioner){first + i, 1};
+		return 0;
+	}
+	struct output *output = &writer->outputs[writer->output_count++];
+	output->partitioner = (struct partitioner){
+		first, count, exchange == WEIR_HASH && count > 1, task->handle.info.index % count};
+	if (!stage_combines(consumer))
+		return 0;
+	writer->combines = true;
+	output->combiner = combiner_new(task, &output->partitioner, consumer);
+	return output->combiner != NULL ? 0 : error_no_memory(error);
+}
+
+void task_set_poll(struct task *task, int (*poll)(struct task *task)) {
+	task->poll = poll;
+	task->worker->notifiable[task->worker->notifiable_count++] = task;
+}
+
+void task_set_adapter(struct task *task, const struct weir_operator *adapter, bool saves_later) {
+	task->handle.op = adapter;
+	task->saves_later = saves_later;
+}
+
+int task_open(struct task *task) {
+	struct weir_bytes restored = buffer_bytes(&task->handle.restored);
+	for (struct weir_entry entry; entry_take(&restored, &entry);)
+		buffer_append(&task->handle.restored_entries, &entry, sizeof(entry));
+	if (task->handle.restored.failed || task->handle.restored_entries.failed)
+		return error_no_memory(&task->handle.error);
+	task->opened = true;
+	task->timer_at = NEVER;
+	return task->handle.op->open != NULL ? task->handle.op->open(&task->handle) : 0;
+}
+
+void task_close(struct task *task) {
+	if (task->opened && task->handle.op->close != NULL)
+		task->handle.op->close(&task->handle);
 	task->opened = false;
 }
 
-void task_free(struct weir_task *task) {
+void task_free(struct task *task) {
 	snapshot_free(task->barriers.snapshot);
 	keyed_free(task->keyed);
 	cache_free(task->cache);
 	writer_free(&task->writer);
 	for (uint32_t i = 0; i < task->gate_count; i++)
 		buffer_free(&task->gates[i].assembly.spare);
+	for (uint32_t i = 0; i < task->handle.info.channel_count; i++) {
+		receive_stream_free(&task->inputs[i].stream);
+		buffer_free(&task->inputs[i].restored);
+		buffer_free(&task->inputs[i].assembly.bytes);
+	}
 	free(task->gates);
+	free(task->inputs);
 	buffer_free(&task->reader.descriptions);
-	buffer_free(&task->saved);
-	buffer_free(&task->restored);
-	buffer_free(&task->restored_entries);
+	task_handle_free(&task->handle);
 }
 
-struct task_totals task_totals(const struct weir_task *task) {
+struct task_totals task_totals(const struct task *task) {
 	struct task_totals totals = {
 		counter_get(&task->counters.records_in), counter_get(&task->counters.records_out)};
-	memcpy(totals.tallies, task->tallies, sizeof(totals.tallies));
+	memcpy(totals.tallies, task->handle.tallies, sizeof(totals.tallies));
 	return totals;
 }
 
-void task_notify(struct weir_task *task) {
+void task_notify(struct task *task) {
 	task->notified = true;
-	doorbell_ring(task->worker->transport.config.doorbell);
+	doorbell_ring(task->worker->config.doorbell);
 }
 
-void task_set_committed(struct weir_task *task, uint32_t checkpoint) {
+void task_set_committed(struct task *task, uint32_t checkpoint) {
 	atomic_store(&task->counters.committed, checkpoint);
-	doorbell_ring(task->worker->transport.config.control);
+	worker_ring_control(task->worker);
 }
 
-struct stream_limits task_limits(const struct weir_task *task) {
-	return task->debloat.limits;
+void task_request_commit(struct task *task, uint32_t after) {
+	if (counter_get(&task->counters.awaited_commit) > after)
+		return;
+	counter_set(&task->counters.awaited_commit, after + 1);
+	worker_ring_control(task->worker);
 }
 
-const struct weir_task_info *weir_task_info(const struct weir_task *task) {
-	return &task->info;
+// An aligned barrier waits behind records, so the task must take those even then.
+bool task_awaits_commit(const struct task *task) {
+	const struct barriers *barriers = &task->barriers;
+	bool barrier_due = task->worker->seen.trigger >> 8 > barriers->id ||
+		barriers->phase == BARRIER_ALIGNING;
+	return task->commit_asked < counter_get(&task->counters.awaited_commit) && !barrier_due;
 }
 
-struct weir_error *weir_task_error(struct weir_task *task) {
-	return &task->error;
-}
-
-void weir_task_set_data(struct weir_task *task, void *data) {
-	task->data = data;
-}
-
-void *weir_task_data(const struct weir_task *task) {
-	return task->data;
-}
-
-uint64_t *weir_tallies(struct weir_task *task) {
-	return task->tallies;
-}
-
-int weir_save(struct weir_task *task, uint32_t id, struct weir_bytes bytes) {
-	if (!task->saving)
-		return weir_fail(
-			&task->error, "weir_save belongs in `snapshot`, or with a WEIR_BARRIER");
-	if (bytes.size > UINT32_MAX)
-		return weir_fail(&task->error, "a saved entry must be smaller than 4 GiB");
-	entry_append(&task->saved, (struct weir_entry){id, bytes});
-	return task->saved.failed ? error_no_memory(&task->error) : 0;
-}
-
-void weir_set_gauge(struct weir_task *task, uint32_t index, uint64_t value) {
-	if (task->set_gauge != NULL)
-		task->set_gauge(task, index, value);
-	else if (index < WEIR_GAUGES)
-		counter_set(&task->counters.gauges[index], value + 1);
-}
-
-size_t weir_restored(const struct weir_task *task, const struct weir_entry **entries) {
-	*entries = (const struct weir_entry *)task->restored_entries.data;
-	return task->restored_entries.size / sizeof(struct weir_entry);
-}
-
-uint64_t weir_now(const struct weir_task *task) {
-	return task->worker != NULL ? task->worker->transport.now : task->env->now(task->env);
-}
-
-uint64_t weir_wall_time(const struct weir_task *task) {
-	return task->env->wall_time(task->env);
-}
-
-void weir_set_timer(struct weir_task *task, uint64_t time) {
-	task->timer_at = time;
-}
-
-void weir_wake_at(struct weir_task *task, uint64_t time) {
-	task->wake_at = time;
-}
-
-void weir_work_until(struct weir_task *task, uint64_t time) {
-	task->work_until = time;
+void task_audit(const struct task *task) {
+	for (uint32_t i = 0; i < task->gate_count; i++)
+		credit_pool_audit(&task->gates[i].credits);
+	send_pool_audit(&task->writer.pool);
+	barrier_audit(task);
 }

@@ -3,13 +3,10 @@
 // stopped.
 #pragma once
 
-#include "dataplane/graph/stage.h"
 #include "dataplane/runtime/barrier_alignment.h"
 #include "dataplane/runtime/hot_keys.h"
-#include "dataplane/runtime/reader.h"
-#include "dataplane/runtime/state_owner.h"
+#include "dataplane/runtime/task_handle.h"
 #include "dataplane/runtime/writer.h"
-#include "dataplane/transport/debloat.h"
 
 enum task_state {
 	TASK_IDLE,
@@ -45,74 +42,117 @@ struct task_counters {
 	counter committed;           // the latest checkpoint that the operator has committed
 };
 
-struct weir_task {
+struct task {
+	struct worker *worker;
 	struct list run_node;
 	struct list timer_node;
-	uint64_t deadline;
-	uint64_t wake_at;
-	uint64_t work_until;
+	uint64_t deadline;   // of the worker's timer for it
+	uint64_t wake_at;    // see weir_wake_at
+	uint64_t work_until; // see weir_work_until
+	uint64_t timer_at;   // see weir_set_timer
 	bool steps_are_quick;
-	uint64_t timer_at;           // the operator's
-	struct send_stream *awaited; // while it awaits credit or the network
-	struct worker *worker;       // NULL for the face that an endpoint shows its thread
-	struct env *env;
-	const struct weir_operator *op;
-	void *data;
+	bool opened;
 	bool running;
-	bool produced_all;
 	bool in_turn;
-	bool saving; // weir_save may be called
+	bool produced_all;
+	struct send_stream *awaited; // while it awaits credit or the network
 
-	// For a task that fronts for another thread, whose operator is an adapter.
-	void *adapter;
-	int (*poll)(struct weir_task *task); // before and after each turn's work
-	bool saves_later;                    // it reports snapshots and commits when they are done
+	// See task_set_poll and task_set_adapter.
+	int (*poll)(struct task *task);
+	bool saves_later;
 	atomic_bool notified;
-	void (*set_gauge)(struct weir_task *face, uint32_t index, uint64_t value); // of a face
 
-	struct weir_task_info info;
 	struct gate *gates;
 	uint32_t gate_count;
 	struct input_channel *inputs;
 	struct reader reader;
 	struct writer writer;
-	struct debloat debloat;
+	struct debloater debloater;
 	struct barriers barriers;
-	uint32_t commit_asked;
+	uint32_t commit_asked; // the latest checkpoint that the operator has been told to commit
 
 	struct keyed_state *keyed;
 	struct cache *cache; // in place of `keyed`
 	uint64_t resume_at;  // `work_until`, set aside while the cache waits
 	struct owner_tracker owners;
-	uint64_t tallies[WEIR_TALLIES];
-	struct buffer saved;            // entries for the snapshot being taken
-	struct buffer restored;         // entries that it starts from
-	struct buffer restored_entries; // the same, as struct weir_entry
-	bool opened;
 
 	struct task_counters counters;
 	atomic_bool finished; // released after the last change to the tallies
+	struct weir_task handle;
 	struct hot_keys hot_keys;
-	struct weir_error error;
 };
 
-// Off the worker, after `restored` and the channels have been filled from a checkpoint.
-int task_open(struct weir_task *task);
-void task_close(struct weir_task *task);
-void task_free(struct weir_task *task);
+// ---- Building it, before its worker runs ----
 
-// On the worker.
-void task_start(struct weir_task *task);
+struct task_config {
+	const struct weir_stage *stage;
+	const struct weir_run *run;
+	uint32_t index;
+	uint32_t gates;
+	uint32_t input_channels;
+	uint32_t outputs;
+	uint32_t output_channels;
+	uint32_t exclusive; // buffers for each channel; the same at both ends
+	uint32_t floating;  // for each gate
+	uint32_t shared;    // frames that its output channels share
+	uint64_t flush_timeout;
+	uint64_t debloat_target; // 0 for no debloating; the same at both ends
+	uint64_t debloat_period;
+	// It carries messages between control threads. Such tasks are added first. They run before
+	// and after the job's tasks, and their frames go first.
+	bool is_control;
+};
+
+// Adds a task without channels to the worker, which owns it. Give it exactly the gates, outputs and
+// channels that the config names. The worker numbers its streams in the order of those calls.
+struct task *
+task_new(struct worker *worker, const struct task_config *config, struct weir_error *error);
+// Starts a gate. The input channels that are added next belong to it.
+void task_add_gate(struct task *task, const struct task_config *config);
+void task_add_input_channel(struct task *task, struct link *link, uint32_t peer_stream);
+void task_add_output_channel(
+	struct task *task, struct link *link, uint32_t peer_stream, struct channel_address address);
+// Makes an exchange of the last `count` output channels, which lead to `consumer`.
+int task_add_exchange(
+	struct task *task, enum weir_exchange exchange, uint32_t count,
+	const struct weir_stage *consumer, struct weir_error *error);
+
+// For a task that another thread works with: `poll` runs before and after each turn's work, and
+// task_notify gives the task a turn.
+void task_set_poll(struct task *task, int (*poll)(struct task *task));
+// Runs `adapter` on the worker in place of the stage's operator. With `saves_later`, its `snapshot`
+// and `commit` only start the work, and it calls barrier_operator_done and task_set_committed
+// later.
+void task_set_adapter(struct task *task, const struct weir_operator *adapter, bool saves_later);
+
+// ---- Off the worker ----
+
+// After the handle's `restored` and the channels have been filled from a checkpoint.
+int task_open(struct task *task);
+void task_close(struct task *task);
+void task_free(struct task *task);
+
+// ---- On the worker ----
+
+void task_start(struct task *task);
 // One bounded turn, from the worker's `now`, which it advances. Returns -1 if the task has failed.
-int task_turn(struct weir_task *task);
-void task_wake(struct weir_task *task);
-void task_input_ready(struct weir_task *task);
+int task_turn(struct task *task);
+void task_wake(struct task *task);
+void task_input_ready(struct task *task);
 // In its turn: whether nothing has to come before its next record.
-bool task_takes_input(struct weir_task *task);
-struct task_totals task_totals(const struct weir_task *task);
-int task_check_size(struct weir_task *task, uint64_t size);
-int task_check_batch(struct weir_task *task, const struct weir_batch *batch);
+bool task_takes_input(struct task *task);
+// After task_request_commit: whether it should take no records now.
+bool task_awaits_commit(const struct task *task);
+struct task_totals task_totals(const struct task *task);
+void task_set_committed(struct task *task, uint32_t checkpoint);
+void task_audit(const struct task *task);
 
-// From any thread: gives the task a turn.
-void task_notify(struct weir_task *task);
-void task_set_committed(struct weir_task *task, uint32_t checkpoint);
+// ---- From another thread ----
+
+void task_notify(struct task *task);
+// Asks the coordinator for a checkpoint that is later than this one.
+void task_request_commit(struct task *task, uint32_t after);
+
+static inline enum task_state task_state(const struct task *task) {
+	return counter_get(&task->counters.state);
+}

@@ -13,62 +13,57 @@
 // If the mempool itself was empty, nothing announces that it no longer is.
 #define REFUSAL_RETRY (10 * MILLISECOND)
 
-void task_wake(struct weir_task *task) {
+void task_wake(struct task *task) {
 	if (task->running && !list_holds(&task->run_node))
 		list_append(&task->worker->runnable, &task->run_node);
 }
 
-static enum task_state state_of(const struct weir_task *task) {
-	return counter_get(&task->counters.state);
-}
-
 // Books the time since the last change to the state that is ending.
-static void enter(struct weir_task *task, enum task_state state) {
+static void enter(struct task *task, enum task_state state) {
 	struct task_counters *counters = &task->counters;
-	uint64_t now = task->worker->transport.now;
+	uint64_t now = task->worker->now;
 	uint64_t elapsed = now - counter_get(&counters->since);
-	counter_add(&counters->time[state_of(task)], elapsed);
-	if (state_of(task) >= TASK_AWAITS_CREDIT)
+	counter_add(&counters->time[task_state(task)], elapsed);
+	if (task_state(task) >= TASK_AWAITS_CREDIT)
 		send_stream_count_wait(
-			task->awaited, state_of(task) == TASK_AWAITS_NETWORK, elapsed);
-	if (state_of(task) != TASK_IDLE)
-		debloat_update(&task->debloat, elapsed, task->reader.ready_count);
+			task->awaited, task_state(task) == TASK_AWAITS_NETWORK, elapsed);
+	if (task_state(task) != TASK_IDLE)
+		debloat_update(&task->debloater, elapsed, task->reader.ready_count);
 	counter_set(&counters->since, now);
 	counter_set(&counters->state, state);
 }
 
-void task_start(struct weir_task *task) {
+void task_start(struct task *task) {
 	task->running = true;
-	counter_set(&task->counters.since, task->worker->transport.now);
-	for (uint32_t i = 0; i < task->info.channel_count; i++)
+	counter_set(&task->counters.since, task->worker->now);
+	for (uint32_t i = 0; i < task->handle.info.channel_count; i++)
 		reader_review(&task->inputs[i]);
 	task_wake(task);
 }
 
-void task_input_ready(struct weir_task *task) {
-	if (state_of(task) == TASK_IDLE)
+void task_input_ready(struct task *task) {
+	if (task_state(task) == TASK_IDLE)
 		task_wake(task);
 }
 
-void on_output_progress(struct weir_task *task) {
-	task_wake(task);
-}
-
-static int commit(struct weir_task *task) {
+static int commit(struct task *task) {
 	uint32_t checkpoint = task->worker->seen.committed;
 	if (checkpoint == task->commit_asked)
 		return 0;
 	task->commit_asked = checkpoint;
-	if (task->op->commit != NULL &&
-	    (task->op->commit(task, checkpoint) < 0 || task->error.fault != 0))
+	if (task->handle.op->commit != NULL &&
+	    (task->handle.op->commit(&task->handle, checkpoint) < 0 ||
+	     task->handle.error.fault != 0))
 		return -1;
 	if (!task->saves_later)
 		task_set_committed(task, checkpoint);
 	return 0;
 }
 
-static int produce(struct weir_task *task) {
-	enum weir_step step = task->op->produce != NULL ? task->op->produce(task) : WEIR_STEP_DONE;
+static int produce(struct task *task) {
+	enum weir_step step = task->handle.op->produce != NULL
+		? task->handle.op->produce(&task->handle)
+		: WEIR_STEP_DONE;
 	task->produced_all = step == WEIR_STEP_DONE;
 	if (step != WEIR_STEP_WAIT)
 		task->wake_at = 0;
@@ -76,17 +71,17 @@ static int produce(struct weir_task *task) {
 		task->wake_at = NEVER;
 	if (step < WEIR_STEP_FAILED || step > WEIR_STEP_DONE)
 		return weir_fail(
-			&task->error, "`produce` returned %d, which is no weir_step", step);
+			&task->handle.error, "`produce` returned %d, which is no weir_step", step);
 	return step == WEIR_STEP_FAILED ? -1 : 0;
 }
 
-static uint64_t timer_due(const struct weir_task *task) {
-	return task->op->timer != NULL && !task->produced_all ? task->timer_at : NEVER;
+static uint64_t timer_due(const struct task *task) {
+	return task->handle.op->timer != NULL && !task->produced_all ? task->timer_at : NEVER;
 }
 
-static int fire_timer(struct weir_task *task) {
+static int fire_timer(struct task *task) {
 	task->timer_at = NEVER;
-	return task->op->timer(task);
+	return task->handle.op->timer(&task->handle);
 }
 
 enum next_step {
@@ -99,9 +94,9 @@ enum next_step {
 	STEP_IDLE
 };
 
-static enum next_step next_step(struct weir_task *task) {
-	uint64_t now = task->worker->transport.now;
-	if (task->writer.output.refused != NULL || !writer_drain(&task->writer))
+static enum next_step next_step(struct task *task) {
+	uint64_t now = task->worker->now;
+	if (task->writer.pool.refused != NULL || !writer_drain(&task->writer))
 		return STEP_BLOCKED;
 	if (now < task->work_until)
 		return STEP_WORKING;
@@ -116,12 +111,12 @@ static enum next_step next_step(struct weir_task *task) {
 	return atomic_load_explicit(&task->finished, memory_order_relaxed) ? STEP_IDLE : STEP_END;
 }
 
-bool task_takes_input(struct weir_task *task) {
-	return task->error.fault == 0 && next_step(task) == STEP_READ &&
+bool task_takes_input(struct task *task) {
+	return task->handle.error.fault == 0 && next_step(task) == STEP_READ &&
 		!takeover_happened(&task->worker->takeover);
 }
 
-static int take_step(struct weir_task *task, enum next_step step) {
+static int take_step(struct task *task, enum next_step step) {
 	if (step == STEP_READ)
 		return reader_step(task);
 	if (step == STEP_TIMER)
@@ -130,39 +125,37 @@ static int take_step(struct weir_task *task, enum next_step step) {
 		return produce(task);
 	if (!writer_settle(&task->writer))
 		return 0;
-	send_pool_finish(&task->writer.output);
+	send_pool_finish(&task->writer.pool);
 	task->finished = true;
-	doorbell_ring(task->worker->transport.config.control);
+	worker_ring_control(task->worker);
 	return 0;
 }
 
-static void read_clock(struct weir_task *task, uint32_t steps_since) {
-	struct transport *transport = &task->worker->transport;
-	uint64_t before = transport->now;
-	transport->now = transport->config.env->now(transport->config.env);
-	task->steps_are_quick = transport->now - before < steps_since * QUICK_STEP;
+static void read_clock(struct task *task, uint32_t steps_since) {
+	uint64_t before = task->worker->now;
+	task->steps_are_quick = worker_read_clock(task->worker) - before < steps_since * QUICK_STEP;
 }
 
-static int work(struct weir_task *task) {
-	const struct transport *transport = &task->worker->transport;
-	const struct send_pool *output = &task->writer.output;
-	const uint64_t end = transport->now + TURN_TIME;
-	const uint32_t sealed = output->sealed;
-	const uint64_t bytes = counter_get(&output->bytes);
+static int work(struct task *task) {
+	const struct worker *worker = task->worker;
+	const struct send_pool *pool = &task->writer.pool;
+	const uint64_t end = worker->now + TURN_TIME;
+	const uint32_t sealed = pool->sealed;
+	const uint64_t bytes = counter_get(&pool->bytes);
 	uint32_t untimed = 0;
 	for (enum next_step step; (step = next_step(task)) < STEP_BLOCKED;) {
 		// An aligned snapshot must not wait behind records that keep the overflow in use.
 		if (barrier_advance(task) < 0)
 			return -1;
-		if (take_step(task, step) < 0 || task->error.fault != 0)
+		if (take_step(task, step) < 0 || task->handle.error.fault != 0)
 			return -1;
 		if (++untimed == QUICK_STEPS || !task->steps_are_quick || step != STEP_READ ||
 		    takeover_happened(&task->worker->takeover)) {
 			read_clock(task, untimed);
 			untimed = 0;
 		}
-		if (transport->now >= end || output->sealed - sealed >= TURN_FRAMES ||
-		    counter_get(&output->bytes) - bytes >= TURN_BYTES)
+		if (worker->now >= end || pool->sealed - sealed >= TURN_FRAMES ||
+		    counter_get(&pool->bytes) - bytes >= TURN_BYTES)
 			break;
 	}
 	if (untimed > 0)
@@ -171,17 +164,17 @@ static int work(struct weir_task *task) {
 }
 
 // Decides what the task waits for.
-static void rest(struct weir_task *task) {
-	struct send_pool *output = &task->writer.output;
-	uint64_t now = task->worker->transport.now;
+static void rest(struct task *task) {
+	struct send_pool *pool = &task->writer.pool;
+	uint64_t now = task->worker->now;
 	uint64_t due = NEVER;
 	enum next_step step = next_step(task);
 	task->running = true;
 	switch (step) {
 	case STEP_BLOCKED:
 		enter(task,
-		      send_pool_awaits_network(output) ? TASK_AWAITS_NETWORK : TASK_AWAITS_CREDIT);
-		task->awaited = output->refused;
+		      send_pool_awaits_network(pool) ? TASK_AWAITS_NETWORK : TASK_AWAITS_CREDIT);
+		task->awaited = pool->refused;
 		due = now + REFUSAL_RETRY;
 		break;
 	case STEP_WORKING:
@@ -198,12 +191,11 @@ static void rest(struct weir_task *task) {
 	}
 	if (step != STEP_BLOCKED)
 		due = min_u64(due, writer_deadline(&task->writer));
-	due = min_u64(
-		due, min_u64(send_pool_flush(output, now), barrier_deadline(&task->barriers)));
+	due = min_u64(due, min_u64(send_pool_flush(pool, now), barrier_deadline(&task->barriers)));
 	worker_set_timer(task, due);
 }
 
-static int poll_adapter(struct weir_task *task) {
+static int poll(struct task *task) {
 	return task->poll != NULL ? task->poll(task) : 0;
 }
 
@@ -211,22 +203,22 @@ static uint64_t records_moved(const struct task_counters *counters) {
 	return counter_get(&counters->records_in) + counter_get(&counters->records_out);
 }
 
-int task_turn(struct weir_task *task) {
+int task_turn(struct task *task) {
 	struct task_counters *counters = &task->counters;
-	uint64_t start = task->worker->transport.now;
+	uint64_t start = task->worker->now;
 	uint64_t records = records_moved(counters);
 	// Waking a task in its own turn means nothing: it decides at the end what it waits for.
 	task->running = false;
 	task->in_turn = true;
 	enter(task, TASK_BUSY);
-	task->writer.output.refused = NULL;
-	if (poll_adapter(task) < 0 || commit(task) < 0 || work(task) < 0)
+	task->writer.pool.refused = NULL;
+	if (poll(task) < 0 || commit(task) < 0 || work(task) < 0)
 		return -1;
 	writer_drain(&task->writer);
-	if (poll_adapter(task) < 0 || barrier_advance(task) < 0)
+	if (poll(task) < 0 || barrier_advance(task) < 0)
 		return -1;
 
-	uint64_t now = task->worker->transport.now;
+	uint64_t now = task->worker->now;
 	counter_add(&counters->turns, 1);
 	if (records_moved(counters) != records) {
 		if (counter_get(&counters->first_record_at) == 0)

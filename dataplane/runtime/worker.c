@@ -1,13 +1,71 @@
 #include "dataplane/runtime/worker.h"
 
+#include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
 
 #include <stdlib.h>
 
 // Tasks run for this long at most between two visits to the port, plus one turn.
 #define STEP_TIME (40 * MICROSECOND)
+#define AUDIT_STEPS 256
 
-void worker_set_timer(struct weir_task *task, uint64_t deadline) {
+static struct worker *worker_of(struct transport *transport) {
+	return OWNER(transport, struct worker, transport);
+}
+
+static void send_progress(struct send_pool *pool) {
+	task_wake(OWNER(pool, struct task, writer.pool));
+}
+
+static void link_changed(struct transport *transport) {
+	worker_ring_control(worker_of(transport));
+}
+
+static void wake(struct transport *transport) {
+	doorbell_ring(worker_of(transport)->config.doorbell);
+}
+
+static void draw_random(struct transport *transport, void *bytes, size_t size) {
+	struct env *env = worker_of(transport)->config.env;
+	env->random(env, bytes, size);
+}
+
+static const struct transport_callbacks callbacks = {
+	.frame_received = reader_frame_received,
+	.status_received = reader_status_received,
+	.send_progress = send_progress,
+	.frame_overtaken = barrier_frame_overtaken,
+	.link_changed = link_changed,
+	.wake = wake,
+	.random = draw_random,
+};
+
+struct worker *worker_new(
+	const struct worker_config *config, struct transport_config transport,
+	struct weir_error *error) {
+	struct worker *worker = aligned_alloc(_Alignof(struct worker), sizeof(*worker));
+	if (worker == NULL) {
+		error_no_memory(error);
+		return NULL;
+	}
+	*worker = (struct worker){
+		.config = *config,
+		.tasks = calloc(config->task_count + 1, sizeof(struct task)),
+		.notifiable = calloc(config->task_count + 1, sizeof(struct task *)),
+	};
+	list_init(&worker->runnable);
+	list_init(&worker->timers);
+	transport.callbacks = &callbacks;
+	transport.event_kinds = BARRIER_KINDS;
+	if (worker->tasks == NULL || worker->notifiable == NULL)
+		error_no_memory(error);
+	else if (transport_init(&worker->transport, &transport, error) == 0)
+		return worker;
+	worker_free(worker);
+	return NULL;
+}
+
+void worker_set_timer(struct task *task, uint64_t deadline) {
 	struct worker *worker = task->worker;
 	task->deadline = deadline;
 	worker->timer_deadline = min_u64(worker->timer_deadline, deadline);
@@ -18,7 +76,7 @@ void worker_set_timer(struct weir_task *task, uint64_t deadline) {
 static void run_timers(struct worker *worker, uint64_t now) {
 	worker->timer_deadline = NEVER;
 	LIST_EACH (node, &worker->timers) {
-		struct weir_task *task = OWNER(node, struct weir_task, timer_node);
+		struct task *task = OWNER(node, struct task, timer_node);
 		if (task->deadline <= now)
 			task_wake(task);
 		if (task->deadline <= now || task->deadline == NEVER)
@@ -28,13 +86,13 @@ static void run_timers(struct worker *worker, uint64_t now) {
 	}
 }
 
-void worker_fail(struct weir_task *task) {
-	struct weir_task *none = NULL;
+void worker_fail(struct task *task) {
+	struct task *none = NULL;
 	atomic_compare_exchange_strong(&task->worker->failed, &none, task);
-	doorbell_ring(task->worker->transport.config.control);
+	worker_ring_control(task->worker);
 }
 
-static void halt(struct weir_task *task) {
+static void halt(struct task *task) {
 	task->running = false;
 	list_remove(&task->run_node);
 }
@@ -55,10 +113,10 @@ static void obey(struct worker *worker) {
 	if (close_frame != NULL) {
 		transport_close(&worker->transport, close_frame);
 		worker->halted = true;
-		doorbell_ring(worker->transport.config.control);
+		doorbell_ring(worker->config.control);
 	}
 	for (uint32_t i = worker->control_task_count; i < worker->task_count; i++) {
-		struct weir_task *task = &worker->tasks[i];
+		struct task *task = &worker->tasks[i];
 		if (close_frame != NULL) {
 			halt(task);
 			continue;
@@ -82,7 +140,7 @@ static void obey(struct worker *worker) {
 static void answer_doorbell(struct worker *worker) {
 	obey(worker);
 	for (uint32_t i = 0; i < worker->notifiable_count; i++) {
-		struct weir_task *task = worker->notifiable[i];
+		struct task *task = worker->notifiable[i];
 		if (task->notified && atomic_exchange(&task->notified, false))
 			task_wake(task);
 	}
@@ -91,17 +149,20 @@ static void answer_doorbell(struct worker *worker) {
 // Gives each task that is runnable now one turn, as far as time allows. False if the worker has
 // been given up.
 static bool run_tasks(struct worker *worker) {
-	uint64_t end = worker->transport.now + STEP_TIME;
+	uint64_t end = worker->now + STEP_TIME;
 	const struct list *last = worker->runnable.previous;
-	for (struct list *node = NULL; node != last && worker->transport.now < end;) {
+	for (struct list *node = NULL; node != last && worker->now < end;) {
 		node = list_pop(&worker->runnable);
-		struct weir_task *task = OWNER(node, struct weir_task, run_node);
+		struct task *task = OWNER(node, struct task, run_node);
 		takeover_begin_turn(&worker->takeover, task - worker->tasks);
 		int result = task_turn(task);
-		if (!takeover_end_turn(&worker->takeover, &worker->transport))
-			return false;
+		if (takeover_end_turn(&worker->takeover)) {
+			if (!takeover_reclaim(&worker->takeover))
+				return false;
+			transport_resume(&worker->transport, worker_read_clock(worker));
+		}
 		if (result < 0) {
-			task->in_turn = task->saving = false;
+			task->in_turn = task->handle.saving = false;
 			halt(task);
 			worker_fail(task);
 		}
@@ -109,29 +170,39 @@ static bool run_tasks(struct worker *worker) {
 	return true;
 }
 
+// The more streams there are, the longer an audit takes, and so the rarer it is.
+static void audit(struct worker *worker) {
+	if (worker->steps_to_audit-- > 0)
+		return;
+	worker->steps_to_audit = AUDIT_STEPS + worker->transport.receive_stream_count +
+		worker->transport.send_stream_count;
+	for (uint32_t i = 0; worker->failed == NULL && i < worker->task_count; i++)
+		task_audit(&worker->tasks[i]);
+}
+
 uint64_t worker_step(struct worker *worker) {
 	struct transport *transport = &worker->transport;
-	uint64_t now = transport->now = transport->config.env->now(transport->config.env);
-	if (doorbell_answer(transport->config.doorbell))
+	const uint64_t start = worker_read_clock(worker);
+	if (doorbell_answer(worker->config.doorbell))
 		answer_doorbell(worker);
-	if (transport_receive(transport, now) > 0)
-		worker->active_at = now;
-	if (now >= worker->timer_deadline)
-		run_timers(worker, now);
-	bool useful = worker->active_at == now || !list_empty(&worker->runnable);
+	if (transport_receive(transport, start) > 0)
+		worker->active_at = start;
+	if (start >= worker->timer_deadline)
+		run_timers(worker, start);
+	bool useful = worker->active_at == start || !list_empty(&worker->runnable);
 	if (!list_empty(&worker->runnable)) {
 		if (!run_tasks(worker))
 			return NEVER;
-		if (!list_empty(&transport->busy))
-			worker->active_at = transport->now;
+		if (transport_is_busy(transport))
+			worker->active_at = worker->now;
 	}
-	uint64_t due =
-		min_u64(transport_transmit(transport, transport->now), worker->timer_deadline);
+	uint64_t due = min_u64(transport_transmit(transport, worker->now), worker->timer_deadline);
 	if (useful)
 		counter_add(
-			&worker->useful_time,
-			transport->config.env->now(transport->config.env) - now);
-	return list_empty(&worker->runnable) ? due : transport->now;
+			&worker->useful_time, worker->config.env->now(worker->config.env) - start);
+	if (worker->config.audits)
+		audit(worker);
+	return list_empty(&worker->runnable) ? due : worker->now;
 }
 
 void worker_close_tasks(struct worker *worker) {
@@ -145,15 +216,8 @@ void worker_free(struct worker *worker) {
 	for (struct mpsc_node *queue_node; (queue_node = mpsc_pop(&worker->snapshots)) != NULL;)
 		snapshot_free(OWNER(queue_node, struct snapshot, queue_node));
 	transport_free(&worker->transport);
-	for (uint32_t i = 0; i < worker->input_count; i++)
-		input_free(&worker->inputs[i]);
-	for (uint32_t i = 0; i < worker->output_count; i++)
-		send_stream_free(&worker->outputs[i]);
 	for (uint32_t i = 0; i < worker->task_count; i++)
 		task_free(&worker->tasks[i]);
-	free(worker->inputs);
-	free(worker->outputs);
-	free(worker->cursors);
 	free(worker->tasks);
 	free(worker->notifiable);
 	free(worker);

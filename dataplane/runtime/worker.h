@@ -1,14 +1,20 @@
-// A worker: its links, its channels and its tasks, advanced one step at a time by one thread.
-// It takes no lock and shares nothing but rings, MPSC queues and single-writer counters.
+// A worker runs one transport and some tasks, a step at a time, on one thread. It shares nothing
+// with other threads but rings, lock-free queues and counters that have one writer.
 #pragma once
 
+#include "dataplane/base/doorbell.h"
 #include "dataplane/runtime/port_takeover.h"
 #include "dataplane/runtime/task.h"
 #include "dataplane/transport/transport.h"
 
 struct worker_config {
+	struct env *env;
+	struct doorbell *doorbell; // the worker's own
+	struct doorbell *control;  // the control thread's
+	uint32_t task_count;
 	uint64_t aligned_timeout;
 	uint64_t block_timeout;
+	bool audits; // it also checks the invariants that take time, every few hundred steps
 };
 
 // What the control thread wants. Each field only moves forward, so nothing can queue up or be lost.
@@ -24,15 +30,11 @@ struct worker_orders {
 struct worker {
 	struct transport transport;
 	struct worker_config config;
-	struct input_channel *inputs;
-	struct send_stream *outputs;
-	struct cursor *cursors;
-	struct weir_task
-		*tasks; // those that carry control channel come first, and run from the beginning
-	uint32_t input_count;
-	uint32_t output_count;
+	uint64_t now;
+	struct task *tasks; // the control tasks come first
 	uint32_t task_count;
 	uint32_t control_task_count;
+	uint32_t steps_to_audit;
 
 	struct port_takeover takeover;
 	struct list runnable;
@@ -46,22 +48,36 @@ struct worker {
 		uint64_t trigger;
 		uint32_t aborted;
 		uint32_t committed;
-	} seen;                        // of the orders
-	struct weir_task **notifiable; // the tasks that other threads notify
+	} seen;                   // of the orders
+	struct task **notifiable; // the tasks that other threads notify
 	uint32_t notifiable_count;
 
 	_Alignas(64) struct worker_orders orders;
 	atomic_bool halted; // by the close frame: no operator will be called again
 	struct mpsc_queue snapshots;
-	struct weir_task *_Atomic failed; // the first; its error says why
+	struct task *_Atomic failed; // the first; its error says why
 };
+
+// The worker supplies the transport's callbacks and its kinds of events.
+struct worker *worker_new(
+	const struct worker_config *config, struct transport_config transport,
+	struct weir_error *error);
+
+static inline uint64_t worker_read_clock(struct worker *worker) {
+	return worker->transport.now = worker->now = worker->config.env->now(worker->config.env);
+}
+
+// Tells the control thread to look at this worker.
+static inline void worker_ring_control(const struct worker *worker) {
+	doorbell_ring(worker->config.control);
+}
 
 // Receives, runs tasks for a bounded time and transmits. Returns when to call it again, unless its
 // doorbell rings or a frame arrives first. Never call it again once its takeover is kept.
 uint64_t worker_step(struct worker *worker);
-void worker_set_timer(struct weir_task *task, uint64_t deadline);
+void worker_set_timer(struct task *task, uint64_t deadline);
 // From any thread, with the task's error filled in.
-void worker_fail(struct weir_task *task);
+void worker_fail(struct task *task);
 
 // After the worker has stopped. Close all the node's tasks before freeing any worker, since local
 // channels hold each other's frames.

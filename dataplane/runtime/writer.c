@@ -1,13 +1,53 @@
-// The overflow, which lets a task hand over a record whole without waiting.
 #include "dataplane/runtime/writer.h"
 
+#include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
 
 #include <stdlib.h>
 #include <string.h>
 
+static bool renew_frame(struct open_frames *frames, uint32_t channel, uint32_t size) {
+	return send_pool_renew(
+		&OWNER(frames, struct writer, frames)->pool, channel,
+		format_on_wire(frames->format), size);
+}
+
+static void seal_frames(struct open_frames *frames) {
+	send_pool_seal_all(&OWNER(frames, struct writer, frames)->pool);
+}
+
+int writer_init(
+	struct writer *writer, struct transport *transport, const struct send_pool_config *config,
+	uint32_t output_count, struct weir_error *error) {
+	if (send_pool_init(&writer->pool, transport, config, error) < 0)
+		return -1;
+	writer->frames = (struct open_frames){
+		writer->pool.cursors, writer->pool.payload_max, .renew = renew_frame, seal_frames};
+	writer->addresses = calloc(config->stream_count + 1, sizeof(*writer->addresses));
+	writer->outputs = calloc(output_count + 1, sizeof(*writer->outputs));
+	return writer->addresses != NULL && writer->outputs != NULL ? 0 : error_no_memory(error);
+}
+
+uint32_t
+writer_write(struct writer *writer, struct output *output, const struct weir_batch *batch) {
+	if (output->combiner == NULL)
+		return partition(&writer->frames, &output->partitioner, batch);
+	uint32_t done = 0;
+	for (uint32_t taken = 1; taken > 0 && done < batch->count; done += taken) {
+		struct weir_batch rest = weir_batch_slice(batch, done, batch->count - done);
+		if (!combiner_is_on(output->combiner))
+			return done + partition(&writer->frames, &output->partitioner, &rest);
+		bool passed_over = false;
+		taken = combiner_take(output->combiner, &rest, &passed_over);
+		rest.count = 1;
+		if (passed_over)
+			taken = partition(&writer->frames, &output->partitioner, &rest);
+	}
+	return done;
+}
+
 // Copies `size` bytes from `offset` of a long record as it travels: sizes, key, value.
-static void copy_span(uint8_t *to, struct weir_record record, size_t offset, size_t size) {
+static void copy_long_record(uint8_t *to, struct weir_record record, size_t offset, size_t size) {
 	const struct long_record_sizes sizes = {record.key_size, record.value_size};
 	const struct weir_bytes parts[] = {
 		{&sizes, sizeof(sizes)},
@@ -23,79 +63,78 @@ static void copy_span(uint8_t *to, struct weir_record record, size_t offset, siz
 	}
 }
 
-static uint32_t
-overflow_items(const struct overflow *overflow, const struct partitioner *partitioner) {
-	return overflow->is_description ? partitioner->count : overflow->batch.count;
+static uint32_t overflow_items(const struct overflow *overflow, const struct output *output) {
+	return overflow->is_description ? output->partitioner.count : overflow->batch.count;
 }
 
-// The partitioner's next item in the overflow: the record, its channel, and the shape of its next
+// The output's next item in the overflow: the record, its channel, and the format of its next
 // fragment.
-struct span {
+struct fragment {
 	struct weir_record record;
 	uint32_t index;
 	struct payload_format format;
 	size_t left;
 };
 
-static struct span
-next_span(const struct overflow *overflow, const struct partitioner *partitioner) {
-	struct span span = {
+static struct fragment next_fragment(const struct overflow *overflow, const struct output *output) {
+	struct fragment fragment = {
 		.record = weir_batch_at(
-			&overflow->batch,
-			overflow->is_description ? 0 : partitioner->overflow_done),
-		.index = partitioner->fragment_index,
+			&overflow->batch, overflow->is_description ? 0 : output->overflow_done),
+		.index = output->fragment_index,
 		.format = layout_format(LAYOUT_MORE),
 	};
-	span.left = sizeof(struct long_record_sizes) + record_size(span.record) -
-		partitioner->fragment_sent;
-	if (partitioner->fragment_sent == 0) {
-		span.format =
+	fragment.left = sizeof(struct long_record_sizes) + record_size(fragment.record) -
+		output->fragment_sent;
+	if (output->fragment_sent == 0) {
+		fragment.format =
 			layout_format(overflow->is_description ? LAYOUT_DESCRIPTION : LAYOUT_FIRST);
-		span.index = overflow->is_description
-			? partitioner->first + partitioner->overflow_done
-			: partitioner_route(partitioner, span.record);
+		fragment.index = overflow->is_description
+			? output->partitioner.first + output->overflow_done
+			: partitioner_route(&output->partitioner, fragment.record);
 	}
-	return span;
+	return fragment;
 }
 
-static void finish_span(struct partitioner *partitioner) {
-	partitioner->fragment_sent = 0;
-	partitioner->overflow_done++;
-	partitioner->next = partitioner_turn_after(partitioner, partitioner->next);
+static void finish_item(struct output *output) {
+	output->fragment_sent = 0;
+	output->overflow_done++;
+	output->partitioner.next =
+		partitioner_turn_after(&output->partitioner, output->partitioner.next);
 }
 
-static bool send_fragment(struct writer *writer, struct partitioner *partitioner) {
-	struct send_pool *output = &writer->output;
-	struct span span = next_span(&writer->overflow, partitioner);
-	uint32_t size = min_u64(span.left, output->payload_max);
-	if (!send_pool_renew(output, span.index, span.format, size))
+static bool send_fragment(struct writer *writer, struct output *output) {
+	struct send_pool *pool = &writer->pool;
+	struct fragment fragment = next_fragment(&writer->overflow, output);
+	uint32_t size = min_u64(fragment.left, pool->payload_max);
+	if (!send_pool_renew(pool, fragment.index, format_on_wire(fragment.format), size))
 		return false;
-	copy_span(output->cursors[span.index].at, span.record, partitioner->fragment_sent, size);
-	output->cursors[span.index].at += size;
-	send_stream_seal(&output->channels[span.index]);
-	partitioner->fragment_index = span.index;
-	partitioner->fragment_sent += size;
-	if (size == span.left)
-		finish_span(partitioner);
+	copy_long_record(
+		pool->cursors[fragment.index].at, fragment.record, output->fragment_sent, size);
+	pool->cursors[fragment.index].at += size;
+	send_stream_seal(&pool->streams[fragment.index]);
+	output->fragment_index = fragment.index;
+	output->fragment_sent += size;
+	if (size == fragment.left)
+		finish_item(output);
 	return true;
 }
 
-static bool drain_partitioner(struct writer *writer, struct partitioner *partitioner) {
+static bool drain_output(struct writer *writer, struct output *output) {
 	const struct overflow *overflow = &writer->overflow;
-	while (partitioner->overflow_done < overflow_items(overflow, partitioner)) {
-		if (!overflow->is_description && partitioner->fragment_sent == 0) {
+	while (output->overflow_done < overflow_items(overflow, output)) {
+		if (!overflow->is_description && output->fragment_sent == 0) {
 			struct weir_batch rest = weir_batch_slice(
-				&overflow->batch, partitioner->overflow_done,
-				overflow->batch.count - partitioner->overflow_done);
-			uint32_t written = partition(writer, partitioner, &rest);
-			partitioner->overflow_done += written;
+				&overflow->batch, output->overflow_done,
+				overflow->batch.count - output->overflow_done);
+			uint32_t written = writer_write(writer, output, &rest);
+			output->overflow_done += written;
 			if (written == rest.count)
 				break;
-			if (!writer_must_split(writer, weir_batch_at(&rest, written)) ||
-			    writer->format.record_size != 0)
+			if (!frames_must_split(&writer->frames, weir_batch_at(&rest, written)) ||
+			    writer->frames.format.record_size != 0)
 				return false;
 		}
-		if (!send_fragment(writer, partitioner))
+		if (!send_fragment(writer, output))
 			return false;
 	}
 	return true;
@@ -104,14 +143,14 @@ static bool drain_partitioner(struct writer *writer, struct partitioner *partiti
 void writer_load_overflow(struct writer *writer, struct weir_batch batch, bool is_description) {
 	writer->overflow.batch = batch;
 	writer->overflow.is_description = is_description;
-	for (uint32_t i = 0; i < writer->partitioner_count; i++)
-		writer->partitioners[i].overflow_done = 0;
+	for (uint32_t i = 0; i < writer->output_count; i++)
+		writer->outputs[i].overflow_done = 0;
 }
 
 static bool drain_overflow(struct writer *writer) {
 	bool drained = true;
-	for (uint32_t i = 0; i < writer->partitioner_count && writer->overflow.batch.count > 0; i++)
-		drained &= drain_partitioner(writer, &writer->partitioners[i]);
+	for (uint32_t i = 0; i < writer->output_count && writer->overflow.batch.count > 0; i++)
+		drained &= drain_output(writer, &writer->outputs[i]);
 	if (drained)
 		writer->overflow.batch.count = 0;
 	return drained;
@@ -136,7 +175,7 @@ static void own_overflow(struct overflow *overflow) {
 		struct weir_record from = weir_batch_at(batch, i);
 		records[i] = (struct weir_record){
 			to, to + from.key_size, from.key_size, from.value_size};
-		copy_span(to, from, sizeof(struct long_record_sizes), record_size(from));
+		copy_long_record(to, from, sizeof(struct long_record_sizes), record_size(from));
 		to += record_size(from);
 	}
 	if (batch->records != NULL)
@@ -155,11 +194,11 @@ bool writer_overflow(struct writer *writer, struct weir_batch batch, bool is_des
 // Only with an empty overflow, or partial results could get between the fragments of a record.
 static bool drain_combiners(struct writer *writer, bool all) {
 	bool drained = true;
-	for (struct partitioner *partitioner = writer->partitioners;
-	     partitioner < writer->partitioners + writer->partitioner_count; partitioner++) {
-		if (partitioner->combiner != NULL && all)
-			combiner_end_round(partitioner->combiner);
-		drained &= partitioner->combiner == NULL || combiner_drain(partitioner->combiner);
+	for (struct output *output = writer->outputs;
+	     output < writer->outputs + writer->output_count; output++) {
+		if (output->combiner != NULL && all)
+			combiner_end_round(output->combiner);
+		drained &= output->combiner == NULL || combiner_drain(output->combiner);
 	}
 	return drained;
 }
@@ -171,10 +210,10 @@ bool writer_settle(struct writer *writer) {
 
 uint64_t writer_deadline(const struct writer *writer) {
 	uint64_t deadline = NEVER;
-	for (uint32_t i = 0; writer->combines && i < writer->partitioner_count; i++)
-		if (writer->partitioners[i].combiner != NULL)
-			deadline = min_u64(
-				deadline, combiner_deadline(writer->partitioners[i].combiner));
+	for (uint32_t i = 0; writer->combines && i < writer->output_count; i++)
+		if (writer->outputs[i].combiner != NULL)
+			deadline =
+				min_u64(deadline, combiner_deadline(writer->outputs[i].combiner));
 	return deadline;
 }
 
@@ -193,29 +232,32 @@ bool writer_drain(struct writer *writer) {
 
 void writer_save_overflow(const struct writer *writer, struct buffer *saved) {
 	const struct overflow *overflow = &writer->overflow;
-	for (uint32_t i = 0; i < writer->partitioner_count && overflow->batch.count > 0; i++) {
-		for (struct partitioner partitioner = writer->partitioners[i];
-		     partitioner.overflow_done < overflow_items(overflow, &partitioner);
-		     finish_span(&partitioner)) {
-			struct span span = next_span(overflow, &partitioner);
+	for (uint32_t i = 0; i < writer->output_count && overflow->batch.count > 0; i++) {
+		for (struct output output = writer->outputs[i];
+		     output.overflow_done < overflow_items(overflow, &output);
+		     finish_item(&output)) {
+			struct fragment fragment = next_fragment(overflow, &output);
 			payload_begin(
-				saved, writer->output.channels[span.index].address, span.format,
-				span.left);
-			uint8_t *to = buffer_extend(saved, span.left);
+				saved, writer->addresses[fragment.index], fragment.format,
+				fragment.left);
+			uint8_t *to = buffer_extend(saved, fragment.left);
 			if (to != NULL)
-				copy_span(to, span.record, partitioner.fragment_sent, span.left);
+				copy_long_record(
+					to, fragment.record, output.fragment_sent, fragment.left);
 		}
 	}
-	for (uint32_t i = 0; i < writer->partitioner_count; i++)
-		if (writer->partitioners[i].combiner != NULL)
-			combiner_save(writer->partitioners[i].combiner, saved);
+	for (uint32_t i = 0; i < writer->output_count; i++)
+		if (writer->outputs[i].combiner != NULL)
+			combiner_save(writer->outputs[i].combiner, saved);
 }
 
 void writer_free(struct writer *writer) {
-	for (uint32_t i = 0; i < writer->partitioner_count; i++)
-		free(writer->partitioners[i].combiner);
+	for (uint32_t i = 0; i < writer->output_count; i++)
+		free(writer->outputs[i].combiner);
 	buffer_free(&writer->overflow.bytes);
 	buffer_free(&writer->overflow.records);
 	buffer_free(&writer->description);
-	free(writer->partitioners);
+	send_pool_free(&writer->pool);
+	free(writer->addresses);
+	free(writer->outputs);
 }

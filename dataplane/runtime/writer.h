@@ -1,26 +1,27 @@
-// A task's way out: it partitions records into its channels' frames.
+// A task's writer: it puts the records that the operator emits into the frames of its channels.
 //
-// Every record goes down every partitioner. A hashed or rebalanced output is one partitioner that
-// picks among its channels; a broadcast is a partitioner for each channel. With one partitioner,
-// records go straight into frames and a full channel refuses them. Whatever must be taken whole
-// though it does not fit yet (a long record, or a batch that only some partitioners had room for)
-// waits in the overflow, and nothing else is taken until that has drained.
+// Every record goes to every output. A hash, rebalance or forward exchange is one output, which
+// picks among its channels, and a broadcast is one output for each channel.
+//
+// With one output, records go straight into frames, and a full channel refuses them. Some things
+// must be taken whole although they do not fit yet: a record that is longer than a frame, or a
+// batch that only some outputs had room for. Those wait in the overflow, and the writer takes
+// nothing else until that has drained.
 #pragma once
 
 #include "dataplane/runtime/combiner.h"
+#include "dataplane/runtime/partitioner.h"
 
 #define OVERFLOW_RECORDS 256
 
-struct partitioner {
-	uint32_t first; // among the task's output channels
-	uint32_t count;
-	bool hashed;
-	uint32_t next;             // the turn of a partitioner that is not hashed
+struct output {
+	struct partitioner partitioner;
 	struct combiner *combiner; // NULL unless the next stage combines
 
-	uint32_t overflow_done;  // records, or for a description channels
+	// How far it has come with the overflow.
+	uint32_t overflow_done;  // records; for a description, channels
 	uint32_t fragment_sent;  // bytes of the record in progress, its sizes included
-	uint32_t fragment_index; // the channel that it is going to
+	uint32_t fragment_index; // the channel that this record is going to
 };
 
 struct overflow {
@@ -31,12 +32,12 @@ struct overflow {
 };
 
 struct writer {
-	struct send_pool output;
-	struct partitioner *partitioners;
-	uint32_t partitioner_count;
-	bool combines;                // on some partitioner
-	struct payload_format format; // of every open frame
-	bool format_chosen;
+	struct open_frames frames;
+	struct send_pool pool;             // has a stream for each channel
+	struct channel_address *addresses; // by channel
+	struct output *outputs;
+	uint32_t output_count;
+	bool combines; // on some output
 	struct overflow overflow;
 	struct buffer description;
 	bool description_due;
@@ -46,48 +47,33 @@ static inline uint64_t record_size(struct weir_record record) {
 	return (uint64_t)record.key_size + record.value_size;
 }
 
-// Both are for a drained writer. The first leaves the batch, in the overflow's own bytes, to be
+// A zeroed writer may be freed.
+int writer_init(
+	struct writer *writer, struct transport *transport, const struct send_pool_config *config,
+	uint32_t output_count, struct weir_error *error);
+void writer_free(struct writer *writer);
+
+// Gives one output the leading records that each fit in a frame and find room. Returns how many.
+uint32_t writer_write(struct writer *writer, struct output *output, const struct weir_batch *batch);
+
+// Both need a drained writer. The first takes a batch that lies in the overflow's own bytes, to be
 // drained later. The second sends what it can at once, copies the rest, and says whether all has
 // gone.
 void writer_load_overflow(struct writer *writer, struct weir_batch batch, bool is_description);
 bool writer_overflow(struct writer *writer, struct weir_batch batch, bool is_description);
-// Whether the writer can take records: the overflow has drained, and partial results that are due
-// and any description are on their way.
+// Sends the overflow, partial results that are due, and any new description. Returns whether all
+// has gone, so that the writer can take records.
 bool writer_drain(struct writer *writer);
-// Whether all the records that it has taken are in frames. Makes the combiners give theirs up.
+// Makes the combiners send what they hold. Returns whether every record taken so far is in a frame.
 bool writer_settle(struct writer *writer);
-// When writer_drain has partial results to send unprompted.
+// When writer_drain will have partial results to send.
 uint64_t writer_deadline(const struct writer *writer);
-// Saves what the overflow and the combiners still hold, as the payloads that the channels would
-// carry.
+// Saves what the overflow and the combiners still hold, as the payloads that would be sent.
 void writer_save_overflow(const struct writer *writer, struct buffer *saved);
-void writer_free(struct writer *writer);
 
-// ---- partition.c ----
-
-// Writes the leading records that fit in a frame each and find room. Returns how many.
-uint32_t
-partition(struct writer *writer, struct partitioner *partitioner, const struct weir_batch *batch);
-static inline bool partitioner_combines(const struct partitioner *partitioner) {
-	return partitioner->combiner != NULL && combiner_is_on(partitioner->combiner);
+// The partitioner that alone decides where records go, or NULL if there is more to it than that.
+// Another thread may then use a copy of it to fill frames for send_pool_trade.
+static inline const struct partitioner *writer_sole_partitioner(const struct writer *writer) {
+	return writer->output_count == 1 && !writer->combines ? &writer->outputs->partitioner
+							      : NULL;
 }
-
-// Settles on packed frames of this shape if the stream has had no other. Says whether it has.
-bool writer_packs(struct writer *writer, uint32_t key_size, uint64_t record_size);
-bool writer_must_split(const struct writer *writer, struct weir_record record);
-// The channel for the partitioner's next record.
-uint32_t partitioner_route(const struct partitioner *partitioner, struct weir_record record);
-
-static inline uint32_t
-partitioner_turn_after(const struct partitioner *partitioner, uint32_t turn) {
-	return turn + 1 == partitioner->count ? 0 : turn + 1;
-}
-
-// ---- scatter.c: for packed records in the writer's shape. Each returns how many found room. ----
-
-uint32_t partitioner_scatter(
-	struct writer *writer, struct partitioner *partitioner, const struct weir_batch *batch);
-// As weir_reserve.
-uint32_t partitioner_reserve(
-	struct writer *writer, struct partitioner *partitioner, const uint8_t *keys, uint32_t count,
-	uint8_t **values);

@@ -1,4 +1,4 @@
-// Writes and reads the bodies of notes datagrams: acks, credits, statuses and the like.
+// Writes and reads the bodies of control packets: acks, credits, statuses and the like.
 #include "dataplane/base/buffer.h"
 #include "dataplane/transport/internal.h"
 
@@ -9,7 +9,7 @@ struct control_writer {
 	uint8_t *end;
 };
 
-// NULL if the note does not fit.
+// NULL if the frame does not fit.
 static void *
 add_control_frame(struct control_writer *writer, enum wire_control_type kind, size_t size) {
 	if ((size_t)(writer->end - writer->at) < 1 + size)
@@ -26,12 +26,12 @@ add_item(struct link *link, struct control_writer *writer, struct retransmittabl
 	case ITEM_CREDIT:
 		if ((control = add_control_frame(
 			     writer, CONTROL_CREDIT, sizeof(struct wire_credit))) != NULL)
-			write_credit(item, control);
+			flow_control_write_credit(item, control);
 		break;
 	case ITEM_STATUS:
 		if ((control = add_control_frame(
 			     writer, CONTROL_STATUS, sizeof(struct wire_status))) != NULL)
-			write_status(item, control);
+			send_stream_write_status(item, control);
 		break;
 	default:
 		if ((control = add_control_frame(
@@ -58,8 +58,8 @@ static void write_probe(struct link *link, struct control_writer *writer) {
 
 static void write_queued(struct link *link, struct control_writer *writer) {
 	if (link->local == NULL) {
-		link->ack_window.share = congestion_share(
-			&link->transport->congestion, link->window_limited_until != 0);
+		link->ack_window.share =
+			budget_share(&link->transport->budget, link->window_limited_until != 0);
 		memcpy(add_control_frame(writer, CONTROL_ACK, sizeof(link->ack_window)),
 		       &link->ack_window, sizeof(link->ack_window));
 		link->unacked = 0;
@@ -78,7 +78,7 @@ static void write_queued(struct link *link, struct control_writer *writer) {
 	link->control_due = NEVER;
 }
 
-// Notes stay small enough for any path, so that they can report one that is narrow.
+// Control packets stay small enough for any path, so that they can report one that is narrow.
 static struct control_writer writer_for(const struct link *link, uint8_t *body) {
 	return (struct control_writer){body, body + body_room(link, WIRE_DATAGRAM_MIN)};
 }
@@ -93,11 +93,11 @@ uint32_t control_frames_write(struct link *link, uint8_t *body) {
 }
 
 uint32_t control_frames_write_stalled(
-	const struct link *link, const struct wire_blocked *blocked,
-	const struct wire_close *close_frame, uint8_t *body) {
+	const struct link *link, uint64_t notice, const struct wire_close *close_frame,
+	uint8_t *body) {
 	struct control_writer writer = writer_for(link, body);
-	memcpy(add_control_frame(&writer, CONTROL_STALLED, sizeof(*blocked)), blocked,
-	       sizeof(*blocked));
+	memcpy(add_control_frame(&writer, CONTROL_STALLED, sizeof(notice)), &notice,
+	       sizeof(notice));
 	if (close_frame != NULL)
 		memcpy(add_control_frame(&writer, CONTROL_CLOSE, sizeof(*close_frame)), close_frame,
 		       sizeof(*close_frame));
@@ -121,7 +121,7 @@ static bool read_control_frame(
 		[CONTROL_STATUS] = sizeof(struct wire_status),
 		[CONTROL_CLOSE] = sizeof(struct wire_close),
 		[CONTROL_PADDING] = 0,
-		[CONTROL_STALLED] = sizeof(struct wire_blocked),
+		[CONTROL_STALLED] = sizeof(uint64_t),
 	};
 	uint8_t kind = *bytes_take(body, 1);
 	const void *control = kind < COUNT_OF(sizes) ? bytes_take(body, sizes[kind]) : NULL;
@@ -135,12 +135,12 @@ static bool read_control_frame(
 		return true;
 	case CONTROL_CREDIT:
 		arrival->ack = max_u64(arrival->ack, ACK_SOME_TIME);
-		arrival->for_channels = true;
-		return on_credit(link, control, packet);
+		arrival->for_streams = true;
+		return send_stream_take_credit(link, control, packet);
 	case CONTROL_STATUS:
 		arrival->ack = max_u64(arrival->ack, ACK_SOON);
-		arrival->for_channels = true;
-		return on_status(link, control, packet);
+		arrival->for_streams = true;
+		return receive_stream_take_status(link, control, packet);
 	case CONTROL_CLOSE:
 		take_close(link, control);
 		break;
@@ -148,7 +148,7 @@ static bool read_control_frame(
 		body->size = 0;
 		break;
 	case CONTROL_STALLED:
-		link->report.blocked = *(const struct wire_blocked *)control;
+		counter_set(&link->report.stall_notice, *(const unaligned_uint64_t *)control);
 		break;
 	case CONTROL_PING:
 		break;

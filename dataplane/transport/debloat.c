@@ -5,7 +5,7 @@
 #define LIMIT_START (4 * KIB)
 #define LIMIT_MAX (64 * GIB)
 #define GROWTH_MAX 4
-// A channel's bytes are cut into this many frames, so that credit returns in small steps.
+// A stream's bytes are cut into this many frames, so that credit returns in small steps.
 #define FRAMES_PER_LIMIT 16
 // The granted frames and the backlog get a quarter each. The other half is for the open frames,
 // and for a consumer that slows down.
@@ -27,8 +27,9 @@ struct stream_limits debloat_first_limits(uint64_t target, uint32_t payload_max)
 	return first;
 }
 
-void debloat_init(struct debloat *debloat, uint64_t target, uint64_t period, uint32_t payload_max) {
-	*debloat = (struct debloat){
+void debloat_init(
+	struct debloater *debloat, uint64_t target, uint64_t period, uint32_t payload_max) {
+	*debloat = (struct debloater){
 		.target = target,
 		.period = period,
 		.payload_max = payload_max,
@@ -38,7 +39,7 @@ void debloat_init(struct debloat *debloat, uint64_t target, uint64_t period, uin
 	};
 }
 
-void debloat_update(struct debloat *debloat, uint64_t time, uint32_t waiting) {
+void debloat_update(struct debloater *debloat, uint64_t time, uint32_t waiting) {
 	debloat->time += time;
 	if (debloat->target == 0 || debloat->bytes == 0 ||
 	    (debloat->time < debloat->period && debloat->bytes < debloat->limit))
@@ -48,9 +49,9 @@ void debloat_update(struct debloat *debloat, uint64_t time, uint32_t waiting) {
 	uint64_t most = min_u64(max_u64(debloat->limit, debloat->bytes) * GROWTH_MAX, LIMIT_MAX);
 	debloat->limit = limit < (double)most ? (uint64_t)limit + 1 : most;
 	debloat->limits = limits_for(
-		debloat->limit / max_u64(debloat->channels, waiting),
+		debloat->limit / max_u64(debloat->streams, waiting),
 		debloat->bytes / max_u64(debloat->records, 1), debloat->payload_max);
 	counter_set(&debloat->published_limit, debloat->limit);
 	debloat->round++;
-	debloat->bytes = debloat->records = debloat->time = debloat->channels = 0;
+	debloat->bytes = debloat->records = debloat->time = debloat->streams = 0;
 }

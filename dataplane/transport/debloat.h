@@ -1,39 +1,38 @@
-// Limits the bytes on their way to a task to what it gets through in the target time, so that a
-// barrier never queues behind more than that.
+// Debloating limits the bytes on their way to a consumer to what it gets through in a target time.
+// An event that waits for its turn in a stream then never waits much longer than that.
 //
-// The rate is measured over the time in which the task had input, so a fast consumer of a slow
-// stream is not throttled. The limit starts small and multiplies as soon as the task has shown that
-// it can take more; it falls in one step.
+// The rate is measured only over the time in which the consumer had input, so a fast consumer of a
+// slow stream is not held back. The limit starts small, multiplies as soon as the consumer has
+// shown that it can take more, and falls in one step.
 #pragma once
 
-#include "dataplane/transport/receive_stream.h"
+#include "dataplane/base/counter.h"
 
-struct debloat {
+// What debloating allows each stream.
+struct stream_limits {
+	uint16_t fill;   // bytes in a frame
+	uint16_t frames; // granted, and again as many in the sender's backlog
+};
+
+struct debloater {
 	uint64_t target; // 0 when off
 	uint64_t period;
 	uint32_t payload_max;
-	uint64_t limit; // bytes, for all the task's channels
+	uint64_t limit; // bytes, for all the consumer's streams
 	struct stream_limits limits;
 	counter published_limit;
 
-	// The measurement under way.
+	// The measurement under way, which receive_stream_count_read adds to.
 	uint32_t round;
 	uint64_t bytes;
 	uint64_t records;
 	uint64_t time;
-	uint32_t channels; // that were read
+	uint32_t streams; // that were read
 };
 
-void debloat_init(struct debloat *debloat, uint64_t target, uint64_t period, uint32_t payload_max);
+void debloat_init(
+	struct debloater *debloat, uint64_t target, uint64_t period, uint32_t payload_max);
 // What senders assume until they hear from the receiver.
 struct stream_limits debloat_first_limits(uint64_t target, uint32_t payload_max);
-// `time` was spent with input at hand, and `waiting` channels have some now.
-void debloat_update(struct debloat *debloat, uint64_t time, uint32_t waiting);
-
-static inline void debloat_count(
-	struct debloat *debloat, struct input_channel *channel, uint32_t records, uint32_t bytes) {
-	debloat->records += records;
-	debloat->bytes += bytes;
-	debloat->channels += channel->read_in != debloat->round;
-	channel->read_in = debloat->round;
-}
+// The consumer has spent `time` with input at hand, and `waiting` of its streams have some now.
+void debloat_update(struct debloater *debloat, uint64_t time, uint32_t waiting);

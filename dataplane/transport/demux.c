@@ -1,4 +1,4 @@
-// Reads a worker's port and rings, and gives each datagram to its link or to a sibling.
+// Reads a queue's port and rings, and gives each datagram to its link or to a sibling.
 #include "dataplane/transport/internal.h"
 
 #include <rte_ring.h>
@@ -7,23 +7,23 @@
 static struct link *sender_of(const struct transport *transport, const struct wire_header *header) {
 	const struct transport_config *config = &transport->config;
 	if (header->from_node >= config->node_count ||
-	    header->from_worker >= workers_on(config, header->from_node))
+	    header->from_queue >= queues_on(config, header->from_node))
 		return NULL;
-	return transport->by_peer[config->first_worker[header->from_node] + header->from_worker];
+	return transport->by_peer[config->first_queue[header->from_node] + header->from_queue];
 }
 
-static bool hand_off(struct transport *transport, struct rte_mbuf *mbuf, uint8_t worker) {
-	struct transport *sibling = transport->config.siblings[worker];
+static bool hand_off(struct transport *transport, struct rte_mbuf *mbuf, uint8_t queue) {
+	struct transport *sibling = transport->config.siblings[queue];
 	// A peer learns how to reach a queue only from the hellos.
 	bool steered = rte_pktmbuf_mtod(mbuf, const struct wire_header *)->type != WIRE_HELLO;
 	if (rte_ring_enqueue(sibling->handoff, mbuf) != 0)
 		return false;
 	counter_add(&transport->handed_off, steered);
-	doorbell_ring(sibling->config.doorbell);
+	sibling->config.callbacks->wake(sibling);
 	return true;
 }
 
-// Takes a datagram from the network. Returns whether it concerned a channel.
+// Takes a datagram from the network. Returns whether it concerned a stream.
 static bool demux_datagram(struct transport *transport, struct rte_mbuf *mbuf) {
 	const struct wire_header *header = rte_pktmbuf_mtod(mbuf, struct wire_header *);
 	struct link *link = NULL;
@@ -34,9 +34,9 @@ static bool demux_datagram(struct transport *transport, struct rte_mbuf *mbuf) {
 		mbuf->data_len < sizeof(*header) ||
 		mbuf->data_len < sizeof(*header) + header->size + WIRE_CRC_SIZE) {
 		reason = DROP_TRUNCATED;
-	} else if (header->to_worker != transport->config.worker) {
-		if (header->to_worker < workers_on(&transport->config, transport->config.node)) {
-			if (hand_off(transport, mbuf, header->to_worker))
+	} else if (header->to_queue != transport->config.queue) {
+		if (header->to_queue < queues_on(&transport->config, transport->config.node)) {
+			if (hand_off(transport, mbuf, header->to_queue))
 				return true;
 			reason = DROP_HANDOFF_FULL;
 		}
@@ -58,7 +58,7 @@ static bool demux_datagram(struct transport *transport, struct rte_mbuf *mbuf) {
 	return false;
 }
 
-// A frame may wait for a long time on this worker's credit, so it moves to this worker's pool.
+// A frame may wait for a long time on this queue's credit, so it moves to this queue's pool.
 static bool adopt_datagram(struct transport *transport, struct rte_mbuf *foreign) {
 	struct rte_mbuf *own = rte_pktmbuf_alloc(transport->config.pool);
 	if (own != NULL) {
@@ -104,12 +104,12 @@ uint32_t transport_receive(struct transport *transport, uint64_t now) {
 
 static bool is_for_sibling(const struct transport *transport, const struct rte_mbuf *mbuf) {
 	const struct wire_header *header = rte_pktmbuf_mtod(mbuf, struct wire_header *);
-	return mbuf->data_len >= sizeof(*header) && header->to_worker != transport->config.worker;
+	return mbuf->data_len >= sizeof(*header) && header->to_queue != transport->config.queue;
 }
 
 void transport_keep_alive(
-	struct transport *transport, const struct wire_blocked *blocked,
-	const struct wire_close *close_frame, uint64_t now) {
+	struct transport *transport, uint64_t notice, const struct wire_close *close_frame,
+	uint64_t now) {
 	struct port_queue *port = transport->config.port;
 	if (port == NULL)
 		return;
@@ -125,7 +125,7 @@ void transport_keep_alive(
 	for (uint32_t i = 0; i < transport->link_count; i++) {
 		if (transport->links[i]->local == NULL &&
 		    link_phase(transport->links[i]) != LINK_CONNECTING) {
-			link_send_stalled(transport->links[i], blocked, close_frame, now);
+			link_send_stalled(transport->links[i], notice, close_frame, now);
 			port->ops->flush(port, now);
 		}
 	}

@@ -1,19 +1,20 @@
-// A data frame's bookkeeping, kept in its mbuf's private area so that queues need no memory.
+// The bookkeeping for a data frame. It lies in the private area of the frame's mbuf, so that queues
+// of frames need no memory of their own.
 #pragma once
 
 #include "dataplane/base/list.h"
-#include "dataplane/record/payload.h"
 #include "dataplane/transport/port.h"
+#include "dataplane/transport/wire.h"
 
 #include <rte_mbuf.h>
 
-enum retransmittable_kind { ITEM_FRAME, ITEM_CREDIT, ITEM_STATUS, ITEM_PROBE, ITEM_CLOSE };
+enum retransmittable_kind { ITEM_DATA, ITEM_CREDIT, ITEM_STATUS, ITEM_PROBE, ITEM_CLOSE };
 
-// Something that a link repeats until it is acknowledged: a frame, or a note whose content is
-// written afresh for each try.
+// Something that a link sends again until it is acknowledged. That is a data frame, or a control
+// frame whose content is written afresh for each try.
 struct retransmittable {
 	struct list node;
-	uint64_t packet; // of the try in flight; 0 while it waits or rests
+	uint64_t packet; // of the try in flight; 0 if there is none
 	uint64_t sent_at;
 	uint8_t kind;
 	uint8_t losses;
@@ -48,12 +49,13 @@ static inline uint8_t *frame_payload(const struct frame *frame) {
 	return (uint8_t *)(frame->data + 1);
 }
 
-static inline struct payload payload_of(const struct frame *frame) {
-	return (struct payload){frame->data->format, {frame_payload(frame), frame->size}};
-}
-
 static inline struct wire_header *datagram_header(const struct rte_mbuf *mbuf) {
 	return (struct wire_header *)((uint8_t *)mbuf->buf_addr + DATAGRAM_OFFSET);
+}
+
+// Where the payload of an outgoing frame starts in its mbuf.
+static inline uint8_t *mbuf_payload(const struct rte_mbuf *mbuf) {
+	return (uint8_t *)datagram_header(mbuf) + WIRE_DATA_OVERHEAD;
 }
 
 static inline void datagram_finish(struct rte_mbuf *mbuf, uint32_t size) {

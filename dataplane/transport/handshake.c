@@ -12,8 +12,7 @@
 #define ANSWER_BURST 8
 
 static void renew(const struct link *link, struct wire_token *token) {
-	struct env *env = link->transport->config.env;
-	env->random(env, token, sizeof(*token));
+	link->transport->config.callbacks->random(link->transport, token, sizeof(*token));
 }
 
 static bool same(const struct wire_token *a, const struct wire_token *b) {
@@ -46,7 +45,7 @@ static void send_hello(struct link *link, const struct wire_token *echo, bool as
 		.challenge = link->handshake.challenge,
 		.echo = *echo,
 	};
-	memcpy(hello->job, config->job, sizeof(hello->job));
+	memcpy(hello->identity, config->identity, sizeof(hello->identity));
 	datagram_finish(mbuf, hello_seal(link->transport->keyring, header));
 	port->ops->send(port, &link->route, &mbuf, 1, link->transport->now);
 }
@@ -75,7 +74,7 @@ static void hint(struct link *link, enum link_hint what, enum drop_reason reason
 	link_count_drop(link, reason);
 	if (link_phase(link) == LINK_CONNECTING && link->report.hint != what) {
 		link->report.hint = what;
-		doorbell_ring(link->transport->config.control);
+		link_report_changed(link);
 	}
 }
 
@@ -97,16 +96,16 @@ static void bind_session(struct link *link, const struct wire_hello *hello) {
 static void accept_hello(struct link *link, const struct wire_hello *hello) {
 	const struct transport_config *config = &link->transport->config;
 	bool connecting = link_phase(link) == LINK_CONNECTING;
-	for (uint32_t part = 0; part < JOB_PARTS; part++) {
-		if (hello->job[part] == config->job[part])
+	for (uint32_t part = 0; part < WIRE_IDENTITY_PARTS; part++) {
+		if (hello->identity[part] == config->identity[part])
 			continue;
-		// A job of another name, or one that is already running, may be the one before or
-		// after ours at that address. Only a peer that wants to join us is a mismatch of
-		// job files.
-		if (part == PART_NAME || (hello->flags & HELLO_BOUND))
-			hint(link, HINT_OTHER_JOB, DROP_WRONG_SESSION);
+		// An application of another name, or one that already has a session, may be the one
+		// before or after ours at that address. Only a peer that wants to join us is an
+		// error.
+		if (part == 0 || (hello->flags & HELLO_BOUND))
+			hint(link, HINT_OTHER_APPLICATION, DROP_WRONG_SESSION);
 		else if (connecting)
-			link_fail(link, LINK_OTHER_JOB, part);
+			link_fail(link, LINK_OTHER_IDENTITY, part);
 		return;
 	}
 	if (hello->to_node != config->node)

@@ -13,6 +13,7 @@ int link_init(struct link *link, struct transport *transport, struct weir_error 
 	retransmittable_init(&link->close, ITEM_CLOSE);
 	retransmittable_init(&link->probe.item, ITEM_PROBE);
 	recovery_init(&link->recovery);
+	cwnd_init(&link->window);
 	if (link->local != NULL) {
 		link->report.phase = LINK_UP;
 		link->report.close_delivered = true;
@@ -26,7 +27,7 @@ int link_init(struct link *link, struct transport *transport, struct weir_error 
 
 void link_free(struct link *link) {
 	LIST_EACH (node, &link->recovery.in_flight)
-		if (OWNER(node, struct retransmittable, node)->kind == ITEM_FRAME)
+		if (OWNER(node, struct retransmittable, node)->kind == ITEM_DATA)
 			rte_pktmbuf_free(frame_mbuf(frame_at(node)));
 	frames_free(&link->urgent);
 	frames_free(&link->ready);
@@ -36,7 +37,7 @@ void link_free(struct link *link) {
 
 void link_set_phase(struct link *link, enum link_phase phase) {
 	link->report.phase = phase;
-	doorbell_ring(link->transport->config.control);
+	link_report_changed(link);
 }
 
 void link_fail(struct link *link, enum link_error error, uint32_t detail) {
@@ -44,11 +45,11 @@ void link_fail(struct link *link, enum link_error error, uint32_t detail) {
 		return;
 	link->report.detail = detail;
 	link->report.error = error;
-	doorbell_ring(link->transport->config.control);
+	link_report_changed(link);
 }
 
 void link_send_frame(struct link *link, struct frame *frame, bool urgent) {
-	frame->item.kind = ITEM_FRAME;
+	frame->item.kind = ITEM_DATA;
 	frame->item.losses = 0;
 	link->waiting++;
 	list_append(urgent ? &link->urgent : &link->ready, &frame->item.node);
@@ -70,7 +71,7 @@ static uint64_t poll_liveness(struct link *link) {
 	counter_set(
 		&link->report.silence,
 		transport->now - min_u64(transport->now, link->last_heard_at));
-	// Early enough that the whole job has ended when the timeout is up.
+	// Early enough that the application has acted when the timeout is up.
 	uint64_t silent_at = link->last_heard_at + transport->config.failure_timeout / 8 * 7;
 	if (transport->now >= silent_at) {
 		link_fail(link, LINK_SILENT, 0);
@@ -87,7 +88,7 @@ static uint64_t poll_window_limited(struct link *link) {
 	if (link->window_limited_until > link->transport->now)
 		return link->window_limited_until;
 	if (link->window_limited_until != 0)
-		link->transport->congestion.window_limited_senders--;
+		link->transport->budget.window_limited_senders--;
 	link->window_limited_until = 0;
 	return NEVER;
 }

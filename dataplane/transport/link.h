@@ -1,7 +1,8 @@
-// The reliable path between two workers. It delivers each item at least once, in any order;
-// channels restore order and drop repeats. It reads no clock and calls no device but the port.
+// A link is the reliable path between two queues, which all their streams share. It delivers each
+// frame at least once, in any order. The streams restore the order and drop the repeats.
 #pragma once
 
+#include "dataplane/transport/congestion_control.h"
 #include "dataplane/transport/frame.h"
 #include "dataplane/transport/packet_protection.h"
 
@@ -13,43 +14,44 @@ enum link_phase {
 	LINK_UP,
 };
 
-// Why a link is of no more use. The first one stands.
+// Why a link is of no more use. Only the first error is kept.
 enum link_error {
 	LINK_FINE,
 	LINK_SILENT,
-	LINK_RESTARTED, // another process or attempt answers; `detail` is its generation
-	LINK_OUTDATED,  // the peer is at the later generation `detail`
-	LINK_OTHER_JOB, // `detail` is the first job_part that differs
-	LINK_NARROW,    // `detail` is the largest datagram that passes
-	LINK_CLOSED,    // see `close frame`
+	LINK_RESTARTED,      // the peer has started again; `detail` is its new incarnation
+	LINK_OUTDATED,       // the peer is at a later incarnation, `detail`
+	LINK_OTHER_IDENTITY, // `detail` is the first part that differs
+	LINK_NARROW, // the path drops full-size datagrams; `detail` is the largest that passes
+	LINK_CLOSED, // see `close_frame`
 };
 
-// What hellos that could not be trusted suggest. Anyone can send those, so they end nothing.
+// What hellos suggest about a link that does not come up. A hint is not an error, since anyone can
+// send such a hello, or since the cause may pass.
 enum link_hint {
 	HINT_NONE,
 	HINT_VERSION,
 	HINT_KEY,
 	HINT_NO_KEY,
-	// These two pass by themselves when jobs or processes follow each other at one address.
+	// These two are normal while one process follows another at the peer's address.
 	HINT_TAKEN,
-	HINT_OTHER_JOB,
+	HINT_OTHER_APPLICATION,
 };
 
-// Written by the worker, read by the control thread.
+// The transport's thread writes it, and any thread may read it.
 struct link_report {
 	_Atomic enum link_phase phase;
-	_Atomic enum link_error error; // released after `detail` and `close frame`
+	_Atomic enum link_error error; // released after `detail` and `close_frame`
 	uint32_t detail;
 	struct wire_close close_frame;
 	_Atomic enum link_hint hint;
 	_Atomic uint8_t peer_version;
-	atomic_bool close_delivered;         // one side's close frame has reached the other
-	_Atomic struct wire_blocked blocked; // the peer's latest
+	atomic_bool close_delivered; // in either direction
+	counter stall_notice;        // the latest from the peer's transport_keep_alive
 	counter frames_sent;
 	counter frames_resent;
 	counter frames_received;
-	counter silence; // since the peer was last heard, as of the last heartbeat or later
-	counter waited;  // by tasks, for room on its channels
+	counter silence; // time since the peer was last heard, updated at each heartbeat
+	counter waited;  // time that senders have waited for room on its streams
 	counter round_trip;
 	counter round_trip_min;
 	counter drops[DROP_REASON_COUNT]; // these count in the transport's too
@@ -57,29 +59,24 @@ struct link_report {
 };
 
 struct loss_recovery {
-	struct list in_flight; // by packet number
-	uint32_t frames;
-	uint32_t window;        // frames; grows from a small start up to the peer's share
-	uint32_t share;         // from the peer, in 1/SHARE_UNIT of a frame
-	uint32_t dither;        // spreads the share's fraction over time
-	uint64_t paced_until;   // for a share below one frame
-	uint64_t last_frame_at; // to restart the window after a pause
+	struct list in_flight; // retransmittables, by packet number
+	uint32_t frames;       // the data frames among them
 	uint64_t largest_acked;
 	uint64_t round_trip; // smoothed
 	uint64_t deviation;
 	uint64_t latest_round_trip;
-	uint64_t loss_at;
-	uint64_t asked_at; // the last packet that wants an ack
+	uint64_t loss_at;  // when the oldest packet in flight will count as lost
+	uint64_t asked_at; // when it last sent a packet that wants an ack
 	uint32_t unanswered_pings;
-	uint32_t reordering; // packets
+	uint32_t reordering; // how many later packets may be acknowledged before one is lost
 	uint64_t last_lost;
 };
 
 struct mtu_probe {
 	struct retransmittable item;
 	uint32_t size;   // being tried; 0 when no search is on
-	uint32_t passes; // the largest size known to
-	uint32_t fails;  // the smallest size known to
+	uint32_t passes; // the largest size that is known to pass
+	uint32_t fails;  // the smallest size that is known to be dropped
 	uint32_t repeats;
 	uint64_t due;
 };
@@ -95,63 +92,43 @@ struct handshake {
 
 struct link {
 	struct transport *transport;
-	struct transport *local; // the peer, if it is a worker of this node
-	// A local link passes datagrams through a ring for each direction. Each ring has one
-	// writer, so no worker ever waits for another, and the room that a writer sees cannot
-	// shrink.
-	struct rte_ring *inbox;
-	struct rte_ring *outbox;
-	struct list local_node;
 	struct list busy_node;
 	uint64_t deadline;
 	struct port_route route;
-	uint8_t peer_worker;
+	uint8_t peer_queue;
 
-	struct list urgent; // frames to resend, and mail
-	struct list ready;  // frames that have credit
+	// A link within a node passes mbufs through a ring for each direction. Each ring has one
+	// writer, so no thread ever waits for another, and the room that a writer sees cannot
+	// shrink.
+	struct transport *local; // the peer; NULL for a link to another node
+	struct rte_ring *inbox;
+	struct rte_ring *outbox;
+	struct list local_node;
+
+	// Sending.
+	struct list urgent; // frames to resend, and those of urgent streams
+	struct list ready;  // other frames that have credit
 	uint32_t waiting;   // in both
 	struct list control_queue;
 	uint64_t control_due;
 	uint64_t next_packet;
 	uint64_t last_sent_at;
-	bool held_back; // the window stopped it last time
+	bool held_back; // the congestion window stopped it last time
 	bool ping_due;
 	struct packet_protection outgoing;
 	struct loss_recovery recovery;
+	struct congestion_window window;
 
+	// Receiving.
 	struct packet_protection incoming;
 	struct wire_ack ack_window;
 	uint32_t unacked;
 	uint64_t last_heard_at;
-	uint64_t window_limited_until; // 0 unless the peer counts among the transport's window
-	                               // limited senders
+	uint64_t window_limited_until; // until when the peer counts as wanting more; 0 if it does
+	                               // not
 
 	struct mtu_probe probe;
 	struct handshake handshake;
 	struct retransmittable close;
 	struct link_report report;
 };
-
-// Takes the frame until on_frame_delivered. Urgent frames go before all others.
-void link_send_frame(struct link *link, struct frame *frame, bool urgent);
-// Sends a note's current content, in place of any older try. One that is not urgent waits a few
-// microseconds for company.
-void link_queue_control(struct link *link, struct retransmittable *control, bool urgent);
-
-static inline void
-retransmittable_init(struct retransmittable *item, enum retransmittable_kind kind) {
-	*item = (struct retransmittable){.kind = kind};
-	list_init(&item->node);
-}
-
-// ---- Supplied by the channels ----
-
-// The frame, or a copy of it, has reached the peer. The link no longer refers to it.
-void on_frame_delivered(struct frame *frame);
-// Takes the frame, or returns false with the reason to drop it.
-bool on_frame(struct link *link, struct frame *frame, enum drop_reason *reason);
-// False if the note makes no sense. `packet` tells a stale note from a newer one.
-bool on_credit(struct link *link, const struct wire_credit *credit, uint64_t packet);
-bool on_status(struct link *link, const struct wire_status *status, uint64_t packet);
-void write_credit(struct retransmittable *control, struct wire_credit *credit);
-void write_status(struct retransmittable *control, struct wire_status *status);

@@ -1,13 +1,11 @@
-// What a link has sent and not yet had acknowledged: round trips, loss and the window.
+// Loss recovery: tracks the packets in flight, measures the round trip, and sends again what is
+// lost.
 //
-// A item counts as lost only when a later packet has been acknowledged. A timeout just asks for
-// an ack, so a peer that was descheduled for a while causes no resends.
+// A packet counts as lost only when a later one has been acknowledged. A timeout only asks for an
+// ack, so a peer that was descheduled for a while causes no resends.
 #include "dataplane/transport/ack_window.h"
 #include "dataplane/transport/internal.h"
 
-// Small, because all the senders of an incast start at once.
-#define WINDOW_START 2
-#define WINDOW_MEMORY (20 * MILLISECOND)
 #define REORDERING_START 3
 #define REORDERING_MAX 96
 #define TIMER_SLACK (20 * MICROSECOND)
@@ -17,8 +15,6 @@
 
 void recovery_init(struct loss_recovery *recovery) {
 	*recovery = (struct loss_recovery){
-		.window = WINDOW_START,
-		.share = WINDOW_START * SHARE_UNIT,
 		.reordering = REORDERING_START,
 		.loss_at = NEVER,
 	};
@@ -32,24 +28,10 @@ void recovery_add(struct link *link, struct retransmittable *item, uint64_t pack
 	item->sent_at = now;
 	list_append(&recovery->in_flight, &item->node);
 	recovery->asked_at = now;
-	if (item->kind != ITEM_FRAME)
+	if (item->kind != ITEM_DATA)
 		return;
 	recovery->frames++;
-	recovery->last_frame_at = now;
-	if (recovery->share < SHARE_UNIT)
-		recovery->paced_until = now + recovery->round_trip * SHARE_UNIT / recovery->share;
-}
-
-uint32_t recovery_room(struct link *link) {
-	struct loss_recovery *recovery = &link->recovery;
-	uint64_t now = link->transport->now;
-	if (recovery->frames == 0 && now - recovery->last_frame_at > WINDOW_MEMORY)
-		recovery->window = min_u64(recovery->window, WINDOW_START);
-	if (now < recovery->paced_until)
-		return 0;
-	uint32_t share = (recovery->share + recovery->dither % SHARE_UNIT) / SHARE_UNIT;
-	uint32_t limit = clamp_u64(share, 1, recovery->window);
-	return limit - min_u64(limit, recovery->frames);
+	cwnd_frame_sent(&link->window, recovery->round_trip, now);
 }
 
 static void sample_round_trip(struct link *link, uint64_t sample) {
@@ -72,23 +54,22 @@ static void sample_round_trip(struct link *link, uint64_t sample) {
 static void take_out_of_flight(struct loss_recovery *recovery, struct retransmittable *item) {
 	list_remove(&item->node);
 	item->packet = 0;
-	recovery->frames -= item->kind == ITEM_FRAME;
+	recovery->frames -= item->kind == ITEM_DATA;
 }
 
 static void delivered(struct link *link, struct retransmittable *item) {
 	struct loss_recovery *recovery = &link->recovery;
 	take_out_of_flight(recovery, item);
-	if (item->kind == ITEM_FRAME) {
-		if (recovery->window <= recovery->share / SHARE_UNIT)
-			recovery->window++;
+	if (item->kind == ITEM_DATA) {
+		cwnd_frame_acked(&link->window);
 		struct frame *frame = OWNER(item, struct frame, item);
-		on_frame_delivered(frame);
+		send_stream_frame_delivered(frame);
 		rte_pktmbuf_free(frame_mbuf(frame));
 	} else if (item->kind == ITEM_PROBE) {
 		probe_delivered(link);
 	} else if (item->kind == ITEM_CLOSE) {
 		link->report.close_delivered = true;
-		doorbell_ring(link->transport->config.control);
+		link_report_changed(link);
 	}
 }
 
@@ -98,7 +79,7 @@ static void lost(struct link *link, struct retransmittable *item) {
 	item->losses += item->losses < UINT8_MAX;
 	if (item->kind == ITEM_PROBE) {
 		probe_lost(link);
-	} else if (item->kind != ITEM_FRAME) {
+	} else if (item->kind != ITEM_DATA) {
 		link_queue_control(link, item, true);
 	} else {
 		list_append(&link->urgent, &item->node);
@@ -159,12 +140,10 @@ void recovery_take_ack(struct link *link, const struct wire_ack *ack) {
 	if (ack->largest <= recovery->largest_acked)
 		return;
 	recovery->largest_acked = ack->largest;
-	recovery->share = clamp_u64(ack->share, 1, UINT32_MAX / 2);
-	recovery->dither += recovery->share;
-	counter_set(&link->report.window, min_u64(recovery->share, recovery->window * SHARE_UNIT));
+	counter_set(&link->report.window, cwnd_set_share(&link->window, ack->share));
 	// Loss that also swallowed several pings was an outage: start again gently.
 	if (find_losses(link) > 0 && recovery->unanswered_pings > 2)
-		recovery->window = WINDOW_START;
+		cwnd_restart(&link->window);
 	recovery->unanswered_pings = 0;
 }
 

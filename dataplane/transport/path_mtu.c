@@ -3,7 +3,7 @@
 // A probe is lost only when later packets are acknowledged, so a dead path is not a narrow one.
 #include "dataplane/transport/internal.h"
 
-// Calling the path narrow fails the job, so that takes many tries, spread over most of a second.
+// Calling the path narrow ends the link, so that takes many tries, spread over most of a second.
 #define FULL_SIZE_TRIES 40
 #define QUICK_TRIES 6
 #define SLOW_TRY_INTERVAL (20 * MILLISECOND)

@@ -1,5 +1,5 @@
-// What a worker needs of the network: one queue that carries UDP payloads, each in one mbuf.
-// Only the owning worker calls it. No call blocks or reads a clock.
+// What a queue needs of the network: one queue that carries UDP payloads, each in one mbuf.
+// Only the owning queue calls it. No call blocks or reads a clock.
 #pragma once
 
 #include "dataplane/base/counter.h"
@@ -11,9 +11,9 @@ struct rte_mbuf;
 
 #define PORT_BURST 64
 #define PORT_IP_UDP_SIZE 28   // a datagram holds the MTU less this
-#define PORT_DEFAULT_UDP 7400 // worker N of a node receives on the node's UDP port plus N
+#define PORT_DEFAULT_UDP 7400 // queue N of a node receives on the node's UDP port plus N
 
-// Bytes of private area that every mbuf must have, for the worker's bookkeeping.
+// Bytes of private area that every mbuf must have, for the queue's bookkeeping.
 #define PORT_MBUF_PRIVATE 64
 
 // Addresses are in host byte order.
@@ -21,14 +21,14 @@ struct port_route {
 	uint32_t ip;
 	uint16_t udp;
 	uint16_t source_udp; // the source port that the peer asked for, or 0 for the queue's own
-	uint16_t node;       // the peer's index in the job, for a port's own tables
+	uint16_t node;       // the peer's index among the nodes, for a port's own tables
 };
 
 struct port_queue;
 
 struct port_ops {
 	// Gives up to PORT_BURST datagrams, each mbuf trimmed to the UDP payload. Some may be meant
-	// for another worker of the node. Also answers ARP and ping.
+	// for another queue of the node. Also answers ARP and ping.
 	uint16_t (*receive)(struct port_queue *queue, struct rte_mbuf **frames, uint64_t now);
 	// How many datagrams `send` can take now, PORT_BURST at most.
 	uint16_t (*room)(struct port_queue *queue);

@@ -21,9 +21,9 @@ static struct arrival take_body(struct link *link, struct rte_mbuf *mbuf) {
 		struct frame *frame = frame_of(mbuf);
 		frame->data = (struct wire_data *)(header + 1);
 		frame->size = header->size - sizeof(struct wire_data);
-		arrival = (struct arrival){ACK_SOON, .for_channels = true};
+		arrival = (struct arrival){ACK_SOON, .for_streams = true};
 		counter_add(&link->report.frames_received, 1);
-		if (on_frame(link, frame, &reason))
+		if (receive_stream_take_frame(link, frame, &reason))
 			return arrival;
 		sound = false;
 	} else {
@@ -36,7 +36,7 @@ static struct arrival take_body(struct link *link, struct rte_mbuf *mbuf) {
 }
 
 bool link_receive_local(struct link *link, struct rte_mbuf *mbuf) {
-	return take_body(link, mbuf).for_channels;
+	return take_body(link, mbuf).for_streams;
 }
 
 static bool admit(struct link *link, struct rte_mbuf *mbuf, enum drop_reason *reason) {
@@ -73,12 +73,12 @@ bool link_receive(struct link *link, struct rte_mbuf *mbuf) {
 	uint64_t advance = header->packet - min_u64(header->packet, link->ack_window.largest);
 	bool window_limited = header->type == WIRE_DATA_WINDOW_LIMITED;
 	if (window_limited) {
-		transport->congestion.window_limited_senders += link->window_limited_until == 0;
+		transport->budget.window_limited_senders += link->window_limited_until == 0;
 		link->window_limited_until = transport->now + WINDOW_LIMITED_MEMORY;
 	}
 	// Packets lost while the link was being set up say nothing about congestion.
 	if (link_phase(link) == LINK_UP)
-		congestion_count(&transport->congestion, advance, window_limited);
+		budget_count_packet(&transport->budget, advance, window_limited);
 	ack_window_add(&link->ack_window, header->packet);
 	link->last_heard_at = transport->now;
 
@@ -92,5 +92,5 @@ bool link_receive(struct link *link, struct rte_mbuf *mbuf) {
 		link_control_due_by(
 			link,
 			transport->now + (arrival.ack == ACK_SOON ? ACK_DELAY : CREDIT_ACK_DELAY));
-	return arrival.for_channels;
+	return arrival.for_streams;
 }

@@ -1,55 +1,62 @@
-// Puts a channel's frames in order and takes its sender's status.
-#include "dataplane/transport/receive_stream.h"
+// Puts a stream's frames in order, and takes its sender's status.
+#include "dataplane/transport/internal.h"
 
-#include "dataplane/runtime/worker.h"
-
-void input_init(
-	struct input_channel *channel, struct gate *gate, struct link *link, uint32_t peer_index) {
-	channel->gate = gate;
-	channel->link = link;
-	channel->peer_index = peer_index;
-	channel->limit = channel->announced_limit = gate->exclusive;
-	counter_set(&channel->buffers, gate->exclusive);
-	list_init(&channel->queue);
-	list_init(&channel->early);
-	list_init(&channel->ready_node);
-	retransmittable_init(&channel->credit, ITEM_CREDIT);
+void receive_stream_open(
+	struct receive_stream *stream, struct credit_pool *pool, struct link *link,
+	uint32_t peer_stream) {
+	struct transport *transport = link->transport;
+	INVARIANT(transport->receive_stream_count < transport->config.receive_streams);
+	*stream = (struct receive_stream){
+		.pool = pool,
+		.link = link,
+		.peer_stream = peer_stream,
+		.limit = pool->exclusive,
+		.announced_limit = pool->exclusive,
+		.buffers = pool->exclusive};
+	list_init(&stream->queue);
+	list_init(&stream->early);
+	list_append(&pool->streams, &stream->pool_node);
+	retransmittable_init(&stream->credit, ITEM_CREDIT);
+	transport->receive_streams[transport->receive_stream_count++] = stream;
 }
 
-void input_free(struct input_channel *channel) {
-	if (channel->gate == NULL)
+void receive_stream_free(struct receive_stream *stream) {
+	if (stream->pool == NULL)
 		return;
-	frames_free(&channel->queue);
-	frames_free(&channel->early);
-	buffer_free(&channel->restored);
-	buffer_free(&channel->assembly.bytes);
+	frames_free(&stream->queue);
+	frames_free(&stream->early);
 }
 
-static struct input_channel *channel_on(const struct link *link, uint32_t index) {
-	const struct worker *worker = OWNER(link->transport, struct worker, transport);
-	if (index >= worker->input_count || worker->inputs[index].link != link)
+// NULL unless the link has a stream with this number.
+static struct receive_stream *stream_on(const struct link *link, uint32_t number) {
+	const struct transport *transport = link->transport;
+	if (number >= transport->receive_stream_count ||
+	    transport->receive_streams[number]->link != link)
 		return NULL;
-	return &worker->inputs[index];
+	return transport->receive_streams[number];
 }
 
 // `place` is the frame's position in the queue, from 0.
-static void count_buffer(struct input_channel *channel, uint32_t place, int change) {
-	struct gate *gate = channel->gate;
-	counter_add(place < gate->exclusive ? &gate->exclusive_used : &gate->floating_used, change);
-	counter_add(&channel->queued, change);
+static void count_buffer(struct receive_stream *stream, uint32_t place, int change) {
+	struct credit_pool *pool = stream->pool;
+	counter_add(place < pool->exclusive ? &pool->exclusive_used : &pool->floating_used, change);
+	counter_add(&stream->queued, change);
 }
 
-static void enqueue(struct input_channel *channel, struct frame *frame) {
-	count_buffer(channel, channel->received - channel->consumed, 1);
-	list_append(&channel->queue, &frame->item.node);
-	channel->received++;
-	on_input_frame(channel, frame);
+static void enqueue(struct receive_stream *stream, struct frame *frame) {
+	const uint32_t queued = stream->received - stream->consumed;
+	INVARIANT(queued < stream->pool->exclusive + stream->borrowed);
+	count_buffer(stream, queued, 1);
+	list_append(&stream->queue, &frame->item.node);
+	stream->received++;
+	stream->link->transport->config.callbacks->frame_received(stream, frame);
 }
 
-// False if it is there already. Late frames are the exception, so the search starts at the end.
-static bool keep_early(struct input_channel *channel, struct frame *frame) {
-	struct list *place = channel->early.previous;
-	for (; place != &channel->early; place = place->previous) {
+// Keeps a frame that has come before its turn. False if it is there already. Most such frames
+// follow the latest one, so the search starts at the end.
+static bool keep_early(struct receive_stream *stream, struct frame *frame) {
+	struct list *place = stream->early.previous;
+	for (; place != &stream->early; place = place->previous) {
 		int32_t gap = sequence_gap(frame->data->sequence, frame_at(place)->data->sequence);
 		if (gap == 0)
 			return false;
@@ -60,60 +67,67 @@ static bool keep_early(struct input_channel *channel, struct frame *frame) {
 	return true;
 }
 
-bool on_frame(struct link *link, struct frame *frame, enum drop_reason *reason) {
+bool receive_stream_take_frame(struct link *link, struct frame *frame, enum drop_reason *reason) {
 	const struct wire_data *data = frame->data;
-	struct input_channel *channel = channel_on(link, data->channel);
-	if (channel == NULL) {
+	struct receive_stream *stream = stream_on(link, data->stream);
+	if (stream == NULL) {
 		*reason = DROP_MALFORMED;
 		return false;
 	}
-	int32_t gap = sequence_gap(data->sequence, channel->received);
-	if (sequence_gap(channel->limit - channel->sender.returned, data->sequence) <= 0) {
+	int32_t gap = sequence_gap(data->sequence, stream->received);
+	if (gap >= sequence_gap(stream->limit - stream->sender.returned, stream->received)) {
 		*reason = DROP_NO_CREDIT;
 		return false;
 	}
-	if (gap < 0 || (gap > 0 && !keep_early(channel, frame))) {
+	if (gap < 0 || (gap > 0 && !keep_early(stream, frame))) {
 		*reason = DROP_DUPLICATE;
 		return false;
 	}
-	channel->sender.sealed =
-		sequence_max(channel->sender.sealed, data->sequence + 1 + data->backlog);
+	stream->sender.sealed =
+		sequence_max(stream->sender.sealed, data->sequence + 1 + data->backlog);
 	if (gap == 0)
-		enqueue(channel, frame);
-	while (!list_empty(&channel->early) &&
-	       frame_at(channel->early.next)->data->sequence == channel->received)
-		enqueue(channel, frame_at(list_pop(&channel->early)));
-	// While the sender has credit for all that it has made, the grant can wait for input_pop.
-	if (channel->held ||
-	    sequence_gap(channel->sender.sealed, channel->limit - channel->sender.returned) > 0)
-		input_regrant(channel);
+		enqueue(stream, frame);
+	while (!list_empty(&stream->early) &&
+	       frame_at(stream->early.next)->data->sequence == stream->received)
+		enqueue(stream, frame_at(list_pop(&stream->early)));
+	// While the sender has credit for all that it has made, the next grant can wait for a pop.
+	if (stream->paused ||
+	    sequence_gap(stream->sender.sealed, stream->limit - stream->sender.returned) > 0)
+		flow_control_grant(stream);
 	return true;
 }
 
-void input_pop(struct input_channel *channel) {
-	struct frame *head = frame_at(list_pop(&channel->queue));
-	if (!channel->head_taken)
-		rte_pktmbuf_free(frame_mbuf(head));
-	channel->head_taken = false;
-	channel->consumed++;
-	count_buffer(channel, channel->received - channel->consumed, -1);
-	input_regrant(channel);
+struct rte_mbuf *receive_stream_pop(struct receive_stream *stream) {
+	struct frame *head = frame_at(list_pop(&stream->queue));
+	INVARIANT(head->data->sequence == stream->consumed);
+	stream->consumed++;
+	count_buffer(stream, stream->received - stream->consumed, -1);
+	flow_control_grant(stream);
+	return frame_mbuf(head);
 }
 
-bool on_status(struct link *link, const struct wire_status *status, uint64_t packet) {
-	struct input_channel *channel = channel_on(link, status->channel);
-	if (channel == NULL || status->kind >= BARRIER_KINDS)
+// Credit that the sender has not used for any frame that has arrived.
+static uint32_t returnable(const struct receive_stream *stream) {
+	const uint32_t used = list_empty(&stream->early)
+		? stream->received
+		: frame_at(stream->early.previous)->data->sequence + 1;
+	return stream->limit - stream->sender.returned - used;
+}
+
+bool receive_stream_take_status(
+	struct link *link, const struct wire_status *status, uint64_t packet) {
+	struct receive_stream *stream = stream_on(link, status->stream);
+	if (stream == NULL || status->event_kind >= link->transport->config.event_kinds)
 		return false;
-	if (packet < channel->status_packet)
+	if (packet < stream->status_packet)
 		return true;
-	if (sequence_gap(status->returned, channel->sender.returned) < 0 ||
-	    sequence_gap(channel->limit - status->returned, channel->received) < 0)
+	if (status->returned - stream->sender.returned > returnable(stream))
 		return false;
-	uint32_t sealed = sequence_max(channel->sender.sealed, status->sealed);
-	channel->status_packet = packet;
-	channel->sender = *status;
-	channel->sender.sealed = sealed;
-	on_input_status(channel);
-	input_regrant(channel);
+	uint32_t sealed = sequence_max(stream->sender.sealed, status->sealed);
+	stream->status_packet = packet;
+	stream->sender = *status;
+	stream->sender.sealed = sealed;
+	link->transport->config.callbacks->status_received(stream);
+	flow_control_grant(stream);
 	return true;
 }

@@ -1,47 +1,39 @@
-// The receiving end of a channel: order, credit, and the gate that lends it buffers.
+// The receiving end of a stream, and the pool of buffers from which it grants credit.
 //
-// A buffer is the right to have one frame granted, in flight or queued. For every channel,
+// A buffer is the right to have one frame granted, in flight or queued. Each stream has the pool's
+// `exclusive` buffers to itself, and borrows floating ones while its sender has a backlog. So
 //   limit - returned - consumed = exclusive + borrowed
-// and a gate's channels borrow no more than its floating buffers.
+// for every stream, and a pool's streams together borrow no more than its `floating` buffers.
 #pragma once
 
-#include "dataplane/record/assembly.h"
+#include "dataplane/transport/debloat.h"
 #include "dataplane/transport/link.h"
 
-struct input_channel;
-
-// What debloating allows each channel.
-struct stream_limits {
-	uint16_t fill;   // bytes in a frame
-	uint16_t frames; // granted, and again as many in the sender's backlog
-};
-
-struct gate {
-	struct weir_task *task;
-	struct input_channel *channels;
-	uint32_t channel_count;
-	uint32_t exclusive; // for each channel
+struct credit_pool {
+	struct debloater *debloater; // limits each stream's credit; several pools may share it
+	struct list streams;
+	uint32_t exclusive; // for each stream
 	uint32_t floating;
 	uint32_t unlent;
-	uint32_t borrowers; // channels that have lately wanted floating buffers
-	uint64_t recall_at; // the next time that idle credit may be asked back
-	uint64_t starved_until;
-	struct assembly_budget assembly;
-	uint32_t awaiting_assembly; // channels
-	counter exclusive_used;     // by queued frames
+	uint32_t borrowers;     // streams that have lately wanted floating buffers
+	uint64_t recall_at;     // the next time that unused credit may be asked back
+	uint64_t starved_until; // until then, no stream keeps more than an equal share
+	counter exclusive_used; // by queued frames
 	counter floating_used;
 };
 
-struct input_channel {
-	struct gate *gate;
+struct receive_stream {
+	struct credit_pool *pool;
+	struct list pool_node;
 	struct link *link;
-	uint32_t peer_index; // among the sending worker's outputs
-	uint32_t number;     // among the task's input channels
+	uint32_t peer_stream;
 
 	struct list queue; // frames `consumed` up to `received`
 	struct list early; // frames beyond a gap, by sequence
 	uint32_t received;
 	uint32_t consumed;
+	struct wire_status sender; // the latest known
+	uint64_t status_packet;    // in which that came
 
 	struct retransmittable credit;
 	uint32_t limit;
@@ -50,48 +42,54 @@ struct input_channel {
 	uint32_t received_at_recall;
 	uint8_t recalls;
 	bool borrower;
-	bool held;                 // at a barrier, so more buffers would be wasted on it
-	struct wire_status sender; // the latest known
-	uint64_t status_packet;
+	// The application sets this while it will not read the stream, which then borrows nothing.
+	bool paused;
+	uint32_t read_in; // the latest of the debloater's periods in which it was read
 
-	// The task's place in the channel.
-	struct list ready_node;
-	struct buffer restored;   // payloads from a checkpoint, which come before all frames
-	struct weir_bytes replay; // what is left of them
-	uint32_t offset;          // into the current payload
-	struct assembly assembly;
-	uint32_t description;     // one more than its place among the task's; 0 for none
-	_Atomic uint32_t reached; // the latest checkpoint whose cut the task has read up to
-	uint32_t read_in;         // the latest debloating period in which it was read
-	bool capturing;           // arriving frames belong in the task's snapshot
-	bool head_taken;      // the operator has become the owner of the frame that it is finishing
-	bool awaits_assembly; // the gate has no room for its next long record
-	bool closed;
-
-	counter records;
-	counter bytes;
 	counter queued;
 	counter buffers; // exclusive and borrowed
 };
 
-void gate_init(struct gate *gate, uint32_t exclusive, uint32_t floating, uint32_t record_max);
-void input_init(
-	struct input_channel *channel, struct gate *gate, struct link *link, uint32_t peer_index);
-void input_free(struct input_channel *channel);
+void credit_pool_init(
+	struct credit_pool *pool, struct debloater *debloater, uint32_t exclusive,
+	uint32_t floating);
+// Checks the invariants that take a walk over all streams and frames.
+void credit_pool_audit(const struct credit_pool *pool);
 
-// NULL if no frame is queued.
-static inline struct frame *input_head(const struct input_channel *channel) {
-	return list_empty(&channel->queue) ? NULL : frame_at(channel->queue.next);
+// Opens the transport's next receive stream, from the peer's send stream with this number.
+void receive_stream_open(
+	struct receive_stream *stream, struct credit_pool *pool, struct link *link,
+	uint32_t peer_stream);
+// A zeroed stream may be freed.
+void receive_stream_free(struct receive_stream *stream);
+
+// The next frame in order. NULL if none is queued.
+static inline struct frame *receive_stream_head(const struct receive_stream *stream) {
+	return list_empty(&stream->queue) ? NULL : frame_at(stream->queue.next);
 }
 
-// Frees the head frame and grants its buffer again.
-void input_pop(struct input_channel *channel);
-// Fits the channel's buffers to its sender's backlog and the task's allowance.
-void input_regrant(struct input_channel *channel);
+// Takes the head frame off the queue, and grants its buffer again. The caller frees the mbuf.
+struct rte_mbuf *receive_stream_pop(struct receive_stream *stream);
 
-// ---- Supplied by the task ----
+// Tells the debloater that the application has dealt with these.
+static inline void
+receive_stream_count_read(struct receive_stream *stream, uint32_t records, uint32_t bytes) {
+	struct debloater *debloater = stream->pool->debloater;
+	debloater->records += records;
+	debloater->bytes += bytes;
+	debloater->streams += stream->read_in != debloater->round;
+	stream->read_in = debloater->round;
+}
 
-// The frame is next in order and has joined the queue.
-void on_input_frame(struct input_channel *channel, const struct frame *frame);
-void on_input_status(struct input_channel *channel);
-struct stream_limits task_limits(const struct weir_task *task);
+// Whether the stream has ended with the frames before `sequence`.
+static inline bool receive_stream_ends_at(const struct receive_stream *stream, uint32_t sequence) {
+	return stream->sender.finished && sequence == stream->sender.sealed;
+}
+
+// Whether the frames before `sequence` are known to include all that precede the event.
+static inline bool receive_stream_has_all_before(
+	const struct receive_stream *stream, uint32_t event, uint32_t sequence) {
+	const struct wire_status *sender = &stream->sender;
+	return (sender->event == event && sequence_gap(sequence, sender->event_position) >= 0) ||
+		receive_stream_ends_at(stream, sequence);
+}

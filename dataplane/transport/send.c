@@ -12,8 +12,8 @@ static void write_header(const struct link *link, struct wire_header *header, en
 		.magic = WIRE_MAGIC,
 		.version = WIRE_VERSION,
 		.type = type,
-		.to_worker = link->peer_worker,
-		.from_worker = link->transport->config.worker,
+		.to_queue = link->peer_queue,
+		.from_queue = link->transport->config.queue,
 		.from_node = link->transport->config.node,
 	};
 }
@@ -64,8 +64,8 @@ static void transmit(struct link *link, struct rte_mbuf **burst, uint32_t count)
 		return;
 	}
 	uint32_t queued = rte_ring_sp_enqueue_bulk(link->outbox, (void **)burst, count, NULL);
-	RTE_VERIFY(queued == count); // a local link never resends
-	doorbell_ring(link->local->config.doorbell);
+	INVARIANT(queued == count); // a local link never resends
+	link->local->config.callbacks->wake(link->local);
 }
 
 // When to come back after finding no room.
@@ -91,13 +91,12 @@ uint64_t link_send_control(struct link *link) {
 }
 
 void link_send_stalled(
-	struct link *link, const struct wire_blocked *blocked, const struct wire_close *close_frame,
-	uint64_t now) {
+	struct link *link, uint64_t notice, const struct wire_close *close_frame, uint64_t now) {
 	struct port_queue *port = link->transport->config.port;
 	struct rte_mbuf *mbuf = room(link) > 0 ? link_new_datagram(link, WIRE_CONTROL) : NULL;
 	if (mbuf == NULL)
 		return;
-	number(link, mbuf, control_frames_write_stalled(link, blocked, close_frame, body_of(mbuf)));
+	number(link, mbuf, control_frames_write_stalled(link, notice, close_frame, body_of(mbuf)));
 	protect(link, mbuf);
 	port->ops->send(port, &link->route, &mbuf, 1, now);
 }
@@ -139,7 +138,9 @@ static struct frame *next_frame(struct link *link) {
 uint64_t link_send_frames(struct link *link) {
 	if (next_frame(link) == NULL || link_phase(link) != LINK_UP)
 		return NEVER;
-	uint32_t window = link->local != NULL ? UINT32_MAX : recovery_room(link);
+	uint32_t window = link->local != NULL
+		? UINT32_MAX
+		: cwnd_room(&link->window, link->recovery.frames, link->transport->now);
 	uint32_t allowed = min_u64(window, room(link));
 	enum wire_type type =
 		link->held_back || link->waiting > window ? WIRE_DATA_WINDOW_LIMITED : WIRE_DATA;
@@ -153,7 +154,7 @@ uint64_t link_send_frames(struct link *link) {
 		link->waiting--;
 		uint64_t packet = number(link, burst[count++], sizeof(*frame->data) + frame->size);
 		if (link->local != NULL) {
-			on_frame_delivered(frame);
+			send_stream_frame_delivered(frame);
 			continue;
 		}
 		recovery_add(link, &frame->item, packet);
@@ -168,8 +169,7 @@ uint64_t link_send_frames(struct link *link) {
 	if (next_frame(link) == NULL)
 		return NEVER;
 	if (link->held_back) // an ack will schedule the link, unless it is being paced
-		return link->recovery.paced_until > link->transport->now
-			? link->recovery.paced_until
-			: NEVER;
+		return link->window.paced_until > link->transport->now ? link->window.paced_until
+								       : NEVER;
 	return count == allowed ? when_full(link) : link->transport->now + RETRY_DELAY;
 }

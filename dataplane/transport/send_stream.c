@@ -1,99 +1,129 @@
-#include "dataplane/transport/send_stream.h"
-
 #include "dataplane/base/cpu.h"
-#include "dataplane/base/units.h"
-#include "dataplane/runtime/worker.h"
+#include "dataplane/base/error.h"
+#include "dataplane/transport/internal.h"
+
+#include <stdlib.h>
 
 #define FETCH_AHEAD 4
 #define FETCH_BYTES \
 	(sizeof(struct rte_mbuf) + PORT_MBUF_PRIVATE + DATAGRAM_OFFSET + WIRE_DATA_OVERHEAD + 1)
+// Far more than any receiver has buffers for. It keeps the comparison of sequence numbers valid.
+#define CREDITS_MAX (1 << 30)
 
-void send_stream_init(
-	struct send_stream *channel, struct link *link, uint32_t peer_index, uint32_t credits,
-	struct stream_limits limits) {
-	channel->link = link;
-	channel->peer_index = channel->status.channel = peer_index;
-	channel->credit = (struct wire_credit){
-		.limit = credits, .fill = limits.fill, .backlog_max = limits.frames};
-	list_init(&channel->open_node);
-	list_init(&channel->backlog);
-	retransmittable_init(&channel->status_item, ITEM_STATUS);
+int send_pool_init(
+	struct send_pool *pool, struct transport *transport, const struct send_pool_config *config,
+	struct weir_error *error) {
+	*pool = (struct send_pool){
+		transport, *config,
+		.streams = calloc(config->stream_count + 1, sizeof(struct send_stream)),
+		.cursors = calloc(config->stream_count + 1, sizeof(struct cursor)),
+		.payload_max = transport_payload_max(transport)};
+	list_init(&pool->opened);
+	return pool->streams != NULL && pool->cursors != NULL ? 0 : error_no_memory(error);
 }
 
-void send_stream_free(struct send_stream *channel) {
-	if (channel->link == NULL)
-		return;
-	if (channel->open != NULL)
-		rte_pktmbuf_free(frame_mbuf(channel->open));
-	frames_free(&channel->backlog);
-}
-
-static uint32_t backlog_of(const struct send_stream *channel) {
-	return channel->status.sealed - channel->sent;
-}
-
-static uint32_t credits_of(const struct send_stream *channel) {
-	return channel->credit.limit - channel->status.returned - channel->sent;
-}
-
-static void send_status(struct send_stream *channel) {
-	link_queue_control(channel->link, &channel->status_item, true);
-}
-
-void write_status(struct retransmittable *control, struct wire_status *status) {
-	struct send_stream *channel = OWNER(control, struct send_stream, status_item);
-	channel->reported_sealed = channel->status.sealed;
-	*status = channel->status;
-}
-
-static bool is_before_cut(const struct send_stream *channel) {
-	return !list_empty(&channel->backlog) &&
-		frame_at(channel->backlog.next)->data->barrier != channel->stamp;
-}
-
-// Spends credit on the backlog.
-static void spend_credit(struct send_stream *channel) {
-	struct send_pool *output = channel->output;
-	bool was_before_cut = is_before_cut(channel);
-	while (backlog_of(channel) > 0 && credits_of(channel) > 0) {
-		struct frame *frame = frame_at(list_pop(&channel->backlog));
-		channel->sent++;
-		frame->data->backlog = min_u64(backlog_of(channel), UINT8_MAX);
-		channel->reported_sealed = channel->sent + frame->data->backlog;
-		link_send_frame(channel->link, frame, output->urgent);
+void send_pool_free(struct send_pool *pool) {
+	for (uint32_t i = 0; i < pool->stream_count; i++) {
+		if (pool->streams[i].open != NULL)
+			rte_pktmbuf_free(frame_mbuf(pool->streams[i].open));
+		frames_free(&pool->streams[i].backlog);
 	}
-	// With no credit there is no frame to carry the news. Doubling keeps the reports few.
-	uint32_t reported = channel->reported_sealed - channel->sent;
-	if (min_u64(backlog_of(channel), UINT8_MAX) > 2 * reported)
-		send_status(channel);
-	if (was_before_cut && !is_before_cut(channel) && --output->before_cut == 0)
-		on_output_progress(output->task);
-	counter_set(&channel->backlog_frames, backlog_of(channel));
-	counter_set(&channel->credits, credits_of(channel));
+	free(pool->streams);
+	free(pool->cursors);
 }
 
-void send_stream_seal(struct send_stream *channel) {
-	struct send_pool *output = channel->output;
-	struct cursor *cursor = &output->cursors[channel - output->channels];
-	struct frame *frame = channel->open;
+void send_pool_open(struct send_pool *pool, struct link *link, uint32_t peer_stream) {
+	struct transport *transport = pool->transport;
+	const struct send_pool_config *config = &pool->config;
+	INVARIANT(
+		pool->stream_count < config->stream_count &&
+		transport->send_stream_count < transport->config.send_streams);
+	struct send_stream *stream = &pool->streams[pool->stream_count++];
+	*stream = (struct send_stream){
+		pool, link, .status.stream = peer_stream,
+		.credit = {.limit = config->credits, config->limits.fill, config->limits.frames}};
+	list_init(&stream->open_node);
+	list_init(&stream->backlog);
+	retransmittable_init(&stream->status_item, ITEM_STATUS);
+	transport->send_streams[transport->send_stream_count++] = stream;
+}
+
+static uint32_t backlog_of(const struct send_stream *stream) {
+	return stream->status.sealed - stream->sent;
+}
+
+static uint32_t credits_of(const struct send_stream *stream) {
+	return stream->credit.limit - stream->status.returned - stream->sent;
+}
+
+static void send_status(struct send_stream *stream) {
+	link_queue_control(stream->link, &stream->status_item, true);
+}
+
+static void report_progress(struct send_pool *pool) {
+	pool->transport->config.callbacks->send_progress(pool);
+}
+
+void send_stream_write_status(struct retransmittable *item, struct wire_status *status) {
+	struct send_stream *stream = OWNER(item, struct send_stream, status_item);
+	stream->reported_sealed = stream->status.sealed;
+	*status = stream->status;
+}
+
+static bool is_before_event(const struct send_stream *stream) {
+	return !list_empty(&stream->backlog) &&
+		frame_at(stream->backlog.next)->data->event != stream->event;
+}
+
+static void spend_credit(struct send_stream *stream) {
+	struct send_pool *pool = stream->pool;
+	bool was_before_event = is_before_event(stream);
+	INVARIANT(credits_of(stream) <= CREDITS_MAX);
+	while (backlog_of(stream) > 0 && credits_of(stream) > 0) {
+		struct frame *frame = frame_at(list_pop(&stream->backlog));
+		INVARIANT(frame->data->sequence == stream->sent);
+		stream->sent++;
+		frame->data->backlog = min_u64(backlog_of(stream), UINT8_MAX);
+		stream->reported_sealed = stream->sent + frame->data->backlog;
+		link_send_frame(stream->link, frame, pool->config.urgent);
+	}
+	// Without credit, no frame can tell the receiver of the backlog, so a status must. One is
+	// sent each time the backlog has doubled.
+	uint32_t reported = stream->reported_sealed - stream->sent;
+	if (min_u64(backlog_of(stream), UINT8_MAX) > 2 * reported)
+		send_status(stream);
+	if (was_before_event && !is_before_event(stream)) {
+		INVARIANT(pool->before_event > 0);
+		if (--pool->before_event == 0)
+			report_progress(pool);
+	}
+	counter_set(&stream->backlog_frames, backlog_of(stream));
+	counter_set(&stream->credits, credits_of(stream));
+}
+
+void send_stream_seal(struct send_stream *stream) {
+	struct send_pool *pool = stream->pool;
+	struct cursor *cursor = &pool->cursors[stream - pool->streams];
+	struct frame *frame = stream->open;
 	if (frame == NULL)
 		return;
 	frame->size = cursor->at - frame_payload(frame);
-	frame->data->sequence = channel->status.sealed++;
-	frame->data->barrier = channel->stamp;
+	INVARIANT(frame->size <= pool->payload_max);
+	frame->data->sequence = stream->status.sealed++;
+	frame->data->event = stream->event;
 	*cursor = (struct cursor){0};
-	channel->open = NULL;
-	output->sealed++;
-	counter_add(&output->bytes, frame->size);
-	list_remove(&channel->open_node);
-	list_append(&channel->backlog, &frame->item.node);
-	spend_credit(channel);
+	stream->open = NULL;
+	pool->sealed++;
+	counter_add(&pool->bytes, frame->size);
+	list_remove(&stream->open_node);
+	list_append(&stream->backlog, &frame->item.node);
+	spend_credit(stream);
 }
 
-// The pool hands out its cache from the top, and small frames are opened faster than memory
-// answers.
-static void fetch_coming_frame(struct rte_mempool *pool) {
-	const struct rte_mempool_cache *cache = rte_mempool_default_cache(pool, rte_lcore_id());
+// Small frames are opened faster than memory answers, so prefetch an mbuf that the mempool's cache
+// will hand out soon. It hands them out from the top.
+static void fetch_coming_frame(struct rte_mempool *mempool) {
+	const struct rte_mempool_cache *cache = rte_mempool_default_cache(mempool, rte_lcore_id());
 	if (cache == NULL || cache->len < FETCH_AHEAD)
 		return;
 	const char *mbuf = cache->objs[cache->len - FETCH_AHEAD];
@@ -101,161 +131,181 @@ static void fetch_coming_frame(struct rte_mempool *pool) {
 		cpu_fetch_to_write(mbuf + at);
 }
 
-bool send_pool_renew(
-	struct send_pool *output, uint32_t index, struct payload_format format, uint32_t size) {
-	if (output->renew != NULL)
-		return output->renew(output, index, format);
-	struct send_stream *channel = &output->channels[index];
-	const struct transport *transport = channel->link->transport;
-	send_stream_seal(channel);
+static void open_frame(struct send_stream *stream, struct rte_mbuf *mbuf, uint32_t format) {
+	struct frame *frame = stream->open = frame_of(mbuf);
+	frame->sender = stream;
+	frame->data = (struct wire_data *)(datagram_header(mbuf) + 1);
+	frame->data->stream = stream->status.stream;
+	frame->data->format = format;
+}
+
+bool send_pool_renew(struct send_pool *pool, uint32_t index, uint32_t format, uint32_t size) {
+	struct send_stream *stream = &pool->streams[index];
+	const struct transport *transport = pool->transport;
+	send_stream_seal(stream);
 	struct rte_mbuf *mbuf = NULL;
-	if (backlog_of(channel) >= channel->credit.backlog_max ||
-	    (channel->held > 0 && output->shared >= output->shared_max) ||
+	if (backlog_of(stream) >= stream->credit.backlog_max ||
+	    (stream->held > 0 && pool->shared >= pool->config.shared_max) ||
 	    (mbuf = rte_pktmbuf_alloc(transport->config.pool)) == NULL) {
-		output->refused = channel;
+		pool->refused = stream;
 		return false;
 	}
 	fetch_coming_frame(transport->config.pool);
-	output->shared += channel->held++ > 0;
-	counter_add(&output->frames_held, 1);
-
-	struct frame *frame = frame_of(mbuf);
-	frame->sender = channel;
-	frame->data = (struct wire_data *)(datagram_header(mbuf) + 1);
-	frame->data->channel = channel->peer_index;
-	frame->data->format = format;
-	channel->open = frame;
-	channel->opened_at = transport->now;
-	list_append(&output->opened, &channel->open_node);
-	uint32_t room = clamp_u64(channel->credit.fill, size, output->payload_max);
-	output->cursors[index] = (struct cursor){frame_payload(frame), frame_payload(frame) + room};
+	pool->shared += stream->held++ > 0;
+	counter_add(&pool->frames_held, 1);
+	open_frame(stream, mbuf, format);
+	stream->opened_at = transport->now;
+	list_append(&pool->opened, &stream->open_node);
+	uint32_t room = clamp_u64(stream->credit.fill, size, pool->payload_max);
+	uint8_t *payload = frame_payload(stream->open);
+	pool->cursors[index] = (struct cursor){payload, payload + room};
 	return true;
 }
 
 struct rte_mbuf *send_pool_trade(
-	struct send_pool *output, uint32_t index, struct rte_mbuf *full, struct payload payload) {
-	struct send_stream *channel = &output->channels[index];
-	if (!send_pool_renew(output, index, payload.format, payload.bytes.size))
+	struct send_pool *pool, uint32_t index, struct rte_mbuf *full, uint32_t format,
+	uint32_t size) {
+	struct send_stream *stream = &pool->streams[index];
+	if (!send_pool_renew(pool, index, format, size))
 		return NULL;
-	struct frame *empty = channel->open;
-	struct frame *frame = channel->open = frame_of(full);
-	*frame = *empty;
-	frame->data = (struct wire_data *)(datagram_header(full) + 1);
-	*frame->data = *empty->data;
-	output->cursors[index].at = frame_payload(frame) + payload.bytes.size;
-	send_stream_seal(channel);
-	return frame_mbuf(empty);
+	struct rte_mbuf *empty = frame_mbuf(stream->open);
+	open_frame(stream, full, format);
+	pool->cursors[index].at = mbuf_payload(full) + size;
+	send_stream_seal(stream);
+	return empty;
 }
 
-void on_frame_delivered(struct frame *frame) {
-	struct send_stream *channel = frame->sender;
-	struct send_pool *output = channel->output;
-	output->shared -= --channel->held > 0;
-	counter_add(&output->frames_held, -1);
-	if (output->refused != NULL)
-		on_output_progress(output->task);
+void send_stream_frame_delivered(struct frame *frame) {
+	struct send_stream *stream = frame->sender;
+	struct send_pool *pool = stream->pool;
+	INVARIANT(stream->held > backlog_of(stream));
+	pool->shared -= --stream->held > 0;
+	counter_add(&pool->frames_held, -1);
+	if (pool->refused != NULL)
+		report_progress(pool);
 }
 
-bool on_credit(struct link *link, const struct wire_credit *credit, uint64_t packet) {
-	const struct worker *worker = OWNER(link->transport, struct worker, transport);
-	if (credit->channel >= worker->output_count || credit->backlog_max == 0)
+bool send_stream_take_credit(struct link *link, const struct wire_credit *credit, uint64_t packet) {
+	const struct transport *transport = link->transport;
+	if (credit->stream >= transport->send_stream_count || credit->backlog_max == 0)
 		return false;
-	struct send_stream *channel = &worker->outputs[credit->channel];
-	if (channel->link != link)
+	struct send_stream *stream = transport->send_streams[credit->stream];
+	uint32_t limit = sequence_max(credit->limit, stream->credit.limit);
+	if (stream->link != link || limit - stream->status.returned - stream->sent > CREDITS_MAX)
 		return false;
-	if (packet < channel->credit_packet)
+	if (packet < stream->credit_packet)
 		return true;
-	bool recalled = credit->recalls != channel->credit.recalls;
-	uint32_t limit = sequence_max(channel->credit.limit, credit->limit);
-	channel->credit_packet = packet;
-	channel->credit = *credit;
-	channel->credit.limit = limit;
-	spend_credit(channel);
-	if (recalled && credits_of(channel) > 0) {
-		// The receiver answers with the exclusive buffers alone.
-		channel->status.returned += credits_of(channel);
-		send_status(channel);
+	bool recalled = credit->recalls != stream->credit.recalls;
+	stream->credit_packet = packet;
+	stream->credit = *credit;
+	stream->credit.limit = limit;
+	spend_credit(stream);
+	if (recalled && credits_of(stream) > 0) {
+		// The receiver will answer by granting only its exclusive buffers again.
+		stream->status.returned += credits_of(stream);
+		send_status(stream);
 	}
-	if (channel->output->refused == channel)
-		on_output_progress(channel->output->task);
+	if (stream->pool->refused == stream)
+		report_progress(stream->pool);
 	return true;
 }
 
-void send_pool_seal_all(struct send_pool *output) {
-	LIST_EACH (node, &output->opened)
+void send_pool_seal_all(struct send_pool *pool) {
+	LIST_EACH (node, &pool->opened)
 		send_stream_seal(OWNER(node, struct send_stream, open_node));
 }
 
-uint64_t send_pool_flush(struct send_pool *output, uint64_t now) {
-	while (!list_empty(&output->opened)) {
-		struct send_stream *channel =
-			OWNER(output->opened.next, struct send_stream, open_node);
-		if (channel->opened_at + output->flush_timeout > now)
-			return channel->opened_at + output->flush_timeout;
-		if (backlog_of(channel) == 0) {
-			send_stream_seal(channel);
+uint64_t send_pool_flush(struct send_pool *pool, uint64_t now) {
+	while (!list_empty(&pool->opened)) {
+		struct send_stream *stream =
+			OWNER(pool->opened.next, struct send_stream, open_node);
+		if (stream->opened_at + pool->config.flush_timeout > now)
+			return stream->opened_at + pool->config.flush_timeout;
+		if (backlog_of(stream) == 0) {
+			send_stream_seal(stream);
 			continue;
 		}
-		// It could not leave yet, so it may as well fill up.
-		channel->opened_at = now;
-		list_remove(&channel->open_node);
-		list_append(&output->opened, &channel->open_node);
+		// The frame would only wait behind the backlog, so it stays open and fills further.
+		stream->opened_at = now;
+		list_remove(&stream->open_node);
+		list_append(&pool->opened, &stream->open_node);
 	}
 	return NEVER;
 }
 
-void send_pool_finish(struct send_pool *output) {
-	send_pool_seal_all(output);
-	for (uint32_t i = 0; i < output->channel_count; i++) {
-		output->channels[i].status.ended = true;
-		send_status(&output->channels[i]);
+void send_pool_finish(struct send_pool *pool) {
+	send_pool_seal_all(pool);
+	for (uint32_t i = 0; i < pool->stream_count; i++) {
+		pool->streams[i].status.finished = true;
+		send_status(&pool->streams[i]);
 	}
 }
 
-bool send_pool_awaits_network(const struct send_pool *output) {
-	const struct send_stream *channel = output->refused;
-	const struct link *link = channel->link;
-	uint32_t undelivered = channel->held - backlog_of(channel);
+bool send_pool_awaits_network(const struct send_pool *pool) {
+	const struct send_stream *stream = pool->refused;
+	const struct link *link = stream->link;
+	uint32_t undelivered = stream->held - backlog_of(stream);
 	return link->local == NULL && (undelivered > 1 || !list_empty(&link->ready));
 }
 
-void send_stream_count_wait(struct send_stream *channel, bool for_network, uint64_t time) {
-	counter_add(for_network ? &channel->network_wait : &channel->credit_wait, time);
-	counter_add(&channel->link->report.waited, time);
+void send_stream_count_wait(struct send_stream *stream, bool for_network, uint64_t time) {
+	counter_add(for_network ? &stream->network_wait : &stream->credit_wait, time);
+	counter_add(&stream->link->report.waited, time);
 }
 
-void output_barrier(struct send_pool *output, uint32_t checkpoint, enum barrier_kind kind) {
-	if (kind != BARRIER_CANCEL) {
-		send_pool_seal_all(output);
-		output->before_cut = 0;
-	}
-	for (uint32_t i = 0; i < output->channel_count; i++) {
-		struct send_stream *channel = &output->channels[i];
-		channel->status.barrier = checkpoint;
-		channel->status.kind = kind;
-		if (kind != BARRIER_CANCEL) {
-			channel->status.cut = channel->status.sealed;
-			channel->stamp = checkpoint;
-			output->before_cut += is_before_cut(channel);
-		}
-		send_status(channel);
+void send_pool_announce(struct send_pool *pool, uint32_t event, uint8_t kind) {
+	for (struct send_stream *stream = pool->streams;
+	     stream < pool->streams + pool->stream_count; stream++) {
+		INVARIANT(event >= stream->status.event);
+		stream->status.event = event;
+		stream->status.event_kind = kind;
+		send_status(stream);
 	}
 }
 
-void output_overtake(struct send_pool *output, struct buffer *saved) {
-	output->before_cut = 0;
-	for (uint32_t i = 0; i < output->channel_count; i++) {
-		struct send_stream *channel = &output->channels[i];
-		if (is_before_cut(channel))
-			channel->status.cut = channel->sent;
-		LIST_EACH (node, &channel->backlog) {
+void send_pool_event(struct send_pool *pool, uint32_t event, uint8_t kind) {
+	send_pool_seal_all(pool);
+	pool->before_event = 0;
+	for (struct send_stream *stream = pool->streams;
+	     stream < pool->streams + pool->stream_count; stream++) {
+		INVARIANT(event > stream->event);
+		stream->status.event_position = stream->status.sealed;
+		stream->event = event;
+		pool->before_event += is_before_event(stream);
+	}
+	send_pool_announce(pool, event, kind);
+}
+
+void send_pool_overtake(struct send_pool *pool, uint8_t kind) {
+	pool->before_event = 0;
+	for (struct send_stream *stream = pool->streams;
+	     stream < pool->streams + pool->stream_count; stream++) {
+		if (is_before_event(stream))
+			stream->status.event_position = stream->sent;
+		LIST_EACH (node, &stream->backlog) {
 			struct frame *frame = frame_at(node);
-			if (frame->data->barrier == channel->stamp)
+			if (frame->data->event == stream->event)
 				break;
-			frame->data->barrier = channel->stamp;
-			payload_save(saved, channel->address, payload_of(frame));
+			frame->data->event = stream->event;
+			pool->transport->config.callbacks->frame_overtaken(stream, frame);
 		}
-		channel->status.kind = BARRIER_UNALIGNED;
-		send_status(channel);
+		stream->status.event_kind = kind;
+		send_status(stream);
 	}
+}
+
+void send_pool_audit(const struct send_pool *pool) {
+	uint32_t shared = 0;
+	uint32_t held = 0;
+	uint32_t before_event = 0;
+	for (const struct send_stream *stream = pool->streams;
+	     stream < pool->streams + pool->stream_count; stream++) {
+		INVARIANT(list_length(&stream->backlog) == backlog_of(stream));
+		INVARIANT(stream->held >= backlog_of(stream) + (stream->open != NULL));
+		shared += stream->held - (stream->held > 0);
+		held += stream->held;
+		before_event += is_before_event(stream);
+	}
+	INVARIANT(shared == pool->shared && shared <= pool->config.shared_max);
+	INVARIANT(held == counter_get(&pool->frames_held) && before_event == pool->before_event);
 }

@@ -1,87 +1,108 @@
-// The sending end of a channel, and the pool of frames that a task's channels share.
+// The sending end of a stream, and the pool of frames that several such ends share.
 //
-// A frame is opened, filled, sealed into the backlog, released to the link against a credit, and
-// stops counting against the pool when it has been delivered. Each channel may always hold one
-// frame outside the shared pool, so a stalled channel can never stop another in mid-record.
+// A frame is opened, filled in place through its cursor, and sealed into the stream's backlog. A
+// credit moves it from there to the link. It counts against the pool until it has been delivered.
+// Each stream may always hold one frame outside the pool, so a stalled stream never stops another.
+//
+// An event marks a position in all the pool's streams. It needs no credit, so receivers hear of it
+// at once, and every frame says which event it follows.
 #pragma once
 
-#include "dataplane/runtime/reserve.h"
-#include "dataplane/transport/receive_stream.h"
+#include "dataplane/transport/debloat.h"
+#include "dataplane/transport/link.h"
+
+// The free part of a stream's open frame; empty if there is none. Cursors lie in an array of their
+// own, so that a writer that serves many streams touches few cache lines.
+struct cursor {
+	uint8_t *at;
+	uint8_t *end;
+};
 
 struct send_stream {
-	struct send_pool *output;
+	struct send_pool *pool;
 	struct link *link;
-	uint32_t peer_index; // among the receiving worker's inputs
-	struct channel_address address;
 
 	struct frame *open;
 	struct list open_node;
 	uint64_t opened_at;
 	struct list backlog;
-	uint32_t sent;
-	uint32_t held; // open, in the backlog or not yet delivered
+	uint32_t sent; // frames that have had a credit; wraps
+	uint32_t held; // frames that are open, in the backlog or not yet delivered
 
 	struct wire_credit credit; // the latest known
-	uint64_t credit_packet;
+	uint64_t credit_packet;    // in which that came
 	struct wire_status status;
 	struct retransmittable status_item;
-	uint32_t reported_sealed;
-	uint32_t stamp; // the barrier that new frames lie behind
+	uint32_t reported_sealed; // as far as the receiver has been told
+	uint32_t event;           // the one that new frames follow
 
 	counter backlog_frames;
 	counter credits;
-	counter credit_wait; // the task's time spent waiting for room here
+	counter credit_wait; // see send_stream_count_wait
 	counter network_wait;
 };
 
-struct send_pool {
-	struct weir_task *task;
-	struct send_stream *channels;
-	struct cursor *cursors;
-	uint32_t channel_count;
-	uint32_t payload_max;
-	uint32_t shared_max;
-	uint32_t shared;
-	uint32_t sealed;     // frames, ever; wraps
-	uint32_t before_cut; // channels with backlog ahead of the latest barrier
+struct send_pool_config {
+	uint32_t stream_count;
+	uint32_t shared_max; // frames, beyond the one that each stream may hold
+	uint32_t credits;    // that each stream starts with: its receiver's exclusive buffers
+	struct stream_limits limits; // until the receiver sends its own
 	uint64_t flush_timeout;
-	struct list opened; // channels with an open frame, oldest first
-	bool urgent;
-	struct send_stream *refused; // where the task is waiting for room
+	bool urgent; // its frames go before those of other pools
+};
+
+struct send_pool {
+	struct transport *transport;
+	struct send_pool_config config;
+	struct send_stream *streams;
+	struct cursor *cursors;
+	uint32_t stream_count; // opened so far
+	uint32_t payload_max;
+	uint32_t shared;             // frames in use
+	uint32_t sealed;             // frames, ever; wraps
+	uint32_t before_event;       // streams whose backlog has frames ahead of the latest event
+	struct list opened;          // streams with an open frame, oldest first
+	struct send_stream *refused; // where the application waits for room; it clears this itself
 	counter frames_held;
-	// Takes the place of send_pool_renew for an output that has only cursors: an endpoint's.
-	bool (*renew)(struct send_pool *output, uint32_t index, struct payload_format format);
 	counter bytes; // sealed
 };
 
-void send_stream_init(
-	struct send_stream *channel, struct link *link, uint32_t peer_index, uint32_t credits,
-	struct stream_limits limits);
-void send_stream_free(struct send_stream *channel);
+// A zeroed pool may be freed.
+int send_pool_init(
+	struct send_pool *pool, struct transport *transport, const struct send_pool_config *config,
+	struct weir_error *error);
+void send_pool_free(struct send_pool *pool);
+// Opens the pool's next stream, to the peer's receive stream with this number.
+void send_pool_open(struct send_pool *pool, struct link *link, uint32_t peer_stream);
 
-// Seals the channel's open frame and opens one with room for at least `size` bytes. False, with
-// `refused` set, if the channel or the pool is full.
-bool send_pool_renew(
-	struct send_pool *output, uint32_t index, struct payload_format format, uint32_t size);
-// Sends an mbuf of the worker's pool that holds the payload where a frame's payload goes, and gives
-// an empty one for it. NULL, with `refused` set, as for send_pool_renew.
+// Seals the open frame of the pool's stream `index`, and opens one with room for at least `size`
+// bytes. The caller must put something in it. False, with `refused` set, if the stream's backlog
+// or the pool is full.
+bool send_pool_renew(struct send_pool *pool, uint32_t index, uint32_t format, uint32_t size);
+// Sends an mbuf of the transport's mempool that has `size` bytes at mbuf_payload, and returns an
+// empty one in exchange. NULL if send_pool_renew would refuse.
 struct rte_mbuf *send_pool_trade(
-	struct send_pool *output, uint32_t index, struct rte_mbuf *full, struct payload payload);
-void send_stream_seal(struct send_stream *channel);
-void send_pool_seal_all(struct send_pool *output);
+	struct send_pool *pool, uint32_t index, struct rte_mbuf *full, uint32_t format,
+	uint32_t size);
+void send_stream_seal(struct send_stream *stream);
+void send_pool_seal_all(struct send_pool *pool);
 // Seals the frames that have been open for too long. Returns when to call again.
-uint64_t send_pool_flush(struct send_pool *output, uint64_t now);
-void send_pool_finish(struct send_pool *output);
+uint64_t send_pool_flush(struct send_pool *pool, uint64_t now);
+// Ends all its streams after what has been written.
+void send_pool_finish(struct send_pool *pool);
+
 // Whether the refusal is for want of acks rather than of credit.
-bool send_pool_awaits_network(const struct send_pool *output);
-void send_stream_count_wait(struct send_stream *channel, bool for_network, uint64_t time);
+bool send_pool_awaits_network(const struct send_pool *pool);
+// Adds to the counters of the time that the application has waited for room on this stream.
+void send_stream_count_wait(struct send_stream *stream, bool for_network, uint64_t time);
 
-// Puts a barrier after everything written so far, or cancels one.
-void output_barrier(struct send_pool *output, uint32_t checkpoint, enum barrier_kind kind);
-// Moves the barrier ahead of the backlogs, and saves what it has passed.
-void output_overtake(struct send_pool *output, struct buffer *saved);
+// Puts an event after everything written so far. Its number is higher than any before.
+void send_pool_event(struct send_pool *pool, uint32_t event, uint8_t kind);
+// Tells the receivers of an event that has no position, or of a new kind for the latest one.
+void send_pool_announce(struct send_pool *pool, uint32_t event, uint8_t kind);
+// Moves the latest event ahead of the backlogs, and gives it a new kind. Calls `frame_overtaken`
+// for each frame that it passes. Those frames are still sent.
+void send_pool_overtake(struct send_pool *pool, uint8_t kind);
 
-// ---- Supplied by the task ----
-
-// There may be room again, or the last frame before a cut has left.
-void on_output_progress(struct weir_task *task);
+// Checks the invariants that take a walk over all streams and frames.
+void send_pool_audit(const struct send_pool *pool);

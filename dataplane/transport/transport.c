@@ -1,4 +1,4 @@
-// Makes a worker's links, and polls those that have something to do.
+// Makes a queue's links, and polls those that have something to do.
 #include "dataplane/base/error.h"
 #include "dataplane/transport/internal.h"
 
@@ -24,18 +24,22 @@ static void free_ring(struct rte_ring *ring) {
 int transport_init(
 	struct transport *transport, const struct transport_config *config,
 	struct weir_error *error) {
-	uint32_t peers = config->first_worker[config->node_count];
+	uint32_t peers = config->first_queue[config->node_count];
 	transport->config = *config;
 	list_init(&transport->busy);
 	list_init(&transport->local_links);
-	congestion_init(&transport->congestion, config->port != NULL ? config->port->capacity : 0);
+	budget_init(&transport->budget, config->port != NULL ? config->port->capacity : 0);
 	transport->by_peer = calloc(peers, sizeof(struct link *));
 	transport->links = calloc(peers, sizeof(struct link *));
+	transport->receive_streams =
+		calloc(config->receive_streams + 1, sizeof(struct receive_stream *));
+	transport->send_streams = calloc(config->send_streams + 1, sizeof(struct send_stream *));
 	// In DPDK's default mode a producer spins until the one before it has finished, which
-	// stalls all of them when workers share a CPU. In this mode, with no limit on the head,
+	// stalls all of them when threads share a CPU. In this mode, with no limit on the head,
 	// none waits.
 	transport->handoff = new_ring(TRANSPORT_HANDOFF_MAX, RING_F_MP_RTS_ENQ);
-	if (transport->by_peer == NULL || transport->links == NULL || transport->handoff == NULL)
+	if (transport->by_peer == NULL || transport->links == NULL || transport->handoff == NULL ||
+	    transport->receive_streams == NULL || transport->send_streams == NULL)
 		return error_no_memory(error);
 	rte_ring_set_prod_htd_max(transport->handoff, TRANSPORT_HANDOFF_MAX);
 	if (config->key != NULL && (transport->keyring = keyring_new(config->key, error)) == NULL)
@@ -51,6 +55,8 @@ void transport_free(struct transport *transport) {
 	}
 	free_ring(transport->handoff);
 	keyring_free(transport->keyring);
+	free(transport->receive_streams);
+	free(transport->send_streams);
 	free(transport->links);
 	free(transport->by_peer);
 }
@@ -61,7 +67,7 @@ static int join_local(struct transport *transport, struct link *link, struct wei
 		return error_no_memory(error);
 	list_append(&transport->local_links, &link->local_node);
 	const struct transport_config *own = &transport->config;
-	struct link *back = link->local->by_peer[own->first_worker[own->node] + own->worker];
+	struct link *back = link->local->by_peer[own->first_queue[own->node] + own->queue];
 	if (back != NULL) {
 		link->outbox = back->inbox;
 		back->outbox = link->inbox;
@@ -70,10 +76,10 @@ static int join_local(struct transport *transport, struct link *link, struct wei
 }
 
 struct link *transport_link(
-	struct transport *transport, const struct port_route *route, uint8_t worker,
+	struct transport *transport, const struct port_route *route, uint8_t queue,
 	struct weir_error *error) {
 	struct link **known =
-		&transport->by_peer[transport->config.first_worker[route->node] + worker];
+		&transport->by_peer[transport->config.first_queue[route->node] + queue];
 	if (*known != NULL)
 		return *known;
 	struct link *link = calloc(1, sizeof(*link));
@@ -82,9 +88,9 @@ struct link *transport_link(
 		return NULL;
 	}
 	link->route = *route;
-	link->peer_worker = worker;
+	link->peer_queue = queue;
 	link->local =
-		route->node == transport->config.node ? transport->config.siblings[worker] : NULL;
+		route->node == transport->config.node ? transport->config.siblings[queue] : NULL;
 	*known = transport->links[transport->link_count++] = link;
 	if (link_init(link, transport, error) < 0 ||
 	    (link->local != NULL && join_local(transport, link, error) < 0))
@@ -99,6 +105,11 @@ void transport_close(struct transport *transport, const struct wire_close *close
 		if (link->local == NULL && link_phase(link) != LINK_CONNECTING)
 			link_queue_control(link, &link->close, true);
 	}
+}
+
+void transport_resume(struct transport *transport, uint64_t now) {
+	for (uint32_t i = 0; i < transport->link_count; i++)
+		transport->links[i]->last_heard_at = now;
 }
 
 static void schedule_due_links(struct transport *transport) {

@@ -25,17 +25,17 @@ static bool is_source(const struct weir_task *task) {
 	return (task->info.stage->traits & WEIR_SOURCE) != 0;
 }
 
-void endpoint_adapt(struct weir_task *task) {
-	task->op = is_source(task) ? &source_adapter : &sink_adapter;
-	task->poll = is_source(task) ? source_poll : sink_poll;
-	task->saves_later = !is_source(task);
+void endpoint_adapt(struct task *task) {
+	const bool source = is_source(&task->handle);
+	task_set_adapter(task, source ? &source_adapter : &sink_adapter, !source);
+	task_set_poll(task, source ? source_poll : sink_poll);
 }
 
 static void pass_on_gauge(struct weir_task *handle, uint32_t index, uint64_t value) {
 	struct weir_endpoint *endpoint = OWNER(handle, struct weir_endpoint, handle);
 	pthread_mutex_lock(&endpoint->lock);
 	if (endpoint->task != NULL)
-		weir_set_gauge(endpoint->task, index, value);
+		weir_set_gauge(&endpoint->task->handle, index, value);
 	pthread_mutex_unlock(&endpoint->lock);
 }
 
@@ -56,15 +56,15 @@ struct weir_endpoint *endpoint_new(struct weir_task *task) {
 	                 .restored_entries = task->restored_entries},
 		.run = *task->info.run,
 		.is_source = is_source(task),
-		.payload_max = task->writer.output.payload_max,
+		.payload_max = task->task->writer.frames.payload_max,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
-		.task = task,
+		.task = task->task,
 		.holders = 1,
 	};
 	endpoint->handle.info.run = &endpoint->run;
 	list_init(&endpoint->registry_node);
 	task->restored = task->restored_entries = (struct buffer){0};
-	task->adapter = endpoint;
+	task->data = endpoint;
 	return waiter_init(&endpoint->waiter, &task->error) < 0 ? NULL : endpoint;
 }
 
@@ -108,7 +108,7 @@ static void *run_thread(void *argument) {
 
 int endpoint_open(struct weir_endpoint *endpoint) {
 	struct weir_task *handle = &endpoint->handle;
-	struct weir_error *error = &endpoint->task->error;
+	struct weir_error *error = &endpoint->task->handle.error;
 	if (handle->op->run == NULL)
 		return registry_offer(handle->info.stage->registry, endpoint, error);
 	endpoint->opened = true;
@@ -133,7 +133,7 @@ int endpoint_poll(struct weir_endpoint *endpoint) {
 	}
 	if (!endpoint->failed)
 		return 0;
-	endpoint->task->error = endpoint->failure;
+	endpoint->task->handle.error = endpoint->failure;
 	return -1;
 }
 
@@ -156,8 +156,8 @@ void endpoint_release(struct weir_endpoint *endpoint) {
 	free(endpoint->shown);
 	endpoint->shown = NULL;
 	free(endpoint->open_lent_frames);
-	free(endpoint->handle.writer.output.cursors);
-	task_free(&endpoint->handle);
+	free(endpoint->frames.cursors);
+	task_handle_free(&endpoint->handle);
 	waiter_free(&endpoint->waiter);
 	endpoint->waiter.fd = -1;
 	endpoint->waiter.doorbell.wake = NULL;
@@ -165,7 +165,8 @@ void endpoint_release(struct weir_endpoint *endpoint) {
 
 // False if the thread is still running after worker.block-timeout.
 static bool join_thread(struct weir_endpoint *endpoint, const struct weir_task *task) {
-	struct timespec deadline = clock_span(clock_now() + task->worker->config.block_timeout);
+	struct timespec deadline =
+		clock_span(clock_now() + task->task->worker->config.block_timeout);
 	if (pthread_clockjoin_np(endpoint->thread, NULL, CLOCK_MONOTONIC, &deadline) == 0)
 		return true;
 	log_line(
@@ -179,10 +180,10 @@ static bool join_thread(struct weir_endpoint *endpoint, const struct weir_task *
 }
 
 void endpoint_close(struct weir_task *task) {
-	struct weir_endpoint *endpoint = task->adapter;
+	struct weir_endpoint *endpoint = task->data;
 	if (endpoint == NULL)
 		return;
-	task->adapter = NULL;
+	task->data = NULL;
 	pthread_mutex_lock(&endpoint->lock);
 	endpoint->task = NULL;
 	pthread_mutex_unlock(&endpoint->lock);

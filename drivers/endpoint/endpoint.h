@@ -15,5 +15,5 @@ static inline bool stage_has_endpoints(const struct weir_stage *stage) {
 	return stage->info.op->run != NULL || (stage->traits & WEIR_PROGRAM) != 0;
 }
 
-// Makes `task` front for an endpoint.
-void endpoint_adapt(struct weir_task *task);
+// Makes the task pass its records to or from an endpoint, which it makes when it is opened.
+void endpoint_adapt(struct task *task);

@@ -26,17 +26,18 @@ struct positions {
 	struct weir_entry entries[];
 };
 
-// It serves one attempt at the job, and may outlive it: a rollback never waits for the program. So
-// the thread is shown a task of its own, the face, and reaches the real one only under the lock.
+// An endpoint serves one attempt at the job. It may outlive that attempt, since a rollback never
+// waits for the program. So the thread has a task handle of its own, and reaches the task on the
+// worker only under the lock.
 struct weir_endpoint {
 	struct waiter waiter; // the thread's
 	struct weir_task handle;
 	struct weir_run run;
 	bool is_source;
 	uint32_t payload_max;
-	struct weir_task *task; // NULL once it has been closed; the worker needs no lock
-	atomic_uint holders;    // the task, and the program while it has the endpoint open
-	atomic_bool claimed;    // a thread is using it
+	struct task *task;   // NULL once it has been closed; the worker needs no lock
+	atomic_uint holders; // the task, and the program while it has the endpoint open
+	atomic_bool claimed; // a thread is using it
 	atomic_bool started;
 	atomic_bool closed;
 	atomic_bool failed; // released after `failure`
@@ -61,8 +62,10 @@ struct weir_endpoint {
 	bool watches_commits;
 	enum weir_refusal refusal;
 	struct positions *shown;
-	uint32_t *open_lent_frames; // by channel: one more than the index of the lent frame being
-	                            // filled
+	// For a source that writes in place. `frames.cursors` is NULL if it does not.
+	struct partitioner partitioner;
+	struct open_frames frames;
+	uint32_t *open_lent_frames; // by channel: its frame's index in the open transfer, plus 1
 
 	// Used by the side that receives.
 	_Alignas(64) struct transfer *current;
@@ -79,8 +82,8 @@ struct weir_endpoint {
 
 extern const struct weir_operator source_adapter;
 extern const struct weir_operator sink_adapter;
-int source_poll(struct weir_task *task);
-int sink_poll(struct weir_task *task);
+int source_poll(struct task *task);
+int sink_poll(struct task *task);
 
 // ---- endpoint.c ----
 
@@ -127,7 +130,7 @@ static inline struct transfer *transfer_from(struct mpsc_queue *box) {
 	return queue_node != NULL ? OWNER(queue_node, struct transfer, queue_node) : NULL;
 }
 
-// ---- lent frames.c ----
+// ---- lent_frames.c ----
 
 // Lets a source's thread partition into lent frames, if its stage and its outputs allow.
 int lent_frames_init(struct weir_endpoint *endpoint);
@@ -144,9 +147,7 @@ bool lent_frames_send(struct weir_endpoint *endpoint);
 bool lent_frames_find(
 	const struct weir_endpoint *endpoint, const struct weir_batch *batch,
 	struct lent_frame *lent_frame);
-// Keeps the lent frame's frame for the thread, until lent_frames_release when its transfer has come
-// back.
-void lent_frames_retain(struct input_channel *channel, const struct lent_frame *lent_frame);
+// On a sink's worker, when the transfer has come back.
 void lent_frames_release(struct transfer *transfer);
 // On a sink's thread, when the transfer has come.
 void lent_frames_fetch(const struct transfer *transfer);

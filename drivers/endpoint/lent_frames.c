@@ -1,6 +1,6 @@
 // Records that cross between a thread and its worker without a copy.
 //
-// A source's thread partitions into frames that the worker has given it, with the worker's own
+// A source's thread partitions into frames that the worker has given it, with a copy of the task's
 // partitioner, and the worker trades each for an empty one. A sink's thread reads the frames that
 // arrived. Either way the worker never pulls the payload from the other core's cache.
 #include "dataplane/base/cpu.h"
@@ -49,7 +49,7 @@ static uint32_t count_records(struct payload payload) {
 }
 
 static void seal(struct weir_endpoint *endpoint, uint32_t channel) {
-	struct cursor *cursor = &endpoint->handle.writer.output.cursors[channel];
+	struct cursor *cursor = &endpoint->frames.cursors[channel];
 	if (endpoint->open_lent_frames[channel] == 0)
 		return;
 	struct lent_frame *lent_frame = transfer_lent_frames(endpoint->dispatch.open) +
@@ -62,12 +62,18 @@ static void seal(struct weir_endpoint *endpoint, uint32_t channel) {
 }
 
 void lent_frames_seal(struct weir_endpoint *endpoint) {
-	for (uint32_t i = 0; i < endpoint->handle.writer.output.channel_count; i++)
+	for (uint32_t i = 0; i < endpoint->partitioner.count; i++)
 		seal(endpoint, i);
 }
 
-static bool renew(struct send_pool *output, uint32_t channel, struct payload_format format) {
-	struct weir_endpoint *endpoint = OWNER(output, struct weir_endpoint, handle.writer.output);
+static void seal_all(struct open_frames *frames) {
+	lent_frames_seal(OWNER(frames, struct weir_endpoint, frames));
+}
+
+static bool renew(struct open_frames *frames, uint32_t channel, uint32_t size) {
+	(void)size; // a lent frame has room for any record that fits in a frame
+	struct weir_endpoint *endpoint = OWNER(frames, struct weir_endpoint, frames);
+	const struct payload_format format = frames->format;
 	struct transfer *transfer = endpoint->dispatch.open;
 	seal(endpoint, channel);
 	if (transfer->filled == transfer_lent_frame_count(transfer))
@@ -77,53 +83,40 @@ static bool renew(struct send_pool *output, uint32_t channel, struct payload_for
 	if (transfer->filled < transfer_lent_frame_count(transfer))
 		fetch_starts(
 			(struct payload){
-				format, {lent_frame[1].payload.bytes.data, output->payload_max}},
+				format, {lent_frame[1].payload.bytes.data, frames->payload_max}},
 			true);
 	lent_frame->payload.format = format;
 	lent_frame->channel = channel;
 	endpoint->open_lent_frames[channel] = transfer->filled;
-	output->cursors[channel] = (struct cursor){payload, payload + output->payload_max};
+	frames->cursors[channel] = (struct cursor){payload, payload + frames->payload_max};
 	return true;
 }
 
 uint32_t lent_frames_write(struct weir_endpoint *endpoint, const struct weir_batch *batch) {
-	struct writer *writer = &endpoint->handle.writer;
 	struct transfer *transfer = endpoint->dispatch.open;
-	if (writer->partitioner_count == 0)
+	if (endpoint->frames.cursors == NULL)
 		return 0;
 	transfer->wants_lent_frames = true;
-	if (transfer->payloads.size > 0)
-		return 0;
-	const struct payload_format before = writer->format;
-	writer_packs(writer, batch->key_size, batch->records == NULL ? batch->record_size : 0);
-	if (writer->format.record_size != before.record_size)
-		lent_frames_seal(endpoint);
-	return partition(writer, writer->partitioners, batch);
+	// A transfer's frames go before its copied records, so none may be filled after those.
+	return transfer->payloads.size > 0
+		? 0
+		: partition(&endpoint->frames, &endpoint->partitioner, batch);
 }
 
 int lent_frames_init(struct weir_endpoint *endpoint) {
-	const struct writer *real = &endpoint->task->writer;
-	struct writer *writer = &endpoint->handle.writer;
-	uint32_t channels = real->output.channel_count;
-	// A combiner belongs to the worker, so records for it must pass through the worker. With
-	// too many channels, most of a transfer's frames would leave half empty.
-	if (!works_in_place(endpoint) || real->partitioner_count != 1 || real->combines ||
-	    2 * channels > stock_count(endpoint))
+	const struct partitioner *partitioner = writer_sole_partitioner(&endpoint->task->writer);
+	// With too many channels, most of a transfer's frames would leave half empty.
+	if (!works_in_place(endpoint) || partitioner == NULL ||
+	    2 * partitioner->count > stock_count(endpoint))
 		return 0;
-	writer->output.cursors = calloc(channels, sizeof(struct cursor));
-	writer->partitioners = malloc(sizeof(struct partitioner));
-	endpoint->open_lent_frames = calloc(channels, sizeof(*endpoint->open_lent_frames));
-	if (writer->output.cursors == NULL || writer->partitioners == NULL ||
-	    endpoint->open_lent_frames == NULL)
-		return error_no_memory(&endpoint->task->error);
-	writer->output.channel_count = channels;
-	writer->output.payload_max = endpoint->payload_max;
-	writer->output.renew = renew;
-	list_init(&writer->output.opened);
-	writer->partitioners[writer->partitioner_count++] = (struct partitioner){
-		.count = channels,
-		.hashed = real->partitioners->hashed,
-		.next = real->partitioners->next};
+	endpoint->frames = (struct open_frames){
+		calloc(partitioner->count, sizeof(struct cursor)), endpoint->payload_max,
+		.renew = renew, seal_all};
+	endpoint->open_lent_frames =
+		calloc(partitioner->count, sizeof(*endpoint->open_lent_frames));
+	if (endpoint->frames.cursors == NULL || endpoint->open_lent_frames == NULL)
+		return error_no_memory(&endpoint->task->handle.error);
+	endpoint->partitioner = *partitioner;
 	return 0;
 }
 
@@ -131,7 +124,7 @@ int lent_frames_init(struct weir_endpoint *endpoint) {
 
 static void hold(struct lent_frame *lent_frame, struct rte_mbuf *mbuf) {
 	lent_frame->mbuf = mbuf;
-	lent_frame->payload.bytes.data = (uint8_t *)datagram_header(mbuf) + WIRE_DATA_OVERHEAD;
+	lent_frame->payload.bytes.data = mbuf_payload(mbuf);
 }
 
 void lent_frames_stock(struct weir_endpoint *endpoint, struct transfer *transfer) {
@@ -151,19 +144,20 @@ void lent_frames_stock(struct weir_endpoint *endpoint, struct transfer *transfer
 }
 
 bool lent_frames_send(struct weir_endpoint *endpoint) {
-	struct weir_task *task = endpoint->task;
-	struct send_pool *output = &task->writer.output;
+	struct task *task = endpoint->task;
+	struct send_pool *pool = &task->writer.pool;
 	struct transfer_cursor *cursor = &endpoint->cursor;
 	uint32_t sent = 0;
 	for (; sent < SEND_BURST && cursor->lent_frame_count > 0 && cursor->offset == 0; sent++) {
 		struct lent_frame *lent_frame = cursor->lent_frames;
 		// A small one is better merged with others, and debloating may want less than this.
-		uint32_t fill = output->channels[lent_frame->channel].credit.fill;
+		uint32_t fill = pool->streams[lent_frame->channel].credit.fill;
 		if (lent_frame->payload.bytes.size > fill ||
 		    lent_frame->payload.bytes.size < fill / 4)
 			break;
 		struct rte_mbuf *empty = send_pool_trade(
-			output, lent_frame->channel, lent_frame->mbuf, lent_frame->payload);
+			pool, lent_frame->channel, lent_frame->mbuf,
+			format_on_wire(lent_frame->payload.format), lent_frame->payload.bytes.size);
 		if (empty == NULL)
 			return true;
 		fetch_starts(lent_frame->payload, false);
@@ -182,27 +176,10 @@ bool lent_frames_find(
 	if (!works_in_place(endpoint) || !endpoint->claimed)
 		return false;
 	const struct input_channel *channel = &endpoint->task->inputs[batch->channel];
-	struct frame *frame = (struct frame *)input_head(channel);
-	if (frame == NULL || channel->replay.size > 0 || assembly_complete(&channel->assembly))
-		return false;
-	// The frame holds more than the operator may see.
-	if (endpoint->task->reader.cuts_trailers)
-		return false;
-	const uint8_t *start = frame_payload(frame) + channel->offset;
-	const size_t size = batch_end(batch, batch->count) - start;
-	*lent_frame = (struct lent_frame){
-		frame_mbuf(frame),
-		{frame->data->format, {start, size}},
-		.local = channel->link->local != NULL};
-	return size >= endpoint->payload_max / 4;
-}
-
-void lent_frames_retain(struct input_channel *channel, const struct lent_frame *lent_frame) {
-	// Sharing the frame would cost a locked instruction to undo.
-	if (channel->offset + lent_frame->payload.bytes.size == frame_of(lent_frame->mbuf)->size)
-		channel->head_taken = true;
-	else
-		rte_mbuf_refcnt_update(lent_frame->mbuf, 1);
+	*lent_frame = (struct lent_frame){.local = channel->stream.link->local != NULL};
+	lent_frame->mbuf = reader_find_frame(channel, batch, &lent_frame->payload);
+	return lent_frame->mbuf != NULL &&
+		lent_frame->payload.bytes.size >= endpoint->payload_max / 4;
 }
 
 // Takes a frame's lines back from the thread's core before they are filled again. Where records are

@@ -28,8 +28,7 @@ static inline int require_sending(struct weir_endpoint *endpoint) {
 
 static enum weir_refusal find_refusal(struct weir_endpoint *endpoint) {
 	pthread_mutex_lock(&endpoint->lock);
-	enum task_state state =
-		endpoint->task != NULL ? counter_get(&endpoint->task->counters.state) : TASK_IDLE;
+	enum task_state state = endpoint->task != NULL ? task_state(endpoint->task) : TASK_IDLE;
 	pthread_mutex_unlock(&endpoint->lock);
 	if (!endpoint->started)
 		return WEIR_AWAITS_START;

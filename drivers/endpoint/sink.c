@@ -1,7 +1,6 @@
 // A sink on its own thread. Barriers and commits queue up behind the records, and count as done
 // when their transfer comes back.
 #include "dataplane/base/error.h"
-#include "dataplane/runtime/worker.h"
 #include "drivers/endpoint/internal.h"
 
 // ---- On the worker ----
@@ -11,16 +10,8 @@ static int open_sink(struct weir_task *task) {
 	return endpoint != NULL ? endpoint_open(endpoint) : -1;
 }
 
-// An aligned barrier queues behind records, so a sink that awaits a commit must take those.
-static bool is_held(const struct weir_task *task) {
-	const struct barriers *barriers = &task->barriers;
-	bool barrier_due = task->worker->seen.trigger >> 8 > barriers->id ||
-		barriers->phase == BARRIER_ALIGNING;
-	return task->commit_asked < counter_get(&task->counters.awaited_commit) && !barrier_due;
-}
-
-int sink_poll(struct weir_task *task) {
-	struct weir_endpoint *endpoint = task->adapter;
+int sink_poll(struct task *task) {
+	struct weir_endpoint *endpoint = task->handle.data;
 	struct dispatch *dispatch = &endpoint->dispatch;
 	if (endpoint_poll(endpoint) < 0)
 		return -1;
@@ -33,20 +24,21 @@ int sink_poll(struct weir_task *task) {
 		dispatch_take_back(dispatch, transfer);
 	}
 	// A sink that cannot keep up is busy, not waiting.
-	weir_work_until(task, dispatch_is_full(dispatch) || is_held(task) ? NEVER : 0);
-	return dispatch->transfers_away == 0 ? dispatch_send(endpoint, &task->error) : 0;
+	weir_work_until(
+		&task->handle, dispatch_is_full(dispatch) || task_awaits_commit(task) ? NEVER : 0);
+	return dispatch->transfers_away == 0 ? dispatch_send(endpoint, &task->handle.error) : 0;
 }
 
 static struct transfer *open_transfer(struct weir_endpoint *endpoint) {
 	struct transfer *transfer = dispatch_transfer(&endpoint->dispatch);
 	if (transfer == NULL)
-		error_no_memory(&endpoint->task->error);
+		error_no_memory(&endpoint->task->handle.error);
 	return transfer;
 }
 
 static struct transfer *next_transfer(struct weir_endpoint *endpoint) {
-	return dispatch_send(endpoint, &endpoint->task->error) == 0 ? open_transfer(endpoint)
-								    : NULL;
+	return dispatch_send(endpoint, &endpoint->task->handle.error) == 0 ? open_transfer(endpoint)
+									   : NULL;
 }
 
 // Returns the transfer that the lent frame went into, or NULL.
@@ -57,16 +49,16 @@ lend(struct weir_endpoint *endpoint, struct transfer *transfer, struct lent_fram
 		return NULL;
 	buffer_append(&transfer->lent_frames, &lent_frame, sizeof(lent_frame));
 	if (transfer->lent_frames.failed) {
-		error_no_memory(&endpoint->task->error);
+		error_no_memory(&endpoint->task->handle.error);
 		return NULL;
 	}
-	lent_frames_retain(&endpoint->task->inputs[channel], &lent_frame);
+	reader_keep_frame(&endpoint->task->inputs[channel], lent_frame.payload);
 	transfer->filled++;
 	return transfer;
 }
 
 static int process(struct weir_task *task, const struct weir_batch *batch) {
-	struct weir_endpoint *endpoint = task->adapter;
+	struct weir_endpoint *endpoint = task->data;
 	struct transfer *transfer = open_transfer(endpoint);
 	struct lent_frame lent_frame;
 	if (transfer != NULL && lent_frames_find(endpoint, batch, &lent_frame))
@@ -83,7 +75,7 @@ static int process(struct weir_task *task, const struct weir_batch *batch) {
 }
 
 static int describe(struct weir_task *task, uint32_t input, struct weir_bytes description) {
-	struct transfer *transfer = open_transfer(task->adapter);
+	struct transfer *transfer = open_transfer(task->data);
 	if (transfer != NULL)
 		transfer_add_description(transfer, input, description);
 	return transfer != NULL ? 0 : -1;
@@ -96,15 +88,15 @@ send_event(struct weir_endpoint *endpoint, enum transfer_kind kind, uint64_t che
 		return -1;
 	transfer->kind = kind;
 	transfer->number = checkpoint;
-	return dispatch_send(endpoint, &endpoint->task->error);
+	return dispatch_send(endpoint, &endpoint->task->handle.error);
 }
 
 static int snapshot(struct weir_task *task, uint64_t checkpoint) {
-	return send_event(task->adapter, TRANSFER_BARRIER, checkpoint);
+	return send_event(task->data, TRANSFER_BARRIER, checkpoint);
 }
 
 static int commit(struct weir_task *task, uint64_t checkpoint) {
-	return send_event(task->adapter, TRANSFER_COMMIT, checkpoint);
+	return send_event(task->data, TRANSFER_COMMIT, checkpoint);
 }
 
 const struct weir_operator sink_adapter = {
@@ -190,12 +182,9 @@ int weir_receive(struct weir_endpoint *endpoint, struct weir_event *event) {
 
 void weir_await_commit(struct weir_endpoint *endpoint) {
 	pthread_mutex_lock(&endpoint->lock);
-	struct weir_task *task = endpoint->task;
-	if (task != NULL && !endpoint->is_source && task->info.stage->info.checkpoints &&
-	    counter_get(&task->counters.awaited_commit) <= endpoint->last_commit) {
-		counter_set(&task->counters.awaited_commit, endpoint->last_commit + 1);
-		doorbell_ring(task->worker->transport.config.control);
-	}
+	if (endpoint->task != NULL && !endpoint->is_source &&
+	    endpoint->handle.info.stage->info.checkpoints)
+		task_request_commit(endpoint->task, endpoint->last_commit);
 	pthread_mutex_unlock(&endpoint->lock);
 }
 

@@ -8,22 +8,22 @@
 
 #include <stdlib.h>
 
-struct split {
+struct source_split {
 	uint32_t id;
 	struct buffer position;
 	struct transfer_cursor unsent; // records before the position
 };
 
-static struct split *splits_of(const struct weir_endpoint *endpoint) {
-	return (struct split *)endpoint->splits.data;
+static struct source_split *splits_of(const struct weir_endpoint *endpoint) {
+	return (struct source_split *)endpoint->splits.data;
 }
 
 static uint32_t split_count(const struct weir_endpoint *endpoint) {
-	return endpoint->splits.size / sizeof(struct split);
+	return endpoint->splits.size / sizeof(struct source_split);
 }
 
 // Finds or adds the split and sets its position. NULL when out of memory.
-static struct split *
+static struct source_split *
 place_split(struct weir_endpoint *endpoint, uint32_t id, struct weir_bytes position) {
 	uint32_t count = split_count(endpoint);
 	uint32_t low = 0;
@@ -35,13 +35,13 @@ place_split(struct weir_endpoint *endpoint, uint32_t id, struct weir_bytes posit
 			high = middle;
 	}
 	if (low == count || splits_of(endpoint)[low].id != id) {
-		if (buffer_extend(&endpoint->splits, sizeof(struct split)) == NULL)
+		if (buffer_extend(&endpoint->splits, sizeof(struct source_split)) == NULL)
 			return NULL;
-		struct split *gap = splits_of(endpoint) + low;
+		struct source_split *gap = splits_of(endpoint) + low;
 		memmove(gap + 1, gap, (count - low) * sizeof(*gap));
-		*gap = (struct split){.id = id};
+		*gap = (struct source_split){.id = id};
 	}
-	struct split *split = splits_of(endpoint) + low;
+	struct source_split *split = splits_of(endpoint) + low;
 	split->position.size = 0;
 	buffer_append(&split->position, position.data, position.size);
 	return split->position.failed ? NULL : split;
@@ -49,7 +49,7 @@ place_split(struct weir_endpoint *endpoint, uint32_t id, struct weir_bytes posit
 
 // Those that the operator saved in `open`.
 static int place_first_positions(struct weir_endpoint *endpoint) {
-	struct weir_task *task = endpoint->task;
+	struct weir_task *task = &endpoint->task->handle;
 	struct weir_bytes saved = buffer_bytes(&endpoint->handle.saved);
 	for (struct weir_entry entry; entry_take(&saved, &entry);)
 		if (place_split(endpoint, entry.id, entry.bytes) == NULL)
@@ -72,7 +72,7 @@ static int open_source(struct weir_task *task) {
 		if (!bytes_read(&unsent, &size, sizeof(size)) || size > unsent.size)
 			return weir_fail(&task->error, "the saved position is not a source's");
 		entries[i].bytes = (struct weir_bytes){bytes_take(&unsent, size), size};
-		struct split *split = place_split(endpoint, entries[i].id, entries[i].bytes);
+		struct source_split *split = place_split(endpoint, entries[i].id, entries[i].bytes);
 		if (split == NULL)
 			return error_no_memory(&task->error);
 		split->unsent.rest = unsent;
@@ -81,7 +81,7 @@ static int open_source(struct weir_task *task) {
 }
 
 static void close_source(struct weir_task *task) {
-	struct weir_endpoint *endpoint = task->adapter;
+	struct weir_endpoint *endpoint = task->data;
 	if (endpoint == NULL)
 		return;
 	for (uint32_t i = 0; i < split_count(endpoint); i++)
@@ -92,10 +92,10 @@ static void close_source(struct weir_task *task) {
 	endpoint_close(task);
 }
 
-int source_poll(struct weir_task *task) {
-	struct weir_endpoint *endpoint = task->adapter;
+int source_poll(struct task *task) {
+	struct weir_endpoint *endpoint = task->handle.data;
 	if (mpsc_peek(&endpoint->sent) != NULL)
-		weir_wake_at(task, 0);
+		weir_wake_at(&task->handle, 0);
 	return endpoint_poll(endpoint);
 }
 
@@ -133,13 +133,13 @@ static enum weir_step take_next_transfer(struct weir_endpoint *endpoint) {
 	endpoint->cursor = transfer_start(transfer);
 	if (transfer->marked &&
 	    place_split(endpoint, transfer->number, buffer_bytes(&transfer->state)) == NULL)
-		return error_no_memory(&endpoint->task->error);
+		return error_no_memory(&endpoint->task->handle.error);
 	endpoint->replayed = UINT32_MAX;
 	return WEIR_STEP_MORE;
 }
 
 static enum weir_step produce(struct weir_task *task) {
-	struct weir_endpoint *endpoint = task->adapter;
+	struct weir_endpoint *endpoint = task->data;
 	int emitted = 0;
 	while (endpoint->replayed < split_count(endpoint) &&
 	       (emitted = emit_from(task, &splits_of(endpoint)[endpoint->replayed].unsent)) == 0)
@@ -159,11 +159,11 @@ static int remember_positions(struct weir_endpoint *endpoint, uint64_t checkpoin
 		size += splits_of(endpoint)[i].position.size;
 	struct positions *positions = malloc(size);
 	if (positions == NULL)
-		return error_no_memory(&endpoint->task->error);
+		return error_no_memory(&endpoint->task->handle.error);
 	*positions = (struct positions){checkpoint, count};
 	uint8_t *to = (uint8_t *)(positions->entries + count);
 	for (uint32_t i = 0; i < count; i++) {
-		const struct split *split = &splits_of(endpoint)[i];
+		const struct source_split *split = &splits_of(endpoint)[i];
 		positions->entries[i] = (struct weir_entry){split->id, {to, split->position.size}};
 		to = mempcpy(to, split->position.data, split->position.size);
 	}
@@ -175,7 +175,7 @@ static int remember_positions(struct weir_endpoint *endpoint, uint64_t checkpoin
 
 // The next checkpoint's barrier may overtake this one's commit, hence the two.
 static int commit(struct weir_task *task, uint64_t checkpoint) {
-	struct weir_endpoint *endpoint = task->adapter;
+	struct weir_endpoint *endpoint = task->data;
 	for (size_t i = 0; i < COUNT_OF(endpoint->saved); i++) {
 		if (endpoint->saved[i] == NULL || endpoint->saved[i]->checkpoint != checkpoint)
 			continue;
@@ -187,12 +187,12 @@ static int commit(struct weir_task *task, uint64_t checkpoint) {
 }
 
 static int snapshot(struct weir_task *task, uint64_t checkpoint) {
-	struct weir_endpoint *endpoint = task->adapter;
+	struct weir_endpoint *endpoint = task->data;
 	const struct transfer *current = endpoint->current;
 	struct buffer entry = {0};
 	int result = remember_positions(endpoint, checkpoint);
 	for (uint32_t i = 0; i < split_count(endpoint) && result == 0; i++) {
-		const struct split *split = &splits_of(endpoint)[i];
+		const struct source_split *split = &splits_of(endpoint)[i];
 		uint32_t size = split->position.size;
 		bool in_hand = current != NULL && current->marked && current->number == split->id;
 		entry.size = 0;

@@ -191,7 +191,7 @@ static void draw(struct env *env, void *bytes, size_t size) {
 // Sinks would wait for a last checkpoint.
 static bool has_drained(const struct execution *execution) {
 	for (uint32_t i = 0; i < execution->task_count; i++)
-		if (!(execution->tasks[i]->info.stage->traits & WEIR_SINK) &&
+		if (!(execution->tasks[i]->handle.info.stage->traits & WEIR_SINK) &&
 		    !execution->tasks[i]->finished)
 			return false;
 	return true;
@@ -200,7 +200,7 @@ static bool has_drained(const struct execution *execution) {
 static int open_and_run(struct execution *execution, struct weir_error *error) {
 	for (uint32_t i = 0; i < execution->task_count; i++) {
 		if (task_open(execution->tasks[i]) < 0) {
-			*error = execution->tasks[i]->error;
+			*error = execution->tasks[i]->handle.error;
 			return -1;
 		}
 	}
@@ -214,7 +214,7 @@ static int open_and_run(struct execution *execution, struct weir_error *error) {
 	}
 	if (worker->failed == NULL)
 		return 0;
-	*error = worker->failed->error;
+	*error = worker->failed->handle.error;
 	return -1;
 }
 

@@ -30,7 +30,8 @@ bool fuzz_handshake(struct weir_bytes input) {
 		if (step.choices & ECHOES)
 			hello->echo = target->handshake.challenge;
 		if (step.choices & SAME_JOB) {
-			memcpy(hello->job, target->transport->config.job, sizeof(hello->job));
+			memcpy(hello->identity, target->transport->config.identity,
+			       sizeof(hello->identity));
 			hello->to_node = 1;
 		}
 		pair_deliver(

@@ -113,7 +113,8 @@ struct pair pair_new(bool keyed) {
 		const struct worker_resources resources = {
 			rig.pool, &rig.ports[node].queue, &rig.doorbells[node]};
 		const struct platform platform = {
-			&rig.env, &rig.doorbells[2], &resources, keyed ? key : NULL};
+			&rig.env, &rig.doorbells[2], &resources, keyed ? key : NULL,
+			.audits = true};
 		struct execution *execution = pair.executions[node] =
 			execution_new(rig.plans[keyed], node, 0, false, &platform, &error);
 		pair.links[node] = execution->transports[0]->by_peer[1 - node];

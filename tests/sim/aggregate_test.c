@@ -239,7 +239,7 @@ Test(windows, are_exact_when_parallelism_and_combine_change) {
 // ---- What combining sends ----
 
 static uint64_t bytes_sent(const struct sim *sim) {
-	return counter_get(&sim_task(sim, 0, 0)->writer.output.bytes);
+	return counter_get(&sim_task(sim, 0, 0)->writer.pool.bytes);
 }
 
 static struct sim *start_counting(const char *generate, const char *count) {

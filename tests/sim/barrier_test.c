@@ -6,6 +6,7 @@
 //   -3   checkpoint 3 is declined               .  nothing else has been posted
 //   =4   four records have been processed       *2 the last snapshot holds two records in flight
 // weir always lets checkpoints go on after a task has finished, so an end stands for a barrier.
+#include "dataplane/transport/internal.h"
 #include "tests/sim/sim.h"
 
 #include <criterion/criterion.h>
@@ -17,7 +18,7 @@
 struct rig {
 	struct sim *sim;
 	struct execution *execution;
-	struct weir_task *task;
+	struct task *task;
 	enum barrier_kind kind;
 	struct wire_status senders[4];
 	uint32_t stamps[4];
@@ -57,7 +58,7 @@ static struct rig rig_new(uint32_t channels, enum barrier_kind kind) {
 		rig.sim->plan, 0, 0, false, &rig.sim->nodes[0].platform, &(struct weir_error){0});
 	rig.task = *execution_find(rig.execution, TARGET, 0);
 	for (uint32_t i = 0; i < channels; i++)
-		rig.senders[i].channel = i;
+		rig.senders[i].stream = i;
 	worker_step(rig.task->worker);
 	task_start(rig.task);
 	buffer_free(&seen_values);
@@ -73,7 +74,7 @@ static void rig_free(struct rig *rig) {
 static void settle(struct rig *rig) {
 	for (int step = 0; step < 4; step++)
 		worker_step(rig->task->worker);
-	cr_assert_null(rig->task->worker->failed, "%s", rig->task->error.text);
+	cr_assert_null(rig->task->worker->failed, "%s", rig->task->handle.error.text);
 }
 
 static void send_payload(struct rig *rig, uint32_t channel, struct payload payload) {
@@ -82,25 +83,28 @@ static void send_payload(struct rig *rig, uint32_t channel, struct payload paylo
 	frame->data = (struct wire_data *)(datagram_header(mbuf) + 1);
 	frame->size = payload.bytes.size;
 	*frame->data = (struct wire_data){
-		channel, rig->senders[channel].sealed++, rig->stamps[channel], 0, payload.format};
+		channel, rig->senders[channel].sealed++, rig->stamps[channel], 0,
+		format_on_wire(payload.format)};
 	memcpy(frame_payload(frame), payload.bytes.data, payload.bytes.size);
 	enum drop_reason reason = DROP_MALFORMED;
-	cr_assert(on_frame(rig->task->inputs[channel].link, frame, &reason));
+	cr_assert(
+		receive_stream_take_frame(rig->task->inputs[channel].stream.link, frame, &reason));
 }
 
 static void send_event(struct rig *rig, uint32_t channel, char kind, uint32_t id) {
 	struct wire_status *status = &rig->senders[channel];
-	status->ended |= kind == 'E';
+	status->finished |= kind == 'E';
 	if (kind != 'E') {
-		status->barrier = id;
-		status->kind = kind == 'C' ? BARRIER_CANCEL
-			: kind == 'U'      ? BARRIER_UNALIGNED
-					   : rig->kind;
-		status->cut = status->sealed;
+		status->event = id;
+		status->event_kind = kind == 'C' ? BARRIER_CANCEL
+			: kind == 'U'            ? BARRIER_UNALIGNED
+						 : rig->kind;
+		status->event_position = status->sealed;
 	}
 	if (kind == 'B' || kind == 'U')
 		rig->stamps[channel] = id;
-	cr_assert(on_status(rig->task->inputs[channel].link, status, ++rig->packet));
+	cr_assert(receive_stream_take_status(
+		rig->task->inputs[channel].stream.link, status, ++rig->packet));
 }
 
 static struct snapshot *next_snapshot(struct rig *rig) {
@@ -114,7 +118,8 @@ static struct snapshot *next_snapshot(struct rig *rig) {
 
 // A channel is held if a record sent on it now would not be read.
 static bool is_held(const struct rig *rig, uint32_t channel) {
-	return rig->stamps[channel] > rig->task->barriers.readable && !rig->senders[channel].ended;
+	return rig->stamps[channel] > rig->task->barriers.readable &&
+		!rig->senders[channel].finished;
 }
 
 static bool holds(struct rig *rig, const char *step) {
@@ -124,7 +129,8 @@ static bool holds(struct rig *rig, const char *step) {
 	bool right = true;
 	switch (*step) {
 	case '{':
-		for (uint32_t channel = 0; channel < rig->task->info.channel_count; channel++)
+		for (uint32_t channel = 0; channel < rig->task->handle.info.channel_count;
+		     channel++)
 			right &= is_held(rig, channel) ==
 				(strchr(step, (int)('0' + channel)) != NULL);
 		return right;
@@ -220,7 +226,7 @@ static struct sim *slowed;
 
 // A call so long that the watchdog stands in.
 static void block_for_a_second(struct weir_task *task) {
-	struct port_takeover *takeover = &task->worker->takeover;
+	struct port_takeover *takeover = &task->task->worker->takeover;
 	slowed->now += SECOND;
 	cr_assert(takeover_try(takeover, takeover->turn, NULL));
 	takeover->state = TAKEOVER_RETURNED;

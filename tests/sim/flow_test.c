@@ -122,7 +122,7 @@ Test(flow, a_stalled_consumer_holds_up_only_its_own_source) {
 	cr_assert_str_eq(sim->job->stages[1].info.name, "free");
 	sim_start_all(sim);
 	sim_run(sim, 20 * MILLISECOND);
-	const struct weir_task *stalled = sim_task(sim, 2, 0);
+	const struct task *stalled = sim_task(sim, 2, 0);
 	uint64_t made = counter_get(&stalled->counters.records_out);
 	cr_assert_geq(line_share(sim, rate_over(sim, 1, 20 * MILLISECOND)), 0.97);
 	cr_assert_eq(counter_get(&stalled->counters.records_out), made);
@@ -140,14 +140,14 @@ Test(flow, floating_buffers_move_to_the_channel_that_needs_them) {
 	sim_run(sim, 10 * MILLISECOND);
 	const struct input_channel *inputs = sim_task(sim, 1, 0)->inputs;
 	cr_assert(
-		inputs[0].borrowed == 20 && inputs[1].borrowed == 20, "%u and %u",
-		inputs[0].borrowed, inputs[1].borrowed);
+		inputs[0].stream.borrowed == 20 && inputs[1].stream.borrowed == 20, "%u and %u",
+		inputs[0].stream.borrowed, inputs[1].stream.borrowed);
 	sim_task(sim, 0, 0)->work_until = NEVER;
 	sim_run(sim, 10 * MILLISECOND);
 	cr_assert(
-		inputs[0].borrowed == 0 && inputs[1].borrowed == 40, "%u and %u",
-		inputs[0].borrowed, inputs[1].borrowed);
-	cr_assert_gt(inputs[0].sender.returned, 0);
+		inputs[0].stream.borrowed == 0 && inputs[1].stream.borrowed == 40, "%u and %u",
+		inputs[0].stream.borrowed, inputs[1].stream.borrowed);
+	cr_assert_gt(inputs[0].stream.sender.returned, 0);
 	sim_free(sim);
 }
 

@@ -244,7 +244,7 @@ Test(link, a_key_hides_the_content_and_is_renewed) {
 		sim_start_all(sim);
 		sim_run(sim, 3 * MILLISECOND);
 		// Skips to just before the end of the first key's life.
-		struct link *link = sim_task(sim, 0, 0)->writer.output.channels->link;
+		struct link *link = sim_task(sim, 0, 0)->writer.pool.streams->link;
 		link->next_packet = (UINT64_C(1) << KEY_PHASE_BITS) - 100;
 		sim_run(sim, 5 * MILLISECOND);
 		cr_assert_gt(link->recovery.largest_acked, UINT64_C(1) << KEY_PHASE_BITS);

@@ -67,14 +67,14 @@ static uint32_t workers_of(const struct sim_node *node) {
 	return node->sim->job->nodes[node->index].worker_count;
 }
 
-static void skip_sequences(struct worker *worker, uint32_t count) {
-	for (struct input_channel *in = worker->inputs; in < worker->inputs + worker->input_count;
-	     in++) {
+static void skip_sequences(struct transport *transport, uint32_t count) {
+	for (uint32_t i = 0; i < transport->receive_stream_count; i++) {
+		struct receive_stream *in = transport->receive_streams[i];
 		in->received = in->consumed = in->received_at_recall = in->sender.sealed = count;
 		in->limit = in->announced_limit += count;
 	}
-	for (struct send_stream *out = worker->outputs;
-	     out < worker->outputs + worker->output_count; out++) {
+	for (uint32_t i = 0; i < transport->send_stream_count; i++) {
+		struct send_stream *out = transport->send_streams[i];
 		out->sent = out->reported_sealed = out->status.sealed = count;
 		out->credit.limit += count;
 	}
@@ -83,7 +83,7 @@ static void skip_sequences(struct worker *worker, uint32_t count) {
 static void start_workers(struct platform *platform, struct worker *const *workers) {
 	struct sim_node *node = (struct sim_node *)platform;
 	for (uint32_t i = 0; i < workers_of(node); i++) {
-		skip_sequences(workers[i], node->sim->config.first_sequence);
+		skip_sequences(&workers[i]->transport, node->sim->config.first_sequence);
 		node->workers[i].worker = workers[i];
 		sim_schedule(&node->workers[i].actor, 0);
 	}
@@ -109,7 +109,7 @@ void sim_add_node(struct sim *sim, uint32_t index) {
 	*node = (struct sim_node){
 		{&sim->env, &node->control.doorbell, node->resources,
 	         sim->job->settings.security.key_file != NULL ? node->key : NULL, sim->storage,
-	         .start = start_workers, .stop = stop_workers, .submit = submit},
+	         .audits = true, .start = start_workers, .stop = stop_workers, .submit = submit},
 		sim,
 		index,
 		sim->plan,

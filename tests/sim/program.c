@@ -79,9 +79,8 @@ static void step(struct actor *actor) {
 	sim_schedule(actor, sim->now + thread->poll_interval);
 	if (thread->endpoint == NULL) {
 		// A real wait for the endpoint, even of no length, is a system call.
-		const struct weir_task *task =
-			sim_task(sim, thread->stage->info.index, thread->index);
-		if (task == NULL || task->adapter == NULL || !open_endpoint(thread))
+		const struct task *task = sim_task(sim, thread->stage->info.index, thread->index);
+		if (task == NULL || task->handle.data == NULL || !open_endpoint(thread))
 			return;
 	}
 	const int result = thread->stage->traits & WEIR_SOURCE ? send(thread) : receive(thread);

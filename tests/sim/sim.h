@@ -161,7 +161,7 @@ uint64_t sim_drops(const struct sim *sim, enum drop_reason reason);
 // Summed over the links of the nodes that are up; `offset` is that of a counter in link_report.
 uint64_t sim_link_total(const struct sim *sim, size_t offset);
 // NULL while the task's node has no execution.
-struct weir_task *sim_task(const struct sim *sim, uint32_t stage, uint32_t index);
+struct task *sim_task(const struct sim *sim, uint32_t stage, uint32_t index);
 
 // ---- network.c ----
 

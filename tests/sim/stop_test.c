@@ -69,7 +69,7 @@ static void restart_and_expect(struct sim *sim, bool committed) {
 	sim_start_all(sim);
 	sim_run(sim, 20 * MILLISECOND);
 	for (uint32_t node = 0; node < 2; node++) {
-		const struct weir_run *run = sim_task(sim, 2, node)->info.run;
+		const struct weir_run *run = sim_task(sim, 2, node)->handle.info.run;
 		cr_assert_gt(run->restored, 0);
 		cr_assert_eq(run->committed, committed);
 	}

@@ -26,6 +26,7 @@ void scratch_enter(void) {
 			&path, BUILD_DIR ":" BUILD_DIR "/tests:%s:/usr/sbin:/sbin",
 			getenv("PATH")) > 0);
 	setenv("PATH", path, 1);
+	setenv("WEIR_AUDIT", "1", 1);
 	setenv("SOURCE", SOURCE_DIR, 1);
 	setenv("DATA", DATA_DIR, 1);
 	free(path);

@@ -3,8 +3,8 @@
 #include "dataplane/base/units.h"
 #include "dataplane/record/key.h"
 #include "dataplane/record/route.h"
+#include "dataplane/runtime/partitioner.h"
 #include "dataplane/runtime/reserve.h"
-#include "dataplane/runtime/writer.h"
 
 #include <criterion/criterion.h>
 #include <stdlib.h>
@@ -85,10 +85,8 @@ Test(partition, reservations_are_those_of_each_record_alone) {
 	cr_assert(stopped > 2000 && stopped < 18000, "%u", stopped);
 }
 
-static bool refuse(struct send_pool *output, uint32_t index, struct payload_format format) {
-	(void)output;
-	(void)index;
-	(void)format;
+static bool refuse(struct open_frames *frames, uint32_t channel, uint32_t size) {
+	(void)frames, (void)channel, (void)size;
 	return false;
 }
 
@@ -104,12 +102,12 @@ Test(partition, a_rebalance_deals_in_turn_across_batches_until_a_channel_is_full
 		for (uint32_t i = 0; i < channels; i++)
 			cursors[i] = (struct cursor){
 				(uint8_t *)frames[i], (uint8_t *)(frames[i] + EACH)};
-		struct writer writer = {{.cursors = cursors, .renew = refuse}, .format = {0, 8}};
+		struct open_frames open = {cursors, .format = {0, 8}, .renew = refuse};
 		struct partitioner partitioner = {.count = channels};
 		uint32_t dealt = 0;
 		for (uint32_t taken = 1; taken > 0; dealt += taken)
 			taken = partitioner_scatter(
-				&writer, &partitioner,
+				&open, &partitioner,
 				&(struct weir_batch){
 					NULL, (uint8_t *)&numbers[dealt], 1 + below(RECORDS_MAX), 0,
 					8});

@@ -5,7 +5,7 @@
 #define PAUSE_LEAD (50 * MILLISECOND)
 
 static struct sim *sim_of(const struct weir_task *task) {
-	return (struct sim *)task->worker->transport.config.env;
+	return (struct sim *)task->env;
 }
 
 // 0 for all tasks but the chosen one.

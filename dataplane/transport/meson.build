@@ -1,0 +1,34 @@
+transport_sources = files(
+  'congestion_control.c',
+  'control_frames.c',
+  'debloat.c',
+  'demux.c',
+  'flow_control.c',
+  'handshake.c',
+  'link.c',
+  'loss_recovery.c',
+  'packet_protection.c',
+  'path_mtu.c',
+  'receive.c',
+  'receive_stream.c',
+  'send.c',
+  'send_stream.c',
+  'transport.c',
+)
+
+transport_libraries = [
+  dependency('libdpdk', version: '>= 22.11', include_type: 'system'),
+  dependency('libisal'),
+  dependency('libcrypto'),
+  dependency('libxxhash'),
+  cc.find_library('IPSec_MB'),
+  cc.find_library('m'),
+]
+transport = static_library(
+  'weir-transport',
+  base_sources,
+  transport_sources,
+  include_directories: includes,
+  dependencies: transport_libraries,
+  kwargs: object_options,
+)
