@@ -1,31 +1,14 @@
-// Each test is a function in restore.sh.
-#include "drivers/state/rocksdb.h"
+// Checkpoints that a released weir wrote.
 #include "tests/support/shell.h"
-
-#include <criterion/criterion.h>
-
-static void need_rocksdb(void) {
-	struct weir_error error = {0};
-	if (rocksdb_check(&error) < 0)
-		cr_skip_test("needs a build with RocksDB");
-}
-
-#define RESTORE(name, needs) \
-	Test(released, name) { \
-		needs; \
-		expect_success(". \"$SOURCE/tests/released/restore.sh\"; " #name); \
-	}
 
 TestSuite(released, .init = scratch_enter, .fini = scratch_leave);
 
-// clang-format off
-RESTORE(a_chain_of_changes_restores, )
-RESTORE(new_checkpoints_follow_an_old_one, )
-RESTORE(rocksdb_restores, need_rocksdb())
-RESTORE(a_savepoint_restores_at_another_parallelism, )
-RESTORE(a_finished_job_stays_finished, )
-RESTORE(an_open_window_keeps_its_totals, )
-RESTORE(records_in_flight_are_replayed, )
-RESTORE(pending_drafts_are_committed, )
-RESTORE(generated_records_go_on, )
-// clang-format on
+SHELL_TEST(released, a_chain_of_changes_restores)
+SHELL_TEST(released, new_checkpoints_follow_an_old_one)
+SHELL_TEST(released, rocksdb_restores, need_rocksdb())
+SHELL_TEST(released, a_savepoint_restores_at_another_parallelism)
+SHELL_TEST(released, a_finished_job_stays_finished)
+SHELL_TEST(released, an_open_window_keeps_its_totals)
+SHELL_TEST(released, records_in_flight_are_replayed)
+SHELL_TEST(released, pending_drafts_are_committed)
+SHELL_TEST(released, generated_records_go_on)

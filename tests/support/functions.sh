@@ -2,7 +2,7 @@
 # What the end-to-end tests' scripts can call.
 unset BASH_ENV
 set -eE -o pipefail
-trap 'echo "failed ($?): $BASH_COMMAND" >&2' ERR
+trap 'echo "${BASH_SOURCE[0]##*/}:$LINENO: failed ($?): $BASH_COMMAND" >&2' ERR
 
 # shellcheck source=tests/support/bench.sh
 source "${BASH_SOURCE[0]%/*}/bench.sh"
@@ -20,6 +20,29 @@ exits() {
 		echo "wanted status $wanted, got $got: $*" >&2
 		return 1
 	}
+}
+
+# exits_saying STATUS TEXT COMMAND...: as `exits`, and its stdout or stderr must hold that exact text.
+exits_saying() {
+	local output got=0
+	output=$("${@:3}" 2>&1) || got=$?
+	[[ $got = "$1" && $output = *"$2"* ]] || {
+		printf '%s\n' "$output" "wanted status $1 and '$2', got $got: ${*:3}" >&2
+		return 1
+	}
+}
+
+# edit FILE EXPRESSION...: applies each sed expression in turn, and fails if one changes nothing.
+edit() {
+	local expression before
+	for expression in "${@:2}"; do
+		before=$(cksum <"$1")
+		sed -i -e "$expression" "$1"
+		[ "$(cksum <"$1")" != "$before" ] || {
+			echo "'$expression' changes nothing in $1" >&2
+			return 1
+		}
+	done
 }
 
 # eventually COMMAND...: repeats the command until it succeeds, for 20 seconds at most.

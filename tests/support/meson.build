@@ -1,1 +1,1 @@
-test_sources += files('shell.c')
+test_sources += files('need_rocksdb.c', 'shell.c')
