@@ -3,6 +3,7 @@
 #include "control/base/json.h"
 #include "control/base/text.h"
 #include "control/bench/rig.h"
+#include "control/metrics/monitor.h"
 #include "control/metrics/summary.h"
 #include "dataplane/base/units.h"
 
@@ -20,7 +21,7 @@ static double frames_of(const json_t *sample) {
 static bool all_later(const struct controller *controller, const json_t *before, uint64_t time) {
 	for (uint32_t node = 0; node < controller_job(controller)->node_count; node++) {
 		const char *name = node_name(controller, node);
-		if (integer_at(json_object_get(controller->samples, name), "time") <
+		if (integer_at(json_object_get(monitor_of(controller)->samples, name), "time") <
 		    integer_at(json_object_get(before, name), "time") + max_u64(time, 1))
 			return false;
 	}
@@ -33,7 +34,9 @@ json_t *exchange_rigs(const struct controller *controller) {
 		json_array_append(
 			rigs,
 			json_object_get(
-				json_object_get(controller->samples, node_name(controller, node)),
+				json_object_get(
+					monitor_of(controller)->samples,
+					node_name(controller, node)),
 				"about"));
 	return rigs;
 }
@@ -46,8 +49,8 @@ measure_nodes(const struct exchange_meter *meter, const struct controller *contr
 	double records = 0, frames = 0, cycles = 0, seconds = 0;
 	for (uint32_t node = 0; node < job->node_count; node++) {
 		const json_t *before = json_object_get(meter->before, node_name(controller, node));
-		const json_t *after =
-			json_object_get(controller->samples, node_name(controller, node));
+		const json_t *after = json_object_get(
+			monitor_of(controller)->samples, node_name(controller, node));
 		seconds = (number_at(after, "time") - number_at(before, "time")) / SECOND;
 		double sent = records_of(after, SOURCE_STAGE, "records_out") -
 			records_of(before, SOURCE_STAGE, "records_out");
@@ -102,7 +105,7 @@ uint64_t exchange_observe(void *context, struct controller *controller) {
 			meter->result = measure(meter, controller);
 	} else if (meter->before == NULL) {
 		if (all_later(controller, NULL, meter->warm_up))
-			meter->before = json_copy(controller->samples);
+			meter->before = json_copy(monitor_of(controller)->samples);
 	} else if (all_later(controller, meter->before, meter->duration)) {
 		meter->result = measure(meter, controller);
 		controller_leave(controller, CLOSE_FINISHED, "%s", "");

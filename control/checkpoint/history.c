@@ -66,13 +66,12 @@ void history_acknowledge(
 }
 
 void history_complete(json_t *entry, uint64_t duration) {
-	json_object_del(entry, "held_by");
-	json_object_del(entry, "age_ms");
 	json_object_set_new(entry, "status", json_string("COMPLETED"));
 	json_object_set_new(entry, "duration_ms", json_milliseconds(duration));
 }
 
-void history_fail(json_t *entry, const char *cause) {
+void history_fail(json_t *entry, const char *cause, uint64_t age) {
+	json_object_set_new(entry, "age_ms", json_milliseconds(age));
 	json_object_set_new(entry, "status", json_string("FAILED"));
 	json_object_set_new(entry, "cause", json_from_text(cause));
 }

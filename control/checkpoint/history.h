@@ -6,6 +6,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+// What a checkpoint can wait for.
+#define CAUSE_START "checkpoint-start"
+#define CAUSE_ALIGNMENT "checkpoint-alignment"
+#define CAUSE_SNAPSHOT "checkpoint-snapshot"
+#define CAUSE_STORAGE "checkpoint-storage"
+
 json_t *history_entry(uint32_t id, const char *purpose, uint32_t tasks);
 // A `brief` history forgets the entries that only a summary would list.
 void history_add(json_t *history, json_t *entry, bool brief);
@@ -13,9 +19,9 @@ void history_acknowledge(
 	json_t *entry, const char *stage, uint32_t task, const char *node, json_t *statistics,
 	uint64_t elapsed);
 void history_complete(json_t *entry, uint64_t duration);
-void history_fail(json_t *entry, const char *cause);
+void history_fail(json_t *entry, const char *cause, uint64_t age);
 
-// Notes what the entry waits for, as a cause of diagnosis.h and a place. `stage` may be NULL.
+// Notes what the entry waits for, as one of the causes above and a place. `stage` may be NULL.
 void history_hold(
 	json_t *entry, const char *cause, const char *stage, uint32_t task, const char *node);
 

@@ -116,14 +116,14 @@ void progress_report(const struct progress *progress, const struct controller *c
 }
 
 void progress_report_findings(const struct controller *controller) {
-	json_t *findings = verdict_findings(&controller->monitor->verdict);
+	json_t *findings = verdict_findings(&monitor_of(controller)->verdict);
 	for (size_t i = 0; i < json_array_size(findings); i++) {
 		const json_t *finding = json_array_get(findings, i);
 		log_line(LOG_NOTE, "verdict: %s", finding_headline(finding).text);
 		log_line(LOG_NOTE, "  %s", text_at(finding, "evidence"));
 		log_line(LOG_NOTE, "  %s", text_at(finding, "advice"));
 	}
-	if (json_array_size(findings) == 0 && controller->monitor->verdict.time > 0)
+	if (json_array_size(findings) == 0 && monitor_of(controller)->verdict.time > 0)
 		log_line(LOG_NOTE, "verdict: no findings");
 	json_decref(findings);
 }

@@ -6,26 +6,21 @@
 
 #include <stdlib.h>
 
-struct control_message {
-	struct mpsc_node queue_node;
-	uint32_t from;
-	uint32_t size;
-	uint8_t text[];
-};
-
 struct control_channel {
 	struct mpsc_queue outbox;
 	struct mpsc_queue *inbox;
 };
 
+// A message travels as a record's value. One for the observer is marked by having a key.
 static int
-post(struct mpsc_queue *queue, uint32_t from, struct weir_bytes text, struct weir_error *error) {
-	struct control_message *message = malloc(sizeof(*message) + text.size);
+post(struct mpsc_queue *queue, uint32_t from, struct weir_record record, struct weir_error *error) {
+	struct control_message *message = malloc(sizeof(*message) + record.value_size);
 	if (message == NULL)
 		return error_no_memory(error);
 	message->from = from;
-	message->size = text.size;
-	memcpy(message->text, text.data, text.size);
+	message->size = record.value_size;
+	message->for_observer = record.key_size > 0;
+	memcpy(message->data, record.value, record.value_size);
 	mpsc_push(queue, &message->queue_node);
 	return 0;
 }
@@ -34,9 +29,7 @@ static int process(struct weir_task *handle, const struct weir_batch *batch) {
 	struct task *task = handle->task;
 	struct control_channel *channel = task->handle.data;
 	for (uint32_t i = 0; i < batch->count; i++) {
-		struct weir_record record = weir_batch_at(batch, i);
-		if (post(channel->inbox, task->handle.info.index,
-		         (struct weir_bytes){record.value, record.value_size},
+		if (post(channel->inbox, task->handle.info.index, weir_batch_at(batch, i),
 		         &task->handle.error) < 0)
 			return -1;
 	}
@@ -52,7 +45,10 @@ static int send_outbox(struct task *task) {
 		const struct control_message *message =
 			OWNER(queue_node, struct control_message, queue_node);
 		const struct weir_record record = {
-			.value = message->text, .value_size = message->size};
+			.key = (const uint8_t *)"o",
+			.key_size = message->for_observer,
+			.value = message->data,
+			.value_size = message->size};
 		taken = weir_emit(
 			&task->handle, &(struct weir_batch){.records = &record, .count = 1});
 		if (taken > 0)
@@ -92,26 +88,19 @@ int control_channel_adapt(struct task *task, struct mpsc_queue *inbox, struct we
 	return 0;
 }
 
-int control_channel_send(struct task *task, const json_t *message, struct weir_error *error) {
+int control_channel_send(
+	struct task *task, bool for_observer, struct weir_bytes bytes, struct weir_error *error) {
 	struct control_channel *channel = task->handle.data;
-	char *text = json_dumps(message, JSON_COMPACT);
-	if (text == NULL)
-		return error_no_memory(error);
-	int result = post(&channel->outbox, 0, (struct weir_bytes){text, strlen(text)}, error);
-	free(text);
+	const struct weir_record record = {
+		.key_size = for_observer, .value = bytes.data, .value_size = bytes.size};
+	int result = post(&channel->outbox, 0, record, error);
 	task_notify(task);
 	return result;
 }
 
-bool control_channel_receive(struct mpsc_queue *inbox, uint32_t *from, json_t **json) {
+struct control_message *control_channel_receive(struct mpsc_queue *inbox) {
 	struct mpsc_node *queue_node = mpsc_pop(inbox);
-	if (queue_node == NULL)
-		return false;
-	struct control_message *message = OWNER(queue_node, struct control_message, queue_node);
-	*from = message->from;
-	*json = json_loadb((const char *)message->text, message->size, JSON_ALLOW_NUL, NULL);
-	free(message);
-	return true;
+	return queue_node != NULL ? OWNER(queue_node, struct control_message, queue_node) : NULL;
 }
 
 void control_channel_discard(struct mpsc_queue *queue) {

@@ -4,7 +4,13 @@
 
 #include "dataplane/runtime/task.h"
 
-#include <jansson.h>
+struct control_message {
+	struct mpsc_node queue_node;
+	uint32_t from;
+	uint32_t size;
+	bool for_observer;
+	uint8_t data[];
+};
 
 struct weir_stage control_channel_stage(void);
 // Makes a task of control_channel_stage carry control channel to the node that is its index, and
@@ -12,7 +18,8 @@ struct weir_stage control_channel_stage(void);
 int control_channel_adapt(struct task *task, struct mpsc_queue *inbox, struct weir_error *error);
 
 // On the control thread.
-int control_channel_send(struct task *task, const json_t *message, struct weir_error *error);
-// False if there is none. A message that cannot be read comes out as NULL.
-bool control_channel_receive(struct mpsc_queue *inbox, uint32_t *from, json_t **message);
+int control_channel_send(
+	struct task *task, bool for_observer, struct weir_bytes bytes, struct weir_error *error);
+// The caller frees the message. NULL if there is none.
+struct control_message *control_channel_receive(struct mpsc_queue *inbox);
 void control_channel_discard(struct mpsc_queue *box);

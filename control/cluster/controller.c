@@ -3,7 +3,6 @@
 
 #include "control/base/json.h"
 #include "control/cluster/coordinator/coordinator.h"
-#include "control/metrics/monitor.h"
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
 
@@ -16,7 +15,8 @@
 
 struct controller *controller_new(
 	const struct plan *plan, uint32_t node, struct platform *platform,
-	const struct controller_options *options, struct weir_error *error) {
+	struct observer *observer, const struct controller_options *options,
+	struct weir_error *error) {
 	struct controller *controller = calloc(1, sizeof(*controller));
 	if (controller != NULL)
 		*controller = (struct controller){
@@ -25,11 +25,12 @@ struct controller *controller_new(
 			platform,
 			*options,
 			.hints_logged = calloc(plan->job->node_count, 1),
-			.monitor = monitor_new(plan, node),
-			.history = json_array(),
-			.samples = json_object()};
+			.observer = observer,
+			.history = json_array()};
+	else if (observer != NULL)
+		observer->free(observer);
 	if (controller == NULL || controller->hints_logged == NULL || controller->history == NULL ||
-	    controller->samples == NULL || controller->monitor == NULL) {
+	    observer == NULL) {
 		controller_free(controller);
 		error_no_memory(error);
 		return NULL;
@@ -93,10 +94,9 @@ void controller_free(struct controller *controller) {
 	if (controller == NULL)
 		return;
 	end_attempt_now(controller);
-	json_decref(controller->options.about);
 	json_decref(controller->history);
-	json_decref(controller->samples);
-	monitor_free(controller->monitor);
+	if (controller->observer != NULL)
+		controller->observer->free(controller->observer);
 	free(controller->hints_logged);
 	free(controller);
 }
@@ -178,8 +178,7 @@ void controller_recall(struct controller *controller, const json_t *record) {
 	controller->restarts = integer_at(json_object_get(record, "run"), "restarts");
 	if (json_array_size(controller->history) == 0)
 		json_array_extend(controller->history, json_object_get(record, "history"));
-	if (json_is_object(json_object_get(record, "samples")))
-		json_object_update(controller->samples, json_object_get(record, "samples"));
+	controller->observer->restore_totals(controller, json_object_get(record, "samples"));
 }
 
 void *controller_new_work_item(
@@ -212,7 +211,7 @@ static uint64_t leave(struct controller *controller) {
 		return NEVER;
 	if (!controller->closing) {
 		start_teardown(controller);
-		monitor_end_attempt(controller);
+		controller->observer->attempt_ended(controller);
 	}
 	if (controller->work_items > 0)
 		return NEVER;

@@ -4,6 +4,7 @@
 
 #include "control/checkpoint/part.h"
 #include "control/cluster/execution.h"
+#include "control/cluster/observer.h"
 
 // Why a node leaves an attempt. It travels as the reason in a wire_close.
 enum close_reason { CLOSE_FINISHED, CLOSE_FAILED, CLOSE_REJECTED, CLOSE_STOPPED, CLOSE_RETRY };
@@ -27,7 +28,6 @@ struct controller_options {
 	bool no_summary;  // will be asked for, so old checkpoints can be forgotten
 	// If not NULL, why this node cannot take part. It then joins only to tell the others.
 	const struct weir_error *refusal;
-	json_t *about; // taken; if not NULL, goes to the first node in each sample
 	// Gives the answer to controller_request; `answer` is borrowed.
 	void (*reply)(void *context, uint64_t request, const json_t *answer);
 	void *context;
@@ -55,7 +55,6 @@ struct attempt {
 	json_t *own_messages;            // an array
 	struct watchdog watchdog;
 	uint64_t started_at;
-	uint64_t sample_at;
 	uint64_t leave_by;
 	uint64_t triggered_at;
 	uint32_t triggered; // the latest checkpoint of each order
@@ -64,6 +63,7 @@ struct attempt {
 	uint32_t awaited;           // the latest commit that a sink has been reported to wait for
 	uint32_t writes;            // snapshots on their way to storage
 	bool opens_early;           // its tasks are opened before the epoch is claimed
+	bool reported_writing;      // the coordinator believes that `writes` is not 0
 	bool writes_all;            // the latest checkpoint may not build on earlier files
 	bool done;                  // all its tasks have reached their end
 	bool succeeded;             // its stages' `succeed` callbacks have run
@@ -81,7 +81,7 @@ struct controller {
 	enum controller_phase phase;
 	uint32_t attempt_number; // the attempt's number
 	struct attempt attempt;
-	struct monitor *monitor;
+	struct observer *observer;
 	uint32_t work_items; // under way
 	uint64_t waiting_since;
 	uint64_t look_at;      // the next look at the checkpoint log while connecting
@@ -98,15 +98,16 @@ struct controller {
 
 	// On the first node, across attempts.
 	json_t *history; // of checkpoints, oldest first
-	json_t *samples; // each node's latest
 	uint64_t restarts;
 	uint64_t first_started_at;
 	uint64_t earlier_time; // from the first attempt's start to the latest one's
 };
 
+// Takes the observer; NULL stands for a failed allocation.
 struct controller *controller_new(
 	const struct plan *plan, uint32_t node, struct platform *platform,
-	const struct controller_options *options, struct weir_error *error);
+	struct observer *observer, const struct controller_options *options,
+	struct weir_error *error);
 // Stops its workers if they still run. No work item may be under way.
 void controller_free(struct controller *controller);
 // Returns when to call it again, unless the control doorbell rings first. When the phase is
@@ -116,7 +117,7 @@ uint64_t controller_step(struct controller *controller, uint64_t now);
 // Ends the job, after a last checkpoint if it takes any. One that takes none fails, unless it has
 // reached its end and manages to commit that.
 void controller_stop(struct controller *controller);
-// Passes a user's request to the coordinator, and takes it: those of monitor_answer,
+// Passes a user's request to the coordinator, and takes it: one that the observer answers,
 // {"ask": "savepoint", "path"} or {"ask": "stop", "path"?}. A stop that succeeds gets no reply.
 void controller_request(struct controller *controller, uint64_t id, json_t *request);
 // Ends the attempt and tells the other nodes why. The first reason stands.
@@ -131,6 +132,10 @@ bool controller_awaits_only_work_items(const struct controller *controller);
 // Takes the message, one of those in internal.h; NULL stands for a failed allocation. Only the
 // first node sends to others than itself and the first.
 void controller_send(struct controller *controller, uint32_t node, json_t *message);
+// Sends bytes to the observer of a node, in order with the messages above. The node's own observer
+// receives them before this returns.
+void controller_send_to_observer(
+	struct controller *controller, uint32_t node, struct weir_bytes message);
 
 static inline const struct job *controller_job(const struct controller *controller) {
 	return controller->plan->job;

@@ -15,8 +15,9 @@
 //   succeed    step           the last checkpoint is committed everywhere; measure the output
 //
 // At any time a node may report `awaited` (a sink waits for a commit), `request` (a user's, which
-// the order `reply` answers), and `sample` and `reading` (figures, to which the order `channels`
-// adds). {"blocked": ...} is the watchdog's news. An attempt ends by a close frame on the links.
+// the order `reply` answers), and `writing` (it has started or ceased to store
+// snapshots). {"blocked": ...} is the watchdog's news. An attempt ends by a close frame on the
+// links.
 #pragma once
 
 #include "control/cluster/controller.h"

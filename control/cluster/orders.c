@@ -3,7 +3,6 @@
 #include "control/checkpoint/checkpoint_log.h"
 #include "control/checkpoint/restore.h"
 #include "control/cluster/internal.h"
-#include "control/metrics/monitor.h"
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
 
@@ -148,7 +147,7 @@ static void take_start(struct controller *controller, json_t *order) {
 	(void)order;
 	controller->phase = CONTROLLER_RUNNING;
 	controller->attempt.started_at = controller->now;
-	monitor_start_attempt(controller);
+	controller->observer->attempt_started(controller);
 	ORDER_WORKERS(controller, start, true);
 }
 
@@ -177,11 +176,6 @@ static void take_succeed(struct controller *controller, json_t *order) {
 	carry_out(controller, succeed_work, order);
 }
 
-static void take_channels(struct controller *controller, json_t *order) {
-	(void)order;
-	monitor_give_channels(controller);
-}
-
 static void take_reply(struct controller *controller, json_t *order) {
 	controller->options.reply(
 		controller->options.context, integer_at(order, "id"),
@@ -193,9 +187,9 @@ void orders_take(struct controller *controller, const char *type, json_t *messag
 		const char *type;
 		void (*take)(struct controller *controller, json_t *order);
 	} takers[] = {
-		{"check", take_check},     {"open", take_open},         {"start", take_start},
-		{"trigger", take_trigger}, {"abort", take_abort},       {"commit", take_commit},
-		{"succeed", take_succeed}, {"channels", take_channels}, {"reply", take_reply},
+		{"check", take_check},     {"open", take_open},   {"start", take_start},
+		{"trigger", take_trigger}, {"abort", take_abort}, {"commit", take_commit},
+		{"succeed", take_succeed}, {"reply", take_reply},
 	};
 	for (size_t i = 0; i < COUNT_OF(takers); i++)
 		if (strcmp(type, takers[i].type) == 0)

@@ -2,8 +2,6 @@
 #include "control/base/json.h"
 #include "control/checkpoint/match.h"
 #include "control/cluster/internal.h"
-#include "control/metrics/monitor.h"
-#include "control/metrics/sample.h"
 #include "dataplane/base/error.h"
 #include "dataplane/base/log.h"
 #include "dataplane/base/units.h"
@@ -45,14 +43,14 @@ void reports_ready(struct controller *controller) {
 			controller->run.id));
 }
 
-static void send_sample(struct controller *controller) {
-	struct attempt *attempt = &controller->attempt;
-	json_t *sample = sample_execution(attempt->execution, attempt->started_at, controller->now);
-	set_integer(sample, "writes", attempt->writes);
-	if (controller->options.about != NULL)
-		json_object_set(sample, "about", controller->options.about);
-	attempt->sample_at = controller->now + controller->monitor->roster->interval;
-	controller_send(controller, 0, json_pack("{ssso}", "report", "sample", "sample", sample));
+// The coordinator needs this to tell slow storage from slow barriers.
+static void report_if_writing(struct controller *controller) {
+	bool writing = controller->attempt.writes > 0;
+	if (writing != controller->attempt.reported_writing)
+		controller_send(
+			controller, 0,
+			json_pack("{sssb}", "report", "writing", "writing", writing));
+	controller->attempt.reported_writing = writing;
 }
 
 static void report_if_done(struct controller *controller) {
@@ -70,7 +68,7 @@ static void report_if_done(struct controller *controller) {
 	for (uint32_t i = 0; i < controller_job(controller)->stage_count * WEIR_TALLIES; i++)
 		json_array_append_new(tallies, json_integer((json_int_t)sums[i]));
 	controller->attempt.done = true;
-	send_sample(controller);
+	controller->observer->tasks_finished(controller);
 	controller_send(controller, 0, json_pack("{ssso}", "report", "done", "tallies", tallies));
 }
 
@@ -116,7 +114,6 @@ uint64_t reports_poll(struct controller *controller) {
 	report_if_awaited(controller);
 	if (attempt->committing != 0)
 		report_if_committed(controller);
-	if (controller->now >= attempt->sample_at)
-		send_sample(controller);
-	return min_u64(attempt->sample_at, monitor_poll(controller));
+	report_if_writing(controller);
+	return controller->observer->poll(controller);
 }

@@ -2,16 +2,13 @@
 // the rules in words.
 #pragma once
 
+#include "control/checkpoint/history.h"
 #include "control/metrics/picture.h"
 
 #define CAUSE_SLOW_STAGE "slow-stage"
 #define CAUSE_SKEW "skew"
 #define CAUSE_FAN_OUT "fan-out"
 #define CAUSE_NETWORK "network"
-#define CAUSE_START "checkpoint-start"
-#define CAUSE_ALIGNMENT "checkpoint-alignment"
-#define CAUSE_SNAPSHOT "checkpoint-snapshot"
-#define CAUSE_STORAGE "checkpoint-storage"
 
 // {"findings": [{"cause", "stage", "task", "node", "evidence", "advice"}], "settled", "verdict"},
 // with the root cause first. Until it is settled, too little has been seen to call the job healthy.

@@ -4,6 +4,7 @@
 #include "control/checkpoint/history.h"
 #include "control/cluster/coordinator/coordinator.h"
 #include "control/diagnosis/diagnosis.h"
+#include "control/metrics/sample.h"
 #include "control/metrics/views.h"
 
 #include <stdlib.h>
@@ -18,23 +19,11 @@ static struct picture *first_picture(const struct roster *roster) {
 	return picture;
 }
 
-struct monitor *monitor_new(const struct plan *plan, uint32_t node) {
-	struct monitor *monitor = calloc(1, sizeof(*monitor));
-	if (monitor != NULL && (monitor->roster = roster_new(plan)) != NULL &&
-	    (node != 0 ||
-	     ((monitor->gathering = picture_new(monitor->roster, NULL)) != NULL &&
-	      (monitor->picture = first_picture(monitor->roster)) != NULL &&
-	      (monitor->counters = calloc(plan->job->node_count, sizeof(*monitor->counters))) !=
-	              NULL &&
-	      (monitor->points = json_array()) != NULL)))
-		return monitor;
-	monitor_free(monitor);
-	return NULL;
-}
-
-void monitor_free(struct monitor *monitor) {
-	if (monitor == NULL)
-		return;
+static void monitor_free(struct observer *observer) {
+	struct monitor *monitor = OWNER(observer, struct monitor, observer);
+	json_decref(monitor->about);
+	json_decref(monitor->samples);
+	json_decref(monitor->blocker);
 	picture_release(monitor->gathering);
 	picture_release(monitor->picture);
 	for (uint32_t node = 0;
@@ -64,26 +53,46 @@ count_checkpoints(struct monitor *monitor, const json_t *history, struct picture
 	}
 }
 
-// Notes in the entry of the checkpoint under way what it waits for, which stays there if it fails.
-static void note_holdup(const struct controller *controller, const struct picture *picture) {
+static const struct round *pending_round(const struct controller *controller) {
+	if (controller->phase != CONTROLLER_RUNNING)
+		return NULL;
 	const struct round *round = &controller->attempt.coordinator->round;
-	if (round->phase != ROUND_COLLECTING && round->phase != ROUND_LOGGING)
-		return;
-	uint64_t age = controller->now - round->triggered_at;
-	json_t *holdup = diagnose_holdup(picture, round->id, age, round->saved);
-	json_object_set_new(round->entry, "age_ms", json_milliseconds(age));
-	if (holdup != NULL)
-		json_object_set_new(round->entry, "held_by", holdup);
-	if (picture->silence != 0) // its tasks only seem to be late
-		json_object_del(round->entry, "held_by");
+	return round->phase == ROUND_COLLECTING || round->phase == ROUND_LOGGING ? round : NULL;
 }
 
-// The history goes on changing, so the picture gets copies of all that may.
-static json_t *freeze_checkpoints(const json_t *history) {
-	json_t *entries = history_recent(history);
+static json_t *checkpoint_blocker(const struct controller *controller) {
+	const struct monitor *monitor = monitor_of(controller);
+	const struct round *round = pending_round(controller);
+	return round != NULL && round->id == monitor->blocked ? json_incref(monitor->blocker)
+							      : NULL;
+}
+
+static void note_holdup(const struct controller *controller, const struct picture *picture) {
+	struct monitor *monitor = monitor_of(controller);
+	const struct round *round = pending_round(controller);
+	if (round == NULL)
+		return;
+	json_t *holdup = picture->silence == 0 // otherwise its tasks only seem to be late
+		? diagnose_holdup(
+			  picture, round->id, controller->now - round->triggered_at, round->saved)
+		: NULL;
+	if (holdup != NULL || picture->silence != 0 || round->id != monitor->blocked)
+		json_replace(&monitor->blocker, holdup);
+	monitor->blocked = round->id;
+}
+
+// The history goes on changing, so this gives copies of all that may.
+json_t *monitor_checkpoints(const struct controller *controller) {
+	const struct round *round = pending_round(controller);
+	json_t *entries = history_recent(controller->history);
 	json_t *newest = json_array_get(entries, json_array_size(entries) - 1);
 	if (json_object_get(newest, "tasks") != NULL)
 		json_object_set_new(newest, "tasks", json_copy(json_object_get(newest, "tasks")));
+	if (round != NULL) {
+		json_object_set_new(
+			newest, "age_ms", json_milliseconds(controller->now - round->triggered_at));
+		json_object_set_new(newest, "held_by", checkpoint_blocker(controller));
+	}
 	return entries;
 }
 
@@ -109,7 +118,7 @@ static struct picture *gather_totals(const struct monitor *monitor) {
 
 // Without memory for a new picture, the old one stays.
 static void publish_picture(struct controller *controller) {
-	struct monitor *monitor = controller->monitor;
+	struct monitor *monitor = monitor_of(controller);
 	struct picture *picture = picture_new(monitor->roster, monitor->gathering);
 	if (picture == NULL || (picture->totals = gather_totals(monitor)) == NULL) {
 		picture_release(picture);
@@ -125,7 +134,7 @@ static void publish_picture(struct controller *controller) {
 		note_holdup(controller, picture);
 	}
 	count_checkpoints(monitor, controller->history, picture);
-	picture->checkpoints = freeze_checkpoints(controller->history);
+	picture->checkpoints = monitor_checkpoints(controller);
 	add_point(monitor, picture);
 	picture->diagnosis = diagnose(picture);
 	verdict_hear(&monitor->verdict, picture->diagnosis, monitor->roster->interval);
@@ -133,8 +142,8 @@ static void publish_picture(struct controller *controller) {
 	monitor->picture = picture;
 }
 
-void monitor_take_reading(struct controller *controller, uint32_t from, const json_t *message) {
-	struct monitor *monitor = controller->monitor;
+static void take_reading(struct controller *controller, uint32_t from, const json_t *message) {
+	struct monitor *monitor = monitor_of(controller);
 	struct reading *reading = reading_decode(message);
 	if (reading != NULL && roster_admits(monitor->roster, from, reading)) {
 		node_counters_add(&monitor->counters[from], reading);
@@ -146,21 +155,36 @@ void monitor_take_reading(struct controller *controller, uint32_t from, const js
 		publish_picture(controller);
 }
 
+static void send_json(struct controller *controller, json_t *message) {
+	char *text = json_dumps(message, JSON_COMPACT);
+	if (text != NULL)
+		controller_send_to_observer(controller, 0, (struct weir_bytes){text, strlen(text)});
+	free(text);
+	json_decref(message);
+}
+
+static void send_sample(struct controller *controller) {
+	const struct attempt *attempt = &controller->attempt;
+	json_t *sample = sample_execution(attempt->execution, attempt->started_at, controller->now);
+	json_object_set(sample, "about", monitor_of(controller)->about);
+	send_json(controller, sample);
+}
+
 static void send_reading(struct controller *controller) {
-	struct monitor *monitor = controller->monitor;
+	send_sample(controller);
+	struct monitor *monitor = monitor_of(controller);
 	monitor->read_at = controller->now + monitor->roster->interval;
 	monitor->meter.with_channels = controller->now < monitor->channels_until;
 	json_t *message = meter_read(
 		&monitor->meter, controller->attempt.execution, controller->platform,
 		controller->now);
-	json_object_set_new(message, "report", json_string("reading"));
 	set_integer(message, "time", controller->now - controller->attempt.started_at);
 	set_integer(message, "triggered", controller->attempt.triggered);
-	controller_send(controller, 0, message);
+	send_json(controller, message);
 }
 
-void monitor_start_attempt(struct controller *controller) {
-	struct monitor *monitor = controller->monitor;
+static void start_attempt(struct controller *controller) {
+	struct monitor *monitor = monitor_of(controller);
 	const json_t *history = controller->history;
 	// The history that a restore brings was counted by an earlier process.
 	if (controller->node == 0 && monitor->picture->totals == NULL) {
@@ -171,10 +195,10 @@ void monitor_start_attempt(struct controller *controller) {
 	send_reading(controller);
 }
 
-void monitor_end_attempt(struct controller *controller) {
-	struct monitor *monitor = controller->monitor;
+static void end_attempt(struct controller *controller) {
+	struct monitor *monitor = monitor_of(controller);
 	meter_reset(&monitor->meter);
-	monitor->read_at = monitor->channels_ordered_at = 0;
+	monitor->read_at = monitor->channels_ordered_at = monitor->blocked = 0;
 	// A failed job's error, which may quote a record, is now the cause of its last checkpoint's
 	// failure, and must not reach the web server.
 	if (controller->node != 0 || controller->first_started_at == 0 ||
@@ -186,24 +210,71 @@ void monitor_end_attempt(struct controller *controller) {
 	publish_picture(controller);
 }
 
-uint64_t monitor_poll(struct controller *controller) {
-	struct monitor *monitor = controller->monitor;
+static uint64_t poll_monitor(struct controller *controller) {
+	struct monitor *monitor = monitor_of(controller);
 	if (controller->now >= monitor->read_at)
 		send_reading(controller);
 	return monitor->read_at;
 }
 
 void monitor_want_channels(struct controller *controller) {
-	struct monitor *monitor = controller->monitor;
+	struct monitor *monitor = monitor_of(controller);
 	if (controller->phase != CONTROLLER_RUNNING ||
 	    (monitor->channels_ordered_at != 0 &&
 	     controller->now < monitor->channels_ordered_at + SECOND))
 		return;
 	monitor->channels_ordered_at = controller->now;
-	coordinator_order(controller->attempt.coordinator, json_pack("{ss}", "order", "channels"));
+	for (uint32_t node = 0; node < controller_job(controller)->node_count; node++)
+		controller_send_to_observer(controller, node, (struct weir_bytes){"c", 1});
 }
 
-void monitor_give_channels(struct controller *controller) {
-	struct monitor *monitor = controller->monitor;
-	monitor->channels_until = controller->now + CHANNELS_READINGS * monitor->roster->interval;
+static void receive(struct controller *controller, uint32_t from, struct weir_bytes bytes) {
+	struct monitor *monitor = monitor_of(controller);
+	if (bytes.size == 1) {
+		monitor->channels_until =
+			controller->now + CHANNELS_READINGS * monitor->roster->interval;
+		return;
+	}
+	json_t *message = json_loadb(bytes.data, bytes.size, JSON_ALLOW_NUL, NULL);
+	if (json_object_get(message, "tables") != NULL)
+		take_reading(controller, from, message);
+	else
+		json_object_set(monitor->samples, node_name(controller, from), message);
+	json_decref(message);
+}
+
+static json_t *save_totals(const struct controller *controller) {
+	return json_deep_copy(monitor_of(controller)->samples);
+}
+
+static void restore_totals(struct controller *controller, const json_t *totals) {
+	json_object_update(monitor_of(controller)->samples, (json_t *)totals);
+}
+
+struct observer *monitor_new(const struct plan *plan, uint32_t node) {
+	struct monitor *monitor = calloc(1, sizeof(*monitor));
+	if (monitor == NULL)
+		return NULL;
+	monitor->observer = (struct observer){
+		.attempt_started = start_attempt,
+		.poll = poll_monitor,
+		.tasks_finished = send_sample,
+		.attempt_ended = end_attempt,
+		.receive = receive,
+		.free = monitor_free,
+		.answer = monitor_answer,
+		.checkpoint_blocker = checkpoint_blocker,
+		.save_totals = save_totals,
+		.restore_totals = restore_totals};
+	if ((monitor->roster = roster_new(plan)) != NULL &&
+	    (node != 0 ||
+	     ((monitor->gathering = picture_new(monitor->roster, NULL)) != NULL &&
+	      (monitor->picture = first_picture(monitor->roster)) != NULL &&
+	      (monitor->counters = calloc(plan->job->node_count, sizeof(*monitor->counters))) !=
+	              NULL &&
+	      (monitor->samples = json_object()) != NULL &&
+	      (monitor->points = json_array()) != NULL)))
+		return &monitor->observer;
+	monitor_free(&monitor->observer);
+	return NULL;
 }

@@ -3,14 +3,15 @@
 // I/O.
 #pragma once
 
+#include "control/cluster/controller.h"
 #include "control/diagnosis/verdict.h"
 #include "control/metrics/counters.h"
 #include "control/metrics/meter.h"
 #include "control/metrics/picture.h"
 
-struct controller;
-
 struct monitor {
+	struct observer observer;
+	json_t *about; // owned; if not NULL, goes to the first node in each sample
 	struct roster *roster;
 	struct meter meter;
 	uint64_t read_at;
@@ -20,6 +21,9 @@ struct monitor {
 	struct picture *gathering;      // holds the readings as they come
 	struct picture *picture;        // the latest
 	struct node_counters *counters; // by node
+	json_t *samples;                // each node's latest
+	json_t *blocker;                // of the checkpoint `blocked`
+	uint32_t blocked;
 	json_t *points;
 	uint64_t point_at;
 	uint64_t channels_ordered_at;
@@ -28,21 +32,16 @@ struct monitor {
 };
 
 // NULL when out of memory.
-struct monitor *monitor_new(const struct plan *plan, uint32_t node);
-// Its pictures must have been released.
-void monitor_free(struct monitor *monitor);
-// Before the node's tasks start: takes the reading from which their counters are measured.
-void monitor_start_attempt(struct controller *controller);
-// While the node runs. Returns when to call again.
-uint64_t monitor_poll(struct controller *controller);
-// The counters of the next attempt start from zero.
-void monitor_end_attempt(struct controller *controller);
+struct observer *monitor_new(const struct plan *plan, uint32_t node);
+
+static inline struct monitor *monitor_of(const struct controller *controller) {
+	return OWNER(controller->observer, struct monitor, observer);
+}
 
 // On the first node: has all nodes include their channels in their readings for a while.
 void monitor_want_channels(struct controller *controller);
-// The other end of that.
-void monitor_give_channels(struct controller *controller);
-void monitor_take_reading(struct controller *controller, uint32_t from, const json_t *message);
+// The latest entries of the history, with what the pending checkpoint waits for.
+json_t *monitor_checkpoints(const struct controller *controller);
 
 // queries.c. On the first node: the answer to a request that only looks at the job, or NULL if it
 // is not one. They are {"ask": "checkpoints"}, {"ask": "diagnosis"}, and {"ask": "top", "list",

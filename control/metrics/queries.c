@@ -12,7 +12,7 @@
 #define ROWS_MAX 256
 
 static json_t *answer_top(struct controller *controller, const json_t *request) {
-	const struct picture *picture = controller->monitor->picture;
+	const struct picture *picture = monitor_of(controller)->picture;
 	struct selection selection;
 	struct weir_error error;
 	if (selection_parse(
@@ -33,8 +33,8 @@ static json_t *answer_top(struct controller *controller, const json_t *request) 
 
 json_t *monitor_answer(struct controller *controller, const json_t *request) {
 	if (text_at_is(request, "ask", "checkpoints"))
-		return json_pack("{so}", "checkpoints", history_recent(controller->history));
+		return json_pack("{so}", "checkpoints", monitor_checkpoints(controller));
 	if (text_at_is(request, "ask", "diagnosis"))
-		return diagnose_with_keys(controller->monitor->picture);
+		return diagnose_with_keys(monitor_of(controller)->picture);
 	return text_at_is(request, "ask", "top") ? answer_top(controller, request) : NULL;
 }

@@ -10,7 +10,7 @@ summary_stage_total(const struct controller *controller, uint32_t stage, const c
 	uint64_t total = 0;
 	const char *node = NULL;
 	json_t *sample = NULL;
-	json_object_foreach (controller->samples, node, sample)
+	json_object_foreach (monitor_of(controller)->samples, node, sample)
 		total +=
 			integer_at(json_array_get(json_object_get(sample, "stages"), stage), field);
 	return total;
@@ -22,7 +22,7 @@ uint64_t summary_duration(const struct controller *controller) {
 	uint64_t last = 0;
 	const char *node = NULL;
 	json_t *sample = NULL;
-	json_object_foreach (controller->samples, node, sample) {
+	json_object_foreach (monitor_of(controller)->samples, node, sample) {
 		if (json_object_get(sample, "first_record") != NULL)
 			first = min_u64(first, integer_at(sample, "first_record"));
 		last = max_u64(last, integer_at(sample, "last_record"));
@@ -46,7 +46,7 @@ static json_t *network(const struct controller *controller) {
 	json_t *total = json_pack("{sisis{}}", "frames_sent", 0, "frames_resent", 0, "drops");
 	const char *node = NULL;
 	json_t *sample = NULL;
-	json_object_foreach (controller->samples, node, sample)
+	json_object_foreach (monitor_of(controller)->samples, node, sample)
 		add_up(total, json_object_get(sample, "network"));
 	return total;
 }
@@ -70,7 +70,8 @@ json_t *summary_json(const struct controller *controller) {
 		(double)summary_duration(controller) / SECOND, "restarts", controller->restarts,
 		"stages", stages, "network", network(controller), "checkpoints",
 		controller->history);
-	json_object_set_new(summary, "findings", verdict_findings(&controller->monitor->verdict));
+	json_object_set_new(
+		summary, "findings", verdict_findings(&monitor_of(controller)->verdict));
 	if (strcmp(status, "failed") == 0)
 		json_object_set_new(summary, "error", json_from_text(controller->outcome.text));
 	return summary;

@@ -17,7 +17,7 @@ void outlook_open(struct outlook *outlook, struct controller *controller) {
 		return;
 	outlook->open = true;
 	showcase_open(
-		&outlook->showcase, controller->monitor->picture, controller->platform->control);
+		&outlook->showcase, monitor_of(controller)->picture, controller->platform->control);
 	telemetry_serve(&outlook->showcase);
 	outlook->announced = address == NULL;
 	if (address == NULL ||
@@ -44,8 +44,8 @@ void outlook_update(struct outlook *outlook, struct controller *controller) {
 		return;
 	if (atomic_exchange(&outlook->showcase.channels_wanted, false))
 		monitor_want_channels(controller);
-	showcase_put(&outlook->showcase, controller->monitor->picture);
-	if (!outlook->announced && controller->monitor->picture->time >= ANNOUNCE_AFTER) {
+	showcase_put(&outlook->showcase, monitor_of(controller)->picture);
+	if (!outlook->announced && monitor_of(controller)->picture->time >= ANNOUNCE_AFTER) {
 		outlook->announced = true;
 		announce(outlook, &controller_job(controller)->settings);
 	}

@@ -3,6 +3,7 @@
 #include "control/base/json.h"
 #include "control/base/text.h"
 #include "control/checkpoint/checkpoint_log.h"
+#include "control/metrics/monitor.h"
 #include "control/run/control_socket.h"
 #include "control/run/outlook.h"
 #include "control/run/real_platform.h"
@@ -54,8 +55,9 @@ set_up(struct process *process, const struct job *job, uint32_t node,
 	if (options.refusal == NULL && prepare(process, job, node, error) < 0)
 		return PROCESS_UNPREPARED;
 	if (real_platform_open(real, job, node, process->storage, error) < 0 ||
-	    (process->controller =
-	             controller_new(real->plan, node, &real->platform, &options, error)) == NULL)
+	    (process->controller = controller_new(
+		     real->plan, node, &real->platform, monitor_new(real->plan, node), &options,
+		     error)) == NULL)
 		return PROCESS_UNHEARD;
 	return PROCESS_DONE;
 }
@@ -148,7 +150,7 @@ static enum process_end take_part(
 	struct process *process, const struct process_options *options, struct weir_error *error) {
 	struct controller *controller = process->controller;
 	if (options->describe != NULL)
-		controller->options.about =
+		monitor_of(controller)->about =
 			options->describe(controller_job(controller), process->real.host);
 	stop_switch_connect(options->stop, &process->real.waiter.doorbell);
 	outlook_open(&process->outlook, controller);

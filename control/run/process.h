@@ -8,7 +8,7 @@
 struct process_options {
 	struct controller_options controller; // the replies are the process's own affair
 	struct stop_switch *stop;
-	// Gives controller_options.about, before the workers start. May be NULL.
+	// Gives monitor.about, before the workers start. May be NULL.
 	json_t *(*describe)(const struct job *job, struct host *host);
 	// Called on the control thread after each step, the last time with CONTROLLER_OVER. Returns
 	// when it wants to be called again. May be NULL.

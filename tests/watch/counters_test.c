@@ -51,7 +51,7 @@ static void expect_figures_to_agree(struct sim *sim) {
 	monitor_want_channels(first);
 	sim_schedule(&sim->nodes[0].control, 0);
 	sim_run(sim, 3 * SECOND);
-	json_t *view = view_everything(first->monitor->picture, true);
+	json_t *view = view_everything(monitor_of(first)->picture, true);
 	const json_t *channels = json_object_get(view, "channels");
 	const json_t *tasks = json_object_get(view, "tasks");
 	cr_assert_eq(json_array_size(channels), 2 * 3 + 3);
@@ -80,12 +80,12 @@ Test(counters, tasks_channels_and_edges_agree_also_after_a_recovery) {
 	expect_figures_to_agree(sim);
 	sim_kill(sim, 1);
 	sim_run(sim, 4 * SECOND);
-	const json_t *findings =
-		json_object_get(sim->nodes[0].controller->monitor->picture->diagnosis, "findings");
+	const json_t *findings = json_object_get(
+		monitor_of(sim->nodes[0].controller)->picture->diagnosis, "findings");
 	const json_t *finding = json_array_get(findings, json_array_size(findings) - 1);
 	cr_assert(text_at_is(finding, "cause", "network") && text_at_is(finding, "node", "n1"));
 	sim_run(sim, 4 * SECOND);
-	const struct picture *picture = sim->nodes[0].controller->monitor->picture;
+	const struct picture *picture = monitor_of(sim->nodes[0].controller)->picture;
 	cr_assert(!picture->running);
 	cr_assert_eq(json_array_size(json_object_get(picture->diagnosis, "findings")), 0);
 	sim_start(sim, 1);
@@ -99,7 +99,8 @@ static json_t *scrape(const struct sim *sim) {
 	char *text = NULL;
 	size_t size = 0;
 	FILE *out = open_memstream(&text, &size);
-	cr_assert_eq(prometheus_write(out, sim->nodes[0].controller->monitor->picture, false), 0);
+	cr_assert_eq(
+		prometheus_write(out, monitor_of(sim->nodes[0].controller)->picture, false), 0);
 	fclose(out);
 	json_t *counters = json_object();
 	for (char *rest = text, *line; (line = strsep(&rest, "\n")) != NULL;) {
@@ -181,7 +182,7 @@ Test(counters, the_error_of_a_failed_job_is_not_published) {
 	struct controller *first = sim->nodes[0].controller;
 	controller_leave(first, CLOSE_FAILED, "bad row: s3cret");
 	sim_run(sim, 5 * SECOND);
-	json_t *view = view_everything(first->monitor->picture, false);
+	json_t *view = view_everything(monitor_of(first)->picture, false);
 	char *shown = json_dumps(view, 0);
 	char *history = json_dumps(first->history, 0);
 	cr_assert(strstr(history, "s3cret") != NULL && strstr(shown, "s3cret") == NULL);
@@ -204,7 +205,7 @@ Test(counters, a_hot_key_of_any_bytes_is_shown_as_inert_text) {
 			&sim_task(sim, 1, 0)->hot_keys,
 			(struct weir_record){key, .key_size = sizeof(key) - 1});
 	sim_run(sim, SECOND);
-	const struct picture *picture = sim->nodes[0].controller->monitor->picture;
+	const struct picture *picture = monitor_of(sim->nodes[0].controller)->picture;
 	const json_t *keys = picture_hot_keys(picture, &picture->roster->tasks[1]);
 	cr_assert_str_eq(text_at(json_array_get(keys, 0), "key"), "\"\\xff\\x00\\x1b<\\n\"");
 	sim_free(sim);

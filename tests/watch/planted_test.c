@@ -107,7 +107,7 @@ static bool is_at(const struct trial *trial, const json_t *place) {
 }
 
 static bool names_key_0(const struct sim *sim) {
-	json_t *diagnosis = diagnose_with_keys(sim->nodes[0].controller->monitor->picture);
+	json_t *diagnosis = diagnose_with_keys(monitor_of(sim->nodes[0].controller)->picture);
 	const json_t *finding = json_array_get(json_object_get(diagnosis, "findings"), 0);
 	bool named = text_at_is(json_array_get(json_object_get(finding, "keys"), 0), "key", "0");
 	json_decref(diagnosis);
@@ -139,9 +139,9 @@ static bool passes(const struct trial *trial) {
 			trial->meddle(sim, age);
 		sim_run(sim, LOOK_EVERY);
 		finding = json_array_get(
-			json_object_get(first->monitor->picture->diagnosis, "findings"), 0);
+			json_object_get(monitor_of(first)->picture->diagnosis, "findings"), 0);
 	}
-	const json_t *diagnosis = first->monitor->picture->diagnosis;
+	const json_t *diagnosis = monitor_of(first)->picture->diagnosis;
 	bool right = finding != NULL ? is_planted(trial, sim, finding)
 				     : trial->cause == NULL && true_at(diagnosis, "settled");
 	if (!right)
@@ -328,7 +328,7 @@ Test(planted, a_dead_node_is_named_soon_and_alone) {
 		for (uint64_t age = LOOK_EVERY; age <= 4 * SECOND; age += LOOK_EVERY) {
 			sim_run(sim, LOOK_EVERY);
 			const json_t *diagnosis =
-				sim->nodes[0].controller->monitor->picture->diagnosis;
+				monitor_of(sim->nodes[0].controller)->picture->diagnosis;
 			const json_t *findings = json_object_get(diagnosis, "findings");
 			const json_t *first = json_array_get(findings, 0);
 			bool named = json_array_size(findings) == 1 &&

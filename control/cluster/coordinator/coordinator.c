@@ -4,7 +4,6 @@
 #include "control/base/json.h"
 #include "control/checkpoint/history.h"
 #include "control/checkpoint/match.h"
-#include "control/metrics/monitor.h"
 #include "dataplane/base/error.h"
 #include "dataplane/base/log.h"
 #include "dataplane/base/units.h"
@@ -41,10 +40,10 @@ struct coordinator *coordinator_new(struct controller *controller) {
 void coordinator_free(struct coordinator *coordinator) {
 	if (coordinator == NULL)
 		return;
-	if (text_at_is(coordinator->round.entry, "status", "IN_PROGRESS")) {
-		history_fail(coordinator->round.entry, coordinator->controller->outcome.text);
-		json_object_del(coordinator->round.entry, "held_by");
-	}
+	if (text_at_is(coordinator->round.entry, "status", "IN_PROGRESS"))
+		history_fail(
+			coordinator->round.entry, coordinator->controller->outcome.text,
+			round_age(coordinator));
 	round_clear(&coordinator->round);
 	json_decref(coordinator->facts);
 	json_decref(coordinator->checkpoint_log.record);
@@ -248,7 +247,7 @@ static void log_finish(struct coordinator *coordinator) {
 	json_t *record = json_copy(coordinator->checkpoint_log.record);
 	json_object_set(record, "finished", json_true());
 	json_object_set(record, "outputs", coordinator->outputs);
-	json_object_set_new(record, "samples", json_deep_copy(controller->samples));
+	json_object_set_new(record, "samples", controller->observer->save_totals(controller));
 	json_object_set_new(record, "history", history_to_keep(controller->history));
 	coordinator_store(coordinator, log_record, record, finish);
 }
@@ -304,12 +303,8 @@ void coordinator_take_report(
 				coordinator->outputs, node_name(controller, from),
 				json_object_get(message, "outputs"));
 		coordinator->awaited--;
-	} else if (strcmp(type, "sample") == 0) {
-		json_object_set(
-			controller->samples, node_name(controller, from),
-			json_object_get(message, "sample"));
-	} else if (strcmp(type, "reading") == 0) {
-		monitor_take_reading(controller, from, message);
+	} else if (strcmp(type, "writing") == 0) {
+		coordinator->writing[from] = true_at(message, "writing");
 	} else if (strcmp(type, "done") == 0) {
 		take_tallies(coordinator, json_object_get(message, "tallies"));
 	} else if (strcmp(type, "awaited") == 0) {

@@ -66,9 +66,10 @@ struct coordinator {
 	uint32_t awaited_commit; // by a full sink; until then, checkpoints are due at once
 	uint64_t trigger_at;     // the next periodic one
 	uint64_t pause_until;
-	uint32_t failures; // in a row
-	bool needs_full;   // a file that checkpoints build on is gone or damaged
-	json_t *requests;  // savepoints and stops that wait their turn
+	uint32_t failures;       // in a row
+	bool needs_full;         // a file that checkpoints build on is gone or damaged
+	json_t *requests;        // savepoints and stops that wait their turn
+	bool writing[NODES_MAX]; // which nodes are storing snapshots
 	uint32_t done_nodes;
 	bool concluded;  // all nodes are done, and every stage's `conclude` has passed
 	json_t *outputs; // by node name, what finished_measure found
@@ -87,6 +88,10 @@ uint64_t coordinator_poll(struct coordinator *coordinator);
 
 static inline const struct settings *settings_of(const struct coordinator *coordinator) {
 	return &controller_job(coordinator->controller)->settings;
+}
+
+static inline uint64_t round_age(const struct coordinator *coordinator) {
+	return coordinator->controller->now - coordinator->round.triggered_at;
 }
 
 static inline bool commit_is_awaited(const struct coordinator *coordinator) {

@@ -5,7 +5,6 @@
 #include "control/checkpoint/manifest.h"
 #include "control/checkpoint/savepoint.h"
 #include "control/cluster/coordinator/coordinator.h"
-#include "control/metrics/monitor.h"
 #include "dataplane/base/log.h"
 
 static bool is_stop(const json_t *request) {
@@ -32,7 +31,8 @@ static void refuse(struct coordinator *coordinator, const json_t *request, const
 
 void requests_take(struct coordinator *coordinator, uint32_t from, json_t *message) {
 	set_integer(message, "from", from);
-	json_t *answer = monitor_answer(coordinator->controller, json_object_get(message, "body"));
+	json_t *answer = coordinator->controller->observer->answer(
+		coordinator->controller, json_object_get(message, "body"));
 	if (answer != NULL)
 		reply(coordinator, message, answer);
 	else if (!is_stop(message) && savepoint_path(message) == NULL)

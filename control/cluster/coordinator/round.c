@@ -4,7 +4,6 @@
 #include "control/checkpoint/history.h"
 #include "control/checkpoint/manifest.h"
 #include "control/cluster/coordinator/coordinator.h"
-#include "control/diagnosis/diagnosis.h"
 #include "dataplane/base/units.h"
 
 // ---- Trigger ----

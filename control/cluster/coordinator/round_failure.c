@@ -3,7 +3,6 @@
 #include "control/base/json.h"
 #include "control/checkpoint/history.h"
 #include "control/cluster/coordinator/coordinator.h"
-#include "control/diagnosis/diagnosis.h"
 #include "dataplane/base/log.h"
 #include "dataplane/base/units.h"
 
@@ -17,7 +16,7 @@
 // Leaves the records to the next checkpoint.
 static void give_up(struct coordinator *coordinator, const char *cause) {
 	const struct round *round = &coordinator->round;
-	history_fail(round->entry, cause);
+	history_fail(round->entry, cause, round_age(coordinator));
 	coordinator_order(
 		coordinator, json_pack("{sssi}", "order", "abort", "checkpoint", round->id));
 	requests_fail(coordinator, cause);
@@ -33,7 +32,7 @@ void round_fail(struct coordinator *coordinator, const char *format, ...) {
 	vsnprintf(cause, sizeof(cause), format, arguments);
 	va_end(arguments);
 	if (++coordinator->failures > settings_of(coordinator)->checkpoint.tolerable_failures) {
-		history_fail(round->entry, cause);
+		history_fail(round->entry, cause, round_age(coordinator));
 		controller_leave(
 			controller, CLOSE_FAILED,
 			"checkpoint %u failed: %s; that makes %u in a row, more than "
@@ -62,10 +61,11 @@ void round_redo_in_full(struct coordinator *coordinator, const char *cause) {
 	give_up(coordinator, cause);
 }
 
-static bool is_writing(const struct controller *controller, uint32_t node) {
-	return integer_at(
-		       json_object_get(controller->samples, node_name(controller, node)),
-		       "writes") > 0;
+// Keeps in the history what the observer has seen the checkpoint wait for, if it knows.
+static bool note_blocker(struct coordinator *coordinator) {
+	const struct controller *controller = coordinator->controller;
+	json_t *blocker = controller->observer->checkpoint_blocker(controller);
+	return json_object_set_new(coordinator->round.entry, "held_by", blocker) == 0;
 }
 
 static void
@@ -73,8 +73,8 @@ blame_task(struct coordinator *coordinator, const struct weir_stage *stage, uint
 	const struct controller *controller = coordinator->controller;
 	json_t *entry = coordinator->round.entry;
 	const char *node = node_name(controller, stage->places[task].node);
-	bool writing = is_writing(controller, stage->places[task].node);
-	if (json_object_get(entry, "held_by") == NULL)
+	bool writing = coordinator->writing[stage->places[task].node];
+	if (!note_blocker(coordinator))
 		history_hold(
 			entry, writing ? CAUSE_STORAGE : CAUSE_ALIGNMENT, stage->info.name, task,
 			node);
@@ -96,7 +96,6 @@ static void blame_silence(struct coordinator *coordinator, uint32_t node) {
 		human_duration(settings_of(coordinator)->checkpoint.timeout).text,
 		node_name(coordinator->controller, node));
 	log_line(LOG_WARNING, "checkpoint %u failed: %s", coordinator->round.id, cause.text);
-	json_object_del(coordinator->round.entry, "held_by");
 	give_up(coordinator, cause.text);
 }
 
@@ -127,7 +126,7 @@ static uint64_t hurry_at(const struct coordinator *coordinator) {
 	    (settings->checkpoint.mode != MODE_AUTO && settings->checkpoint.mode != MODE_UNALIGNED))
 		return NEVER;
 	for (uint32_t node = 0; node < controller_job(coordinator->controller)->node_count; node++)
-		if (is_writing(coordinator->controller, node))
+		if (coordinator->writing[node])
 			return NEVER;
 	return coordinator->round.triggered_at +
 		min_u64(STOP_PATIENCE, settings->checkpoint.timeout / 2);
@@ -135,6 +134,7 @@ static uint64_t hurry_at(const struct coordinator *coordinator) {
 
 static void hurry(struct coordinator *coordinator) {
 	request_hurry(coordinator->round.request);
+	note_blocker(coordinator);
 	give_up(coordinator, "the stop could not wait for its barriers any longer");
 }
 
