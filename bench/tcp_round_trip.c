@@ -3,7 +3,7 @@
 // gives the figures of the idle and alone loads.
 //
 //   tcp-round-trip [SECONDS [PROBES_A_SECOND]]
-#include "control/bench/round_trips.h"
+#include "control/lab/round_trips.h"
 #include "drivers/os/clock.h"
 
 #include <err.h>

@@ -18,7 +18,6 @@ sources += files(
   'operators/totals.c',
   'operators/tumbler.c',
   'operators/verify.c',
-  'raw/tester.c',
   'record/assembly.c',
   'record/payload.c',
   'record/route.c',

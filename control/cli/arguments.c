@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 
-struct parser {
+struct argument_parser {
 	struct arguments *arguments;
 	char *const *next;
 	const char **overrides;
@@ -20,7 +20,8 @@ bool command_takes_job(const struct command *command) {
 }
 
 // The value joined to the flag, or else the next word.
-static const char *take_value(struct parser *parser, const char *flag, const char *joined) {
+static const char *
+take_value(struct argument_parser *parser, const char *flag, const char *joined) {
 	if (joined != NULL)
 		return joined;
 	if (*parser->next != NULL && strncmp(*parser->next, "--", 2) != 0)
@@ -29,7 +30,7 @@ static const char *take_value(struct parser *parser, const char *flag, const cha
 	return NULL;
 }
 
-static int reject_flag(struct parser *parser, const char *word, struct nearest *nearest) {
+static int reject_flag(struct argument_parser *parser, const char *word, struct nearest *nearest) {
 	nearest_offer(nearest, "help");
 	nearest_offer(nearest, "verbose");
 	if (command_takes_job(parser->arguments->command))
@@ -43,7 +44,7 @@ static int reject_flag(struct parser *parser, const char *word, struct nearest *
 		nearest->best);
 }
 
-static int read_flag(struct parser *parser, const char *word) {
+static int read_flag(struct argument_parser *parser, const char *word) {
 	struct arguments *arguments = parser->arguments;
 	char flag[64];
 	snprintf(flag, sizeof(flag), "%.*s", (int)strcspn(word, "="), word);
@@ -67,7 +68,7 @@ static int read_flag(struct parser *parser, const char *word) {
 			    : value_parse(&option, text, &arguments->flags[index], parser->error);
 }
 
-static int read_option(struct parser *parser, const char *word) {
+static int read_option(struct argument_parser *parser, const char *word) {
 	struct arguments *arguments = parser->arguments;
 	if (strcmp(word, "-h") == 0 || strcmp(word, "--help") == 0) {
 		arguments->help = true;
@@ -103,7 +104,7 @@ int arguments_parse(
 	struct arguments *arguments, char *const *words, const char **overrides,
 	struct weir_error *error) {
 	const struct command *command = arguments->command;
-	struct parser parser = {arguments, words, overrides, error};
+	struct argument_parser parser = {arguments, words, overrides, error};
 	const char *wanted = command->usage != NULL ? command->usage : ""; // operands still to come
 	size_t count = 0;
 	for (bool options = true; *parser.next != NULL && !arguments->help;) {

@@ -3,9 +3,9 @@
 #include "control/base/human.h"
 #include "control/base/json.h"
 #include "control/base/text.h"
-#include "control/bench/rig.h"
 #include "control/cli/console.h"
 #include "control/doctor/survey.h"
+#include "control/lab/testbed.h"
 #include "control/plan/plan.h"
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
@@ -22,9 +22,9 @@ static int check_placements(
 	if (survey_open(&survey, NULL, error) < 0)
 		return -1;
 	survey.job = job;
-	int result = launch_choose(job, flag_text(arguments, "node"), &survey.chosen, error);
+	int result = choose_node(job, flag_text(arguments, "node"), &survey.chosen, error);
 	for (uint32_t node = 0; node < job->node_count && result == 0; node++) {
-		struct layout layout;
+		struct host_layout layout;
 		struct pools pools;
 		if (survey_covers(&survey, node) &&
 		    (survey_place_node(&survey, node, &layout, error) < 0 ||

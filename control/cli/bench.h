@@ -1,7 +1,7 @@
 // What the measuring commands share.
 #pragma once
 
-#include "control/bench/job.h"
+#include "control/cli/bench_job.h"
 #include "control/cli/launch.h"
 
 #define FLAG_WARM_UP(seconds) \

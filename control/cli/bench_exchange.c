@@ -1,14 +1,14 @@
 #include "control/base/human.h"
 #include "control/base/json.h"
 #include "control/base/text.h"
-#include "control/bench/exchange.h"
-#include "control/bench/rig.h"
 #include "control/cli/bench.h"
 #include "control/cli/commands.h"
 #include "control/cli/node.h"
+#include "control/lab/exchange.h"
+#include "control/lab/testbed.h"
 #include "dataplane/base/units.h"
 
-enum pattern { ONE_TO_ONE, INCAST, ALL_TO_ALL };
+enum traffic_pattern { ONE_TO_ONE, INCAST, ALL_TO_ALL };
 
 static void print_result(const json_t *result) {
 	const json_t *network = json_object_get(result, "network");

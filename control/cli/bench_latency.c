@@ -1,13 +1,13 @@
 #include "control/base/human.h"
 #include "control/base/json.h"
-#include "control/bench/exchange.h"
-#include "control/bench/probe.h"
-#include "control/bench/rig.h"
-#include "control/bench/round_trips.h"
 #include "control/cli/bench.h"
 #include "control/cli/commands.h"
 #include "control/cli/node.h"
 #include "control/job/value.h"
+#include "control/lab/exchange.h"
+#include "control/lab/probe.h"
+#include "control/lab/round_trips.h"
+#include "control/lab/testbed.h"
 #include "dataplane/base/error.h"
 
 #include <stdlib.h>

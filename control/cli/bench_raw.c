@@ -1,10 +1,10 @@
 #include "control/base/json.h"
-#include "control/bench/raw/test.h"
 #include "control/cli/bench.h"
 #include "control/cli/bench_raw_print.h"
 #include "control/cli/commands.h"
 #include "control/cli/console.h"
 #include "control/cli/node.h"
+#include "control/lab/raw/test.h"
 #include "dataplane/base/log.h"
 #include "drivers/host/nic.h"
 

@@ -1,12 +1,12 @@
 #include "control/base/human.h"
 #include "control/base/json.h"
 #include "control/base/text.h"
-#include "control/bench/sweep/journal.h"
-#include "control/bench/sweep/report.h"
-#include "control/bench/sweep/runner.h"
 #include "control/cli/commands.h"
 #include "control/cli/console.h"
 #include "control/cli/node.h"
+#include "control/lab/sweep/journal.h"
+#include "control/lab/sweep/report.h"
+#include "control/lab/sweep/runner.h"
 #include "dataplane/base/error.h"
 #include "dataplane/base/log.h"
 #include "drivers/os/clock.h"
@@ -16,7 +16,7 @@
 
 #define BAR_WIDTH 24
 
-struct session {
+struct sweep_run {
 	const struct arguments *arguments;
 	struct sweep sweep;
 	struct runner runner;
@@ -31,8 +31,8 @@ struct session {
 	bool failed;
 };
 
-static struct sweep_label label_of(const struct session *session, uint32_t cell) {
-	json_t *settings = sweep_settings(&session->sweep, cell);
+static struct sweep_label label_of(const struct sweep_run *run, uint32_t cell) {
+	json_t *settings = sweep_settings(&run->sweep, cell);
 	struct sweep_label label = sweep_label(settings);
 	json_decref(settings);
 	return label;
@@ -46,79 +46,76 @@ static bool is_listed(const char *name, const char *list) {
 }
 
 // Tries every cell without traffic, so that a mistake shows now and not hours in.
-static int rehearse(struct session *session, struct weir_error *error) {
-	const bool goes_on = flag_integer(session->arguments, "skip-impossible") ||
-		flag_integer(session->arguments, "dry-run");
-	for (uint32_t cell = 0; cell < session->sweep.cell_count; cell++) {
-		json_t *needs = runner_run(&session->runner, cell, true, error);
-		if (session->runner.stop->presses > 0) {
+static int rehearse(struct sweep_run *run, struct weir_error *error) {
+	const bool goes_on = flag_integer(run->arguments, "skip-impossible") ||
+		flag_integer(run->arguments, "dry-run");
+	for (uint32_t cell = 0; cell < run->sweep.cell_count; cell++) {
+		json_t *needs = runner_run(&run->runner, cell, true, error);
+		if (run->runner.stop->presses > 0) {
 			json_decref(needs);
 			return weir_fail(error, "stopped");
 		}
 		json_array_append_new(
-			session->errors, needs == NULL ? json_from_text(error->text) : json_null());
+			run->errors, needs == NULL ? json_from_text(error->text) : json_null());
 		if (needs == NULL && !goes_on)
 			return error_prefix(
-				error, "%s: %s", session->sweep.path, label_of(session, cell).text);
-		session->impossible[cell] = needs == NULL;
-		session->impossible_count += needs == NULL;
-		session->seconds += number_at(needs, "seconds");
-		session->memory = max_u64(session->memory, integer_at(needs, "memory_bytes"));
-		if (needs != NULL && session->runner.nodes != NULL)
-			session->follows =
-				!is_listed(text_at(needs, "first_node"), session->runner.nodes);
+				error, "%s: %s", run->sweep.path, label_of(run, cell).text);
+		run->impossible[cell] = needs == NULL;
+		run->impossible_count += needs == NULL;
+		run->seconds += number_at(needs, "seconds");
+		run->memory = max_u64(run->memory, integer_at(needs, "memory_bytes"));
+		if (needs != NULL && run->runner.nodes != NULL)
+			run->follows = !is_listed(text_at(needs, "first_node"), run->runner.nodes);
 		json_decref(needs);
 	}
 	return 0;
 }
 
-static int print_plan(const struct session *session, struct weir_error *error) {
-	const struct sweep *sweep = &session->sweep;
-	const uint32_t cells = sweep->cell_count - session->impossible_count;
-	const double seconds = session->seconds * sweep->repeats;
-	const bool as_json = flag_integer(session->arguments, "json");
+static int print_plan(const struct sweep_run *run, struct weir_error *error) {
+	const struct sweep *sweep = &run->sweep;
+	const uint32_t cells = sweep->cell_count - run->impossible_count;
+	const double seconds = run->seconds * sweep->repeats;
+	const bool as_json = flag_integer(run->arguments, "json");
 	json_t *listed = json_array();
 	for (uint32_t cell = 0; cell < sweep->cell_count; cell++) {
-		json_t *why = json_array_get(session->errors, cell);
+		json_t *why = json_array_get(run->errors, cell);
 		json_array_append_new(
 			listed,
 			json_pack(
 				"{so sO}", "settings", sweep_settings(sweep, cell), "error", why));
 		if (!as_json)
-			printf("%s%s%s\n", ESCAPED(label_of(session, cell).text),
+			printf("%s%s%s\n", ESCAPED(label_of(run, cell).text),
 			       json_is_string(why) ? ": impossible: " : "",
 			       json_is_string(why) ? ESCAPED(json_string_value(why)) : "");
 	}
 	json_t *plan = json_pack(
 		"{si sf sI so}", "runs", cells * sweep->repeats, "seconds", seconds, "memory_bytes",
-		(json_int_t)session->memory, "cells", listed);
+		(json_int_t)run->memory, "cells", listed);
 	if (!as_json)
 		printf("%s, %s: about %s, and up to %s on a node\n", human_many(cells, "cell").text,
 		       human_many((uint64_t)cells * sweep->repeats, "run").text,
 		       human_duration((uint64_t)(seconds * SECOND)).text,
-		       human_size(session->memory).text);
+		       human_size(run->memory).text);
 	const int result = as_json ? console_print_json(json_incref(plan), error) : 0;
 	json_decref(plan);
-	if (result == 0 && session->impossible_count > 0 &&
-	    !flag_integer(session->arguments, "skip-impossible"))
+	if (result == 0 && run->impossible_count > 0 &&
+	    !flag_integer(run->arguments, "skip-impossible"))
 		return weir_reject(
 			error,
 			"cells that are impossible here: %u; --skip-impossible runs the others",
-			session->impossible_count);
+			run->impossible_count);
 	return result;
 }
 
-static void
-show_progress(const struct session *session, uint32_t done, double pace, uint32_t cell) {
-	const uint32_t total =
-		(session->sweep.cell_count - session->impossible_count) * session->sweep.repeats;
+static void show_progress(const struct sweep_run *run, uint32_t done, double pace, uint32_t cell) {
+	const uint32_t total = (run->sweep.cell_count - run->impossible_count) * run->sweep.repeats;
 	char bar[BAR_WIDTH + 1] = "", line[768];
 	for (uint32_t i = 0; i < BAR_WIDTH; i++)
 		bar[i] = i * total < done * BAR_WIDTH ? '#' : '.';
 	snprintf(
 		line, sizeof(line), "[%s] run %u of %u, %s left: %s", bar, done + 1, total,
 		human_duration((uint64_t)(pace * (total - min_u64(total, done)))).text,
-		label_of(session, cell).text);
+		label_of(run, cell).text);
 	if (isatty(STDERR_FILENO))
 		console_status(line);
 	else
@@ -127,46 +124,45 @@ show_progress(const struct session *session, uint32_t done, double pace, uint32_
 
 // A run that fails is noted, and the sweep goes on.
 static int
-run_cell(struct session *session, uint32_t cell, uint32_t round, struct weir_error *error) {
-	json_t *result = runner_run(&session->runner, cell, false, error);
-	if (json_is_number(json_object_get(result, session->sweep.metric)))
-		return journal_add(&session->journal, &session->sweep, cell, round, result, error);
+run_cell(struct sweep_run *run, uint32_t cell, uint32_t round, struct weir_error *error) {
+	json_t *result = runner_run(&run->runner, cell, false, error);
+	if (json_is_number(json_object_get(result, run->sweep.metric)))
+		return journal_add(&run->journal, &run->sweep, cell, round, result, error);
 	if (result != NULL)
-		weir_fail(error, "the run did not measure %s", session->sweep.metric);
+		weir_fail(error, "the run did not measure %s", run->sweep.metric);
 	json_decref(result);
-	if (session->runner.stop->presses > 0 || (result != NULL && session->follows))
+	if (run->runner.stop->presses > 0 || (result != NULL && run->follows))
 		return 0;
-	log_line(LOG_WARNING, "%s: %s", label_of(session, cell).text, error->text);
-	json_array_set_new(session->errors, cell, json_from_text(error->text));
-	session->failed = true;
+	log_line(LOG_WARNING, "%s: %s", label_of(run, cell).text, error->text);
+	json_array_set_new(run->errors, cell, json_from_text(error->text));
+	run->failed = true;
 	return 0;
 }
 
-static int run_rounds(struct session *session, struct weir_error *error) {
-	const struct sweep *sweep = &session->sweep;
+static int run_rounds(struct sweep_run *run, struct weir_error *error) {
+	const struct sweep *sweep = &run->sweep;
 	const uint64_t start = clock_now();
-	const uint32_t resumed = session->journal.count;
+	const uint32_t resumed = run->journal.count;
 	uint32_t cells[SWEEP_CELLS_MAX], done = 0;
 	if (resumed > 0)
 		log_line(
-			LOG_NOTE, "resuming %s, which holds %s", session->journal.folder,
+			LOG_NOTE, "resuming %s, which holds %s", run->journal.folder,
 			human_many(resumed, "run").text);
 	for (uint32_t round = 0; round < sweep->repeats; round++) {
 		sweep_shuffle(sweep, round, cells);
 		for (const uint32_t *cell = cells;
-		     cell < cells + sweep->cell_count && session->runner.stop->presses == 0;
-		     cell++) {
-			if (session->impossible[*cell] ||
-			    (!session->follows &&
-			     session->journal.runs[*cell * sweep->repeats + round] != NULL))
+		     cell < cells + sweep->cell_count && run->runner.stop->presses == 0; cell++) {
+			if (run->impossible[*cell] ||
+			    (!run->follows &&
+			     run->journal.runs[*cell * sweep->repeats + round] != NULL))
 				continue;
 			show_progress(
-				session, resumed + done,
+				run, resumed + done,
 				done > 0 ? (double)(clock_now() - start) / done
-					 : session->seconds * SECOND / sweep->cell_count,
+					 : run->seconds * SECOND / sweep->cell_count,
 				*cell);
 			done++;
-			if (run_cell(session, *cell, round, error) < 0)
+			if (run_cell(run, *cell, round, error) < 0)
 				return -1;
 		}
 	}
@@ -174,13 +170,12 @@ static int run_rounds(struct session *session, struct weir_error *error) {
 	return 0;
 }
 
-static int publish(struct session *session, struct weir_error *error) {
-	const struct arguments *arguments = session->arguments;
-	const struct journal *journal = &session->journal;
-	json_t *report =
-		report_new(&session->sweep, journal->runs, session->errors, session->impossible);
-	const bool passed = session->baseline == NULL ||
-		baseline_compare(report, session->baseline, flag_number(arguments, "tolerance"));
+static int publish(struct sweep_run *run, struct weir_error *error) {
+	const struct arguments *arguments = run->arguments;
+	const struct journal *journal = &run->journal;
+	json_t *report = report_new(&run->sweep, journal->runs, run->errors, run->impossible);
+	const bool passed = run->baseline == NULL ||
+		baseline_compare(report, run->baseline, flag_number(arguments, "tolerance"));
 	(flag_integer(arguments, "json")          ? report_write_json
 	         : flag_integer(arguments, "csv") ? report_write_csv
 	                                          : report_write_table)(stdout, report);
@@ -196,55 +191,54 @@ static int publish(struct session *session, struct weir_error *error) {
 	log_line(
 		LOG_NOTE, "report.html, results.json, results.csv and runs.jsonl are in %s",
 		journal->folder);
-	if (session->runner.stop->presses > 0 || session->failed)
+	if (run->runner.stop->presses > 0 || run->failed)
 		return weir_fail(
 			error, "%s; the same command does the runs that are missing",
-			session->failed ? "some runs failed" : "stopped");
-	if (journal_finish(&session->journal, error) < 0)
+			run->failed ? "some runs failed" : "stopped");
+	if (journal_finish(&run->journal, error) < 0)
 		return -1;
 	return passed ? 0 : weir_fail(error, "worse than the baseline");
 }
 
-static int conduct(struct session *session, struct weir_error *error) {
-	const struct arguments *arguments = session->arguments;
+static int conduct(struct sweep_run *run, struct weir_error *error) {
+	const struct arguments *arguments = run->arguments;
 	const char *baseline = flag_text(arguments, "baseline");
-	if (session->runner.launcher != NULL && session->runner.nodes != NULL)
+	if (run->runner.launcher != NULL && run->runner.nodes != NULL)
 		return weir_reject(
 			error, "--launcher starts every node, so it does not go with --node");
-	if (sweep_read(&session->sweep, arguments->operands[0], error) < 0 ||
+	if (sweep_read(&run->sweep, arguments->operands[0], error) < 0 ||
 	    (baseline != NULL &&
-	     (session->baseline = baseline_read(baseline, &session->sweep, error)) == NULL) ||
-	    rehearse(session, error) < 0)
+	     (run->baseline = baseline_read(baseline, &run->sweep, error)) == NULL) ||
+	    rehearse(run, error) < 0)
 		return -1;
 	if (flag_integer(arguments, "dry-run"))
-		return print_plan(session, error);
-	if (session->impossible_count == session->sweep.cell_count)
+		return print_plan(run, error);
+	if (run->impossible_count == run->sweep.cell_count)
 		return weir_reject(
 			error, "every cell is impossible: %s",
-			json_string_value(json_array_get(session->errors, 0)));
-	if (session->follows)
-		return run_rounds(session, error) < 0
-			? -1
-			: session->failed || session->runner.stop->presses > 0;
+			json_string_value(json_array_get(run->errors, 0)));
+	if (run->follows)
+		return run_rounds(run, error) < 0 ? -1
+						  : run->failed || run->runner.stop->presses > 0;
 	if (journal_open(
-		    &session->journal, &session->sweep, flag_text(arguments, "out"),
+		    &run->journal, &run->sweep, flag_text(arguments, "out"),
 		    flag_integer(arguments, "fresh"), error) < 0 ||
-	    run_rounds(session, error) < 0)
+	    run_rounds(run, error) < 0)
 		return -1;
-	return publish(session, error);
+	return publish(run, error);
 }
 
 static int bench_sweep(const struct arguments *arguments, struct weir_error *error) {
-	struct session session = {arguments, .errors = json_array()};
+	struct sweep_run run = {arguments, .errors = json_array()};
 	signal(SIGCHLD, SIG_DFL); // if it came ignored, statuses would be lost
-	session.runner = (struct runner){
-		&session.sweep, flag_text(arguments, "launcher"), flag_text(arguments, "node"),
+	run.runner = (struct runner){
+		&run.sweep, flag_text(arguments, "launcher"), flag_text(arguments, "node"),
 		cli_catch_stop()};
-	const int result = conduct(&session, error);
-	journal_close(&session.journal);
-	sweep_free(&session.sweep);
-	json_decref(session.baseline);
-	json_decref(session.errors);
+	const int result = conduct(&run, error);
+	journal_close(&run.journal);
+	sweep_free(&run.sweep);
+	json_decref(run.baseline);
+	json_decref(run.errors);
 	return result;
 }
 

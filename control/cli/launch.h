@@ -1,18 +1,10 @@
 // Decides which of a job's nodes this process is, and starts them all where they are all local.
 #pragma once
 
-#include "control/job/job.h"
+#include "control/run/node_choice.h"
 
 // Returns an exit status, having shown its own errors (see console_finish).
 typedef int node_main(struct job *job, uint32_t node, void *context);
-
-// Whether mpirun, srun or the like started this process.
-bool launch_has_rank(void);
-
-// Gives the node called `name` if that is not NULL, else the launcher's rank, else the host name's
-// node, else EVERY_NODE.
-int launch_choose(
-	const struct job *job, const char *name, uint32_t *node, struct weir_error *error);
 
 // Calls `function` for the chosen node. Failing one, and if all nodes are on this machine, calls it
 // for each in a child process, and gives the worst status. Call it before any thread is started.

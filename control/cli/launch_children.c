@@ -17,7 +17,7 @@
 // The others usually notice a failure by themselves and then name its cause, so they get a while.
 enum { SECONDS_TO_TERM = 3, SECONDS_TO_KILL = 10 };
 
-struct family {
+struct node_processes {
 	const struct job *job;
 	pid_t children[NODES_MAX]; // 0 once ended
 	uint32_t alive;
@@ -40,23 +40,23 @@ const struct weir_error *launch_failure(void) {
 	return board != NULL && board->dismissed ? &board->failure : NULL;
 }
 
-static void signal_all(const struct family *family, int number) {
-	for (uint32_t node = 0; node < family->job->node_count; node++)
-		if (family->children[node] > 0)
-			kill(family->children[node], number);
+static void signal_all(const struct node_processes *processes, int number) {
+	for (uint32_t node = 0; node < processes->job->node_count; node++)
+		if (processes->children[node] > 0)
+			kill(processes->children[node], number);
 }
 
-static void dismiss_all(const struct family *family) {
-	signal_all(family, atomic_exchange(&board->dismissed, true) ? SIGKILL : SIGTERM);
+static void dismiss_all(const struct node_processes *processes) {
+	signal_all(processes, atomic_exchange(&board->dismissed, true) ? SIGKILL : SIGTERM);
 	alarm(SECONDS_TO_KILL);
 }
 
 // `unheard` if the child cannot have told the others.
-static void note_end(struct family *family, uint32_t node, int status, bool unheard) {
+static void note_end(struct node_processes *processes, uint32_t node, int status, bool unheard) {
 	const struct weir_error *cause = &board->causes[node];
-	const char *name = family->job->nodes[node].name;
-	bool first_failure = status != 0 && family->status == 0;
-	family->status = status > family->status ? status : family->status;
+	const char *name = processes->job->nodes[node].name;
+	bool first_failure = status != 0 && processes->status == 0;
+	processes->status = status > processes->status ? status : processes->status;
 	if (!first_failure)
 		return;
 	if (cause->fault != 0)
@@ -67,51 +67,51 @@ static void note_end(struct family *family, uint32_t node, int status, bool unhe
 			&board->failure,
 			"node %s has failed, so the nodes that were started with it end too", name);
 	if (unheard || cause->fault != 0)
-		dismiss_all(family);
+		dismiss_all(processes);
 	else
 		alarm(SECONDS_TO_TERM);
 }
 
-static void reap(struct family *family) {
-	for (uint32_t node = 0; node < family->job->node_count; node++) {
+static void reap(struct node_processes *processes) {
+	for (uint32_t node = 0; node < processes->job->node_count; node++) {
 		int status = 0;
-		if (family->children[node] <= 0 ||
-		    waitpid(family->children[node], &status, WNOHANG) <= 0)
+		if (processes->children[node] <= 0 ||
+		    waitpid(processes->children[node], &status, WNOHANG) <= 0)
 			continue;
-		family->children[node] = 0;
-		family->alive--;
+		processes->children[node] = 0;
+		processes->alive--;
 		if (WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM && board->dismissed) {
-			note_end(family, node, WEIR_FAILED, true); // before it could catch that
+			note_end(processes, node, WEIR_FAILED, true); // before it could catch that
 		} else if (WIFSIGNALED(status)) {
 			struct weir_error error;
 			const char *name = sigabbrev_np(WTERMSIG(status));
 			weir_fail(
 				&error, "node %s was killed by SIG%s (%s)",
-				family->job->nodes[node].name, name != NULL ? name : "RT",
+				processes->job->nodes[node].name, name != NULL ? name : "RT",
 				strsignal(WTERMSIG(status)));
-			note_end(family, node, console_report(&error), true);
+			note_end(processes, node, console_report(&error), true);
 		} else {
 			int code = WEXITSTATUS(status);
-			note_end(family, node, code > WEIR_REJECTED ? WEIR_FAILED : code, false);
+			note_end(processes, node, code > WEIR_REJECTED ? WEIR_FAILED : code, false);
 		}
 	}
 }
 
-static void watch(struct family *family, const sigset_t *signals) {
+static void watch(struct node_processes *processes, const sigset_t *signals) {
 	// The terminal sends Ctrl-C to the children itself, but only to those that it finds.
 	sigset_t missed;
 	sigpending(&missed);
-	while (family->alive > 0) {
+	while (processes->alive > 0) {
 		siginfo_t info;
 		int number = sigwaitinfo(signals, &info);
 		if (number == SIGCHLD) {
-			reap(family);
+			reap(processes);
 		} else if (number == SIGALRM) {
-			dismiss_all(family);
+			dismiss_all(processes);
 		} else if (
 			number > 0 && (info.si_code != SI_KERNEL || sigismember(&missed, number))) {
 			sigdelset(&missed, number);
-			signal_all(family, number);
+			signal_all(processes, number);
 		}
 	}
 	alarm(0);
@@ -147,28 +147,28 @@ int launch_children(struct job *job, node_main *function, void *context, struct 
 	sigprocmask(SIG_BLOCK, &signals, &before);
 	fflush(NULL);
 
-	struct family family = {job};
+	struct node_processes processes = {job};
 	pid_t parent = getpid();
 	int result = 0;
 	for (uint32_t node = 0; node < job->node_count && result == 0; node++) {
-		family.children[node] = fork();
-		if (family.children[node] == 0) {
+		processes.children[node] = fork();
+		if (processes.children[node] == 0) {
 			sigprocmask(SIG_SETMASK, &before, NULL);
 			be_child(job, node, function, context, parent);
 		}
-		if (family.children[node] > 0) {
-			family.alive++;
+		if (processes.children[node] > 0) {
+			processes.alive++;
 		} else {
 			result = weir_fail(
 				error, "cannot start node %s: %s", job->nodes[node].name,
 				strerror(errno));
-			note_end(&family, node, WEIR_FAILED, true);
+			note_end(&processes, node, WEIR_FAILED, true);
 		}
 	}
-	watch(&family, &signals);
+	watch(&processes, &signals);
 	munmap(board, sizeof(*board));
 	board = NULL;
 	cli_catch_stop(); // a late signal must not change the status
 	sigprocmask(SIG_SETMASK, &before, NULL);
-	return result < 0 ? -1 : family.status;
+	return result < 0 ? -1 : processes.status;
 }

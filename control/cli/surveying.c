@@ -17,7 +17,7 @@ int with_survey(
 	int result = -1;
 	if (!has_job ||
 	    (job != NULL &&
-	     launch_choose(job, flag_text(arguments, "node"), &survey.chosen, error) == 0))
+	     choose_node(job, flag_text(arguments, "node"), &survey.chosen, error) == 0))
 		result = command(arguments, &survey, error);
 	if (job != NULL)
 		job_free(job);

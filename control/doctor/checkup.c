@@ -12,18 +12,19 @@ static json_t *format_text(const char *format, va_list arguments) {
 }
 
 void checkup_add(
-	struct checkup *checkup, enum verdict verdict, const char *check, const char *format, ...) {
+	struct checkup *checkup, enum check_status status, const char *check, const char *format,
+	...) {
 	static const char *const statuses[] = {"ok", "warning", "failure"};
 	va_list arguments;
 	va_start(arguments, format);
 	json_array_append_new(
 		checkup->checks,
 		json_pack(
-			"{ss ss so so sn}", "check", check, "status", statuses[verdict], "subject",
+			"{ss ss so so sn}", "check", check, "status", statuses[status], "subject",
 			json_from_text(checkup->subject), "detail", format_text(format, arguments),
 			"fix"));
 	va_end(arguments);
-	checkup->failed |= verdict == VERDICT_FAILURE;
+	checkup->failed |= status == CHECK_FAILURE;
 }
 
 void checkup_fix(struct checkup *checkup, const char *format, ...) {
@@ -35,12 +36,12 @@ void checkup_fix(struct checkup *checkup, const char *format, ...) {
 }
 
 void checkup_add_error(
-	struct checkup *checkup, enum verdict verdict, const char *check,
+	struct checkup *checkup, enum check_status status, const char *check,
 	const struct weir_error *error) {
 	const char *text = error->text;
 	const char *advice = strstr(text, ERROR_FIX);
 	checkup_add(
-		checkup, verdict, check, "%.*s",
+		checkup, status, check, "%.*s",
 		(int)(advice != NULL ? (size_t)(advice - text) : strlen(text)), text);
 	if (advice != NULL)
 		checkup_fix(checkup, "%s", advice + strlen(ERROR_FIX));

@@ -23,12 +23,12 @@ void check_governor(struct checkup *checkup, const cpu_set_t *cpus) {
 	}
 	if (slow == 0) {
 		checkup_add(
-			checkup, VERDICT_OK, "governor",
+			checkup, CHECK_OK, "governor",
 			known > 0 ? "performance" : "the kernel does not scale the CPUs' speed");
 		return;
 	}
 	checkup_add(
-		checkup, VERDICT_WARNING, "governor",
+		checkup, CHECK_WARNING, "governor",
 		"%s on %d of %d CPU%s, which slows a worker that has been idle", example.text, slow,
 		known, plural(known));
 	checkup_fix(
@@ -42,11 +42,11 @@ void check_socket_buffers(struct checkup *checkup) {
 	if (limit < 0 || limit >= (int64_t)KERNEL_SOCKET_BUFFER / 2 ||
 	    rights_include(CAP_NET_ADMIN)) {
 		checkup_add(
-			checkup, VERDICT_OK, "socket-buffers", "large enough for 'device: kernel'");
+			checkup, CHECK_OK, "socket-buffers", "large enough for 'device: kernel'");
 		return;
 	}
 	checkup_add(
-		checkup, VERDICT_WARNING, "socket-buffers",
+		checkup, CHECK_WARNING, "socket-buffers",
 		"limited to %s, which limits what 'device: kernel' keeps in flight",
 		human_size(limit).text);
 	checkup_fix(
@@ -61,12 +61,12 @@ void check_memlock(struct checkup *checkup, uint64_t size) {
 		checkup_add_error(checkup, checkup->blocked, "memlock", &error);
 	else
 		checkup_add(
-			checkup, VERDICT_OK, "memlock", "%s",
+			checkup, CHECK_OK, "memlock", "%s",
 			limit == UINT64_MAX ? "unlimited" : human_size(limit).text);
 }
 
 void check_hugepages(
-	struct checkup *checkup, enum verdict if_short, int node, uint64_t page_size,
+	struct checkup *checkup, enum check_status if_short, int node, uint64_t page_size,
 	uint64_t size) {
 	struct weir_error error;
 	char where[32] = "";
@@ -76,7 +76,7 @@ void check_hugepages(
 		checkup_add_error(checkup, if_short, "hugepages", &error);
 	else
 		checkup_add(
-			checkup, VERDICT_OK, "hugepages", "%s free in %s pages%s, %s needed",
+			checkup, CHECK_OK, "hugepages", "%s free in %s pages%s, %s needed",
 			human_size(pages_free(node, page_size)).text, human_size(page_size).text,
 			where, human_size(size).text);
 }

@@ -16,12 +16,12 @@ static bool driven_by_uio(const struct pci_device *device) {
 void check_iommu(struct checkup *checkup) {
 	struct sysfs_list units = sysfs_list("/sys/class/iommu/*");
 	if (units.count > 0) {
-		checkup_add(checkup, VERDICT_OK, "iommu", "on");
+		checkup_add(checkup, CHECK_OK, "iommu", "on");
 	} else if (
 		sysfs_line("/sys/module/vfio/parameters/enable_unsafe_noiommu_mode").text[0] ==
 		'Y') {
 		checkup_add(
-			checkup, VERDICT_WARNING, "iommu",
+			checkup, CHECK_WARNING, "iommu",
 			"off, and VFIO runs without one: that needs root, and a NIC can write to "
 			"any memory");
 	} else {
@@ -38,7 +38,7 @@ void check_iommu(struct checkup *checkup) {
 
 	// The driver's folder is there whether it is a module or built in.
 	if (sysfs_allows(F_OK, "/sys/bus/pci/drivers/vfio-pci")) {
-		checkup_add(checkup, VERDICT_OK, "vfio", "vfio-pci is loaded");
+		checkup_add(checkup, CHECK_OK, "vfio", "vfio-pci is loaded");
 	} else {
 		checkup_add(checkup, checkup->blocked, "vfio", "vfio-pci is not loaded");
 		checkup_fix(checkup, "sudo modprobe vfio-pci");
@@ -88,7 +88,7 @@ static void check_vfio_access(struct checkup *checkup, const struct pci_device *
 	const char *group = nic->iommu_group.text;
 	if (sysfs_allows(R_OK | W_OK, "/dev/vfio/%s", group) ||
 	    sysfs_allows(R_OK | W_OK, "/dev/vfio/noiommu-%s", group)) {
-		checkup_add(checkup, VERDICT_OK, "driver", "vfio-pci");
+		checkup_add(checkup, CHECK_OK, "driver", "vfio-pci");
 		return;
 	}
 	checkup_add(
@@ -109,7 +109,7 @@ static void check_shared_driver(
 	struct sysfs_list verbs = sysfs_list(PCI_DEVICES "/%s/infiniband_verbs/*", nic->address);
 	if (verbs.count > 0) {
 		checkup_add(
-			checkup, VERDICT_OK, "driver", "%s, which DPDK shares with the kernel",
+			checkup, CHECK_OK, "driver", "%s, which DPDK shares with the kernel",
 			nic->driver.text);
 	} else {
 		checkup_add(
@@ -134,14 +134,14 @@ check_driver(struct checkup *checkup, const struct pci_device *nic, const struct
 		check_shared_driver(checkup, nic, node);
 	} else if (nic->carries_default_route) {
 		checkup_add(
-			checkup, node != NULL ? VERDICT_FAILURE : VERDICT_OK, "driver",
+			checkup, node != NULL ? CHECK_FAILURE : CHECK_OK, "driver",
 			"%s carries the default route, so it must stay with the kernel: use it as "
 			"'device: kernel'",
 			nic->interface.text);
 		advise_kernel_device(checkup, node);
 	} else if (driven_by_uio(nic)) {
 		checkup_add(
-			checkup, VERDICT_WARNING, "driver",
+			checkup, CHECK_WARNING, "driver",
 			"%s, which needs root and lets the NIC write to any memory",
 			nic->driver.text);
 		checkup_fix(checkup, BIND, nic->address);
@@ -170,12 +170,12 @@ static void check_pcie(struct checkup *checkup, const struct pci_device *nic) {
 		return;
 	if (nic->width >= nic->max_width && nic->speed >= nic->max_speed) {
 		checkup_add(
-			checkup, VERDICT_OK, "pcie", "x%" PRId64 " at %g GT/s", nic->width,
+			checkup, CHECK_OK, "pcie", "x%" PRId64 " at %g GT/s", nic->width,
 			nic->speed);
 		return;
 	}
 	checkup_add(
-		checkup, VERDICT_WARNING, "pcie",
+		checkup, CHECK_WARNING, "pcie",
 		"x%" PRId64 " at %g GT/s, where the card can do x%" PRId64
 		" at %g GT/s; move it to a slot that can",
 		nic->width, nic->speed, nic->max_width, nic->max_speed);
@@ -203,7 +203,7 @@ static void check_ice_package(struct checkup *checkup, const struct pci_device *
 
 static void check_distance(struct checkup *checkup, const struct pci_device *nic) {
 	const struct machine *machine = &checkup->survey->machine;
-	struct layout layout;
+	struct host_layout layout;
 	struct weir_error unused;
 	if (machine_node_count(machine) == 1 ||
 	    survey_place_beside(checkup->survey, nic->numa_node, 1, &layout, &unused) != 0)
@@ -211,14 +211,14 @@ static void check_distance(struct checkup *checkup, const struct pci_device *nic
 	const int nearest = layout.workers[0].node;
 	if (nic->numa_node == NUMA_UNKNOWN) {
 		checkup_add(
-			checkup, VERDICT_WARNING, "distance",
+			checkup, CHECK_WARNING, "distance",
 			"the firmware does not say which NUMA node is the NIC's, so workers may be "
 			"far from it");
 		checkup_fix(
 			checkup, "echo NODE | sudo tee " PCI_DEVICES "/%s/numa_node", nic->address);
 	} else if (nearest != nic->numa_node) {
 		checkup_add(
-			checkup, VERDICT_WARNING, "distance",
+			checkup, CHECK_WARNING, "distance",
 			"on NUMA node %d, but the nearest CPU that this process may use is on node "
 			"%d, at distance %" PRIu64,
 			nic->numa_node, nearest,
@@ -226,7 +226,7 @@ static void check_distance(struct checkup *checkup, const struct pci_device *nic
 		checkup_fix(checkup, "numactl --cpunodebind=%d weir run JOB", nic->numa_node);
 	} else {
 		checkup_add(
-			checkup, VERDICT_OK, "distance",
+			checkup, CHECK_OK, "distance",
 			"on NUMA node %d, where this process has CPUs", nearest);
 	}
 }

@@ -32,7 +32,7 @@ bool survey_covers(const struct survey *survey, uint32_t node) {
 }
 
 int survey_place_beside(
-	const struct survey *survey, int nic_node, uint32_t workers, struct layout *layout,
+	const struct survey *survey, int nic_node, uint32_t workers, struct host_layout *layout,
 	struct weir_error *error) {
 	const struct placement near = {PLACE_NEAR, PLACE_NEAR, PLACE_NEAR, PLACE_NEAR};
 	return layout_plan(
@@ -41,7 +41,7 @@ int survey_place_beside(
 }
 
 int survey_place_node(
-	const struct survey *survey, uint32_t node, struct layout *layout,
+	const struct survey *survey, uint32_t node, struct host_layout *layout,
 	struct weir_error *error) {
 	const struct node *described = &survey->job->nodes[node];
 	return layout_plan(
@@ -50,7 +50,7 @@ int survey_place_node(
 }
 
 int survey_size_pools(
-	const struct survey *survey, uint32_t node, const struct layout *layout,
+	const struct survey *survey, uint32_t node, const struct host_layout *layout,
 	struct pools *pools, struct weir_error *error) {
 	struct plan *plan = plan_new(survey->job, error);
 	if (plan == NULL)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "control/job/job.h"
-#include "drivers/host/pools.h"
+#include "drivers/setup/pools.h"
 
 struct survey {
 	struct machine machine;
@@ -17,12 +17,12 @@ bool survey_covers(const struct survey *survey, uint32_t node);
 
 // Where workers would go beside a NIC, with the default settings.
 int survey_place_beside(
-	const struct survey *survey, int nic_node, uint32_t workers, struct layout *layout,
+	const struct survey *survey, int nic_node, uint32_t workers, struct host_layout *layout,
 	struct weir_error *error);
 int survey_place_node(
-	const struct survey *survey, uint32_t node, struct layout *layout,
+	const struct survey *survey, uint32_t node, struct host_layout *layout,
 	struct weir_error *error);
 // The pools that the node would have.
 int survey_size_pools(
-	const struct survey *survey, uint32_t node, const struct layout *layout,
+	const struct survey *survey, uint32_t node, const struct host_layout *layout,
 	struct pools *pools, struct weir_error *error);

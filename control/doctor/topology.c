@@ -82,7 +82,8 @@ static void add_nic(const struct pci_device *nic, void *nics) {
 			"default_route", nic->carries_default_route));
 }
 
-static json_t *describe_layout(const struct layout *layout, const char *node, const char *device) {
+static json_t *
+describe_layout(const struct host_layout *layout, const char *node, const char *device) {
 	json_t *workers = json_array(), *notes = json_array();
 	for (uint32_t i = 0; i < layout->worker_count; i++) {
 		const struct worker_place *place = &layout->workers[i];
@@ -103,7 +104,7 @@ static json_t *describe_layout(const struct layout *layout, const char *node, co
 static int place_job(const struct survey *survey, json_t *placements, struct weir_error *error) {
 	for (uint32_t i = 0; i < survey->job->node_count; i++) {
 		const struct node *node = &survey->job->nodes[i];
-		struct layout layout;
+		struct host_layout layout;
 		if (!survey_covers(survey, i))
 			continue;
 		if (survey_place_node(survey, i, &layout, error) != 0)
@@ -121,7 +122,7 @@ static int place_beside_nics(
 	for (size_t i = 0; i <= json_array_size(nics); i++) {
 		const json_t *nic = json_array_get(nics, i);
 		const json_t *node = json_object_get(nic, "node");
-		struct layout layout;
+		struct host_layout layout;
 		if (survey_place_beside(
 			    survey,
 			    json_is_integer(node) ? (int)json_integer_value(node) : NUMA_UNKNOWN,

@@ -1,7 +1,7 @@
 // IPv4 addresses as job files write them: IP[/prefix][:port]. All in host byte order.
 #pragma once
 
-#include "drivers/host/ip_text.h"
+#include "drivers/os/ip_text.h"
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,6 +1,6 @@
 #include "control/job/key_file.h"
 
-#include "drivers/host/secret_file.h"
+#include "drivers/os/secret_file.h"
 
 #include <ctype.h>
 #include <errno.h>

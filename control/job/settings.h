@@ -2,7 +2,7 @@
 #pragma once
 
 #include "dataplane/graph/stage.h"
-#include "drivers/host/node.h"
+#include "drivers/host/request.h"
 
 enum idle_mode { IDLE_SLEEP, IDLE_SPIN };
 enum state_backend { BACKEND_MEMORY, BACKEND_ROCKSDB };

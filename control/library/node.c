@@ -1,7 +1,7 @@
 // Runs a node inside a program, on threads that leave the program's signals and CPUs alone.
-#include "control/cli/launch.h"
 #include "control/job/operators.h"
 #include "control/metrics/summary.h"
+#include "control/run/node_choice.h"
 #include "control/run/process.h"
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
@@ -105,7 +105,7 @@ prepare(struct weir_job *job, const struct weir_job_config *config, struct weir_
 		return weir_reject(
 			error, "`from` needs checkpoint.dir, where the savepoint is copied to");
 	if ((job->job->node_count > 1 || config->node != NULL) &&
-	    launch_choose(job->job, config->node, &job->node, error) < 0)
+	    choose_node(job->job, config->node, &job->node, error) < 0)
 		return -1;
 	if (job->node == EVERY_NODE)
 		return weir_reject(

@@ -4,7 +4,7 @@
 
 #include "control/job/job.h"
 #include "dataplane/transport/wire.h"
-#include "drivers/host/host.h"
+#include "drivers/setup/host.h"
 
 #define CONTROL_EXCLUSIVE 8
 #define CONTROL_SHARED 8

@@ -3,7 +3,7 @@
 #include "control/metrics/monitor.h"
 #include "control/metrics/telemetry.h"
 #include "dataplane/base/log.h"
-#include "drivers/host/ip_text.h"
+#include "drivers/os/ip_text.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,8 +1,9 @@
 #include "control/run/real_platform.h"
 
 #include "control/base/json.h"
-#include "drivers/host/gauges.h"
 #include "drivers/os/clock.h"
+#include "drivers/os/threads.h"
+#include "drivers/setup/device_facts.h"
 
 #include <linux/membarrier.h>
 #include <sched.h>
@@ -66,7 +67,7 @@ static void stop_workers(struct platform *platform) {
 		real->lcores[i].loop.stop = true;
 		doorbell_ring(&real->lcores[i].waiter.doorbell);
 		if (takeover_is_final(&real->lcores[i].loop.worker->takeover))
-			host_forsake(real->host, i);
+			host_detach_worker(real->host, i);
 	}
 	host_join(real->host);
 }
@@ -76,7 +77,7 @@ static void submit(struct platform *platform, struct work_item *work_item) {
 }
 
 static const char *trouble(struct platform *platform, uint32_t node) {
-	return host_trouble(((struct real_platform *)platform)->host, node);
+	return host_link_problem(((struct real_platform *)platform)->host, node);
 }
 
 static uint64_t preempted(struct platform *platform, uint32_t worker) {

@@ -79,7 +79,7 @@ static void add_flag(FILE *out, const struct node *node, const char *flag) {
 }
 
 static void
-write_arguments(FILE *out, const struct node *node, const struct layout *layout, bool dma) {
+write_arguments(FILE *out, const struct node *node, const struct host_layout *layout, bool dma) {
 	fputs("weir --log-level=warning --main-lcore=0 --lcores=0@", out);
 	char separator = '(';
 	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++) {
@@ -115,7 +115,8 @@ static void explain_exit(void) {
 }
 
 static int initialise(
-	const struct node *node, const struct layout *layout, bool dma, struct weir_error *error) {
+	const struct node *node, const struct host_layout *layout, bool dma,
+	struct weir_error *error) {
 	if (gives(node, "-l") || gives(node, "-c") || gives(node, "--lcores") ||
 	    gives(node, "--coremask") || gives(node, "--main-lcore"))
 		return weir_reject(error, "eal: leave lcores to weir, and give the node `cpus`");
@@ -185,7 +186,8 @@ static int join(const struct node *node, bool dma, struct weir_error *error) {
 }
 
 int eal_start(
-	const struct node *node, const struct layout *layout, bool dma, struct weir_error *error) {
+	const struct node *node, const struct host_layout *layout, bool dma,
+	struct weir_error *error) {
 	pthread_mutex_lock(&start_lock);
 	const int result = own_start != EAL_UNTRIED || eal_is_programs()
 		? join(node, dma, error)

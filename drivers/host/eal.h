@@ -5,7 +5,8 @@
 
 // EAL manages hugepages only for `dma`. If it is running already, checks that it suits the node.
 int eal_start(
-	const struct node *node, const struct layout *layout, bool dma, struct weir_error *error);
+	const struct node *node, const struct host_layout *layout, bool dma,
+	struct weir_error *error);
 
 // Whether the program started EAL, and so may have lcores and ports of its own.
 bool eal_is_programs(void);

@@ -13,8 +13,8 @@ struct candidate {
 
 #define SIBLING_RANK (UINT64_C(1) << 32) // a second thread of a core comes after any whole core
 
-static void note(struct layout *layout, const char *format, ...) WEIR_PRINTF(2, 3);
-static void note(struct layout *layout, const char *format, ...) {
+static void note(struct host_layout *layout, const char *format, ...) WEIR_PRINTF(2, 3);
+static void note(struct host_layout *layout, const char *format, ...) {
 	va_list arguments;
 	va_start(arguments, format);
 	if (layout->note_count < LAYOUT_NOTES_MAX)
@@ -88,8 +88,8 @@ rank_cpus(const struct machine *machine, int nic_node, int only, struct candidat
 }
 
 static int choose_cpus(
-	struct layout *layout, const struct machine *machine, const struct node *node, int only,
-	struct weir_error *error) {
+	struct host_layout *layout, const struct machine *machine, const struct node *node,
+	int only, struct weir_error *error) {
 	struct candidate list[CPU_SETSIZE];
 	const uint32_t count = rank_cpus(machine, layout->nic_node, only, list);
 	if (count == 0)
@@ -108,7 +108,7 @@ static int choose_cpus(
 }
 
 static int take_listed_cpus(
-	struct layout *layout, const struct machine *machine, const char *text,
+	struct host_layout *layout, const struct machine *machine, const char *text,
 	hwloc_bitmap_t listed, int only, struct weir_error *error) {
 	if (hwloc_bitmap_list_sscanf(listed, text) != 0 || hwloc_bitmap_weight(listed) <= 0)
 		return weir_reject(error, "cpus: '%s' is not a list such as 2-5,8", text);
@@ -134,8 +134,8 @@ static int take_listed_cpus(
 }
 
 static int place_workers(
-	struct layout *layout, const struct machine *machine, const struct node *node, int setting,
-	struct weir_error *error) {
+	struct host_layout *layout, const struct machine *machine, const struct node *node,
+	int setting, struct weir_error *error) {
 	if (setting == PLACE_FAR && layout->nic_node == NUMA_UNKNOWN && layout->several_nodes)
 		return weir_reject(
 			error,
@@ -158,7 +158,7 @@ static int place_workers(
 	return result;
 }
 
-static void place_others(struct layout *layout, const struct machine *machine) {
+static void place_others(struct host_layout *layout, const struct machine *machine) {
 	const cpu_set_t all = machine_allowed_cpus(machine);
 	layout->others = all;
 	for (uint32_t i = 0; i < layout->worker_count; i++) {
@@ -171,7 +171,7 @@ static void place_others(struct layout *layout, const struct machine *machine) {
 		layout->others = all;
 }
 
-static void note_costs(struct layout *layout, const struct machine *machine) {
+static void note_costs(struct host_layout *layout, const struct machine *machine) {
 	uint32_t on_shared_cpu = 0, on_shared_core = 0, off_nic = 0, off_pool = 0, off_state = 0;
 	for (uint32_t i = 0; i < layout->worker_count; i++) {
 		const struct worker_place *place = &layout->workers[i];
@@ -206,9 +206,9 @@ static void note_costs(struct layout *layout, const struct machine *machine) {
 }
 
 int layout_plan(
-	struct layout *layout, const struct machine *machine, const struct node *node,
+	struct host_layout *layout, const struct machine *machine, const struct node *node,
 	const struct placement *placement, int nic_node, struct weir_error *error) {
-	*layout = (struct layout){
+	*layout = (struct host_layout){
 		.nic_node = nic_node,
 		.several_nodes = machine_node_count(machine) > 1,
 		.worker_count = node->worker_count,

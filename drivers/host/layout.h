@@ -2,7 +2,7 @@
 #pragma once
 
 #include "drivers/host/machine.h"
-#include "drivers/host/node.h"
+#include "drivers/host/request.h"
 
 #define LAYOUT_NOTES_MAX 6
 
@@ -14,7 +14,7 @@ struct worker_place {
 	int state;
 };
 
-struct layout {
+struct host_layout {
 	int nic_node; // NUMA_UNKNOWN if there is no NIC or the kernel does not say
 	bool several_nodes;
 	uint32_t worker_count;
@@ -27,5 +27,5 @@ struct layout {
 
 // Rejects a placement that this machine cannot give.
 int layout_plan(
-	struct layout *layout, const struct machine *machine, const struct node *node,
+	struct host_layout *layout, const struct machine *machine, const struct node *node,
 	const struct placement *placement, int nic_node, struct weir_error *error);

@@ -46,7 +46,7 @@ bool nic_is(const struct node *node, const char *driver) {
 		strncmp(node->device, driver, strlen(driver)) == 0;
 }
 
-static struct sysfs_text interface_with(uint32_t ip) {
+struct sysfs_text interface_with_address(uint32_t ip) {
 	struct sysfs_text name = {""};
 	struct ifaddrs *all = NULL;
 	if (getifaddrs(&all) != 0)
@@ -63,7 +63,7 @@ static struct sysfs_text interface_with(uint32_t ip) {
 
 struct sysfs_text nic_interface(const struct node *node) {
 	if (node->device_kind == DEVICE_KERNEL)
-		return interface_with(node->ip);
+		return interface_with_address(node->ip);
 	if (nic_is(node, "net_af_"))
 		return nic_argument(node->device, "iface");
 	return (struct sysfs_text){""};
@@ -180,7 +180,7 @@ int nic_require_free(const struct node *node, struct weir_error *error) {
 
 bool nic_address_is_shared(const struct node *node, struct weir_error *error) {
 	const bool bypasses = node->device_kind == DEVICE_PCI || nic_is(node, "net_af_");
-	const struct sysfs_text holder = interface_with(node->ip);
+	const struct sysfs_text holder = interface_with_address(node->ip);
 	if (!bypasses || holder.text[0] == '\0')
 		return false;
 	weir_fail(

@@ -1,8 +1,8 @@
 // What the kernel knows of the device that a node names.
 #pragma once
 
-#include "drivers/host/ip_text.h"
-#include "drivers/host/node.h"
+#include "dataplane/graph/node.h"
+#include "drivers/os/ip_text.h"
 #include "drivers/os/sysfs.h"
 
 // The value of `key` in a device such as "net_af_packet0,iface=eth1"; empty if it has none.
@@ -11,6 +11,8 @@ struct sysfs_text nic_argument(const char *device, const char *key);
 struct sysfs_text nic_name(const struct node *node);
 // Whether the node's device is of a virtual kind such as "net_af_xdp".
 bool nic_is(const struct node *node, const char *driver);
+// The kernel's interface that has this address; empty if there is none.
+struct sysfs_text interface_with_address(uint32_t ip);
 // The kernel's interface that the node uses; empty if there is none.
 struct sysfs_text nic_interface(const struct node *node);
 // -1 if it is unknown.

@@ -1,7 +1,12 @@
 // A node's way onto the network: a port queue for each worker, and what looks after them.
 #pragma once
 
-#include "drivers/host/host.h"
+#include "dataplane/transport/port.h"
+#include "drivers/host/request.h"
+
+#include <weir.h>
+
+struct rte_mempool;
 
 // What a device asks of memory. Known before EAL starts.
 struct device_needs {
@@ -26,7 +31,7 @@ struct device;
 struct device_ops {
 	// As host_maintain. May be NULL.
 	uint64_t (*maintain)(struct device *device, uint64_t now);
-	// As host_trouble.
+	// As host_link_problem.
 	const char *(*trouble)(struct device *device, uint32_t peer);
 	void (*close)(struct device *device);
 };
@@ -35,9 +40,6 @@ struct device {
 	const struct device_ops *ops;
 	struct port_queue *queues[NODE_WORKERS_MAX];
 };
-
-struct device_needs device_needs(const struct host_request *request);
-struct device *device_open(const struct device_setup *setup, struct weir_error *error);
 
 // The Ethernet port for this node's addresses, over a device with this MAC.
 struct ethernet *device_ethernet(

@@ -1,61 +1,7 @@
-// Where checkpoints are kept: named objects that are written once. Names are "folder/file". Calls
-// may block, and may come from several threads at once.
+// Opens the checkpoint storage that a location names.
 #pragma once
 
-#include "dataplane/base/buffer.h"
-
-#define STORAGE_NAME_MAX 128
-// What `claim`, `read` and `size` return, with the error filled in, in place of -1.
-#define STORAGE_TAKEN 1
-#define STORAGE_MISSING 1
-
-struct storage;
-struct upload;
-
-typedef void storage_visitor(void *context, const char *name);
-
-struct storage_ops {
-	struct upload *(*create)(
-		struct storage *storage, const char *name, struct weir_error *error);
-	int (*append)(struct upload *upload, struct weir_bytes bytes, struct weir_error *error);
-	// Both end the upload. After `finish` succeeds, the object survives a power cut.
-	int (*finish)(struct upload *upload, struct weir_error *error);
-	void (*abandon)(struct upload *upload);
-	// Creates the object, whole and durable, unless it exists. After -1 it may exist all the
-	// same.
-	int (*claim)(
-		struct storage *storage, const char *name, struct weir_bytes bytes,
-		struct weir_error *error);
-	// Appends the whole object to `into`.
-	int (*read)(
-		struct storage *storage, const char *name, struct buffer *into,
-		struct weir_error *error);
-	// Visits each object in the folder, by its full name. A missing folder is empty. Unless
-	// `after` is NULL, it may leave out the names that sort up to that one.
-	int (*list)(
-		struct storage *storage, const char *folder, const char *after,
-		storage_visitor *visit, void *context, struct weir_error *error);
-	void (*remove)(struct storage *storage, const char *name);
-	void (*free)(struct storage *storage);
-
-	// The rest are for file systems, and are NULL for other storage.
-	// Gives an object's size. It also ends a network file system's cached belief that one of
-	// the object's folders does not exist.
-	int (*size)(
-		struct storage *storage, const char *name, uint64_t *size,
-		struct weir_error *error);
-	// For a location that holds only checkpoints: creates it, or closes what it already holds
-	// to other users. New objects are closed in any case.
-	int (*protect)(struct storage *storage, struct weir_error *error);
-};
-
-struct storage {
-	const struct storage_ops *ops;
-	const char *location; // for messages
-};
-
-// Objects as files under `path`, which is made when first written to.
-struct storage *folder_storage_new(const char *path, struct weir_error *error);
+#include "drivers/storage/backend/backend.h"
 
 // A location is a folder's path, or s3://BUCKET/PREFIX.
 struct storage *storage_open(const char *location, struct weir_error *error);

@@ -1,7 +1,7 @@
 // The parts of the benchmarks that need no traffic.
-#include "control/bench/raw/search.h"
-#include "control/bench/raw/traffic.h"
-#include "control/bench/sweep/statistics.h"
+#include "control/lab/raw/search.h"
+#include "control/lab/raw/traffic.h"
+#include "control/lab/sweep/statistics.h"
 #include "dataplane/base/histogram.h"
 
 #include <criterion/criterion.h>

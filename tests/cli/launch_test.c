@@ -21,7 +21,7 @@ static struct weir_error error;
 // -1 for an error, -2 for no choice.
 static int chosen(const char *name) {
 	uint32_t node = 0;
-	if (launch_choose(load(pair), name, &node, &error) < 0)
+	if (choose_node(load(pair), name, &node, &error) < 0)
 		return -1;
 	return node == EVERY_NODE ? -2 : (int)node;
 }

@@ -1,6 +1,6 @@
 #include "dataplane/base/units.h"
 #include "dataplane/ethernet/ethernet.h"
-#include "drivers/host/host.h"
+#include "drivers/setup/host.h"
 
 #include <criterion/criterion.h>
 #include <rte_arp.h>

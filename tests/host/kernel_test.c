@@ -1,6 +1,6 @@
 // The kernel port on loopback, a call at a time. Workers 1 and 2 send to worker 0.
-#include "drivers/host/host.h"
 #include "drivers/ports/kernel.h"
+#include "drivers/setup/host.h"
 
 #include <criterion/criterion.h>
 #include <poll.h>

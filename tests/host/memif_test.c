@@ -1,6 +1,6 @@
 // Both ends of a memif in one process and on one mapping, where ThreadSanitizer can follow a frame.
-#include "drivers/host/host.h"
 #include "drivers/ports/memif/queue.h"
+#include "drivers/setup/host.h"
 
 #include <criterion/criterion.h>
 #include <rte_mbuf.h>
@@ -58,14 +58,14 @@ static int exchange(void *argument) {
 	return 0;
 }
 
-static void connect_on_one_mapping(struct session *sessions[2]) {
+static void connect_on_one_mapping(struct memif_session *sessions[2]) {
 	int sockets[2];
 	cr_assert(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0, sockets) == 0);
 	for (int i = 0; i < 2; i++)
 		sessions[i] = session_new(sockets[i], (struct memif_shape){i == 0, 1, BUFFER});
 	for (int turn = 1; turn <= 3; turn++)
 		session_advance(sessions[turn % 2]);
-	struct session *server = sessions[0];
+	struct memif_session *server = sessions[0];
 	cr_assert(server->phase == SESSION_CONNECTED && sessions[1]->phase == SESSION_CONNECTED);
 	munmap(server->region, server->region_size);
 	server->region = sessions[1]->region;
@@ -85,7 +85,7 @@ Test(memif, two_threads_pass_frames_whole_and_in_order, .timeout = 60) {
 	struct weir_error error;
 	struct host *host = host_open(&request, &error);
 	cr_assert(host != NULL, "%s", error.text);
-	struct session *sessions[2];
+	struct memif_session *sessions[2];
 	connect_on_one_mapping(sessions);
 	for (uint32_t i = 0; i < 2; i++) {
 		memif_queue_init(&ends[i].queue, 0, host_pool(host, i));

@@ -3,6 +3,7 @@
 #include "drivers/storage/s3/account.h"
 #include "drivers/storage/s3/keys.h"
 #include "drivers/storage/s3/location.h"
+#include "drivers/storage/storage.h"
 
 #include <criterion/criterion.h>
 #include <stdlib.h>

@@ -1,5 +1,5 @@
 // Leaks that LeakSanitizer would not see by itself. The linker puts these before the real calls.
-#include "drivers/host/pools.h"
+#include "drivers/setup/pools.h"
 
 #include <sanitizer/lsan_interface.h>
 

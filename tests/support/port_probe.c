@@ -6,8 +6,8 @@
 #include "control/job/job.h"
 #include "control/job/operators.h"
 #include "dataplane/base/log.h"
-#include "drivers/host/host.h"
 #include "drivers/os/clock.h"
+#include "drivers/setup/host.h"
 
 #include <inttypes.h>
 #include <rte_mbuf.h>
@@ -126,7 +126,7 @@ static int work(void *argument) {
 }
 
 static void show_places(struct host *host, uint32_t worker) {
-	const struct host_whereabouts at = host_locate(host, worker);
+	const struct worker_location at = host_locate(host, worker);
 	printf("worker %u: cpu %d node %d rx %d tx %d state %d nic %d page %" PRIu64 "\n", worker,
 	       at.cpu, at.cpu_node, at.rx_pool_node, at.tx_pool_node, at.state_node, at.nic_node,
 	       at.page_size);
@@ -158,7 +158,7 @@ static void probe(struct host *host, int64_t wanted) {
 		usleep(1000);
 	}
 	host_join(host);
-	const char *trouble = host_trouble(host, next_node());
+	const char *trouble = host_link_problem(host, next_node());
 	if (trouble != NULL)
 		printf("trouble: %s\n", trouble);
 }

@@ -2,7 +2,7 @@
 
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
-#include "drivers/host/secret_file.h"
+#include "drivers/os/secret_file.h"
 
 #include <ctype.h>
 #include <errno.h>

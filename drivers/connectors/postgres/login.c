@@ -3,8 +3,8 @@
 #include "dataplane/base/error.h"
 #include "dataplane/base/log.h"
 #include "dataplane/base/units.h"
-#include "drivers/host/secret_file.h"
 #include "drivers/os/clock.h"
+#include "drivers/os/secret_file.h"
 
 #include <ctype.h>
 #include <poll.h>

@@ -32,7 +32,7 @@ struct memif {
 	struct rendezvous place;
 	struct sockaddr_un address;
 	int listener;
-	struct session *sessions; // newest first
+	struct memif_session *sessions; // newest first
 	struct ethernet *ethernet;
 	uint64_t due;
 	uint64_t waiting_since;
@@ -67,14 +67,14 @@ static void look_for_peer(struct memif *memif) {
 		close(fd);
 		return;
 	}
-	struct session *session = session_new(fd, memif->shape);
+	struct memif_session *session = session_new(fd, memif->shape);
 	if (session != NULL) {
 		session->older = memif->sessions;
 		memif->sessions = session;
 	}
 }
 
-static bool is_needed(const struct memif *memif, const struct session *session) {
+static bool is_needed(const struct memif *memif, const struct memif_session *session) {
 	for (uint16_t i = 0; i < memif->shape.pairs; i++)
 		if (memif->queues[i].wanted == session || memif->queues[i].in_use == session)
 			return true;
@@ -82,8 +82,8 @@ static bool is_needed(const struct memif *memif, const struct session *session) 
 }
 
 static void free_unneeded(struct memif *memif) {
-	for (struct session **place = &memif->sessions; *place != NULL;) {
-		struct session *session = *place;
+	for (struct memif_session **place = &memif->sessions; *place != NULL;) {
+		struct memif_session *session = *place;
 		if (is_needed(memif, session)) {
 			place = &session->older;
 		} else {
@@ -130,7 +130,8 @@ static const char *trouble(struct device *device, uint32_t peer) {
 static void close_memif(struct device *device) {
 	struct memif *memif = (struct memif *)device;
 	ethernet_free(memif->ethernet);
-	for (struct session *session; (session = memif->sessions) != NULL; session_free(session))
+	for (struct memif_session *session; (session = memif->sessions) != NULL;
+	     session_free(session))
 		memif->sessions = session->older;
 	if (memif->listener >= 0) {
 		unlink(memif->place.socket);

@@ -21,7 +21,7 @@ static void publish(struct ring_end *end) {
 }
 
 static void adopt(struct memif_queue *queue) {
-	struct session *session = NULL;
+	struct memif_session *session = NULL;
 	do
 		queue->in_use = session = queue->wanted;
 	while (queue->wanted != session);
@@ -38,7 +38,7 @@ static void adopt(struct memif_queue *queue) {
 }
 
 // NULL until the first peer has come.
-static inline const struct session *current_session(struct memif_queue *queue) {
+static inline const struct memif_session *current_session(struct memif_queue *queue) {
 	if (unlikely(
 		    atomic_load_explicit(&queue->wanted, memory_order_relaxed) !=
 		    atomic_load_explicit(&queue->in_use, memory_order_relaxed)))
@@ -52,14 +52,14 @@ static inline uint16_t slots_ready(struct ring_end *end, uint16_t wanted) {
 	return min_u64((uint16_t)(end->limit - end->position), wanted);
 }
 
-static inline bool in_region(const struct session *session, struct memif_slot slot) {
+static inline bool in_region(const struct memif_session *session, struct memif_slot slot) {
 	return slot.region == 0 && (uint64_t)slot.offset + slot.length <= session->region_size;
 }
 
 static uint16_t receive(struct nic_queue *nic, struct rte_mbuf **frames, uint16_t count) {
 	struct memif_queue *queue = (struct memif_queue *)nic;
 	struct ring_end *rx = &queue->rx;
-	const struct session *session = current_session(queue);
+	const struct memif_session *session = current_session(queue);
 	if (session == NULL || (count = slots_ready(rx, count)) == 0)
 		return 0;
 	if (rte_pktmbuf_alloc_bulk(queue->pool, frames, count) != 0) {
@@ -88,7 +88,7 @@ static uint16_t receive(struct nic_queue *nic, struct rte_mbuf **frames, uint16_
 static uint16_t send_frames(struct nic_queue *nic, struct rte_mbuf **frames, uint16_t count) {
 	struct memif_queue *queue = (struct memif_queue *)nic;
 	struct ring_end *tx = &queue->tx;
-	const struct session *session = current_session(queue);
+	const struct memif_session *session = current_session(queue);
 	if (session == NULL ||
 	    atomic_load_explicit(&session->phase, memory_order_relaxed) != SESSION_CONNECTED) {
 		rte_pktmbuf_free_bulk(frames, count); // as on a cable with nothing at its other end

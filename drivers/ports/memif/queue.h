@@ -26,8 +26,8 @@ struct memif_queue {
 	struct ring_end rx;
 	struct ring_end tx;
 	// The control thread sets `wanted`, and frees a session that is neither that nor `in_use`.
-	struct session *_Atomic wanted;
-	struct session *_Atomic in_use;
+	struct memif_session *_Atomic wanted;
+	struct memif_session *_Atomic in_use;
 	struct copier copier;
 };
 

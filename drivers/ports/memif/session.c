@@ -34,7 +34,7 @@ uint64_t session_size(struct memif_shape shape) {
 }
 
 // `fd` goes with the message unless it is negative.
-static bool say(const struct session *session, struct memif_message message, int fd) {
+static bool say(const struct memif_session *session, struct memif_message message, int fd) {
 	union passed_fd passed = {{CMSG_LEN(sizeof(fd)), SOL_SOCKET, SCM_RIGHTS}};
 	memcpy(CMSG_DATA(&passed.header), &fd, sizeof(fd));
 	struct iovec content = {&message, sizeof(message)};
@@ -46,12 +46,12 @@ static bool say(const struct session *session, struct memif_message message, int
 	return sendmsg(session->socket, &envelope, MSG_NOSIGNAL) == sizeof(message);
 }
 
-static bool say_only(const struct session *session, enum memif_type type) {
+static bool say_only(const struct memif_session *session, enum memif_type type) {
 	return say(session, (struct memif_message){type, .whole = {0}}, -1);
 }
 
-struct session *session_new(int socket, struct memif_shape shape) {
-	struct session *session = calloc(1, sizeof(*session));
+struct memif_session *session_new(int socket, struct memif_shape shape) {
+	struct memif_session *session = calloc(1, sizeof(*session));
 	if (session == NULL) {
 		close(socket);
 		return NULL;
@@ -67,14 +67,14 @@ struct session *session_new(int socket, struct memif_shape shape) {
 	return session;
 }
 
-void session_free(struct session *session) {
+void session_free(struct memif_session *session) {
 	if (session->region != NULL)
 		munmap(session->region, session->region_size);
 	close(session->socket);
 	free(session);
 }
 
-static bool map_region(struct session *session, int fd, uint64_t size) {
+static bool map_region(struct memif_session *session, int fd, uint64_t size) {
 	struct stat status;
 	if (session->region != NULL || fstat(fd, &status) < 0 || (uint64_t)status.st_size < size)
 		return false;
@@ -86,7 +86,7 @@ static bool map_region(struct session *session, int fd, uint64_t size) {
 
 // Lays out ring number `number` of both directions together, followed by its buffers, and offers
 // it.
-static bool offer_ring(struct session *session, uint32_t number, int interrupt) {
+static bool offer_ring(struct memif_session *session, uint32_t number, int interrupt) {
 	const struct memif_shape shape = session->shape;
 	const bool to_server = number < shape.pairs;
 	const size_t offset = number * ring_span(shape);
@@ -108,7 +108,7 @@ static bool offer_ring(struct session *session, uint32_t number, int interrupt) 
 }
 
 // The client's whole side of the handshake. It does not wait for each step's ack.
-static bool offer_memory(struct session *session) {
+static bool offer_memory(struct memif_session *session) {
 	struct memif_message init = {MEMIF_INIT, .whole = {0}};
 	struct memif_message region = {MEMIF_ADD_REGION, .whole = {0}};
 	init.init.version = MEMIF_VERSION;
@@ -125,7 +125,7 @@ static bool offer_memory(struct session *session) {
 	return offered && say_only(session, MEMIF_CONNECT);
 }
 
-static bool accept_ring(struct session *session, const struct memif_message *offer) {
+static bool accept_ring(struct memif_session *session, const struct memif_message *offer) {
 	const bool to_server = offer->ring.flags & MEMIF_RING_TO_SERVER;
 	if (session->region == NULL || offer->ring.region != 0 ||
 	    offer->ring.index >= session->shape.pairs || offer->ring.slots_log2 > SLOTS_LOG2_MAX ||
@@ -139,7 +139,7 @@ static bool accept_ring(struct session *session, const struct memif_message *off
 	return true;
 }
 
-static bool connect_rings(struct session *session) {
+static bool connect_rings(struct memif_session *session) {
 	for (uint16_t i = 0; i < session->shape.pairs; i++)
 		if (session->to_server[i].shared == NULL || session->to_client[i].shared == NULL)
 			return false;
@@ -147,7 +147,7 @@ static bool connect_rings(struct session *session) {
 	return true;
 }
 
-static bool answer(struct session *session, const struct memif_message *message, int fd) {
+static bool answer(struct memif_session *session, const struct memif_message *message, int fd) {
 	if (session->phase != SESSION_GREETING)
 		return false;
 	switch (message->type) {
@@ -171,7 +171,7 @@ static bool answer(struct session *session, const struct memif_message *message,
 	}
 }
 
-void session_advance(struct session *session) {
+void session_advance(struct memif_session *session) {
 	for (const enum session_phase phase = session->phase;
 	     session->phase == phase && phase != SESSION_ENDED;) {
 		struct memif_message message;

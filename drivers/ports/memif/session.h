@@ -1,7 +1,7 @@
 // One connection between the two ends: its socket, its shared memory and its rings.
 #pragma once
 
-#include "drivers/host/node.h"
+#include "dataplane/graph/node.h"
 #include "drivers/ports/memif/protocol.h"
 
 #include <stddef.h>
@@ -21,8 +21,8 @@ struct session_ring {
 
 enum session_phase { SESSION_GREETING, SESSION_CONNECTED, SESSION_ENDED };
 
-struct session {
-	struct session *older;
+struct memif_session {
+	struct memif_session *older;
 	struct memif_shape shape;
 	int socket;
 	_Atomic enum session_phase phase; // the memory outlives the peer, with its last frames
@@ -34,7 +34,7 @@ struct session {
 
 uint64_t session_size(struct memif_shape shape);
 // Takes the socket, which does not block. NULL when out of memory.
-struct session *session_new(int socket, struct memif_shape shape);
+struct memif_session *session_new(int socket, struct memif_shape shape);
 // Answers what the peer has said, and notices if it has gone.
-void session_advance(struct session *session);
-void session_free(struct session *session);
+void session_advance(struct memif_session *session);
+void session_free(struct memif_session *session);

@@ -1,7 +1,7 @@
 // The parts of s3://BUCKET/PREFIX.
 #pragma once
 
-#include "drivers/storage/storage.h"
+#include "drivers/storage/backend/backend.h"
 
 #define S3_KEY_MAX 1024
 

@@ -13,7 +13,7 @@
 #define FIRST_PART_SIZE (8 * MIB)
 #define PARTS_PER_SIZE 1000
 
-struct upload {
+struct s3_upload {
 	struct s3_client *client;
 	char name[STORAGE_NAME_MAX];
 	struct s3_mark mark;
@@ -25,21 +25,21 @@ struct upload {
 
 struct upload *
 s3_upload_create(struct storage *storage, const char *name, struct weir_error *error) {
-	struct upload *upload = malloc(sizeof(*upload));
+	struct s3_upload *upload = malloc(sizeof(*upload));
 	if (upload == NULL) {
 		error_no_memory(error);
 		return NULL;
 	}
-	*upload = (struct upload){(struct s3_client *)storage, .mark = s3_new_mark()};
+	*upload = (struct s3_upload){(struct s3_client *)storage, .mark = s3_new_mark()};
 	snprintf(upload->name, sizeof(upload->name), "%s", name);
-	return upload;
+	return (struct upload *)upload;
 }
 
-static void list_text(struct upload *upload, const char *text) {
+static void list_text(struct s3_upload *upload, const char *text) {
 	buffer_append(&upload->listing, text, strlen(text));
 }
 
-static int begin_parts(struct upload *upload, struct weir_error *error) {
+static int begin_parts(struct s3_upload *upload, struct weir_error *error) {
 	struct buffer body = {0};
 	struct s3_reply reply;
 	const struct s3_request request = {
@@ -64,7 +64,7 @@ static int begin_parts(struct upload *upload, struct weir_error *error) {
 	return result;
 }
 
-static int send_part(struct upload *upload, struct weir_error *error) {
+static int send_part(struct s3_upload *upload, struct weir_error *error) {
 	if (upload->id_query == NULL && begin_parts(upload, error) < 0)
 		return -1;
 	char text[sizeof(struct s3_escaped) + 64];
@@ -82,7 +82,8 @@ static int send_part(struct upload *upload, struct weir_error *error) {
 	return 0;
 }
 
-int s3_upload_append(struct upload *upload, struct weir_bytes bytes, struct weir_error *error) {
+int s3_upload_append(struct upload *handle, struct weir_bytes bytes, struct weir_error *error) {
+	struct s3_upload *upload = (struct s3_upload *)handle;
 	while (bytes.size > 0) {
 		size_t room = (FIRST_PART_SIZE << upload->parts_sent / PARTS_PER_SIZE) -
 			upload->part.size;
@@ -96,7 +97,7 @@ int s3_upload_append(struct upload *upload, struct weir_bytes bytes, struct weir
 	return 0;
 }
 
-static int complete_parts(struct upload *upload, struct weir_error *error) {
+static int complete_parts(struct s3_upload *upload, struct weir_error *error) {
 	if (send_part(upload, error) < 0)
 		return -1;
 	list_text(upload, "</CompleteMultipartUpload>");
@@ -119,14 +120,15 @@ static int complete_parts(struct upload *upload, struct weir_error *error) {
 		: -1;
 }
 
-static void free_upload(struct upload *upload) {
+static void free_upload(struct s3_upload *upload) {
 	buffer_free(&upload->part);
 	buffer_free(&upload->listing);
 	free(upload->id_query);
 	free(upload);
 }
 
-void s3_upload_abandon(struct upload *upload) {
+void s3_upload_abandon(struct upload *handle) {
+	struct s3_upload *upload = (struct s3_upload *)handle;
 	struct s3_reply reply;
 	struct weir_error ignored;
 	const struct s3_request request = {
@@ -136,14 +138,15 @@ void s3_upload_abandon(struct upload *upload) {
 	free_upload(upload);
 }
 
-int s3_upload_finish(struct upload *upload, struct weir_error *error) {
+int s3_upload_finish(struct upload *handle, struct weir_error *error) {
+	struct s3_upload *upload = (struct s3_upload *)handle;
 	struct s3_reply reply;
 	const struct s3_request whole = {
 		"write", "PUT", upload->name, .body = buffer_bytes(&upload->part)};
 	int result = upload->id_query != NULL ? complete_parts(upload, error)
 					      : s3_send(upload->client, &whole, &reply, error);
 	if (result < 0)
-		s3_upload_abandon(upload);
+		s3_upload_abandon(handle);
 	else
 		free_upload(upload);
 	return result;

@@ -1,7 +1,7 @@
 // storage_ops' uploads: one PUT for a small object, and a multipart upload for a large one.
 #pragma once
 
-#include "drivers/storage/storage.h"
+#include "drivers/storage/backend/backend.h"
 
 struct upload *
 s3_upload_create(struct storage *storage, const char *name, struct weir_error *error);

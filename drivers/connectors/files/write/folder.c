@@ -4,7 +4,7 @@
 #include "drivers/connectors/files/files.h"
 
 #include "drivers/os/files.h"
-#include "drivers/storage/permissions.h"
+#include "drivers/os/permissions.h"
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>

@@ -1,0 +1,203 @@
+#include "control/lab/raw/tester.h"
+
+#include "dataplane/base/error.h"
+
+#include <rte_mbuf.h>
+#include <stdlib.h>
+
+// After a stall, a rate is caught up with for this long at most: a longer burst would itself cause
+// loss.
+#define CATCH_UP MILLISECOND
+#define QUIET_READ_INTERVAL (100 * MICROSECOND)
+#define FLOW_RUN 8 // frames in a row from one flow
+
+int tester_init(struct tester *tester, struct weir_error *error) {
+	tester->streams = calloc(tester->stream_count, sizeof(*tester->streams));
+	return tester->streams != NULL ? 0 : error_no_memory(error);
+}
+
+void tester_free(struct tester *tester) {
+	free(tester->streams);
+}
+
+bool raw_slot_put(struct raw_slot *slot, const void *letter, size_t size) {
+	if (slot->full)
+		return false;
+	memset(&slot->letter, 0, sizeof(slot->letter));
+	memcpy(&slot->letter, letter, min_u64(size, sizeof(slot->letter) - 1));
+	slot->full = true;
+	return true;
+}
+
+bool raw_slot_take(struct raw_slot *slot, struct raw_letter *letter) {
+	if (!slot->full)
+		return false;
+	*letter = slot->letter;
+	slot->full = false;
+	return true;
+}
+
+static void take_order(struct tester *tester, uint64_t now) {
+	tester->order = *tester->next_order;
+	tester->start = now;
+	tester->last_spent = NULL;
+	tester->forgiven = 0;
+	tester->next_size = 0;
+	memset(&tester->counters, 0, sizeof(tester->counters));
+	memset(tester->streams, 0, tester->stream_count * sizeof(*tester->streams));
+	tester->sending = tester->order.duration > 0;
+	tester->next_order = NULL;
+}
+
+static void post_letter(struct tester *tester, uint64_t now) {
+	struct rte_mbuf *frame = rte_pktmbuf_alloc(tester->pool);
+	if (frame == NULL)
+		return;
+	struct raw_letter *letter = rte_pktmbuf_mtod(frame, struct raw_letter *);
+	raw_slot_take(&tester->outbox, letter);
+	frame->pkt_len = frame->data_len = sizeof(letter->header) + strlen(letter->text) + 1;
+	tester->port->ops->send(tester->port, &tester->route, &frame, 1, now);
+}
+
+// Whether it is one of this trial's frames, and new.
+static bool count_frame(struct tester *tester, const struct rte_mbuf *frame) {
+	const struct raw_header *header = rte_pktmbuf_mtod(frame, const struct raw_header *);
+	if (unlikely(frame->data_len < sizeof(*header)))
+		return false;
+	if (unlikely(header->kind != RAW_DATA)) {
+		if (header->kind == RAW_QUESTION || header->kind == RAW_ANSWER)
+			raw_slot_put(&tester->inbox, header, frame->data_len);
+		return false;
+	}
+	if (unlikely(
+		    header->trial != tester->order.trial || header->stream >= tester->stream_count))
+		return false;
+	enum sequence_verdict verdict =
+		sequence_add(&tester->streams[header->stream], header->number);
+	if (unlikely(verdict != SEQUENCE_IN_ORDER))
+		counter_add(
+			verdict == SEQUENCE_LATE ? &tester->counters.reordered
+						 : &tester->counters.duplicates,
+			1);
+	return verdict != SEQUENCE_REPEATED;
+}
+
+static void
+send_frames(struct tester *tester, struct rte_mbuf **frames, uint16_t count, uint64_t now) {
+	struct port_route route = tester->route;
+	const uint32_t flows = tester->order.flows;
+	for (uint16_t at = 0, run = flows > 1 ? FLOW_RUN : count; at < count; at += run) {
+		if (flows > 1)
+			route.source_udp = RAW_FIRST_FLOW_PORT + tester->flow++ % flows;
+		tester->port->ops->send(
+			tester->port, &route, frames + at, min_u64(run, count - at), now);
+	}
+}
+
+static void receive(struct tester *tester, uint64_t now) {
+	struct raw_counters *counters = &tester->counters;
+	struct rte_mbuf *frames[PORT_BURST], *spent[PORT_BURST];
+	const bool reflects = tester->order.reflects;
+	// A reflector that cannot send leaves frames in the device, which counts any that it loses.
+	if (reflects && tester->port->ops->room(tester->port) < PORT_BURST)
+		return;
+	const uint16_t count = tester->port->ops->receive(tester->port, frames, now);
+	uint16_t counted = 0, kept = 0;
+	uint64_t bytes = 0;
+	for (uint16_t i = 0; i < count; i++) {
+		struct rte_mbuf *frame = frames[i];
+		const bool fresh = count_frame(tester, frame);
+		counted += fresh;
+		bytes += fresh ? frame->data_len : 0;
+		if (fresh && reflects)
+			frames[kept++] = frame;
+		else
+			spent[i - kept] = frame;
+	}
+	rte_pktmbuf_free_bulk(spent, count - kept);
+	if (counted == 0)
+		return;
+	if (kept > 0)
+		send_frames(tester, frames, kept, now);
+	if (counter_get(&counters->first_arrival) == 0)
+		counter_set(&counters->first_arrival, now);
+	counter_set(&counters->last_arrival, now);
+	counter_add(&counters->reflected, kept);
+	counter_add(&counters->received_bytes, bytes);
+	counter_add(&counters->received, counted);
+}
+
+static uint16_t frames_due(struct tester *tester, uint64_t elapsed) {
+	const double rate = tester->order.rate / SECOND;
+	if (rate == 0)
+		return PORT_BURST;
+	double owed = 1 + rate * (double)elapsed - tester->forgiven -
+		(double)counter_get(&tester->counters.sent);
+	const double most = 2 + rate * CATCH_UP;
+	if (owed > most) {
+		tester->forgiven += owed - most;
+		owed = most;
+	}
+	return owed < PORT_BURST ? (uint16_t)owed : PORT_BURST;
+}
+
+// Only the header is written: the rest of a frame is whatever its buffer last carried on this port.
+static void make_frames(struct tester *tester, struct rte_mbuf **frames, uint16_t count) {
+	const struct raw_order *order = &tester->order;
+	const uint32_t size_count = order->size_count;
+	struct raw_header header = {
+		counter_get(&tester->counters.sent), order->trial, RAW_DATA, tester->index};
+	uint32_t next_size = tester->next_size;
+	uint64_t bytes = 0;
+	for (uint16_t i = 0; i < count; i++, header.number++) {
+		struct rte_mbuf *frame = frames[i];
+		const uint16_t size = order->sizes[next_size];
+		next_size = next_size + 1 < size_count ? next_size + 1 : 0;
+		*rte_pktmbuf_mtod(frame, struct raw_header *) = header;
+		frame->pkt_len = frame->data_len = size;
+		bytes += size;
+	}
+	tester->next_size = next_size;
+	counter_add(&tester->counters.sent_bytes, bytes);
+	counter_add(&tester->counters.sent, count);
+}
+
+static void generate(struct tester *tester, uint64_t now) {
+	struct raw_counters *counters = &tester->counters;
+	const uint64_t elapsed = now - tester->start;
+	if (tester->last_spent != NULL)
+		counter_add(tester->last_spent, now - tester->last_step);
+	tester->last_spent = NULL;
+	tester->last_step = now;
+	counter_set(&counters->send_time, elapsed);
+	if (elapsed >= tester->order.duration) {
+		tester->sending = false;
+		return;
+	}
+	const uint16_t due = frames_due(tester, elapsed);
+	if (due == 0)
+		return;
+	struct rte_mbuf *frames[PORT_BURST];
+	const uint16_t count = min_u64(due, tester->port->ops->room(tester->port));
+	tester->last_spent = &counters->blocked_time;
+	if (count == 0 || rte_pktmbuf_alloc_bulk(tester->pool, frames, count) != 0)
+		return;
+	tester->last_spent = &counters->busy_time;
+	make_frames(tester, frames, count);
+	send_frames(tester, frames, count, now);
+}
+
+void tester_step(struct tester *tester, uint64_t now) {
+	if (unlikely(tester->next_order != NULL))
+		take_order(tester, now);
+	const bool sending = tester->sending;
+	if (!sending || tester->order.expects_frames || now >= tester->read_at) {
+		receive(tester, now);
+		tester->read_at = now + QUIET_READ_INTERVAL;
+	}
+	if (sending)
+		generate(tester, now);
+	if (unlikely(tester->outbox.full) && tester->port->ops->room(tester->port) > 0)
+		post_letter(tester, now);
+	tester->port->ops->flush(tester->port, now);
+}

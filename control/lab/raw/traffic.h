@@ -1,0 +1,34 @@
+// Frame sizes and rates, as testers write them.
+#pragma once
+
+#include "control/lab/raw/tester.h"
+#include "dataplane/graph/node.h"
+
+#define WIRE_OVERHEAD 20 // preamble, start of frame and the gap between frames
+
+// Frames are counted from the destination MAC to the FCS.
+struct frame_mix {
+	uint32_t count;
+	uint16_t sizes[RAW_SIZES_MAX];
+	uint32_t overhead; // a frame less its UDP payload
+	double mean;
+};
+
+// A size, or "imix".
+int frame_mix_parse(
+	struct frame_mix *mix, const char *text, const struct node *node, uint32_t mtu,
+	struct weir_error *error);
+
+enum rate_unit { RATE_FRAMES, RATE_WIRE_BITS, RATE_LINK_SHARE };
+
+struct rate {
+	double amount; // 0 for no limit
+	enum rate_unit unit;
+};
+
+// "max", "1.5M", "1.5Mpps", "10Gbps", "10 Gb/s" or "50%". Bits are the wire's.
+int rate_parse(struct rate *rate, const char *name, const char *text, struct weir_error *error);
+// In frames a second. Rejects a share if `link_speed`, in bits a second, is 0.
+double rate_resolve(
+	struct rate rate, const struct frame_mix *mix, uint64_t link_speed,
+	struct weir_error *error);

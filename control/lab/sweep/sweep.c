@@ -1,0 +1,211 @@
+#include "control/lab/sweep/sweep.h"
+
+#include "control/base/text.h"
+#include "control/job/value.h"
+#include "control/lab/sweep/statistics.h"
+#include "dataplane/base/error.h"
+#include "drivers/os/sysfs.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <xxhash.h>
+
+enum { JOB, MODE, REPEATS, METRIC, FIXED, MATRIX };
+
+static const struct weir_option keys[] = {
+	[JOB] = {"job"},
+	[MODE] =
+		{"mode", WEIR_CHOICE, "exchange",
+                 (const char *const[]){"exchange", "latency", "raw", NULL}},
+	[REPEATS] = {"repeats", WEIR_INTEGER, "7", .min = 1, .max = SWEEP_REPEATS_MAX},
+	[METRIC] = {"metric"},
+	[FIXED] = {"fixed"},
+	[MATRIX] = {"matrix"},
+	{NULL},
+};
+
+// By mode. The first is the default.
+static const char *const metrics[][6] = {
+	{"records_per_second", "payload_gbps", "cycles_per_frame"},
+	{"p50_us", "p90_us", "p99_us", "p999_us", "mean_us"},
+	{"frames_per_second", "wire_gbps", "cycles_per_frame", "loss"},
+};
+
+static int read_value(
+	const struct item *root, const struct weir_option *option, struct option_value *value,
+	struct weir_error *error) {
+	const struct item *item = item_get(root, option->name);
+	*value = (struct option_value){0};
+	if (item == NULL)
+		return option->fallback != NULL
+			? value_parse(option, option->fallback, value, error)
+			: 0;
+	if (item_require_text(item, error) < 0)
+		return -1;
+	return value_parse(option, item->text, value, error) < 0
+		? error_prefix(error, "%s", item->origin)
+		: 0;
+}
+
+static int read_scalars(struct sweep *sweep, const struct item *root, struct weir_error *error) {
+	struct option_value job, mode, repeats, metric;
+	if (read_value(root, &keys[JOB], &job, error) < 0 ||
+	    read_value(root, &keys[MODE], &mode, error) < 0 ||
+	    read_value(root, &keys[REPEATS], &repeats, error) < 0)
+		return -1;
+	const char *const *known = metrics[mode.integer];
+	if (read_value(
+		    root, &(struct weir_option){"metric", WEIR_CHOICE, known[0], known}, &metric,
+		    error) < 0)
+		return -1;
+	sweep->mode = keys[MODE].choices[mode.integer];
+	sweep->repeats = repeats.integer;
+	sweep->metric = known[metric.integer];
+	sweep->lower_is_better = strstr(sweep->metric, "_per_second") == NULL &&
+		strstr(sweep->metric, "_gbps") == NULL;
+	if (job.text == NULL)
+		return 0;
+	const char *slash = job.text[0] != '/' ? strrchr(sweep->path, '/') : NULL;
+	sweep->job = memory_print(
+		&sweep->memory, error, "%.*s%s", slash != NULL ? (int)(slash + 1 - sweep->path) : 0,
+		sweep->path, job.text);
+	return sweep->job != NULL ? 0 : -1;
+}
+
+// Flattens a mapping of keys, which may be NULL, and checks the keys.
+static int read_keys(struct sweep *sweep, struct item *map, struct weir_error *error) {
+	static const char *const reserved[] = {
+		"--json", "--node", "--dry-run", "--interval", "--help"};
+	if (map == NULL)
+		return 0;
+	if (map->kind != ITEM_MAP)
+		return weir_reject(
+			error, "%s: %s must be lines of \"key: value\"", map->origin, map->key);
+	if (item_flatten(map, &sweep->memory, error) < 0)
+		return -1;
+	for (const struct item *item = map->first; item != NULL; item = item->next) {
+		if (item_get(map, item->key) != item ||
+		    (map != sweep->fixed && sweep->fixed != NULL &&
+		     item_get(sweep->fixed, item->key) != NULL))
+			return weir_reject(error, "%s: %s is given twice", item->origin, item->key);
+		for (size_t i = 0; i < COUNT_OF(reserved); i++)
+			if (strcmp(item->key, reserved[i]) == 0)
+				return weir_reject(
+					error, "%s: a sweep cannot set %s", item->origin,
+					item->key);
+		if (map == sweep->fixed && item_require_text(item, error) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+static int read_axis(struct sweep *sweep, const struct item *item, struct weir_error *error) {
+	if (item->kind != ITEM_LIST || item->first == NULL)
+		return weir_reject(
+			error, "%s: %s needs a list of values, such as [1, 2]", item->origin,
+			item->key);
+	const uint32_t count = item_count(item);
+	if (sweep->axis_count == SWEEP_AXES_MAX || count > SWEEP_CELLS_MAX / sweep->cell_count)
+		return weir_reject(
+			error, "%s: a matrix has at most %d keys and %d cells", item->origin,
+			SWEEP_AXES_MAX, SWEEP_CELLS_MAX);
+	for (const struct item *value = item->first; value != NULL; value = value->next)
+		if (value->kind != ITEM_TEXT)
+			return weir_reject(
+				error, "%s: each value of %s must be one word or number",
+				value->origin, item->key);
+	for (uint32_t i = 0; i < sweep->axis_count; i++)
+		sweep->axes[i].stride *= count;
+	sweep->axes[sweep->axis_count++] = (struct sweep_axis){item->key, item->first, count, 1};
+	sweep->cell_count *= count;
+	return 0;
+}
+
+int sweep_read(struct sweep *sweep, const char *path, struct weir_error *error) {
+	*sweep = (struct sweep){path, .cell_count = 1};
+	struct item *root = document_read(&(struct document_source){path}, &sweep->memory, error);
+	if (root == NULL)
+		return -1;
+	for (const struct item *item = root->first; root->kind == ITEM_MAP && item != NULL;
+	     item = item->next) {
+		struct nearest nearest = {.typed = item->key};
+		if (option_find(keys, &nearest) < 0) {
+			reject_unknown(error, "key of a sweep file", &nearest);
+			return error_prefix(error, "%s", item->origin);
+		}
+	}
+	struct item *matrix = root->kind == ITEM_MAP ? item_get(root, "matrix") : NULL;
+	if (matrix == NULL || matrix->first == NULL)
+		return weir_reject(
+			error,
+			"%s: a sweep file is YAML with a \"matrix\" of keys, each with a list",
+			root->origin);
+	struct item *fixed = item_get(root, "fixed");
+	sweep->fixed = fixed;
+	if (read_scalars(sweep, root, error) < 0 || read_keys(sweep, fixed, error) < 0 ||
+	    read_keys(sweep, matrix, error) < 0)
+		return -1;
+	for (const struct item *item = matrix->first; item != NULL; item = item->next)
+		if (read_axis(sweep, item, error) < 0)
+			return -1;
+	return 0;
+}
+
+void sweep_free(struct sweep *sweep) {
+	memory_free(sweep->memory);
+}
+
+json_t *sweep_settings(const struct sweep *sweep, uint32_t cell) {
+	json_t *settings = json_object();
+	for (const struct sweep_axis *axis = sweep->axes; axis < sweep->axes + sweep->axis_count;
+	     axis++) {
+		const struct item *value = axis->values;
+		for (uint32_t level = sweep_level(axis, cell); level > 0; level--)
+			value = value->next;
+		json_object_set_new(settings, axis->key, json_from_text(value->text));
+	}
+	return settings;
+}
+
+struct sweep_label sweep_label(const json_t *settings) {
+	struct sweep_label label = {""};
+	const char *key = NULL;
+	json_t *value = NULL;
+	json_object_foreach ((json_t *)settings, key, value) {
+		const size_t used = strlen(label.text);
+		snprintf(
+			label.text + used, sizeof(label.text) - used, "%s%s=%s",
+			used > 0 ? " " : "", key, json_string_value(value));
+	}
+	return label;
+}
+
+json_t *sweep_identity(const struct sweep *sweep) {
+	json_t *matrix = json_array(), *fixed = json_object();
+	for (const struct sweep_axis *axis = sweep->axes; axis < sweep->axes + sweep->axis_count;
+	     axis++) {
+		json_t *values = json_array();
+		for (const struct item *value = axis->values; value != NULL; value = value->next)
+			json_array_append_new(values, json_from_text(value->text));
+		json_array_append_new(
+			matrix, json_pack("{ss so}", "key", axis->key, "values", values));
+	}
+	for (const struct item *item = sweep->fixed != NULL ? sweep->fixed->first : NULL;
+	     item != NULL; item = item->next)
+		json_object_set_new(fixed, item->key, json_from_text(item->text));
+	char *job = sweep->job != NULL ? sysfs_file("%s", sweep->job) : NULL;
+	json_t *digest = job != NULL
+		? json_sprintf("%016llx", (unsigned long long)XXH3_64bits(job, strlen(job)))
+		: json_null();
+	free(job);
+	return json_pack(
+		"{ss ss si so so so}", "mode", sweep->mode, "metric", sweep->metric, "repeats",
+		sweep->repeats, "job_digest", digest, "fixed", fixed, "matrix", matrix);
+}
+
+void sweep_shuffle(const struct sweep *sweep, uint32_t round, uint32_t *cells) {
+	uint64_t seed = round;
+	for (uint32_t cell = 0; cell < sweep->cell_count; cell++)
+		cells[cell] = cell;
+	shuffle(cells, sweep->cell_count, &seed);
+}

@@ -1,0 +1,32 @@
+// A node as the job file describes it.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define NODES_MAX 1024
+#define NODE_WORKERS_MAX 64
+
+enum device_kind {
+	DEVICE_NONE, // a job without `nodes`
+	DEVICE_KERNEL,
+	DEVICE_MEMIF,
+	DEVICE_VIRTUAL,
+	DEVICE_PCI,
+};
+
+// Addresses are in host byte order.
+struct node {
+	const char *name;
+	enum device_kind device_kind;
+	const char *device; // as written
+	uint32_t ip;
+	uint8_t prefix;
+	uint16_t udp;
+	uint32_t gateway; // 0 for none
+	uint16_t vlan;    // 0 for untagged
+	uint32_t worker_count;
+	uint32_t first_worker; // workers on the nodes before this one
+	const char *cpus;      // a list such as "2-5,8"; NULL lets weir choose
+	const char *eal;       // extra EAL arguments, split at spaces; may be NULL
+};

@@ -1,0 +1,57 @@
+// This machine, made ready for one node: EAL, pinned lcores, mempools and the port.
+// The first host starts EAL, unless the program has. Calls for one host come from one thread.
+#pragma once
+
+#include "drivers/ports/device.h"
+
+struct host;
+
+// What the device of the requested node needs of memory. Needs no EAL.
+struct device_needs device_needs(const struct host_request *request);
+// Bytes of DPDK memory that host_open will take. Needs no EAL and no device.
+uint64_t host_memory_needed(const struct host_request *request);
+
+// The calling thread, and threads that it makes afterwards, keep off the workers' CPUs if enough
+// others are left, until the host is closed.
+struct host *host_open(const struct host_request *request, struct weir_error *error);
+// Warns if an mbuf has not been freed by then.
+void host_close(struct host *host);
+// Releases the device and the threads, but leaves the memory to a thread that may still use it.
+void host_abandon(struct host *host);
+
+const struct node *host_node(const struct host *host);
+// NULL for DEVICE_NONE.
+struct device *host_device(const struct host *host);
+
+// Each mbuf has PORT_MBUF_PRIVATE private bytes, the usual headroom, and room for the MTU.
+struct rte_mempool *host_pool(const struct host *host, uint32_t worker);
+// NULL for DEVICE_NONE.
+struct port_queue *host_queue(const struct host *host, uint32_t worker);
+
+// Runs a function on a worker's lcore. host_join waits for all of them; they can then be launched
+// again.
+void host_launch(struct host *host, uint32_t worker, int (*function)(void *), void *argument);
+void host_join(struct host *host);
+// No longer waits for this worker. The host can then only be abandoned.
+void host_detach_worker(struct host *host, uint32_t worker);
+
+// Connects and reconnects the device and reports its link, while the workers run. Call it again
+// by the time it returns.
+uint64_t host_maintain(struct host *host, uint64_t now);
+// Why no frames can pass, if the host knows (no link, no answer to ARP); else NULL.
+const char *host_link_problem(struct host *host, uint32_t peer);
+
+// Where the kernel says that a worker's thread and pages are. NUMA nodes are -1 if it will not
+// say, or if the pages are spread over several.
+struct worker_location {
+	int cpu;
+	int cpu_node;
+	int rx_pool_node;
+	int tx_pool_node;
+	int state_node; // of a page that the worker has just touched
+	int nic_node;
+	uint64_t page_size; // of the pools
+};
+
+// Call it while the worker is not launched.
+struct worker_location host_locate(struct host *host, uint32_t worker);
