@@ -4,6 +4,7 @@ sources += files(
   'checkpoint/blob.c',
   'checkpoint/checkpoint_log.c',
   'checkpoint/history.c',
+  'checkpoint/history_json.c',
   'checkpoint/image.c',
   'checkpoint/manifest.c',
   'checkpoint/match.c',

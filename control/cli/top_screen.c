@@ -3,7 +3,6 @@
 #include "control/base/human.h"
 #include "control/base/json.h"
 #include "control/base/text.h"
-#include "control/checkpoint/history.h"
 #include "control/cli/findings.h"
 #include "control/metrics/figures.h"
 
@@ -184,7 +183,10 @@ static void draw_title(const struct top_canvas *canvas, const json_t *view) {
 	int used = snprintf(
 		line, sizeof(line), "checkpoints: %" PRIu64 " completed, %" PRIu64 " failed",
 		integer_at(view, "checkpoints_completed"), integer_at(view, "checkpoints_failed"));
-	const json_t *last = history_last_completed(entries);
+	const json_t *last = NULL;
+	for (size_t i = 0; i < json_array_size(entries); i++)
+		if (text_at_is(json_array_get(entries, i), "status", "COMPLETED"))
+			last = json_array_get(entries, i);
 	if (last != NULL)
 		snprintf(
 			line + used, sizeof(line) - used, "; the last took %s for %s of state",

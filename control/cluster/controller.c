@@ -25,12 +25,10 @@ struct controller *controller_new(
 			platform,
 			*options,
 			.hints_logged = calloc(plan->job->node_count, 1),
-			.observer = observer,
-			.history = json_array()};
+			.observer = observer};
 	else if (observer != NULL)
 		observer->free(observer);
-	if (controller == NULL || controller->hints_logged == NULL || controller->history == NULL ||
-	    observer == NULL) {
+	if (controller == NULL || controller->hints_logged == NULL || observer == NULL) {
 		controller_free(controller);
 		error_no_memory(error);
 		return NULL;
@@ -94,7 +92,7 @@ void controller_free(struct controller *controller) {
 	if (controller == NULL)
 		return;
 	end_attempt_now(controller);
-	json_decref(controller->history);
+	history_free(&controller->history);
 	if (controller->observer != NULL)
 		controller->observer->free(controller->observer);
 	free(controller->hints_logged);
@@ -176,8 +174,11 @@ void controller_out_of_memory(struct controller *controller) {
 
 void controller_recall(struct controller *controller, const json_t *record) {
 	controller->restarts = integer_at(json_object_get(record, "run"), "restarts");
-	if (json_array_size(controller->history) == 0)
-		json_array_extend(controller->history, json_object_get(record, "history"));
+	if (controller->history.count == 0) {
+		history_free(&controller->history);
+		controller->history = history_from_json(
+			json_object_get(record, "history"), controller_job(controller));
+	}
 	controller->observer->restore_totals(controller, json_object_get(record, "samples"));
 }
 

@@ -2,6 +2,7 @@
 // a failure rolls back and joins again. Like the data plane, it blocks on nothing and does no I/O.
 #pragma once
 
+#include "control/checkpoint/history.h"
 #include "control/checkpoint/part.h"
 #include "control/cluster/execution.h"
 #include "control/cluster/observer.h"
@@ -97,7 +98,7 @@ struct controller {
 	struct weir_error outcome; // its text is the close frame's, uncut
 
 	// On the first node, across attempts.
-	json_t *history; // of checkpoints, oldest first
+	struct history history;
 	uint64_t restarts;
 	uint64_t first_started_at;
 	uint64_t earlier_time; // from the first attempt's start to the latest one's

@@ -3,8 +3,7 @@
 // the other nodes' observers, with controller_send_to_observer.
 #pragma once
 
-#include <jansson.h>
-#include <weir.h>
+#include "control/checkpoint/history.h"
 
 struct controller;
 
@@ -23,8 +22,8 @@ struct observer {
 
 	// The answer to a user's request that only looks at the job, or NULL if it is another kind.
 	json_t *(*answer)(struct controller *controller, const json_t *request);
-	// What the pending checkpoint was last seen to wait for, or NULL if that is not known.
-	json_t *(*checkpoint_blocker)(const struct controller *controller);
+	// What the pending checkpoint was last seen to wait for.
+	struct checkpoint_blocker (*checkpoint_blocker)(const struct controller *controller);
 	// The totals that the log keeps of a finished job, so that a later start can report them.
 	json_t *(*save_totals)(const struct controller *controller);
 	void (*restore_totals)(struct controller *controller, const json_t *totals);

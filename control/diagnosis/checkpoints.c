@@ -17,64 +17,70 @@
 #define LONG_TURNS_MIN 4
 
 struct phase {
-	const char *cause;
-	double time;         // in milliseconds
-	const json_t *place; // has "stage", "task" and "node"; NULL for the first node's log
-	const json_t *channel;
+	enum checkpoint_wait wait;
+	double time;          // in milliseconds
+	struct task_ref task; // none for the first node's log
+	const char *node;
+	struct task_ref sender;
 };
 
-static const struct roster_task *task_at(const struct roster *roster, const json_t *place) {
-	const struct weir_stage *stage = job_stage(roster->job, text_at(place, "stage"));
-	return stage != NULL && integer_at(place, "task") < stage->info.parallelism
-		? roster_task(roster, stage, integer_at(place, "task"))
+// NEVER counts as 0.
+static double milliseconds(uint64_t time) {
+	return time != NEVER ? (double)time / MILLISECOND : 0;
+}
+
+static const struct roster_task *task_at(const struct roster *roster, struct task_ref task) {
+	return task.stage != NULL && task.index < task.stage->info.parallelism
+		? roster_task(roster, task.stage, task.index)
 		: NULL;
 }
 
-static void offer(struct phase *phase, double time, const json_t *row) {
+static void offer(struct phase *phase, double time, const struct task_stats *row) {
 	if (time > phase->time)
-		*phase = (struct phase){
-			phase->cause, time, row, json_object_get(row, "last_channel")};
+		*phase = (struct phase){phase->wait, time, row->task, row->node, row->last_sender};
 }
 
 // Tasks on one worker take their snapshots one after another.
-static struct phase longest_snapshot(const struct roster *roster, const json_t *rows) {
+static struct phase
+longest_snapshot(const struct roster *roster, const struct checkpoint_stats *entry) {
 	double *totals = calloc(roster->job->worker_count, sizeof(*totals));
-	struct phase phase = {CAUSE_SNAPSHOT};
+	struct phase phase = {WAIT_SNAPSHOT};
 	double most = 0;
-	for (size_t i = 0; i < json_array_size(rows); i++) {
-		const json_t *row = json_array_get(rows, i);
-		const struct roster_task *task = task_at(roster, row);
-		offer(&phase, number_at(row, "sync_ms") + number_at(row, "operator_ms"), row);
+	for (uint32_t i = 0; i < entry->row_count; i++) {
+		const struct task_stats *row = &entry->rows[i];
+		const struct roster_task *task = task_at(roster, row->task);
+		offer(&phase, milliseconds(row->snapshot.sync + row->snapshot.operator_time), row);
 		if (task != NULL && totals != NULL)
-			most = fmax(most, totals[task->worker] += number_at(row, "sync_ms"));
+			most = fmax(most, totals[task->worker] += milliseconds(row->snapshot.sync));
 	}
 	free(totals);
 	phase.time = fmax(phase.time, most);
 	return phase;
 }
 
-static struct phase longest_phase(const struct roster *roster, const json_t *entry) {
-	const json_t *rows = json_object_get(entry, "tasks");
-	double duration = number_at(entry, "duration_ms");
-	struct phase snapshot = longest_snapshot(roster, rows);
-	struct phase start = {CAUSE_START};
-	struct phase alignment = {CAUSE_ALIGNMENT};
-	struct phase storage = {CAUSE_STORAGE};
-	for (size_t i = 0; i < json_array_size(rows); i++) {
-		const json_t *row = json_array_get(rows, i);
-		const struct roster_task *task = task_at(roster, row);
-		double async = number_at(row, "async_ms");
-		double draining =
-			async - number_at(row, "operator_ms") - number_at(row, "storage_ms");
-		offer(&storage, number_at(row, "storage_ms"), row);
+static struct phase
+longest_phase(const struct roster *roster, const struct checkpoint_stats *entry) {
+	double duration = milliseconds(entry->duration);
+	struct phase snapshot = longest_snapshot(roster, entry);
+	struct phase start = {WAIT_START};
+	struct phase alignment = {WAIT_ALIGNMENT};
+	struct phase storage = {WAIT_STORAGE};
+	for (uint32_t i = 0; i < entry->row_count; i++) {
+		const struct task_stats *row = &entry->rows[i];
+		const struct roster_task *task = task_at(roster, row->task);
+		double async = milliseconds(row->snapshot.async);
+		double draining = async -
+			milliseconds(row->snapshot.operator_time + row->snapshot.storage_time);
+		offer(&storage, milliseconds(row->snapshot.storage_time), row);
 		// A busy worker also keeps the trigger from its node, which the node cannot time.
 		if (task != NULL && task->stage->info.input_count == 0)
-			offer(&start, number_at(row, "duration_ms") - async - snapshot.time, row);
+			offer(&start, milliseconds(row->duration) - async - snapshot.time, row);
 		else
-			offer(&alignment, number_at(row, "alignment_ms") + draining, row);
+			offer(&alignment, milliseconds(row->snapshot.alignment) + draining, row);
 	}
-	double logging = duration - number_at(entry, "latest_ack_ms");
-	storage.place = storage.time >= logging / 4 ? storage.place : NULL;
+	double logging = duration - milliseconds(entry->latest_ack);
+	if (storage.time < logging / 4)
+		storage = (struct phase){WAIT_STORAGE, storage.time};
 	storage.time += logging;
 	struct phase longest = snapshot.time > storage.time ? snapshot : storage;
 	longest = start.time > longest.time ? start : longest;
@@ -83,32 +89,31 @@ static struct phase longest_phase(const struct roster *roster, const json_t *ent
 }
 
 static json_t *describe_phase(struct phase phase) {
-	const char *stage = text_at(phase.place, "stage");
-	uint64_t task = integer_at(phase.place, "task");
-	if (strcmp(phase.cause, CAUSE_START) == 0)
-		return json_sprintf(
-			"source %s, task %" PRIu64 ", to start its barrier", stage, task);
-	if (strcmp(phase.cause, CAUSE_SNAPSHOT) == 0)
-		return json_sprintf("the snapshot of %s, task %" PRIu64, stage, task);
-	if (strcmp(phase.cause, CAUSE_STORAGE) == 0)
+	const char *stage = phase.task.stage != NULL ? phase.task.stage->info.name : "";
+	uint32_t task = phase.task.index;
+	if (phase.wait == WAIT_START)
+		return json_sprintf("source %s, task %u, to start its barrier", stage, task);
+	if (phase.wait == WAIT_SNAPSHOT)
+		return json_sprintf("the snapshot of %s, task %u", stage, task);
+	if (phase.wait == WAIT_STORAGE)
 		return json_string("storage");
-	if (!json_is_object(phase.channel))
-		return json_sprintf("the barriers of %s, task %" PRIu64, stage, task);
+	if (phase.sender.stage == NULL)
+		return json_sprintf("the barriers of %s, task %u", stage, task);
 	return json_sprintf(
-		"the barrier on the channel from %s[%" PRIu64 "] to %s[%" PRIu64 "]",
-		text_at(phase.channel, "stage"), integer_at(phase.channel, "task"), stage, task);
+		"the barrier on the channel from %s[%u] to %s[%u]", phase.sender.stage->info.name,
+		phase.sender.index, stage, task);
 }
 
-static const char *advice_for(const struct settings *settings, const char *cause) {
-	if (strcmp(cause, CAUSE_START) == 0)
+static const char *advice_for(const struct settings *settings, enum checkpoint_wait wait) {
+	if (wait == WAIT_START)
 		return "A barrier starts between two turns of the source, once its last batch has "
 		       "found room. Look for backpressure, or for a call that blocks the worker; "
 		       "blocking input belongs in a `run` source.";
-	if (strcmp(cause, CAUSE_SNAPSHOT) == 0)
+	if (wait == WAIT_SNAPSHOT)
 		return "Make the operator's snapshot shorter: keep large state in keyed state, "
 		       "which is written in the background. For a sink, check how long it takes to "
 		       "flush.";
-	if (strcmp(cause, CAUSE_STORAGE) == 0)
+	if (wait == WAIT_STORAGE)
 		return "Check the space and the speed of checkpoint.dir. Write less with "
 		       "checkpoint.incremental, or less often with a longer checkpoint.interval.";
 	if (settings->checkpoint.mode == MODE_UNALIGNED)
@@ -121,29 +126,28 @@ static const char *advice_for(const struct settings *settings, const char *cause
 		  "or lower debloat.target, or remove what slows this channel.";
 }
 
-static double time_of(const json_t *entry) {
-	return number_at(
-		entry, text_at_is(entry, "status", "COMPLETED") ? "duration_ms" : "age_ms");
+static double time_of(const struct checkpoint_stats *entry) {
+	return milliseconds(entry->status == CHECKPOINT_COMPLETED ? entry->duration : entry->age);
 }
 
 static struct human human_milliseconds(double time) {
 	return human_duration((uint64_t)(time * MILLISECOND));
 }
 
-static json_t *describe_entry(const json_t *entry, struct phase phase) {
+static json_t *describe_entry(const struct checkpoint_stats *entry, struct phase phase) {
 	json_t *what = describe_phase(phase);
-	uint64_t id = integer_at(entry, "id");
+	uint64_t id = entry->id;
 	struct human time = human_milliseconds(time_of(entry));
 	json_t *text = NULL;
-	if (text_at_is(entry, "status", "COMPLETED"))
+	if (entry->status == CHECKPOINT_COMPLETED)
 		text = json_sprintf(
 			"Checkpoint %" PRIu64 " took %s, and waited %s for %s. It wrote %s.", id,
 			time.text, human_milliseconds(phase.time).text, json_string_value(what),
-			human_size(integer_at(entry, "written_bytes")).text);
-	else if (text_at_is(entry, "status", "FAILED"))
+			human_size(entry->written_bytes).text);
+	else if (entry->status == CHECKPOINT_FAILED)
 		text = json_sprintf(
 			"Checkpoint %" PRIu64 " failed while it waited for %s (%s).", id,
-			json_string_value(what), text_at(entry, "cause"));
+			json_string_value(what), entry->cause != NULL ? entry->cause : "");
 	else
 		text = json_sprintf(
 			"Checkpoint %" PRIu64 " has run for %s, and is waiting for %s.", id,
@@ -152,9 +156,9 @@ static json_t *describe_entry(const json_t *entry, struct phase phase) {
 	return text;
 }
 
-static uint32_t node_at(const struct job *job, const json_t *place) {
-	uint32_t node = job->node_count - 1;
-	while (node > 0 && !text_at_is(place, "node", job->nodes[node].name))
+static uint32_t node_at(const struct job *job, const char *name) {
+	uint32_t node = name != NULL ? job->node_count - 1 : 0;
+	while (node > 0 && strcmp(name, job->nodes[node].name) != 0)
 		node--;
 	return node;
 }
@@ -180,7 +184,7 @@ static double blocking_source(const struct inquiry *inquiry, const struct roster
 	return 0;
 }
 
-static bool blame_blocking_source(struct inquiry *inquiry, const json_t *entry) {
+static bool blame_blocking_source(struct inquiry *inquiry, const struct checkpoint_stats *entry) {
 	const struct roster_task *source = NULL;
 	double turn = blocking_source(inquiry, &source);
 	if (source == NULL)
@@ -191,33 +195,35 @@ static bool blame_blocking_source(struct inquiry *inquiry, const json_t *entry) 
 			"Checkpoint %" PRIu64
 			" %s %s. Source %s, task %u, keeps its worker for %s at a "
 			"time, which delays its barrier and all others on that worker.",
-			integer_at(entry, "id"),
-			text_at_is(entry, "status", "FAILED") ? "failed after" : "needed at least",
+			(uint64_t)entry->id,
+			entry->status == CHECKPOINT_FAILED ? "failed after" : "needed at least",
 			human_milliseconds(time_of(entry)).text, source->stage->info.name,
 			source->index, human_milliseconds(turn).text),
-		json_string(advice_for(&inquiry->job->settings, CAUSE_START)));
+		json_string(advice_for(&inquiry->job->settings, WAIT_START)));
 	return true;
 }
 
 // Returns whether the entry holds enough to tell.
-static bool blame_entry(struct inquiry *inquiry, const json_t *entry) {
-	const json_t *holdup = json_object_get(entry, "held_by");
-	struct phase phase = {
-		holdup != NULL ? text_at(holdup, "cause") : NULL, 0, holdup,
-		json_object_get(holdup, "channel")};
-	if (text_at_is(entry, "status", "COMPLETED"))
+static bool blame_entry(struct inquiry *inquiry, const struct checkpoint_stats *entry) {
+	const struct checkpoint_blocker *blocker = &entry->blocker;
+	struct phase phase = {blocker->wait, 0, blocker->task, blocker->node, blocker->sender};
+	if (entry->status == CHECKPOINT_COMPLETED)
 		phase = longest_phase(inquiry->roster, entry);
-	if (phase.cause == NULL)
+	if (phase.wait == WAIT_NONE)
 		return false;
 	json_t *finding = inquiry_find(
-		inquiry, phase.cause, task_at(inquiry->roster, phase.place),
-		node_at(inquiry->job, phase.place), describe_entry(entry, phase),
-		json_string(advice_for(&inquiry->job->settings, phase.cause)));
-	if (strcmp(phase.cause, CAUSE_ALIGNMENT) == 0 && json_is_object(phase.channel))
-		json_object_set_new(finding, "channel", json_deep_copy(phase.channel));
+		inquiry, checkpoint_wait_names[phase.wait], task_at(inquiry->roster, phase.task),
+		node_at(inquiry->job, phase.node), describe_entry(entry, phase),
+		json_string(advice_for(&inquiry->job->settings, phase.wait)));
+	if (phase.wait == WAIT_ALIGNMENT && phase.sender.stage != NULL)
+		json_object_set_new(
+			finding, "channel",
+			json_pack(
+				"{sssi}", "stage", phase.sender.stage->info.name, "task",
+				phase.sender.index));
 	// A stage that seems slow because of its snapshots is a symptom. A late barrier is one too.
 	size_t last = json_array_size(inquiry->findings) - 1;
-	if (finding != NULL && last > 0 && strcmp(phase.cause, CAUSE_SNAPSHOT) == 0 &&
+	if (finding != NULL && last > 0 && phase.wait == WAIT_SNAPSHOT &&
 	    text_at_is(json_array_get(inquiry->findings, 0), "stage", text_at(finding, "stage")) &&
 	    json_array_insert(inquiry->findings, 0, finding) == 0)
 		json_array_remove(inquiry->findings, last + 1);
@@ -226,34 +232,35 @@ static bool blame_entry(struct inquiry *inquiry, const json_t *entry) {
 
 void examine_checkpoints(struct inquiry *inquiry) {
 	const struct settings *settings = &inquiry->job->settings;
-	const json_t *entries = inquiry->picture->checkpoints;
+	const struct history *history = &inquiry->picture->checkpoints;
 	double period = (double)min_u64(
 		settings->checkpoint.interval != 0 ? (uint64_t)settings->checkpoint.interval
 						   : NEVER,
 		settings->checkpoint.timeout);
 	double slow = fmin(fmax(period / MILLISECOND / 2, SLOW_MIN_MS), SLOW_MAX_MS);
 	// The newest entry that says anything, and the one before it.
-	size_t place = json_array_size(entries) - 1;
-	const json_t *latest = json_array_get(entries, place);
-	if (text_at_is(latest, "status", "IN_PROGRESS") && time_of(latest) < slow)
-		latest = json_array_get(entries, --place);
-	const json_t *earlier = json_array_get(entries, place - 1);
-	if (latest == NULL || !inquiry->picture->running)
+	size_t count = history->count;
+	if (count > 0 && history->entries[count - 1].status == CHECKPOINT_IN_PROGRESS &&
+	    time_of(&history->entries[count - 1]) < slow)
+		count--;
+	if (count == 0 || !inquiry->picture->running)
 		return;
+	const struct checkpoint_stats *latest = &history->entries[count - 1];
+	const struct checkpoint_stats *earlier = count > 1 ? latest - 1 : NULL;
 	if (time_of(latest) >= slow && blame_blocking_source(inquiry, latest))
 		return;
 	// A failure without a holdup on record came from a lost node, or from the job's end.
-	if (text_at_is(latest, "status", "FAILED")) {
+	if (latest->status == CHECKPOINT_FAILED) {
 		blame_entry(inquiry, latest);
 		return;
 	}
-	bool again = time_of(earlier) >= slow ||
-		(text_at_is(earlier, "status", "FAILED") &&
-	         json_object_get(earlier, "held_by") != NULL);
+	bool again = earlier != NULL &&
+		(time_of(earlier) >= slow ||
+	         (earlier->status == CHECKPOINT_FAILED && earlier->blocker.wait != WAIT_NONE));
 	if (time_of(latest) < (again ? slow : fmax(slow, GRAVE_MS)))
 		return;
 	// One that has ended shows all its phases, and one under way only the present one.
-	bool prefer_earlier = again && text_at_is(latest, "status", "IN_PROGRESS") &&
+	bool prefer_earlier = again && latest->status == CHECKPOINT_IN_PROGRESS &&
 		time_of(latest) < 2 * time_of(earlier);
 	if (!prefer_earlier || !blame_entry(inquiry, earlier))
 		blame_entry(inquiry, latest);

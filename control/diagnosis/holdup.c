@@ -1,11 +1,8 @@
 // What a checkpoint under way is waiting for, from the step that each task has reached.
 #include "control/diagnosis/inquiry.h"
 
-// In the order in which they explain each other: a task that is saving may block the worker of a
-// source, a source keeps barriers from all after it, and writes matter only once the rest is done.
-enum wait { WAIT_SNAPSHOT, WAIT_START, WAIT_ALIGNMENT, WAIT_STORAGE, WAIT_NONE };
-
-static enum wait wait_of(const struct roster_task *task, const uint64_t *row, uint32_t id) {
+static enum checkpoint_wait
+wait_of(const struct roster_task *task, const uint64_t *row, uint32_t id) {
 	enum checkpoint_step step = row[TASK_CHECKPOINT] >> 8 == id
 		? row[TASK_CHECKPOINT] & UINT8_MAX
 		: CHECKPOINT_UNSEEN;
@@ -18,42 +15,39 @@ static enum wait wait_of(const struct roster_task *task, const uint64_t *row, ui
 }
 
 // The sender of one of a task's input channels.
-static json_t *
+static struct task_ref
 sender_of(const struct plan *plan, const struct roster_task *task, uint64_t channel) {
 	for (const struct edge *edge = plan->edges; edge < plan->edges + plan->edge_count; edge++)
 		if (edge->to == task->stage &&
 		    channel - edge->first_input < edge_width(edge, edge->from))
-			return json_pack(
-				"{sssi}", "stage", edge->from->info.name, "task",
-				edge_peer(edge, task->index, channel - edge->first_input));
-	return NULL;
+			return (struct task_ref){
+				edge->from,
+				edge_peer(edge, task->index, channel - edge->first_input)};
+	return (struct task_ref){0};
 }
 
-static json_t *
-describe(const struct picture *picture, enum wait wait, const struct roster_task *task) {
-	static const char *const causes[] = {
-		CAUSE_SNAPSHOT, CAUSE_START, CAUSE_ALIGNMENT, CAUSE_STORAGE};
+static struct checkpoint_blocker
+describe(const struct picture *picture, enum checkpoint_wait wait, const struct roster_task *task) {
 	const struct node *nodes = picture->roster->job->nodes;
 	if (task == NULL) // all have acknowledged, and the first node is writing the log
-		return json_pack("{ssss}", "cause", CAUSE_STORAGE, "node", nodes[0].name);
+		return checkpoint_blocker(WAIT_STORAGE, (struct task_ref){0}, nodes[0].name);
 	const uint64_t *row = picture_row(picture, task->node, TABLE_TASKS, task->row);
-	return json_pack(
-		"{sssssissso*}", "cause", causes[wait], "stage", task->stage->info.name, "task",
-		task->index, "node", nodes[task->node].name, "channel",
-		(row[TASK_CHECKPOINT] & UINT8_MAX) == CHECKPOINT_ALIGNING
-			? sender_of(picture->roster->plan, task, row[TASK_LATE_CHANNEL])
-			: NULL);
+	struct checkpoint_blocker blocker = checkpoint_blocker(
+		wait, (struct task_ref){task->stage, task->index}, nodes[task->node].name);
+	if ((row[TASK_CHECKPOINT] & UINT8_MAX) == CHECKPOINT_ALIGNING)
+		blocker.sender = sender_of(picture->roster->plan, task, row[TASK_LATE_CHANNEL]);
+	return blocker;
 }
 
-json_t *
+struct checkpoint_blocker
 diagnose_holdup(const struct picture *picture, uint32_t id, uint64_t age, const json_t *saved) {
 	const struct roster *roster = picture->roster;
 	// A node that stays silent for longer has a blocked worker, and its last reading must do.
 	for (uint32_t node = 0; node < roster->job->node_count; node++)
 		if (picture->readings[node][0] == NULL ||
 		    (picture->readings[node][0]->triggered != id && age < 2 * roster->interval))
-			return NULL;
-	enum wait first = WAIT_NONE;
+			return (struct checkpoint_blocker){WAIT_NONE};
+	enum checkpoint_wait first = WAIT_NONE;
 	const struct roster_task *holder = NULL;
 	bool holder_aligns = false;
 	for (uint32_t i = 0; i < roster->job->stage_count; i++) {
@@ -62,13 +56,13 @@ diagnose_holdup(const struct picture *picture, uint32_t id, uint64_t age, const 
 		EACH_TASK(task, roster, stage) {
 			const uint64_t *row =
 				picture_row(picture, task->node, TABLE_TASKS, task->row);
-			enum wait wait = json_is_null(json_array_get(acks, task->index))
+			enum checkpoint_wait wait = json_is_null(json_array_get(acks, task->index))
 				? wait_of(task, row, id)
 				: WAIT_NONE;
 			// A sender whose output has yet to drain is waiting for one that aligns.
 			bool aligns =
 				row[TASK_CHECKPOINT] == ((uint64_t)id << 8 | CHECKPOINT_ALIGNING);
-			if (wait < first ||
+			if ((wait != WAIT_NONE && (first == WAIT_NONE || wait < first)) ||
 			    (wait == WAIT_ALIGNMENT && wait == first && aligns && !holder_aligns)) {
 				first = wait;
 				holder = task;

@@ -23,7 +23,6 @@ static void monitor_free(struct observer *observer) {
 	struct monitor *monitor = OWNER(observer, struct monitor, observer);
 	json_decref(monitor->about);
 	json_decref(monitor->samples);
-	json_decref(monitor->blocker);
 	picture_release(monitor->gathering);
 	picture_release(monitor->picture);
 	for (uint32_t node = 0;
@@ -38,18 +37,16 @@ static void monitor_free(struct observer *observer) {
 }
 
 static void
-count_checkpoints(struct monitor *monitor, const json_t *history, struct picture *picture) {
+count_checkpoints(struct monitor *monitor, const struct history *history, struct picture *picture) {
 	picture->checkpoints_completed = monitor->picture->checkpoints_completed;
 	picture->checkpoints_failed = monitor->picture->checkpoints_failed;
-	size_t next = json_array_size(history);
-	while (next > 0 && integer_at(json_array_get(history, next - 1), "id") > monitor->counted)
-		next--;
-	for (const json_t *entry; (entry = json_array_get(history, next)) != NULL &&
-	     !text_at_is(entry, "status", "IN_PROGRESS");
-	     next++) {
-		picture->checkpoints_completed += text_at_is(entry, "status", "COMPLETED");
-		picture->checkpoints_failed += text_at_is(entry, "status", "FAILED");
-		monitor->counted = integer_at(entry, "id");
+	for (size_t i = 0; i < history->count; i++) {
+		const struct checkpoint_stats *entry = &history->entries[i];
+		if (entry->id <= monitor->counted || entry->status == CHECKPOINT_IN_PROGRESS)
+			continue;
+		picture->checkpoints_completed += entry->status == CHECKPOINT_COMPLETED;
+		picture->checkpoints_failed += entry->status == CHECKPOINT_FAILED;
+		monitor->counted = entry->id;
 	}
 }
 
@@ -60,11 +57,12 @@ static const struct round *pending_round(const struct controller *controller) {
 	return round->phase == ROUND_COLLECTING || round->phase == ROUND_LOGGING ? round : NULL;
 }
 
-static json_t *checkpoint_blocker(const struct controller *controller) {
+static struct checkpoint_blocker last_blocker(const struct controller *controller) {
 	const struct monitor *monitor = monitor_of(controller);
 	const struct round *round = pending_round(controller);
-	return round != NULL && round->id == monitor->blocked ? json_incref(monitor->blocker)
-							      : NULL;
+	return round != NULL && round->id == monitor->blocked
+		? monitor->blocker
+		: (struct checkpoint_blocker){WAIT_NONE};
 }
 
 static void note_holdup(const struct controller *controller, const struct picture *picture) {
@@ -72,28 +70,24 @@ static void note_holdup(const struct controller *controller, const struct pictur
 	const struct round *round = pending_round(controller);
 	if (round == NULL)
 		return;
-	json_t *holdup = picture->silence == 0 // otherwise its tasks only seem to be late
+	struct checkpoint_blocker holdup =
+		picture->silence == 0 // otherwise its tasks only seem to be late
 		? diagnose_holdup(
 			  picture, round->id, controller->now - round->triggered_at, round->saved)
-		: NULL;
-	if (holdup != NULL || picture->silence != 0 || round->id != monitor->blocked)
-		json_replace(&monitor->blocker, holdup);
+		: (struct checkpoint_blocker){WAIT_NONE};
+	if (holdup.wait != WAIT_NONE || picture->silence != 0 || round->id != monitor->blocked)
+		monitor->blocker = holdup;
 	monitor->blocked = round->id;
 }
 
-// The history goes on changing, so this gives copies of all that may.
-json_t *monitor_checkpoints(const struct controller *controller) {
+struct history monitor_checkpoints(const struct controller *controller) {
 	const struct round *round = pending_round(controller);
-	json_t *entries = history_recent(controller->history);
-	json_t *newest = json_array_get(entries, json_array_size(entries) - 1);
-	if (json_object_get(newest, "tasks") != NULL)
-		json_object_set_new(newest, "tasks", json_copy(json_object_get(newest, "tasks")));
-	if (round != NULL) {
-		json_object_set_new(
-			newest, "age_ms", json_milliseconds(controller->now - round->triggered_at));
-		json_object_set_new(newest, "held_by", checkpoint_blocker(controller));
+	struct history copy = history_copy(&controller->history, HISTORY_SHOWN);
+	if (round != NULL && copy.count > 0) {
+		copy.entries[copy.count - 1].age = controller->now - round->triggered_at;
+		copy.entries[copy.count - 1].blocker = last_blocker(controller);
 	}
-	return entries;
+	return copy;
 }
 
 static void add_point(struct monitor *monitor, struct picture *picture) {
@@ -133,7 +127,7 @@ static void publish_picture(struct controller *controller) {
 		picture->silent_node = silence.node;
 		note_holdup(controller, picture);
 	}
-	count_checkpoints(monitor, controller->history, picture);
+	count_checkpoints(monitor, &controller->history, picture);
 	picture->checkpoints = monitor_checkpoints(controller);
 	add_point(monitor, picture);
 	picture->diagnosis = diagnose(picture);
@@ -185,12 +179,12 @@ static void send_reading(struct controller *controller) {
 
 static void start_attempt(struct controller *controller) {
 	struct monitor *monitor = monitor_of(controller);
-	const json_t *history = controller->history;
+	const struct history *history = &controller->history;
 	// The history that a restore brings was counted by an earlier process.
 	if (controller->node == 0 && monitor->picture->totals == NULL) {
-		for (size_t i = 0; i < json_array_size(history); i++)
-			if (!text_at_is(json_array_get(history, i), "status", "IN_PROGRESS"))
-				monitor->counted = integer_at(json_array_get(history, i), "id");
+		for (size_t i = 0; i < history->count; i++)
+			if (history->entries[i].status != CHECKPOINT_IN_PROGRESS)
+				monitor->counted = history->entries[i].id;
 	}
 	send_reading(controller);
 }
@@ -263,7 +257,7 @@ struct observer *monitor_new(const struct plan *plan, uint32_t node) {
 		.receive = receive,
 		.free = monitor_free,
 		.answer = monitor_answer,
-		.checkpoint_blocker = checkpoint_blocker,
+		.checkpoint_blocker = last_blocker,
 		.save_totals = save_totals,
 		.restore_totals = restore_totals};
 	if ((monitor->roster = roster_new(plan)) != NULL &&

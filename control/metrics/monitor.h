@@ -18,11 +18,11 @@ struct monitor {
 	uint64_t channels_until;
 
 	// On the first node.
-	struct picture *gathering;      // holds the readings as they come
-	struct picture *picture;        // the latest
-	struct node_counters *counters; // by node
-	json_t *samples;                // each node's latest
-	json_t *blocker;                // of the checkpoint `blocked`
+	struct picture *gathering;         // holds the readings as they come
+	struct picture *picture;           // the latest
+	struct node_counters *counters;    // by node
+	json_t *samples;                   // each node's latest
+	struct checkpoint_blocker blocker; // of the checkpoint `blocked`
 	uint32_t blocked;
 	json_t *points;
 	uint64_t point_at;
@@ -41,7 +41,7 @@ static inline struct monitor *monitor_of(const struct controller *controller) {
 // On the first node: has all nodes include their channels in their readings for a while.
 void monitor_want_channels(struct controller *controller);
 // The latest entries of the history, with what the pending checkpoint waits for.
-json_t *monitor_checkpoints(const struct controller *controller);
+struct history monitor_checkpoints(const struct controller *controller);
 
 // queries.c. On the first node: the answer to a request that only looks at the job, or NULL if it
 // is not one. They are {"ask": "checkpoints"}, {"ask": "diagnosis"}, and {"ask": "top", "list",

@@ -41,7 +41,7 @@ void picture_release(struct picture *picture) {
 		return;
 	picture_clear(picture);
 	picture_release(picture->totals);
-	json_decref(picture->checkpoints);
+	history_free(&picture->checkpoints);
 	json_decref(picture->points);
 	json_decref(picture->diagnosis);
 	free(picture);

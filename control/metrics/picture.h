@@ -2,6 +2,7 @@
 // was made of them. A picture never changes once it is shown, so any thread may hold and read it.
 #pragma once
 
+#include "control/checkpoint/history.h"
 #include "control/metrics/reading.h"
 #include "dataplane/base/units.h"
 
@@ -51,9 +52,9 @@ struct picture {
 	uint32_t silent_node;
 	uint64_t checkpoints_completed;
 	uint64_t checkpoints_failed;
-	json_t *checkpoints;    // the latest entries of the history
-	json_t *points;         // packed; one for each second, oldest first
-	json_t *diagnosis;      // as diagnose() gives it
+	struct history checkpoints; // a copy of the latest
+	json_t *points;             // packed; one for each second, oldest first
+	json_t *diagnosis;          // as diagnose() gives it
 	struct picture *totals; // with each node's node_counters.total; NULL until the job has run
 	// By node, the newest first. NULL where there is none yet.
 	struct reading *readings[][PICTURE_DEPTH];

@@ -137,7 +137,8 @@ static int write_subject(
 }
 
 static void write_job(FILE *out, const struct picture *picture) {
-	const json_t *last = history_last_completed(picture->checkpoints);
+	const struct checkpoint_stats *last = history_last_completed(&picture->checkpoints);
+	const struct checkpoint_stats shown = last != NULL ? *last : (struct checkpoint_stats){0};
 	const struct {
 		struct figure figure;
 		double value;
@@ -151,13 +152,13 @@ static void write_job(FILE *out, const struct picture *picture) {
 		{{"checkpoints_failed_total", FIGURE_COUNTER, "Checkpoints that failed"},
 	         (double)picture->checkpoints_failed},
 		{{"last_checkpoint_duration_seconds", FIGURE_AMOUNT, "From trigger to completion"},
-	         number_at(last, "duration_ms") / 1000},
+	         (double)shown.duration / SECOND},
 		{{"last_checkpoint_state_bytes", FIGURE_AMOUNT, "All the state that it holds"},
-	         number_at(last, "state_bytes")},
+	         (double)shown.state_bytes},
 		{{"last_checkpoint_written_bytes", FIGURE_AMOUNT, "What it wrote"},
-	         number_at(last, "written_bytes")},
+	         (double)shown.written_bytes},
 		{{"last_checkpoint_in_flight_bytes", FIGURE_AMOUNT, "Channel data that it saved"},
-	         number_at(last, "in_flight_bytes")},
+	         (double)shown.in_flight_bytes},
 	};
 	for (size_t i = 0; i < COUNT_OF(figures); i++) {
 		// Until the job has started, its restarts are not known, and 0 would pass for a

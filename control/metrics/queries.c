@@ -32,8 +32,12 @@ static json_t *answer_top(struct controller *controller, const json_t *request) 
 }
 
 json_t *monitor_answer(struct controller *controller, const json_t *request) {
-	if (text_at_is(request, "ask", "checkpoints"))
-		return json_pack("{so}", "checkpoints", monitor_checkpoints(controller));
+	if (text_at_is(request, "ask", "checkpoints")) {
+		struct history history = monitor_checkpoints(controller);
+		json_t *entries = history_to_json(&history, history.count, true);
+		history_free(&history);
+		return json_pack("{so}", "checkpoints", entries);
+	}
 	if (text_at_is(request, "ask", "diagnosis"))
 		return diagnose_with_keys(monitor_of(controller)->picture);
 	return text_at_is(request, "ask", "top") ? answer_top(controller, request) : NULL;

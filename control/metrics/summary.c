@@ -66,10 +66,10 @@ json_t *summary_json(const struct controller *controller) {
 				summary_stage_total(controller, i, "records_in"), "records_out",
 				summary_stage_total(controller, i, "records_out")));
 	json_t *summary = json_pack(
-		"{sssfsIsososO}", "status", status, "seconds",
+		"{sssfsIsososo}", "status", status, "seconds",
 		(double)summary_duration(controller) / SECOND, "restarts", controller->restarts,
 		"stages", stages, "network", network(controller), "checkpoints",
-		controller->history);
+		history_to_json(&controller->history, SIZE_MAX, true));
 	json_object_set_new(
 		summary, "findings", verdict_findings(&monitor_of(controller)->verdict));
 	if (strcmp(status, "failed") == 0)

@@ -156,16 +156,6 @@ static json_t *view_nodes(const struct picture *picture) {
 	return nodes;
 }
 
-static json_t *view_checkpoints(const struct picture *picture) {
-	json_t *entries = json_array();
-	for (size_t i = 0; i < json_array_size(picture->checkpoints); i++) {
-		json_t *entry = json_copy(json_array_get(picture->checkpoints, i));
-		json_object_del(entry, "tasks");
-		json_array_append_new(entries, entry);
-	}
-	return entries;
-}
-
 json_t *view_job(const struct picture *picture) {
 	const struct job *job = picture->roster->job;
 	json_t *view = json_pack(
@@ -176,7 +166,8 @@ json_t *view_job(const struct picture *picture) {
 		job->settings.checkpoint.dir != NULL, "checkpoints_completed",
 		picture->checkpoints_completed, "checkpoints_failed", picture->checkpoints_failed,
 		"stages", view_stages(picture), "edges", all_rows(picture, &edge_subject), "nodes",
-		view_nodes(picture), "checkpoints", view_checkpoints(picture));
+		view_nodes(picture), "checkpoints",
+		history_to_json(&picture->checkpoints, HISTORY_SHOWN, false));
 	json_object_update(view, picture->diagnosis);
 	return view;
 }
@@ -205,9 +196,9 @@ json_t *view_points(const struct picture *picture, double after) {
 }
 
 json_t *view_checkpoint(const struct picture *picture, uint64_t id) {
-	for (size_t i = 0; i < json_array_size(picture->checkpoints); i++)
-		if (integer_at(json_array_get(picture->checkpoints, i), "id") == id)
-			return json_incref(json_array_get(picture->checkpoints, i));
+	for (size_t i = 0; i < picture->checkpoints.count; i++)
+		if (picture->checkpoints.entries[i].id == id)
+			return checkpoint_stats_to_json(&picture->checkpoints.entries[i], true);
 	return json_null();
 }
 

@@ -44,12 +44,11 @@ static void restart_the_fallen(struct sim *sim) {
 }
 
 static void note_checkpoints(const struct controller *controller) {
-	size_t index = 0;
-	const json_t *entry = NULL;
-	json_array_foreach (controller != NULL ? controller->history : NULL, index, entry) {
-		reached.unaligned += true_at(entry, "unaligned");
-		reached.in_flight += integer_at(entry, "in_flight_bytes");
-		reached.failed += text_at_is(entry, "status", "FAILED");
+	for (size_t i = 0; controller != NULL && i < controller->history.count; i++) {
+		const struct checkpoint_stats *entry = &controller->history.entries[i];
+		reached.unaligned += entry->unaligned;
+		reached.in_flight += entry->in_flight_bytes;
+		reached.failed += entry->status == CHECKPOINT_FAILED;
 	}
 }
 

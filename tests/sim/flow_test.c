@@ -204,9 +204,11 @@ Test(flow, a_source_with_several_outputs_does_not_hold_up_an_aligned_barrier) {
 	pace_delay = MILLISECOND;
 	sim_start_all(sim);
 	sim_run(sim, SECOND);
-	const json_t *latest = json_array_get(sim->nodes[0].controller->history, 3);
+	const struct history *history = &sim->nodes[0].controller->history;
+	cr_assert_gt(history->count, 3);
+	const struct checkpoint_stats *latest = &history->entries[3];
 	cr_assert(
-		text_at_is(latest, "status", "COMPLETED") && number_at(latest, "duration_ms") < 25,
-		"%s", json_dumps(latest, 0));
+		latest->status == CHECKPOINT_COMPLETED && latest->duration < 25 * MILLISECOND, "%s",
+		json_dumps(checkpoint_stats_to_json(latest, true), 0));
 	sim_free(sim);
 }

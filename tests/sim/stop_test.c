@@ -36,8 +36,9 @@ expect_end(struct sim *sim, uint64_t within, enum close_reason reason, const cha
 }
 
 static uint64_t saved_in_flight(const struct sim *sim) {
-	return integer_at(
-		history_last_completed(sim->nodes[0].controller->history), "in_flight_bytes");
+	const struct checkpoint_stats *last =
+		history_last_completed(&sim->nodes[0].controller->history);
+	return last != NULL ? last->in_flight_bytes : 0;
 }
 
 Test(stop, saves_nothing_in_flight_whatever_the_mode) {

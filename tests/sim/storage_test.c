@@ -18,11 +18,12 @@ static void weather_storage(struct weather weather, const char *cause) {
 	sim_run(sim, SECOND);
 	sim->config.weather = sim_calm(1).weather;
 	sim_finish(sim, 200 * SECOND);
-	const json_t *third = json_array_get(sim->nodes[0].controller->history, 2);
+	const struct history *history = &sim->nodes[0].controller->history;
+	cr_assert_gt(history->count, 2);
+	const struct checkpoint_stats *third = &history->entries[2];
 	cr_assert(
-		text_at_is(third, "status", "FAILED") &&
-			strstr(text_at(third, "cause"), cause) != NULL,
-		"%s", json_dumps(third, 0));
+		third->status == CHECKPOINT_FAILED && strstr(third->cause, cause) != NULL, "%s",
+		json_dumps(checkpoint_stats_to_json(third, true), 0));
 	cr_assert_eq(sim->nodes[0].controller->restarts, 0);
 	sim_free(sim);
 }

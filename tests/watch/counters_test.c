@@ -184,10 +184,10 @@ Test(counters, the_error_of_a_failed_job_is_not_published) {
 	sim_run(sim, 5 * SECOND);
 	json_t *view = view_everything(monitor_of(first)->picture, false);
 	char *shown = json_dumps(view, 0);
-	char *history = json_dumps(first->history, 0);
-	cr_assert(strstr(history, "s3cret") != NULL && strstr(shown, "s3cret") == NULL);
+	const char *cause = first->history.entries[first->history.count - 1].cause;
+	cr_assert(strstr(cause, "s3cret") != NULL && strstr(shown, "s3cret") == NULL);
 	free(shown);
-	free(history);
+
 	json_decref(view);
 	sim_free(sim);
 }

@@ -40,10 +40,12 @@ struct coordinator *coordinator_new(struct controller *controller) {
 void coordinator_free(struct coordinator *coordinator) {
 	if (coordinator == NULL)
 		return;
-	if (text_at_is(coordinator->round.entry, "status", "IN_PROGRESS"))
-		history_fail(
-			coordinator->round.entry, coordinator->controller->outcome.text,
-			round_age(coordinator));
+	struct checkpoint_stats *stats = coordinator->round.stats;
+	if (stats != NULL && stats->status == CHECKPOINT_IN_PROGRESS) {
+		checkpoint_stats_fail(
+			stats, coordinator->controller->outcome.text, round_age(coordinator));
+	}
+	history_free(&coordinator->unlisted);
 	round_clear(&coordinator->round);
 	json_decref(coordinator->facts);
 	json_decref(coordinator->checkpoint_log.record);
@@ -151,8 +153,10 @@ static void open_all(struct coordinator *coordinator, int result, const struct w
 	}
 	controller_recall(controller, record);
 	json_t *manifest = json_object_get(record, "checkpoint");
+	const struct history *history = &controller->history;
 	coordinator->last_id =
-		max_u64(integer_at(manifest, "id"), history_last_id(controller->history));
+		max_u64(integer_at(manifest, "id"),
+	                history->count > 0 ? history->entries[history->count - 1].id : 0);
 	if (json_is_object(manifest))
 		log_line(LOG_NOTE, "going on from checkpoint %" PRIu64, integer_at(manifest, "id"));
 	json_t *order = start_order(coordinator, "open", json_incref(manifest));
@@ -248,7 +252,9 @@ static void log_finish(struct coordinator *coordinator) {
 	json_object_set(record, "finished", json_true());
 	json_object_set(record, "outputs", coordinator->outputs);
 	json_object_set_new(record, "samples", controller->observer->save_totals(controller));
-	json_object_set_new(record, "history", history_to_keep(controller->history));
+	struct history history = history_copy_for_log(&controller->history);
+	json_object_set_new(record, "history", history_to_json(&history, history.count, true));
+	history_free(&history);
 	coordinator_store(coordinator, log_record, record, finish);
 }
 

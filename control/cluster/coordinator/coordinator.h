@@ -38,9 +38,9 @@ struct round {
 	uint64_t triggered_at;
 	uint32_t acks;
 	uint32_t committed_nodes;
-	json_t *saved;   // by stage name, an array of what each task saved
-	json_t *entry;   // in the history
-	json_t *request; // that it serves, or NULL
+	json_t *saved;                  // by stage name, an array of what each task saved
+	struct checkpoint_stats *stats; // in the history
+	json_t *request;                // that it serves, or NULL
 };
 
 struct coordinator {
@@ -60,6 +60,7 @@ struct coordinator {
 	bool uncertain; // a failed write may have reached the log, so nothing may be pruned
 
 	struct round round;
+	struct history unlisted; // takes the place of the history in a job without checkpoints
 	uint32_t task_count;
 	uint32_t last_id;
 	uint32_t last_committed; // in this epoch
@@ -153,7 +154,7 @@ void requests_fail(struct coordinator *coordinator, const char *cause);
 // Puts the round's request, if it has one, back at the head of the queue.
 void requests_put_back(struct coordinator *coordinator);
 // Of a checkpoint, as the history shows it. `request` may be NULL here and below.
-const char *request_purpose(const json_t *request);
+enum checkpoint_purpose request_purpose(const json_t *request);
 // Whether its checkpoint must hold no records in flight, so that the job can be rescaled from it.
 bool request_wants_alignment(const json_t *request);
 // Whether it is a plain stop that would rather do without that than wait long.

@@ -50,10 +50,10 @@ json_t *requests_next(struct coordinator *coordinator) {
 	return request;
 }
 
-const char *request_purpose(const json_t *request) {
+enum checkpoint_purpose request_purpose(const json_t *request) {
 	if (request == NULL)
-		return "periodic";
-	return savepoint_path(request) != NULL ? "savepoint" : "stop";
+		return PURPOSE_PERIODIC;
+	return savepoint_path(request) != NULL ? PURPOSE_SAVEPOINT : PURPOSE_STOP;
 }
 
 bool request_wants_alignment(const json_t *request) {
@@ -92,7 +92,7 @@ static void stop(struct coordinator *coordinator) {
 		controller_leave(
 			coordinator->controller, CLOSE_STOPPED, "stopped at checkpoint %u%s",
 			round->id,
-			integer_at(round->entry, "in_flight_bytes") > 0
+			round->stats->in_flight_bytes > 0
 				? ", which holds records in flight, so the job can go on only with "
 				  "the same parallelism"
 				: "");

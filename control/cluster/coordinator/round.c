@@ -4,6 +4,7 @@
 #include "control/checkpoint/history.h"
 #include "control/checkpoint/manifest.h"
 #include "control/cluster/coordinator/coordinator.h"
+#include "dataplane/base/log.h"
 #include "dataplane/base/units.h"
 
 // ---- Trigger ----
@@ -62,11 +63,16 @@ static void trigger(struct coordinator *coordinator) {
 		.saved = nothing_saved(job),
 		.request = request,
 	};
-	round->entry = history_entry(
-		round->id, round->is_last ? "last" : request_purpose(request),
-		coordinator->task_count);
-	if (coordinator->checkpoint_log.storage != NULL)
-		history_add(controller->history, round->entry, controller->options.no_summary);
+	const bool listed = coordinator->checkpoint_log.storage != NULL;
+	round->stats = history_add(
+		listed ? &controller->history : &coordinator->unlisted, round->id,
+		round->is_last ? PURPOSE_LAST : request_purpose(request), coordinator->task_count,
+		controller->options.no_summary);
+	if (round->stats == NULL) {
+		round_clear(round);
+		controller_out_of_memory(controller);
+		return;
+	}
 	uint64_t interval = job->settings.checkpoint.interval;
 	coordinator->trigger_at = interval != 0 ? controller->now + interval : NEVER;
 	coordinator_order(
@@ -84,14 +90,15 @@ static void take_task_report(
 	struct round *round = &coordinator->round;
 	if (integer_at(message, "stage") >= controller_job(controller)->stage_count)
 		return;
-	const char *stage =
-		controller_job(controller)->stages[integer_at(message, "stage")].info.name;
+	const struct weir_stage *stages = controller_job(controller)->stages;
+	const char *stage = stages[integer_at(message, "stage")].info.name;
 	const char *node = node_name(controller, from);
 	uint32_t task = integer_at(message, "task");
+	const struct task_ref sender = {&stages[integer_at(message, "stage")], task};
 	json_t *body = json_object_get(message, "body");
 	json_t *tasks = json_object_get(round->saved, stage);
 	if (strcmp(type, "decline") == 0) {
-		history_hold(round->entry, CAUSE_STORAGE, stage, task, node);
+		round->stats->blocker = checkpoint_blocker(WAIT_STORAGE, sender, node);
 		round_fail(
 			coordinator, "stage %s, task %u, node %s: %s", stage, task, node,
 			text_at(message, "body"));
@@ -99,9 +106,16 @@ static void take_task_report(
 		strcmp(type, "ack") == 0 && json_is_null(json_array_get(tasks, task)) &&
 		json_array_set(tasks, task, json_object_get(body, "saved")) == 0) {
 		round->acks++;
-		history_acknowledge(
-			round->entry, stage, task, node, json_object_get(body, "statistics"),
-			controller->now - round->triggered_at);
+		struct task_stats row = task_stats_from_json(
+			json_object_get(body, "statistics"), controller_job(controller));
+		row.task = sender;
+		row.duration = controller->now - round->triggered_at;
+		snprintf(row.node, sizeof(row.node), "%s", node);
+		checkpoint_stats_acknowledge(round->stats, &row);
+		log_line(
+			LOG_DETAIL,
+			"checkpoint %u: stage %s, task %u, node %s: acknowledged after %.3f ms",
+			round->id, stage, task, node, (double)row.duration / MILLISECOND);
 	}
 }
 
@@ -111,7 +125,8 @@ static void commit(struct coordinator *coordinator, int result, const struct wei
 	struct controller *controller = coordinator->controller;
 	struct round *round = &coordinator->round;
 	if (result == CHECKPOINT_LOG_DAMAGED) {
-		history_hold(round->entry, CAUSE_STORAGE, NULL, 0, node_name(controller, 0));
+		round->stats->blocker = checkpoint_blocker(
+			WAIT_STORAGE, (struct task_ref){0}, node_name(controller, 0));
 		round_redo_in_full(coordinator, error->text);
 		return;
 	}
@@ -121,11 +136,12 @@ static void commit(struct coordinator *coordinator, int result, const struct wei
 		return;
 	}
 	if (result != 0) {
-		history_hold(round->entry, CAUSE_STORAGE, NULL, 0, node_name(controller, 0));
+		round->stats->blocker = checkpoint_blocker(
+			WAIT_STORAGE, (struct task_ref){0}, node_name(controller, 0));
 		round_fail(coordinator, "node %s: %s", node_name(controller, 0), error->text);
 		return;
 	}
-	history_complete(round->entry, controller->now - round->triggered_at);
+	checkpoint_stats_complete(round->stats, controller->now - round->triggered_at);
 	coordinator->failures = 0;
 	coordinator->needs_full = false;
 	coordinator->last_committed = round->id;
@@ -160,13 +176,15 @@ static void log_checkpoint(struct coordinator *coordinator) {
 		return;
 	}
 	// The logged history already has this checkpoint as complete, which its presence proves.
-	json_t *history = history_to_keep(controller->history);
-	history_complete(
-		json_array_get(history, json_array_size(history) - 1),
-		controller->now - round->triggered_at);
+	struct history kept = history_copy_for_log(&controller->history);
+	if (kept.count > 0)
+		checkpoint_stats_complete(
+			&kept.entries[kept.count - 1], controller->now - round->triggered_at);
+	json_t *history = history_to_json(&kept, kept.count, true);
+	history_free(&kept);
 	json_t *manifest = manifest_new(
-		job, round->id, integer_at(round->entry, "in_flight_bytes"),
-		coordinator->facts_blob, round->saved);
+		job, round->id, round->stats->in_flight_bytes, coordinator->facts_blob,
+		round->saved);
 	json_t *record = checkpoint_log_next_record(
 		&coordinator->checkpoint_log, manifest, history, job->settings.checkpoint.retained);
 	coordinator_store(coordinator, append, record, commit);
@@ -184,7 +202,7 @@ static void take_commit_report(struct coordinator *coordinator) {
 
 void round_clear(struct round *round) {
 	json_decref(round->saved);
-	json_decref(round->entry);
+
 	json_decref(round->request);
 	*round = (struct round){0};
 }

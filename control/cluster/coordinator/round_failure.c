@@ -16,7 +16,7 @@
 // Leaves the records to the next checkpoint.
 static void give_up(struct coordinator *coordinator, const char *cause) {
 	const struct round *round = &coordinator->round;
-	history_fail(round->entry, cause, round_age(coordinator));
+	checkpoint_stats_fail(round->stats, cause, round_age(coordinator));
 	coordinator_order(
 		coordinator, json_pack("{sssi}", "order", "abort", "checkpoint", round->id));
 	requests_fail(coordinator, cause);
@@ -32,7 +32,7 @@ void round_fail(struct coordinator *coordinator, const char *format, ...) {
 	vsnprintf(cause, sizeof(cause), format, arguments);
 	va_end(arguments);
 	if (++coordinator->failures > settings_of(coordinator)->checkpoint.tolerable_failures) {
-		history_fail(round->entry, cause, round_age(coordinator));
+		checkpoint_stats_fail(round->stats, cause, round_age(coordinator));
 		controller_leave(
 			controller, CLOSE_FAILED,
 			"checkpoint %u failed: %s; that makes %u in a row, more than "
@@ -62,21 +62,21 @@ void round_redo_in_full(struct coordinator *coordinator, const char *cause) {
 }
 
 // Keeps in the history what the observer has seen the checkpoint wait for, if it knows.
-static bool note_blocker(struct coordinator *coordinator) {
+static void note_blocker(struct coordinator *coordinator) {
 	const struct controller *controller = coordinator->controller;
-	json_t *blocker = controller->observer->checkpoint_blocker(controller);
-	return json_object_set_new(coordinator->round.entry, "held_by", blocker) == 0;
+	coordinator->round.stats->blocker = controller->observer->checkpoint_blocker(controller);
 }
 
 static void
 blame_task(struct coordinator *coordinator, const struct weir_stage *stage, uint32_t task) {
 	const struct controller *controller = coordinator->controller;
-	json_t *entry = coordinator->round.entry;
+	struct checkpoint_blocker *blocker = &coordinator->round.stats->blocker;
 	const char *node = node_name(controller, stage->places[task].node);
 	bool writing = coordinator->writing[stage->places[task].node];
-	if (!note_blocker(coordinator))
-		history_hold(
-			entry, writing ? CAUSE_STORAGE : CAUSE_ALIGNMENT, stage->info.name, task,
+	note_blocker(coordinator);
+	if (blocker->wait == WAIT_NONE)
+		*blocker = checkpoint_blocker(
+			writing ? WAIT_STORAGE : WAIT_ALIGNMENT, (struct task_ref){stage, task},
 			node);
 	round_fail(
 		coordinator,
