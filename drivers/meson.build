@@ -24,7 +24,7 @@ sources += files(
   'ports/kernel_send.c',
   'ports/memif/device.c',
   'ports/memif/queue.c',
-  'ports/memif/rendezvous.c',
+  'ports/memif/socket_path.c',
   'ports/memif/session.c',
   'ports/steering.c',
   'ports/virtual.c',

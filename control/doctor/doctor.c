@@ -19,7 +19,7 @@ static void examine_host(struct checkup *checkup) {
 	for (hwloc_obj_t node = NULL; (node = machine_next_node(machine, node)) != NULL;) {
 		const int number = machine_node_count(machine) > 1 ? (int)node->os_index : -1;
 		const uint64_t page_size =
-			pages_free(number, PAGE_GIANT) > 0 ? PAGE_GIANT : PAGE_HUGE;
+			pages_free(number, PAGE_GIGANTIC) > 0 ? PAGE_GIGANTIC : PAGE_HUGE;
 		check_hugepages(checkup, CHECK_WARNING, number, page_size, TYPICAL_MEMORY);
 	}
 	check_memlock(checkup, TYPICAL_MEMORY);

@@ -4,14 +4,15 @@
 #include <rte_arp.h>
 
 #define FIRST_RETRY MILLISECOND
-#define DOUBLINGS 8 // after these, a neighbour is asked only when there is something to send
+// The retry interval doubles this many times. After that, only a send repeats the request.
+#define DOUBLINGS 8
 #define REFRESH (2 * SECOND)
 
-static const struct rte_ether_addr everyone = {{0xff, 0xff, 0xff, 0xff, 0xff, 0xff}};
+static const struct rte_ether_addr broadcast = {{0xff, 0xff, 0xff, 0xff, 0xff, 0xff}};
 
-static uint64_t mac_to_word(const struct rte_ether_addr *mac) {
+static uint64_t mac_to_word(const void *mac) {
 	uint64_t word = 0;
-	memcpy(&word, mac, sizeof(*mac));
+	memcpy(&word, mac, RTE_ETHER_ADDR_LEN);
 	return word;
 }
 
@@ -22,7 +23,7 @@ static struct neighbour *find(const struct ethernet *ethernet, uint32_t ip) {
 	return NULL;
 }
 
-void arp_plan(struct ethernet *ethernet, const uint32_t *node_ips) {
+void arp_init(struct ethernet *ethernet, const uint32_t *node_ips) {
 	const struct ethernet_config *config = &ethernet->config;
 	const uint32_t mask = (uint32_t)(UINT64_MAX << (32 - config->prefix));
 	for (uint16_t node = 0; node < config->node_count; node++) {
@@ -33,18 +34,17 @@ void arp_plan(struct ethernet *ethernet, const uint32_t *node_ips) {
 			neighbour = &ethernet->neighbours[ethernet->neighbour_count++];
 			neighbour->ip = hop;
 		}
-		if (config->point_to_point) {
-			neighbour->mac = mac_to_word(&everyone);
-			neighbour->ask_at = NEVER;
-		} else if (config->tester_mac != NULL) {
-			neighbour->mac =
-				mac_to_word((const struct rte_ether_addr *)config->tester_mac);
+		if (config->options.point_to_point) {
+			neighbour->mac = mac_to_word(&broadcast);
+			neighbour->request_at = NEVER;
+		} else if (config->options.default_mac != NULL) {
+			neighbour->mac = mac_to_word(config->options.default_mac);
 		}
 		ethernet->next_hops[node] = (uint16_t)(neighbour - ethernet->neighbours);
 	}
 }
 
-// A reply to `to`, or without it a request to everyone.
+// Sends a reply to `to`, or a broadcast request for `ip` if `to` is NULL.
 static void send_arp(struct ethernet_queue *queue, uint32_t ip, const struct rte_ether_addr *to) {
 	struct rte_mbuf *packet = rte_pktmbuf_alloc(queue->pool);
 	if (packet == NULL) {
@@ -66,13 +66,13 @@ static void send_arp(struct ethernet_queue *queue, uint32_t ip, const struct rte
 		arp.arp_data.arp_tha = *to;
 	memcpy(rte_pktmbuf_mtod(packet, void *), &arp, sizeof(arp));
 	packet->pkt_len = packet->data_len = sizeof(arp);
-	ethernet_send_packet(queue, packet, to != NULL ? *to : everyone, RTE_ETHER_TYPE_ARP);
+	ethernet_send_packet(queue, packet, to != NULL ? *to : broadcast, RTE_ETHER_TYPE_ARP);
 }
 
-void arp_ask(struct ethernet_queue *queue, struct neighbour *neighbour, uint64_t now) {
+void arp_request(struct ethernet_queue *queue, struct neighbour *neighbour, uint64_t now) {
 	const uint32_t unanswered = neighbour->unanswered++;
 	const uint64_t again = now + (FIRST_RETRY << min_u64(unanswered, DOUBLINGS));
-	neighbour->ask_at = again;
+	neighbour->request_at = again;
 	queue->arp_at = min_u64(queue->arp_at, again);
 	send_arp(queue, neighbour->ip, NULL);
 }
@@ -80,20 +80,21 @@ void arp_ask(struct ethernet_queue *queue, struct neighbour *neighbour, uint64_t
 void arp_run_timers(struct ethernet_queue *queue, uint64_t now) {
 	const struct ethernet *ethernet = queue->ethernet;
 	queue->arp_at = NEVER;
-	// Those who knew this address before a restart may remember another MAC.
+	// A gratuitous ARP: neighbours may have cached another MAC for this address before a
+	// restart.
 	if (queue->must_announce)
 		send_arp(queue, ethernet->config.ip, NULL);
 	queue->must_announce = false;
 	for (uint16_t i = 0; i < ethernet->neighbour_count; i++) {
 		struct neighbour *neighbour = &ethernet->neighbours[i];
 		const uint32_t unanswered = neighbour->unanswered;
-		const uint64_t ask_at = neighbour->ask_at;
+		const uint64_t request_at = neighbour->request_at;
 		if (unanswered == 0 || unanswered > DOUBLINGS)
 			continue;
-		if (now >= ask_at)
-			arp_ask(queue, neighbour, now);
+		if (now >= request_at)
+			arp_request(queue, neighbour, now);
 		else
-			queue->arp_at = min_u64(queue->arp_at, ask_at);
+			queue->arp_at = min_u64(queue->arp_at, request_at);
 	}
 }
 
@@ -101,15 +102,15 @@ static void learn(struct ethernet *ethernet, const struct rte_arp_ipv4 *from, ui
 	const uint32_t ip = rte_be_to_cpu_32(from->arp_sip);
 	if (ip == ethernet->config.ip) {
 		if (memcmp(&from->arp_sha, ethernet->config.mac, RTE_ETHER_ADDR_LEN) != 0)
-			ethernet->contested = true;
+			ethernet->address_conflict = true;
 		return;
 	}
 	struct neighbour *neighbour = find(ethernet, ip);
-	if (neighbour == NULL || ethernet->config.point_to_point)
+	if (neighbour == NULL || ethernet->config.options.point_to_point)
 		return;
 	neighbour->mac = mac_to_word(&from->arp_sha);
 	neighbour->unanswered = 0;
-	neighbour->ask_at = now + REFRESH;
+	neighbour->request_at = now + REFRESH;
 }
 
 void arp_receive(struct ethernet_queue *queue, struct rte_mbuf *packet, uint64_t now) {
@@ -130,11 +131,11 @@ void arp_receive(struct ethernet_queue *queue, struct rte_mbuf *packet, uint64_t
 	rte_pktmbuf_free(packet);
 }
 
-uint32_t ethernet_silent_hop(const struct ethernet *ethernet, uint16_t node) {
+uint32_t ethernet_unresolved_hop(const struct ethernet *ethernet, uint16_t node) {
 	const struct neighbour *neighbour = &ethernet->neighbours[ethernet->next_hops[node]];
 	return neighbour->unanswered > DOUBLINGS / 2 ? neighbour->ip : 0;
 }
 
-bool ethernet_address_contested(const struct ethernet *ethernet) {
-	return ethernet->contested;
+bool ethernet_address_conflict(const struct ethernet *ethernet) {
+	return ethernet->address_conflict;
 }

@@ -4,10 +4,11 @@
 
 #include <stdlib.h>
 
-#define DATAGRAMS_STAGED_MAX (2 * PORT_BURST) // the other places are for ARP and ping
+#define DATAGRAMS_STAGED_MAX (2 * PORT_BURST) // the rest is kept for ARP and ping
 #define FRAME_MIN (RTE_ETHER_MIN_LEN - RTE_ETHER_CRC_LEN)
 #define TIME_TO_LIVE 64
-// A device that has taken nothing for this long has no link, and is not worth spinning for.
+// A device that has accepted no frame for this long is taken to have no link. It is then retried on
+// a timer, so that the worker does not spin.
 #define STALL (10 * MILLISECOND)
 #define STALLED_RETRY (200 * MICROSECOND)
 
@@ -26,7 +27,7 @@ static void transmit(struct ethernet_queue *queue) {
 	memmove(queue->staged, queue->staged + sent, queue->staged_count * sizeof(*queue->staged));
 }
 
-// Takes the `header_size` bytes before the mbuf's data into the frame.
+// Extends the mbuf over the `header_size` bytes before its data, pads it and queues it for sending.
 static inline void
 stage(struct ethernet_queue *queue, struct rte_mbuf *frame, uint16_t header_size) {
 	uint16_t size = frame->data_len + header_size;
@@ -105,8 +106,8 @@ static void send_datagrams(
 		else
 			stage_datagram(queue, frames[i], &headers, sum);
 	}
-	if (unlikely(now >= atomic_load_explicit(&hop->ask_at, memory_order_relaxed)))
-		arp_ask(queue, hop, now);
+	if (unlikely(now >= atomic_load_explicit(&hop->request_at, memory_order_relaxed)))
+		arp_request(queue, hop, now);
 }
 
 static uint16_t room(struct port_queue *port) {
@@ -175,7 +176,7 @@ struct ethernet *ethernet_new(const struct ethernet_config *config, struct weir_
 	if (config->mtu == 0)
 		ethernet->config.mtu = UINT16_MAX;
 	build_headers(ethernet);
-	arp_plan(ethernet, config->node_ips);
+	arp_init(ethernet, config->node_ips);
 	return ethernet;
 }
 
@@ -183,7 +184,7 @@ struct port_queue *ethernet_attach(
 	struct ethernet *ethernet, uint16_t index, struct nic_queue *nic,
 	struct rte_mempool *pool) {
 	static const struct port_ops ops = {ethernet_receive, room, send_datagrams, flush, steer};
-	const bool announces = index == 0 && !ethernet->config.point_to_point;
+	const bool announces = index == 0 && !ethernet->config.options.point_to_point;
 	ethernet->queues[index] = (struct ethernet_queue){
 		.port = {.ops = &ops, .wake_fd = -1, .capacity = nic->capacity},
 		.ethernet = ethernet,

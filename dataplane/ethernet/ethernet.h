@@ -21,6 +21,14 @@ struct nic_queue {
 	bool fills_ip_checksum;
 };
 
+// Departures from the behaviour of an ordinary IP host. All zero gives that behaviour.
+struct ethernet_options {
+	bool point_to_point; // every frame reaches the peer, so frames are broadcast without ARP
+	bool promiscuous;    // accept UDP datagrams whatever their destination address and port
+	// Frames for a neighbour go to this MAC until it answers ARP. If NULL, they are dropped.
+	const uint8_t *default_mac;
+};
+
 struct ethernet_config {
 	uint8_t mac[6];
 	uint32_t ip;
@@ -29,13 +37,10 @@ struct ethernet_config {
 	uint16_t vlan;    // 0 for untagged
 	uint16_t udp;     // of the first queue
 	uint16_t queue_count;
-	uint16_t mtu;        // larger datagrams count as DROP_TOO_BIG; 0 for no limit
-	bool point_to_point; // whatever is sent reaches the peer, so there is no need for ARP
+	uint16_t mtu; // larger datagrams count as DROP_TOO_BIG; 0 for no limit
 	uint16_t node_count;
 	const uint32_t *node_ips; // by node index; copied
-	// NULL in a job. A traffic tester sends to this MAC until ARP finds another, and takes
-	// datagrams for any UDP port as well as its own that a mirror has sent back.
-	const uint8_t *tester_mac;
+	struct ethernet_options options;
 };
 
 // What a node's queues share: its addresses and its neighbours' MACs.
@@ -48,7 +53,8 @@ struct port_queue *ethernet_attach(
 // Also frees the frames that are still staged.
 void ethernet_free(struct ethernet *ethernet);
 
-// For messages, from any thread. The next hop toward `node` if it has ignored ARP, else 0.
-uint32_t ethernet_silent_hop(const struct ethernet *ethernet, uint16_t node);
+// These two explain a failed connection, and may be called from any thread. The first gives the
+// address of the next hop toward `node` if that does not answer ARP, else 0.
+uint32_t ethernet_unresolved_hop(const struct ethernet *ethernet, uint16_t node);
 // Whether another device has claimed this node's address.
-bool ethernet_address_contested(const struct ethernet *ethernet);
+bool ethernet_address_conflict(const struct ethernet *ethernet);

@@ -9,13 +9,13 @@
 #include <rte_mbuf.h>
 #include <rte_udp.h>
 
-// Any queue may hear the answer to another's question, so all of them write here. Each field
-// stands alone: a lost race costs one ARP request at most.
+// An ARP cache entry. A reply may arrive on any queue, so all queues write here. The fields need
+// not agree with each other: a lost race costs one ARP request at most.
 struct neighbour {
 	uint32_t ip;
-	_Atomic uint32_t unanswered; // requests since it was last heard
+	_Atomic uint32_t unanswered; // requests since its last ARP packet
 	_Atomic uint64_t mac;        // its six bytes in memory order; 0 until known
-	_Atomic uint64_t ask_at;
+	_Atomic uint64_t request_at;
 };
 
 // The bytes before a datagram's payload, at their longest. Without a VLAN tag `link` starts with
@@ -44,7 +44,7 @@ struct ethernet {
 	struct headers headers; // lacks the destination, the ports, the lengths and the checksum
 	uint16_t link_size;
 	uint16_t neighbour_count;
-	_Atomic bool contested;
+	_Atomic bool address_conflict;
 	struct neighbour *neighbours;
 	uint16_t *next_hops; // by node: an index into `neighbours`
 	struct ethernet_queue *queues;
@@ -63,8 +63,8 @@ void ethernet_send_packet(
 uint16_t ethernet_receive(struct port_queue *port, struct rte_mbuf **frames, uint64_t now);
 
 // Fills in `neighbours` and `next_hops`.
-void arp_plan(struct ethernet *ethernet, const uint32_t *node_ips);
-void arp_ask(struct ethernet_queue *queue, struct neighbour *neighbour, uint64_t now);
+void arp_init(struct ethernet *ethernet, const uint32_t *node_ips);
+void arp_request(struct ethernet_queue *queue, struct neighbour *neighbour, uint64_t now);
 // Takes a frame whose Ethernet header has been removed.
 void arp_receive(struct ethernet_queue *queue, struct rte_mbuf *packet, uint64_t now);
 // Call at `arp_at`.

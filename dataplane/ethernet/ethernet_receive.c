@@ -7,8 +7,8 @@
 #define ICMP_ECHO_REQUEST 8
 #define CHECKSUM_GOOD 0xffff
 
-// Narrows the frame to `size` bytes from `offset`, which the caller has checked.
-static inline void narrow(struct rte_mbuf *frame, uint16_t offset, uint16_t size) {
+// Trims the frame to `size` bytes from `offset`, which the caller has checked.
+static inline void trim(struct rte_mbuf *frame, uint16_t offset, uint16_t size) {
 	frame->data_off += offset;
 	frame->pkt_len = frame->data_len = size;
 }
@@ -20,12 +20,12 @@ refuse(struct ethernet_queue *queue, struct rte_mbuf *frame, enum drop_reason re
 }
 
 // The usual size is a constant, for which the compiler unrolls the sum.
-static inline bool header_sums_up(const struct rte_ipv4_hdr *ip, uint16_t size) {
+static inline bool checksum_is_valid(const struct rte_ipv4_hdr *ip, uint16_t size) {
 	return (likely(size == sizeof(*ip)) ? rte_raw_cksum(ip, sizeof(*ip))
 	                                    : rte_raw_cksum(ip, size)) == CHECKSUM_GOOD;
 }
 
-// Turns the request, narrowed to its IP packet, into the reply.
+// Turns an echo request, trimmed to its IP packet, into the reply and sends that.
 static void
 answer_ping(struct ethernet_queue *queue, struct rte_mbuf *packet, struct rte_ether_addr from) {
 	struct rte_ipv4_hdr *ip = rte_pktmbuf_mtod(packet, struct rte_ipv4_hdr *);
@@ -46,14 +46,9 @@ answer_ping(struct ethernet_queue *queue, struct rte_mbuf *packet, struct rte_et
 	reply.dst_addr = ip->src_addr;
 	reply.total_length = rte_cpu_to_be_16(size + sizeof(reply));
 	reply.hdr_checksum = rte_ipv4_cksum(&reply);
-	narrow(packet, ip_size - sizeof(reply), size + sizeof(reply));
+	trim(packet, ip_size - sizeof(reply), size + sizeof(reply));
 	memcpy(rte_pktmbuf_mtod(packet, void *), &reply, sizeof(reply));
 	ethernet_send_packet(queue, packet, from, RTE_ETHER_TYPE_IPV4);
-}
-
-static inline bool is_mirrored(const struct ethernet *ethernet, const struct rte_ipv4_hdr *ip) {
-	return ethernet->config.tester_mac != NULL &&
-		ip->src_addr == ethernet->headers.ip.src_addr && ip->next_proto_id == IPPROTO_UDP;
 }
 
 // The UDP checksum is not read: the payload carries a stronger check, and a virtual device may
@@ -64,7 +59,8 @@ accept_ip(struct ethernet_queue *queue, struct rte_mbuf *packet, const struct rt
 	const struct rte_ipv4_hdr *ip = rte_pktmbuf_mtod(packet, const struct rte_ipv4_hdr *);
 	if (unlikely(packet->data_len < sizeof(*ip)))
 		return refuse(queue, packet, DROP_BAD_IP);
-	if (unlikely(ip->dst_addr != ethernet->headers.ip.src_addr) && !is_mirrored(ethernet, ip))
+	if (unlikely(ip->dst_addr != ethernet->headers.ip.src_addr) &&
+	    !(ethernet->config.options.promiscuous && ip->next_proto_id == IPPROTO_UDP))
 		return refuse(queue, packet, DROP_NOT_OURS);
 
 	const uint16_t ip_size = rte_ipv4_hdr_len(ip);
@@ -76,11 +72,11 @@ accept_ip(struct ethernet_queue *queue, struct rte_mbuf *packet, const struct rt
 		    total > packet->data_len || total < ip_size + sizeof(*udp) ||
 		    (ip->fragment_offset &
 	             RTE_BE16(RTE_IPV4_HDR_MF_FLAG | RTE_IPV4_HDR_OFFSET_MASK)) ||
-		    !header_sums_up(ip, ip_size)))
+		    !checksum_is_valid(ip, ip_size)))
 		return refuse(queue, packet, DROP_BAD_IP);
 
 	if (unlikely(ip->next_proto_id == IPPROTO_ICMP)) {
-		narrow(packet, 0, total);
+		trim(packet, 0, total);
 		answer_ping(queue, packet, link->src_addr);
 		return false;
 	}
@@ -88,16 +84,17 @@ accept_ip(struct ethernet_queue *queue, struct rte_mbuf *packet, const struct rt
 	if (unlikely(
 		    ip->next_proto_id != IPPROTO_UDP ||
 		    (worker >= ethernet->config.queue_count &&
-	             ethernet->config.tester_mac == NULL)))
+	             !ethernet->config.options.promiscuous)))
 		return refuse(queue, packet, DROP_NOT_OURS);
 	const uint16_t size = rte_be_to_cpu_16(udp->dgram_len);
 	if (unlikely(size < sizeof(*udp) || size > total - ip_size))
 		return refuse(queue, packet, DROP_BAD_IP);
-	narrow(packet, ip_size + sizeof(*udp), size - sizeof(*udp));
+	trim(packet, ip_size + sizeof(*udp), size - sizeof(*udp));
 	return true;
 }
 
-// True if the frame is now a datagram's payload; else it has been dealt with.
+// Returns true if the frame now holds a datagram's payload. Otherwise the frame has been consumed:
+// answered or dropped.
 static inline bool
 accept_frame(struct ethernet_queue *queue, struct rte_mbuf *frame, uint64_t now) {
 	// Some NICs scatter a frame that one mbuf could hold, having only certain buffer sizes.
@@ -119,7 +116,7 @@ accept_frame(struct ethernet_queue *queue, struct rte_mbuf *frame, uint64_t now)
 	if (unlikely((tag & VLAN_ID_MASK) != queue->ethernet->config.vlan))
 		return refuse(queue, frame, DROP_NOT_OURS);
 
-	narrow(frame, size, frame->data_len - size);
+	trim(frame, size, frame->data_len - size);
 	if (likely(type == RTE_BE16(RTE_ETHER_TYPE_IPV4)))
 		return accept_ip(queue, frame, link);
 	if (type != RTE_BE16(RTE_ETHER_TYPE_ARP))
@@ -130,7 +127,8 @@ accept_frame(struct ethernet_queue *queue, struct rte_mbuf *frame, uint64_t now)
 
 uint16_t ethernet_receive(struct port_queue *port, struct rte_mbuf **frames, uint64_t now) {
 	struct ethernet_queue *queue = (struct ethernet_queue *)port;
-	// Always a whole burst: vector drivers give nothing when asked for a few.
+	// Ask for a whole burst: vectorised drivers return nothing when asked for only a few
+	// frames.
 	const uint16_t count = queue->nic->receive(queue->nic, frames, PORT_BURST);
 	for (uint16_t i = 0; i < count; i++)
 		rte_prefetch0(rte_pktmbuf_mtod(frames[i], void *));

@@ -16,8 +16,8 @@
 #define HEAP_MIB 32
 #define HEAP_MIB_PER_WORKER 8
 
-static pthread_mutex_t complaints_lock = PTHREAD_MUTEX_INITIALIZER;
-static char complaints[600];
+static pthread_mutex_t logged_errors_lock = PTHREAD_MUTEX_INITIALIZER;
+static char logged_errors[600];
 static pthread_mutex_t start_lock = PTHREAD_MUTEX_INITIALIZER;
 static enum { EAL_UNTRIED, EAL_FAILED, EAL_STARTED } _Atomic own_start;
 static _Thread_local bool in_eal_init;
@@ -31,21 +31,21 @@ static ssize_t take_log(void *cookie, const char *text, size_t size) {
 		return (ssize_t)size;
 	log_line(LOG_DETAIL, "DPDK: %.*s", length, text);
 	if (rte_log_cur_msg_loglevel() <= (int)RTE_LOG_ERR) {
-		pthread_mutex_lock(&complaints_lock);
-		// The first complaint is the cause, and the rest follow from it.
-		const size_t used = strlen(complaints);
+		pthread_mutex_lock(&logged_errors_lock);
+		// If space runs out the earliest errors are kept, as they name the cause.
+		const size_t used = strlen(logged_errors);
 		snprintf(
-			complaints + used, sizeof(complaints) - used, "%s%.*s",
+			logged_errors + used, sizeof(logged_errors) - used, "%s%.*s",
 			used > 0 ? "; " : "", length, text);
-		pthread_mutex_unlock(&complaints_lock);
+		pthread_mutex_unlock(&logged_errors_lock);
 	}
 	return (ssize_t)size;
 }
 
-void eal_forget(void) {
-	pthread_mutex_lock(&complaints_lock);
-	complaints[0] = '\0';
-	pthread_mutex_unlock(&complaints_lock);
+void eal_clear_errors(void) {
+	pthread_mutex_lock(&logged_errors_lock);
+	logged_errors[0] = '\0';
+	pthread_mutex_unlock(&logged_errors_lock);
 }
 
 int eal_fail(struct weir_error *error, int code, const char *format, ...) {
@@ -54,16 +54,16 @@ int eal_fail(struct weir_error *error, int code, const char *format, ...) {
 	va_start(arguments, format);
 	vsnprintf(what, sizeof(what), format, arguments);
 	va_end(arguments);
-	pthread_mutex_lock(&complaints_lock);
+	pthread_mutex_lock(&logged_errors_lock);
 	weir_fail(
 		error, "%s: %s", what,
-		complaints[0] != '\0' ? complaints : rte_strerror(abs(code)));
-	pthread_mutex_unlock(&complaints_lock);
+		logged_errors[0] != '\0' ? logged_errors : rte_strerror(abs(code)));
+	pthread_mutex_unlock(&logged_errors_lock);
 	return -1;
 }
 
 // Whether the node's `eal` has this option, with or without a value.
-static bool gives(const struct node *node, const char *option) {
+static bool has_option(const struct node *node, const char *option) {
 	const size_t size = strlen(option);
 	for (const char *at = node->eal; at != NULL && (at = strstr(at, option)) != NULL; at++)
 		if ((at == node->eal || strchr(BLANKS, at[-1]) != NULL) &&
@@ -74,7 +74,7 @@ static bool gives(const struct node *node, const char *option) {
 
 // From 25.11 on, EAL refuses an option that comes twice.
 static void add_flag(FILE *out, const struct node *node, const char *flag) {
-	if (!gives(node, flag))
+	if (!has_option(node, flag))
 		fprintf(out, " %s", flag);
 }
 
@@ -90,12 +90,13 @@ write_arguments(FILE *out, const struct node *node, const struct host_layout *la
 	}
 	fputc(')', out);
 
-	if (!gives(node, "--telemetry"))
+	if (!has_option(node, "--telemetry"))
 		add_flag(out, node, "--no-telemetry");
-	// Neither way leaves a file behind. vhost takes only a few memory regions.
+	// Neither set of flags leaves a file behind. vhost accepts only a few memory regions, hence
+	// single-file segments.
 	add_flag(out, node, dma ? "--in-memory" : "--no-huge");
 	add_flag(out, node, dma ? "--single-file-segments" : "--no-shconf");
-	if (!dma && !gives(node, "-m") && !gives(node, "--memory-size"))
+	if (!dma && !has_option(node, "-m") && !has_option(node, "--memory-size"))
 		fprintf(out, " -m %u", HEAP_MIB + HEAP_MIB_PER_WORKER * layout->worker_count);
 	if (node->device_kind == DEVICE_PCI)
 		fprintf(out, " -a %s", node->device);
@@ -105,7 +106,8 @@ write_arguments(FILE *out, const struct node *node, const struct host_layout *la
 		fprintf(out, " %s", node->eal);
 }
 
-// From 25.11 on, EAL calls exit() at an option that it cannot parse, and take_log has the reason.
+// From DPDK 25.11 on, EAL calls exit() at an option that it cannot parse. This atexit handler
+// prints the reason, which take_log has captured.
 static void explain_exit(void) {
 	if (!in_eal_init)
 		return;
@@ -117,8 +119,8 @@ static void explain_exit(void) {
 static int initialise(
 	const struct node *node, const struct host_layout *layout, bool dma,
 	struct weir_error *error) {
-	if (gives(node, "-l") || gives(node, "-c") || gives(node, "--lcores") ||
-	    gives(node, "--coremask") || gives(node, "--main-lcore"))
+	if (has_option(node, "-l") || has_option(node, "-c") || has_option(node, "--lcores") ||
+	    has_option(node, "--coremask") || has_option(node, "--main-lcore"))
 		return weir_reject(error, "eal: leave lcores to weir, and give the node `cpus`");
 	// EAL keeps pointers into its arguments.
 	static char *line;
@@ -154,14 +156,14 @@ static int initialise(
 	return 0;
 }
 
-bool eal_is_programs(void) {
+bool eal_started_by_application(void) {
 	return own_start == EAL_UNTRIED && rte_lcore_count() > 0;
 }
 
-cpu_set_t eal_programs_cpus(void) {
+cpu_set_t eal_application_cpus(void) {
 	cpu_set_t cpus;
 	CPU_ZERO(&cpus);
-	for (unsigned lcore = 0; eal_is_programs() && lcore < RTE_MAX_LCORE; lcore++) {
+	for (unsigned lcore = 0; eal_started_by_application() && lcore < RTE_MAX_LCORE; lcore++) {
 		const cpu_set_t own = rte_lcore_cpuset(lcore);
 		if (rte_lcore_has_role(lcore, ROLE_RTE) || rte_lcore_has_role(lcore, ROLE_SERVICE))
 			CPU_OR(&cpus, &cpus, &own);
@@ -169,7 +171,7 @@ cpu_set_t eal_programs_cpus(void) {
 	return cpus;
 }
 
-static int join(const struct node *node, bool dma, struct weir_error *error) {
+static int check_running_eal(const struct node *node, bool dma, struct weir_error *error) {
 	if (own_start == EAL_FAILED)
 		return weir_fail(error, "DPDK failed to start earlier, and can start only once");
 	if (dma && !rte_eal_has_hugepages())
@@ -189,13 +191,13 @@ int eal_start(
 	const struct node *node, const struct host_layout *layout, bool dma,
 	struct weir_error *error) {
 	pthread_mutex_lock(&start_lock);
-	const int result = own_start != EAL_UNTRIED || eal_is_programs()
-		? join(node, dma, error)
+	const int result = own_start != EAL_UNTRIED || eal_started_by_application()
+		? check_running_eal(node, dma, error)
 		: initialise(node, layout, dma, error);
 	pthread_mutex_unlock(&start_lock);
 	return result;
 }
 
 bool eal_allows_devices(const struct node *node) {
-	return gives(node, "-a") || gives(node, "--allow");
+	return has_option(node, "-a") || has_option(node, "--allow");
 }

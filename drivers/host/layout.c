@@ -57,7 +57,7 @@ static hwloc_const_cpuset_t core_of(const struct machine *machine, int cpu) {
 	return (core != NULL ? core : unit)->cpuset;
 }
 
-static bool leads_core(const struct machine *machine, int cpu) {
+static bool is_first_of_core(const struct machine *machine, int cpu) {
 	hwloc_const_cpuset_t core = core_of(machine, cpu);
 	int first = hwloc_bitmap_first(core);
 	while (!hwloc_bitmap_isset(machine->allowed, first))
@@ -65,19 +65,19 @@ static bool leads_core(const struct machine *machine, int cpu) {
 	return first == cpu;
 }
 
-// Lists the allowed CPUs, of one NUMA node if `only` is known, best first. Among equals hwloc's
-// order holds, which keeps those that share a cache together.
+// Lists the allowed CPUs, best first, from `only_node` unless that is NUMA_UNKNOWN. CPUs of equal
+// rank stay in hwloc's order, which keeps those that share a cache together.
 static uint32_t
-rank_cpus(const struct machine *machine, int nic_node, int only, struct candidate *list) {
+rank_cpus(const struct machine *machine, int nic_node, int only_node, struct candidate *list) {
 	uint32_t count = 0;
 	hwloc_obj_t unit = NULL;
 	while ((unit = hwloc_get_next_obj_by_type(machine->topology, HWLOC_OBJ_PU, unit)) != NULL) {
 		const int cpu = (int)unit->os_index;
 		const int node = machine_node_of_cpu(machine, cpu);
 		if (cpu >= CPU_SETSIZE || !hwloc_bitmap_isset(machine->allowed, cpu) ||
-		    (only != NUMA_UNKNOWN && node != only))
+		    (only_node != NUMA_UNKNOWN && node != only_node))
 			continue;
-		const uint64_t rank = (leads_core(machine, cpu) ? 0 : SIBLING_RANK) +
+		const uint64_t rank = (is_first_of_core(machine, cpu) ? 0 : SIBLING_RANK) +
 			(nic_node == NUMA_UNKNOWN ? 0 : machine_distance(machine, nic_node, node));
 		uint32_t at = count++;
 		for (; at > 0 && list[at - 1].rank > rank; at--)
@@ -89,13 +89,13 @@ rank_cpus(const struct machine *machine, int nic_node, int only, struct candidat
 
 static int choose_cpus(
 	struct host_layout *layout, const struct machine *machine, const struct node *node,
-	int only, struct weir_error *error) {
+	int only_node, struct weir_error *error) {
 	struct candidate list[CPU_SETSIZE];
-	const uint32_t count = rank_cpus(machine, layout->nic_node, only, list);
+	const uint32_t count = rank_cpus(machine, layout->nic_node, only_node, list);
 	if (count == 0)
 		return weir_reject(
 			error, "placement.workers: this process may use no CPU of NUMA node %d",
-			only);
+			only_node);
 	uint32_t best = 1;
 	while (best < count && list[best].rank == list[0].rank)
 		best++;
@@ -109,7 +109,7 @@ static int choose_cpus(
 
 static int take_listed_cpus(
 	struct host_layout *layout, const struct machine *machine, const char *text,
-	hwloc_bitmap_t listed, int only, struct weir_error *error) {
+	hwloc_bitmap_t listed, int only_node, struct weir_error *error) {
 	if (hwloc_bitmap_list_sscanf(listed, text) != 0 || hwloc_bitmap_weight(listed) <= 0)
 		return weir_reject(error, "cpus: '%s' is not a list such as 2-5,8", text);
 	if (!hwloc_bitmap_isincluded(listed, machine->allowed) ||
@@ -122,12 +122,12 @@ static int take_listed_cpus(
 	int cpu = -1;
 	for (uint32_t i = 0; i < layout->worker_count; i++) {
 		cpu = hwloc_bitmap_next(listed, cpu == hwloc_bitmap_last(listed) ? -1 : cpu);
-		if (only != NUMA_UNKNOWN && machine_node_of_cpu(machine, cpu) != only)
+		if (only_node != NUMA_UNKNOWN && machine_node_of_cpu(machine, cpu) != only_node)
 			return weir_reject(
 				error,
 				"cpus: CPU %d is not on NUMA node %d, which placement.workers asks "
 				"for",
-				cpu, only);
+				cpu, only_node);
 		layout->workers[i].cpu = cpu;
 	}
 	return 0;
@@ -144,16 +144,16 @@ static int place_workers(
 	const int origin = layout->nic_node != NUMA_UNKNOWN
 		? layout->nic_node
 		: machine_node_of_cpu(machine, hwloc_bitmap_first(machine->allowed));
-	int only = NUMA_UNKNOWN;
+	int only_node = NUMA_UNKNOWN;
 	if (setting != PLACE_NEAR &&
-	    (only = resolve(machine, "workers", setting, origin, error)) < 0)
+	    (only_node = resolve(machine, "workers", setting, origin, error)) < 0)
 		return -1;
 	if (node->cpus == NULL)
-		return choose_cpus(layout, machine, node, only, error);
+		return choose_cpus(layout, machine, node, only_node, error);
 	hwloc_bitmap_t listed = hwloc_bitmap_alloc();
 	if (listed == NULL)
 		return error_no_memory(error);
-	const int result = take_listed_cpus(layout, machine, node->cpus, listed, only, error);
+	const int result = take_listed_cpus(layout, machine, node->cpus, listed, only_node, error);
 	hwloc_bitmap_free(listed);
 	return result;
 }
@@ -166,7 +166,7 @@ static void place_others(struct host_layout *layout, const struct machine *machi
 		for (int cpu = -1; (cpu = hwloc_bitmap_next(core, cpu)) >= 0;)
 			CPU_CLR(cpu, &layout->others);
 	}
-	// Connectors run on these threads, and would starve if squeezed onto what little is left.
+	// Connector threads would starve on the few CPUs left, so they may then use all.
 	if (CPU_COUNT(&layout->others) <= (int)layout->worker_count)
 		layout->others = all;
 }

@@ -20,7 +20,7 @@ struct host_layout {
 	uint32_t worker_count;
 	struct worker_place workers[NODE_WORKERS_MAX];
 	cpu_set_t others; // for every thread that is not a worker
-	// What is allowed but will cost speed.
+	// Log lines about choices that are valid but cost speed.
 	uint32_t note_count;
 	char notes[LAYOUT_NOTES_MAX][160];
 };

@@ -8,7 +8,8 @@
 
 int machine_open(struct machine *machine, struct weir_error *error) {
 	*machine = (struct machine){.allowed = hwloc_bitmap_alloc()};
-	// Keeping what the cpuset forbids lets a NIC's node be named even when it is out of reach.
+	// Include what the cpuset forbids, so that a NIC's NUMA node is known even if it is
+	// unusable.
 	if (machine->allowed == NULL || hwloc_topology_init(&machine->topology) != 0 ||
 	    hwloc_topology_set_flags(machine->topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED) !=
 	            0 ||

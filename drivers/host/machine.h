@@ -1,4 +1,4 @@
-// The machine's CPUs and NUMA nodes, from hwloc. Both go by the kernel's numbers.
+// The machine's CPUs and NUMA nodes, from hwloc, numbered as the kernel numbers them.
 #pragma once
 
 #include <hwloc.h>

@@ -76,7 +76,7 @@ int nic_numa_node(const struct node *node) {
 }
 
 // Unlike sysfs, this always sees the process's own network namespace.
-static int ask_interface(const char *name, unsigned long question, struct ifreq *answer) {
+static int interface_ioctl(const char *name, unsigned long request, struct ifreq *answer) {
 
 	if (strlen(name) >= sizeof(answer->ifr_name))
 		return -1;
@@ -84,7 +84,7 @@ static int ask_interface(const char *name, unsigned long question, struct ifreq 
 	const int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 	if (fd < 0)
 		return -1;
-	const int result = ioctl(fd, question, answer);
+	const int result = ioctl(fd, request, answer);
 	close(fd);
 	return result;
 }
@@ -148,10 +148,10 @@ int nic_check(const struct node *node, uint32_t mtu, struct weir_error *error) {
 			"its traffic" ERROR_FIX "weir run JOB -D nodes.%s.device=kernel",
 			name, node->name);
 	struct ifreq answer = {0};
-	if (ask_interface(name, SIOCGIFFLAGS, &answer) == 0 && !(answer.ifr_flags & IFF_UP))
+	if (interface_ioctl(name, SIOCGIFFLAGS, &answer) == 0 && !(answer.ifr_flags & IFF_UP))
 		return weir_fail(
 			error, "%s is down" ERROR_FIX "sudo ip link set %s up", name, name);
-	if (ask_interface(name, SIOCGIFMTU, &answer) == 0 && (uint32_t)answer.ifr_mtu < mtu)
+	if (interface_ioctl(name, SIOCGIFMTU, &answer) == 0 && (uint32_t)answer.ifr_mtu < mtu)
 		return weir_reject(
 			error,
 			"network.mtu is %u but the MTU of %s is %d" ERROR_FIX
@@ -193,13 +193,13 @@ bool nic_address_is_shared(const struct node *node, struct weir_error *error) {
 
 bool nic_is_promiscuous(const char *interface) {
 	struct ifreq answer = {0};
-	return ask_interface(interface, SIOCGIFFLAGS, &answer) == 0 &&
+	return interface_ioctl(interface, SIOCGIFFLAGS, &answer) == 0 &&
 		(answer.ifr_flags & IFF_PROMISC);
 }
 
 uint32_t nic_channels(const char *interface) {
 	struct ethtool_channels channels = {.cmd = ETHTOOL_GCHANNELS};
-	ask_interface(interface, SIOCETHTOOL, &(struct ifreq){.ifr_data = (void *)&channels});
+	interface_ioctl(interface, SIOCETHTOOL, &(struct ifreq){.ifr_data = (void *)&channels});
 	const uint32_t count = channels.combined_count + channels.rx_count;
 	return count > 0 ? count : 1;
 }

@@ -7,7 +7,7 @@
 
 // The value of `key` in a device such as "net_af_packet0,iface=eth1"; empty if it has none.
 struct sysfs_text nic_argument(const char *device, const char *key);
-// The device less its arguments, and a PCI address in the kernel's spelling.
+// The device's name without its arguments. A PCI address is spelt as the kernel spells it.
 struct sysfs_text nic_name(const struct node *node);
 // Whether the node's device is of a virtual kind such as "net_af_xdp".
 bool nic_is(const struct node *node, const char *driver);
@@ -21,9 +21,10 @@ bool nic_is_here(const struct node *node);
 // Refuses a device that is absent or forbidden, or whose interface is down or cannot carry `mtu`.
 int nic_check(const struct node *node, uint32_t mtu, struct weir_error *error);
 
-// Refuses a PCI device that the kernel has, or cannot do without.
+// Refuses a PCI device that is bound to a kernel driver or carries the default route.
 int nic_require_free(const struct node *node, struct weir_error *error);
-// Whether the kernel has the address of a node that bypasses it. If so, `error` says so.
+// Whether the node bypasses the kernel although a kernel interface has its address. If so, `error`
+// holds a warning.
 bool nic_address_is_shared(const struct node *node, struct weir_error *error);
 
 bool nic_is_promiscuous(const char *interface);

@@ -107,7 +107,7 @@ int pages_reserve(struct pages *pages, int node, uint64_t page_size, uint64_t si
 	snprintf(name, sizeof(name), "weir-pages-%u", serial++);
 	const struct rte_memzone *zone = rte_memzone_reserve_aligned(
 		name, size, node < 0 ? SOCKET_ID_ANY : node,
-		page_size == PAGE_GIANT ? RTE_MEMZONE_1GB : RTE_MEMZONE_2MB, PAGE_SMALL);
+		page_size == PAGE_GIGANTIC ? RTE_MEMZONE_1GB : RTE_MEMZONE_2MB, PAGE_SMALL);
 	if (zone == NULL) {
 		errno = rte_errno;
 		return -1;

@@ -7,7 +7,7 @@
 
 #define PAGE_SMALL (4 * KIB)
 #define PAGE_HUGE (2 * MIB)
-#define PAGE_GIANT GIB
+#define PAGE_GIGANTIC GIB
 
 struct pages {
 	void *start;
@@ -21,7 +21,7 @@ struct pages {
 // Bytes in hugepages of this size.
 uint64_t pages_total(int node, uint64_t page_size);
 uint64_t pages_free(int node, uint64_t page_size);
-// Fails unless `size` bytes are free, naming the shortfall and the command that mends it.
+// Fails unless `size` bytes are free, naming the shortfall and the command that fixes it.
 int pages_require(int node, uint64_t page_size, uint64_t size, struct weir_error *error);
 
 // How ordinary pages are mapped. Hugepages are always PAGES_PLAIN.
@@ -31,15 +31,16 @@ enum pages_mode {
 	PAGES_ON_DEMAND, // each takes memory only once it is touched
 };
 
-// Straight from the kernel, which gives all or nothing however many processes ask at once. Sets
-// errno when it fails.
+// Maps pages with mmap, which gives all or nothing however many processes ask at once. Sets errno
+// when it fails.
 int pages_map(
 	struct pages *pages, int node, uint64_t page_size, uint64_t size, enum pages_mode mode);
-// From EAL, which maps them for DMA.
+// Takes pages from EAL, which maps them for DMA.
 int pages_reserve(struct pages *pages, int node, uint64_t page_size, uint64_t size);
 void pages_release(struct pages *pages);
 
-// The node that holds those of the pages that are in memory, or -1.
+// The NUMA node of the resident pages, or -1 if it is unknown or there are several.
 int pages_locate(const struct pages *pages);
-// Where the calling thread's new memory goes. Unless `strict`, a full node spills over.
+// Sets the NUMA node for the calling thread's new memory. Unless `strict`, other nodes are used
+// once that one is full.
 int pages_set_policy(int node, bool strict);

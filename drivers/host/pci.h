@@ -18,11 +18,11 @@ struct pci_device {
 	bool is_nic;
 	bool is_bridge;
 	bool shares_with_kernel; // DPDK drives it through its kernel driver, as with mlx5
-	// Itself, or by a bond, bridge, VLAN or virtual function that rests on it.
+	// Directly, or through a bond, bridge, VLAN or virtual function on top of it.
 	bool carries_default_route;
 };
 
-// Itself, or by an interface that rests on it.
+// Directly, or through an interface on top of it.
 bool interface_carries_default_route(const char *interface);
 
 struct pci_device pci_describe(const char *address);

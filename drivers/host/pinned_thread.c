@@ -4,7 +4,7 @@
 #include <string.h>
 
 static void await(sem_t *semaphore) {
-	while (sem_wait(semaphore) != 0) // a signal
+	while (sem_wait(semaphore) != 0) // interrupted by a signal
 		;
 }
 

@@ -4,8 +4,9 @@
 #include <semaphore.h>
 #include <weir.h>
 
-// A worker's pinned thread. It is weir's own, and only registered with EAL, so it is the same
-// whoever started EAL and for however many jobs, and one that never returns can be left behind.
+// A worker's pinned thread. weir creates it and only registers it with EAL, in place of using EAL's
+// lcore threads. It therefore works whoever started EAL and however many jobs run, and a thread
+// that never returns can be detached.
 struct pinned_thread {
 	pthread_t id;
 	sem_t launched;
@@ -21,7 +22,7 @@ int pinned_start(struct pinned_thread *thread, int cpu, struct weir_error *error
 void pinned_launch(struct pinned_thread *thread, int (*function)(void *), void *argument);
 // Waits for the function, if one was launched, and gives its result.
 int pinned_join(struct pinned_thread *thread);
-// A zeroed one may be stopped.
+// Does nothing to a zeroed struct.
 void pinned_stop(struct pinned_thread *thread);
-// Never waits for it again. The struct must then stay for good.
+// Gives up waiting for the thread, which may still use the struct: never free that afterwards.
 void pinned_detach(struct pinned_thread *thread);

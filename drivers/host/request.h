@@ -1,9 +1,10 @@
 // What a job asks of the machine that runs one of its nodes.
 #pragma once
 
+#include "dataplane/ethernet/ethernet.h"
 #include "dataplane/graph/node.h"
 
-// A NUMA node's number, or one of these.
+// A placement is a NUMA node's number, or the node nearest to or farthest from the NIC.
 enum { PLACE_NEAR = -1, PLACE_FAR = -2 };
 
 struct placement {
@@ -14,7 +15,7 @@ struct placement {
 	uint64_t page_size; // 0 lets weir choose
 };
 
-// What its pointers refer to must outlive the host, except for `frames`.
+// Everything that it points to, except `frames`, must outlive the host.
 struct host_request {
 	const char *job_name;
 	const char *job_identity; // the same on all nodes of a job, different for other jobs
@@ -26,5 +27,5 @@ struct host_request {
 	// For each worker, the most mbufs that it holds at once. The host adds what the device's
 	// rings, the port's staging and the pool's caches need.
 	const uint32_t *frames;
-	const uint8_t *tester_mac; // as in ethernet_config
+	struct ethernet_options ethernet; // ignored by the kernel port
 };

@@ -1,4 +1,4 @@
-// A PCI NIC, or a virtual device that the job file spells out.
+// A device that a DPDK driver runs: a PCI NIC, or a virtual device such as net_af_packet.
 #include "dataplane/base/log.h"
 #include "dataplane/base/units.h"
 #include "drivers/host/eal.h"
@@ -13,16 +13,16 @@
 
 #define LINK_PERIOD_DOWN (50 * MILLISECOND)
 #define LINK_PERIOD_UP (500 * MILLISECOND)
-#define LINK_PATIENCE (2 * SECOND) // before saying that the node is waiting
-#define DIAL_PATIENCE SECOND       // for a link, from an other end that has picked up
+#define LINK_WARNING_DELAY (2 * SECOND) // before warning that there is no link
+#define CONNECT_TIMEOUT SECOND          // for a link, once the server has accepted
 
 struct adapter {
 	struct ethdev ethdev;
 	struct rss rss;
 	bool link_up;
-	bool said_down;
+	bool warned_down;
 	uint64_t due;
-	uint64_t dial_due; // NEVER unless the device dials
+	uint64_t reconnect_at; // NEVER unless the device is a client
 	uint64_t down_since;
 };
 
@@ -41,19 +41,22 @@ static void report_link_up(const struct adapter *adapter) {
 	struct rte_eth_link link;
 	const struct ethdev *ethdev = &adapter->ethdev;
 	if (ethdev->request->nodes[ethdev->request->self].device_kind != DEVICE_PCI)
-		log_line(adapter->said_down ? LOG_NOTE : LOG_DETAIL, "%s has a link", ethdev->name);
+		log_line(
+			adapter->warned_down ? LOG_NOTE : LOG_DETAIL, "%s has a link",
+			ethdev->name);
 	else if (rte_eth_link_get_nowait(ethdev->port_id, &link) == 0)
 		log_line(
 			LOG_NOTE, "%s (%s) has a link at %u Mb/s", ethdev->name,
 			ethdev->info.driver_name, link.link_speed);
 }
 
-// The other end may not be there yet, may hang up as it is not ready, or may have started again.
-static void dial(struct adapter *adapter, uint64_t now) {
-	adapter->dial_due = ethdev_redial(&adapter->ethdev) ? now + DIAL_PATIENCE : now;
+// Connecting is repeated, as the server may not have started, may not be ready, or may restart.
+static void reconnect(struct adapter *adapter, uint64_t now) {
+	adapter->reconnect_at = ethdev_reconnect(&adapter->ethdev) ? now + CONNECT_TIMEOUT : now;
 }
 
-// Nothing waits for the link: the handshake is repeated until it passes or times out.
+// Tracks and logs the link state. Start-up does not wait for a link, because the transport repeats
+// its handshake until that succeeds or times out.
 static uint64_t maintain(struct device *device, uint64_t now) {
 	struct adapter *adapter = (struct adapter *)device;
 	if (now < adapter->due)
@@ -61,40 +64,43 @@ static uint64_t maintain(struct device *device, uint64_t now) {
 	const bool up = ethdev_link_is_up(&adapter->ethdev);
 	if (up && !adapter->link_up) {
 		report_link_up(adapter);
-		adapter->said_down = false;
+		adapter->warned_down = false;
 	}
 	if (up || adapter->due == 0)
 		adapter->down_since = now;
-	if (!up && !adapter->said_down &&
-	    (adapter->link_up || now - adapter->down_since > LINK_PATIENCE)) {
+	if (!up && !adapter->warned_down &&
+	    (adapter->link_up || now - adapter->down_since > LINK_WARNING_DELAY)) {
 		log_line(LOG_WARNING, "%s has no link", adapter->ethdev.name);
-		adapter->said_down = true;
+		adapter->warned_down = true;
 	}
-	if (!up && now >= adapter->dial_due)
-		dial(adapter, now);
+	if (!up && now >= adapter->reconnect_at)
+		reconnect(adapter, now);
 	adapter->link_up = up;
 	adapter->due = now + (up ? LINK_PERIOD_UP : LINK_PERIOD_DOWN);
 	return adapter->due;
 }
 
-static const char *trouble(struct device *device, uint32_t peer) {
+static const char *link_problem(struct device *device, uint32_t peer) {
 	struct ethdev *ethdev = (struct ethdev *)device;
 	const struct node *nodes = ethdev->request->nodes;
-	const uint32_t hop = ethernet_silent_hop(ethdev->ethernet, peer);
+	const uint32_t hop = ethernet_unresolved_hop(ethdev->ethernet, peer);
 	if (!ethdev_link_is_up(ethdev))
-		snprintf(ethdev->trouble, sizeof(ethdev->trouble), "%s has no link", ethdev->name);
-	else if (ethernet_address_contested(ethdev->ethernet))
 		snprintf(
-			ethdev->trouble, sizeof(ethdev->trouble),
+			ethdev->link_problem, sizeof(ethdev->link_problem), "%s has no link",
+			ethdev->name);
+	else if (ethernet_address_conflict(ethdev->ethernet))
+		snprintf(
+			ethdev->link_problem, sizeof(ethdev->link_problem),
 			"another device also has the address %s",
 			ip_text(nodes[ethdev->request->self].ip).text);
 	else if (hop != 0)
 		snprintf(
-			ethdev->trouble, sizeof(ethdev->trouble), "%s%s does not answer ARP",
-			hop == nodes[peer].ip ? "" : "the gateway ", ip_text(hop).text);
+			ethdev->link_problem, sizeof(ethdev->link_problem),
+			"%s%s does not answer ARP", hop == nodes[peer].ip ? "" : "the gateway ",
+			ip_text(hop).text);
 	else
 		return NULL;
-	return ethdev->trouble;
+	return ethdev->link_problem;
 }
 
 static void close_adapter(struct device *device) {
@@ -135,13 +141,14 @@ open_adapter(struct adapter *adapter, const struct device_setup *setup, struct w
 		return -1;
 	if (nic_address_is_shared(node, error))
 		log_line(LOG_WARNING, "%s", error->text);
-	// Starting imposes DPDK's idea of promiscuous mode on the kernel's interface.
+	// Starting the device sets the kernel interface's promiscuous mode to DPDK's, so copy it
+	// first.
 	if (nic_is_promiscuous(nic_interface(node).text))
 		rte_eth_promiscuous_enable(ethdev->port_id);
-	adapter->dial_due = NEVER;
-	if (options.dials)
-		dial(adapter, clock_now());
-	const int code = options.dials ? 0 : rte_eth_dev_start(ethdev->port_id);
+	adapter->reconnect_at = NEVER;
+	if (options.is_client)
+		reconnect(adapter, clock_now());
+	const int code = options.is_client ? 0 : rte_eth_dev_start(ethdev->port_id);
 	if (code != 0)
 		return eal_fail(error, code, "cannot start %s", ethdev->name);
 	if (node->worker_count > 1)
@@ -150,7 +157,7 @@ open_adapter(struct adapter *adapter, const struct device_setup *setup, struct w
 }
 
 struct device *adapter_open(const struct device_setup *setup, struct weir_error *error) {
-	static const struct device_ops ops = {maintain, trouble, close_adapter};
+	static const struct device_ops ops = {maintain, link_problem, close_adapter};
 	struct adapter *adapter = (struct adapter *)ethdev_new(sizeof(*adapter), &ops, error);
 	if (adapter == NULL)
 		return NULL;

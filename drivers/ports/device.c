@@ -1,7 +1,5 @@
 #include "drivers/ports/device.h"
 
-#include "dataplane/ethernet/ethernet.h"
-
 #include <string.h>
 
 struct ethernet *device_ethernet(
@@ -19,11 +17,11 @@ struct ethernet *device_ethernet(
 		.udp = node->udp,
 		.queue_count = node->worker_count,
 		.mtu = request->mtu,
-		.point_to_point = point_to_point,
 		.node_count = request->node_count,
 		.node_ips = ips,
-		.tester_mac = request->tester_mac,
+		.options = request->ethernet,
 	};
+	config.options.point_to_point |= point_to_point;
 	memcpy(config.mac, mac, sizeof(config.mac));
 	return ethernet_new(&config, error);
 }

@@ -1,4 +1,4 @@
-// A node's way onto the network: a port queue for each worker, and what looks after them.
+// A node's network device: a port queue for each worker, and the control thread's operations on it.
 #pragma once
 
 #include "dataplane/transport/port.h"
@@ -8,7 +8,7 @@
 
 struct rte_mempool;
 
-// What a device asks of memory. Known before EAL starts.
+// The memory that a device needs. Known before EAL starts.
 struct device_needs {
 	uint16_t room;      // bytes in an mbuf after the headroom
 	uint32_t rx_frames; // mbufs that each queue may hold
@@ -23,7 +23,7 @@ struct device_setup {
 	const struct host_request *request; // outlives the device
 	struct rte_mempool *rx_pools[NODE_WORKERS_MAX];
 	struct rte_mempool *tx_pools[NODE_WORKERS_MAX];
-	bool small_pages; // under any RX pool
+	bool small_pages; // some RX pool is not on hugepages
 };
 
 struct device;
@@ -32,7 +32,7 @@ struct device_ops {
 	// As host_maintain. May be NULL.
 	uint64_t (*maintain)(struct device *device, uint64_t now);
 	// As host_link_problem.
-	const char *(*trouble)(struct device *device, uint32_t peer);
+	const char *(*link_problem)(struct device *device, uint32_t peer);
 	void (*close)(struct device *device);
 };
 
@@ -41,12 +41,18 @@ struct device {
 	struct port_queue *queues[NODE_WORKERS_MAX];
 };
 
+// Whether a GSO batch sent to this node arrives as separate datagrams. The kernel splits a batch
+// for a socket and for a wire, but may hand it whole to a virtual device, which cannot split it.
+static inline bool device_accepts_gso(const struct node *node) {
+	return node->device_kind != DEVICE_VIRTUAL;
+}
+
 // The Ethernet port for this node's addresses, over a device with this MAC.
 struct ethernet *device_ethernet(
 	const struct host_request *request, const uint8_t *mac, bool point_to_point,
 	struct weir_error *error);
 
-// Each kind of device adds its needs to those of an mbuf that holds one frame.
+// The two entry points of each kind of device. `needs` arrives with `room` set for one frame.
 void kernel_needs(const struct host_request *request, struct device_needs *needs);
 struct device *kernel_open(const struct device_setup *setup, struct weir_error *error);
 void memif_needs(const struct host_request *request, struct device_needs *needs);

@@ -15,21 +15,22 @@ struct ethdev *ethdev_new(size_t size, const struct device_ops *ops, struct weir
 	}
 	memset(ethdev, 0, size);
 	ethdev->device.ops = ops;
-	ethdev->trials.socket = -1;
+	ethdev->size_probes.socket = -1;
 	return ethdev;
 }
 
 // An earlier job's device, which has to be removed before it can be probed again.
 static struct rte_device *_Atomic closed_device;
 
-// Some drivers name their ports otherwise than their device. A program's own ports are not ours.
+// Some drivers give a port another name than its device has. The first port is then ours, unless
+// the application started EAL and may have ports of its own.
 static uint16_t port_named(const char *name) {
 	uint16_t port = 0;
 	if (rte_eth_dev_get_port_by_name(name, &port) == 0)
 		return port;
 	struct rte_eth_dev_info info;
 	RTE_ETH_FOREACH_DEV(port) {
-		if (!eal_is_programs() ||
+		if (!eal_started_by_application() ||
 		    (rte_eth_dev_info_get(port, &info) == 0 &&
 		     strcmp(rte_dev_name(info.device), name) == 0))
 			break;
@@ -41,11 +42,11 @@ static int find_port(struct ethdev *ethdev, const char *arguments, struct weir_e
 	struct rte_device *closed = atomic_exchange(&closed_device, NULL);
 	if (closed != NULL)
 		rte_dev_remove(closed);
-	if (arguments == NULL && (closed != NULL || eal_is_programs()) &&
+	if (arguments == NULL && (closed != NULL || eal_started_by_application()) &&
 	    !rte_eth_dev_is_valid_port(port_named(ethdev->name)))
 		arguments = ethdev->name;
 	if (arguments != NULL) {
-		eal_forget();
+		eal_clear_errors();
 		const int code = rte_dev_probe(arguments);
 		if (code != 0)
 			return eal_fail(error, code, "cannot make the device %s", ethdev->name);
@@ -72,11 +73,11 @@ configure(struct ethdev *ethdev, const struct ethdev_options *options, struct we
 	ethdev->pair_count =
 		min_u64(options->pairs, min_u64(info->max_rx_queues, info->max_tx_queues));
 	const uint64_t hash = info->flow_type_rss_offloads & RTE_ETH_RSS_NONFRAG_IPV4_UDP;
-	ethdev->hashes = ethdev->pair_count > 1 && hash != 0;
+	ethdev->uses_rss = ethdev->pair_count > 1 && hash != 0;
 	const struct rte_eth_conf conf = {
 		.rxmode.mtu = options->any_mtu ? 0 : max_u64(mtu, RTE_ETHER_MTU),
-		.rxmode.mq_mode = ethdev->hashes ? RTE_ETH_MQ_RX_RSS : RTE_ETH_MQ_RX_NONE,
-		.rx_adv_conf.rss_conf.rss_hf = ethdev->hashes ? hash : 0,
+		.rxmode.mq_mode = ethdev->uses_rss ? RTE_ETH_MQ_RX_RSS : RTE_ETH_MQ_RX_NONE,
+		.rx_adv_conf.rss_conf.rss_hf = ethdev->uses_rss ? hash : 0,
 		.txmode.offloads = info->tx_offload_capa & RTE_ETH_TX_OFFLOAD_IPV4_CKSUM,
 	};
 	const int code = rte_eth_dev_configure(
@@ -121,7 +122,7 @@ int ethdev_open(
 	snprintf(ethdev->name, sizeof(ethdev->name), "%.63s", nic_name(node).text);
 	if (find_port(ethdev, options->arguments, error) != 0)
 		return -1;
-	eal_forget();
+	eal_clear_errors();
 	if (configure(ethdev, options, error) != 0)
 		return -1;
 	const int descriptors = set_up_pairs(ethdev, setup, error);
@@ -143,23 +144,23 @@ int ethdev_open(
 			.port_id = ethdev->port_id,
 			.index = index,
 		};
-		ethdev_queue_init(queue, sharers > 1 || options->dials);
+		ethdev_queue_init(queue, sharers > 1 || options->is_client);
 		ethdev->device.queues[i] =
 			ethernet_attach(ethdev->ethernet, i, &queue->nic, setup->tx_pools[i]);
 	}
-	return options->tries_sizes ? ethdev_try_sizes(ethdev, error) : 0;
+	return options->probes_sizes ? ethdev_probe_sizes(ethdev, error) : 0;
 }
 
-bool ethdev_redial(struct ethdev *ethdev) {
-	if (!ethdev->held) {
+bool ethdev_reconnect(struct ethdev *ethdev) {
+	if (!ethdev->locked_out) {
 		for (uint16_t i = 0; i < ethdev->pair_count; i++)
 			rte_spinlock_lock(&ethdev->pairs[i].lock);
 		rte_eth_dev_stop(ethdev->port_id);
 	}
-	ethdev->held = rte_eth_dev_start(ethdev->port_id) != 0;
-	for (uint16_t i = 0; i < ethdev->pair_count && !ethdev->held; i++)
+	ethdev->locked_out = rte_eth_dev_start(ethdev->port_id) != 0;
+	for (uint16_t i = 0; i < ethdev->pair_count && !ethdev->locked_out; i++)
 		rte_spinlock_unlock(&ethdev->pairs[i].lock);
-	return !ethdev->held;
+	return !ethdev->locked_out;
 }
 
 void ethdev_close(struct ethdev *ethdev) {
@@ -168,8 +169,8 @@ void ethdev_close(struct ethdev *ethdev) {
 		rte_eth_dev_close(ethdev->port_id);
 		closed_device = ethdev->info.device;
 	}
-	if (ethdev->trials.socket >= 0)
-		close(ethdev->trials.socket);
+	if (ethdev->size_probes.socket >= 0)
+		close(ethdev->size_probes.socket);
 	ethernet_free(ethdev->ethernet);
 	free(ethdev);
 }

@@ -10,8 +10,8 @@
 #define ETHDEV_RX_DESCRIPTORS 2048
 #define ETHDEV_TX_DESCRIPTORS 1024
 
-// One of the device's RX and TX queue pairs. Workers that share one take its lock, but never wait
-// for it.
+// One of the device's RX and TX queue pairs. Workers that share a pair try its lock, and skip the
+// burst if it is taken.
 struct ethdev_pair {
 	rte_spinlock_t lock;
 } __rte_cache_aligned;
@@ -23,13 +23,13 @@ struct ethdev_queue {
 	struct ethdev_pair *pair;
 	uint16_t port_id;
 	uint16_t index;
-	// Only after ethdev_try_sizes.
+	// Set by ethdev_probe_sizes.
 	uint16_t largest_sent;
 	uint16_t (*send_to_driver)(struct nic_queue *nic, struct rte_mbuf **frames, uint16_t count);
 };
 
-// Frames that went around the driver, and so are not in its counts.
-struct ethdev_trials {
+// Frames that ethdev_probe_sizes sent past the driver, and that the driver's statistics lack.
+struct size_probes {
 	int socket; // or -1
 	_Atomic uint64_t sent, refused;
 };
@@ -39,9 +39,9 @@ struct ethdev_options {
 	uint16_t pairs;        // at most
 	uint32_t capacity;     // of an RX queue; 0 if that is its number of descriptors
 	bool point_to_point;
-	bool any_mtu;     // the driver carries whatever fits its buffers, but claims 1500
-	bool tries_sizes; // see ethdev_try_sizes
-	bool dials;       // starting it makes one attempt to connect to its other end
+	bool any_mtu;      // the driver carries whatever fits its buffers, but claims 1500
+	bool probes_sizes; // see ethdev_probe_sizes
+	bool is_client;    // each start makes one attempt to connect to a server
 };
 
 struct ethdev {
@@ -49,14 +49,14 @@ struct ethdev {
 	const struct host_request *request;
 	struct ethernet *ethernet;
 	struct rte_eth_dev_info info;
-	struct ethdev_trials trials;
+	struct size_probes size_probes;
 	bool opened;
-	bool held;   // the workers are locked out
-	bool hashes; // RSS is on
+	bool locked_out; // the control thread holds every pair's lock
+	bool uses_rss;
 	uint16_t port_id;
 	uint16_t pair_count;
 	char name[64];
-	char trouble[200];
+	char link_problem[200];
 	struct ethdev_queue queues[NODE_WORKERS_MAX];
 	struct ethdev_pair pairs[NODE_WORKERS_MAX];
 };
@@ -69,10 +69,10 @@ int ethdev_open(
 	const struct ethdev_options *options, struct weir_error *error);
 void ethdev_close(struct ethdev *ethdev);
 bool ethdev_link_is_up(const struct ethdev *ethdev);
-// Stops and starts a device that dials. Workers may be polling: they are kept off it until a start
-// succeeds. Returns whether this one did.
-bool ethdev_redial(struct ethdev *ethdev);
+// Restarts a client device so that it connects again, and returns whether it started. Workers may
+// be polling, so the pairs stay locked until a start succeeds.
+bool ethdev_reconnect(struct ethdev *ethdev);
 // Keeps frames that the kernel's interface refuses for their size away from the driver.
-int ethdev_try_sizes(struct ethdev *ethdev, struct weir_error *error);
-// Chooses the burst functions.
-void ethdev_queue_init(struct ethdev_queue *queue, bool guarded);
+int ethdev_probe_sizes(struct ethdev *ethdev, struct weir_error *error);
+// Chooses the burst functions: with `locked`, ones that take the pair's lock.
+void ethdev_queue_init(struct ethdev_queue *queue, bool locked);

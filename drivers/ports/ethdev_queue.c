@@ -10,7 +10,7 @@ static uint16_t send_frames(struct nic_queue *nic, struct rte_mbuf **frames, uin
 	return rte_eth_tx_burst(queue->port_id, queue->index, frames, count);
 }
 
-static uint16_t receive_guarded(struct nic_queue *nic, struct rte_mbuf **frames, uint16_t count) {
+static uint16_t receive_locked(struct nic_queue *nic, struct rte_mbuf **frames, uint16_t count) {
 	struct ethdev_pair *pair = ((struct ethdev_queue *)nic)->pair;
 	if (!rte_spinlock_trylock(&pair->lock))
 		return 0;
@@ -19,7 +19,7 @@ static uint16_t receive_guarded(struct nic_queue *nic, struct rte_mbuf **frames,
 	return count;
 }
 
-static uint16_t send_guarded(struct nic_queue *nic, struct rte_mbuf **frames, uint16_t count) {
+static uint16_t send_locked(struct nic_queue *nic, struct rte_mbuf **frames, uint16_t count) {
 	struct ethdev_pair *pair = ((struct ethdev_queue *)nic)->pair;
 	if (!rte_spinlock_trylock(&pair->lock))
 		return 0;
@@ -28,7 +28,7 @@ static uint16_t send_guarded(struct nic_queue *nic, struct rte_mbuf **frames, ui
 	return count;
 }
 
-void ethdev_queue_init(struct ethdev_queue *queue, bool guarded) {
-	queue->nic.receive = guarded ? receive_guarded : receive;
-	queue->nic.send = guarded ? send_guarded : send_frames;
+void ethdev_queue_init(struct ethdev_queue *queue, bool locked) {
+	queue->nic.receive = locked ? receive_locked : receive;
+	queue->nic.send = locked ? send_locked : send_frames;
 }

@@ -7,19 +7,20 @@
 #include <errno.h>
 #include <unistd.h>
 
-// The kernel charges a datagram for its allocation, a power of two, and for its sk_buff.
+// Against the socket buffer, the kernel counts a datagram's allocation (its size and SKB_INSIDE,
+// rounded up to a power of two) and its sk_buff (SKB_OUTSIDE).
 #define SKB_INSIDE 384
 #define SKB_OUTSIDE 256
 
 struct kernel {
 	struct device device;
 	uint32_t queue_count;
-	char trouble[128];
+	char link_problem[128];
 	struct kernel_queue queues[];
 };
 
 void kernel_needs(const struct host_request *request, struct device_needs *needs) {
-	needs->rx_frames = KERNEL_ARRIVALS * kernel_berth_size(request->mtu) + PORT_BURST;
+	needs->rx_frames = KERNEL_RX_SLOTS * kernel_slot_mbufs(request->mtu) + PORT_BURST;
 	needs->tx_frames = KERNEL_STAGED_MAX;
 }
 
@@ -41,7 +42,7 @@ static void tune(struct kernel_queue *queue, uint32_t mtu) {
 
 	set_option(fd, IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DO);
 	set_option(fd, SOL_UDP, UDP_GRO, 1);
-	queue->segments = set_option(fd, SOL_UDP, UDP_SEGMENT, 0) == 0;
+	queue->has_gso = set_option(fd, SOL_UDP, UDP_SEGMENT, 0) == 0;
 }
 
 // The socket is never connected, so ICMP errors from absent peers do not reach it.
@@ -56,8 +57,8 @@ static int open_queue(
 		.port = {.ops = &ops, .wake_fd = fd},
 		.nodes = request->nodes,
 		.pool = setup->rx_pools[worker],
-		.full = request->mtu - PORT_IP_UDP_SIZE,
-		.berth_size = kernel_berth_size(request->mtu),
+		.datagram_max = request->mtu - PORT_IP_UDP_SIZE,
+		.slot_mbufs = kernel_slot_mbufs(request->mtu),
 	};
 	if (fd < 0)
 		return weir_fail(error, "cannot open a UDP socket: %s", strerror(errno));
@@ -65,14 +66,14 @@ static int open_queue(
 	const uint16_t udp = node->udp + worker;
 	const struct sockaddr_in address = {AF_INET, htons(udp), {htonl(node->ip)}};
 	if (bind(fd, (const struct sockaddr *)&address, sizeof(address)) == 0)
-		return kernel_berths_open(queue) == 0 ? 0 : error_no_memory(error);
+		return kernel_slots_open(queue) == 0 ? 0 : error_no_memory(error);
 	const int cause = errno;
 	return weir_fail(
 		error, "cannot listen on UDP %s:%u: %s", ip_text(node->ip).text, udp,
 		strerror(cause));
 }
 
-static const char *trouble(struct device *device, uint32_t peer) {
+static const char *link_problem(struct device *device, uint32_t peer) {
 	struct kernel *kernel = (struct kernel *)device;
 	for (uint32_t i = 0; i < kernel->queue_count; i++) {
 		const struct kernel_queue *queue = &kernel->queues[i];
@@ -80,11 +81,11 @@ static const char *trouble(struct device *device, uint32_t peer) {
 		if (failure == 0 || queue->failed_node != peer)
 			continue;
 		snprintf(
-			kernel->trouble, sizeof(kernel->trouble), "cannot send to %s: %s",
+			kernel->link_problem, sizeof(kernel->link_problem), "cannot send to %s: %s",
 			ip_text(queue->nodes[peer].ip).text,
 			failure == EMSGSIZE ? "the path's MTU is below network.mtu"
 					    : strerror(failure));
-		return kernel->trouble;
+		return kernel->link_problem;
 	}
 	return NULL;
 }
@@ -95,7 +96,7 @@ static void close_kernel(struct device *device) {
 		struct kernel_queue *queue = &kernel->queues[i];
 		for (uint32_t j = 0; j < queue->staged_count; j++)
 			rte_pktmbuf_free(queue->staged[j].frame);
-		kernel_berths_close(queue);
+		kernel_slots_close(queue);
 		if (queue->port.wake_fd >= 0)
 			close(queue->port.wake_fd);
 	}
@@ -103,7 +104,7 @@ static void close_kernel(struct device *device) {
 }
 
 struct device *kernel_open(const struct device_setup *setup, struct weir_error *error) {
-	static const struct device_ops ops = {.trouble = trouble, .close = close_kernel};
+	static const struct device_ops ops = {.link_problem = link_problem, .close = close_kernel};
 	const uint32_t workers = setup->request->nodes[setup->request->self].worker_count;
 	struct kernel *kernel = aligned_alloc(
 		RTE_CACHE_LINE_SIZE, sizeof(*kernel) + workers * sizeof(*kernel->queues));

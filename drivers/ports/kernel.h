@@ -1,5 +1,6 @@
-// The port over the kernel's UDP stack: one socket for each worker. Runs of frames cross the
-// stack as single large packets (GSO and GRO), which this code calls trains.
+// The port over the kernel's UDP stack: one socket for each worker. Consecutive datagrams of one
+// size cross the stack as a single large packet, a batch, by UDP segmentation offload (GSO) when
+// sending and by GRO when receiving.
 #pragma once
 
 #include "dataplane/base/units.h"
@@ -11,21 +12,21 @@
 
 #define KERNEL_SOCKET_BUFFER (8 * MIB)
 #define KERNEL_STAGED_MAX (4 * PORT_BURST)
-#define KERNEL_ARRIVALS 8   // trains taken by one system call
-#define KERNEL_TRAIN_MAX 64 // frames
-#define KERNEL_TRAIN_BYTES (UINT16_MAX - PORT_IP_UDP_SIZE)
+#define KERNEL_RX_SLOTS 8   // batches taken by one system call
+#define KERNEL_BATCH_MAX 64 // frames
+#define KERNEL_BATCH_BYTES (UINT16_MAX - PORT_IP_UDP_SIZE)
 
-union kernel_control {
+union kernel_cmsg {
 	struct cmsghdr header;
 	char space[CMSG_SPACE(sizeof(int))];
 };
 
-// Where a train lands: mbufs that each take `pitch` bytes, so that a train of datagrams of that
-// size needs no copy.
-struct kernel_berth {
+// The buffers for one received batch. Each mbuf takes `stride` bytes, so if the datagrams are of
+// that size, each lands in an mbuf of its own and needs no copy.
+struct kernel_rx_slot {
 	struct rte_mbuf **frames;
-	struct iovec *pieces;
-	union kernel_control control;
+	struct iovec *iovecs;
+	union kernel_cmsg control;
 };
 
 struct kernel_staged {
@@ -37,36 +38,36 @@ struct kernel_queue {
 	struct port_queue port; // its wake_fd is the socket
 	const struct node *nodes;
 	struct rte_mempool *pool;
-	uint16_t full; // the largest datagram
+	uint16_t datagram_max;
 
-	uint32_t berth_size;
-	uint16_t pitch;        // from half of `full` up
-	uint16_t other_pitch;  // that the latest trains would have suited,
-	uint32_t other_streak; // and how many in a row
-	struct kernel_berth berths[KERNEL_ARRIVALS];
-	struct mmsghdr arrivals[KERNEL_ARRIVALS];
-	uint32_t arrival_count;
-	uint32_t next_arrival; // with next_offset: the first byte not yet handed out
+	uint32_t slot_mbufs;
+	uint16_t stride;           // at least half of datagram_max
+	uint16_t candidate_stride; // the datagram size of the latest batches
+	uint32_t candidate_streak; // how many batches in a row had that size
+	struct kernel_rx_slot slots[KERNEL_RX_SLOTS];
+	struct mmsghdr messages[KERNEL_RX_SLOTS];
+	uint32_t message_count;
+	uint32_t next_message; // with next_offset: the first byte not yet handed out
 	uint32_t next_offset;
 
-	bool segments;            // whether the kernel will split a train
+	bool has_gso;
 	_Atomic int last_failure; // an errno value, 0 after a send that worked
 	_Atomic uint32_t failed_node;
 	uint32_t staged_count;
-	uint32_t stale_count; // of those, the ones that an earlier flush has left
+	uint32_t held_count; // staged frames that an earlier flush did not send
 	struct kernel_staged staged[KERNEL_STAGED_MAX];
 } __rte_cache_aligned;
 
-static inline uint32_t kernel_train_pieces(uint32_t pitch) {
-	return (KERNEL_TRAIN_BYTES + pitch - 1) / pitch;
+static inline uint32_t kernel_batch_iovecs(uint32_t stride) {
+	return (KERNEL_BATCH_BYTES + stride - 1) / stride;
 }
 
-static inline uint32_t kernel_berth_size(uint32_t mtu) {
-	return kernel_train_pieces((mtu - PORT_IP_UDP_SIZE) / 2);
+static inline uint32_t kernel_slot_mbufs(uint32_t mtu) {
+	return kernel_batch_iovecs((mtu - PORT_IP_UDP_SIZE) / 2);
 }
 
-int kernel_berths_open(struct kernel_queue *queue);
-void kernel_berths_close(struct kernel_queue *queue);
+int kernel_slots_open(struct kernel_queue *queue);
+void kernel_slots_close(struct kernel_queue *queue);
 uint16_t kernel_receive(struct port_queue *port, struct rte_mbuf **frames, uint64_t now);
 
 uint16_t kernel_room(struct port_queue *port);

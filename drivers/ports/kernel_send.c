@@ -4,19 +4,19 @@
 
 #include <errno.h>
 
-#define TRAINS_MAX 64
-#define RUN_MIN 8
-#define PADDING_SHARE 8 // a frame may grow by this fraction of a segment in order to join a train
+#define BATCHES_MAX 64
+#define HOLD_BURST_MIN 8
+#define PADDING_SHARE 8 // a frame is padded by up to an eighth of a segment to join a batch
 
 // The arguments of one sendmmsg.
-struct departures {
+struct send_arguments {
 	uint32_t count;
-	uint32_t piece_count;
-	struct mmsghdr messages[TRAINS_MAX];
-	uint16_t frame_counts[TRAINS_MAX];
-	struct sockaddr_in addresses[TRAINS_MAX];
-	union kernel_control controls[TRAINS_MAX];
-	struct iovec pieces[2 * KERNEL_STAGED_MAX];
+	uint32_t iovec_count;
+	struct mmsghdr messages[BATCHES_MAX];
+	uint16_t frame_counts[BATCHES_MAX];
+	struct sockaddr_in addresses[BATCHES_MAX];
+	union kernel_cmsg controls[BATCHES_MAX];
+	struct iovec iovecs[2 * KERNEL_STAGED_MAX];
 };
 
 static char padding[UINT16_MAX / PADDING_SHARE];
@@ -25,66 +25,65 @@ static bool nearly_fills(uint32_t size, uint32_t segment) {
 	return size >= segment - segment / PADDING_SHARE;
 }
 
-struct train {
+struct gso_batch {
 	uint16_t segment;
 	uint32_t length;
-	bool open; // it would take more frames, if there were any
+	bool can_grow; // it ends only because no more frames are staged
 };
 
-// The longest train, in segments of this size, that starts the `left` frames from `first`.
-static struct train train_of(
+// The longest batch with this segment size that begins at `first`, where `left` frames are staged.
+static struct gso_batch longest_batch(
 	const struct kernel_queue *queue, const struct kernel_staged *first, uint32_t left,
 	uint16_t segment) {
-	// No wire lies between a veth and a virtual device on its other end, so nothing would
-	// split the train.
-	if (!queue->segments || segment == 0 ||
-	    queue->nodes[first->route.node].device_kind == DEVICE_VIRTUAL)
-		return (struct train){segment, 1};
-	const uint32_t most = min_u64(KERNEL_TRAIN_MAX, KERNEL_TRAIN_BYTES / segment);
+	if (!queue->has_gso || segment == 0 ||
+	    !device_accepts_gso(&queue->nodes[first->route.node]))
+		return (struct gso_batch){segment, 1};
+	const uint32_t most = min_u64(KERNEL_BATCH_MAX, KERNEL_BATCH_BYTES / segment);
 	uint32_t length = 1;
 	for (; length < most && nearly_fills(first[length - 1].frame->data_len, segment);
 	     length++) {
 		const struct kernel_staged *next = &first[length];
 		if (length == left)
-			return (struct train){segment, length, .open = true};
+			return (struct gso_batch){segment, length, .can_grow = true};
 		if (next->route.ip != first->route.ip || next->route.udp != first->route.udp ||
 		    next->frame->data_len > segment)
 			break;
 	}
-	return (struct train){segment, length};
+	return (struct gso_batch){segment, length};
 }
 
-// Frames of one size go as they are. Those that vary are padded to the full size.
-static struct train
-best_train(const struct kernel_queue *queue, const struct kernel_staged *first, uint32_t left) {
-	const struct train exact = train_of(queue, first, left, first->frame->data_len);
-	const struct train padded = train_of(queue, first, left, queue->full);
+// Frames of equal size form a batch as they are. Frames of nearly the largest size form one when
+// padded to that size. This picks the longer batch.
+static struct gso_batch
+best_batch(const struct kernel_queue *queue, const struct kernel_staged *first, uint32_t left) {
+	const struct gso_batch exact = longest_batch(queue, first, left, first->frame->data_len);
+	const struct gso_batch padded = longest_batch(queue, first, left, queue->datagram_max);
 	return padded.length > exact.length ? padded : exact;
 }
 
 static void
-add_train(struct departures *out, const struct kernel_staged *first, struct train train) {
-	const uint16_t segment = train.segment;
-	const uint32_t length = train.length;
+add_batch(struct send_arguments *out, const struct kernel_staged *first, struct gso_batch batch) {
+	const uint16_t segment = batch.segment;
+	const uint32_t length = batch.length;
 	const uint32_t index = out->count++;
-	struct iovec *pieces = &out->pieces[out->piece_count];
-	uint32_t piece_count = 0;
+	struct iovec *iovecs = &out->iovecs[out->iovec_count];
+	uint32_t iovec_count = 0;
 	for (uint32_t i = 0; i < length; i++) {
 		const struct rte_mbuf *frame = first[i].frame;
-		pieces[piece_count++] =
+		iovecs[iovec_count++] =
 			(struct iovec){rte_pktmbuf_mtod(frame, void *), frame->data_len};
 		if (i + 1 < length && frame->data_len < segment)
-			pieces[piece_count++] = (struct iovec){padding, segment - frame->data_len};
+			iovecs[iovec_count++] = (struct iovec){padding, segment - frame->data_len};
 	}
-	out->piece_count += piece_count;
+	out->iovec_count += iovec_count;
 	out->frame_counts[index] = length;
 	out->addresses[index] =
 		(struct sockaddr_in){AF_INET, htons(first->route.udp), {htonl(first->route.ip)}};
 	struct msghdr *message = &out->messages[index].msg_hdr;
 	*message = (struct msghdr){
-		&out->addresses[index], sizeof(*out->addresses), pieces, piece_count};
+		&out->addresses[index], sizeof(*out->addresses), iovecs, iovec_count};
 	if (length > 1) {
-		union kernel_control *control = &out->controls[index];
+		union kernel_cmsg *control = &out->controls[index];
 		control->header = (struct cmsghdr){CMSG_LEN(sizeof(segment)), SOL_UDP, UDP_SEGMENT};
 		memcpy(CMSG_DATA(&control->header), &segment, sizeof(segment));
 		message->msg_control = control;
@@ -92,36 +91,38 @@ add_train(struct departures *out, const struct kernel_staged *first, struct trai
 	}
 }
 
-// Crossing the stack costs a short train as much as a long one. So when a worker has just staged a
-// run of data, the run's short end waits one flush for the next run.
-static bool worth_holding(const struct kernel_queue *queue, uint32_t at, struct train train) {
-	return train.open && at >= queue->stale_count && train.segment >= queue->full / 2 &&
-		queue->staged_count - queue->stale_count >= RUN_MIN;
+// A short batch costs the kernel as much as a long one. So if the worker has just staged a burst of
+// large frames, and probably has more, the last short batch is held for one flush to grow.
+static bool worth_holding(const struct kernel_queue *queue, uint32_t at, struct gso_batch batch) {
+	return batch.can_grow && at >= queue->held_count &&
+		batch.segment >= queue->datagram_max / 2 &&
+		queue->staged_count - queue->held_count >= HOLD_BURST_MIN;
 }
 
-// Lists the trains that start at staged frame `at`. False if there are none.
-static bool list_trains(const struct kernel_queue *queue, uint32_t at, struct departures *out) {
-	out->count = out->piece_count = 0;
-	while (at < queue->staged_count && out->count < TRAINS_MAX) {
-		const struct train train =
-			best_train(queue, &queue->staged[at], queue->staged_count - at);
-		if (worth_holding(queue, at, train))
+// Lists the batches that start at staged frame `at`. False if there are none.
+static bool
+list_batches(const struct kernel_queue *queue, uint32_t at, struct send_arguments *out) {
+	out->count = out->iovec_count = 0;
+	while (at < queue->staged_count && out->count < BATCHES_MAX) {
+		const struct gso_batch batch =
+			best_batch(queue, &queue->staged[at], queue->staged_count - at);
+		if (worth_holding(queue, at, batch))
 			break;
-		add_train(out, &queue->staged[at], train);
-		at += train.length;
+		add_batch(out, &queue->staged[at], batch);
+		at += batch.length;
 	}
 	return out->count > 0;
 }
 
-// Deals with a train that the kernel refused. Returns how many frames are given up: only the
-// first, as the others may be smaller.
-static uint32_t
-refused(struct kernel_queue *queue, const struct kernel_staged *first, uint32_t length, int cause) {
+// Handles a batch that the kernel refused, and returns how many frames to drop. Only the first is
+// dropped, as the others may be small enough to pass.
+static uint32_t handle_refusal(
+	struct kernel_queue *queue, const struct kernel_staged *first, uint32_t length, int cause) {
 	if (length > 1 && cause == EIO) { // the route's device cannot segment
-		queue->segments = false;
+		queue->has_gso = false;
 		return 0;
 	}
-	if (length > 1 && cause == EINVAL) // older kernels' word for it
+	if (length > 1 && cause == EINVAL) // older kernels' error for an oversized segment
 		cause = EMSGSIZE;
 	counter_add(&queue->port.drops[cause == EMSGSIZE ? DROP_TOO_BIG : DROP_SEND_FAILED], 1);
 	queue->failed_node = first->route.node;
@@ -130,15 +131,15 @@ refused(struct kernel_queue *queue, const struct kernel_staged *first, uint32_t 
 }
 
 static void transmit(struct kernel_queue *queue) {
-	struct departures out;
+	struct send_arguments out;
 	uint32_t done = 0;
-	while (list_trains(queue, done, &out)) {
+	while (list_batches(queue, done, &out)) {
 		const int sent = sendmmsg(queue->port.wake_fd, out.messages, out.count, 0);
 		if (sent < 0 && (errno == EAGAIN || errno == EINTR))
 			break;
 		const struct kernel_staged *first = &queue->staged[done];
 		if (sent < 0)
-			done += refused(queue, first, out.frame_counts[0], errno);
+			done += handle_refusal(queue, first, out.frame_counts[0], errno);
 		else if (
 			queue->last_failure != 0 && queue->last_failure != EMSGSIZE &&
 			queue->failed_node == first->route.node)
@@ -148,7 +149,7 @@ static void transmit(struct kernel_queue *queue) {
 	}
 	for (uint32_t i = 0; i < done; i++)
 		port_release(queue->staged[i].frame);
-	queue->stale_count = queue->staged_count -= done;
+	queue->held_count = queue->staged_count -= done;
 	memmove(queue->staged, queue->staged + done, queue->staged_count * sizeof(*queue->staged));
 }
 
@@ -162,7 +163,7 @@ void kernel_send(
 	(void)now;
 	struct kernel_queue *queue = (struct kernel_queue *)port;
 	for (uint16_t i = 0; i < count; i++) {
-		const bool fits = frames[i]->data_len <= queue->full;
+		const bool fits = frames[i]->data_len <= queue->datagram_max;
 		if (likely(fits && queue->staged_count < KERNEL_STAGED_MAX)) {
 			queue->staged[queue->staged_count++] =
 				(struct kernel_staged){frames[i], *route};
@@ -177,6 +178,7 @@ uint64_t kernel_flush(struct port_queue *port, uint64_t now) {
 	struct kernel_queue *queue = (struct kernel_queue *)port;
 	if (queue->staged_count > 0)
 		transmit(queue);
-	// The socket does not show datagrams that were read from it and not yet handed out.
-	return queue->staged_count > 0 || queue->next_arrival < queue->arrival_count ? now : NEVER;
+	// Datagrams that were read but not yet handed out do not make the socket readable, so they
+	// too need another call at once.
+	return queue->staged_count > 0 || queue->next_message < queue->message_count ? now : NEVER;
 }

@@ -2,9 +2,9 @@
 
 #include <rte_mbuf.h>
 
-// Gives up a port's reference to a frame that it has copied out. The other reference, if any, is
-// the same worker's, so this can do without DPDK's locked instruction, which would wait for the
-// copy to reach memory.
+// Drops a port's reference to a frame that it has copied out. Any other reference belongs to the
+// same worker, so this avoids DPDK's atomic decrement, which would stall until the copy reached
+// memory.
 static inline void port_release(struct rte_mbuf *frame) {
 	const uint16_t references = rte_mbuf_refcnt_read(frame);
 	if (references > 1)

@@ -40,8 +40,8 @@ static bool use_flow_rules(const struct ethdev *ethdev) {
 	return true;
 }
 
-// A device may refuse a change or ignore it, so here and below only what is read back counts.
-static bool settle_key(const struct ethdev *ethdev, struct rss *rss) {
+// A device may refuse a change or ignore it, so the key and the table are set and then read back.
+static bool program_key(const struct ethdev *ethdev, struct rss *rss) {
 	uint8_t key[STEERING_KEY_MAX];
 	uint32_t state = 0x9e3779b9; // any key without a short period will do
 	for (size_t i = 0; i < sizeof(key); i++) {
@@ -60,7 +60,7 @@ static bool settle_key(const struct ethdev *ethdev, struct rss *rss) {
 		(conf.rss_hf & RTE_ETH_RSS_NONFRAG_IPV4_UDP);
 }
 
-static bool settle_table(const struct ethdev *ethdev, struct rss *rss) {
+static bool program_table(const struct ethdev *ethdev, struct rss *rss) {
 	enum { GROUP = RTE_ETH_RETA_GROUP_SIZE };
 	struct rte_eth_rss_reta_entry64 groups[STEERING_TABLE_MAX / GROUP] = {0};
 	for (uint16_t i = 0; i < rss->table_size; i++) {
@@ -78,12 +78,12 @@ static bool settle_table(const struct ethdev *ethdev, struct rss *rss) {
 static bool use_rss(const struct ethdev *ethdev, struct rss *rss) {
 	// Some drivers size the table only when they are configured.
 	struct rte_eth_dev_info info;
-	if (!ethdev->hashes || rte_eth_dev_info_get(ethdev->port_id, &info) != 0 ||
+	if (!ethdev->uses_rss || rte_eth_dev_info_get(ethdev->port_id, &info) != 0 ||
 	    info.hash_key_size > STEERING_KEY_MAX || !rte_is_power_of_2(info.reta_size) ||
 	    info.reta_size > STEERING_TABLE_MAX)
 		return false;
 	rss->table_size = info.reta_size;
-	if (!settle_key(ethdev, rss) || !settle_table(ethdev, rss))
+	if (!program_key(ethdev, rss) || !program_table(ethdev, rss))
 		return false;
 	const struct node *node = &ethdev->request->nodes[ethdev->request->self];
 	for (uint16_t i = 0; i < ethdev->pair_count; i++)

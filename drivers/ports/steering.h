@@ -1,5 +1,5 @@
-// Gets each worker's datagrams onto its own RX queue, by the best means that the device has.
-// Whatever still lands elsewhere is handed over by the workers.
+// Steers each worker's datagrams to its own RX queue, by the best means that the device has. A
+// worker that still receives another's datagram passes it on in software.
 #pragma once
 
 #include "drivers/ports/ethdev.h"

@@ -10,7 +10,7 @@
 
 #define PACKET_SLOT_HEADER 96 // what the kernel puts before a frame in an AF_PACKET ring
 #define PACKET_RING_SIZE (4 * MIB)
-// The driver takes slots to lie end to end, so they must fill blocks of whole pages exactly.
+// The driver assumes that slots are contiguous, so they must fill blocks of whole pages exactly.
 #define PACKET_BLOCK_SLOTS 16
 #define XDP_HEADROOM 256
 #define XDP_ROOM_MIN 2048
@@ -84,7 +84,7 @@ static int packet_options(
 			"device %s: leave out framesz and blocksz, which follow from network.mtu",
 			node->device);
 	options->capacity = number_of(arguments, "framecnt");
-	options->any_mtu = options->tries_sizes = true;
+	options->any_mtu = options->probes_sizes = true;
 	return add_queues(arguments, "qpairs", node->worker_count, node, error);
 }
 
@@ -135,14 +135,12 @@ static int memif_options(
 	struct virtual_arguments *arguments, struct weir_error *error) {
 	const struct node *node = &request->nodes[request->self];
 	const struct sysfs_text role = nic_argument(node->device, "role");
-	// A tester keeps ARP off memif, so that a counter at the other end sees only its frames.
-	options->point_to_point = request->tester_mac != NULL;
 	options->any_mtu = true;
-	options->dials = strcmp(role.text, "server") != 0 && strcmp(role.text, "master") != 0;
-	if (!options->dials)
+	options->is_client = strcmp(role.text, "server") != 0 && strcmp(role.text, "master") != 0;
+	if (!options->is_client)
 		return 0;
-	// The client makes the buffers of both ends. The driver can overrun its ring with a frame
-	// that spans several.
+	// The client allocates the buffers of both ends. A frame must fit one buffer, because the
+	// driver can overrun its ring with a frame that spans several.
 	const uint32_t frame = request->mtu + ETHERNET_HEADER_MAX;
 	add_argument(arguments, "bsize", max_u64(MEMIF_BUFFER_MIN, rte_align32pow2(frame)));
 	if (number_of(arguments, "bsize") < frame)

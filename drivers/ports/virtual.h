@@ -1,4 +1,4 @@
-// What DPDK's virtual devices need beyond what the job file says of them.
+// The arguments and memory that each of DPDK's virtual devices needs, beyond the job file's.
 #pragma once
 
 #include "drivers/ports/ethdev.h"
@@ -7,7 +7,7 @@ struct virtual_arguments {
 	char text[1024];
 };
 
-// Starts from the needs of a PCI NIC, less its mbuf size.
+// Adjusts `needs`, which arrives as for a PCI NIC but with `room` not yet rounded up.
 void virtual_needs(const struct host_request *request, struct device_needs *needs);
 // `options` will point into `arguments`.
 int virtual_options(

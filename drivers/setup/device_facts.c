@@ -20,7 +20,7 @@ struct device_facts device_facts(const struct host *host) {
 	struct device_facts facts = {
 		.pause = "", .queues = host_node(host)->worker_count, .link_up = true};
 	if (host_node(host)->device_kind == DEVICE_MEMIF)
-		facts.link_up = host_device(host)->ops->trouble(host_device(host), 0) == NULL;
+		facts.link_up = host_device(host)->ops->link_problem(host_device(host), 0) == NULL;
 	if (ethdev == NULL)
 		return facts;
 	const uint16_t port = ethdev->port_id;
@@ -79,8 +79,9 @@ struct device_counts device_counts(const struct host *host) {
 	if (ethdev == NULL || rte_eth_stats_get(ethdev->port_id, &stats) != 0)
 		return (struct device_counts){0};
 	struct device_counts counts = {
-		stats.opackets + ethdev->trials.sent, stats.oerrors + ethdev->trials.refused,
-		stats.imissed, stats.ierrors, stats.rx_nombuf};
+		stats.opackets + ethdev->size_probes.sent,
+		stats.oerrors + ethdev->size_probes.refused, stats.imissed, stats.ierrors,
+		stats.rx_nombuf};
 	visit_xstats(ethdev->port_id, add_pause_frames, &counts.pause_frames);
 	return counts;
 }

@@ -1,5 +1,5 @@
-// What a device says of itself, for measurements. From the control thread, and not during a trial:
-// reading some NICs' counters makes them drop frames.
+// A device's properties and statistics, for benchmarks. Call these from the control thread, and not
+// while measuring: reading some NICs' counters makes them drop frames.
 #pragma once
 
 #include "drivers/setup/host.h"

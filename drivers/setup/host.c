@@ -19,8 +19,8 @@ struct host {
 	struct host_request request;
 	struct host_layout layout;
 	struct pools pools;
-	struct device *device; // NULL for DEVICE_NONE
-	uint32_t settling;     // the worker that `settle` runs on
+	struct device *device;    // NULL for DEVICE_NONE
+	uint32_t starting_worker; // the worker that `init_worker_thread` runs on
 	struct pinned_thread threads[NODE_WORKERS_MAX];
 	cpu_set_t callers_cpus;
 };
@@ -45,9 +45,9 @@ struct device_needs device_needs(const struct host_request *request) {
 	return needs;
 }
 
-// The program's own lcores are busy polling, so workers keep off them if they can.
-static void spare_programs_lcores(struct machine *machine, uint32_t workers) {
-	const cpu_set_t taken = eal_programs_cpus();
+// An application that started EAL busy-polls on its lcores, so workers avoid them if they can.
+static void avoid_application_lcores(struct machine *machine, uint32_t workers) {
+	const cpu_set_t taken = eal_application_cpus();
 	const cpu_set_t allowed = machine_allowed_cpus(machine);
 	cpu_set_t both;
 	CPU_AND(&both, &taken, &allowed);
@@ -65,7 +65,7 @@ static int plan_layout(
 	if (machine_open(&machine, error) != 0)
 		return -1;
 	if (node->cpus == NULL)
-		spare_programs_lcores(&machine, node->worker_count);
+		avoid_application_lcores(&machine, node->worker_count);
 	const int result = layout_plan(
 		layout, &machine, node, &request->placement, nic_numa_node(node), error);
 	machine_close(&machine);
@@ -73,7 +73,8 @@ static int plan_layout(
 }
 
 uint64_t host_memory_needed(const struct host_request *request) {
-	// The node may be another machine's, so only the settings tell whether its pools are apart.
+	// The node may run on another machine, so only the settings tell whether its RX and TX
+	// pools are on different NUMA nodes.
 	struct host_layout layout = {.worker_count = request->nodes[request->self].worker_count};
 	for (uint32_t i = 0; i < layout.worker_count; i++)
 		layout.workers[i].tx_pool =
@@ -90,15 +91,16 @@ static int run_on(struct host *host, uint32_t worker, int (*function)(void *), v
 }
 
 // Gives the worker's thread its name and memory policy. Returns an errno value.
-static int settle(void *argument) {
+static int init_worker_thread(void *argument) {
 	const struct host *host = argument;
 	char name[16];
-	snprintf(name, sizeof(name), "weir-worker-%u", host->settling % 100);
+	snprintf(name, sizeof(name), "weir-worker-%u", host->starting_worker % 100);
 	pthread_setname_np(pthread_self(), name);
 	if (!host->layout.several_nodes)
 		return 0;
 	const bool strict = host->request.placement.state != PLACE_NEAR;
-	const int result = pages_set_policy(host->layout.workers[host->settling].state, strict);
+	const int result =
+		pages_set_policy(host->layout.workers[host->starting_worker].state, strict);
 	return result != 0 && strict ? errno : 0;
 }
 
@@ -136,11 +138,11 @@ static int prepare(struct host *host, struct weir_error *error) {
 	    eal_start(node, &host->layout, pools->needs.dma, error) != 0 ||
 	    pools_create(pools, error) != 0)
 		return -1;
-	for (; host->settling < node->worker_count; host->settling++) {
-		const int cpu = host->layout.workers[host->settling].cpu;
-		if (pinned_start(&host->threads[host->settling], cpu, error) != 0)
+	for (; host->starting_worker < node->worker_count; host->starting_worker++) {
+		const int cpu = host->layout.workers[host->starting_worker].cpu;
+		if (pinned_start(&host->threads[host->starting_worker], cpu, error) != 0)
 			return -1;
-		const int cause = run_on(host, host->settling, settle, host);
+		const int cause = run_on(host, host->starting_worker, init_worker_thread, host);
 		if (cause != 0)
 			return weir_fail(
 				error, "placement.state: cannot set a memory policy: %s",
@@ -149,7 +151,8 @@ static int prepare(struct host *host, struct weir_error *error) {
 	return node->device_kind == DEVICE_NONE ? 0 : open_device(host, error);
 }
 
-// EAL stays: it holds no file, and rte_eal_cleanup would unmap memory under its own threads.
+// EAL keeps running: it leaves no file behind, and rte_eal_cleanup would unmap memory that EAL's
+// own threads still use.
 static void discard(struct host *host) {
 	pools_destroy(&host->pools);
 	free(host);
@@ -178,7 +181,7 @@ void host_abandon(struct host *host) {
 	sched_setaffinity(0, sizeof(host->callers_cpus), &host->callers_cpus);
 }
 
-static void account_for_mbufs(const struct pools *pools) {
+static void check_mbuf_leaks(const struct pools *pools) {
 	const uint32_t missing = pools_in_use(pools);
 	if (missing == 0)
 		log_line(LOG_DETAIL, "every mbuf is back in its pool");
@@ -193,7 +196,7 @@ void host_close(struct host *host) {
 		return;
 	host_abandon(host);
 	if (!host->pools.needs.keeps_frames)
-		account_for_mbufs(&host->pools);
+		check_mbuf_leaks(&host->pools);
 	discard(host);
 }
 
@@ -233,7 +236,7 @@ uint64_t host_maintain(struct host *host, uint64_t now) {
 }
 
 const char *host_link_problem(struct host *host, uint32_t peer) {
-	return host->device == NULL ? NULL : host->device->ops->trouble(host->device, peer);
+	return host->device == NULL ? NULL : host->device->ops->link_problem(host->device, peer);
 }
 
 static int locate_thread(void *argument) {

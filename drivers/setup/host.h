@@ -1,5 +1,5 @@
-// This machine, made ready for one node: EAL, pinned lcores, mempools and the port.
-// The first host starts EAL, unless the program has. Calls for one host come from one thread.
+// Sets this machine up to run one node: EAL, pinned worker threads, mempools and the device. The
+// first host starts EAL, unless the application has. Use a host from one thread only.
 #pragma once
 
 #include "drivers/ports/device.h"
@@ -14,7 +14,7 @@ uint64_t host_memory_needed(const struct host_request *request);
 // The calling thread, and threads that it makes afterwards, keep off the workers' CPUs if enough
 // others are left, until the host is closed.
 struct host *host_open(const struct host_request *request, struct weir_error *error);
-// Warns if an mbuf has not been freed by then.
+// Every mbuf must have been freed by now; it logs a warning otherwise.
 void host_close(struct host *host);
 // Releases the device and the threads, but leaves the memory to a thread that may still use it.
 void host_abandon(struct host *host);
@@ -32,7 +32,7 @@ struct port_queue *host_queue(const struct host *host, uint32_t worker);
 // again.
 void host_launch(struct host *host, uint32_t worker, int (*function)(void *), void *argument);
 void host_join(struct host *host);
-// No longer waits for this worker. The host can then only be abandoned.
+// Gives up on a worker that is stuck. After this, use host_abandon in place of host_close.
 void host_detach_worker(struct host *host, uint32_t worker);
 
 // Connects and reconnects the device and reports its link, while the workers run. Call it again

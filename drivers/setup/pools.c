@@ -8,13 +8,14 @@
 #include <rte_errno.h>
 #include <rte_mbuf.h>
 
-// Every lcore may keep some of each pool to itself, so caches shrink as workers are added.
+// Every lcore has a cache in every pool, so the caches shrink as workers are added.
 #define CACHE_BUDGET 256
 #define CACHE_MIN 16
 #define CACHE_MAX 128
-// Up to this much, ordinary pages are taken at the start, so that workers meet no page faults.
+// Pools on ordinary pages are faulted in at the start, so that workers take no page faults, unless
+// they exceed PREFAULTED_MAX plus PREFAULTED_PER_POOL for each pool.
 #define PREFAULTED_MAX (128 * MIB)
-#define PREFAULTED_PER_POOL (16 * MIB) // on top of that
+#define PREFAULTED_PER_POOL (16 * MIB)
 
 static uint32_t element_size(const struct pools *pools) {
 	return sizeof(struct rte_mbuf) + PORT_MBUF_PRIVATE + RTE_PKTMBUF_HEADROOM +
@@ -55,7 +56,8 @@ void pools_plan(
 }
 
 uint64_t pools_size(const struct pools *pools, int node, uint64_t page_size) {
-	// EAL packs its pages, but may start a new one for each pool. The kernel always does.
+	// EAL packs pools into its pages, wasting up to 2 MiB for each. A pool that is mapped from
+	// the kernel always starts a new page.
 	const bool packed = pools->needs.dma;
 	uint64_t size = packed && (node < 0 || node == pools->heap_node) ? POOLS_EAL_HEAP : 0;
 	for (uint32_t i = 0; i < pools->count; i++)
@@ -81,14 +83,14 @@ uint64_t pools_hugepage_size(const struct pools *pools) {
 		return pools->page_size;
 	struct weir_error unused;
 	return require_pages(pools, PAGE_HUGE, &unused) != 0 &&
-			require_pages(pools, PAGE_GIANT, &unused) == 0
-		? PAGE_GIANT
+			require_pages(pools, PAGE_GIGANTIC, &unused) == 0
+		? PAGE_GIGANTIC
 		: PAGE_HUGE;
 }
 
 int pools_check(const struct pools *pools, struct weir_error *error) {
 	const uint64_t asked = pools->page_size;
-	if (asked != 0 && asked != PAGE_SMALL && asked != PAGE_HUGE && asked != PAGE_GIANT)
+	if (asked != 0 && asked != PAGE_SMALL && asked != PAGE_HUGE && asked != PAGE_GIGANTIC)
 		return weir_reject(error, "placement.page-size: pages are 4 KiB, 2 MiB or 1 GiB");
 	if (asked == PAGE_SMALL && pools->needs.dma)
 		return weir_reject(error, "placement.page-size: this device needs hugepages");
@@ -126,14 +128,14 @@ static int populate(const struct pools *pools, const struct pool *pool) {
 	if (pools->needs.dma)
 		return rte_mempool_populate_virt(
 			pool->mempool, pages->start, pages->size, pages->page_size, NULL, NULL);
-	// One piece, as AF_XDP needs.
+	// One contiguous range, as AF_XDP needs.
 	return rte_mempool_populate_iova(
 		pool->mempool, pages->start, (uintptr_t)pages->start, pages->size, NULL, NULL);
 }
 
 static int create_mempool(const struct pools *pools, struct pool *pool, struct weir_error *error) {
 	char name[RTE_MEMPOOL_NAMESIZE];
-	static _Atomic unsigned made; // names are the whole process's
+	static _Atomic unsigned made; // mempool names must be unique in the process
 	snprintf(name, sizeof(name), "weir-%u", made++);
 	struct rte_pktmbuf_pool_private sizes = {
 		.mbuf_data_room_size = RTE_PKTMBUF_HEADROOM + pools->needs.room,

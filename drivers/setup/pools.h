@@ -12,7 +12,7 @@
 #define POOLS_EAL_HEAP_EACH (2 * MIB) // more for each pool's caches and its queue
 
 struct pool {
-	int node; // -1 on a machine with one
+	int node; // NUMA node; -1 on a machine with only one
 	uint32_t frames;
 	uint64_t size;
 	struct pages pages;
@@ -37,10 +37,9 @@ void pools_plan(
 	struct pools *pools, const struct host_request *request, const struct host_layout *layout);
 // Bytes that the pools take on a NUMA node, or with -1 on all, in pages of this size.
 uint64_t pools_size(const struct pools *pools, int node, uint64_t page_size);
-// The size of the hugepages to use: the one asked for, else one of which enough are free, else 2
-// MiB.
+// The hugepage size to use: the configured one, else one with enough free pages, else 2 MiB.
 uint64_t pools_hugepage_size(const struct pools *pools);
-// Fails if hugepages are a must and too few are free. Needs no EAL.
+// Fails if the device or the settings require hugepages and too few are free. Needs no EAL.
 int pools_check(const struct pools *pools, struct weir_error *error);
 
 int pools_create(struct pools *pools, struct weir_error *error);

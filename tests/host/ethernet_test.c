@@ -194,7 +194,7 @@ Test(ethernet, asks_the_gateway_again_and_then_reports_it) {
 	post(2, 10, 0);
 	cr_assert_eq(drops(&a, 0, DROP_NO_NEIGHBOUR), 1);
 	cr_assert_eq(flush(&a), now + MILLISECOND);
-	cr_assert_eq(ethernet_silent_hop(a.ethernet, 2), 0);
+	cr_assert_eq(ethernet_unresolved_hop(a.ethernet, 2), 0);
 	for (uint64_t next; (next = flush(&a)) != NEVER;)
 		now = next;
 	cr_assert_gt(a.sent_count, 5);
@@ -202,8 +202,8 @@ Test(ethernet, asks_the_gateway_again_and_then_reports_it) {
 		cr_assert_eq(
 			((struct rte_arp_hdr *)(sent_bytes(&a, i) + 14))->arp_data.arp_tip,
 			rte_cpu_to_be_32(gateway));
-	cr_assert_eq(ethernet_silent_hop(a.ethernet, 2), gateway);
-	cr_assert_eq(ethernet_silent_hop(a.ethernet, 1), 0);
+	cr_assert_eq(ethernet_unresolved_hop(a.ethernet, 2), gateway);
+	cr_assert_eq(ethernet_unresolved_hop(a.ethernet, 1), 0);
 	expect_no_leak();
 }
 
@@ -234,9 +234,9 @@ Test(ethernet, follows_a_peer_to_a_new_mac) {
 Test(ethernet, notices_another_holder_of_its_address) {
 	flush(&a);
 	sent_bytes(&a, 0)[27] = 8; // the announcement's sender
-	cr_assert_not(ethernet_address_contested(a.ethernet));
+	cr_assert_not(ethernet_address_conflict(a.ethernet));
 	carry(&a, &a);
-	cr_assert(ethernet_address_contested(a.ethernet));
+	cr_assert(ethernet_address_conflict(a.ethernet));
 }
 
 Test(ethernet, counts_each_kind_of_foreign_frame) {

@@ -22,10 +22,10 @@ static struct kernel_queue *queue_of(uint32_t worker) {
 	return (struct kernel_queue *)host_queue(host, worker);
 }
 
-// Beyond those that wait in its berths.
+// Beyond those that wait in its slots.
 static uint32_t frames_held_by(uint32_t worker) {
 	return rte_mempool_in_use_count(host_pool(host, worker)) -
-		KERNEL_ARRIVALS * queue_of(worker)->berth_size;
+		KERNEL_RX_SLOTS * queue_of(worker)->slot_mbufs;
 }
 
 static uint16_t open_port(uint32_t mtu) {
@@ -41,9 +41,9 @@ static uint16_t open_port(uint32_t mtu) {
 	struct weir_error error;
 	host = host_open(&request, &error);
 	cr_assert(host != NULL, "%s", error.text);
-	if (!queue_of(1)->segments)
+	if (!queue_of(1)->has_gso)
 		cr_skip_test("needs a kernel with UDP segmentation");
-	return queue_of(0)->full;
+	return queue_of(0)->datagram_max;
 }
 
 static void close_port(void) {
@@ -52,7 +52,7 @@ static void close_port(void) {
 
 TestSuite(kernel_port, .fini = close_port, .timeout = 60);
 
-// The first byte names the sender. The period is a prime, so that no pitch hides a shifted piece.
+// The first byte names the sender. The period is a prime, so that no stride hides a shifted piece.
 static uint8_t byte_at(uint32_t worker, uint32_t number, uint32_t at) {
 	return at == 0 ? worker : (number * 31 + at) % 251;
 }
@@ -138,21 +138,21 @@ Test(kernel_port, a_frame_kept_for_resending_outlives_its_departure) {
 	cr_assert_eq(frames_held_by(1), 0);
 }
 
-// One peer's steady trains set the pitch, and then both send anything.
-static void follow_pitches(uint32_t mtu) {
+// One peer's steady batches set the stride, and then both send anything.
+static void follow_strides(uint32_t mtu) {
 	const uint16_t full = open_port(mtu);
-	const uint16_t pitches[] = {full / 2, full - 1, full * 2 / 3, full};
+	const uint16_t strides[] = {full / 2, full - 1, full * 2 / 3, full};
 	srandom(mtu);
-	for (uint32_t round = 0; round < 10 * COUNT_OF(pitches); round++) {
-		const uint16_t pitch = pitches[round % COUNT_OF(pitches)];
-		for (int train = 0; train < 6; train++) {
-			stage_run(1, 5, pitch);
+	for (uint32_t round = 0; round < 10 * COUNT_OF(strides); round++) {
+		const uint16_t stride = strides[round % COUNT_OF(strides)];
+		for (int batch = 0; batch < 6; batch++) {
+			stage_run(1, 5, stride);
 			flush(1);
 			receive_all();
 		}
-		cr_assert_eq(queue_of(0)->pitch, pitch);
+		cr_assert_eq(queue_of(0)->stride, stride);
 		for (uint32_t worker = 1; worker < WORKERS; worker++) {
-			const uint16_t sizes[] = {full, pitch, 100 + random() % (full - 100)};
+			const uint16_t sizes[] = {full, stride, 100 + random() % (full - 100)};
 			const uint16_t size = sizes[random() % COUNT_OF(sizes)];
 			const uint32_t spread = random() % 2 ? 1 : size / 6;
 			// Little enough for a socket buffer of the default size.
@@ -168,13 +168,13 @@ static void follow_pitches(uint32_t mtu) {
 }
 
 Test(kernel_port, datagrams_survive_changes_of_pitch_at_the_smallest_mtu) {
-	follow_pitches(576);
+	follow_strides(576);
 }
 
 Test(kernel_port, datagrams_survive_changes_of_pitch_at_an_odd_mtu) {
-	follow_pitches(1499);
+	follow_strides(1499);
 }
 
 Test(kernel_port, datagrams_survive_changes_of_pitch_at_the_largest_mtu) {
-	follow_pitches(9216);
+	follow_strides(9216);
 }

@@ -62,7 +62,7 @@ static void connect_on_one_mapping(struct memif_session *sessions[2]) {
 	int sockets[2];
 	cr_assert(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0, sockets) == 0);
 	for (int i = 0; i < 2; i++)
-		sessions[i] = session_new(sockets[i], (struct memif_shape){i == 0, 1, BUFFER});
+		sessions[i] = session_new(sockets[i], (struct memif_layout){i == 0, 1, BUFFER});
 	for (int turn = 1; turn <= 3; turn++)
 		session_advance(sessions[turn % 2]);
 	struct memif_session *server = sessions[0];

@@ -3,6 +3,7 @@
 #include "control/base/json.h"
 #include "control/lab/testbed.h"
 #include "dataplane/base/error.h"
+#include "drivers/host/nic.h"
 #include "drivers/os/clock.h"
 #include "drivers/setup/device_facts.h"
 
@@ -56,7 +57,13 @@ int station_open(
 		frames[i] = RAW_FRAMES_HELD;
 	struct host_request request = plan_host_request(station->plan, node);
 	request.frames = frames;
-	request.tester_mac = node == 0 ? far_mac : NULL;
+	// A mirror may return frames with their addresses and ports as they were sent. On memif ARP
+	// is off, so that a counter at the far end sees only the test's frames.
+	if (node == 0)
+		request.ethernet = (struct ethernet_options){
+			.point_to_point = nic_is(&job->nodes[0], "net_memif"),
+			.promiscuous = true,
+			.default_mac = far_mac};
 	if ((station->host = host_open(&request, error)) == NULL)
 		return -1;
 	station->rig = rig_describe(job, station->host);

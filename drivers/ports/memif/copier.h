@@ -1,9 +1,9 @@
 // Copies frames into buffers that another core has just read.
 //
-// Ordinary stores fetch each line from that core before overwriting it, which between core
-// complexes holds a copy to a quarter of the speed of `rep movsb`, which does not. But each
-// `rep movsb` then waits for as long as 4 KiB take to copy. So frames for small buffers that adjoin
-// are laid out here first, and cross together.
+// An ordinary store first fetches its cache line from that core. Between core complexes this makes
+// a copy four times slower than `rep movsb`, which overwrites lines without fetching them. But each
+// `rep movsb` has a fixed cost of about a 4 KiB copy. So frames bound for a run of adjacent small
+// buffers are assembled in a local buffer first, and copied with one `rep movsb`.
 #pragma once
 
 #include "dataplane/base/units.h"
@@ -29,7 +29,7 @@ static inline void copy_to_peer(void *to, const void *from, size_t size) {
 		__asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
 }
 
-// Loads need no such help, and those of one small frame overlap the next one's.
+// Reading has no such cost, and with memcpy the loads of consecutive small frames overlap.
 static inline void copy_from_peer(void *to, const void *from, size_t size) {
 	if (size <= COPIER_BUFFER_MAX)
 		memcpy(to, from, size);
@@ -37,7 +37,7 @@ static inline void copy_from_peer(void *to, const void *from, size_t size) {
 		copy_to_peer(to, from, size);
 }
 
-// The run lies as its buffers do, relative to cache lines.
+// Where a buffer's frame is assembled: at the same offset in a cache line as the buffer has.
 static inline uint8_t *copier_place(struct copier *copier, const uint8_t *buffer) {
 	return copier->run + (uintptr_t)copier->start % RTE_CACHE_LINE_SIZE +
 		(buffer - copier->start);

@@ -6,7 +6,7 @@
 
 #include <rte_mbuf.h>
 
-// Frames are made known in groups, so the peer can start on a burst before all of it is there.
+// The ring index is published after this many bytes, so the peer can start on a burst early.
 #define PUBLISH_BYTES (32 * KIB)
 
 static struct ring_end end_of(struct session_ring ring, bool server) {
@@ -17,22 +17,22 @@ static struct ring_end end_of(struct session_ring ring, bool server) {
 }
 
 static void publish(struct ring_end *end) {
-	atomic_store_explicit(end->own, end->position + end->own_lead, memory_order_release);
+	atomic_store_explicit(end->own, end->position + end->own_offset, memory_order_release);
 }
 
-static void adopt(struct memif_queue *queue) {
+static void switch_session(struct memif_queue *queue) {
 	struct memif_session *session = NULL;
 	do
 		queue->in_use = session = queue->wanted;
 	while (queue->wanted != session);
-	const bool server = session->shape.server;
+	const bool server = session->layout.server;
 	queue->rx =
 		end_of((server ? session->to_server : session->to_client)[queue->index], server);
 	queue->tx =
 		end_of((server ? session->to_client : session->to_server)[queue->index], server);
-	if (!server) { // the client owns the buffers, so it is a whole ring ahead
-		queue->rx.own_lead = queue->rx.mask + 1;
-		queue->tx.peer_lead = queue->tx.mask + 1;
+	if (!server) { // the client supplies the empty buffers, a whole ring of them
+		queue->rx.own_offset = queue->rx.mask + 1;
+		queue->tx.peer_offset = queue->tx.mask + 1;
 		publish(&queue->rx);
 	}
 }
@@ -42,13 +42,14 @@ static inline const struct memif_session *current_session(struct memif_queue *qu
 	if (unlikely(
 		    atomic_load_explicit(&queue->wanted, memory_order_relaxed) !=
 		    atomic_load_explicit(&queue->in_use, memory_order_relaxed)))
-		adopt(queue);
+		switch_session(queue);
 	return atomic_load_explicit(&queue->in_use, memory_order_relaxed);
 }
 
 static inline uint16_t slots_ready(struct ring_end *end, uint16_t wanted) {
 	if ((uint16_t)(end->limit - end->position) < wanted)
-		end->limit = atomic_load_explicit(end->peer, memory_order_acquire) + end->peer_lead;
+		end->limit =
+			atomic_load_explicit(end->peer, memory_order_acquire) + end->peer_offset;
 	return min_u64((uint16_t)(end->limit - end->position), wanted);
 }
 
@@ -70,7 +71,7 @@ static uint16_t receive(struct nic_queue *nic, struct rte_mbuf **frames, uint16_
 		struct memif_slot *shared = &rx->slots[rx->position++ & rx->mask];
 		struct memif_slot slot = *shared;
 		// An empty frame is dropped, and counted, by the Ethernet port.
-		if (!in_region(session, slot) || slot.length > session->shape.buffer_size ||
+		if (!in_region(session, slot) || slot.length > session->layout.buffer_size ||
 		    (slot.flags & MEMIF_CHAINED))
 			slot = (struct memif_slot){0};
 		frames[i]->data_off -= -slot.offset % RTE_CACHE_LINE_SIZE;
@@ -78,8 +79,8 @@ static uint16_t receive(struct nic_queue *nic, struct rte_mbuf **frames, uint16_
 		copy_from_peer(
 			rte_pktmbuf_mtod(frames[i], void *), session->region + slot.offset,
 			slot.length);
-		if (!session->shape.server)
-			shared->length = session->shape.buffer_size;
+		if (!session->layout.server)
+			shared->length = session->layout.buffer_size;
 	}
 	publish(rx);
 	return count;
@@ -91,7 +92,7 @@ static uint16_t send_frames(struct nic_queue *nic, struct rte_mbuf **frames, uin
 	const struct memif_session *session = current_session(queue);
 	if (session == NULL ||
 	    atomic_load_explicit(&session->phase, memory_order_relaxed) != SESSION_CONNECTED) {
-		rte_pktmbuf_free_bulk(frames, count); // as on a cable with nothing at its other end
+		rte_pktmbuf_free_bulk(frames, count); // lost, as on an unplugged cable
 		return count;
 	}
 	count = slots_ready(tx, count);
@@ -102,7 +103,7 @@ static uint16_t send_frames(struct nic_queue *nic, struct rte_mbuf **frames, uin
 		struct memif_slot *shared = &tx->slots[tx->position & tx->mask];
 		struct memif_slot slot = *shared;
 		const uint32_t room =
-			session->shape.server ? slot.length : session->shape.buffer_size;
+			session->layout.server ? slot.length : session->layout.buffer_size;
 		slot.length = frames[i]->data_len;
 		if (slot.length > room || !in_region(session, slot)) {
 			counter_add(&queue->port->drops[DROP_TOO_BIG], 1);

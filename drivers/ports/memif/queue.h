@@ -5,8 +5,8 @@
 #include "drivers/ports/memif/copier.h"
 #include "drivers/ports/memif/session.h"
 
-// One end of one ring. The two counters lie on lines that the other core writes, so each is read
-// only when the last reading has been used up.
+// One end of one ring. `own` and `peer` are the shared head and tail indexes. Reading the peer's
+// misses the cache, so it is read again only when the slots up to `limit` are used up.
 struct ring_end {
 	struct memif_slot *slots;
 	_Atomic uint16_t *own;
@@ -14,8 +14,8 @@ struct ring_end {
 	uint16_t mask;
 	uint16_t position;
 	uint16_t limit;
-	uint16_t own_lead;  // of our counter over our position
-	uint16_t peer_lead; // of our limit over the peer's counter
+	uint16_t own_offset;  // *own is position plus this
+	uint16_t peer_offset; // limit is *peer plus this
 };
 
 struct memif_queue {

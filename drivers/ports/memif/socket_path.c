@@ -1,4 +1,4 @@
-#include "drivers/ports/memif/rendezvous.h"
+#include "drivers/ports/memif/socket_path.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -29,31 +29,31 @@ static int lock_file(const char *path) {
 	}
 }
 
-int rendezvous_claim(
-	struct rendezvous *place, const char *identity, bool server, struct weir_error *error) {
-	place->claim_fd = -1;
-	if (private_folder_open(&place->folder, error) != 0)
+int socket_path_lock(
+	struct socket_path *path, const char *identity, bool server, struct weir_error *error) {
+	path->lock_fd = -1;
+	if (private_folder_open(&path->folder, error) != 0)
 		return -1;
 	snprintf(
-		place->socket, sizeof(place->socket), "%s/memif-%016" PRIx64, place->folder.path,
+		path->socket, sizeof(path->socket), "%s/memif-%016" PRIx64, path->folder.path,
 		(uint64_t)XXH3_64bits(identity, strlen(identity)));
 	snprintf(
-		place->claim, sizeof(place->claim), "%s.%s", place->socket,
+		path->lock, sizeof(path->lock), "%s.%s", path->socket,
 		server ? "server" : "client");
-	place->claim_fd = lock_file(place->claim);
-	if (place->claim_fd < 0 && errno == EWOULDBLOCK)
+	path->lock_fd = lock_file(path->lock);
+	if (path->lock_fd < 0 && errno == EWOULDBLOCK)
 		return weir_fail(error, "this node of the job is already running on this machine");
-	if (place->claim_fd < 0)
-		return weir_fail(error, "cannot lock %s: %s", place->claim, strerror(errno));
+	if (path->lock_fd < 0)
+		return weir_fail(error, "cannot lock %s: %s", path->lock, strerror(errno));
 	if (server)
-		unlink(place->socket);
+		unlink(path->socket);
 	return 0;
 }
 
-void rendezvous_leave(struct rendezvous *place) {
-	if (place->claim_fd >= 0) {
-		unlink(place->claim);
-		close(place->claim_fd);
+void socket_path_unlock(struct socket_path *path) {
+	if (path->lock_fd >= 0) {
+		unlink(path->lock);
+		close(path->lock_fd);
 	}
-	private_folder_close(&place->folder);
+	private_folder_close(&path->folder);
 }
