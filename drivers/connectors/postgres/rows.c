@@ -199,7 +199,7 @@ static void append_whole_rows(
 int rows_name_columns(
 	const struct description *description, struct buffer *names, struct weir_error *error) {
 	if (description->content == CONTENT_BYTES)
-		return weir_reject(error, "format 'bytes' has no rows to put in a table");
+		return weir_reject(error, NO_ROWS_FOR_TABLE);
 	if (is_one_column(description)) {
 		buffer_append(names, "line", sizeof("line"));
 		return 0;

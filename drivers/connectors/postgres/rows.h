@@ -4,6 +4,8 @@
 
 #include "dataplane/format/description.h"
 
+#define NO_ROWS_FOR_TABLE "format 'bytes' has no rows to put in a table"
+
 // Only the first two have an empty value. In any other column, an empty field is NULL.
 enum column_type { COLUMN_TEXT, COLUMN_BYTEA, COLUMN_OTHER };
 

@@ -42,9 +42,19 @@ static int prepare(struct weir_stage *stage, struct weir_error *error) {
 	return 0;
 }
 
+// Lets `weir check` refuse the input that the tasks would refuse, if it is known by now.
+static int inspect_inputs(const struct weir_stage *stage, struct weir_error *error) {
+	struct inputs inputs = {0};
+	int result = inputs_expect(&inputs, stage, error);
+	if (result >= 0 && inputs.description.content == CONTENT_BYTES)
+		result = weir_reject_option(stage, NULL, error, NO_ROWS_FOR_TABLE);
+	inputs_free(&inputs);
+	return result;
+}
+
 static int inspect(struct weir_stage *stage, struct weir_error *error) {
 	const char *path = weir_option_text(stage, "password-file");
-	if (inputs_inspect(stage, error) < 0)
+	if (inspect_inputs(stage, error) < 0)
 		return -1;
 	if (login_url_has_password(weir_option_text(stage, "url")))
 		log_line(
