@@ -12,6 +12,7 @@ subdir('fuzz')
 subdir('host')
 subdir('job')
 subdir('library')
+subdir('matrix')
 subdir('released')
 subdir('sim')
 subdir('support')
@@ -48,6 +49,7 @@ executable('connector-probe', 'support/connector_probe.c', dependencies: core, l
 executable('derived', 'library/derived.c', dependencies: libweir)
 executable('loader', 'library/loader.c')
 executable('faulty', 'library/faulty.c', dependencies: libweir)
+executable('matrix-program', 'matrix/program.c', dependencies: [libweir, dependency('threads')])
 executable('port-probe', 'support/port_probe.c', dependencies: core)
 
 folders = [
