@@ -1,0 +1,22 @@
+# shellcheck shell=bash
+# The scripts behind `./run bench`.
+
+# The medians are 20 and 10, but the rounds' ratios are 1, 4 and 3.
+a_ratio_is_taken_within_a_round() {
+	ROUNDS=3 bash "$SOURCE/tests/bench/known_race.sh" >out
+	says out '^work +one +20 \(10-30\)$'
+	says out 'two +10 \(5-10\) +3  at least 3: met$'
+	says out 'three .* 3  at most 2.5: MISSED$'
+	says out 'four +FAILED$'
+	says out 'failures 1'
+}
+
+every_peer_in_c_moves_records() {
+	export FLINK_HOME='' ROUNDS=1 RUN_SECONDS=0.01 SIZES=37 MTU=9000
+	test -x "$BUILD"/bench/peers/zeromq-exchange
+	"$SOURCE"/bench/compare.sh memif >out
+	says out 'Flink is skipped'
+	[ "$(grep -cE '[1-9][0-9.]* \(' out)" = 8 ]
+	exits 2 "$SOURCE"/bench/compare.sh memfi 2>why
+	says why 'choose from'
+}

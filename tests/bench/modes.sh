@@ -1,0 +1,135 @@
+# shellcheck shell=bash
+# The modes of `weir bench`: exchange, latency and raw.
+
+incast_and_all_to_all_send_and_receive_where_they_say() {
+	weir bench exchange --nodes 3 --pattern incast --seconds 0.01 --warm-up 0 --json >r.json
+	holds r.json '[.nodes[] | [.sent_per_second > 0, .received_per_second > 0]] ==
+		[[false, true], [true, false], [true, false]] and .cycles_per_frame > 0'
+	holds r.json '[.rig[].node] == ["a", "b", "c"] and all(.rig[].workers[]; .cpu >= 0) and
+		any(.caveats[]; contains("no DMA effect"))'
+	weir bench exchange --pattern all-to-all --seconds 0.01 --warm-up 0 --json >r.json
+	holds r.json 'all(.nodes[]; .sent_per_second > 0 and .received_per_second > 0)'
+}
+
+runs_without_a_job_file_do_not_meet() {
+	for device in memif kernel; do
+		run=(weir bench exchange --device "$device" -D worker.idle=sleep --warm-up 0)
+		"${run[@]}" --seconds 20 -v >/dev/null 2>$device.log &
+		first=$!
+		eventually grep -q EAL $device.log
+		sleep 0.3
+		"${run[@]}" --seconds 0.01 --json >r.json
+		holds r.json '.records_per_second > 0'
+		kill $first
+		exits 1 wait $first
+	done
+}
+
+# A node that freezes for 0.4 s of 1.5 s holds up a quarter of the probes, not one.
+latency_counts_a_stall_against_every_probe_that_it_held_up() {
+	two_nodes 'device: memif' 'device: memif'
+	options=(job.yaml --load idle --rate 2000 --warm-up 0 --seconds 1.5 --json)
+	weir bench latency "${options[@]}" --node b -v 2>b.log &
+	second=$!
+	weir bench latency "${options[@]}" --node a >r.json &
+	first=$!
+	eventually grep -q connected b.log
+	sleep 0.3
+	kill -STOP $second
+	sleep 0.4
+	kill -CONT $second
+	wait $first
+	wait $second
+	holds r.json '.samples == 3000 and .p90_us > 100000 and .p999_us <= .max_us and
+		([.levels[0].histogram[][1]] | add) == 3000'
+}
+
+latency_under_load_runs_at_that_share_of_the_full_load() {
+	weir bench latency --load 0,25%,alone --seconds 0.05 --warm-up 0 --json >r.json
+	holds r.json '(.levels[1].records_per_second / .full_records_per_second - 0.25 | fabs) < 1e-6'
+	holds r.json '.levels[1] | (.samples - .records_per_second * 0.05 | fabs) < 2'
+	holds r.json '.levels[2] | .alone and .samples > 0 and .samples <= 1000'
+}
+
+an_interrupted_run_keeps_its_results() {
+	for mode in exchange latency raw; do
+		weir bench $mode --seconds 60 --warm-up 0 --json -v >$mode.json 2>$mode.log &
+		running=$!
+		eventually grep -q connected $mode.log
+		sleep 0.7
+		kill -TERM $running
+		exits 1 wait $running
+		holds $mode.json '.partial and (.records_per_second // .samples // .frames_received) > 0'
+	done
+}
+
+mistakes_are_named() {
+	exits_saying 2 'an MTU of 9000' weir bench raw --device kernel --frame-size 9018
+	exits_saying 2 'no link speed' weir bench raw --device net_null --rate 50%
+	exits_saying 2 'need a far end' weir bench raw --device net_null --search
+	exits_saying 2 '--load' weir bench latency --load 10%,150%
+	exits_saying 2 'no NUMA node 63' weir bench exchange -D placement.rx-pool=63 --dry-run
+}
+
+raw_accounts_for_every_frame_on_several_queues() {
+	weir bench raw --workers 2 --flows 9 --both-ways --frame-size imix --rate 50k --seconds 0.1 \
+		--interval 0.05 --json >lines.json
+	jq -s . lines.json >r.json
+	holds r.json 'length == 3 and .[0].frames_sent + .[1].frames_sent == .[2].frames_sent'
+	holds r.json '.[2] | .frames_sent > 0 and .frames_received == .frames_sent and .frames_lost == 0 and
+		.far_received.frames == .frames_sent and (.rig | length) == 2'
+	exits 1 weir bench raw --device net_null --seconds 0.01 --require 900Mpps --json >r.json
+	holds r.json '.frames_lost == null and .required.met == false and .limited_by == "generator" and
+		(.wire_gbps / .frames_per_second * 1e9 - 84 * 8 | fabs) < 1e-6 and
+		(.payload_gbps / .frame_gbps - 18 / 64 | fabs) < 1e-6'
+}
+
+raw_fails_if_the_link_goes_down() {
+	two_nodes 'device: memif' 'device: memif'
+	weir bench raw job.yaml --node b -v 2>b.log &
+	second=$!
+	weir bench raw job.yaml --node a --far-end none --rate 1k --seconds 0.8 >a.log 2>&1 &
+	first=$!
+	eventually grep -q connected b.log
+	sleep 0.1
+	kill $second
+	exits 1 wait $first
+	says a.log 'the link went down'
+}
+
+raw_reports_exactly_what_the_switch_dropped_each_way() {
+	packet_lan
+	drop_every 50 10.0.0.1
+	drop_every 70 10.0.0.2
+	exits 1 raw_between --frame-size 200 --rate 5k --seconds 0.2 --both-ways --require 1k
+	holds result.json "[.lost_at[].network] == $(dropped) and
+		.frames_lost == ($(dropped) | add) and .frames_lost > 0"
+}
+
+raw_finds_a_bottleneck() {
+	# 4 Mb/s of 504 bytes less the FCS is 1000 frames a second.
+	# The first trial has no limit, so it overflows the queue however little CPU it gets.
+	packet_lan
+	on switch tc qdisc add dev to-b root tbf rate 4mbit burst 1600 limit 8000
+	raw_between --frame-size 504 --search --seconds 0.2 --settle 0.05
+	holds result.json '.search.found and .frames_lost == 0 and .frames_per_second < 1050 and
+		(.search.trials[0].passed | not)'
+}
+
+raw_agrees_with_testpmd_as_a_mirror() {
+	packet_lan
+	mkfifo keys
+	cpu=$(ps -o psr= $$ | xargs)
+	at b dpdk-testpmd --no-huge --no-shconf -m 128 --no-pci --no-telemetry --lcores "0@$cpu,1@$cpu" \
+		--vdev net_af_packet0,iface=eth0 -- --forward-mode=macswap --total-num-mbufs=4096 \
+		--no-flush-rx <keys >testpmd.log 2>&1 &
+	mirror=$!
+	exec 3>keys
+	drop_every 50 10.0.0.1
+	(at a weir bench raw job.yaml --node a --frame-size 200 --rate 2k --seconds 0.2 --json >r.json)
+	echo >&3
+	wait $mirror
+	holds r.json ".far_end == \"mirror\" and [.frames_lost] == $(dropped) and .frames_lost > 0"
+	seen=$(awk '/RX-packets/ { print $2; exit }' testpmd.log)
+	holds r.json ".frames_received <= $seen and $seen - .frames_sent < 50"
+}
