@@ -1,5 +1,7 @@
 # shellcheck shell=bash
 # `on-error` and `bad-records` of read-file.
+# shellcheck source=tests/files/functions.sh
+source "$SOURCE/tests/files/functions.sh"
 
 SKIP='on-error: skip, bad-records: bad'
 
@@ -36,14 +38,14 @@ all_accounted_for() {
 	kept "$@" | LC_ALL=C sort | cmp - wrong
 }
 
-test_the_default_fails_and_names_the_option() {
+the_default_fails_and_names_the_option() {
 	printf 'k,v\na\n' >in.csv
 	copy_job 'path: in.csv'
 	exits 1 run_job
 	says log "in.csv:2: .*1 field.*'on-error: skip'"
 }
 
-test_options_that_cannot_work_are_refused() {
+options_that_cannot_work_are_refused() {
 	mkdir in && echo a >in/1 && ln -s in link
 	copy_job 'path: in, bad-records: bad'
 	exits 2 run_job
@@ -59,7 +61,7 @@ test_options_that_cannot_work_are_refused() {
 	[ "$(ls in)" = 1 ]
 }
 
-test_every_kind_of_bad_csv_row_is_kept_exactly() {
+every_kind_of_bad_csv_row_is_kept_exactly() {
 	{
 		printf '%s\n' 'a,1' '"q""r",x,n/a' $'\xe9,x,1' 'a,"b"c,1' 'a,x,1e99' $'a,"two\nlines",1,2'
 		printf '%0700000d\n' 0
@@ -70,7 +72,7 @@ test_every_kind_of_bad_csv_row_is_kept_exactly() {
 		echo k,t,v
 		sed -e '/two$/!s/$/\r\nb,x,1/' -e '/stray/s/$/\nb,9",1,\nb,x,1/' wrong | sed '/9"/s/,$//'
 	} >in.csv
-	sed -i 's/^b,9",1/b",9,1/' in.csv
+	edit in.csv 's/^b,9",1/b",9,1/'
 	total_job sum "path: in.csv, key: k, value: v, $SKIP"
 	gives 'k,sum\n"b""",1\nb,11\n' -D records.max-size=1kb
 	says log 'skipping bad record 1: .*in.csv:2: column 3'
@@ -80,7 +82,7 @@ test_every_kind_of_bad_csv_row_is_kept_exactly() {
 	says got "in.csv:4 .*'n/a' is not a number"
 }
 
-test_bad_json_and_lines_are_kept_exactly() {
+bad_json_and_lines_are_kept_exactly() {
 	printf '%s\n' '{"k":"\u00e9","v":"\u0078"}' '{"k":' '[1]' $'{"k":"\xff"}' >wrong
 	sed 's/$/\n{"k":"a","v":1}/' wrong >in.jsonl
 	total_job sum "path: in.jsonl, key: k, value: v, $SKIP"
@@ -93,14 +95,14 @@ test_bad_json_and_lines_are_kept_exactly() {
 	says log "set 'encoding'"
 }
 
-test_a_doubtful_decimal_mark_is_not_skipped() {
+a_doubtful_decimal_mark_is_not_skipped() {
 	printf 'k;v\na;1.234\n' >in.csv
 	total_job sum 'path: in.csv, key: k, value: v, on-error: skip'
 	exits 1 run_job
 	says log "set 'decimal'"
 }
 
-test_splits_agree_on_what_is_bad() {
+splits_agree_on_what_is_bad() {
 	mixed 20000
 	copy_job "path: in.csv, split-size: 1031, parallelism: 3, $SKIP" out
 	run_job
@@ -108,7 +110,7 @@ test_splits_agree_on_what_is_bad() {
 	says log "skipped $(wc -l <wrong) bad"
 }
 
-test_only_a_finished_run_shows_its_records_and_no_other_joins_them() {
+only_a_finished_run_shows_its_records_and_no_other_joins_them() {
 	mixed 20000
 	copy_job "path: in.csv, $SKIP"
 	exits 1 run_job >/dev/full
@@ -119,7 +121,7 @@ test_only_a_finished_run_shows_its_records_and_no_other_joins_them() {
 	kept bad | LC_ALL=C sort | cmp - wrong
 }
 
-test_memory_is_bounded_when_every_row_is_bad() {
+memory_is_bounded_when_every_row_is_bad() {
 	copy_job "path: '-', format: jsonl, $SKIP"
 	{ seq -f '%0999.0f' 100000 && head -c 100M /dev/zero; } |
 		/usr/bin/time -o peak -f %M weir run job.yaml -D records.max-size=1mb 2>log
@@ -129,7 +131,7 @@ test_memory_is_bounded_when_every_row_is_bad() {
 	memory_within $(($(<peak) - $(<least))) 30000
 }
 
-test_records_are_kept_once_through_kills() {
+records_are_kept_once_through_kills() {
 	mixed 60000
 	copy_job "path: in.csv, rate: 60000, split-size: 100kb, parallelism: 2, $SKIP" out
 	run_with_kills
@@ -138,7 +140,7 @@ test_records_are_kept_once_through_kills() {
 	[ -z "$(find bad -name '.*')" ]
 }
 
-test_tasks_and_options_may_change_at_a_restore() {
+tasks_and_options_may_change_at_a_restore() {
 	mixed 40000
 	checkpointed_job "path: in.csv, rate: 5000, split-size: 100kb, parallelism: 3, $SKIP"
 	echo "name: bad-records-$$" >>job.yaml
@@ -158,7 +160,7 @@ test_tasks_and_options_may_change_at_a_restore() {
 	all_accounted_for bad-at-savepoint new
 }
 
-test_a_failed_job_goes_on_with_skip() {
+a_failed_job_goes_on_with_skip() {
 	{ echo k && seq 5000 && echo a,b && echo 0; } >in.csv
 	checkpointed_job 'path: in.csv, rate: 10000'
 	exits 1 run_job -D checkpoint.interval=20ms
@@ -167,7 +169,7 @@ test_a_failed_job_goes_on_with_skip() {
 	[ "$(kept bad)" = a,b ]
 }
 
-test_two_nodes_share_the_folder() {
+two_nodes_share_the_folder() {
 	mixed 20000
 	copy_job "path: in.csv, split-size: 20kb, $SKIP" out
 	two_nodes

@@ -29,7 +29,8 @@ Test(folder, a_crash_while_succeeding_leaves_the_last_commit_repeatable) {
 	cr_assert(folder_succeed(&folder, &author, (struct weir_bytes){0}, &error) == 0);
 	_Alignas(struct inotify_event) char events[1024];
 	cr_assert(read(watch, events, sizeof(events)) > 0);
-	expect_success("mv out/_SUCCESS out/%s", ((struct inotify_event *)events)->name);
+	const char *draft_name = ((struct inotify_event *)events)->name;
+	cr_assert(chdir("out") == 0 && rename("_SUCCESS", draft_name) == 0 && chdir("..") == 0);
 
 	cr_assert(folder_commit(&folder, &author, &draft, &part, &error) == 1, "%s", error.text);
 	close(watch);
@@ -89,7 +90,7 @@ static void race_for_empty_folders(void) {
 			memcpy(other.run.id, one.run.id, sizeof(one.run.id));
 		expect_one_winner(one, other);
 	}
-	expect_success("test -z \"$(find . -name '.lock*')\"");
+	shell_call("no_lock_is_left");
 }
 
 Test(folder, only_one_of_two_runs_gets_an_empty_folder) {
@@ -115,9 +116,4 @@ Test(folder, only_one_of_two_runs_gets_an_empty_folder_without_flock) {
 	folder_close(&folder);
 }
 
-Test(folder, a_lock_that_a_crash_left_is_no_obstacle) {
-	expect_success(
-		"seq 3 >in.txt; mkdir out; touch out/.lock\n"
-		". \"$SOURCE/tests/files/functions.sh\"; copy_job 'path: in.txt' out; run_job\n"
-		"cat out/part-* | cmp - in.txt; test ! -e out/.lock");
-}
+SHELL_TEST(folder, a_lock_that_a_crash_left_is_no_obstacle)

@@ -1,5 +1,7 @@
 # shellcheck shell=bash
 # What read-file makes of CSV, TSV and JSON lines as other tools write them.
+# shellcheck source=tests/files/functions.sh
+source "$SOURCE/tests/files/functions.sh"
 
 # sums FILE INPUT ROWS [READ]: adding up the column v by k gives ROWS. Both are printf formats.
 sums() {
@@ -26,11 +28,11 @@ copies() {
 	run_job | diff - <(printf -- "$3")
 }
 
-test_quoted_empty_fields_stay_quoted() {
+quoted_empty_fields_stay_quoted() {
 	copies in.csv 'id,note,nick\n1,"",\n2,"x",""\n," ",\n' 'id,note,nick\n1,"",\n2,x,""\n," ",\n'
 }
 
-test_quotes_in_tsv_are_text_unless_they_enclose_a_field() {
+quotes_in_tsv_are_text_unless_they_enclose_a_field() {
 	sums in.tsv 'k\tt\tv\na\t"Used\t1\nb\tLamp\t2\nc\t9"\t4\n' 'a,1\nb,2\nc,4\n'
 	sums in.tsv 'k\tv\tt\na\t1\t"Used\nb\t2\tLamp\n' 'a,1\nb,2\n'
 	copies in.tsv 'k\tt\na\t"Red" wine\nb\t"Up"\n' 'k,t\na,"""Red"" wine"\nb,"""Up"""\n'
@@ -41,7 +43,7 @@ test_quotes_in_tsv_are_text_unless_they_enclose_a_field() {
 	copies in.tsv 'k\tt\na\t"b\nc\td"\n' 'k,t\na,"b\nc\td"\n' 'quotes: true'
 }
 
-test_stray_quotes_late_in_a_split_tsv_swallow_no_rows() {
+stray_quotes_late_in_a_split_tsv_swallow_no_rows() {
 	mawk 'BEGIN {
 		print "k\tt\tv"
 		for (i = 0; i < 40000; i++)
@@ -53,7 +55,7 @@ test_stray_quotes_late_in_a_split_tsv_swallow_no_rows() {
 	gives 'k,sum\na,40000\n' <in.tsv
 }
 
-test_rows_may_all_end_in_a_delimiter() {
+rows_may_all_end_in_a_delimiter() {
 	sums in.csv 'k,v\na,1,\nb,2,\na,,\nb,3\n' 'a,1\nb,5\n'
 	sums in.csv 'k;v;\na;1\nb;2\n' 'a,1\nb,2\n'
 	copies in.csv 'k,v\na,,,\r\n"b",2,,\r\n' 'k,v\na,\nb,2\n'
@@ -62,7 +64,7 @@ test_rows_may_all_end_in_a_delimiter() {
 	refused in.csv 'k,v\na,1,\nb,2,\n3,\n' 'in.csv:4: .*lacks a field'
 }
 
-test_titles_are_told_from_data() {
+titles_are_told_from_data() {
 	copies in.csv 'city\nRome\nOslo\n\nBonn; DE\nLyon; FR\n' 'city\nRome\nOslo\nBonn; DE\nLyon; FR\n'
 	copies in.csv 'city\nRome\n\nBonn;DE\nLyon;FR\n' 'city\nRome\nBonn;DE\nLyon;FR\n'
 	copies in.csv 'Stock list,\nshop,item\nA,lamp\n' 'shop,item\nA,lamp\n'
@@ -72,7 +74,7 @@ test_titles_are_told_from_data() {
 	copies in.csv 'shop,\nA,1\n' 'shop,\nA,1\n'
 }
 
-test_names_with_a_leading_underscore_are_not_data() {
+names_with_a_leading_underscore_are_not_data() {
 	mkdir -p in/_temporary/0 in/_day=1
 	printf 'k,v\na,1\n' | tee in/_temporary/0/1.csv in/1.csv in/_day=1/1.csv >in/_metadata
 	for path in in 'in/*'; do
@@ -83,7 +85,7 @@ test_names_with_a_leading_underscore_are_not_data() {
 	gives 'k,sum\na,1\n'
 }
 
-test_padded_gzip_and_long_zstd_windows_are_read() {
+padded_gzip_and_long_zstd_windows_are_read() {
 	{ printf 'k,v\na,1\n' | gzip && head -c 300000 /dev/zero; } >in.csv.gz
 	printf 'k,v\na,2\n' | zstd -q --long=31 >in.csv.zst
 	total_job sum 'path: "in.csv.*", key: k, value: v'
@@ -93,7 +95,7 @@ test_padded_gzip_and_long_zstd_windows_are_read() {
 	says log 'bad gzip data'
 }
 
-test_input_that_is_not_text_is_named() {
+input_that_is_not_text_is_named() {
 	seq 100 | gzip | tee in.csv >in
 	for read in 'path: in' 'path: in.csv' 'path: in, format: jsonl, on-error: skip'; do
 		total_job count "$read"
@@ -105,7 +107,7 @@ test_input_that_is_not_text_is_named() {
 	says log 'stdin:1: .*binary'
 }
 
-test_json_members_may_be_absent_or_nested() {
+json_members_may_be_absent_or_nested() {
 	sums in.jsonl '{"k":"a"}\n{"k":"b","v":2}\n{"v":4}\n' ',4\na,0\nb,2\n'
 	cat >in.jsonl <<-'END'
 		{"u": {"at": {"c": "DE"}}, "n": {"v": 1}}
@@ -122,7 +124,7 @@ test_json_members_may_be_absent_or_nested() {
 	says log "no member 'n.w'"
 }
 
-test_a_json_member_may_first_appear_in_a_later_file() {
+a_json_member_may_first_appear_in_a_later_file() {
 	mkdir in
 	seq -f '{"k":"a","n":%.0f}' 50000 >in/1.jsonl
 	echo '{"k":"a","v":2}' >in/2.jsonl
@@ -130,7 +132,7 @@ test_a_json_member_may_first_appear_in_a_later_file() {
 	gives 'k,sum\na,2\n'
 }
 
-test_one_file_proves_the_decimal_mark_for_all() {
+one_file_proves_the_decimal_mark_for_all() {
 	mkdir in
 	printf 'k\tv\na\t2.345\na\t1.000\n' >in/1.tsv
 	printf 'k\tv\nb\t2.345,25\nb\t1.000\n' >in/2.tsv
@@ -141,7 +143,7 @@ test_one_file_proves_the_decimal_mark_for_all() {
 	says log "1.tsv:2: .*set 'decimal'"
 }
 
-test_a_decimal_point_is_presumed_only_without_a_sign_against_it() {
+a_decimal_point_is_presumed_only_without_a_sign_against_it() {
 	sums in.csv 'k,v\na,2.345\na,1.500\na,2\n' 'a,5.845\n'
 	sums in.tsv 'k\tv\tw\na\t2.345\t0.5\n' 'a,2.345\n'
 	sums in.tsv 'k\tv\na\t2.345\n' 'a,2345\n' 'decimal: comma'
@@ -153,14 +155,14 @@ test_a_decimal_point_is_presumed_only_without_a_sign_against_it() {
 	gives 'key,sum\na,2346.5\n'
 }
 
-test_decimal_is_refused_for_values_that_pass_through() {
+decimal_is_refused_for_values_that_pass_through() {
 	printf 'k;v\na;2.345\n' >in.csv
 	copy_job 'path: in.csv, decimal: comma'
 	exits 2 run_job
 	says log "'decimal' is for values that are summed"
 }
 
-test_floats_add_up_the_same_in_any_order() {
+floats_add_up_the_same_in_any_order() {
 	{
 		seq -f 'a,%.0f.125' 90000000 90001999
 		seq -f 'a,-%.0f.5e-30' 2000
@@ -182,7 +184,7 @@ long_line() {
 	printf '%s\r\n' "$3"
 }
 
-test_a_row_of_the_greatest_size_reaches_every_operator() {
+a_row_of_the_greatest_size_reaches_every_operator() {
 	local limit=(-D records.max-size=100000) read
 	long_line '' x ' 1' >in.txt
 	{ printf 'k\tv\n' && long_line x '"' $'\t1'; } >in.tsv
@@ -213,7 +215,7 @@ changes_midway() {
 	exits 1 grep -q new got
 }
 
-test_an_input_that_changes_while_it_is_read_fails_the_job() {
+an_input_that_changes_while_it_is_read_fails_the_job() {
 	changes_midway dd if=1.txt of=in/1.txt bs=1M conv=notrunc status=none
 	changes_midway mv 1.txt in/1.txt
 	changes_midway cp -p 2.txt in/2.txt

@@ -100,7 +100,8 @@ two_nodes() {
 		>>job.yaml
 }
 
-# run_with_kills: kills the job after ever longer times, until it finishes by itself.
+# run_with_kills [OPTION...]: kills the job after ever longer times, until it finishes by itself.
+# shellcheck disable=SC2120 # the options are optional
 run_with_kills() {
 	local lives=0 status=137
 	while [ $status = 137 ]; do
