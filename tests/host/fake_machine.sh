@@ -56,27 +56,37 @@ fake_default_route() {
 $1 00000000 010200C0 0003 0 0 0 00000000 0 0 0"
 }
 
-for cpu in {0..15}; do fake_cpu "$cpu"; done
-put sys/devices/system/cpu/online 0-15
-put sys/devices/system/node/online 0-1
-put sys/devices/system/node/node0/cpumap 0f0f
-put sys/devices/system/node/node1/cpumap f0f0
-put sys/devices/system/node/node0/distance "10 21"
-put sys/devices/system/node/node1/distance "21 10"
-put sys/devices/system/node/node0/meminfo "Node 0 MemTotal: 67108864 kB"
-put sys/devices/system/node/node1/meminfo "Node 1 MemTotal: 67108864 kB"
-put proc/self/status "CapEff: 0000000000000000"
-put proc/self/limits "Max locked memory unlimited unlimited bytes"
-mkdir -p machine/sys/class/iommu/dmar0 machine/sys/bus/pci/drivers/vfio-pci
-fake_hugepages 512 512
-two_nodes "address: 10.0.0.1, device: '3b:00.0', workers: 2" "address: 10.0.0.2, device: 'af:00.0'"
+# The server without a NIC, and a job.yaml whose node a wants the NIC 3b:00.0.
+fake_machine() {
+	for cpu in {0..15}; do fake_cpu "$cpu"; done
+	put sys/devices/system/cpu/online 0-15
+	put sys/devices/system/node/online 0-1
+	put sys/devices/system/node/node0/cpumap 0f0f
+	put sys/devices/system/node/node1/cpumap f0f0
+	put sys/devices/system/node/node0/distance "10 21"
+	put sys/devices/system/node/node1/distance "21 10"
+	put sys/devices/system/node/node0/meminfo "Node 0 MemTotal: 67108864 kB"
+	put sys/devices/system/node/node1/meminfo "Node 1 MemTotal: 67108864 kB"
+	put proc/self/status "CapEff: 0000000000000000"
+	put proc/self/limits "Max locked memory unlimited unlimited bytes"
+	mkdir -p machine/sys/class/iommu/dmar0 machine/sys/bus/pci/drivers/vfio-pci
+	fake_hugepages 512 512
+	two_nodes "address: 10.0.0.1, device: '3b:00.0', workers: 2" "address: 10.0.0.2, device: 'af:00.0'"
+}
+
+# The same, with that NIC bound to vfio-pci.
+ready_machine() {
+	fake_machine
+	fake_nic 0000:3b:00.0 0x8086 vfio-pci 7
+}
 
 # examine STATUS: leaves the doctor's report on node a in report.txt.
 examine() {
 	exits "$1" weir doctor job.yaml --root machine >report.txt
 }
 
-# places FIELD [OPTION]...: that field of each of node a's workers.
-places() {
-	weir topology job.yaml --root machine --json "${@:2}" | jq -c "[.placements[0].workers[].$1]"
+# placed ARRAY FIELD [OPTION]...: that field of node a's workers has these values.
+placed() {
+	weir topology job.yaml --root machine --json "${@:3}" >placed.json
+	holds placed.json "[.placements[0].workers[].$2] == $1"
 }
