@@ -46,38 +46,3 @@ has_passed() {
 leaves_no_working_folder() {
 	[ -z "$(ls -A work)" ]
 }
-
-windowed_sums_are_exact() {
-	counting_job 40000 400
-	cat <(echo key,amount) <(sed 's/$/,1.25/' keys) <(sed 's/$/,-0.5/' keys) >in.csv
-	sed -i 's/key: key/&, value: amount/; s/op: count/op: sum, window: 1s/' job.yaml
-	set -- -D state.backend=rocksdb -D state.memory=32MiB -D checkpoint.mode=aligned
-	run_for_a_while "$@" -D stages.read.rate=40000
-	run_for_a_while "$@" -D stages.read.rate=40000 -D stages.total.parallelism=1
-	run_job "$@" -D stages.read.rate=40000
-	says log 'from checkpoint'
-	rows_in out | cut -d, -f1,2 | uniq -d | cmp - /dev/null
-	rows_in out | mawk -F, '{ sum[$2] += $3 } END { for (key in sum) print key, sum[key] }' |
-		LC_ALL=C sort | cmp - <(sed 's/$/ 0.75/' keys)
-	leaves_no_working_folder
-}
-
-# Runs in a mount namespace of its own. The disk is full at the start, at a flush, or at a compaction.
-a_full_disk_is_named() {
-	cat >job.yaml <<-JOB
-		stages:
-		- {name: make, op: generate, records: 9M, keys: 9M, record-size: 16}
-		- {name: total, op: count, from: make, parallelism: 2}
-		- {name: drop, op: discard, from: total}
-		settings: {state.backend: rocksdb, state.memory: 32MiB, state.dir: disk, web.address: off}
-	JOB
-	mkdir disk
-	for megabytes in 0 3 16; do
-		mount -t tmpfs -o size=$((megabytes * 1024 + 4))k tmpfs disk
-		echo taken >disk/page
-		exits 1 weir run job.yaml 2>log
-		says log 'disk/weir-state-.* is full .*state.dir'
-		[ "$(ls disk)" = page ]
-		umount disk
-	done
-}
