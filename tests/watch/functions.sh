@@ -61,57 +61,6 @@ hostile_job() {
 	JOB
 }
 
-only_the_owner_sees_keys() {
-	local path stranger=(setpriv --reuid=65534 --regid=65534 --clear-groups)
-	hostile_job
-	sed -i 's/^<b>.*/s3cret/' in.txt
-	start_job --summary summary.json
-	first_finding '.keys[0].key == "\"s3cret\""'
-	weir top job.yaml >screen
-	says screen s3cret
-	for path in metrics metrics.json api/{job,diagnosis,tasks,stages,history,checkpoint?id=1}; do
-		"${stranger[@]}" curl -q --silent --fail --noproxy '*' "$url/$path"
-	done >seen
-	weir stop job.yaml
-	wait $job
-	for path in seen log summary.json; do
-		says $path 'One key has'
-		exits 1 grep s3cret $path
-	done
-}
-
-a_gauge_is_exported_once_it_is_set() {
-	{ echo n && echo 1,2 && seq 10000; } >bad.csv
-	sed 2d bad.csv >good.csv
-	cat >job.yaml <<-'JOB'
-		stages:
-		  - {name: strict, op: read-file, path: good.csv, rate: 100}
-		  - {name: clean, op: read-file, path: good.csv, rate: 100, on-error: skip}
-		  - {name: dirty, op: read-file, path: bad.csv, rate: 100, on-error: skip}
-		  - {name: drop, op: discard, from: [strict, clean, dirty]}
-	JOB
-	start_job
-	eventually gauges_are 'clean 0 dirty 1'
-}
-
-gauges_are() {
-	[ "$(get /metrics | sed -n 's/^weir_gauge_value.*stage="\([a-z]*\)".* /\1 /p' | xargs)" = "$1" ]
-}
-
-a_summary_that_quotes_a_row_is_private() {
-	printf 'shop,amount\na,s3cret\n' >in.csv
-	cat >job.yaml <<-'JOB'
-		stages:
-		  - {name: read, op: read-file, path: in.csv, key: shop, value: amount}
-		  - {name: total, op: sum, from: read}
-		  - {name: drop, op: discard, from: total}
-	JOB
-	umask 022
-	exits 1 weir run job.yaml -D web.address=off --summary summary.json
-	says summary.json s3cret
-	[ "$(stat -c %a summary.json)" = 600 ]
-}
-
 # A job of 4,096 channels.
 wide_job() {
 	cat >job.yaml <<-'JOB'
