@@ -55,13 +55,8 @@ Test(arguments, mistakes) {
 		"--record-size: 8 is too small: the least is 16 B");
 }
 
-Test(arguments, the_program_helps_and_reports) {
-	expect_exit(0, "keygen FILE", "weir --help");
-	expect_exit(0, "usage: weir keygen", "weir help keygen");
-	expect_exit(0, "usage: weir keygen", "weir keygen --help");
-	expect_exit(0, "weir " WEIR_VERSION, "weir --version");
-	expect_exit(2, "weir --help", "weir");
-	expect_exit(2, "did you mean \"keygen\"?", "weir keygn 2>&1 >/dev/null");
-	expect_exit(2, "\"\\x1b[2J\\n\"", "weir $'\\e[2J\\n'");
-	expect_exit(1, "cannot write to stdout: No space left", "weir --help >/dev/full");
+SHELL_TEST(arguments, the_program_helps_and_reports)
+
+Test(arguments, the_program_knows_its_version) {
+	shell_call("version_is", WEIR_VERSION);
 }

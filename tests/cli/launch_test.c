@@ -46,9 +46,7 @@ Test(launch, a_name_beats_a_rank) {
 
 Test(launch, open_mpi_gives_each_process_its_node) {
 	need_program("mpirun");
-	expect_success("mpirun --allow-run-as-root --oversubscribe --bind-to none --mca "
-	               "oob_tcp_if_include lo "
-	               "-n 2 sh -c 'env -0 >rank-$OMPI_COMM_WORLD_RANK'");
+	shell_call("save_the_environment_of_two_ranks");
 	for (int rank = 0; rank < 2; rank++) {
 		FILE *variables = fopen(rank == 0 ? "rank-0" : "rank-1", "r");
 		cr_assert(variables != NULL);
@@ -78,24 +76,23 @@ Test(launch, the_host_name_chooses) {
 	cr_assert(chosen_on("flow-2") == -2 && chosen_on("web-1") == -2);
 }
 
-// Each node becomes a shell that runs its script.
-static int run_script(struct job *job, uint32_t node, void *context) {
+// Each node becomes the shell function that the context names for it.
+static int run_function(struct job *job, uint32_t node, void *context) {
 	(void)job;
 	log_line(LOG_NOTE, "started");
 	log_line(LOG_DETAIL, "hidden");
-	execlp("bash", "bash", "-c", ((char **)context)[node], NULL);
-	return 1;
+	shell_exec(((char **)context)[node]);
 }
 
 // Launches from a process of its own, which has no other threads to take its signals.
-static int launch_scripts(char *left, char *right) {
+static int launch_functions(char *left, char *right) {
 	struct job *job = load(pair);
 	pid_t parent = fork();
 	if (parent == 0) {
 		if (freopen("log", "w", stderr) == NULL)
 			_exit(127);
 		console_open(false);
-		_exit(launch(job, NULL, run_script, (char *[]){left, right}, &error));
+		_exit(launch(job, NULL, run_function, (char *[]){left, right}, &error));
 	}
 	int status = 0;
 	cr_assert(waitpid(parent, &status, 0) == parent);
@@ -103,48 +100,32 @@ static int launch_scripts(char *left, char *right) {
 }
 
 Test(launch, local_nodes_all_run_and_the_worst_status_wins) {
-	cr_assert(launch_scripts("true", "true") == 0);
-	expect_success("printf 'weir[%%s]: started\\n' left right.lab | diff - <(sort log)");
-	cr_assert(launch_scripts("exit 2", "sleep 0.1; exit 1") == 2);
-	cr_assert(launch_scripts("true", "kill -KILL $$") == 1);
-	expect_exit(0, "node right.lab was killed by SIGKILL", "cat log");
+	cr_assert(launch_functions("succeed", "succeed") == 0);
+	shell_call("each_node_logged_its_start");
+	cr_assert(launch_functions("exit_2", "exit_1_later") == 2);
+	cr_assert(launch_functions("succeed", "kill_self") == 1);
+	shell_call("says", "log", "node right.lab was killed by SIGKILL");
 }
 
 Test(launch, a_remote_node_is_not_started_here) {
 	struct job *job =
 		load(pair, "nodes.left.address=203.0.113.9", "security.trusted-network=true");
-	cr_assert(launch(job, NULL, run_script, (char *[]){"true", "true"}, &error) == -1);
+	cr_assert(launch(job, NULL, run_function, (char *[]){"succeed", "succeed"}, &error) == -1);
 	cr_assert(error.fault == WEIR_REJECTED && strstr(error.text, "pass --node NAME"));
 }
 
-#define UNTIL_READY "until [ -e ready ]; do sleep 0.01; done; "
-#define LINGER "for i in {1..2000}; do sleep 0.01; done; exit 2"
-
 Test(launch, a_stop_reaches_every_node) {
-	cr_assert(
-		launch_scripts(
-			"trap 'exit 0' TERM; touch ready; " LINGER,
-			"trap 'exit 0' TERM; " UNTIL_READY "kill $PPID; " LINGER) == 0);
+	cr_assert(launch_functions("await_stop", "stop_the_launcher") == 0);
 }
 
 Test(launch, a_failure_ends_the_others) {
-	cr_assert(launch_scripts("exit 1", "trap 'touch told; exit 0' TERM; " LINGER) == 1);
-	cr_assert(access("told", F_OK) == 0);
+	cr_assert(launch_functions("fail_when_ready", "await_stop") == 1);
+	cr_assert(access("stopped", F_OK) == 0);
 }
 
 Test(launch, children_die_with_the_parent) {
-	cr_assert(
-		launch_scripts(
-			"exec 9>lock; flock 9; touch ready; " LINGER,
-			UNTIL_READY "kill -KILL $PPID") == -SIGKILL);
-	expect_success("flock --wait 5 lock true");
+	cr_assert(launch_functions("hold_the_lock", "kill_the_launcher") == -SIGKILL);
+	shell_call("the_lock_is_released");
 }
 
-Test(launch, one_of_a_thing_is_not_a_plural) {
-	expect_success(
-		"two_nodes 'device: memif' 'device: memif'\n"
-		"for command in check run; do weir $command job.yaml -D stages.make.records=1; "
-		"done "
-		">said 2>&1\n"
-		"says said 'finished: 1 record in'; exits 1 grep -E ' 1 [a-z]{2,}s\\b' said");
-}
+SHELL_TEST(launch, one_of_a_thing_is_not_a_plural)

@@ -6,22 +6,30 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 TestSuite(job_file, .init = scratch_enter, .fini = scratch_leave);
 
 Test(job_file, reads_the_same_however_it_was_saved) {
-	static const char *const filters[] = {
-		"sed 's/$/\\r/'", "tr '\\n' '\\r'",     "sed '1s/^/\\xef\\xbb\\xbf/'",
-		"head -c -1",     "iconv -t UTF-16",    "sed 's/$/ \\t/'",
-		"sed 's/^/  /'",  "sed '1i---\n$a---'", "sed 's/$/ # why\\n/'",
+	static const char *const forms[] = {
+		"crlf",
+		"cr",
+		"byte-order-mark",
+		"no-last-newline",
+		"utf-16",
+		"trailing-blanks",
+		"indented",
+		"document-markers",
+		"comments",
 	};
 	static const char text[] = "name: j\n" PIPELINE "settings:\n  debloat:\n    target: 1s\n";
 	put_file("clean.yaml", "%s", text);
 	json_t *clean = job_describe(load(text));
-	for (size_t i = 0; i < COUNT_OF(filters); i++) {
-		expect_success("%s <clean.yaml >job.yaml", filters[i]);
+	for (size_t i = 0; i < COUNT_OF(forms); i++) {
+		shell_call("save_job_with", forms[i]);
 		json_t *saved = job_describe(load(NULL));
-		cr_expect(json_equal(clean, saved), "%s", filters[i]);
+		cr_expect(json_equal(clean, saved), "%s", forms[i]);
 		json_decref(saved);
 	}
 	json_decref(clean);
@@ -98,24 +106,23 @@ Test(job_file, anchors_give_copies_that_change_alone) {
 }
 
 Test(job_file, limits_are_stated) {
-	expect_success("yes '# padding' | head -c 1048577 >job.yaml || true");
-	expect_refusal("over the limit of 1 MiB", NULL);
-	expect_success("printf '[%%.0s' {1..50000} >job.yaml");
-	expect_refusal("the limit is 16 levels of nesting", NULL);
-	expect_success("{ echo 'x-0: &a0 [1]'; for i in {1..9}; do a=\"*a$((i - 1))\";"
-	               "echo \"x-$i: &a$i [$a,$a,$a,$a,$a,$a,$a,$a,$a]\"; done; } >job.yaml");
-	expect_refusal("the limit is 100000 keys and values", NULL);
-	expect_success("printf 'x-%%d: 1\\n' {1..1025} >job.yaml");
-	expect_refusal("the limit is 1024 keys", NULL);
-	expect_success("printf -- '- &a%%d 1\\n' {1..257} >job.yaml");
-	expect_refusal("the limit is 256 anchors", NULL);
-	expect_success("{ echo stages:; printf -- '- {name: s%%d}\\n' {1..257}; } >job.yaml");
-	expect_refusal("the limit is 256 stages", NULL);
+	static const char *const limits[][2] = {
+		{"bytes", "over the limit of 1 MiB"},
+		{"levels", "the limit is 16 levels of nesting"},
+		{"values", "the limit is 100000 keys and values"},
+		{"keys", "the limit is 1024 keys"},
+		{"anchors", "the limit is 256 anchors"},
+		{"stages", "the limit is 256 stages"},
+	};
+	for (size_t i = 0; i < COUNT_OF(limits); i++) {
+		shell_call("job_with_too_many", limits[i][0]);
+		expect_refusal(limits[i][1], NULL);
+	}
 }
 
 Test(job_file, paths_and_the_name_come_from_where_it_lies) {
-	expect_success("mkdir etc; touch real.yaml; ln -s ../real.yaml 'etc/_my job.v2.yaml'");
 	put_file("real.yaml", PIPELINE);
+	cr_assert(mkdir("etc", 0777) == 0 && symlink("../real.yaml", "etc/_my job.v2.yaml") == 0);
 	const char *overrides[] = {"stages.in.path=in/*.csv", "checkpoint.dir=/kept"};
 	struct weir_error error;
 	struct job *job = job_load(
@@ -123,8 +130,7 @@ Test(job_file, paths_and_the_name_come_from_where_it_lies) {
 		&error);
 	cr_assert(job != NULL, "%s", error.text);
 	cr_assert_str_eq(job->name, "my-job.v2");
-	expect_success(
-		"[ '%s' = \"$(pwd -P)/etc/in/*.csv\" ]", weir_option_text(&job->stages[0], "path"));
+	shell_call("is_full_path_of", weir_option_text(&job->stages[0], "path"), "etc/in/*.csv");
 	cr_assert_str_eq(job->settings.checkpoint.dir, "/kept");
 
 	// Another host may keep the file elsewhere and still agree.

@@ -33,16 +33,7 @@ Test(job_flink, lines_that_are_not_yaml_are_read_as_flink_reads_them) {
 	}
 }
 
-Test(job_flink, the_name_of_the_file_settles_its_form) {
-	put_file("job.yaml", "stages: [{name: a, op: generate}, {name: b, op: discard, from: a}]");
-	// YAML would take the second line for part of a quoted value.
-	put_file("flink-conf.yaml", "a: \"x\nexecution.checkpointing.timeout: 7s#seven\nb: y\"\n");
-	expect_success("weir check job.yaml --flink-conf flink-conf.yaml --json | jq -e "
-	               "'.settings.\"checkpoint.timeout\" == 7'");
-	put_file("config.yaml", "a: *x\n");
-	expect_exit(
-		2, "config.yaml:1: *x is an alias", "weir check job.yaml --flink-conf config.yaml");
-}
+SHELL_TEST(job_flink, the_name_of_the_file_settles_its_form)
 
 Test(job_flink, a_nested_file_with_a_mistake_is_refused) {
 	put_file("flink.yaml", "a: *x\nexecution:\n  checkpointing.timeout: 1s\n");

@@ -100,7 +100,7 @@ Test(job_settings, the_manual_matches_the_table) {
 		fprintf(rows, " |\n");
 	}
 	fclose(rows);
-	expect_success("sed '/^## /q' \"$SOURCE/docs/settings.md\" | grep '^| `' | diff - rows");
+	shell_call("the_manual_has_these_rows", "rows");
 }
 
 static char logged[4096];
@@ -112,7 +112,7 @@ static void keep_line(enum log_level level, const char *line) {
 
 Test(job_settings, flink_conf_as_published) {
 	need_data("flink-conf.yaml");
-	expect_success("cp \"$DATA/flink-conf.yaml\" flink.yaml");
+	shell_call("copy_the_published_flink_conf");
 	log_set_sink(keep_line);
 	const struct settings *settings = &load(PIPELINE)->settings;
 	cr_assert(

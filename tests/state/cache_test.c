@@ -162,9 +162,9 @@ Test(state_cache, agrees_with_a_model_through_walks_clears_and_restores) {
 	}
 	walk_all(false);
 	cache_free(cache);
-	expect_success("[ -z \"$(find work -mindepth 2)\" ]");
+	shell_call("no_database_is_left");
 	rocksdb_maker_close(&disks);
-	expect_success("rmdir work");
+	shell_call("no_working_folder_is_left");
 	storage->ops->free(storage);
 }
 
@@ -183,7 +183,7 @@ Test(state_cache, a_clear_during_a_read_revives_no_key) {
 }
 
 Test(state_cache, a_disk_that_fails_fails_the_task) {
-	expect_success("rm -r work/*");
+	shell_call("remove_the_working_folder");
 	int result = 0;
 	for (int step = 0; step < 1000 && result == 0; step++)
 		result = add_some(false);

@@ -36,7 +36,7 @@ static void make_database(void) {
 
 Test(state_scan, a_table_that_cannot_be_read_is_an_error_and_not_the_end) {
 	make_database();
-	expect_success("tables=(db/*.sst); printf damage | dd of=${tables[1]} conv=notrunc");
+	shell_call("damage_the_second_table");
 	struct weir_error error = {0};
 	struct buffer entries = {0};
 	struct database *database =

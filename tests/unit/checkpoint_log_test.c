@@ -57,20 +57,17 @@ Test(checkpoint_log, a_write_that_went_through_unnoticed_does_not_fence_its_writ
 }
 
 Test(checkpoint_log, pruning_spares_other_runs_later_epochs_and_checkpoints_under_way) {
-	expect_success("mkdir -p store/data; cd store/data; touch "
-	               "0123456789abcdef-{1-9,2-0,2-5,2-6,3-1}-x ffffffffffffffff-1-1-x notes");
+	shell_call("make_data_files");
 	struct checkpoint_log checkpoint_log = open_checkpoint_log("one");
 	cr_assert_eq(append(&checkpoint_log, 2), 0);
-	expect_exit(
-		0, "-2-0-x -2-6-x -3-1-x -1-1-x ",
-		"cd store/data; rm notes; ls | cut -c17- | tr '\\n' ' '; test $(ls | wc -l) = 4");
+	shell_call("only_outdated_files_of_this_run_are_gone");
 	close_checkpoint_log(&checkpoint_log);
 }
 
 Test(checkpoint_log, a_later_format_is_refused_by_number) {
 	struct checkpoint_log checkpoint_log = open_checkpoint_log("one");
 	cr_assert_eq(append(&checkpoint_log, 1), 0);
-	expect_success("sed -i '1s/ 0002 / 0007 /' store/log/*");
+	shell_call("set_format", "0007");
 	cr_assert_eq(checkpoint_log_load(&checkpoint_log, &error), -1);
 	cr_assert(strstr(error.text, "it has format 7") != NULL, "%s", error.text);
 	close_checkpoint_log(&checkpoint_log);
@@ -92,8 +89,8 @@ Test(checkpoint_log, format_1_is_read_and_only_its_savepoints_count_as_committed
 		checkpoint_log_append(
 			&checkpoint_log, json_pack("{s{si}}", "checkpoint", "id", 3), &error),
 		0);
-	expect_success("sed -i '1s/ 0002 / 0001 /' store/log/*; mkdir saved; cp store/log/* "
-	               "saved/savepoint");
+	shell_call("set_format", "0001");
+	shell_call("copy_the_record_as_a_savepoint");
 	cr_assert_eq(checkpoint_log_load(&checkpoint_log, &error), 0, "%s", error.text);
 	cr_assert(restores_as_committed("saved"));
 	cr_assert(!restores_as_committed("store/log/000000000001"));
