@@ -58,6 +58,14 @@ state_under_other_keys_follows_its_records() {
 	state_follows_its_records explicit "$1" 's/$/:x/'
 }
 
+state_under_other_keys_follows_its_records_in_memory() {
+	state_under_other_keys_follows_its_records memory
+}
+
+state_under_other_keys_follows_its_records_in_rocksdb() {
+	state_under_other_keys_follows_its_records rocksdb
+}
+
 other_keys_that_come_late_are_tracked() {
 	tally_job 'style: late'
 	{ seq -f 'k%g' 1500 && cat in.txt; } >longer.txt
@@ -87,6 +95,14 @@ state_without_one_owner_keeps_its_parallelism() {
 	refused_only_at_another_parallelism 'two of its tasks have state under the same key' "$1"
 }
 
+state_without_one_owner_keeps_its_parallelism_in_memory() {
+	state_without_one_owner_keeps_its_parallelism memory
+}
+
+state_without_one_owner_keeps_its_parallelism_in_rocksdb() {
+	state_without_one_owner_keeps_its_parallelism rocksdb
+}
+
 # The fixtures come from `run_for 1100 TASKS` after `tally_job 'style: suffix'`, with derived.c
 # built against the library of commit 891d33e.
 released_state_under_other_keys_comes_back() {
@@ -104,6 +120,14 @@ released_state_under_other_keys_comes_back() {
 	says log 'does not say which records'
 	finish 1 -D state.backend="$1"
 	counts_are 's/$/:x/'
+}
+
+released_state_under_other_keys_comes_back_in_memory() {
+	released_state_under_other_keys_comes_back memory
+}
+
+released_state_under_other_keys_comes_back_in_rocksdb() {
+	released_state_under_other_keys_comes_back rocksdb
 }
 
 # ---- Nodes and workers ----

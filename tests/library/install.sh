@@ -1,18 +1,24 @@
 # shellcheck shell=bash
-# Installs the build into ./root, and offers checks of what arrived there.
-meson install -C "$BUILD" --no-rebuild --quiet --destdir "$PWD/root"
+# The library as a user gets it: installed, found by pkg-config, and used by the examples.
+
 found() { find "$PWD/root" -name "$1" | grep .; }
-PKG_CONFIG_LIBDIR=$(dirname "$(found weir.pc)")
-LD_LIBRARY_PATH=$(dirname "$(found libweir.so)")
-export PKG_CONFIG_LIBDIR LD_LIBRARY_PATH PKG_CONFIG_SYSROOT_DIR=$PWD/root
-export PKG_CONFIG_ALLOW_SYSTEM_CFLAGS=1 PKG_CONFIG_ALLOW_SYSTEM_LIBS=1
-read -ra flags < <(pkg-config --cflags --libs weir)
+
+# Installs the build into ./root, and sets `flags` to what a compiler needs to use it.
+install_build() {
+	meson install -C "$BUILD" --no-rebuild --quiet --destdir "$PWD/root"
+	PKG_CONFIG_LIBDIR=$(dirname "$(found weir.pc)")
+	LD_LIBRARY_PATH=$(dirname "$(found libweir.so)")
+	export PKG_CONFIG_LIBDIR LD_LIBRARY_PATH PKG_CONFIG_SYSROOT_DIR=$PWD/root
+	export PKG_CONFIG_ALLOW_SYSTEM_CFLAGS=1 PKG_CONFIG_ALLOW_SYSTEM_LIBS=1
+	read -ra flags < <(pkg-config --cflags --libs weir)
+}
 
 compile() {
 	${CC:-cc} -O1 -Wall -Wextra -Werror "$(found "$1.c")" -o "$1" "${flags[@]}"
 }
 
-check_library() {
+has_the_headers_names_and_no_others() {
+	install_build
 	readelf -d "$(found libweir.so)" >dynamic
 	says dynamic 'soname: \[libweir.so.0\]'
 	cc -std=c99 -pedantic -Werror -fsyntax-only -aux-info declared "$(found weir.h)"
@@ -51,6 +57,12 @@ check_completion() {
 	completes '' run jo
 }
 
+has_manual_pages_and_completion() {
+	install_build
+	check_manual
+	check_completion
+}
+
 check_threads() {
 	compile threads
 	[ "$(./threads 2>&1)" = '1000000 records add up to 500000500000' ]
@@ -74,7 +86,8 @@ has_lines() { [ "$(wc -l <numbers)" -gt "$1" ]; }
 
 check_exactly_once() {
 	compile exactly_once
-	sed "s/^name: .*/name: once-$$/; s/:74/:$((300 + $$ % 20))/" "$(found exactly_once.yaml)" >job.yaml
+	cp "$(found exactly_once.yaml)" job.yaml
+	edit job.yaml "s/^name: .*/name: once-$$/" "s/:74/:$((300 + $$ % 20))/"
 	local -A node
 	local lines=0 victim
 	start_node a
@@ -89,4 +102,22 @@ check_exactly_once() {
 	wait "${node[b]}"
 	says log 'rolling back'
 	seq 600000 | cmp - numbers
+}
+
+builds_and_runs_the_examples() {
+	install_build
+	check_threads
+	check_word_count
+	check_exactly_once
+}
+
+# A test skips without its program, so nothing else would show that `./run test` lacks one.
+run_names_the_package_of_each_program_that_tests_need() {
+	grep -rhoP 'need_program\("\K[\w-]+' "$SOURCE/tests" | sort -u >programs
+	says programs '^tshark$'
+	sed 's,.*,*bin/&\n*bin/&.openmpi,' programs | { xargs dpkg-query -S 2>/dev/null || true; } |
+		cut -d: -f1 | sort -u >packages
+	says packages '^dpkg$'
+	tr -s '() \t' '\n' <"$SOURCE/run" >words
+	exits 1 grep -vxF -e dpkg -f words packages
 }
