@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# What the scenarios share: job files, and a sales job whose whole output can be checked.
-# shellcheck disable=SC2034 # the scenarios use these variables
+# What the tests of whole jobs share: job files, and a sales job whose whole output can be checked.
+# shellcheck disable=SC2034 # the tests use these variables
 # shellcheck source=tests/files/functions.sh
 source "$SOURCE/tests/files/functions.sh"
 

@@ -34,7 +34,11 @@ empty_records_pass_between_nodes() {
 # same_everywhere STAGE...: the job's rows in out/ are those of the file "wanted", in one process as
 # an ordinary user, over memif, and between three hosts that lose 1% of their frames.
 same_everywhere() {
-	check() { rows_in out | cmp - wanted && test -e out/_SUCCESS && rm -r out; }
+	check() {
+		rows_in out | cmp - wanted
+		test -e out/_SUCCESS
+		rm -r out
+	}
 	local_job none "$@"
 	chmod a+w .
 	as_nobody weir run job.yaml
@@ -78,6 +82,9 @@ eight_nodes_shuffle_through_heavy_loss() {
 	run_nodes -D security.key-file=key
 	summary '.stages[1].records_in == 200000 and .network.frames_resent > 0'
 }
+
+eight_nodes_on_af_packet() { eight_nodes_shuffle_through_heavy_loss af_packet; }
+eight_nodes_on_kernel() { eight_nodes_shuffle_through_heavy_loss kernel; }
 
 a_narrow_path_is_named() {
 	cluster af_packet 2
@@ -213,10 +220,10 @@ a_full_disk_on_one_node_ends_them_all() {
 	sales 100000 >in.csv
 	mkdir out
 	local_job 3 'name: read, op: read-file, path: in.csv' 'name: write, op: write-file, from: read, path: out, nodes: [n2]'
-	# shellcheck disable=SC2016
-	exits 1 unshare --mount sh -c 'mount -t tmpfs -o size=64k none out && weir run job.yaml; status=$?
-		ls -A out >left; exit $status' 2>log
+	mount -t tmpfs -o size=64k none out
+	exits 1 weir run job.yaml 2>log
 	for node in n0 n1 n2; do says log "\[$node\].*No space left on device.*on node n2"; done
+	ls -A out >left
 	test ! -s left
 }
 

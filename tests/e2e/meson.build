@@ -1,1 +1,6 @@
-test_sources += files('scenarios_test.c')
+test_sources += files(
+  'jobs_test.c',
+  'recovery_test.c',
+  'starts_test.c',
+  'stops_test.c',
+)

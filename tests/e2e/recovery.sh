@@ -34,6 +34,10 @@ random_kills() {
 	sales_are_exact
 }
 
+random_kills_aligned() { random_kills aligned; }
+random_kills_unaligned() { random_kills unaligned; }
+random_kills_auto() { random_kills auto; }
+
 a_killed_local_node_is_no_stop() {
 	verified_pair 2 'rate: 1000'
 	weir run job.yaml "${checkpointed[@]}" --summary summary.json &
@@ -103,7 +107,10 @@ what_has_changed_is_refused_by_name() {
 	start_sales none -D checkpoint.mode=unaligned
 	kill -9 $!
 	exits 137 wait $!
-	refused() { exits 2 weir run job.yaml "${checkpointed[@]}" "${@:2}" 2>why && says why "$1"; }
+	refused() {
+		exits 2 weir run job.yaml "${checkpointed[@]}" "${@:2}" 2>why
+		says why "$1"
+	}
 	refused 'stage shops: its option key has changed' -D stages.shops.key=id
 	refused 'records in flight' -D stages.total.parallelism=2
 	refused 'rows' --fresh
@@ -153,7 +160,6 @@ damaged_checkpoints_are_named_and_never_loaded() {
 	sales_are_exact
 }
 
-# Inside a mount namespace.
 a_full_disk_fails_only_the_checkpoints() {
 	mkdir checkpoints
 	mount -t tmpfs -o size=4m none checkpoints
@@ -211,6 +217,9 @@ lost_state_is_written_again() {
 	run_job "${options[@]}" -D stages.slow.rate=1M
 	[ "$(rows_in out | mawk -F, '{ sum += $2 } END { print sum }')" = 4000 ]
 }
+
+lost_memory_state_is_written_again() { lost_state_is_written_again memory keys; }
+lost_rocksdb_state_is_written_again() { lost_state_is_written_again rocksdb sst; }
 
 a_periodic_checkpoint_repairs_a_lost_file() {
 	local_job none 'name: all, op: generate, records: 3000, keys: 3000' 'name: slow, op: generate, records: 1000, keys: 1, rate: 1' \

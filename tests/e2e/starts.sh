@@ -106,7 +106,7 @@ bad_records_are_closed_to_other_users() {
 	[ -z "$(find bad -perm /077)" ]
 }
 
-# Inside a mount namespace. Like NFS, n1's view of the folder remembers the names that were missing.
+# Like NFS, n1's view of the folder remembers the names that were missing.
 a_node_that_looked_too_early_finds_the_log() {
 	mkdir shared view
 	bindfs -f -o negative_timeout=600 shared view &
@@ -119,7 +119,6 @@ a_node_that_looked_too_early_finds_the_log() {
 	umount view
 }
 
-# Inside a mount namespace.
 runs_with_a_read_only_tmp() {
 	local writable
 	writable=$PWD/$(printf 'long[name]%.0s' {1..12})

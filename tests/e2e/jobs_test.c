@@ -1,0 +1,27 @@
+#include "tests/support/shell.h"
+
+TestSuite(jobs, .init = scratch_enter, .fini = scratch_leave);
+
+SHELL_TEST(jobs, the_demo_reports_rate_and_buffers)
+SHELL_TEST(jobs, every_exchange_carries_every_size)
+SHELL_TEST(jobs, empty_records_pass_between_nodes)
+SHELL_TEST(jobs, a_large_file_is_counted_through_loss, need_root())
+SHELL_TEST(jobs, a_narrow_path_is_named, need_root())
+SHELL_TEST(jobs, a_narrow_veth_is_named, need_root())
+SHELL_TEST(jobs, ping_checks_every_pair)
+SHELL_TEST(jobs, a_dead_peer_fails_the_job)
+SHELL_TEST(jobs, a_different_job_is_refused_on_both_sides)
+SHELL_TEST(jobs, a_node_without_its_input_tells_the_others)
+SHELL_TEST(jobs, a_local_node_that_cannot_set_up_is_the_cause_for_all)
+SHELL_TEST(jobs, a_node_without_its_storage_tells_the_others)
+SHELL_TEST(jobs, closed_descriptors_are_not_reused)
+SHELL_TEST(jobs, the_later_of_two_runs_adds_nothing_to_a_folder)
+SHELL_TEST(jobs, a_wrong_key_is_named_on_both_sides)
+SHELL_TEST(jobs, a_full_disk_on_one_node_ends_them_all, need_own_mounts())
+SHELL_TEST(jobs, check_shows_the_plan)
+SHELL_TEST(jobs, the_benchmark_runs_on_each_device)
+SHELL_TEST(jobs, flights_add_up_everywhere, need_root(), need_data("flights-airport.csv"))
+SHELL_TEST(jobs, eight_nodes_on_af_packet, need_root())
+SHELL_TEST(jobs, eight_nodes_on_kernel, need_root())
+SHELL_TEST(jobs, wireshark_reads_the_wire, need_root(), need_program("tshark"))
+SHELL_TEST(jobs, mpirun_starts_a_node_for_each_rank, need_program("mpirun"))
