@@ -1,4 +1,9 @@
-server_test_sources += files('broker_test.c')
+server_test_sources += files(
+  'copy_test.c',
+  'read_test.c',
+  'released_test.c',
+  'write_test.c',
+)
 if libpq.found()
   test_sources += files('pipeline_test.c')
 endif

@@ -17,9 +17,10 @@ is_committing() {
 	answers "SELECT count(*) > 0 FROM pg_stat_activity WHERE query = 'COMMIT' AND wait_event = 'PgSleep'" t
 }
 
-# totals_survive SEED ROUNDS: the example job, while each of its three parts fails in turn.
-totals_survive() {
-	RANDOM=$1
+# The example job, while each of its three parts fails in turn. KILLS and SEED change the trial.
+windowed_sums_from_kafka_reach_postgres_exactly_through_failures() {
+	local kills=${KILLS:-6}
+	RANDOM=${SEED:-1}
 	new_mock
 	new_postgres
 	mock topic sales 4
@@ -33,14 +34,14 @@ totals_survive() {
 		CREATE CONSTRAINT TRIGGER dawdle AFTER INSERT OR UPDATE ON weir_commits
 			INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION dawdle();
 		CREATE TABLE sales (id int, shop text, amount numeric)"
-	sales $(($2 * 6000)) >sales.csv
+	sales $((kills * 6000)) >sales.csv
 	sql '\copy sales FROM sales.csv CSV HEADER'
 	mawk -F, 'NR > 1 {printf "{\"shop\":\"%s\",\"amount\":%s}\n", $2, $3}' sales.csv | produce sales
 	cp "$SOURCE/conf/kafka-to-postgres.yaml" job.yaml
 	local options=(-D "stages.read.brokers=$brokers" -D "stages.write.url=$url"
 		-D stages.read.bounded=true -D stages.read.parallelism=2 -D stages.total.window=100ms
 		-D stages.total.parallelism=2 -D stages.read.properties.fetch.error.backoff.ms=20)
-	for round in $(seq "$2"); do
+	for round in $(seq "$kills"); do
 		start_job "${options[@]}" -D stages.read.rate=2000
 		eventually is_committing
 		upset_kafka

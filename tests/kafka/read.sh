@@ -35,7 +35,8 @@ mistakes_are_named() {
 		says log "${mistake#*:}"
 		keeps_secret log
 	done
-	sed "s/'$brokers'/''/" job.yaml >empty.yaml
+	cp job.yaml empty.yaml
+	edit empty.yaml "s/'$brokers'/''/"
 	exits 2 weir check empty.yaml 2>log
 	says log brokers
 	admin delete t

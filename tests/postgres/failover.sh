@@ -117,3 +117,18 @@ a_silent_first_host_is_passed_over() {
 	says log 'does not answer; trying the next host'
 	has_ids reached 100
 }
+
+# ---- The tests. A new server takes a second or two, so the cases above share them. ----
+
+a_failover_is_ridden_through_if_no_row_is_lost() {
+	new_postgres
+	a_failover_that_loses_nothing_is_ridden_through
+	an_idle_job_writes_a_lost_commit_again
+	a_silent_first_host_is_passed_over
+}
+
+a_failover_that_loses_rows_fails_the_job() {
+	new_postgres
+	a_busy_job_names_what_a_failover_lost
+	an_idle_job_names_what_a_failover_lost
+}

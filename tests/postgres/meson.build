@@ -1,1 +1,6 @@
-test_sources += files('postgres_test.c')
+test_sources += files(
+  'failover_test.c',
+  'released_test.c',
+  'restores_test.c',
+  'values_test.c',
+)

@@ -3,8 +3,8 @@
 # commit markers that its database had. The build of commit 891d33e made those in format-1/:
 #
 #   cd "$(mktemp -d)"
-#   PATH=RELEASED_BUILD:$PATH SOURCE=PROJECT bash -e -c \
-#       '. "$SOURCE/tests/support/functions.sh"; . "$SOURCE/tests/postgres/released.sh"; make_fixtures'
+#   PATH=RELEASED_BUILD:$PATH SOURCE=PROJECT \
+#       bash PROJECT/tests/support/call.sh PROJECT/tests/postgres/released.sh make_fixtures
 
 # shellcheck source=tests/postgres/functions.sh
 source "$SOURCE/tests/postgres/functions.sh"
@@ -63,7 +63,8 @@ restores_exactly() {
 		<(sql 'SELECT id, quote_nullable(note) FROM notes ORDER BY 1')
 }
 
-released_checkpoints_restore() {
+released_checkpoints_restore_exactly() {
+	new_postgres
 	unpack first-pending
 	restores_exactly
 	unpack pending

@@ -176,3 +176,27 @@ a_deferred_constraint_fails_before_the_checkpoint() {
 	says log 'skipped 1 bad row'
 	has_ids deferred 100
 }
+
+# ---- The tests. A new server takes a second or two, so the cases above share them. ----
+
+restores_and_outages_neither_repeat_nor_drop_rows() {
+	new_postgres
+	restores_neither_repeat_nor_drop
+	an_outage_holds_the_source_back
+	a_first_commit_survives_a_crash
+	starting_over_does_not_repeat_rows
+}
+
+a_missing_marker_never_repeats_rows() {
+	new_postgres
+	a_stop_needs_no_marker
+	a_stop_checks_the_markers
+	a_missing_marker_needs_a_choice
+	a_marker_that_vanishes_is_not_forgotten
+}
+
+a_bad_row_does_not_cost_the_state() {
+	new_postgres
+	a_bad_row_in_a_checkpoint_can_be_skipped
+	a_deferred_constraint_fails_before_the_checkpoint
+}

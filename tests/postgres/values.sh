@@ -32,7 +32,7 @@ mistakes_are_named() {
 	{ echo id,amount && seq -f %.0f,1 5000 && echo 5001,lots; } >in.csv
 	load_job 'path: in.csv' 'table: t, max-rows: 1000'
 	refused 1 "row '5001,lots'.*invalid input syntax for type numeric"
-	sed -i '$s/.*/17,2/' in.csv
+	edit in.csv 's/^5001,lots/17,2/'
 	refused 1 "row '17,2'.*duplicate key.*\(id\)=\(17\)" -D checkpoint.dir=checkpoints
 	answers 'SELECT count(*) FROM t' 0
 	# With no checkpoint due and no second row, only the interval sends the first.
@@ -40,7 +40,7 @@ mistakes_are_named() {
 	seq -f %.0f,1 2 >>slow.csv
 	refused 1 "row 'x,1'" -D stages.read.path=slow.csv -D stages.read.rate=0.001 -D stages.write.interval=10ms
 	refused 2 "has no table 'u'" -D stages.write.table=u
-	sed -i 1s/amount/amuont/ in.csv
+	edit in.csv 1s/amount/amuont/
 	refused 2 "no column 'amuont'; the nearest is 'amount'"
 
 	refused 1 'password authentication failed' -D "stages.write.url=${url/secret/wrong}"
@@ -164,4 +164,22 @@ passwords_have_a_private_place() {
 	run_job "${login[@]}"
 	exits 1 grep password log
 	answers 'SELECT count(*) FROM private' 4
+}
+
+# ---- The tests. A new server takes a second or two, so the cases above share them. ----
+
+loads_rows_as_they_are() {
+	new_postgres
+	values_stay_data
+	empty_strings_are_not_null
+	bytea_gets_the_bytes
+	a_full_spool_is_committed
+}
+
+names_mistakes() {
+	new_postgres
+	mistakes_are_named
+	tables_must_be_durable
+	a_statement_timeout_is_retried
+	passwords_have_a_private_place
 }

@@ -1,16 +1,21 @@
 # shellcheck shell=bash
+# Real jobs with their checkpoints in SeaweedFS.
 # shellcheck source=tests/s3/functions.sh
 source "$SOURCE/tests/s3/functions.sh"
 # shellcheck source=tests/state/functions.sh
 source "$SOURCE/tests/state/functions.sh"
+
+has_seaweedfs() {
+	command -v weed
+}
 
 # s3_job KEYS WIDTH: a counting job that reads KEYS records a second. Rows of the key "x" keep it
 # from ending before it is stopped.
 s3_job() {
 	counting_job "$@"
 	seq 1000000 | sed 's/.*/x/' >>in.csv
-	sed -i -e 's|dir: checkpoints|dir: "s3://bucket/a b+é=\&"|; s|state.dir: work, ||' \
-		-e "s|key: key|&, rate: $1|" job.yaml
+	edit job.yaml 's|dir: checkpoints|dir: "s3://bucket/a b+é=\&"|' 's|state.dir: work, ||' \
+		"s|key: key|&, rate: $1|"
 }
 
 finishes_right() {
@@ -37,13 +42,18 @@ a_node_with_an_empty_disk_recovers() {
 	s3_job 20000 20
 	two_nodes
 	local a b options=(-D network.failure-timeout=2s --summary ../summary.json)
-	! weir check job.yaml -D state.backend=rocksdb >/dev/null || options+=(-D state.backend=rocksdb)
-	node a "${options[@]}" && a=$!
-	node b "${options[@]}" && b=$!
+	if weir check job.yaml -D state.backend=rocksdb >/dev/null; then
+		options+=(-D state.backend=rocksdb)
+	fi
+	node a "${options[@]}"
+	a=$!
+	node b "${options[@]}"
+	b=$!
 	eventually has_saved 100000
 	kill -KILL "$a"
 	wait "$a" || true
-	node a "${options[@]}" && a=$!
+	node a "${options[@]}"
+	a=$!
 	eventually grep 'going on from checkpoint' log
 	eventually weir stop job.yaml
 	wait "$a"
@@ -68,7 +78,7 @@ a_savepoint_goes_through_s3() {
 
 https_needs_a_trusted_certificate() {
 	s3_job 12000 1000
-	sed -i 's|s3://bucket/|&tls/|' job.yaml
+	edit job.yaml 's|s3://bucket/|&tls/|'
 	tls_front stranger 127.0.0.2
 	AWS_ENDPOINT_URL_S3=$front_url AWS_CA_BUNDLE=stranger.pem exits 1 weir run job.yaml 2>log
 	says log "certificate is not trusted.*host name '127.0.0.1'"
@@ -92,17 +102,20 @@ https_needs_a_trusted_certificate() {
 	says log 'from checkpoint'
 }
 
-start_s3
-trap 'cat log >&2 || true; forget_s3' EXIT
-for chapter in a_wrong_key_or_bucket_is_named a_node_with_an_empty_disk_recovers a_savepoint_goes_through_s3 \
-	https_needs_a_trusted_certificate; do
-	mkdir $chapter
-	pushd $chapter || exit
-	$chapter
-	weir check job.yaml --json >>log
-	popd || exit
-done
-# Dozens of checkpoints have been pruned, no upload is left open, and no secret is written down.
-[ "$(s3_keys | grep -v ^tls/ | grep -c /log/)" -le 4 ]
-s3 'bucket?uploads=' | exits 1 grep '<Upload>'
-exits 1 grep -rl hunter2 --exclude s3.json --exclude-dir filerldb2 .
+# The server takes seconds to start, so the cases above share one.
+jobs_live_on_s3() {
+	start_s3
+	trap 'cat log >&2 || true; forget_s3' EXIT
+	for check in a_wrong_key_or_bucket_is_named a_node_with_an_empty_disk_recovers a_savepoint_goes_through_s3 \
+		https_needs_a_trusted_certificate; do
+		mkdir $check
+		pushd $check || exit
+		$check
+		weir check job.yaml --json >>log
+		popd || exit
+	done
+	# Dozens of checkpoints have been pruned, no upload is left open, and no secret is written down.
+	[ "$(s3_keys | grep -v ^tls/ | grep -c /log/)" -le 4 ]
+	s3 'bucket?uploads=' | exits 1 grep '<Upload>'
+	exits 1 grep -rl hunter2 --exclude s3.json --exclude-dir filerldb2 .
+}
