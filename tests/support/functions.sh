@@ -1,6 +1,5 @@
 # shellcheck shell=bash
 # What the end-to-end tests' scripts can call.
-unset BASH_ENV
 set -eE -o pipefail
 trap 'echo "${BASH_SOURCE[0]##*/}:$LINENO: failed ($?): $BASH_COMMAND" >&2' ERR
 

@@ -8,7 +8,6 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -56,14 +55,6 @@ void put_file(const char *path, const char *format, ...) {
 	vfprintf(file, format, arguments);
 	va_end(arguments);
 	cr_assert(fclose(file) == 0);
-}
-
-static char *read_all(int fd) {
-	struct stat status;
-	cr_assert(fstat(fd, &status) == 0);
-	char *text = calloc(status.st_size + 1, 1);
-	cr_assert(text != NULL && pread(fd, text, status.st_size, 0) == status.st_size);
-	return text;
 }
 
 struct command_line {
@@ -133,43 +124,6 @@ bool shell_succeeds_beside(const char *test_file, const char *const *words) {
 	// Only 1 means no. A misspelt function must not pass for a need that is not met.
 	cr_assert(status == 0 || status == 1, "%s ended with status %d", words[0], status);
 	return status == 0;
-}
-
-struct outcome shell(const char *format, ...) {
-	char *script = NULL;
-	va_list arguments;
-	va_start(arguments, format);
-	cr_assert(vasprintf(&script, format, arguments) >= 0);
-	va_end(arguments);
-
-	int output = memfd_create("output", MFD_CLOEXEC);
-	pid_t child = fork();
-	if (child == 0) {
-		setpgid(0, 0);
-		dup2(output, STDOUT_FILENO);
-		dup2(output, STDERR_FILENO);
-		setenv("BASH_ENV", SOURCE_DIR "/tests/support/functions.sh", 1);
-		if (freopen("/dev/null", "r", stdin) != NULL)
-			execlp("timeout", "timeout", SCRIPT_SECONDS, "bash", "-c", script, NULL);
-		_exit(127);
-	}
-	int status = 0;
-	cr_assert(child > 0 && waitpid(child, &status, 0) == child);
-	kill(-child, SIGKILL);
-	struct outcome outcome = {WIFEXITED(status) ? WEXITSTATUS(status) : -1, read_all(output)};
-	close(output);
-	free(script);
-	return outcome;
-}
-
-void expect_outcome(struct outcome got, int status, const char *text, const char *file, int line) {
-	const bool met = got.status == status && strstr(got.output, text) != NULL;
-	cr_expect(
-		met, "%s:%d: wanted status %d and \"%s\", got %d:\n%.6000s", file, line, status,
-		text, got.status, got.output);
-	free(got.output); // or LeakSanitizer would add its report to every failure
-	if (!met)
-		criterion_abort_test();
 }
 
 void need_root(void) {

@@ -42,14 +42,3 @@ void need_data(const char *name);
 void need_rocksdb(void);
 // The test's shell functions then run in a mount namespace of their own, which takes root.
 void need_own_mounts(void);
-
-// Runs a script given as text. New tests use SHELL_TEST instead.
-struct outcome {
-	int status;
-	char *output; // stdout and stderr together
-};
-struct outcome shell(const char *format, ...) WEIR_PRINTF(1, 2);
-#define expect_exit(status, text, ...) \
-	expect_outcome(shell(__VA_ARGS__), status, text, __FILE__, __LINE__)
-#define expect_success(...) expect_exit(0, "", __VA_ARGS__)
-void expect_outcome(struct outcome got, int status, const char *text, const char *file, int line);
