@@ -56,7 +56,7 @@ a_finished_job_must_still_have_its_output() {
 	local_job 2 "${sales_stages[@]::6}" 'name: write, op: write-file, from: total, path: sums, nodes: [n1]'
 	run_job "${checkpointed[@]}" "${full_speed[@]}"
 	refused 2 'already finished, but stage write: its option path has changed' -D stages.write.path=other
-	mv "$(compgen -G 'sums/part-*')" kept
+	mv "$(compgen -G 'sums/part-*' | sort | tail -n 1)" kept
 	refused 2 'already finished, but stage write: part of its output is gone; --fresh'
 	mv sums sums-kept
 	refused 2 'stage write: all its output is gone' --node n1
