@@ -46,7 +46,9 @@ the_default_fails_and_names_the_option() {
 }
 
 options_that_cannot_work_are_refused() {
-	mkdir in && echo a >in/1 && ln -s in link
+	mkdir in
+	echo a >in/1
+	ln -s in link
 	copy_job 'path: in, bad-records: bad'
 	exits 2 run_job
 	says log "needs 'on-error: skip'"
@@ -149,11 +151,13 @@ tasks_and_options_may_change_at_a_restore() {
 	weir stop job.yaml --savepoint saved
 	wait $!
 	local faster=(--from saved -D stages.read.rate=1e9 -D stages.read.parallelism=2)
-	cp -a out out-at-savepoint && cp -a bad bad-at-savepoint
+	cp -a out out-at-savepoint
+	cp -a bad bad-at-savepoint
 	run_job "${faster[@]}"
 	all_accounted_for bad
 	says log "skipped $(wc -l <wrong) bad"
-	rm -r out checkpoints && mv out-at-savepoint out
+	rm -r out checkpoints
+	mv out-at-savepoint out
 	exits 2 run_job "${faster[@]}"
 	says log 'would repeat'
 	run_job "${faster[@]}" -D stages.read.bad-records=new

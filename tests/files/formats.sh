@@ -203,7 +203,8 @@ a_row_of_the_greatest_size_reaches_every_operator() {
 
 # changes_midway COMMAND...: runs it while a copy of the folder "in" is held up by its reader.
 changes_midway() {
-	rm -rf in && mkdir in
+	rm -rf in
+	mkdir in
 	seq -f 'old-%0995.0f' 40000 >in/1.txt
 	echo old >in/2.txt
 	sed s/old/new/ in/1.txt >1.txt

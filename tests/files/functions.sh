@@ -111,5 +111,6 @@ run_with_kills() {
 			-D checkpoint.interval=20ms -D checkpoint.dir=checkpoints 2>>log || status=$?
 	done
 	[ $status = 0 ] || cat log >&2
-	[ $status = 0 ] && [ $lives -gt 1 ]
+	[ $status = 0 ]
+	[ $lives -gt 1 ]
 }
