@@ -3,13 +3,14 @@
 # shellcheck source=tests/files/functions.sh
 source "$SOURCE/tests/files/functions.sh"
 
+# Every empty field of these files is quoted, and a copy keeps those quotes.
 csv_spectrum() {
 	for file in "$DATA"/csv-spectrum/*.csv; do
 		cp "$file" in.csv
 		copy_job 'path: in.csv'
 		run_job >got
 		jq -r '(.[0] | keys_unsorted), (.[] | [.[]]) |
-			map(if test("[,\"\n\r]") then [.] | @csv else . end) | join(",")' "${file%csv}json" |
+			map(if test("^$|[,\"\n\r]") then [.] | @csv else . end) | join(",")' "${file%csv}json" |
 			diff - got
 	done
 }
