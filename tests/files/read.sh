@@ -220,10 +220,13 @@ splits_find_every_row_once() {
 	cmp want <(sed 's/\r$//' in.csv | LC_ALL=C sort)
 }
 
+# connector-probe skips each pause and prints its seconds, so a pause lasts from the start of the
+# task until its record is due. At this rate the time that the run takes rounds away.
 the_rate_is_a_limit() {
 	seq 300 >in.txt
 	copy_job 'path: in.txt, rate: 1000'
-	start=$(date +%s%N)
 	run_job | cmp - in.txt
-	[ $(($(date +%s%N) - start)) -ge 250000000 ]
+	copy_job 'path: in.txt, value: 1, rate: 0.001'
+	probe 0 0 1 0 stop:0 2>pauses | cmp - in.txt
+	mawk '{ printf "%.0f\n", $2 / 1000 }' pauses | cmp - <(seq 299)
 }

@@ -131,8 +131,10 @@ STAND_IN(int, weir_mark, ENDPOINT, uint32_t split, struct weir_bytes position) {
 	return --probe.marks_left == 0 ? WEIR_CLOSED : 0;
 }
 
-// Only regular files are read here, and those are always ready.
-STAND_IN(int, weir_wait, ENDPOINT, UNUSED int fd, UNUSED short events, UNUSED int64_t timeout) {
+// Only regular files are read here, and those are always ready. A pause is reported, not taken.
+STAND_IN(int, weir_wait, ENDPOINT, int fd, UNUSED short events, int64_t timeout) {
+	if (fd < 0)
+		fprintf(stderr, "pause %.0f\n", (double)timeout / 1e9);
 	return 0;
 }
 
