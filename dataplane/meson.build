@@ -44,5 +44,6 @@ sources += files(
   'state/cache.c',
   'state/index.c',
   'state/keyed.c',
+  'state/memory_backend.c',
   'state/snapshot.c',
 )

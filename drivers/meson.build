@@ -14,6 +14,7 @@ sources += files(
   'os/sysfs.c',
   'os/threads.c',
   'os/waiter.c',
+  'os/work_queue.c',
   'ports/adapter.c',
   'ports/device.c',
   'ports/ethdev.c',

@@ -1,16 +1,17 @@
 #include "control/checkpoint/restore_keyed.h"
 
 #include "control/base/json.h"
-#include "control/checkpoint/image.h"
+#include "control/checkpoint/state_blobs.h"
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
 #include "dataplane/record/key.h"
+#include "dataplane/state/cache.h"
 
 #include <stdlib.h>
 
 #define OWNERS_FIELD "owners"
 
-// The entries on their way to one new task.
+// The entries on tsuccessor way to one new task.
 struct destination {
 	struct task *task; // NULL if it is on another node
 	struct buffer entries;
@@ -46,17 +47,17 @@ static bool is_tagged(const json_t *saved) {
 	return json_object_get(saved, OWNERS_FIELD) != NULL;
 }
 
-static json_t *own_image(const json_t *saved_tasks, const struct task *task) {
+static json_t *own_files(const json_t *saved_tasks, const struct task *task) {
 	const json_t *saved = json_array_get(saved_tasks, task->handle.info.index);
-	if (task->cache == NULL ||
+	if (task->state == NULL || task->state->ops->store_to_fill == NULL ||
 	    json_array_size(saved_tasks) != task->handle.info.stage->info.parallelism ||
 	    is_tagged(saved) != task->owners.on)
 		return NULL;
-	return json_object_get(saved, IMAGE_FIELD);
+	return json_object_get(saved, STORE_FIELD);
 }
 
-json_t *restore_own_image(const json_t *manifest, const struct task *task) {
-	return own_image(
+json_t *restore_own_files(const json_t *manifest, const struct task *task) {
+	return own_files(
 		json_object_get(
 			json_object_get(manifest, "tasks"), task->handle.info.stage->info.name),
 		task);
@@ -113,13 +114,12 @@ static int require_new_keys(
 	struct buffer known = {0};
 	struct weir_bytes rest = buffer_bytes(&to->entries);
 	for (struct weir_record entry; keyed_entry_take(&rest, value_size, &entry);) {
-		entry.value = to->task->keyed != NULL ? keyed_peek(to->task->keyed, entry) : NULL;
+		entry.value = NULL;
 		keyed_entry_append(&known, entry);
 	}
-	struct disk *disk = to->task->cache != NULL ? cache_disk_to_fill(to->task->cache) : NULL;
-	int result = known.failed ? error_no_memory(error)
-		: disk != NULL    ? disk->ops->fetch(disk, &known, error)
-				  : 0;
+	struct state_backend *state = to->task->state;
+	int result =
+		known.failed ? error_no_memory(error) : state->ops->fetch(state, &known, error);
 	rest = buffer_bytes(&known);
 	for (struct weir_record entry; result == 0 && keyed_entry_take(&rest, value_size, &entry);)
 		if (owner_of(entry.value, state_size) != OWNER_UNKNOWN)
@@ -130,10 +130,7 @@ static int require_new_keys(
 }
 
 static int load(struct task *task, struct weir_bytes entries, struct weir_error *error) {
-	if (task->keyed != NULL)
-		return keyed_load(task->keyed, entries, error);
-	struct disk *disk = cache_disk_to_fill(task->cache);
-	return disk->ops->load(disk, entries, error);
+	return task->state->ops->load(task->state, entries, error);
 }
 
 static int
@@ -173,7 +170,7 @@ static int distribute(void *context, struct weir_bytes entries, struct weir_erro
 		keyed_entry_append(&to->entries, entry);
 		if (to->task->owners.on)
 			buffer_append(&to->entries, &owner, sizeof(owner));
-		if (++to->count == ERRAND_ENTRIES && flush(move, to, error) < 0)
+		if (++to->count == KV_READ_ENTRIES && flush(move, to, error) < 0)
 			return -1;
 	}
 	return 0;
@@ -205,7 +202,7 @@ distribute_latest(struct redistribution *move, const json_t *chain, struct weir_
 	struct keyed_snapshot *all = NULL;
 	int result = -1;
 	if (latest != NULL && read_chain(move->storage, chain, load_into, latest, error) == 0 &&
-	    (all = keyed_freeze(latest, error)) != NULL) {
+	    (all = keyed_take_snapshot(latest, error)) != NULL) {
 		result = keyed_write(all, 0, distribute, move, error);
 		keyed_release(all);
 	}
@@ -213,37 +210,39 @@ distribute_latest(struct redistribution *move, const json_t *chain, struct weir_
 	return result;
 }
 
-// Opens the image on a disk of its own, and reads the entries from there.
-static int distribute_image(struct redistribution *move, json_t *files, struct weir_error *error) {
-	struct disk_maker *maker = move->execution->disks;
-	const struct disk_config config = {
+// Opens the saved files as a temporary store, and reads the entries from there.
+static int distribute_store(struct redistribution *move, json_t *files, struct weir_error *error) {
+	struct kv_factory *factory = move->execution->kv_stores;
+	const struct kv_config config = {
 		saved_value_size(move), CACHE_MEMORY_MIN, move->execution->task_count};
-	struct disk *disk = maker->make(maker, &config, error);
-	if (disk == NULL)
+	struct kv_store *store = factory->make(factory, &config, error);
+	if (store == NULL)
 		return -1;
-	int result = image_read(move->storage, files, disk, error);
+	int result = state_read_store(move->storage, files, store, error);
 	if (result == 0)
-		result = disk->ops->unload(disk, distribute, move, error);
-	disk->ops->free(disk);
+		result = store->ops->scan(store, distribute, move, error);
+	store->ops->free(store);
 	return result;
 }
 
 static int
 restore_old_task(struct redistribution *move, const json_t *saved_tasks, struct weir_error *error) {
 	const json_t *saved = json_array_get(saved_tasks, move->old);
-	const json_t *chain = json_object_get(saved, "keyed");
-	json_t *files = json_object_get(saved, IMAGE_FIELD);
-	struct task *heir = NULL;
-	for (uint32_t i = move->first; heir == NULL && i <= move->last; i++)
-		heir = move->destinations[i].task;
-	if (heir == NULL)
+	const json_t *chain = json_object_get(saved, TABLE_FIELD);
+	json_t *files = json_object_get(saved, STORE_FIELD);
+	struct task *successor = NULL;
+	for (uint32_t i = move->first; successor == NULL && i <= move->last; i++)
+		successor = move->destinations[i].task;
+	if (successor == NULL)
 		return 0;
 	move->tagged = is_tagged(saved);
-	if (json_object_size(files) > 0 && own_image(saved_tasks, heir) != NULL)
-		return image_read(move->storage, files, cache_disk_to_fill(heir->cache), error);
+	if (json_object_size(files) > 0 && own_files(saved_tasks, successor) != NULL)
+		return state_read_store(
+			move->storage, files,
+			successor->state->ops->store_to_fill(successor->state), error);
 	int result = 0;
 	if (json_object_size(files) > 0)
-		result = distribute_image(move, files, error);
+		result = distribute_store(move, files, error);
 	else if (is_rescaled(move) && move->owners.other_keys)
 		result = distribute_latest(move, chain, error);
 	else

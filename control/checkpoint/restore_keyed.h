@@ -8,7 +8,7 @@
 int restore_keyed_state(
 	struct execution *execution, struct storage *storage, const struct weir_stage *stage,
 	const json_t *saved_tasks, struct weir_error *error);
-// The image that the task's disk starts as a copy of, or NULL if it does not.
-json_t *restore_own_image(const json_t *manifest, const struct task *task);
+// The saved files that the task's store starts from, or NULL if its state is loaded entry by entry.
+json_t *restore_own_files(const json_t *manifest, const struct task *task);
 // Notes in a task's entry for the manifest what a restore must know of its owner tags.
 int restore_note_owners(json_t *saved, const struct snapshot *snapshot);

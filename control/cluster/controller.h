@@ -4,6 +4,7 @@
 
 #include "control/checkpoint/history.h"
 #include "control/checkpoint/part.h"
+#include "control/checkpoint/state_blobs.h"
 #include "control/cluster/execution.h"
 #include "control/cluster/observer.h"
 

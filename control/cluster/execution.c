@@ -99,7 +99,7 @@ struct execution *execution_new(
 	}
 	execution->plan = plan;
 	execution->node = node;
-	execution->disks = platform->disks;
+	execution->kv_stores = platform->kv_stores;
 	execution->control_channel_stage = control_channel_stage();
 	if (assemble(execution, incarnation, all_pairs, platform, error) < 0) {
 		execution_free(execution);

@@ -12,7 +12,7 @@ struct execution {
 	struct transport *transports[NODE_WORKERS_MAX];
 	struct task **tasks; // the job's, by stage and index
 	uint32_t task_count;
-	struct disk_maker *disks;
+	struct kv_factory *kv_stores;
 	struct weir_run run;
 	struct weir_stage control_channel_stage;
 	struct mpsc_queue messages; // from other nodes

@@ -4,6 +4,7 @@
 
 #include "control/plan/plan.h"
 #include "dataplane/runtime/worker.h"
+#include "dataplane/state/kv_store.h"
 #include "drivers/storage/storage.h"
 
 // Work that may block. `work` runs on some other thread, then `done` on the control thread.
@@ -26,11 +27,11 @@ struct platform {
 	struct env *env;
 	struct doorbell *control;
 	const struct worker_resources *resources;
-	const uint8_t *key;         // or NULL
-	struct storage *storage;    // NULL when checkpoints are off
-	struct disk_maker *disks;   // for keyed state beyond memory
-	struct mpsc_queue finished; // work items; ring `control` after posting one
-	bool audits;                // see worker_config
+	const uint8_t *key;           // or NULL
+	struct storage *storage;      // NULL when checkpoints are off
+	struct kv_factory *kv_stores; // for keyed state beyond memory
+	struct mpsc_queue finished;   // work items; ring `control` after posting one
+	bool audits;                  // see worker_config
 
 	void (*start)(struct platform *platform, struct worker *const *workers);
 	void (*stop)(

@@ -84,18 +84,12 @@ static int wire_exchange(
 
 static int add_state(struct execution *execution, struct task *task, struct weir_error *error) {
 	const struct job *job = execution->plan->job;
-	const struct weir_operator *op = task->handle.info.stage->info.op;
-	struct worker *worker = task->worker;
-	uint64_t seed = 0;
-	worker->config.env->random(worker->config.env, &seed, sizeof(seed));
-	const uint32_t value_size = stage_value_size(task->handle.info.stage);
-	task->owners.on = stage_tags_state(task->handle.info.stage);
-	if (job->settings.state.backend == BACKEND_MEMORY || op->run != NULL)
-		return (task->keyed = keyed_new(value_size, seed, error)) != NULL ? 0 : -1;
-	uint32_t sharers = keyed_task_count(job, execution->node);
-	const struct disk_config config = {
-		value_size, job->settings.state.memory / sharers, sharers};
-	return task_use_disk(task, execution->disks, config, seed, error);
+	const bool in_memory = job->settings.state.backend == BACKEND_MEMORY ||
+		task->handle.info.stage->info.op->run != NULL;
+	const uint32_t count = max_u64(keyed_task_count(job, execution->node), 1);
+	const struct kv_config config = {
+		.memory = job->settings.state.memory / count, .store_count = count};
+	return task_add_state(task, in_memory ? NULL : execution->kv_stores, config, error);
 }
 
 int wire_job_task(

@@ -1,7 +1,6 @@
 // Takes the tasks' snapshots to storage, off the workers, and acknowledges them.
 #include "control/base/json.h"
 #include "control/base/text.h"
-#include "control/checkpoint/image.h"
 #include "control/checkpoint/restore_keyed.h"
 #include "control/cluster/internal.h"
 #include "dataplane/base/units.h"
@@ -11,13 +10,9 @@
 struct write_work_item {
 	struct work_item work_item;
 	struct snapshot *snapshot;
-	uint32_t base;
-	uint32_t generation;
-	uint64_t keyed_size;
 	uint64_t started_at;
 	json_t *part;
-	json_t *keyed;
-	struct image_writer image;
+	struct state_writer state;
 };
 
 static struct task_chains *chains_of(const struct attempt *attempt, const struct task *task) {
@@ -41,44 +36,17 @@ report(struct controller *controller, const char *type, const struct snapshot *s
 			info->stage->info.index, "task", info->index, "body", body));
 }
 
-static void write_image(struct write_work_item *write, struct blob_name name) {
-	struct work_item *work_item = &write->work_item;
-	struct snapshot *snapshot = write->snapshot;
-	write->image.storage = work_item->controller->platform->storage;
-	write->image.name = name;
-	write->image.stage = snapshot->task->handle.info.stage->info.index;
-	write->image.task = snapshot->task->handle.info.index;
-	if (work_item->result == 0)
-		work_item->result = image_write(&write->image, snapshot->image, &work_item->error);
-	write->keyed_size = write->image.size;
-	cache_image_release(snapshot->image);
-	snapshot->image = NULL;
-}
-
 static void write_work(struct work_item *work_item) {
 	struct write_work_item *write = (struct write_work_item *)work_item;
 	struct snapshot *snapshot = write->snapshot;
-	const struct weir_task_info *info = &snapshot->task->handle.info;
-	struct storage *storage = work_item->controller->platform->storage;
-	const struct blob_name name = {info->run->id, info->run->epoch, snapshot->checkpoint};
+	const struct state_writer *state = &write->state;
 	struct blob_writer writer =
-		blob_writer(storage, name, "%u-%u.part", info->stage->info.index, info->index);
+		blob_writer(state->storage, state->name, "%u-%u.part", state->stage, state->task);
 	write->part = part_write(&writer, snapshot, &work_item->error);
 	work_item->result = write->part != NULL ? 0 : -1;
-	if (snapshot->image != NULL)
-		write_image(write, name);
-	if (snapshot->keyed == NULL)
-		return;
-	if (work_item->result == 0) {
-		writer = blob_writer(
-			storage, name, "%u-%u.keys", info->stage->info.index, info->index);
-		int result = keyed_write(
-			snapshot->keyed, write->base, blob_append, &writer, &work_item->error);
-		write->keyed = blob_finish(&writer, result, &work_item->error);
-		work_item->result = write->keyed != NULL ? 0 : -1;
-	}
-	keyed_release(snapshot->keyed);
-	snapshot->keyed = NULL;
+	if (work_item->result == 0 && snapshot->state != NULL)
+		work_item->result = state_write(&write->state, snapshot->state, &work_item->error);
+	snapshot_release_state(snapshot);
 }
 
 static json_t *last_channel(const struct snapshot *snapshot) {
@@ -103,9 +71,8 @@ statistics(const struct controller *controller, const struct write_work_item *wr
 	const struct snapshot_timing *timing = &snapshot->timing;
 	uint64_t triggered_at = min_u64(controller->attempt.triggered_at, timing->first_seen);
 	uint64_t part_size = integer_at(write->part, "size");
-	uint64_t written_size =
-		part_size + integer_at(write->keyed, "size") + write->image.written_size;
-	uint64_t state_size = part_size - in_flight_bytes(snapshot) + write->keyed_size;
+	uint64_t written_size = part_size + write->state.written_size;
+	uint64_t state_size = part_size - in_flight_bytes(snapshot) + write->state.size;
 	return json_pack(
 		"{sbsososososososIsosIsIsI}", "unaligned", timing->unaligned, "start_delay_ms",
 		json_milliseconds(timing->first_seen - triggered_at), "alignment_ms",
@@ -124,15 +91,12 @@ static void acknowledge(struct controller *controller, struct write_work_item *w
 	json_t *saved = json_pack(
 		"{sOsb}", "part", write->part, "overtook",
 		snapshot->sections[SECTION_OUTPUTS].size > 0);
-	if (write->keyed != NULL || write->image.files != NULL) {
+	if (write->state.field != NULL) {
 		struct task_chains *chains = chains_of(&controller->attempt, snapshot->task);
-		json_t *blobs = write->keyed != NULL
-			? chain_extended(&chains->complete, write->base, json_incref(write->keyed))
-			: json_incref(write->image.files);
 		json_decref(chains->offered.blobs);
-		chains->offered = (struct chain){blobs, write->generation, snapshot->checkpoint};
-		if (json_object_set(saved, write->keyed != NULL ? "keyed" : IMAGE_FIELD, blobs) <
-		            0 ||
+		chains->offered = write->state.chain;
+		json_incref(chains->offered.blobs);
+		if (json_object_set(saved, write->state.field, chains->offered.blobs) < 0 ||
 		    restore_note_owners(saved, snapshot) < 0)
 			json_replace(&saved, NULL);
 	}
@@ -156,9 +120,8 @@ static void write_done(struct work_item *work_item) {
 	else if (is_current(controller, write->snapshot))
 		acknowledge(controller, write);
 	json_decref(write->part);
-	json_decref(write->keyed);
-	json_decref(write->image.earlier);
-	json_decref(write->image.files);
+	json_decref(write->state.earlier.blobs);
+	json_decref(write->state.chain.blobs);
 	snapshot_free(write->snapshot);
 	free(write);
 }
@@ -172,18 +135,16 @@ static void start_write(struct controller *controller, struct snapshot *snapshot
 	}
 	write->snapshot = snapshot;
 	write->started_at = controller->now;
-	bool incremental = controller_job(controller)->settings.checkpoint.incremental &&
-		!controller->attempt.writes_all;
-	const struct chain *chain = &chains_of(&controller->attempt, snapshot->task)->complete;
-	if (snapshot->image != NULL) {
-		write->generation = snapshot->image->era;
-		if (incremental && chain->generation == write->generation)
-			write->image.earlier = json_incref(chain->blobs);
-	} else if (snapshot->keyed != NULL) {
-		write->base = incremental ? chain_base(chain, snapshot->keyed) : 0;
-		write->generation = keyed_generation(snapshot->keyed);
-		write->keyed_size = keyed_full_size(snapshot->keyed);
-	}
+	const struct weir_task_info *info = &snapshot->task->handle.info;
+	write->state = (struct state_writer){
+		.storage = controller->platform->storage,
+		{info->run->id, info->run->epoch, snapshot->checkpoint},
+		info->stage->info.index,
+		info->index};
+	if (controller_job(controller)->settings.checkpoint.incremental &&
+	    !controller->attempt.writes_all)
+		write->state.earlier = chains_of(&controller->attempt, snapshot->task)->complete;
+	json_incref(write->state.earlier.blobs);
 	controller->attempt.writes++;
 	controller_submit(&write->work_item);
 }
@@ -237,10 +198,9 @@ void writes_poll(struct controller *controller) {
 void writes_resume(struct controller *controller, const json_t *manifest) {
 	const struct execution *execution = controller->attempt.execution;
 	for (uint32_t i = 0; i < execution->task_count; i++) {
-		json_t *files = restore_own_image(manifest, execution->tasks[i]);
+		json_t *files = restore_own_files(manifest, execution->tasks[i]);
 		if (files != NULL)
-			controller->attempt.chains[i].complete =
-				(struct chain){json_incref(files), FIRST_ERA};
+			controller->attempt.chains[i].complete = (struct chain){json_incref(files)};
 	}
 }
 

@@ -5,7 +5,7 @@
 #include "drivers/host/request.h"
 
 enum idle_mode { IDLE_SLEEP, IDLE_SPIN };
-enum state_backend { BACKEND_MEMORY, BACKEND_ROCKSDB };
+enum state_backend_kind { BACKEND_MEMORY, BACKEND_ROCKSDB };
 enum checkpoint_mode { MODE_AUTO, MODE_ALIGNED, MODE_UNALIGNED, MODE_AT_LEAST_ONCE };
 
 // Durations are nanoseconds and sizes bytes. Zero in a field marked "derived" leaves it to the
@@ -50,7 +50,7 @@ struct settings {
 		int64_t tolerable_failures;
 	} checkpoint;
 	struct {
-		int64_t backend; // enum state_backend
+		int64_t backend; // enum state_backend_kind
 		int64_t memory;  // for each node
 		const char *dir; // NULL for the default
 	} state;

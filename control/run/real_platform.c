@@ -73,7 +73,15 @@ static void stop_workers(struct platform *platform) {
 }
 
 static void submit(struct platform *platform, struct work_item *work_item) {
-	work_queue_submit(&((struct real_platform *)platform)->work_items, work_item);
+	work_queue_submit(&((struct real_platform *)platform)->work_items, &work_item->queue_node);
+}
+
+static void run_work_item(void *context, struct mpsc_node *queue_node) {
+	struct platform *platform = context;
+	struct work_item *work_item = OWNER(queue_node, struct work_item, queue_node);
+	work_item->work(work_item);
+	mpsc_push(&platform->finished, queue_node);
+	doorbell_ring(platform->control);
 }
 
 static const char *trouble(struct platform *platform, uint32_t node) {
@@ -124,7 +132,7 @@ int real_platform_open(
 	struct real_platform *real, const struct job *job, uint32_t node, struct storage *storage,
 	struct weir_error *error) {
 	const char *key_file = job->settings.security.key_file;
-	rocksdb_maker_init(&real->disks, job->settings.state.dir);
+	rocksdb_factory_init(&real->kv_stores, job->settings.state.dir);
 	real->env = (struct env){read_clock, draw_random, read_wall_clock};
 	real->platform = (struct platform){
 		.env = &real->env,
@@ -132,7 +140,7 @@ int real_platform_open(
 		.resources = real->resources,
 		.key = key_file != NULL ? real->key : NULL,
 		.storage = storage,
-		.disks = &real->disks.maker,
+		.kv_stores = &real->kv_stores.factory,
 		.audits = getenv("WEIR_AUDIT") != NULL,
 		.start = start_workers,
 		.stop = stop_workers,
@@ -146,7 +154,9 @@ int real_platform_open(
 	    (real->plan = plan_new(job, error)) == NULL || waiter_init(&real->waiter, error) < 0 ||
 	    provide_for_workers(real, node, error) < 0)
 		return -1;
-	return work_queue_start(&real->work_items, &real->platform, error);
+	return work_queue_start(
+		&real->work_items, "weir-work", WORK_QUEUE_THREADS_MAX, run_work_item,
+		&real->platform, error);
 }
 
 void real_platform_close(struct real_platform *real) {
@@ -159,10 +169,10 @@ void real_platform_close(struct real_platform *real) {
 	json_decref(real->nic_counters);
 	plan_free(real->plan);
 	explicit_bzero(real->key, sizeof(real->key));
-	rocksdb_maker_close(&real->disks);
+	rocksdb_factory_close(&real->kv_stores);
 }
 
 void real_platform_abandon(struct real_platform *real) {
 	host_abandon(real->host);
-	rocksdb_maker_close(&real->disks);
+	rocksdb_factory_close(&real->kv_stores);
 }

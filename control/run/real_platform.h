@@ -1,10 +1,11 @@
 // The platform of a node that runs in this process: real clocks, threads, pools and port.
 #pragma once
 
+#include "control/cluster/platform.h"
 #include "control/job/key_file.h"
-#include "control/run/work_queue.h"
 #include "dataplane/runtime/poll_loop.h"
 #include "drivers/os/waiter.h"
+#include "drivers/os/work_queue.h"
 #include "drivers/state/rocksdb.h"
 
 // A worker's thread.
@@ -25,7 +26,7 @@ struct real_platform {
 	struct plan *plan;
 	struct host *host;
 	struct work_queue work_items;
-	struct rocksdb_maker disks;
+	struct rocksdb_factory kv_stores;
 	json_t *nic_counters;
 	uint64_t nic_counters_due;
 	uint8_t key[KEY_FILE_KEY_SIZE];

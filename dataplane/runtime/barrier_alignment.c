@@ -183,7 +183,7 @@ static int save_state(struct task *task, struct snapshot *snapshot) {
 		&snapshot->sections[SECTION_DESCRIPTION], task->writer.description.data,
 		task->writer.description.size);
 	reader_save_descriptions(task, &snapshot->sections[SECTION_DESCRIPTIONS]);
-	if (task_freeze(task, snapshot) < 0)
+	if (task_snapshot_state(task, snapshot) < 0)
 		return -1;
 	task->barriers.awaits_operator = true;
 	task->handle.saving = true;
@@ -262,7 +262,7 @@ int barrier_advance(struct task *task) {
 		barriers->kind = BARRIER_UNALIGNED;
 	if (barriers->phase == BARRIER_ALIGNING &&
 	    (aligned || barriers->kind == BARRIER_UNALIGNED)) {
-		if (!task_can_freeze(task))
+		if (!task_can_snapshot_state(task))
 			decline(task, DECLINE_BUSY);
 		else if (take_snapshot(task) < 0)
 			return -1;

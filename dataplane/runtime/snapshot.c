@@ -2,15 +2,16 @@
 
 #include <stdlib.h>
 
+void snapshot_release_state(struct snapshot *snapshot) {
+	if (snapshot->state != NULL)
+		snapshot->state->release(snapshot->state);
+	snapshot->state = NULL;
+}
+
 void snapshot_clear(struct snapshot *snapshot) {
 	for (int section = 0; section < SECTION_COUNT; section++)
 		buffer_free(&snapshot->sections[section]);
-	if (snapshot->keyed != NULL)
-		keyed_release(snapshot->keyed);
-	if (snapshot->image != NULL)
-		cache_image_release(snapshot->image);
-	snapshot->keyed = NULL;
-	snapshot->image = NULL;
+	snapshot_release_state(snapshot);
 }
 
 void snapshot_free(struct snapshot *snapshot) {

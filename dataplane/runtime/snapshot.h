@@ -5,7 +5,7 @@
 #include "dataplane/base/buffer.h"
 #include "dataplane/base/mpsc_queue.h"
 #include "dataplane/runtime/state_owner.h"
-#include "dataplane/state/cache.h"
+#include "dataplane/state/backend.h"
 
 enum decline {
 	DECLINE_NONE,
@@ -54,12 +54,13 @@ struct snapshot {
 	uint32_t checkpoint;
 	enum decline decline; // if set, there is no content
 	struct buffer sections[SECTION_COUNT];
-	struct keyed_snapshot *keyed;
-	struct cache_image *image; // in place of `keyed`
+	struct state_snapshot *state; // NULL for a task without keyed state
 	struct owner_summary owners;
 	struct snapshot_timing timing;
 };
 
+// Lets the task take its next snapshot of keyed state.
+void snapshot_release_state(struct snapshot *snapshot);
 void snapshot_clear(struct snapshot *snapshot);
 void snapshot_free(struct snapshot *snapshot);
 

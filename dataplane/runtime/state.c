@@ -1,20 +1,21 @@
 #include "dataplane/runtime/state.h"
 
 #include "dataplane/base/units.h"
+#include "dataplane/state/cache.h"
 
-// While its cache waits, the task gets no callbacks and counts as busy.
-static void follow_cache(struct task *task) {
-	if (cache_waits(task->cache) && task->work_until != NEVER) {
+// While its state waits for I/O, the task gets no callbacks and counts as busy.
+static void pause_if_waiting(struct task *task) {
+	if (task->state->waits && task->work_until != NEVER) {
 		task->resume_at = task->work_until;
 		task->work_until = NEVER;
-	} else if (!cache_waits(task->cache) && task->work_until == NEVER) {
-		task->work_until = task->resume_at;
 	}
 }
 
-static int poll_cache(struct task *task) {
-	int result = cache_advance(task->cache, &task->handle.error);
-	follow_cache(task);
+static int advance_state(struct task *task) {
+	int result = task->state->ops->advance(task->state, &task->handle.error);
+	pause_if_waiting(task);
+	if (!task->state->waits && task->work_until == NEVER)
+		task->work_until = task->resume_at;
 	return result;
 }
 
@@ -22,48 +23,47 @@ static void notify(void *task) {
 	task_notify(task);
 }
 
-int task_use_disk(
-	struct task *task, struct disk_maker *maker, struct disk_config config, uint64_t seed,
+int task_add_state(
+	struct task *task, struct kv_factory *stores, struct kv_config config,
 	struct weir_error *error) {
+	uint64_t seed = 0;
+	task->handle.env->random(task->handle.env, &seed, sizeof(seed));
+	task->owners.on = stage_tags_state(task->handle.info.stage);
+	config.value_size = stage_value_size(task->handle.info.stage);
 	config.wake = notify;
 	config.context = task;
-	task_set_poll(task, poll_cache);
-	task->cache = cache_new(maker, config, seed, error);
-	return task->cache != NULL ? 0 : -1;
-}
-
-bool task_can_freeze(struct task *task) {
-	if (task->keyed != NULL)
-		return keyed_can_freeze(task->keyed);
-	return task->cache == NULL || cache_can_freeze(task->cache);
-}
-
-int task_freeze(struct task *task, struct snapshot *snapshot) {
-	snapshot->owners = task->owners.summary;
-	if (task->keyed != NULL)
-		return (snapshot->keyed = keyed_freeze(task->keyed, &task->handle.error)) != NULL
-			? 0
-			: -1;
-	if (task->cache != NULL)
-		return (snapshot->image = cache_freeze(task->cache, &task->handle.error)) != NULL
-			? 0
-			: -1;
+	task->state = stores != NULL ? cache_new(stores, config, seed, error)
+				     : memory_backend_new(config.value_size, seed, error);
+	if (task->state == NULL)
+		return -1;
+	if (task->state->ops->advance != NULL)
+		task_set_poll(task, advance_state);
 	return 0;
+}
+
+bool task_can_snapshot_state(struct task *task) {
+	return task->state == NULL || task->state->ops->can_snapshot(task->state);
+}
+
+int task_snapshot_state(struct task *task, struct snapshot *snapshot) {
+	if (task->state == NULL)
+		return 0;
+	snapshot->owners = task->owners.summary;
+	snapshot->state = task->state->ops->snapshot(task->state, &task->handle.error);
+	return snapshot->state != NULL ? 0 : -1;
 }
 
 // NULL, with the error set, unless the task has keyed state.
 static struct task *stateful_task(struct weir_task *handle) {
-	if (handle->task != NULL && (handle->task->keyed != NULL || handle->task->cache != NULL))
+	if (handle->task != NULL && handle->task->state != NULL)
 		return handle->task;
 	weir_fail(&handle->error, "the operator has no state_size");
 	return NULL;
 }
 
 int task_state_lookup(struct task *task, const struct weir_batch *batch, void **values) {
-	if (task->keyed != NULL)
-		return keyed_lookup(task->keyed, batch, values, &task->handle.error);
-	int ready = cache_lookup(task->cache, batch, values, &task->handle.error);
-	follow_cache(task);
+	int ready = task->state->ops->lookup(task->state, batch, values, &task->handle.error);
+	pause_if_waiting(task);
 	return ready;
 }
 
@@ -93,18 +93,12 @@ weir_state_next(struct weir_task *handle, uint64_t *cursor, struct weir_state_it
 	struct task *task = stateful_task(handle);
 	if (task == NULL)
 		return -1;
-	if (task->keyed != NULL)
-		return keyed_next(task->keyed, cursor, item, &task->handle.error);
-	enum weir_walk walk = cache_next(task->cache, cursor, item, &task->handle.error);
-	follow_cache(task);
+	enum weir_walk walk = task->state->ops->next(task->state, cursor, item, &handle->error);
+	pause_if_waiting(task);
 	return walk;
 }
 
 int weir_state_clear(struct weir_task *handle) {
 	struct task *task = stateful_task(handle);
-	if (task == NULL)
-		return -1;
-	if (task->keyed != NULL)
-		return keyed_clear(task->keyed, &task->handle.error);
-	return cache_clear(task->cache, &task->handle.error);
+	return task != NULL ? task->state->ops->clear(task->state, &handle->error) : -1;
 }

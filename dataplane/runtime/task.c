@@ -122,8 +122,8 @@ void task_close(struct task *task) {
 
 void task_free(struct task *task) {
 	snapshot_free(task->barriers.snapshot);
-	keyed_free(task->keyed);
-	cache_free(task->cache);
+	if (task->state != NULL)
+		task->state->ops->free(task->state);
 	writer_free(&task->writer);
 	for (uint32_t i = 0; i < task->gate_count; i++)
 		buffer_free(&task->gates[i].assembly.spare);

@@ -71,9 +71,8 @@ struct task {
 	struct barriers barriers;
 	uint32_t commit_asked; // the latest checkpoint that the operator has been told to commit
 
-	struct keyed_state *keyed;
-	struct cache *cache; // in place of `keyed`
-	uint64_t resume_at;  // `work_until`, set aside while the cache waits
+	struct state_backend *state; // NULL if the operator has no keyed state
+	uint64_t resume_at;          // `work_until`, set aside while the state waits for I/O
 	struct owner_tracker owners;
 
 	struct task_counters counters;

@@ -1,27 +1,28 @@
 #include "dataplane/state/cache.h"
 
 #include "dataplane/base/error.h"
+#include "dataplane/base/list.h"
 #include "dataplane/base/units.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-// A table's limit and the disk's share, in sixteenths of the memory. Each of the two tables may
+// A table's limit and the store's share, in sixteenths of the memory. Each of the two tables may
 // double while a checkpoint holds its pages, and a sixteenth is left for what is in passage.
 #define TABLE_SHARE 2
-#define DISK_SHARE 7
+#define STORE_SHARE 7
 
-enum need { NEED_NOTHING, NEED_ROOM, NEED_VALUES, NEED_FIRST_KEYS, NEED_NEXT_KEYS };
+enum cache_need { NEED_NOTHING, NEED_ROOM, NEED_VALUES, NEED_FIRST_KEYS, NEED_NEXT_KEYS };
 
-struct table {
+struct cache_table {
 	struct keyed_state *keys;
-	struct errand write;
-	uint32_t written; // the generation that the disk has
+	struct kv_request write;
+	uint32_t written; // the generation that the store has
 };
 
-// A cursor is an offset into all the entries that the disk has given since the walk began.
-struct walk {
-	struct buffer window; // those from `start` on
+// A cursor is an offset into all the entries that the store has given since the walk began.
+struct cache_walk {
+	struct buffer entries; // those from `start` on
 	uint64_t start;
 	uint64_t oldest; // the lowest cursor in the latest turn that walked, which may come again
 	bool begun;
@@ -32,64 +33,31 @@ struct walk {
 };
 
 struct cache {
-	struct table *hot;
-	struct table *warm;
+	struct state_backend backend;
+	struct cache_table *hot;
+	struct cache_table *warm;
 	bool complete; // the hot table has every key
-	enum need need;
+	enum cache_need need;
 	bool reading;
 	uint64_t table_limit;
 	uint32_t value_size;
-	uint32_t era;
-	struct disk *disk;
-	struct errand read;
-	struct walk walk;
-	struct cache_image image;
-	struct table tables[2];
+	uint32_t clear_count;
+	struct kv_store *store;
+	struct kv_request read;
+	struct cache_walk walk;
+	struct state_snapshot snapshot;
+	uint32_t snapshot_clear_count;
+	atomic_bool snapshot_held;
+	struct cache_table tables[2];
 };
 
-struct cache *cache_new(
-	struct disk_maker *maker, struct disk_config config, uint64_t seed,
-	struct weir_error *error) {
-	struct cache *cache = malloc(sizeof(*cache));
-	if (cache == NULL) {
-		error_no_memory(error);
-		return NULL;
-	}
-	*cache = (struct cache){
-		&cache->tables[0],
-		&cache->tables[1],
-		.complete = true,
-		.table_limit = config.memory / 16 * TABLE_SHARE,
-		.value_size = config.value_size,
-		.era = FIRST_ERA};
-	config.memory = config.memory / 16 * DISK_SHARE;
-	if ((cache->hot->keys = keyed_new(config.value_size, seed, error)) != NULL &&
-	    (cache->warm->keys = keyed_new(config.value_size, seed, error)) != NULL &&
-	    (cache->disk = maker->make(maker, &config, error)) != NULL)
-		return cache;
-	cache_free(cache);
-	return NULL;
+static struct cache *cache_of(struct state_backend *state) {
+	return OWNER(state, struct cache, backend);
 }
 
-void cache_free(struct cache *cache) {
-	if (cache == NULL)
-		return;
-	if (cache->disk != NULL)
-		cache->disk->ops->free(cache->disk);
-	keyed_free(cache->hot->keys);
-	keyed_free(cache->warm->keys);
-	buffer_free(&cache->read.entries);
-	buffer_free(&cache->walk.window);
-	free(cache);
-}
-
-struct disk *cache_disk_to_fill(struct cache *cache) {
-	cache->complete = false;
-	return cache->disk;
-}
-
-bool cache_waits(const struct cache *cache) {
-	return cache->need != NEED_NOTHING;
+static void set_need(struct cache *cache, enum cache_need need) {
+	cache->need = need;
+	cache->backend.waits = need != NEED_NOTHING;
 }
 
 static bool is_full(const struct cache *cache) {
@@ -98,13 +66,13 @@ static bool is_full(const struct cache *cache) {
 
 // ---- Within callbacks ----
 
-// Brings the keys that the hot table lacks from the warm one, or else lists them for the disk.
+// Brings the keys that the hot table lacks from the warm one, or else lists them for the store.
 static int gather(struct cache *cache, const struct weir_batch *batch, struct weir_error *error) {
 	struct buffer *wanted = &cache->read.entries;
-	uint32_t count = min_u64(batch->count, ERRAND_ENTRIES);
+	uint32_t count = min_u64(batch->count, KV_READ_ENTRIES);
 	size_t bytes = 0;
 	wanted->size = 0;
-	for (uint32_t i = 0; i < count && bytes < ERRAND_BYTES; i++) {
+	for (uint32_t i = 0; i < count && bytes < KV_READ_BYTES; i++) {
 		struct weir_record record = weir_batch_at(batch, i);
 		if (keyed_peek(cache->hot->keys, record) != NULL)
 			continue;
@@ -116,7 +84,7 @@ static int gather(struct cache *cache, const struct weir_batch *batch, struct we
 		else if (keyed_admit(cache->hot->keys, record, error) < 0)
 			return -1;
 	}
-	cache->need = wanted->size > 0 ? NEED_VALUES : NEED_NOTHING;
+	set_need(cache, wanted->size > 0 ? NEED_VALUES : NEED_NOTHING);
 	return wanted->failed ? error_no_memory(error) : 0;
 }
 
@@ -126,36 +94,39 @@ look_up(struct cache *cache, const struct weir_batch *batch, void **values,
 	if (cache->complete && !is_full(cache))
 		return keyed_lookup(cache->hot->keys, batch, values, error);
 	int ready = keyed_lookup_known(cache->hot->keys, batch, values, error);
-	if (ready != 0 || batch->count == 0 || cache_waits(cache))
+	if (ready != 0 || batch->count == 0 || cache->backend.waits)
 		return ready;
 	if (is_full(cache))
-		cache->need = NEED_ROOM;
+		set_need(cache, NEED_ROOM);
 	else if (gather(cache, batch, error) < 0)
 		return -1;
-	return cache_waits(cache) ? 0 : keyed_lookup_known(cache->hot->keys, batch, values, error);
+	return cache->backend.waits ? 0
+				    : keyed_lookup_known(cache->hot->keys, batch, values, error);
 }
 
-int cache_lookup(
-	struct cache *cache, const struct weir_batch *batch, void **values,
+static int cache_lookup(
+	struct state_backend *state, const struct weir_batch *batch, void **values,
 	struct weir_error *error) {
+	struct cache *cache = cache_of(state);
 	cache->walk.outdated = true;
 	return look_up(cache, batch, values, error);
 }
 
 // Cursor 0 also comes from an operator that is going back to the first item.
-static bool starts_anew(const struct walk *walk) {
+static bool starts_anew(const struct cache_walk *walk) {
 	return !walk->begun || walk->start > 0 || (walk->outdated && walk->answered);
 }
 
-enum weir_walk cache_next(
-	struct cache *cache, uint64_t *cursor, struct weir_state_item *item,
+static enum weir_walk cache_next(
+	struct state_backend *state, uint64_t *cursor, struct weir_state_item *item,
 	struct weir_error *error) {
-	struct walk *walk = &cache->walk;
-	if (!cache_waits(cache) && *cursor == 0 && starts_anew(walk))
-		cache->need = NEED_FIRST_KEYS;
-	if (cache_waits(cache))
+	struct cache *cache = cache_of(state);
+	struct cache_walk *walk = &cache->walk;
+	if (!cache->backend.waits && *cursor == 0 && starts_anew(walk))
+		set_need(cache, NEED_FIRST_KEYS);
+	if (cache->backend.waits)
 		return WEIR_WALK_NOT_READY;
-	struct weir_bytes rest = buffer_bytes(&walk->window);
+	struct weir_bytes rest = buffer_bytes(&walk->entries);
 	if (!walk->begun || *cursor - walk->start > rest.size)
 		return weir_fail(
 			error, "the operator went back to a cursor that is no longer valid");
@@ -165,24 +136,26 @@ enum weir_walk cache_next(
 
 	struct weir_record record;
 	if (!keyed_entry_take(&rest, cache->value_size, &record)) {
-		cache->need = walk->ended ? NEED_NOTHING : NEED_NEXT_KEYS;
+		set_need(cache, walk->ended ? NEED_NOTHING : NEED_NEXT_KEYS);
 		walk->answered |= walk->ended;
 		return walk->ended ? WEIR_WALK_END : WEIR_WALK_NOT_READY;
 	}
-	// The window's value may be old, and changes to it would be lost.
+	// The scanned value may be out of date, and changes to it would be lost, so look the key
+	// up.
 	int ready = look_up(cache, &(struct weir_batch){&record, .count = 1}, &item->value, error);
 	if (ready <= 0)
 		return ready < 0 ? WEIR_WALK_FAILED : WEIR_WALK_NOT_READY;
 	item->key = (struct weir_bytes){record.key, record.key_size};
-	*cursor = walk->start + walk->window.size - rest.size;
+	*cursor = walk->start + walk->entries.size - rest.size;
 	walk->answered = true;
 	return WEIR_WALK_ITEM;
 }
 
-int cache_clear(struct cache *cache, struct weir_error *error) {
-	cache->era++;
+static int cache_clear(struct state_backend *state, struct weir_error *error) {
+	struct cache *cache = cache_of(state);
+	cache->clear_count++;
 	cache->complete = true;
-	cache->need = NEED_NOTHING;
+	set_need(cache, NEED_NOTHING);
 	cache->walk.begun = false;
 	return keyed_clear(cache->warm->keys, error) < 0 ? -1
 							 : keyed_clear(cache->hot->keys, error);
@@ -190,20 +163,20 @@ int cache_clear(struct cache *cache, struct weir_error *error) {
 
 // ---- Between callbacks ----
 
-static void submit(struct cache *cache, struct errand *errand, enum errand_kind kind) {
-	errand->kind = kind;
-	errand->era = cache->era;
-	errand->busy = true;
-	cache->disk->ops->submit(cache->disk, errand);
+static void submit(struct cache *cache, struct kv_request *request, enum kv_request_kind kind) {
+	request->kind = kind;
+	request->clear_count = cache->clear_count;
+	request->busy = true;
+	cache->store->ops->submit(cache->store, request);
 }
 
-static bool is_at_rest(struct table *table) {
-	return !table->write.busy && keyed_can_freeze(table->keys);
+static bool is_at_rest(struct cache_table *table) {
+	return !table->write.busy && keyed_can_snapshot(table->keys);
 }
 
-static int write_hot(struct cache *cache, enum errand_kind kind, struct weir_error *error) {
-	struct table *hot = cache->hot;
-	if ((hot->write.table = keyed_freeze(hot->keys, error)) == NULL)
+static int write_hot(struct cache *cache, enum kv_request_kind kind, struct weir_error *error) {
+	struct cache_table *hot = cache->hot;
+	if ((hot->write.table = keyed_take_snapshot(hot->keys, error)) == NULL)
 		return -1;
 	hot->write.base = hot->written;
 	hot->written = keyed_generation(hot->write.table);
@@ -212,8 +185,8 @@ static int write_hot(struct cache *cache, enum errand_kind kind, struct weir_err
 }
 
 static int rotate(struct cache *cache, struct weir_error *error) {
-	struct table *spare = cache->warm;
-	if (write_hot(cache, ERRAND_WRITE, error) < 0)
+	struct cache_table *spare = cache->warm;
+	if (write_hot(cache, KV_WRITE, error) < 0)
 		return -1;
 	cache->warm = cache->hot;
 	cache->hot = spare;
@@ -221,7 +194,7 @@ static int rotate(struct cache *cache, struct weir_error *error) {
 	return keyed_clear(spare->keys, error);
 }
 
-// The disk has read these after all earlier writes, so only the hot table can know better.
+// The store has read these after all earlier writes, so only the hot table can know better.
 static int admit(struct cache *cache, struct weir_bytes entries, struct weir_error *error) {
 	for (struct weir_record record; keyed_entry_take(&entries, cache->value_size, &record);)
 		if (keyed_admit(cache->hot->keys, record, error) < 0)
@@ -229,41 +202,43 @@ static int admit(struct cache *cache, struct weir_bytes entries, struct weir_err
 	return 0;
 }
 
-static int widen_window(struct walk *walk, struct weir_bytes entries, struct weir_error *error) {
+static int
+extend_walk(struct cache_walk *walk, struct weir_bytes entries, struct weir_error *error) {
 	size_t passed = walk->oldest - walk->start;
 	if (passed > 0)
-		memmove(walk->window.data, walk->window.data + passed, walk->window.size - passed);
-	walk->window.size -= passed;
+		memmove(walk->entries.data, walk->entries.data + passed,
+		        walk->entries.size - passed);
+	walk->entries.size -= passed;
 	walk->start = walk->oldest;
 	walk->ended = entries.size == 0;
-	buffer_append(&walk->window, entries.data, entries.size);
-	return walk->window.failed ? error_no_memory(error) : 0;
+	buffer_append(&walk->entries, entries.data, entries.size);
+	return walk->entries.failed ? error_no_memory(error) : 0;
 }
 
 static int finish_read(struct cache *cache, struct weir_error *error) {
 	struct weir_bytes entries = buffer_bytes(&cache->read.entries);
 	if (cache->need == NEED_FIRST_KEYS) {
-		cache->walk = (struct walk){cache->walk.window, .begun = true};
-		cache->walk.window.size = 0;
+		cache->walk = (struct cache_walk){cache->walk.entries, .begun = true};
+		cache->walk.entries.size = 0;
 	}
 	if (admit(cache, entries, error) < 0 ||
-	    (cache->need != NEED_VALUES && widen_window(&cache->walk, entries, error) < 0))
+	    (cache->need != NEED_VALUES && extend_walk(&cache->walk, entries, error) < 0))
 		return -1;
 	cache->reading = false;
-	cache->need = NEED_NOTHING;
+	set_need(cache, NEED_NOTHING);
 	return 0;
 }
 
-// A walk follows the disk's keys, so the disk must first have them all.
+// A walk follows the store's keys, so the store must first have them all.
 static bool must_rotate(const struct cache *cache) {
 	return cache->need == NEED_FIRST_KEYS || (cache->need != NEED_VALUES && is_full(cache));
 }
 
 static int meet_need(struct cache *cache, struct weir_error *error) {
-	static const enum errand_kind reads[] = {
-		[NEED_VALUES] = ERRAND_FETCH,
-		[NEED_FIRST_KEYS] = ERRAND_FIRST_KEYS,
-		[NEED_NEXT_KEYS] = ERRAND_NEXT_KEYS,
+	static const enum kv_request_kind reads[] = {
+		[NEED_VALUES] = KV_FETCH,
+		[NEED_FIRST_KEYS] = KV_FIRST_KEYS,
+		[NEED_NEXT_KEYS] = KV_NEXT_KEYS,
 	};
 	// This comes first, as it frees the pages that a checkpoint held, which may be room enough.
 	bool at_rest = is_at_rest(cache->hot) && is_at_rest(cache->warm);
@@ -275,33 +250,106 @@ static int meet_need(struct cache *cache, struct weir_error *error) {
 	if (cache->reading)
 		submit(cache, &cache->read, reads[cache->need]);
 	else
-		cache->need = NEED_NOTHING;
+		set_need(cache, NEED_NOTHING);
 	return 0;
 }
 
-int cache_advance(struct cache *cache, struct weir_error *error) {
+static int cache_advance(struct state_backend *state, struct weir_error *error) {
+	struct cache *cache = cache_of(state);
 	// In this order, so that a read that has failed is never taken for an answer.
 	bool answered = cache->reading && !cache->read.busy;
-	if (cache->disk->failed) {
-		*error = cache->disk->error;
+	if (cache->store->failed) {
+		*error = cache->store->error;
 		return -1;
 	}
 	cache->walk.in_turn = false;
 	// `commit` may clear the state during a read, whose answer then holds forgotten keys.
-	if (answered && cache->read.era != cache->era)
+	if (answered && cache->read.clear_count != cache->clear_count)
 		cache->reading = false;
 	if (cache->reading)
 		return answered ? finish_read(cache, error) : 0;
-	return cache_waits(cache) ? meet_need(cache, error) : 0;
+	return cache->backend.waits ? meet_need(cache, error) : 0;
 }
 
-bool cache_can_freeze(struct cache *cache) {
-	return !cache->image.held && is_at_rest(cache->hot);
+static bool cache_can_snapshot(struct state_backend *state) {
+	return !cache_of(state)->snapshot_held && is_at_rest(cache_of(state)->hot);
 }
 
-struct cache_image *cache_freeze(struct cache *cache, struct weir_error *error) {
-	if (write_hot(cache, ERRAND_SAVE, error) < 0)
+static struct state_snapshot *
+cache_snapshot(struct state_backend *state, struct weir_error *error) {
+	struct cache *cache = cache_of(state);
+	if (write_hot(cache, KV_SAVE, error) < 0)
 		return NULL;
-	cache->image = (struct cache_image){cache->disk, cache->era, true};
-	return &cache->image;
+	cache->snapshot_clear_count = cache->clear_count;
+	cache->snapshot_held = true;
+	return &cache->snapshot;
+}
+
+// ---- Off the worker ----
+
+static int write_snapshot(
+	struct state_snapshot *snapshot, struct state_output *output, struct weir_error *error) {
+	const struct cache *cache = OWNER(snapshot, struct cache, snapshot);
+	return output->write_store(output, cache->store, cache->snapshot_clear_count, error);
+}
+
+static void release_snapshot(struct state_snapshot *snapshot) {
+	OWNER(snapshot, struct cache, snapshot)->snapshot_held = false;
+}
+
+static struct kv_store *store_to_fill(struct state_backend *state) {
+	cache_of(state)->complete = false;
+	return cache_of(state)->store;
+}
+
+static int
+cache_load(struct state_backend *state, struct weir_bytes entries, struct weir_error *error) {
+	struct kv_store *store = store_to_fill(state);
+	return store->ops->load(store, entries, error);
+}
+
+static int
+cache_fetch(struct state_backend *state, struct buffer *entries, struct weir_error *error) {
+	struct kv_store *store = cache_of(state)->store;
+	return store->ops->fetch(store, entries, error);
+}
+
+static void cache_free(struct state_backend *state) {
+	struct cache *cache = cache_of(state);
+	if (cache->store != NULL)
+		cache->store->ops->free(cache->store);
+	keyed_free(cache->hot->keys);
+	keyed_free(cache->warm->keys);
+	buffer_free(&cache->read.entries);
+	buffer_free(&cache->walk.entries);
+	free(cache);
+}
+
+static const struct state_backend_ops cache_ops = {
+	cache_lookup,   cache_next, cache_clear, cache_advance, cache_can_snapshot,
+	cache_snapshot, cache_load, cache_fetch, store_to_fill, cache_free};
+
+struct state_backend *cache_new(
+	struct kv_factory *factory, struct kv_config config, uint64_t seed,
+	struct weir_error *error) {
+	struct cache *cache = malloc(sizeof(*cache));
+	if (cache == NULL) {
+		error_no_memory(error);
+		return NULL;
+	}
+	*cache = (struct cache){
+		{&cache_ops},
+		&cache->tables[0],
+		&cache->tables[1],
+		.complete = true,
+		.table_limit = config.memory / 16 * TABLE_SHARE,
+		.value_size = config.value_size,
+		.snapshot = {write_snapshot, release_snapshot}};
+	config.memory = config.memory / 16 * STORE_SHARE;
+	if ((cache->hot->keys = keyed_new(config.value_size, seed, error)) != NULL &&
+	    (cache->warm->keys = keyed_new(config.value_size, seed, error)) != NULL &&
+	    (cache->store = factory->make(factory, &config, error)) != NULL)
+		return &cache->backend;
+	cache_free(&cache->backend);
+	return NULL;
 }

@@ -1,7 +1,7 @@
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
 #include "dataplane/record/digest.h"
-#include "dataplane/state/store.h"
+#include "dataplane/state/pages.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -27,7 +27,7 @@ struct keyed_state *keyed_new(uint32_t value_size, uint64_t seed, struct weir_er
 void keyed_free(struct keyed_state *state) {
 	if (state == NULL)
 		return;
-	thaw(state);
+	reclaim_snapshot(state);
 	for (uint32_t i = 0; i < state_page_count(state); i++)
 		if (state_pages(state)[i].used > STATE_PAGE_SIZE)
 			free(state_pages(state)[i].bytes);
@@ -38,7 +38,7 @@ void keyed_free(struct keyed_state *state) {
 }
 
 int keyed_clear(struct keyed_state *state, struct weir_error *error) {
-	thaw(state);
+	reclaim_snapshot(state);
 	struct keyed_snapshot *frozen = state->frozen;
 	uint32_t maybe_shared = frozen != NULL && !frozen->owns_pages ? frozen->page_count : 0;
 	for (uint32_t i = 0; i < state_page_count(state); i++)

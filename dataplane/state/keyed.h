@@ -5,16 +5,16 @@
 // incremental checkpoint holds the changed keys and no others.
 #pragma once
 
-#include "dataplane/base/buffer.h"
 #include "dataplane/base/counter.h"
-
-#include <weir.h>
+#include "dataplane/state/backend.h"
 
 struct keyed_state;
-struct keyed_snapshot;
 
 // `seed` should be random, so that nobody can choose keys that collide.
 struct keyed_state *keyed_new(uint32_t value_size, uint64_t seed, struct weir_error *error);
+// The same, behind the interface that the runtime uses.
+struct state_backend *
+memory_backend_new(uint32_t value_size, uint64_t seed, struct weir_error *error);
 // After any snapshot has been released.
 void keyed_free(struct keyed_state *state);
 
@@ -29,7 +29,7 @@ enum weir_walk keyed_next(
 // As weir_state_clear. A snapshot that is being written keeps its keys.
 int keyed_clear(struct keyed_state *state, struct weir_error *error);
 
-// ---- For a table in front of a disk ----
+// ---- For a table in front of a store ----
 
 // As keyed_lookup, but it stops at the first key that is new.
 int keyed_lookup_known(
@@ -45,8 +45,8 @@ uint64_t keyed_footprint(const struct keyed_state *state);
 // ---- Snapshots ----
 
 // There is one at a time.
-bool keyed_can_freeze(struct keyed_state *state);
-struct keyed_snapshot *keyed_freeze(struct keyed_state *state, struct weir_error *error);
+bool keyed_can_snapshot(struct keyed_state *state);
+struct keyed_snapshot *keyed_take_snapshot(struct keyed_state *state, struct weir_error *error);
 
 // ---- On any one thread ----
 

@@ -1,14 +1,14 @@
 // Keyed state into and out of checkpoints.
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
-#include "dataplane/state/store.h"
+#include "dataplane/state/pages.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 #define WRITE_CHUNK (256 * KIB)
 
-void thaw(struct keyed_state *state) {
+void reclaim_snapshot(struct keyed_state *state) {
 	struct keyed_snapshot *frozen = state->frozen;
 	if (frozen == NULL || !frozen->released)
 		return;
@@ -21,12 +21,12 @@ void thaw(struct keyed_state *state) {
 	state->frozen = NULL;
 }
 
-bool keyed_can_freeze(struct keyed_state *state) {
-	thaw(state);
+bool keyed_can_snapshot(struct keyed_state *state) {
+	reclaim_snapshot(state);
 	return state->frozen == NULL;
 }
 
-struct keyed_snapshot *keyed_freeze(struct keyed_state *state, struct weir_error *error) {
+struct keyed_snapshot *keyed_take_snapshot(struct keyed_state *state, struct weir_error *error) {
 	struct keyed_snapshot *snapshot = malloc(sizeof(*snapshot) + state->pages.size);
 	if (snapshot == NULL) {
 		error_no_memory(error);

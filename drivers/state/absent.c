@@ -8,18 +8,18 @@ int rocksdb_check(struct weir_error *error) {
 		"-Drocksdb=enabled");
 }
 
-static struct disk *
-refuse(struct disk_maker *maker, const struct disk_config *config, struct weir_error *error) {
-	(void)maker;
+static struct kv_store *
+refuse(struct kv_factory *factory, const struct kv_config *config, struct weir_error *error) {
+	(void)factory;
 	(void)config;
 	rocksdb_check(error);
 	return NULL;
 }
 
-void rocksdb_maker_init(struct rocksdb_maker *maker, const char *parent) {
-	*maker = (struct rocksdb_maker){{refuse}, {parent}};
+void rocksdb_factory_init(struct rocksdb_factory *factory, const char *parent) {
+	*factory = (struct rocksdb_factory){{refuse}, {parent}};
 }
 
-void rocksdb_maker_close(struct rocksdb_maker *maker) {
-	(void)maker;
+void rocksdb_factory_close(struct rocksdb_factory *factory) {
+	(void)factory;
 }

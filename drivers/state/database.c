@@ -71,17 +71,17 @@ static int check(const struct database *database, char *message, struct weir_err
 }
 
 // Half of the process's descriptors go to its databases.
-static uint64_t open_files_max(const struct disk_config *config) {
+static uint64_t open_files_max(const struct kv_config *config) {
 	struct rlimit limit = {1024};
 	getrlimit(RLIMIT_NOFILE, &limit);
-	return clamp_u64(limit.rlim_cur / 2 / config->sharers, 32, 65536);
+	return clamp_u64(limit.rlim_cur / 2 / config->store_count, 32, 65536);
 }
 
 // The memory goes to two write buffers and to the block cache, which also holds the indexes and
 // filters. They are partitioned, so that they need not fit. Without compression, a file's size
 // also bounds the index that a compaction holds while it builds that file. The table format is
 // pinned so that a checkpoint can move to a build with the oldest RocksDB that weir supports.
-static char *describe_options(const struct disk_config *config) {
+static char *describe_options(const struct kv_config *config) {
 	uint64_t buffer = min_u64(config->memory / 5, FILE_SIZE_MAX);
 	uint64_t file = clamp_u64(buffer, 4 * MIB, FILE_SIZE_MAX);
 	char *text = NULL;
@@ -105,7 +105,7 @@ static char *describe_options(const struct disk_config *config) {
 }
 
 static int
-start(struct database *database, const struct disk_config *config, struct weir_error *error) {
+start(struct database *database, const struct kv_config *config, struct weir_error *error) {
 	if (check_room_to_open(database->path, error) < 0)
 		return -1;
 	char *text = describe_options(config);
@@ -124,7 +124,7 @@ start(struct database *database, const struct disk_config *config, struct weir_e
 }
 
 struct database *
-database_open(const char *path, const struct disk_config *config, struct weir_error *error) {
+database_open(const char *path, const struct kv_config *config, struct weir_error *error) {
 	struct database *database = malloc(sizeof(*database));
 	if (database == NULL) {
 		error_no_memory(error);
@@ -242,14 +242,14 @@ static int copy_value(
 }
 
 int database_fetch(struct database *database, struct buffer *entries, struct weir_error *error) {
-	const char *keys[ERRAND_ENTRIES];
-	size_t sizes[ERRAND_ENTRIES];
-	void *values[ERRAND_ENTRIES];
+	const char *keys[KV_READ_ENTRIES];
+	size_t sizes[KV_READ_ENTRIES];
+	void *values[KV_READ_ENTRIES];
 	size_t count = 0;
 	struct weir_bytes rest = buffer_bytes(entries);
 	database->keys.size = 0;
 	for (struct weir_record record;
-	     count < ERRAND_ENTRIES && keyed_entry_take(&rest, database->value_size, &record);
+	     count < KV_READ_ENTRIES && keyed_entry_take(&rest, database->value_size, &record);
 	     count++) {
 		append_key(&database->keys, key_group(record.key, record.key_size), record);
 		sizes[count] = GROUP_SIZE + record.key_size;
@@ -260,8 +260,8 @@ int database_fetch(struct database *database, struct buffer *entries, struct wei
 	for (size_t i = 0; i < count; i++)
 		keys[i] = i == 0 ? (char *)database->keys.data : keys[i - 1] + sizes[i - 1];
 
-	rocksdb_pinnableslice_t *found[ERRAND_ENTRIES];
-	char *messages[ERRAND_ENTRIES] = {0};
+	rocksdb_pinnableslice_t *found[KV_READ_ENTRIES];
+	char *messages[KV_READ_ENTRIES] = {0};
 	rocksdb_batched_multi_get_cf(
 		database->db, database->fetching, database->family, count, keys, sizes, found,
 		messages, false);
@@ -303,7 +303,7 @@ int database_scan(struct database *database, struct buffer *entries, struct weir
 	int more = 1;
 	entries->size = 0;
 	rocksdb_iter_seek(iterator, (char *)from->data, from->size);
-	for (uint32_t count = 0; count < ERRAND_ENTRIES && entries->size < ERRAND_BYTES &&
+	for (uint32_t count = 0; count < KV_READ_ENTRIES && entries->size < KV_READ_BYTES &&
 	     (more = scan_one(database, iterator, entries, error)) > 0;
 	     count++)
 		rocksdb_iter_next(iterator);

@@ -4,23 +4,23 @@
 // write-ahead log: after a crash the state comes from a checkpoint.
 #pragma once
 
-#include "dataplane/state/disk.h"
+#include "dataplane/state/kv_store.h"
 
 struct database;
 
 // Makes it if the folder has none. `path` must outlive it.
 struct database *
-database_open(const char *path, const struct disk_config *config, struct weir_error *error);
+database_open(const char *path, const struct kv_config *config, struct weir_error *error);
 // Loses what has not been saved.
 void database_close(struct database *database);
 
 int database_put(struct database *database, struct weir_bytes entries, struct weir_error *error);
-// As ERRAND_FETCH.
+// As KV_FETCH.
 int database_fetch(struct database *database, struct buffer *entries, struct weir_error *error);
 
 // Starts a scan of all keys.
 void database_rewind(struct database *database);
-// As ERRAND_NEXT_KEYS.
+// As KV_NEXT_KEYS.
 int database_scan(struct database *database, struct buffer *entries, struct weir_error *error);
 
 // Makes `folder` a copy of the database, in which the tables are hard links.

@@ -24,7 +24,7 @@ static bool is_needed(const char *name) {
 }
 
 int files_each(
-	const char *folder, disk_file_visitor *visit, void *context, struct weir_error *error) {
+	const char *folder, kv_file_visitor *visit, void *context, struct weir_error *error) {
 	DIR *entries = opendir(folder);
 	if (entries == NULL)
 		return file_fail(error, "list", folder);
@@ -37,7 +37,7 @@ int files_each(
 			continue;
 		result = fstatat(dirfd(entries), name, &status, 0) < 0
 			? file_fail(error, "list", folder)
-			: visit(context, &(struct disk_file){name, status.st_size, is_table(name)},
+			: visit(context, &(struct kv_file){name, status.st_size, is_table(name)},
 		                error);
 	}
 	if (result == 0 && errno != 0)

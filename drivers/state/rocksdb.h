@@ -2,11 +2,11 @@
 // that the process has to itself.
 #pragma once
 
-#include "dataplane/state/disk.h"
+#include "dataplane/state/kv_store.h"
 #include "drivers/state/workspace.h"
 
-struct rocksdb_maker {
-	struct disk_maker maker;
+struct rocksdb_factory {
+	struct kv_factory factory;
 	struct workspace workspace;
 };
 
@@ -15,6 +15,6 @@ int rocksdb_check(struct weir_error *error);
 
 // The working folder is made within `parent` (NULL for the default) with the first disk. Disks are
 // made by one thread at a time.
-void rocksdb_maker_init(struct rocksdb_maker *maker, const char *parent);
+void rocksdb_factory_init(struct rocksdb_factory *factory, const char *parent);
 // Removes the working folder.
-void rocksdb_maker_close(struct rocksdb_maker *maker);
+void rocksdb_factory_close(struct rocksdb_factory *factory);

@@ -1,7 +1,8 @@
 // The cache on a real RocksDB, with tables so small that nearly every step turns them over,
 // against a plain array.
-#include "control/checkpoint/image.h"
+#include "control/checkpoint/state_blobs.h"
 #include "dataplane/base/units.h"
+#include "dataplane/state/cache.h"
 #include "drivers/state/rocksdb.h"
 #include "tests/support/shell.h"
 
@@ -12,8 +13,8 @@
 #define LONG_KEY 40000
 #define MEMORY MIB
 
-static struct rocksdb_maker disks;
-static struct cache *cache;
+static struct rocksdb_factory stores;
+static struct state_backend *cache;
 static struct weir_error error;
 static sem_t woken;
 static uint64_t model[KEYS]; // 0 for a key that has not been looked up
@@ -39,9 +40,9 @@ static void wake(void *unused) {
 	sem_post(&woken);
 }
 
-static struct cache *new_cache(void) {
-	struct cache *made = cache_new(
-		&disks.maker, (struct disk_config){sizeof(uint64_t), MEMORY, 1, wake}, seed,
+static struct state_backend *new_cache(void) {
+	struct state_backend *made = cache_new(
+		&stores.factory, (struct kv_config){sizeof(uint64_t), MEMORY, 1, wake}, seed,
 		&error);
 	cr_assert(made != NULL, "%s", error.text);
 	return made;
@@ -50,7 +51,7 @@ static struct cache *new_cache(void) {
 static void start(void) {
 	scratch_enter();
 	sem_init(&woken, 0, 0);
-	rocksdb_maker_init(&disks, "work");
+	rocksdb_factory_init(&stores, "work");
 	cache = new_cache();
 }
 
@@ -58,8 +59,8 @@ TestSuite(state_cache, .init = start, .fini = scratch_leave);
 
 // What the task does between two callbacks.
 static int end_callback(void) {
-	while (cache_advance(cache, &error) == 0) {
-		if (!cache_waits(cache))
+	while (cache->ops->advance(cache, &error) == 0) {
+		if (!cache->waits)
 			return 0;
 		sem_wait(&woken);
 	}
@@ -76,7 +77,7 @@ static int add_some(bool gives_up) {
 	for (uint32_t done = 0; done < batch.count;) {
 		void *values[WEIR_STATE_BATCH];
 		struct weir_batch rest = weir_batch_slice(&batch, done, batch.count - done);
-		int ready = cache_lookup(cache, &rest, values, &error);
+		int ready = cache->ops->lookup(cache, &rest, values, &error);
 		must(ready);
 		for (int i = 0; i < ready && done < batch.count; i++, done++)
 			if (++*(uint64_t *)values[i] != ++model[numbers[done]])
@@ -96,7 +97,7 @@ static bool walk_some(uint64_t *cursor, bool *seen) {
 	uint32_t count = 0;
 	enum weir_walk walk = WEIR_WALK_ITEM;
 	while (count < COUNT_OF(items) &&
-	       (walk = cache_next(cache, cursor, &items[count], &error)) == WEIR_WALK_ITEM)
+	       (walk = cache->ops->next(cache, cursor, &items[count], &error)) == WEIR_WALK_ITEM)
 		cursors[++count] = *cursor;
 	must(walk);
 	uint32_t taken = below(3) == 0 ? below(count + 1) : count;
@@ -127,22 +128,23 @@ static void walk_all(bool while_adding) {
 			cr_assert_fail("the walk missed key %u", i);
 }
 
-// Goes on changing the state while its image is written, and then rolls back to the image.
+// Goes on changing the state while its snapshot is written, and then rolls back to the snapshot.
 static void save_and_restore(struct storage *storage, uint64_t id) {
 	static uint64_t saved[KEYS];
-	cr_assert(cache_can_freeze(cache));
-	struct cache_image *image = cache_freeze(cache, &error);
-	cr_assert(image != NULL && !cache_can_freeze(cache));
+	cr_assert(cache->ops->can_snapshot(cache));
+	struct state_snapshot *snapshot = cache->ops->snapshot(cache, &error);
+	cr_assert(snapshot != NULL && !cache->ops->can_snapshot(cache));
 	memcpy(saved, model, sizeof(model));
-	must(below(4) == 0 ? cache_clear(cache, &error) : add_some(false));
-	struct image_writer writer = {storage, {"0", 1, id}};
-	must(image_write(&writer, image, &error));
-	cache_image_release(image);
-	cache_free(cache);
+	must(below(4) == 0 ? cache->ops->clear(cache, &error) : add_some(false));
+	struct state_writer writer = {.storage = storage, {"0", 1, id}};
+	must(state_write(&writer, snapshot, &error));
+	snapshot->release(snapshot);
+	cache->ops->free(cache);
 	cache = new_cache();
-	must(image_read(storage, writer.files, cache_disk_to_fill(cache), &error));
+	must(state_read_store(
+		storage, writer.chain.blobs, cache->ops->store_to_fill(cache), &error));
 	memcpy(model, saved, sizeof(model));
-	json_decref(writer.files);
+	json_decref(writer.chain.blobs);
 }
 
 Test(state_cache, agrees_with_a_model_through_walks_clears_and_restores) {
@@ -154,16 +156,16 @@ Test(state_cache, agrees_with_a_model_through_walks_clears_and_restores) {
 		} else if (choice < 6) {
 			save_and_restore(storage, step);
 		} else if (choice < 8) {
-			must(cache_clear(cache, &error));
+			must(cache->ops->clear(cache, &error));
 			memset(model, 0, sizeof(model));
 		} else {
 			must(add_some(choice < 30));
 		}
 	}
 	walk_all(false);
-	cache_free(cache);
+	cache->ops->free(cache);
 	shell_call("no_database_is_left");
-	rocksdb_maker_close(&disks);
+	rocksdb_factory_close(&stores);
 	shell_call("no_working_folder_is_left");
 	storage->ops->free(storage);
 }
@@ -172,14 +174,14 @@ Test(state_cache, a_clear_during_a_read_revives_no_key) {
 	must(add_some(false));
 	uint64_t cursor = 0;
 	struct weir_state_item item;
-	cr_assert_eq(cache_next(cache, &cursor, &item, &error), WEIR_WALK_NOT_READY);
+	cr_assert_eq(cache->ops->next(cache, &cursor, &item, &error), WEIR_WALK_NOT_READY);
 	// No write is under way, so this call starts the walk's first read.
-	must(cache_advance(cache, &error));
+	must(cache->ops->advance(cache, &error));
 
-	must(cache_clear(cache, &error));
+	must(cache->ops->clear(cache, &error));
 	memset(model, 0, sizeof(model));
 	walk_all(false);
-	cache_free(cache);
+	cache->ops->free(cache);
 }
 
 Test(state_cache, a_disk_that_fails_fails_the_task) {
@@ -188,5 +190,5 @@ Test(state_cache, a_disk_that_fails_fails_the_task) {
 	for (int step = 0; step < 1000 && result == 0; step++)
 		result = add_some(false);
 	cr_assert(result < 0 && strstr(error.text, "RocksDB in work/weir-state-") != NULL);
-	cache_free(cache);
+	cache->ops->free(cache);
 }

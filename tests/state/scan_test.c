@@ -39,8 +39,7 @@ Test(state_scan, a_table_that_cannot_be_read_is_an_error_and_not_the_end) {
 	shell_call("damage_the_second_table");
 	struct weir_error error = {0};
 	struct buffer entries = {0};
-	struct database *database =
-		database_open("db", &(struct disk_config){8, 8 * MIB, 1}, &error);
+	struct database *database = database_open("db", &(struct kv_config){8, 8 * MIB, 1}, &error);
 	cr_assert_not_null(database, "%s", error.text);
 	database_rewind(database);
 	int result = 0;

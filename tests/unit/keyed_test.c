@@ -1,5 +1,5 @@
-#include "control/checkpoint/part.h"
-#include "dataplane/state/store.h"
+#include "control/checkpoint/state_blobs.h"
+#include "dataplane/state/pages.h"
 
 #include <criterion/criterion.h>
 
@@ -53,8 +53,8 @@ Test(keyed, clearing_spares_a_snapshot_and_keeps_memory_flat) {
 	for (uint32_t round = 0; round < 20; round++) {
 		uint32_t first = round * 2 * KEYS;
 		count_keys(state, first, KEYS);
-		cr_assert(keyed_can_freeze(state));
-		struct keyed_snapshot *snapshot = keyed_freeze(state, &error);
+		cr_assert(keyed_can_snapshot(state));
+		struct keyed_snapshot *snapshot = keyed_take_snapshot(state, &error);
 		count_keys(state, first + KEYS / 2, KEYS); // copies some pages and adds others
 		cr_assert_eq(keyed_clear(state, &error), 0);
 		count_keys(state, first + KEYS, KEYS);
@@ -72,8 +72,8 @@ Test(keyed, a_checkpoint_after_clearing_builds_on_none_before) {
 		if (generation == 3)
 			keyed_clear(state, &error);
 		count_keys(state, generation * 10, 10);
-		cr_assert(keyed_can_freeze(state));
-		struct keyed_snapshot *snapshot = keyed_freeze(state, &error);
+		cr_assert(keyed_can_snapshot(state));
+		struct keyed_snapshot *snapshot = keyed_take_snapshot(state, &error);
 		for (uint32_t base = 1; base < generation; base++)
 			cr_assert_eq(
 				chain_base(&(struct chain){.generation = base}, snapshot),

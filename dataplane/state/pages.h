@@ -1,10 +1,11 @@
-// How keyed state lies in memory. Private to keyed.c and snapshot.c.
+// How a table of keyed state lies in memory. Only this folder and its tests include it.
 #pragma once
 
 #include "dataplane/state/index.h"
 #include "dataplane/state/keyed.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 // Entries are appended to pages and never move within them. An entry too large for a page has one
 // of its own, from malloc.
@@ -21,6 +22,7 @@ struct page {
 };
 
 struct keyed_snapshot {
+	struct state_snapshot base;
 	struct page *pages;
 	uint32_t page_count;
 	uint32_t generation;
@@ -34,6 +36,7 @@ struct keyed_snapshot {
 };
 
 struct keyed_state {
+	struct state_backend backend; // unused in the tables of a cache
 	struct index index;
 	struct buffer pages; // of struct page
 	struct arena memory;
@@ -73,4 +76,4 @@ static inline void drop_page(struct keyed_state *state, const struct page *page)
 }
 
 // Takes back the pages that only a released snapshot still refers to.
-void thaw(struct keyed_state *state);
+void reclaim_snapshot(struct keyed_state *state);

@@ -1,0 +1,65 @@
+// The interface to one task's keyed state, which holds a value of fixed size for each key. There
+// are two backends: a hash table in memory (keyed.h), and a cache in front of RocksDB (cache.h).
+//
+// An "entry" is a key with its value. A run of entries is passed as keyed_entry_append writes it.
+#pragma once
+
+#include "dataplane/base/buffer.h"
+
+#include <weir.h>
+
+struct keyed_snapshot;
+struct kv_store;
+
+// Where a snapshot is written. A checkpoint has one layout for the entries of a table and another
+// for the files of a store, and the snapshot calls the function that suits it.
+struct state_output {
+	int (*write_table)(
+		struct state_output *output, struct keyed_snapshot *table,
+		struct weir_error *error);
+	// A store's files can be shared with an earlier checkpoint of the same `clear_count`.
+	int (*write_store)(
+		struct state_output *output, struct kv_store *store, uint32_t clear_count,
+		struct weir_error *error);
+};
+
+// The state as it was at a barrier. Any one thread may write it, which blocks, and then release it.
+struct state_snapshot {
+	int (*write)(
+		struct state_snapshot *snapshot, struct state_output *output,
+		struct weir_error *error);
+	void (*release)(struct state_snapshot *snapshot);
+};
+
+struct state_backend {
+	const struct state_backend_ops *ops;
+	bool waits; // a call was not ready, and will not be until `advance` has cleared this
+};
+
+struct state_backend_ops {
+	// In the operator's callbacks: as weir_state_lookup, weir_state_next and weir_state_clear.
+	int (*lookup)(
+		struct state_backend *state, const struct weir_batch *batch, void **values,
+		struct weir_error *error);
+	enum weir_walk (*next)(
+		struct state_backend *state, uint64_t *cursor, struct weir_state_item *item,
+		struct weir_error *error);
+	int (*clear)(struct state_backend *state, struct weir_error *error);
+
+	// Between callbacks. `advance` starts and finishes I/O, and is NULL if the backend does
+	// none. A new snapshot can be taken only once the previous one has been released.
+	int (*advance)(struct state_backend *state, struct weir_error *error);
+	bool (*can_snapshot)(struct state_backend *state);
+	struct state_snapshot *(*snapshot)(struct state_backend *state, struct weir_error *error);
+
+	// In a restore, before the task starts; these block. `load` adds or replaces entries, and
+	// `fetch` fills in the values of those entries whose keys the state has.
+	int (*load)(
+		struct state_backend *state, struct weir_bytes entries, struct weir_error *error);
+	int (*fetch)(struct state_backend *state, struct buffer *entries, struct weir_error *error);
+	// Gives the store, to be filled with a checkpoint's files. NULL if the backend has none.
+	struct kv_store *(*store_to_fill)(struct state_backend *state);
+
+	// After any snapshot has been released.
+	void (*free)(struct state_backend *state);
+};
