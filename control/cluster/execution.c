@@ -5,6 +5,7 @@
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
 #include "dataplane/runtime/state.h"
+#include "drivers/endpoint/endpoint.h"
 
 #include <stdlib.h>
 
@@ -111,6 +112,10 @@ struct execution *execution_new(
 void execution_free(struct execution *execution) {
 	if (execution == NULL)
 		return;
+	for (uint32_t i = 0; i < execution->task_count; i++)
+		if (execution->tasks[i]->opened &&
+		    stage_has_endpoints(execution->tasks[i]->handle.info.stage))
+			endpoint_stop(execution->tasks[i]);
 	for (uint32_t i = 0; i < execution->worker_count; i++)
 		worker_close_tasks(execution->workers[i]);
 	for (uint32_t i = 0; i < execution->worker_count; i++)

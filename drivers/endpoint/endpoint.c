@@ -163,10 +163,9 @@ void endpoint_release(struct weir_endpoint *endpoint) {
 	endpoint->waiter.doorbell.wake = NULL;
 }
 
-// False if the thread is still running after worker.block-timeout.
+// False if the thread is still running worker.block-timeout after endpoint_stop.
 static bool join_thread(struct weir_endpoint *endpoint, const struct weir_task *task) {
-	struct timespec deadline =
-		clock_span(clock_now() + task->task->worker->config.block_timeout);
+	struct timespec deadline = clock_span(endpoint->join_by);
 	if (pthread_clockjoin_np(endpoint->thread, NULL, CLOCK_MONOTONIC, &deadline) == 0)
 		return true;
 	log_line(
@@ -179,15 +178,23 @@ static bool join_thread(struct weir_endpoint *endpoint, const struct weir_task *
 	return false;
 }
 
-void endpoint_close(struct weir_task *task) {
-	struct weir_endpoint *endpoint = task->data;
-	if (endpoint == NULL)
+void endpoint_stop(struct task *task) {
+	struct weir_endpoint *endpoint = task->handle.data;
+	if (endpoint == NULL || endpoint->join_by != 0)
 		return;
-	task->data = NULL;
+	endpoint->join_by = clock_now() + task->worker->config.block_timeout;
 	pthread_mutex_lock(&endpoint->lock);
 	endpoint->task = NULL;
 	pthread_mutex_unlock(&endpoint->lock);
 	endpoint_shut(endpoint);
+}
+
+void endpoint_close(struct weir_task *task) {
+	struct weir_endpoint *endpoint = task->data;
+	if (endpoint == NULL)
+		return;
+	endpoint_stop(task->task);
+	task->data = NULL;
 	if (endpoint->has_thread && !join_thread(endpoint, task))
 		return;
 	if (endpoint->opened && endpoint->handle.op->close != NULL)

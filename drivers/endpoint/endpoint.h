@@ -17,3 +17,6 @@ static inline bool stage_has_endpoints(const struct weir_stage *stage) {
 
 // Makes the task pass its records to or from an endpoint, which it makes when it is opened.
 void endpoint_adapt(struct task *task);
+// Tells the endpoint's thread to return. Call it for all tasks before closing any, so that stuck
+// threads are waited for together.
+void endpoint_stop(struct task *task);

@@ -45,8 +45,9 @@ struct weir_endpoint {
 	struct positions *_Atomic committed; // until the thread takes them
 
 	pthread_t thread; // for `run`
-	bool opened;      // the operator has been
+	bool opened;      // the operator's `open` has been called
 	bool has_thread;
+	uint64_t join_by; // 0 until endpoint_stop
 	struct list registry_node;
 
 	_Alignas(64) pthread_mutex_t lock;
@@ -54,7 +55,7 @@ struct weir_endpoint {
 	_Alignas(64) struct mpsc_queue returned;
 	_Alignas(64) struct dispatch dispatch;
 
-	// The thread's.
+	// Only the endpoint's thread uses these.
 	_Alignas(64) bool nonblocking;
 	bool finished;
 	bool varied; // single records have differed in size
@@ -72,7 +73,7 @@ struct weir_endpoint {
 	struct transfer_cursor cursor;
 	struct transfer_view view; // a sink's last event
 	struct weir_batch unread;  // by weir_receive_record
-	bool lull_reported;
+	bool idle_reported;
 	uint32_t last_commit;       // that a sink has been given
 	struct buffer splits;       // a source's, by id
 	uint32_t replayed;          // splits whose restored records have gone out
@@ -96,16 +97,17 @@ int endpoint_poll(struct weir_endpoint *endpoint);
 void endpoint_shut(struct weir_endpoint *endpoint);
 // On the thread, when it is done. Leaving early, or having `failed`, fails the job.
 void endpoint_leave(struct weir_endpoint *endpoint, bool failed);
-// The last holder frees all but the struct itself.
+// The last holder frees the endpoint's contents, but not the struct itself.
 void endpoint_release(struct weir_endpoint *endpoint);
 // On the thread: gives the task a turn.
 void endpoint_notify(struct weir_endpoint *endpoint);
 
 // ---- waiting.c: on the thread ----
 
-// Waits for news from the worker and returns 0; or WEIR_AGAIN if it must not block; or WEIR_CLOSED.
+// Waits until the worker has done something, and returns 0. Returns WEIR_AGAIN if the endpoint must
+// not block, and WEIR_CLOSED once it is closed.
 int endpoint_pause(struct weir_endpoint *endpoint);
-// Leaves the descriptor readable only if there is news.
+// Makes the descriptor unreadable, unless the worker has done something new.
 void endpoint_rearm(struct weir_endpoint *endpoint);
 
 // ---- dispatch.c ----

@@ -37,7 +37,7 @@ static enum weir_refusal find_refusal(struct weir_endpoint *endpoint) {
 	return state == TASK_AWAITS_NETWORK ? WEIR_AWAITS_NETWORK : WEIR_AWAITS_WORKER;
 }
 
-// Opens a transfer once few enough are away, or at once if `regardless`.
+// Starts a new transfer. Unless `regardless`, it first waits until few enough are in flight.
 static int open_transfer(struct weir_endpoint *endpoint, bool regardless) {
 	struct dispatch *dispatch = &endpoint->dispatch;
 	for (;;) {
@@ -56,7 +56,8 @@ static int open_transfer(struct weir_endpoint *endpoint, bool regardless) {
 	return dispatch_transfer(dispatch) != NULL ? 0 : error_no_memory(&endpoint->handle.error);
 }
 
-// Whether the call may go on, with a transfer open.
+// Checks that the endpoint can be used, and starts a transfer if none is open. Returns 0 or the
+// call's result.
 static inline int admit(struct weir_endpoint *endpoint) {
 	int result = require_sending(endpoint);
 	if (result != 0)
@@ -78,7 +79,8 @@ static int hand_over(struct weir_endpoint *endpoint) {
 	return dispatch_send(endpoint, &endpoint->handle.error);
 }
 
-// With no checkpoints, records need not wait for a position.
+// Hands a full transfer to the worker. With checkpoints, a transfer must instead wait for its
+// weir_mark.
 static inline int hand_over_if_full(struct weir_endpoint *endpoint) {
 	const struct buffer *payloads = &endpoint->dispatch.open->payloads;
 	if (payloads->failed)
@@ -99,7 +101,8 @@ static int check_batch(struct weir_endpoint *endpoint, const struct weir_batch *
 	return task_check_size(&endpoint->handle, largest);
 }
 
-// Whether the rest of a batch is better off in the next transfer than in this one's payloads.
+// Whether the open transfer's lent frames are used up. The rest of the batch then goes into the
+// next transfer's, which saves a copy.
 static bool has_run_out(const struct weir_endpoint *endpoint) {
 	const struct transfer *transfer = endpoint->dispatch.open;
 	return transfer->filled > 0 && transfer->filled == transfer_lent_frame_count(transfer) &&

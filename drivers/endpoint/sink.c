@@ -23,7 +23,7 @@ int sink_poll(struct task *task) {
 		lent_frames_release(transfer);
 		dispatch_take_back(dispatch, transfer);
 	}
-	// A sink that cannot keep up is busy, not waiting.
+	// A sink whose thread cannot keep up counts as busy, so that the diagnosis names it.
 	weir_work_until(
 		&task->handle, dispatch_is_full(dispatch) || task_awaits_commit(task) ? NEVER : 0);
 	return dispatch->transfers_away == 0 ? dispatch_send(endpoint, &task->handle.error) : 0;
@@ -154,8 +154,8 @@ int weir_receive(struct weir_endpoint *endpoint, struct weir_event *event) {
 			return 0;
 		return_transfer(endpoint);
 		struct transfer *transfer = endpoint->current = transfer_from(&endpoint->sent);
-		if (transfer == NULL && !endpoint->lull_reported) {
-			endpoint->lull_reported = true;
+		if (transfer == NULL && !endpoint->idle_reported) {
+			endpoint->idle_reported = true;
 			*event = (struct weir_event){WEIR_LULL};
 			return 0;
 		}
@@ -164,7 +164,7 @@ int weir_receive(struct weir_endpoint *endpoint, struct weir_event *event) {
 				return WEIR_AGAIN;
 			continue;
 		}
-		endpoint->lull_reported = false;
+		endpoint->idle_reported = false;
 		endpoint->cursor = transfer_start(transfer);
 		lent_frames_fetch(transfer);
 		endpoint->handle.saving = transfer->kind == TRANSFER_BARRIER;

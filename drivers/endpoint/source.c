@@ -1,8 +1,9 @@
 // The worker's side of a source's endpoint.
 //
-// A checkpoint never waits for the thread, which may be blocked. For each split it saves the
-// position that came with the transfer in hand and the records of that transfer that have not gone
-// out. Transfers still in the queue are simply read again after a restore.
+// A checkpoint never waits for the source's thread, which may be blocked. For each split, it saves
+// the position that came with the transfer that the worker is emitting, and that transfer's records
+// that have not been emitted yet. Later transfers are not saved: the source reads their records
+// again after a restore.
 #include "dataplane/base/error.h"
 #include "drivers/endpoint/internal.h"
 
@@ -47,7 +48,7 @@ place_split(struct weir_endpoint *endpoint, uint32_t id, struct weir_bytes posit
 	return split->position.failed ? NULL : split;
 }
 
-// Those that the operator saved in `open`.
+// Takes the splits' first positions from the entries that the operator saved in `open`.
 static int place_first_positions(struct weir_endpoint *endpoint) {
 	struct weir_task *task = &endpoint->task->handle;
 	struct weir_bytes saved = buffer_bytes(&endpoint->handle.saved);
@@ -173,7 +174,8 @@ static int remember_positions(struct weir_endpoint *endpoint, uint64_t checkpoin
 	return 0;
 }
 
-// The next checkpoint's barrier may overtake this one's commit, hence the two.
+// The positions of two checkpoints are kept, because the next barrier may arrive before this
+// commit.
 static int commit(struct weir_task *task, uint64_t checkpoint) {
 	struct weir_endpoint *endpoint = task->data;
 	for (size_t i = 0; i < COUNT_OF(endpoint->saved); i++) {
