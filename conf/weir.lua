@@ -1,11 +1,11 @@
--- A Wireshark dissector for weir's wire format, version 1 (docs/wire.md). It recognises datagrams on
+-- A Wireshark dissector for weir's wire format, version 2 (docs/wire.md). It recognises datagrams on
 -- any UDP port. Copy it to ~/.local/lib/wireshark/plugins, or pass -X lua_script:conf/weir.lua.
 local weir = Proto("weir", "weir stream exchange")
 
-local MAGIC, VERSION, HEADER_SIZE, CRC_SIZE, TAG_SIZE = 0x57, 1, 21, 4, 16
-local HELLO, NOTES = 1, 2
-local TYPES = { "hello", "notes", "data", "data (eager)" }
-local NOTE_KINDS = { "ack", "ping", "credit", "status", "close", "padding", "blocked" }
+local MAGIC, VERSION, HEADER_SIZE, CRC_SIZE, TAG_SIZE = 0x57, 2, 21, 4, 16
+local HELLO, CONTROL = 1, 2
+local TYPES = { "hello", "control", "data", "data (window-limited)" }
+local CONTROL_TYPES = { "ack", "ping", "credit", "status", "close", "padding", "blocked" }
 local LAYOUTS = { [0] = "listed", "first fragment", "description", "next fragment" }
 local BARRIERS = { [0] = "cancel", "aligned", "auto", "unaligned", "at least once" }
 local REASONS = { [0] = "finished", "failed", "rejected", "stopped", "retry" }
@@ -44,8 +44,8 @@ local data = declare("data.", {
 })
 local packed = declare("data.", { { "key_size", 2 }, { "record_size", 2 } })
 local unpacked = declare("data.", { { "layout", 4, LAYOUTS } })
-local note = declare("", { { "note", 1, NOTE_KINDS } })
-local notes = {
+local control_type = declare("", { { "note", 1, CONTROL_TYPES } })
+local control_frames = {
   declare("ack.", { { "largest", 8 }, { "share", 4 }, { "map", 64, "bytes" } }),
   {},
   declare("credit.", {
@@ -87,14 +87,14 @@ end
 ---@param bytes Tvb
 ---@param stop integer
 ---@return string
-local function add_notes(tree, bytes, stop)
+local function add_control_frames(tree, bytes, stop)
   local at, names = HEADER_SIZE, {}
   while at < stop do
     local kind = bytes(at, 1):uint()
-    names[#names + 1] = NOTE_KINDS[kind] or "unknown"
+    names[#names + 1] = CONTROL_TYPES[kind] or "unknown"
     local branch = tree:add(weir, bytes(at, 1), names[#names])
-    at = add(branch, bytes, at, note)
-    at = notes[kind] and add(branch, bytes, at, notes[kind]) or stop
+    at = add(branch, bytes, at, control_type)
+    at = control_frames[kind] and add(branch, bytes, at, control_frames[kind]) or stop
   end
   return table.concat(names, ", ")
 end
@@ -135,7 +135,7 @@ local function dissect(bytes, info, root)
     tree:add(fields["weir.encrypted"], bytes(HEADER_SIZE, math.min(stop, bytes:len()) - HEADER_SIZE))
     detail = "encrypted"
   else
-    detail = (kind == NOTES and add_notes or add_data)(tree, bytes, stop)
+    detail = (kind == CONTROL and add_control_frames or add_data)(tree, bytes, stop)
   end
   local check_size = encrypted and TAG_SIZE or CRC_SIZE
   if stop + check_size <= bytes:len() then

@@ -12,7 +12,7 @@ static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the wire is read in pl
 
 #define WIRE_PACKED __attribute__((packed))
 #define WIRE_MAGIC 0x57
-#define WIRE_VERSION 1
+#define WIRE_VERSION 2
 #define WIRE_CRC_SIZE 4
 #define WIRE_TAG_SIZE 16
 #define WIRE_DATAGRAM_MIN 548 // what every IPv4 path carries

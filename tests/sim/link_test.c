@@ -119,7 +119,7 @@ Test(link, another_wire_version_is_refused_by_name) {
 	sim->tap = send_later_version;
 	sim_start_all(sim);
 	sim_run(sim, 2 * SECOND);
-	expect_end(sim, 0, CLOSE_FAILED, "it speaks wire version 2, and this node version 1");
+	expect_end(sim, 0, CLOSE_FAILED, "it speaks wire version 3, and this node version 2");
 	sim_free(sim);
 }
 
