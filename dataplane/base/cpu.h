@@ -17,7 +17,8 @@ static inline bool cpu_is_wide(void) {
 		__builtin_cpu_supports("gfni");
 }
 
-// A write prefetch, which compilers turn into a plain one for the oldest CPUs that weir runs on.
+// Prefetches a cache line for writing. __builtin_prefetch would give a read prefetch, because weir
+// is compiled for CPUs that are older than this instruction.
 static inline void cpu_fetch_to_write(const void *line) {
 	__asm__("prefetchw %0" ::"m"(*(const char *)line));
 }

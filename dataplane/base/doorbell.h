@@ -18,7 +18,7 @@ static inline void doorbell_ring(struct doorbell *doorbell) {
 		doorbell->wake(doorbell);
 }
 
-// Whether it has rung since the last time. Look at the shared state afterwards.
+// Whether the doorbell has rung since the last call. Read the shared state after this call.
 static inline bool doorbell_answer(struct doorbell *doorbell) {
 	return atomic_load_explicit(&doorbell->rung, memory_order_relaxed) &&
 		atomic_exchange(&doorbell->rung, false);

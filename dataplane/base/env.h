@@ -1,4 +1,5 @@
-// The things that protocol code cannot compute. The simulator supplies seeded ones.
+// The clock and the random numbers. Protocol code gets them only from here, so that the simulator
+// can supply its own.
 #pragma once
 
 #include <stddef.h>

@@ -1,5 +1,5 @@
-// A lock-free queue of intrusive nodes between threads: many post, one takes. It cannot fill up,
-// so it suits things that are rare or already counted.
+// A lock-free queue of intrusive nodes, which many threads may push to and one thread pops from. It
+// has no size limit, so use it for things that are rare or limited elsewhere.
 #pragma once
 
 #include <stdatomic.h>
@@ -10,33 +10,33 @@ struct mpsc_node {
 };
 
 struct mpsc_queue {
-	struct mpsc_node *_Atomic posted; // newest first
-	struct mpsc_node *sorted;         // oldest first; the taker's own
+	struct mpsc_node *_Atomic pushed; // newest first
+	struct mpsc_node *sorted;         // oldest first; only the consumer uses it
 };
 
-static inline void mpsc_push(struct mpsc_queue *box, struct mpsc_node *queue_node) {
-	queue_node->next = atomic_load_explicit(&box->posted, memory_order_relaxed);
-	while (!atomic_compare_exchange_weak(&box->posted, &queue_node->next, queue_node))
+static inline void mpsc_push(struct mpsc_queue *queue, struct mpsc_node *node) {
+	node->next = atomic_load_explicit(&queue->pushed, memory_order_relaxed);
+	while (!atomic_compare_exchange_weak(&queue->pushed, &node->next, node))
 		;
 }
 
-// The oldest letter, left in place; NULL if there is none.
-static inline struct mpsc_node *mpsc_peek(struct mpsc_queue *box) {
-	if (box->sorted != NULL || atomic_load(&box->posted) == NULL)
-		return box->sorted;
-	struct mpsc_node *queue_node = atomic_exchange(&box->posted, NULL);
-	while (queue_node != NULL) {
-		struct mpsc_node *older = queue_node->next;
-		queue_node->next = box->sorted;
-		box->sorted = queue_node;
-		queue_node = older;
+// Returns the oldest node without removing it, or NULL if the queue is empty.
+static inline struct mpsc_node *mpsc_peek(struct mpsc_queue *queue) {
+	if (queue->sorted != NULL || atomic_load(&queue->pushed) == NULL)
+		return queue->sorted;
+	struct mpsc_node *node = atomic_exchange(&queue->pushed, NULL);
+	while (node != NULL) {
+		struct mpsc_node *older = node->next;
+		node->next = queue->sorted;
+		queue->sorted = node;
+		node = older;
 	}
-	return box->sorted;
+	return queue->sorted;
 }
 
-static inline struct mpsc_node *mpsc_pop(struct mpsc_queue *box) {
-	struct mpsc_node *queue_node = mpsc_peek(box);
-	if (queue_node != NULL)
-		box->sorted = queue_node->next;
-	return queue_node;
+static inline struct mpsc_node *mpsc_pop(struct mpsc_queue *queue) {
+	struct mpsc_node *node = mpsc_peek(queue);
+	if (node != NULL)
+		queue->sorted = node->next;
+	return node;
 }

@@ -11,6 +11,6 @@ struct nearest {
 
 // Start from (struct nearest){.typed = word} and offer every valid name.
 void nearest_offer(struct nearest *nearest, const char *name);
-// The best name if it is like enough to suggest: a third of it is wrong at most, or one of the two
-// holds the other. Otherwise NULL.
+// Returns the nearest name if it is close enough to suggest, and otherwise NULL. Close enough means
+// that at most a third of its letters differ, or that one of the two names contains the other.
 const char *nearest_guess(const struct nearest *nearest);

@@ -8,7 +8,7 @@
 struct assembly_budget {
 	uint32_t record_max;
 	uint64_t reserved;
-	struct buffer spare; // the last large buffer, kept to save its page faults
+	struct buffer spare; // the last large buffer, reused to avoid page faults
 };
 
 struct assembly {
@@ -28,7 +28,7 @@ static inline bool assembly_complete(const struct assembly *assembly) {
 	return assembly->size != 0 && assembly->bytes.size == assembly->size;
 }
 
-// Once its record has been processed.
+// Call this once the complete record has been processed.
 void assembly_clear(struct assembly *assembly, struct assembly_budget *budget);
 
 // What has arrived so far, as one payload.

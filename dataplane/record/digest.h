@@ -1,5 +1,6 @@
-// A key boiled down to two words, for tables in memory. With the size, they tell short keys apart
-// exactly, so the common lookup makes no call and no loop over bytes. Nothing stored depends on it.
+// A two-word digest of a key, for hash tables in memory. For a key of up to 16 bytes, the digest
+// and the size identify the key exactly, so a lookup needs no memcmp. No stored format depends on
+// the digest.
 #pragma once
 
 #include <stdbool.h>

@@ -1,6 +1,7 @@
-// Which task a key belongs to. Stored state depends on this, so it never changes:
+// Maps a key to its key group and its task. Stored state depends on the formula, so it never
+// changes:
 //   group = (crc32c(key) * 0x9E3779B1 mod 2^32) >> 17,  task = group * tasks >> 15
-// The multiplication undoes the CRC's linearity, which would let regular keys cluster.
+// A CRC is linear, so keys with a regular pattern would cluster. The multiplication spreads them.
 #pragma once
 
 #include <nmmintrin.h>

@@ -43,14 +43,14 @@ struct payload {
 	struct weir_bytes bytes;
 };
 
-// A channel, named by its consumer.
+// Names a channel by the task that reads it.
 struct WIRE_PACKED channel_address {
 	uint16_t stage;
 	uint16_t task;
 	uint32_t channel;
 };
 
-// Leads each payload outside a frame.
+// The header of a payload that is stored outside a frame, as in a checkpoint.
 struct WIRE_PACKED saved_payload {
 	struct channel_address to;
 	struct payload_format format;
@@ -109,13 +109,13 @@ static inline const uint8_t *batch_end(const struct weir_batch *batch, uint32_t 
 	return last.value + last.value_size;
 }
 
-// The bytes of the payload that those take up.
+// How many bytes of the payload the batch's first `count` records take up.
 static inline size_t
 payload_span(struct payload payload, const struct weir_batch *batch, uint32_t count) {
 	return batch_end(batch, count) - (const uint8_t *)payload.bytes.data;
 }
 
-// Most keys and values are short, and two overlapping moves beat a call.
+// memcpy for keys and values. Most are short, and two overlapping moves are faster than a call.
 static inline uint8_t *copy_field(uint8_t *to, const uint8_t *from, uint32_t size) {
 	if (size > 16) {
 		memcpy(to, from, size);

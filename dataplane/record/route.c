@@ -8,8 +8,8 @@
 #define WORD 8
 #define LANES 16
 
-// A CRC is linear: each byte of a key adds to each byte of the result what an 8 by 8 bit matrix
-// makes of it, and one GFNI instruction applies four such matrices to 16 keys.
+// A CRC is linear over GF(2). So each byte of the CRC is an XOR of the key's bytes, each multiplied
+// by an 8 by 8 bit matrix. One GFNI instruction applies four such matrices to one byte of 16 keys.
 static struct {
 	uint64_t matrices[WORD][4][2]; // by the key's byte and the result's, once for each 8 keys
 	uint8_t spread[64];            // picks the first byte of 16 keys, four times over
@@ -36,7 +36,7 @@ static inline void crcs_to_tasks(uint32_t *routes, uint32_t count, uint32_t task
 		routes[i] = group_task(crc_group(routes[i]), tasks);
 }
 
-// For keys of 8 bytes that lie back to back. Returns how many it did: all but a last few.
+// Routes 8-byte keys that lie back to back, 16 at a time. Returns how many it has routed.
 WIDE static uint32_t route_words(struct key_run keys, uint32_t tasks, uint32_t *routes) {
 	const uint32_t count = keys.count / LANES * LANES;
 	const __m512i spread = _mm512_load_si512(tables.spread);
@@ -59,7 +59,7 @@ WIDE static uint32_t route_words(struct key_run keys, uint32_t tasks, uint32_t *
 	return count;
 }
 
-// Callers pass a constant size where it pays.
+// Inlined, so that callers get a faster copy of it for a constant size.
 static inline void
 route_each(struct key_run keys, uint32_t size, uint32_t tasks, uint32_t *routes) {
 #pragma GCC unroll 4

@@ -129,8 +129,9 @@ void barrier_capture(struct input_channel *channel, const struct frame *frame) {
 		save_input(channel, payload_of(frame), 0);
 }
 
-// Saves what has arrived before the cut and not been processed, and goes on to save the rest.
-// After alignment that is nothing, or the start of a record whose end a sender has overtaken.
+// Saves the channel's unread input from before the barrier, and starts capturing if more is to
+// come. On an aligned channel there is at most the start of a long record, whose remaining
+// fragments the barrier has overtaken at the sender.
 static void start_capture(struct input_channel *channel) {
 	struct barriers *barriers = &channel->gate->task->barriers;
 	if (channel->assembly.size != 0 && barriers->kind != BARRIER_AT_LEAST_ONCE)
@@ -238,7 +239,8 @@ static void finish(struct task *task) {
 	const struct send_pool *pool = &task->writer.pool;
 	if (barriers->kind == BARRIER_UNALIGNED && pool->before_event > 0)
 		overtake(task);
-	// Until then it may yet have to overtake, and what it passes belongs in this snapshot.
+	// While frames from before the barrier wait for credit, the barrier may still have to
+	// overtake them. They would then belong in this snapshot, so it is not complete yet.
 	if (barriers->kind == BARRIER_AUTO && pool->before_event > 0)
 		return;
 	if (barriers->capturing > 0 || barriers->awaits_operator)

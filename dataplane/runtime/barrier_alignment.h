@@ -1,8 +1,12 @@
-// A task's part in a checkpoint, one checkpoint at a time.
+// Barrier alignment: a task's part in a checkpoint, one checkpoint at a time.
 //
-// A barrier is announced out of band, and every frame behind it carries its id. A frame is read
-// only when its id is `readable`, which is all that alignment amounts to. An unaligned checkpoint
-// snapshots at once and copies the frames before the cuts as they arrive.
+// A barrier is announced in a control frame, and every data frame carries the id of the last
+// barrier before it. The task reads a frame only if that id is at most `readable`. So to align, it
+// keeps `readable` below the new barrier until it has read up to the barrier on every channel.
+//
+// For an unaligned checkpoint the task takes its snapshot at once. It then adds to the snapshot a
+// copy of each unread frame from before the barrier, as those frames arrive. This is called
+// capturing.
 #pragma once
 
 #include "dataplane/runtime/reader.h"
@@ -29,8 +33,8 @@ struct barriers {
 	uint32_t readable;
 	enum barrier_phase phase;
 	enum barrier_kind kind;
-	uint32_t unreached; // channels, while aligning
-	uint32_t capturing; // channels, while finishing
+	uint32_t unreached; // channels that have not been read up to the barrier
+	uint32_t capturing; // channels on which frames from before the barrier are still to come
 	bool awaits_operator;
 	uint64_t switch_at; // from BARRIER_AUTO to BARRIER_UNALIGNED
 	struct snapshot *snapshot;
@@ -38,14 +42,16 @@ struct barriers {
 
 // A barrier or a cancel has been seen, on a channel or from the coordinator.
 void barrier_announce(struct task *task, uint32_t id, enum barrier_kind kind);
-// The task's place in the channel, or what is known of the channel, has changed.
+// Call this when the task has read from the channel, or a frame or status has arrived on it.
 void barrier_check_channel(struct input_channel *channel);
+// Call this for each frame that arrives on a channel that is being captured.
 void barrier_capture(struct input_channel *channel, const struct frame *frame);
-// Takes the snapshot and posts it, as soon as each can be done. Returns -1 if the operator fails.
+// Takes the snapshot as soon as that is possible, and hands it to the control thread once it is
+// complete. Returns -1 if the operator fails.
 int barrier_advance(struct task *task);
 // Takes the operator's entries, which it may deliver after its `snapshot` callback has returned.
 void barrier_operator_done(struct task *task, uint32_t id, struct buffer *entries);
-// When barrier_advance has something to do unprompted.
+// The time at which an aligned checkpoint in `auto` mode turns unaligned, or NEVER.
 uint64_t barrier_deadline(const struct barriers *barriers);
 // As the transport's callback of this name.
 void barrier_frame_overtaken(struct send_stream *stream, const struct frame *frame);

@@ -15,15 +15,16 @@
 #define KEY_MAX 256
 #define BATCH 256
 
-#define ROUND_TIME (50 * MILLISECOND)
-// With fewer records for each partial result, a round costs more than it saves. Within a node,
-// sending is cheap.
+#define FLUSH_INTERVAL (50 * MILLISECOND)
+// Combining pays only with at least this many records for each partial result. The number is higher
+// within a node, where sending is cheap.
 #define BREAK_EVEN_REMOTE 2
 #define BREAK_EVEN_LOCAL 4
-// Long enough that failed rounds take about a hundredth of a busy task's time.
-#define ASIDE_TIME (50 * MILLISECOND)
+// When combining does not pay, it is bypassed for this long before the next try. The tries then
+// take about a hundredth of a busy task's time.
+#define BYPASS_TIME (50 * MILLISECOND)
 
-// Referred to by its place in `words`, which is never 0.
+// A partial result. It is referred to by its index in `words`, which is never 0.
 struct partial {
 	struct digest digest;
 	uint32_t records;
@@ -41,7 +42,7 @@ struct combiner {
 	uint32_t key_offset;
 	uint32_t break_even;
 	uint64_t seed;
-	uint64_t aside_until;
+	uint64_t bypass_until;
 
 	uint64_t window;
 	uint64_t deadline;
@@ -49,7 +50,7 @@ struct combiner {
 	uint32_t partial_count;
 	uint32_t passed_over;
 	uint32_t words_used;
-	bool leaving;
+	bool flushing;
 	uint32_t channels_sent;
 
 	uint16_t slots[SLOTS];
@@ -91,7 +92,7 @@ static inline struct partial *partial_at(const struct combiner *combiner, uint16
 	return (struct partial *)&combiner->words[place];
 }
 
-// ---- Leaving ----
+// ---- Flushing ----
 
 static uint32_t wire_size(const struct combiner *combiner, uint32_t key_size) {
 	return sizeof(struct record_sizes) + key_size + sizeof(struct partial_header) +
@@ -109,7 +110,8 @@ static uint8_t *put(const struct combiner *combiner, const struct partial *parti
 		to + sizeof(struct partial_header), partial->bytes, combiner->result_size);
 }
 
-// No frame is left open, since the partitioner's other records have another shape.
+// Sends one channel's partial results. It seals the last frame, because the partitioner writes
+// records in another format.
 static bool send_chain(struct combiner *combiner, uint32_t index, uint16_t *chain) {
 	struct send_pool *pool = &combiner->task->writer.pool;
 	struct cursor *cursor = &pool->cursors[index];
@@ -127,25 +129,25 @@ static bool send_chain(struct combiner *combiner, uint32_t index, uint16_t *chai
 	return true;
 }
 
-void combiner_end_round(struct combiner *combiner) {
-	combiner->leaving = combiner->partial_count > 0;
+void combiner_start_flush(struct combiner *combiner) {
+	combiner->flushing = combiner->partial_count > 0;
 	combiner->deadline = NEVER;
 }
 
-// For a round that has had its full chance.
-static void judge_round(struct combiner *combiner) {
+// For a table that is full or whose interval is over. An earlier flush says nothing of the gain.
+static void flush_and_check_gain(struct combiner *combiner) {
 	uint64_t sent = combiner->partial_count + combiner->passed_over;
 	if (combiner->stage->combining == WEIR_COMBINE_AUTO &&
 	    combiner->records < sent * combiner->break_even)
-		combiner->aside_until = combiner->task->worker->now + ASIDE_TIME;
+		combiner->bypass_until = combiner->task->worker->now + BYPASS_TIME;
 	combiner->passed_over = 0;
-	combiner_end_round(combiner);
+	combiner_start_flush(combiner);
 }
 
 bool combiner_drain(struct combiner *combiner) {
 	if (combiner->task->worker->now >= combiner->deadline)
-		judge_round(combiner);
-	if (!combiner->leaving)
+		flush_and_check_gain(combiner);
+	if (!combiner->flushing)
 		return true;
 	for (uint32_t *sent = &combiner->channels_sent; *sent < combiner->channel_count; ++*sent)
 		if (!send_chain(combiner, combiner->first + *sent, &combiner->chains[*sent]))
@@ -153,7 +155,7 @@ bool combiner_drain(struct combiner *combiner) {
 	memset(combiner->slots, 0, sizeof(combiner->slots));
 	combiner->records = combiner->partial_count = combiner->channels_sent = 0;
 	combiner->words_used = 1;
-	combiner->leaving = false;
+	combiner->flushing = false;
 	return true;
 }
 
@@ -178,15 +180,16 @@ uint64_t combiner_deadline(const struct combiner *combiner) {
 }
 
 bool combiner_is_on(const struct combiner *combiner) {
-	return combiner->task->worker->now >= combiner->aside_until;
+	return combiner->task->worker->now >= combiner->bypass_until;
 }
 
 // ---- Filling ----
 
-// A round never outlasts its window.
-static void begin_round(struct combiner *combiner) {
+// The table is flushed at the end of a window at the latest, since all its results are for one
+// window.
+static void set_flush_deadline(struct combiner *combiner) {
 	uint64_t length = combiner->stage->combining_window;
-	uint64_t time = ROUND_TIME;
+	uint64_t time = FLUSH_INTERVAL;
 	if (length != 0) {
 		uint64_t wall = weir_wall_time(&combiner->task->handle);
 		combiner->window = wall - wall % length;
@@ -195,7 +198,8 @@ static void begin_round(struct combiner *combiner) {
 	combiner->deadline = combiner->task->worker->now + time;
 }
 
-// Returns its place, or 0 if it is too long or the table is full.
+// Adds a partial result for the key. Returns its place in `words`, or 0 if the key is too long or
+// the table is full.
 static uint16_t
 insert(struct combiner *combiner, const uint8_t *key, uint32_t key_size, struct digest digest) {
 	if (key_size > KEY_MAX ||
@@ -203,11 +207,11 @@ insert(struct combiner *combiner, const uint8_t *key, uint32_t key_size, struct 
 		return 0;
 	uint32_t words = (sizeof(struct partial) + combiner->key_offset + key_size + 7) / 8;
 	if (combiner->partial_count == PARTIALS_MAX || combiner->words_used + words > WORDS) {
-		combiner->leaving = true;
+		combiner->flushing = true;
 		return 0;
 	}
 	if (combiner->partial_count++ == 0)
-		begin_round(combiner);
+		set_flush_deadline(combiner);
 	uint16_t place = combiner->words_used;
 	combiner->words_used += words;
 	uint16_t *chain =
@@ -236,7 +240,7 @@ find(struct combiner *combiner, const uint8_t *key, uint32_t key_size, uint64_t 
 	}
 }
 
-// Callers pass a batch with constants where it pays.
+// Inlined, so that callers get a faster copy of it for a constant key size.
 static inline __attribute__((always_inline)) uint32_t
 find_all(struct combiner *combiner, const struct weir_batch batch, void **results) {
 	const uint64_t seed = combiner->seed;
@@ -245,7 +249,7 @@ find_all(struct combiner *combiner, const struct weir_batch batch, void **result
 	for (; found < batch.count; found++) {
 		struct weir_record record = weir_batch_at(&batch, found);
 		struct partial *partial = NULL;
-		// The usual way refuses a record that is too large.
+		// A record that is too large is left to weir_emit, which reports the error.
 		if ((uint64_t)record.key_size + record.value_size > record_max ||
 		    (partial = find(combiner, record.key, record.key_size, seed)) == NULL)
 			break;
@@ -279,9 +283,9 @@ combiner_take(struct combiner *combiner, const struct weir_batch *batch, bool *p
 	uint32_t taken = 0;
 	while (taken == 0 && !*passed_over && combiner_drain(combiner)) {
 		taken = combine(combiner, *batch);
-		*passed_over = taken == 0 && !combiner->leaving;
-		if (combiner->leaving || (*passed_over && ++combiner->passed_over == PARTIALS_MAX))
-			judge_round(combiner);
+		*passed_over = taken == 0 && !combiner->flushing;
+		if (combiner->flushing || (*passed_over && ++combiner->passed_over == PARTIALS_MAX))
+			flush_and_check_gain(combiner);
 	}
 	return taken;
 }

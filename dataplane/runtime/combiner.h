@@ -1,9 +1,10 @@
-// A partitioner's table of partial results, for a next stage whose operator has a weir_combiner.
+// The combiner aggregates records by key before they are sent, if the next stage's operator has a
+// weir_combiner. It keeps one partial result for each key in a hash table.
 //
-// It fills for a round, which ends when the table is full, its time is up, or something must not
-// overtake it: a barrier, a description or the end. It then leaves channel by channel, in frames of
-// LAYOUT_PARTIALS, and takes nothing until it has. Records that it does not take travel as usual,
-// so a receiver never needs to know whether its senders combine.
+// The table is flushed when it is full, after a fixed interval, and before a barrier, a description
+// or the end of the stream. A flush sends the partial results in frames of LAYOUT_PARTIALS, and the
+// combiner takes no records until it is complete. Records that the combiner cannot take are sent as
+// they are, so a receiver never needs to know whether its senders combine.
 #pragma once
 
 #include "dataplane/graph/stage.h"
@@ -18,17 +19,17 @@ bool stage_combines(const struct weir_stage *stage);
 struct combiner *combiner_new(
 	struct task *task, const struct partitioner *partitioner, const struct weir_stage *stage);
 
-// False while it has stepped aside.
+// False while the combiner is bypassed, because too few records shared a key.
 bool combiner_is_on(const struct combiner *combiner);
-// Returns how many leading records it took. If that is none, either the output has refused its
-// partial results or the first record must travel as it is, which `passed_over` then says.
+// Returns how many leading records it has taken. If that is 0, either `passed_over` is set and the
+// first record must be sent as it is, or a flush is waiting for room on a channel.
 uint32_t
 combiner_take(struct combiner *combiner, const struct weir_batch *batch, bool *passed_over);
 
-// When its round's time is up; NEVER if it holds nothing.
+// When the next flush is due; NEVER if the table is empty.
 uint64_t combiner_deadline(const struct combiner *combiner);
-void combiner_end_round(struct combiner *combiner);
-// Sends what it can of a round that is over. False if the output refused some.
+void combiner_start_flush(struct combiner *combiner);
+// Goes on with a flush, if one is under way or due. False if a channel has no room.
 bool combiner_drain(struct combiner *combiner);
 // Saves what it holds, as the payloads that the channels would carry.
 void combiner_save(const struct combiner *combiner, struct buffer *saved);

@@ -27,8 +27,8 @@ static inline struct task *emitting_task(struct weir_task *handle, const char *c
 	return NULL;
 }
 
-// How much goes through the overflow at once, unless one record is larger. An aligned barrier waits
-// for the overflow, so where a channel is debloated that is one frame's worth.
+// How many bytes may enter the overflow at once, unless a single record is larger. An aligned
+// barrier waits until the overflow has drained, so with debloating this is only one frame's worth.
 static uint64_t overflow_room(const struct writer *writer) {
 	uint64_t room = OVERFLOW_BYTES;
 	for (uint32_t i = 0; i < writer->output_count; i++) {
@@ -62,8 +62,8 @@ int weir_emit(struct weir_task *handle, const struct weir_batch *batch) {
 	if (task == NULL || task_check_batch(handle, batch) < 0)
 		return -1;
 	struct writer *writer = &task->writer;
-	// Only the overflow checks records.max-size, so a limit below a frame's size must go that
-	// way.
+	// The direct path does not check records.max-size. So if that limit is below a frame's
+	// size, all records go through the overflow, which does check it.
 	bool direct = writer->output_count == 1 &&
 		task->handle.info.stage->info.record_max >= writer->pool.payload_max;
 	struct weir_batch rest = *batch;

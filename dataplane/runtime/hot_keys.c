@@ -9,7 +9,7 @@
 #define SAMPLES_MIN 32
 #define READ_TRIES 8
 
-static void fade(struct hot_keys *sketch) {
+static void decay(struct hot_keys *sketch) {
 	counter_set(&sketch->samples, counter_get(&sketch->samples) / 2);
 	for (struct hot_slot *slot = sketch->slots; slot < sketch->slots + HOT_KEYS; slot++) {
 		counter_set(&slot->count, counter_get(&slot->count) / 2);
@@ -25,7 +25,7 @@ static bool holds(const struct hot_slot *slot, uint64_t identity, const uint64_t
 }
 
 // The fences pair with those in copy_slots.
-static void hand_over(
+static void replace_key(
 	struct hot_keys *sketch, struct hot_slot *slot, uint64_t identity, const uint64_t *words) {
 	counter_add(&sketch->version, 1);
 	atomic_thread_fence(memory_order_release);
@@ -45,20 +45,20 @@ void hot_keys_add(struct hot_keys *sketch, struct weir_record record) {
 		(uint64_t)key_group(record.key, record.key_size) << 32 | record.key_size;
 	memcpy(words, record.key, min_u64(record.key_size, sizeof(words)));
 	if (counter_get(&sketch->samples) >= SAMPLES_MAX)
-		fade(sketch);
+		decay(sketch);
 	struct hot_slot *coldest = sketch->slots;
 	struct hot_slot *slot = sketch->slots;
 	for (; slot < sketch->slots + HOT_KEYS && !holds(slot, identity, words); slot++)
 		if (counter_get(&slot->count) < counter_get(&coldest->count))
 			coldest = slot;
 	if (slot == sketch->slots + HOT_KEYS)
-		hand_over(sketch, slot = coldest, identity, words);
+		replace_key(sketch, slot = coldest, identity, words);
 	counter_add(&sketch->samples, 1);
 	counter_add(&slot->count, 1);
 	counter_add(&slot->certain, 1);
 }
 
-// False if a slot changed hands meanwhile.
+// False if the writer replaced a key meanwhile.
 static bool copy_slots(const struct hot_keys *sketch, struct hot_key keys[HOT_KEYS]) {
 	uint64_t version = counter_get(&sketch->version);
 	atomic_thread_fence(memory_order_acquire);

@@ -10,12 +10,12 @@
 #define HOT_KEY_WORDS 5
 
 struct hot_keys {
-	counter version; // odd while a slot changes hands
-	counter samples; // halved now and then, with the counts, so that the past fades
+	counter version; // a seqlock: odd while a slot's key is being replaced
+	counter samples; // halved periodically, with the counts, so that old samples decay
 	struct hot_slot {
 		counter identity; // the key's size and group
-		counter count;    // at most this many of the samples
-		counter certain;  // at least this many
+		counter count;    // an upper bound on the key's samples
+		counter certain;  // a lower bound
 		counter words[HOT_KEY_WORDS];
 	} slots[HOT_KEYS];
 };

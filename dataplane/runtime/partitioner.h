@@ -38,7 +38,8 @@ partitioner_turn_after(const struct partitioner *partitioner, uint32_t turn) {
 	return turn + 1 == partitioner->count ? 0 : turn + 1;
 }
 
-// Whether records of these sizes travel packed. They do for as long as all records have had them.
+// Whether records of these sizes are sent packed, without sizes of their own. That holds until the
+// first record of another size.
 bool frames_pack(struct open_frames *frames, uint32_t key_size, uint64_t record_size);
 
 // Whether the record, with its sizes, is too long for one frame.

@@ -1,8 +1,10 @@
-// Lets the control thread use a worker's port while an operator holds the worker up.
+// Lets the control thread send heartbeats on a worker's port queue while an operator blocks that
+// worker.
 //
-// A task's turn only queues things on links. It never calls the port or numbers a packet, so for as
-// long as one turn lasts those can be borrowed. The worker says which turn it is in and looks for a
-// borrower afterwards, with plain stores and loads; the borrower pays for the fence between them.
+// During a task's turn the worker never calls the port or numbers a packet, so another thread can
+// safely do both until the turn ends. The worker publishes which turn it is in, and after each turn
+// checks whether its port was taken. It uses no fence for this, to keep turns cheap. The control
+// thread supplies the fence instead, with membarrier.
 #pragma once
 
 #include <stdatomic.h>
@@ -17,7 +19,7 @@ enum takeover_state {
 };
 
 struct port_takeover {
-	_Atomic uint64_t turn; // a serial number, and below it the task's place; 0 between turns
+	_Atomic uint64_t turn; // a serial number << 32, plus the task's index + 1; 0 between turns
 	uint32_t turns;
 	_Atomic enum takeover_state state;
 };
@@ -43,7 +45,7 @@ static inline bool takeover_end_turn(struct port_takeover *takeover) {
 // Waits until the control thread has given the port back. False if it never will.
 bool takeover_reclaim(struct port_takeover *takeover);
 
-// Whether the turn has lasted so long that the port has been borrowed.
+// Whether the current turn has lasted so long that the control thread has taken the port.
 static inline bool takeover_happened(const struct port_takeover *takeover) {
 	return atomic_load_explicit(&takeover->state, memory_order_relaxed) != TAKEOVER_NONE;
 }
@@ -52,7 +54,7 @@ static inline bool takeover_is_final(const struct port_takeover *takeover) {
 	return atomic_load_explicit(&takeover->state, memory_order_relaxed) == TAKEOVER_FINAL;
 }
 
-// Whether the worker is still in this turn; if so, set the state to TAKEOVER_RETURNED or
-// TAKEOVER_FINAL soon. `fence` must put a memory barrier on every running thread, and is NULL where
-// there is only one.
+// Takes the port if the worker is still in this turn, and returns whether it did. The caller must
+// then soon set the state to TAKEOVER_RETURNED or TAKEOVER_FINAL. `fence` must put a memory barrier
+// on every running thread. It is NULL in the simulator, which has one thread.
 bool takeover_try(struct port_takeover *takeover, uint64_t turn, void (*fence)(void));

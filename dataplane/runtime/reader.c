@@ -75,8 +75,8 @@ struct rte_mbuf *reader_find_frame(
 
 void reader_keep_frame(struct input_channel *channel, struct payload payload) {
 	struct frame *frame = receive_stream_head(&channel->stream);
-	// At the frame's end the reader hands over its own reference. Two would make each release a
-	// locked instruction.
+	// If this is the rest of the frame, the reader gives the caller its own reference. With two
+	// references, freeing the mbuf would take a locked instruction.
 	if (channel->offset + payload.bytes.size == frame->size)
 		channel->head_kept = true;
 	else
@@ -101,8 +101,8 @@ static inline struct payload peek(const struct input_channel *channel) {
 	return payload;
 }
 
-// Moves past `size` of the `left` bytes of the current payload. At its end, the next channel's turn
-// comes.
+// Moves past `size` of the `left` bytes of the current payload. When the payload is used up, the
+// channel goes to the back of the ready list.
 static void advance(struct input_channel *channel, uint32_t size, size_t left, uint32_t records) {
 	struct task *task = channel->gate->task;
 	receive_stream_count_read(&channel->stream, records, size);
@@ -151,7 +151,8 @@ call_operator(struct task *task, const struct weir_batch *batch, const uint64_t 
 	return taken;
 }
 
-// The same, in as many calls as it takes to know which record each lookup of state is for.
+// As call_operator, but splits the batch where that is needed to tell which record each state
+// lookup is for. See state_owner.h.
 static int call_tracked(struct task *task, const struct weir_batch *batch, const uint64_t *window) {
 	for (uint32_t done = 0;;) {
 		struct weir_batch part = weir_batch_slice(batch, done, batch->count - done);
@@ -189,9 +190,9 @@ offer_without_trailers(struct task *task, const struct weir_batch *batch) {
 // Returns how many records the operator took, or -1.
 static int deliver(struct input_channel *channel, struct weir_batch *batch) {
 	struct task *task = channel->gate->task;
+	// The operator hears the description first, and gets the records in a later step.
 	if (channel->description != task->reader.described)
-		return reader_describe(
-			task, channel); // the records follow once that has been passed on
+		return reader_describe(task, channel);
 	batch->channel = channel->number;
 	int taken = task->reader.cuts_trailers ? offer_without_trailers(task, batch)
 					       : offer(task, batch, NULL);
@@ -217,7 +218,7 @@ static int read_assembled(struct input_channel *channel) {
 	}
 	assembly_clear(&channel->assembly, &gate->assembly);
 	for (uint32_t i = 0; gate->awaiting_assembly > 0 && i < gate->channel_count; i++) {
-		// Starting after this channel gives the others the first claim on the room.
+		// Start with the next channel, so that the others get the freed room first.
 		struct input_channel *other =
 			&gate->channels[(channel - gate->channels + 1 + i) % gate->channel_count];
 		gate->awaiting_assembly -= other->awaits_assembly;
@@ -269,7 +270,7 @@ static const struct partial_header *head_of(const struct weir_record *partial) {
 	return (const struct partial_header *)partial->value - 1;
 }
 
-// They count as the records that they stand for.
+// Reads a combiner's partial results. Each counts as the number of records that it stands for.
 static int read_partials(struct input_channel *channel, struct payload payload) {
 	struct task *task = channel->gate->task;
 	const struct weir_combiner *combiner = task->handle.op->combiner;

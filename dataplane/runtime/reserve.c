@@ -6,7 +6,8 @@
 #include <immintrin.h>
 
 #define LANES 16
-// Longer records fill a frame too soon to repay loading the cursors.
+// Longer records fill a frame after only a few, which does not repay loading the cursors into
+// vectors.
 #define WIDE_RECORD_MAX 128
 
 static uint32_t reserve_each(
@@ -29,7 +30,7 @@ struct cursor_lanes {
 	__m512i room;
 };
 
-// The words of cursors 4 * `quarter` onward that exist.
+// A mask of the words that exist among the four cursors from 4 * `quarter` on.
 WIDE static inline __mmask8 words_in_use(uint32_t cursor_count, int quarter) {
 	return _bzhi_u32(UINT32_MAX, 2 * cursor_count) >> 8 * quarter;
 }
@@ -84,7 +85,7 @@ WIDE static inline __m512i records_by_cursor(__m512i routes) {
 	return ~differing;
 }
 
-// The bytes that these sets of records take up.
+// For each lane's set of records, the bytes that they take up.
 WIDE static inline __m512i bytes_of(__m512i records, __m512i size) {
 	return _mm512_mullo_epi16(_mm512_popcnt_epi32(records), size);
 }

@@ -6,13 +6,14 @@
 #include "dataplane/runtime/reserve.h"
 
 #define RUN_MAX 256
-// Open frames beyond this have left the caches by the time of their next record.
+// If the open frames together are larger than this, each has left the cache before its next record
+// comes, and prefetching pays.
 #define CACHED_BYTES (16 * MIB)
 #define FETCHED_MAX 256
 #define GROUP 4
 #define GROUP_RECORD_MAX 16
 
-// One round of the channels, repeated.
+// Round-robin routes: writes one round of the channels, and then repeats it by copying.
 static void route_in_turn(const struct partitioner *partitioner, uint32_t count, uint32_t *routes) {
 	uint32_t done = 0;
 	for (uint32_t turn = partitioner->next; done < min_u64(count, partitioner->count); done++) {
@@ -32,8 +33,8 @@ static void route(const struct partitioner *partitioner, struct key_run keys, ui
 		route_in_turn(partitioner, keys.count, routes);
 }
 
-// Callers pass a constant size where it pays. All the loads of a group go before its stores, which
-// they would otherwise wait for.
+// Inlined, so that callers get a faster copy of it for a constant size. All the loads of a group go
+// before its stores, which they would otherwise wait for.
 static inline __attribute__((always_inline)) void
 copy_each(const uint8_t *from, uint32_t count, size_t size, size_t offset, uint8_t *const *places) {
 	uint32_t i = 0;
@@ -60,7 +61,7 @@ static void copy_to_places(struct key_run keys, uint32_t count, uint8_t *const *
 		copy_each(keys.first, count, keys.stride, keys.size, places);
 }
 
-// A store that misses holds up all those behind it; prefetches miss side by side.
+// A store that misses the cache holds up the stores after it, whereas prefetches overlap.
 static void fetch_records(uint8_t *const *places, uint32_t count, uint32_t offset, uint32_t size) {
 	const uint32_t span = min_u64(size, FETCHED_MAX);
 	for (uint32_t i = 0; i < count; i++)

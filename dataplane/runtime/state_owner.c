@@ -4,8 +4,8 @@
 #include "dataplane/record/key.h"
 #include "dataplane/runtime/state.h"
 
-// A task starts with one key at a time, so that an operator that always uses other keys is found
-// out without a lookup being refused.
+// For this many calls, the operator is given records of only one key at a time. If it uses other
+// keys than its records', that shows in these calls, where the owner is still certain.
 #define TRIAL_CALLS 1024
 
 static bool keys_equal(struct weir_record a, struct weir_record b) {
@@ -91,10 +91,8 @@ int owner_lookup(
 		return weir_reject(
 			&task->handle.error,
 			"the operator keeps state under other keys than its records', and that "
-			"state was "
-			"moved to a new parallelism from a checkpoint that does not say which "
-			"records it "
-			"belongs to; start from that checkpoint again, with the parallelism that "
-			"it had");
+			"state was moved to a new parallelism from a checkpoint that does not say "
+			"which records it belongs to; start from that checkpoint again, with the "
+			"parallelism that it had");
 	return ready;
 }

@@ -162,7 +162,8 @@ void task_request_commit(struct task *task, uint32_t after) {
 	worker_ring_control(task->worker);
 }
 
-// An aligned barrier waits behind records, so the task must take those even then.
+// A sink that waits for a commit still takes records while a barrier is due, because an aligned
+// barrier arrives only behind them.
 bool task_awaits_commit(const struct task *task) {
 	const struct barriers *barriers = &task->barriers;
 	bool barrier_due = task->worker->seen.trigger >> 8 > barriers->id ||

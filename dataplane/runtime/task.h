@@ -138,7 +138,7 @@ void task_start(struct task *task);
 int task_turn(struct task *task);
 void task_wake(struct task *task);
 void task_input_ready(struct task *task);
-// In its turn: whether nothing has to come before its next record.
+// During the task's turn: whether its next step would be to read a record.
 bool task_takes_input(struct task *task);
 // After task_request_commit: whether it should take no records now.
 bool task_awaits_commit(const struct task *task);

@@ -6,11 +6,13 @@
 #define TURN_TIME (20 * MICROSECOND)
 #define TURN_BYTES (128 * KIB)
 #define TURN_FRAMES (PORT_BURST / 2)
-// Reading the clock costs a fifth of a step that takes less than this, so such steps share a
-// reading. Should they turn slow, the watchdog's takeover gives them away.
+// Reading the clock would add a fifth to a step that takes under QUICK_STEP nanoseconds. So while
+// steps are that quick, the clock is read only every QUICK_STEPS steps, or as soon as the watchdog
+// has found the turn too long.
 #define QUICK_STEP 250
 #define QUICK_STEPS 8
-// If the mempool itself was empty, nothing announces that it no longer is.
+// A blocked task is normally woken by a credit or an ack. Nothing wakes it if the mempool was
+// empty, so it also tries again after this long.
 #define REFUSAL_RETRY (10 * MILLISECOND)
 
 void task_wake(struct task *task) {
@@ -18,7 +20,7 @@ void task_wake(struct task *task) {
 		list_append(&task->worker->runnable, &task->run_node);
 }
 
-// Books the time since the last change to the state that is ending.
+// Changes the task's state, and adds the time spent in the old state to its counter.
 static void enter(struct task *task, enum task_state state) {
 	struct task_counters *counters = &task->counters;
 	uint64_t now = task->worker->now;
@@ -144,7 +146,8 @@ static int work(struct task *task) {
 	const uint64_t bytes = counter_get(&pool->bytes);
 	uint32_t untimed = 0;
 	for (enum next_step step; (step = next_step(task)) < STEP_BLOCKED;) {
-		// An aligned snapshot must not wait behind records that keep the overflow in use.
+		// Between any two steps, because an aligned snapshot needs an empty overflow, and
+		// the next record may fill it again.
 		if (barrier_advance(task) < 0)
 			return -1;
 		if (take_step(task, step) < 0 || task->handle.error.fault != 0)
@@ -207,7 +210,8 @@ int task_turn(struct task *task) {
 	struct task_counters *counters = &task->counters;
 	uint64_t start = task->worker->now;
 	uint64_t records = records_moved(counters);
-	// Waking a task in its own turn means nothing: it decides at the end what it waits for.
+	// task_wake has no effect during the turn. At the turn's end, rest() decides whether the
+	// task is runnable.
 	task->running = false;
 	task->in_turn = true;
 	enter(task, TASK_BUSY);

@@ -99,7 +99,8 @@ static void halt(struct task *task) {
 
 static void obey(struct worker *worker) {
 	struct worker_orders *orders = &worker->orders;
-	// In the reverse of the order in which they are given, so that none is seen early.
+	// Read in the reverse of the order in which the control thread writes them, so that no
+	// order is seen without those that came before it.
 	const struct wire_close *close_frame = orders->close_frame;
 	uint32_t committed = orders->committed;
 	uint32_t aborted = orders->aborted;

@@ -73,7 +73,7 @@ static inline void worker_ring_control(const struct worker *worker) {
 }
 
 // Receives, runs tasks for a bounded time and transmits. Returns when to call it again, unless its
-// doorbell rings or a frame arrives first. Never call it again once its takeover is kept.
+// doorbell rings or a frame arrives first. Never call it again once takeover_is_final.
 uint64_t worker_step(struct worker *worker);
 void worker_set_timer(struct task *task, uint64_t deadline);
 // From any thread, with the task's error filled in.

@@ -156,7 +156,8 @@ static bool drain_overflow(struct writer *writer) {
 	return drained;
 }
 
-// The overflow points at the caller's memory until it turns out that something must wait.
+// Copies the overflow's records. Until now it pointed at the caller's memory, in the hope that they
+// could be sent at once.
 static void own_overflow(struct overflow *overflow) {
 	struct weir_batch *batch = &overflow->batch;
 	size_t size = 0;
@@ -191,13 +192,14 @@ bool writer_overflow(struct writer *writer, struct weir_batch batch, bool is_des
 	return false;
 }
 
-// Only with an empty overflow, or partial results could get between the fragments of a record.
+// Call this only while the overflow is empty, or partial results could get between the fragments of
+// a record.
 static bool drain_combiners(struct writer *writer, bool all) {
 	bool drained = true;
 	for (struct output *output = writer->outputs;
 	     output < writer->outputs + writer->output_count; output++) {
 		if (output->combiner != NULL && all)
-			combiner_end_round(output->combiner);
+			combiner_start_flush(output->combiner);
 		drained &= output->combiner == NULL || combiner_drain(output->combiner);
 	}
 	return drained;

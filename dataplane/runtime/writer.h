@@ -56,9 +56,9 @@ void writer_free(struct writer *writer);
 // Gives one output the leading records that each fit in a frame and find room. Returns how many.
 uint32_t writer_write(struct writer *writer, struct output *output, const struct weir_batch *batch);
 
-// Both need a drained writer. The first takes a batch that lies in the overflow's own bytes, to be
-// drained later. The second sends what it can at once, copies the rest, and says whether all has
-// gone.
+// Both need a drained writer. writer_load_overflow takes a batch that lies in the overflow's own
+// bytes, to be drained later. writer_overflow sends what it can at once, copies the rest, and
+// returns whether everything was sent.
 void writer_load_overflow(struct writer *writer, struct weir_batch batch, bool is_description);
 bool writer_overflow(struct writer *writer, struct weir_batch batch, bool is_description);
 // Sends the overflow, partial results that are due, and any new description. Returns whether all

@@ -10,7 +10,8 @@
 #define SAMPLE_MIN 192.0
 #define CUT_MIN 0.125
 #define CUT_MAX 0.5
-// More loss than this after a cut means that the cut was too small, unless no more can be cut.
+// If more than this fraction is still lost after a cut, congestion is taken to be the cause, and
+// the loss does not become the usual rate. At the minimum budget it does.
 #define PLAUSIBLE_LOSS 0.1
 #define USUAL_LOSS_MAX 0.3
 #define NOISE_DEVIATIONS 2.0
@@ -25,7 +26,8 @@ void budget_init(struct congestion_budget *budget, uint32_t queue_capacity) {
 static double grown(struct congestion_budget *budget) {
 	if (budget->ceiling == 0)
 		return budget->frames * 1.5;
-	// Close in on the level that failed, then leave it behind ever faster.
+	// Halve the distance to the budget that last caused loss. Once there, go beyond it in steps
+	// that grow.
 	double gap = budget->ceiling - budget->frames;
 	if (gap > 2 * budget->step)
 		return budget->frames + gap / 2;
@@ -52,14 +54,18 @@ static void decide(struct congestion_budget *budget) {
 	double before = budget->frames;
 	budget->just_cut = loss > budget->usual_loss + noise_of(budget);
 	if (budget->just_cut) {
-		// By more than all the loss, so that none of what remains is the budget's doing.
+		// Cut by more than the fraction that was lost, so that any loss that remains has
+		// another cause than the budget.
 		budget->frames = fmax(before * (1 - fmin(CUT_MIN + loss, CUT_MAX)), BUDGET_MIN);
 		budget->ceiling = before * (1 - fmax(loss - budget->usual_loss, 0) / 2);
 		budget->step = before / 128;
-	} else if (budget->used) { // senders with room to spare say nothing about more
+	} else if (budget->used) {
+		// A budget that nobody has filled has not been shown to be safe, so it does not
+		// grow.
 		budget->frames = fmin(grown(budget), budget->frames_max);
 	}
-	// A round for the senders to hear of the cut, and one for their earlier losses to show.
+	// After a cut, skip two round trips of packets: one until the senders have heard of it, and
+	// one until the losses from before it have shown.
 	budget->settling =
 		budget->just_cut ? 2 * ((int64_t)before + budget->window_limited_senders) : 0;
 	budget->expected = 0;

@@ -31,7 +31,8 @@ struct congestion_budget {
 };
 
 void budget_init(struct congestion_budget *budget, uint32_t queue_capacity);
-// A packet arrived, `advance` numbers beyond its link's largest so far (0 if it was overtaken).
+// Counts a packet that has arrived. Its number is `advance` above the largest that its link had
+// seen, or `advance` is 0 if a later packet came first.
 void budget_count_packet(struct congestion_budget *budget, uint64_t advance, bool window_limited);
 // A sender's share, in 1/SHARE_UNIT of a frame.
 uint32_t budget_share(const struct congestion_budget *budget, bool window_limited);
@@ -41,7 +42,7 @@ uint32_t budget_share(const struct congestion_budget *budget, bool window_limite
 struct congestion_window {
 	uint32_t frames;
 	uint32_t share;         // from the peer, in 1/SHARE_UNIT of a frame
-	uint32_t dither;        // spreads the share's fraction over time
+	uint32_t dither;        // rounds the share up or down, so that its average is exact
 	uint64_t paced_until;   // a share below one frame becomes a pause between frames
 	uint64_t last_frame_at; // the window starts again after an idle time
 };

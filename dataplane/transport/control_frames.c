@@ -47,7 +47,7 @@ static uint32_t body_room(const struct link *link, uint32_t datagram_size) {
 		packet_check_size(link->transport->keyring != NULL);
 }
 
-// A probe travels alone: it may well be lost, and must take nothing with it.
+// A path MTU probe gets a packet of its own, so that losing it loses nothing else.
 static void write_probe(struct link *link, struct control_writer *writer) {
 	size_t size = body_room(link, link->probe.size) - 1;
 	writer->end = writer->at + size + 1;
@@ -78,7 +78,8 @@ static void write_queued(struct link *link, struct control_writer *writer) {
 	link->control_due = NEVER;
 }
 
-// Control packets stay small enough for any path, so that they can report one that is narrow.
+// Control packets stay small enough for any path, so they still pass where full-size packets are
+// dropped.
 static struct control_writer writer_for(const struct link *link, uint8_t *body) {
 	return (struct control_writer){body, body + body_room(link, WIRE_DATAGRAM_MIN)};
 }

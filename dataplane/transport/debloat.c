@@ -7,8 +7,8 @@
 #define GROWTH_MAX 4
 // A stream's bytes are cut into this many frames, so that credit returns in small steps.
 #define FRAMES_PER_LIMIT 16
-// The granted frames and the backlog get a quarter each. The other half is for the open frames,
-// and for a consumer that slows down.
+// A stream's granted frames and its sender's backlog may each hold a quarter of its limit. The
+// other half is a margin for the frames that are being filled, and for a consumer that slows down.
 #define WINDOW_DIVISOR 4
 
 static struct stream_limits limits_for(uint64_t bytes, uint64_t record_size, uint32_t payload_max) {

@@ -14,7 +14,8 @@ static struct link *sender_of(const struct transport *transport, const struct wi
 
 static bool hand_off(struct transport *transport, struct rte_mbuf *mbuf, uint8_t queue) {
 	struct transport *sibling = transport->config.siblings[queue];
-	// A peer learns how to reach a queue only from the hellos.
+	// A hello may land on any queue, because a peer learns only from our hellos how to reach a
+	// particular one. So hellos do not count as wrongly steered.
 	bool steered = rte_pktmbuf_mtod(mbuf, const struct wire_header *)->type != WIRE_HELLO;
 	if (rte_ring_enqueue(sibling->handoff, mbuf) != 0)
 		return false;
@@ -58,7 +59,8 @@ static bool demux_datagram(struct transport *transport, struct rte_mbuf *mbuf) {
 	return false;
 }
 
-// A frame may wait for a long time on this queue's credit, so it moves to this queue's pool.
+// Copies a datagram that a sibling received into this queue's mempool. The frame may stay queued
+// for a long time, and must not use up the sibling's mbufs meanwhile.
 static bool adopt_datagram(struct transport *transport, struct rte_mbuf *foreign) {
 	struct rte_mbuf *own = rte_pktmbuf_alloc(transport->config.pool);
 	if (own != NULL) {

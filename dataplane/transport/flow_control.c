@@ -20,7 +20,8 @@ static void set_borrower(struct receive_stream *stream, bool borrower) {
 	stream->borrower = borrower;
 }
 
-// Under this limit, the credit that the sender has not spent on anything that has arrived.
+// The credit that the sender would have left under `limit`, judging by the frames that have
+// arrived.
 static uint32_t unspent(const struct receive_stream *stream, uint32_t limit) {
 	int32_t credit = sequence_gap(limit - stream->sender.returned, stream->received);
 	return credit > 0 ? credit : 0;
@@ -46,7 +47,8 @@ static void recall_idle_credit(struct credit_pool *pool, uint64_t now) {
 	}
 }
 
-// The floating buffers that the stream should have. It has `spare` buffers that are not granted.
+// Returns how many floating buffers the stream should have. `spare` is the number of its buffers
+// that are free and not yet granted.
 static uint32_t buffers_deserved(struct receive_stream *stream, uint32_t spare) {
 	struct credit_pool *pool = stream->pool;
 	uint64_t now = stream->link->transport->now;

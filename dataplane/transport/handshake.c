@@ -1,7 +1,8 @@
-// Agrees on a session. Both ends do the same thing, so they may start in any order.
+// The handshake, in which two queues agree on a session by exchanging hellos. Both ends do the same
+// thing, so they may start in any order.
 //
-// Only a hello that echoes our current challenge is believed. Any other can do no more than draw an
-// answer, so old, replayed and stray hellos are harmless.
+// Each hello carries a random challenge. A link acts only on a hello that echoes its current
+// challenge. It merely answers any other, so old, replayed and stray hellos are harmless.
 #include "dataplane/transport/internal.h"
 
 #include <string.h>
@@ -60,7 +61,8 @@ uint64_t handshake_poll(struct link *link) {
 	return handshake->due;
 }
 
-// Rationed: two ends that cannot agree would otherwise answer each other at line rate.
+// Answers are rate-limited. Two ends that cannot agree would otherwise answer each other at line
+// rate.
 static void answer(struct link *link, const struct wire_token *echo, bool asking) {
 	uint64_t *budget_at = &link->handshake.answer_budget_at;
 	*budget_at = max_u64(*budget_at, link->transport->now);
@@ -81,7 +83,8 @@ static void hint(struct link *link, enum link_hint what, enum drop_reason reason
 static void bind_session(struct link *link, const struct wire_hello *hello) {
 	struct handshake *handshake = &link->handshake;
 	handshake->partner = hello->nonce;
-	// Hellos that answered the old challenge must not pass for a restarted peer's later.
+	// Use a new challenge from here on. Otherwise a delayed answer from an earlier process at
+	// that address would look as if the peer had restarted.
 	renew(link, &handshake->challenge);
 	protection_start(&link->outgoing, &handshake->nonce, &handshake->partner);
 	protection_start(&link->incoming, &handshake->partner, &handshake->nonce);
@@ -99,9 +102,9 @@ static void accept_hello(struct link *link, const struct wire_hello *hello) {
 	for (uint32_t part = 0; part < WIRE_IDENTITY_PARTS; part++) {
 		if (hello->identity[part] == config->identity[part])
 			continue;
-		// An application of another name, or one that already has a session, may be the one
-		// before or after ours at that address. Only a peer that wants to join us is an
-		// error.
+		// A peer with another application name, or with a session already, may be a process
+		// that uses that address before or after our real peer. So only a peer that has our
+		// name and wants to connect is an error.
 		if (part == 0 || (hello->flags & HELLO_BOUND))
 			hint(link, HINT_OTHER_APPLICATION, DROP_WRONG_SESSION);
 		else if (connecting)
@@ -143,8 +146,8 @@ void handshake_receive(struct link *link, const struct wire_header *header) {
 			               !same(&hello->nonce, &link->handshake.partner));
 		return;
 	}
-	// A connected link sends no hellos of its own, and the stranger needs one to say what is
-	// wrong.
+	// The sender has another version or key. A connected link sends no hellos by itself, so
+	// answer with one, from which that sender can tell its user what is wrong.
 	if (link_phase(link) != LINK_CONNECTING)
 		answer(link, &(struct wire_token){0}, false);
 }

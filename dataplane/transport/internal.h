@@ -37,7 +37,8 @@ retransmittable_init(struct retransmittable *item, enum retransmittable_kind kin
 void send_stream_frame_delivered(struct frame *frame);
 // Takes the frame, or returns false with the reason to drop it.
 bool receive_stream_take_frame(struct link *link, struct frame *frame, enum drop_reason *reason);
-// Both return false for a malformed one. `packet` tells a stale one from a newer one.
+// Both return false if the control frame is malformed. They ignore one whose `packet` number is
+// lower than that of the last one.
 bool send_stream_take_credit(struct link *link, const struct wire_credit *credit, uint64_t packet);
 bool receive_stream_take_status(
 	struct link *link, const struct wire_status *status, uint64_t packet);
@@ -100,7 +101,7 @@ struct arrival {
 	bool for_streams;
 };
 
-// Each returns the size of the body. The first is for the link's next packet.
+// Each writes a control packet's body, and returns its size.
 uint32_t control_frames_write(struct link *link, uint8_t *body);
 uint32_t control_frames_write_stalled(
 	const struct link *link, uint64_t notice, const struct wire_close *close_frame,

@@ -65,13 +65,13 @@ void link_queue_control(struct link *link, struct retransmittable *control, bool
 	link_control_due_by(link, link->transport->now + (urgent ? 0 : ACK_DELAY));
 }
 
-// Heartbeats, and noticing their absence.
+// Sends heartbeats, and fails the link if the peer has been silent for too long.
 static uint64_t poll_liveness(struct link *link) {
 	const struct transport *transport = link->transport;
 	counter_set(
 		&link->report.silence,
 		transport->now - min_u64(transport->now, link->last_heard_at));
-	// Early enough that the application has acted when the timeout is up.
+	// A little before the timeout, so that the application has reacted by the time it is up.
 	uint64_t silent_at = link->last_heard_at + transport->config.failure_timeout / 8 * 7;
 	if (transport->now >= silent_at) {
 		link_fail(link, LINK_SILENT, 0);
@@ -106,6 +106,6 @@ uint64_t link_poll(struct link *link) {
 	due = min_u64(due, probe_poll(link));
 	due = min_u64(due, link_send_control(link));
 	due = min_u64(due, link_send_frames(link));
-	// Again, for the timers of what has just been sent.
+	// Once more, to start the timers of the packets that have just been sent.
 	return min_u64(due, recovery_poll(link));
 }

@@ -124,8 +124,8 @@ struct link {
 	struct wire_ack ack_window;
 	uint32_t unacked;
 	uint64_t last_heard_at;
-	uint64_t window_limited_until; // until when the peer counts as wanting more; 0 if it does
-	                               // not
+	// The peer wants a larger share until this time. 0 if it does not want one.
+	uint64_t window_limited_until;
 
 	struct mtu_probe probe;
 	struct handshake handshake;

@@ -89,7 +89,7 @@ static void lost(struct link *link, struct retransmittable *item) {
 	}
 }
 
-// Returns how many items it gave up on.
+// Declares lost the packets that later ones have overtaken by too much. Returns how many.
 static uint32_t find_losses(struct link *link) {
 	struct loss_recovery *recovery = &link->recovery;
 	uint64_t round_trip = max_u64(recovery->round_trip, recovery->latest_round_trip);
@@ -117,7 +117,8 @@ void recovery_take_ack(struct link *link, const struct wire_ack *ack) {
 	struct loss_recovery *recovery = &link->recovery;
 	if (recovery->last_lost != 0 &&
 	    ack_window_check(ack, recovery->last_lost) == PACKET_RECEIVED) {
-		// It was only late: the path reorders more than we allowed for.
+		// The packet that we declared lost has arrived after all, so allow for more
+		// reordering.
 		recovery->reordering = min_u64(recovery->reordering * 2, REORDERING_MAX);
 		recovery->last_lost = 0;
 	}
@@ -128,7 +129,8 @@ void recovery_take_ack(struct link *link, const struct wire_ack *ack) {
 			break;
 		if (ack_window_check(ack, item->packet) != PACKET_RECEIVED)
 			continue;
-		// The ack of a credit may have waited, unless something has just prompted it.
+		// The peer delays the ack of a credit, which would inflate the round trip. So a
+		// credit gives a sample only if it is the newest packet that this ack covers.
 		if (item->packet > recovery->largest_acked &&
 		    (item->kind != ITEM_CREDIT || item->packet == ack->largest))
 			newest_sent_at = item->sent_at;
@@ -141,7 +143,7 @@ void recovery_take_ack(struct link *link, const struct wire_ack *ack) {
 		return;
 	recovery->largest_acked = ack->largest;
 	counter_set(&link->report.window, cwnd_set_share(&link->window, ack->share));
-	// Loss that also swallowed several pings was an outage: start again gently.
+	// If several pings went unanswered too, the path was down, so restart from a small window.
 	if (find_losses(link) > 0 && recovery->unanswered_pings > 2)
 		cwnd_restart(&link->window);
 	recovery->unanswered_pings = 0;

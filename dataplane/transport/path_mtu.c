@@ -1,9 +1,12 @@
-// Proves that full-size datagrams pass before a link carries data, and again when a frame keeps
-// vanishing. If they do not, a binary search finds the size that does, so the fault has a name.
-// A probe is lost only when later packets are acknowledged, so a dead path is not a narrow one.
+// Path MTU probing. Before a link carries data, and again when one frame is lost repeatedly, a
+// padded packet tests whether full-size datagrams pass. If they do not, a binary search finds the
+// largest size that does, for the error message.
+//
+// A probe counts as lost only when later packets are acknowledged, so a path that is down is not
+// mistaken for one with a small MTU.
 #include "dataplane/transport/internal.h"
 
-// Calling the path narrow ends the link, so that takes many tries, spread over most of a second.
+// A failed probe ends the link, so the full size is tried many times, over most of a second.
 #define FULL_SIZE_TRIES 40
 #define QUICK_TRIES 6
 #define SLOW_TRY_INTERVAL (20 * MILLISECOND)

@@ -1,5 +1,5 @@
-// What a queue needs of the network: one queue that carries UDP payloads, each in one mbuf.
-// Only the owning queue calls it. No call blocks or reads a clock.
+// The transport's interface to a device: one queue that sends and receives UDP payloads, each in
+// one mbuf. Only the thread that owns the queue calls it. No call blocks or reads a clock.
 #pragma once
 
 #include "dataplane/base/counter.h"
@@ -13,7 +13,7 @@ struct rte_mbuf;
 #define PORT_IP_UDP_SIZE 28   // a datagram holds the MTU less this
 #define PORT_DEFAULT_UDP 7400 // queue N of a node receives on the node's UDP port plus N
 
-// Bytes of private area that every mbuf must have, for the queue's bookkeeping.
+// The size of the private area that every mbuf must have. It holds a struct frame.
 #define PORT_MBUF_PRIVATE 64
 
 // Addresses are in host byte order.

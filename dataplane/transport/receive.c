@@ -3,8 +3,8 @@
 #include "dataplane/transport/internal.h"
 
 #define ACK_EVERY_MAX 16
-// While data flows, each credit replaces the last, so acking them all would only take room from the
-// data. A lost one shows as a gap, or makes its sender ask.
+// While data flows, each credit replaces the one before, so acknowledging each would waste packets.
+// If one is lost, its sender sees a gap in a later ack or sends a ping.
 #define CREDIT_ACK_DELAY (2 * MILLISECOND)
 #define WINDOW_LIMITED_MEMORY (20 * MILLISECOND)
 
@@ -56,7 +56,8 @@ static bool admit(struct link *link, struct rte_mbuf *mbuf, enum drop_reason *re
 	return false;
 }
 
-// Often enough that the sender's window never runs dry waiting.
+// The number of frames after which to send an ack: a quarter of the sender's window, so that the
+// sender need not wait.
 static uint32_t ack_every(const struct link *link) {
 	return clamp_u64(link->ack_window.share / SHARE_UNIT / 4, 1, ACK_EVERY_MAX);
 }

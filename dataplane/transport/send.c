@@ -55,7 +55,8 @@ static uint32_t room(const struct link *link) {
 static void transmit(struct link *link, struct rte_mbuf **burst, uint32_t count) {
 	struct transport *transport = link->transport;
 	link->last_sent_at = transport->now;
-	// A pass of its own: the check's wide loads would stall on a header just written.
+	// Protection is a separate pass over the burst. Its vector loads would stall if they read a
+	// header that had only just been written.
 	for (uint32_t i = 0; i < count; i++)
 		protect(link, burst[i]);
 	if (link->local == NULL) {
@@ -101,7 +102,8 @@ void link_send_stalled(
 	port->ops->send(port, &link->route, &mbuf, 1, now);
 }
 
-// The device may still be reading the first try's mbuf, so a resend is a copy, decrypted again.
+// A frame is resent as a copy, because the device may still be reading the original mbuf. The
+// original was encrypted in place, so the copy is decrypted before it gets its new packet number.
 static struct rte_mbuf *copy_to_resend(struct link *link, struct frame *frame) {
 	const struct wire_header *sent = datagram_header(frame_mbuf(frame));
 	struct rte_mbuf *copy = link_new_datagram(link, sent->type);
@@ -112,8 +114,8 @@ static struct rte_mbuf *copy_to_resend(struct link *link, struct frame *frame) {
 	if (link->transport->keyring == NULL || sent->packet == 0 ||
 	    packet_unprotect(&link->outgoing, datagram_header(copy), sent->packet))
 		return copy;
-	transport_count_drop(
-		link->transport, DROP_BAD_CHECK); // for want of memory to derive its key
+	// Decryption fails only if there was no memory to derive the key.
+	transport_count_drop(link->transport, DROP_BAD_CHECK);
 	rte_pktmbuf_free(copy);
 	return NULL;
 }

@@ -120,8 +120,8 @@ void send_stream_seal(struct send_stream *stream) {
 	spend_credit(stream);
 }
 
-// Small frames are opened faster than memory answers, so prefetch an mbuf that the mempool's cache
-// will hand out soon. It hands them out from the top.
+// Small frames are opened so quickly that cache misses on their mbufs would dominate. So prefetch
+// the mbuf that the mempool's cache will hand out a few allocations from now.
 static void fetch_coming_frame(struct rte_mempool *mempool) {
 	const struct rte_mempool_cache *cache = rte_mempool_default_cache(mempool, rte_lcore_id());
 	if (cache == NULL || cache->len < FETCH_AHEAD)

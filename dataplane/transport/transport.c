@@ -137,10 +137,10 @@ uint64_t transport_transmit(struct transport *transport, uint64_t now) {
 		uint64_t sent_before = link->next_packet;
 		link->deadline = link_poll(link);
 		list_remove(node);
+		// A link that is still busy but could send nothing goes first next time.
 		if (link->deadline > now && link->control_due > now)
 			transport->deadline = min_u64(transport->deadline, link->deadline);
-		else if (link->next_packet != sent_before) // those that found the port full go
-		                                           // first
+		else if (link->next_packet != sent_before)
 			list_append(&transport->busy, node);
 		else
 			list_insert_after(&transport->busy, node);

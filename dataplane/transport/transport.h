@@ -104,7 +104,8 @@ void transport_close(struct transport *transport, const struct wire_close *close
 void transport_keep_alive(
 	struct transport *transport, uint64_t notice, const struct wire_close *close_frame,
 	uint64_t now);
-// After that, on its own thread: the peers were not listened to, so their silence does not count.
+// Call this on the transport's own thread after transport_keep_alive was used. Packets from the
+// peers were dropped meanwhile, so their silence must not count against them.
 void transport_resume(struct transport *transport, uint64_t now);
 
 // Whether transport_transmit has something to do now.
@@ -121,7 +122,7 @@ static inline uint32_t transport_payload_max(const struct transport *transport) 
 	return frame_payload_max(transport->config.datagram_max, transport->config.key != NULL);
 }
 
-// With those of its port.
+// The transport's drops for this reason, together with those of its port.
 static inline uint64_t transport_drops(const struct transport *transport, enum drop_reason reason) {
 	const struct port_queue *port = transport->config.port;
 	return counter_get(&transport->drops[reason]) +

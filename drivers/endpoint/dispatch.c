@@ -1,4 +1,4 @@
-// The transfers that one side of an endpoint has on the way to the other.
+// Sends transfers from one side of an endpoint to the other, and limits how many are in flight.
 #include "dataplane/base/error.h"
 #include "drivers/endpoint/internal.h"
 

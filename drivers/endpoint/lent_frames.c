@@ -22,8 +22,8 @@ static uint32_t stock_count(const struct weir_endpoint *endpoint) {
 	return STOCK_BYTES / endpoint->payload_max;
 }
 
-// Where records are long, the other core has touched little but their starts, too far apart for the
-// CPU to foresee. Asking for those lines together is faster than missing on them one by one.
+// Prefetches the first cache line of each long record. The other core has touched those lines, and
+// they are too far apart for the hardware prefetcher.
 static inline void fetch_starts(struct payload payload, bool to_write) {
 	const uint8_t *bytes = payload.bytes.data;
 	uint32_t size = payload.format.record_size;
@@ -150,7 +150,8 @@ bool lent_frames_send(struct weir_endpoint *endpoint) {
 	uint32_t sent = 0;
 	for (; sent < SEND_BURST && cursor->lent_frame_count > 0 && cursor->offset == 0; sent++) {
 		struct lent_frame *lent_frame = cursor->lent_frames;
-		// A small one is better merged with others, and debloating may want less than this.
+		// A nearly empty frame is copied and merged with others. So is one that is larger
+		// than debloating allows.
 		uint32_t fill = pool->streams[lent_frame->channel].credit.fill;
 		if (lent_frame->payload.bytes.size > fill ||
 		    lent_frame->payload.bytes.size < fill / 4)
@@ -172,7 +173,8 @@ bool lent_frames_send(struct weir_endpoint *endpoint) {
 bool lent_frames_find(
 	const struct weir_endpoint *endpoint, const struct weir_batch *batch,
 	struct lent_frame *lent_frame) {
-	// Until it has been claimed, an earlier attempt's endpoint may still hold its frames.
+	// Until a thread has claimed this endpoint, the endpoint from before a rollback may still
+	// hold the frames.
 	if (!works_in_place(endpoint) || !endpoint->claimed)
 		return false;
 	const struct input_channel *channel = &endpoint->task->inputs[batch->channel];
@@ -182,9 +184,9 @@ bool lent_frames_find(
 		lent_frame->payload.bytes.size >= endpoint->payload_max / 4;
 }
 
-// Takes a frame's lines back from the thread's core before they are filled again. Where records are
-// short that is all of them, and a string store, unlike ordinary ones, does not fetch what it
-// replaces.
+// Takes ownership of a frame's cache lines back from the sink's core, before the worker fills the
+// frame again. With short records the sink has read every line. A string store (rep stos) takes
+// ownership without fetching the old contents.
 static void reclaim(struct payload payload) {
 	if (payload.format.record_size >= LONG_RECORD)
 		fetch_starts(payload, true);

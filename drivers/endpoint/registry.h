@@ -15,8 +15,8 @@ int registry_fd(const struct endpoint_registry *registry);
 int registry_offer(
 	struct endpoint_registry *registry, struct weir_endpoint *endpoint,
 	struct weir_error *error);
-// The endpoint's task is closing. Returns whether the program has had the endpoint, in which case
-// the registry sees to it from here on.
+// Call this when the endpoint's task closes. Returns whether the program has claimed the endpoint,
+// in which case the registry will free it.
 bool registry_withdraw(struct endpoint_registry *registry, struct weir_endpoint *endpoint);
 
 // As weir_endpoint_open.
@@ -26,9 +26,9 @@ int registry_claim(
 // The job is over: closes every endpoint.
 void registry_shut(struct endpoint_registry *registry);
 bool registry_has_open(struct endpoint_registry *registry);
-// Waits until the program has none open.
+// Waits until the program has closed all its endpoints.
 void registry_await_return(struct endpoint_registry *registry);
-// Returns the open ones on the program's behalf.
+// Closes the open endpoints on the program's behalf.
 void registry_recall(struct endpoint_registry *registry);
 // Waits until the registry is shut. False if `timeout` (-1 for ever) passed first.
 bool registry_await_shut(struct endpoint_registry *registry, int64_t timeout);

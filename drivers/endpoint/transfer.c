@@ -80,7 +80,8 @@ void transfer_empty(struct transfer *transfer) {
 void transfer_free(struct transfer *transfer) {
 	if (transfer == NULL)
 		return;
-	// Past the pool's caches: this may be a thread that will never take a frame again.
+	// Bypass the mempool's per-thread cache, since this thread may never allocate a frame
+	// again.
 	for (uint32_t i = 0; i < transfer_lent_frame_count(transfer); i++) {
 		void *mbuf = rte_pktmbuf_prefree_seg(transfer_lent_frames(transfer)[i].mbuf);
 		if (mbuf != NULL)

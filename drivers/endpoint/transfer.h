@@ -1,5 +1,5 @@
-// What a task's thread and its worker hand each other. Every transfer goes back to its sender, to
-// be used again.
+// A transfer is a batch of records or an event, on its way between an endpoint's thread and its
+// worker. Every transfer goes back to its sender, to be used again.
 #pragma once
 
 #include "dataplane/base/mpsc_queue.h"
@@ -30,7 +30,7 @@ struct transfer {
 	struct buffer lent_frames; // a source's stay with it, to be filled again
 	uint32_t filled;           // lent frames
 	bool wants_lent_frames;
-	size_t weight; // what it counts against the bytes that may be away
+	size_t weight; // what it counts against the limit on bytes in flight
 };
 
 static inline struct lent_frame *transfer_lent_frames(const struct transfer *transfer) {
@@ -41,11 +41,11 @@ static inline uint32_t transfer_lent_frame_count(const struct transfer *transfer
 	return transfer->lent_frames.size / sizeof(struct lent_frame);
 }
 
-// Room for `size` more bytes of this shape, in a new payload. NULL when out of memory.
+// Room for `size` more bytes of this format, in a new payload. NULL when out of memory.
 uint8_t *
 transfer_begin_payload(struct transfer *transfer, struct payload_format format, size_t size);
 
-// The same, in the last payload if it has this shape.
+// The same, in the last payload if it has this format.
 static inline uint8_t *
 transfer_extend(struct transfer *transfer, struct payload_format format, size_t size) {
 	struct buffer *payloads = &transfer->payloads;

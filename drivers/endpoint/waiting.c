@@ -5,7 +5,8 @@
 #include <sched.h>
 #include <sys/eventfd.h>
 
-// Waking a sleeper costs the worker more than a transfer does, so the thread holds on for a moment.
+// Waking a sleeping thread costs the worker more than a transfer does, so the thread yields for
+// this long before it sleeps.
 #define YIELD_TIME (30 * MICROSECOND)
 
 static bool has_commit(const struct weir_endpoint *endpoint) {

@@ -1,4 +1,5 @@
-// Stands before DPDK's header, and puts in C11's terms what the ring leaves to the hardware.
+// Wraps DPDK's header. It states in C11's terms the orderings that the ring leaves to the hardware,
+// so that ThreadSanitizer can see them.
 #pragma once
 #pragma GCC system_header
 
