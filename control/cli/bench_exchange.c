@@ -46,7 +46,7 @@ static int run_node(struct job *job, uint32_t node, void *context) {
 			.describe = rig_describe,
 			.observe = node == 0 ? exchange_observe : NULL,
 			.context = &meter});
-	json_decref(meter.before);
+	metrics_release(meter.before);
 	json_object_set_new(meter.result, "pattern", json_string(flag_text(arguments, "pattern")));
 	return bench_report(arguments, meter.result, print_result, status);
 }

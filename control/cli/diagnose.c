@@ -4,28 +4,21 @@
 #include "control/cli/console.h"
 #include "control/cli/findings.h"
 #include "control/run/control_socket.h"
-#include "dataplane/base/units.h"
 #include "drivers/os/clock.h"
 
 #include <inttypes.h>
 #include <unistd.h>
 
-// For a job that has only just started.
+// How long to wait for a job that has only just started to have enough samples.
 #define PATIENCE (10 * SECOND)
 #define RETRY_MICROSECONDS 50000
 
-struct headline finding_headline(const json_t *finding) {
-	struct headline headline;
-	if (json_is_string(json_object_get(finding, "stage")))
-		snprintf(
-			headline.text, sizeof(headline.text), "%s at %s[%" PRIu64 "] on node %s",
-			text_at(finding, "cause"), text_at(finding, "stage"),
-			integer_at(finding, "task"), text_at(finding, "node"));
-	else
-		snprintf(
-			headline.text, sizeof(headline.text), "%s on node %s",
-			text_at(finding, "cause"), text_at(finding, "node"));
-	return headline;
+struct phrase finding_headline(const json_t *finding) {
+	if (!json_is_string(json_object_get(finding, "stage")))
+		return phrase("%s on node %s", text_at(finding, "cause"), text_at(finding, "node"));
+	return phrase(
+		"%s at %s[%" PRIu64 "] on node %s", text_at(finding, "cause"),
+		text_at(finding, "stage"), integer_at(finding, "task"), text_at(finding, "node"));
 }
 
 static json_t *ask_until_settled(const struct job *job, struct weir_error *error) {
@@ -47,7 +40,7 @@ static json_t *ask_until_settled(const struct job *job, struct weir_error *error
 	}
 }
 
-static int diagnose(const struct arguments *arguments, struct weir_error *error) {
+static int run_diagnose(const struct arguments *arguments, struct weir_error *error) {
 	struct job *job = arguments_load_job(arguments, error);
 	json_t *answer = job != NULL ? ask_until_settled(job, error) : NULL;
 	job_free(job);
@@ -73,5 +66,5 @@ const struct command diagnose_command = {
 	.usage = "JOB",
 	.help = "Say what holds a running job back, where, and what to do",
 	.flags = (const struct weir_option[]){FLAG_JSON, {NULL}},
-	.run = diagnose,
+	.run = run_diagnose,
 };

@@ -1,9 +1,7 @@
-// A diagnosis in words.
+// Words a finding for the terminal.
 #pragma once
 
-#include <jansson.h>
+#include "control/diagnosis/findings.h"
 
-// "slow-stage at total[3] on node b". It holds users' text, unescaped.
-struct headline {
-	char text[512];
-} finding_headline(const json_t *finding);
+// From a finding's JSON, such as "slow-stage at total[3] on node b". Names in it are not escaped.
+struct phrase finding_headline(const json_t *finding);

@@ -1,47 +1,25 @@
 #include "control/cli/progress.h"
 
 #include "control/base/human.h"
-#include "control/base/json.h"
 #include "control/cli/console.h"
 #include "control/cli/findings.h"
-#include "control/metrics/monitor.h"
-#include "control/metrics/summary.h"
 #include "dataplane/base/log.h"
-#include "dataplane/base/units.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #define UPDATE_INTERVAL (200 * MILLISECOND)
 
-enum { USE_OUTPUT, USE_EXCLUSIVE, USE_FLOATING };
-
-static uint64_t records_read(const struct controller *controller) {
-	const struct job *job = controller_job(controller);
+static uint64_t records_read(const struct job *job, const struct job_totals *totals) {
 	uint64_t records = 0;
 	for (uint32_t i = 0; i < job->stage_count; i++)
 		if (job->stages[i].traits & WEIR_SOURCE)
-			records += summary_stage_total(controller, i, "records_out");
+			records += totals->records_out[i];
 	return records;
 }
 
-static double per_second(uint64_t count, uint64_t duration) {
-	return duration > 0 ? (double)count * SECOND / (double)duration : 0;
-}
-
-static void add_buffer_use(struct progress *progress, const struct controller *controller) {
-	static const char *const fields[][2] = {
-		[USE_OUTPUT] = {"output_used", "output"},
-		[USE_EXCLUSIVE] = {"exclusive_used", "exclusive"},
-		[USE_FLOATING] = {"floating_used", "floating"},
-	};
-	for (uint32_t stage = 0; stage < controller_job(controller)->stage_count; stage++) {
-		for (size_t i = 0; i < COUNT_OF(fields); i++) {
-			progress->stages[stage].used[i] +=
-				(double)summary_stage_total(controller, stage, fields[i][0]);
-			progress->stages[stage].total[i] +=
-				(double)summary_stage_total(controller, stage, fields[i][1]);
-		}
-	}
+static struct human rate(uint64_t count, uint64_t duration) {
+	return human_rate(ratio_of((double)count * SECOND, (double)duration));
 }
 
 uint64_t progress_update(struct progress *progress, const struct controller *controller) {
@@ -53,77 +31,80 @@ uint64_t progress_update(struct progress *progress, const struct controller *con
 		max_u64(progress->shown_at, controller->attempt.started_at) + UPDATE_INTERVAL;
 	if (controller->now < due)
 		return due;
-	uint64_t records = records_read(controller);
-	uint64_t duration = summary_duration(controller);
-	char line[192];
-	snprintf(
-		line, sizeof(line), "%s record%s, %s, %s", human_count((double)records).text,
-		plural(records),
-		human_rate(per_second(
-				   records - min_u64(records, progress->records),
-				   duration - min_u64(duration, progress->duration)))
-			.text,
-		human_duration(controller->now - controller->first_started_at).text);
-	console_status(line);
-	add_buffer_use(progress, controller);
+	const struct job *job = controller_job(controller);
+	const struct job_totals totals = job_totals(controller);
+	uint64_t records = records_read(job, &totals);
+	struct human recent =
+		rate(records - min_u64(records, progress->records),
+	             totals.duration - min_u64(totals.duration, progress->duration));
+	struct phrase line = phrase(
+		"%s record%s, %s, %s", human_count((double)records).text, plural(records),
+		recent.text, human_duration(controller->now - controller->first_started_at).text);
+	console_status(line.text);
+	for (uint32_t i = 0; i < job->stage_count; i++)
+		for (int column = TASK_OUTPUT; column <= TASK_FLOATING_USED; column++)
+			progress->buffers[i][column] += (double)stage_total(
+				monitor_of(controller)->current, &job->stages[i], column);
 	progress->shown_at = controller->now;
 	progress->records = records;
-	progress->duration = duration;
+	progress->duration = totals.duration;
 	return controller->now + UPDATE_INTERVAL;
 }
 
-static double percent(const struct buffer_use *use, int kind) {
-	return use->total[kind] > 0 ? 100 * use->used[kind] / use->total[kind] : 0;
-}
-
-static void report_buffer_use(
-	const struct buffer_use *use, const struct controller *controller, uint32_t stage) {
-	const char *name = controller_job(controller)->stages[stage].info.name;
-	if (percent(use, USE_OUTPUT) >= 1)
+static void report_buffers(const struct plan *plan, uint32_t stage, const double *sums) {
+	const char *name = plan->job->stages[stage].info.name;
+	uint64_t channels =
+		(uint64_t)plan->stages[stage].inputs * plan->job->stages[stage].info.parallelism;
+	double output = 100 * ratio_of(sums[TASK_OUTPUT_USED], sums[TASK_OUTPUT]);
+	double input = 100 *
+		ratio_of(sums[TASK_EXCLUSIVE_USED] + sums[TASK_FLOATING_USED],
+	                 sums[TASK_EXCLUSIVE] + sums[TASK_FLOATING]);
+	if (output >= 1)
 		log_line(
-			LOG_NOTE, "stage %s: on average, %.0f%% of its output buffers were in use",
-			name, percent(use, USE_OUTPUT));
-	if (use->total[USE_EXCLUSIVE] > 0)
-		log_line(
-			LOG_NOTE,
-			"stage %s: %s; on average, %.0f%% of its exclusive and %.0f%% of its "
-			"floating input buffers were in use",
-			name,
-			human_many(
-				summary_stage_total(controller, stage, "channels"), "input channel")
-				.text,
-			percent(use, USE_EXCLUSIVE), percent(use, USE_FLOATING));
+			LOG_NOTE, "stage %s: its output buffers were %.0f%% full on average", name,
+			output);
+	if (channels == 0)
+		return;
+	log_line(
+		LOG_NOTE, "stage %s: the buffers of its %s were %.0f%% full on average", name,
+		human_many(channels, "input channel").text, input);
+	log_line(
+		LOG_DETAIL,
+		"stage %s: its exclusive input buffers were %.0f%% full, the floating %.0f%%", name,
+		100 * ratio_of(sums[TASK_EXCLUSIVE_USED], sums[TASK_EXCLUSIVE]),
+		100 * ratio_of(sums[TASK_FLOATING_USED], sums[TASK_FLOATING]));
 }
 
 void progress_report(const struct progress *progress, const struct controller *controller) {
 	const struct job *job = controller_job(controller);
-	uint64_t duration = summary_duration(controller);
-	// The count includes what earlier processes read, and the duration does not.
+	const struct job_totals totals = job_totals(controller);
+	uint64_t records = records_read(job, &totals);
+	// After a restore, the count includes what earlier processes read but the duration does
+	// not, so there is no rate to give.
 	if (controller->run.restored != 0)
 		log_line(
 			LOG_NOTE, "finished: %s in all, having gone on from checkpoint %" PRIu64,
-			human_many(records_read(controller), "record").text,
-			controller->run.restored);
+			human_many(records, "record").text, controller->run.restored);
 	else
 		log_line(
-			LOG_NOTE, "finished: %s in %s, %s",
-			human_many(records_read(controller), "record").text,
-			human_duration(duration).text,
-			human_rate(per_second(records_read(controller), duration)).text);
-	// A job that was over before the first sample has no buffer use to speak of.
+			LOG_NOTE, "finished: %s in %s, %s", human_many(records, "record").text,
+			human_duration(totals.duration).text, rate(records, totals.duration).text);
+	// The buffers of a job that ended before the first update were never measured.
 	for (uint32_t stage = 0; progress->shown_at != 0 && stage < job->stage_count; stage++)
-		report_buffer_use(&progress->stages[stage], controller, stage);
+		report_buffers(controller->plan, stage, progress->buffers[stage]);
 }
 
 void progress_report_findings(const struct controller *controller) {
-	json_t *findings = verdict_findings(&monitor_of(controller)->verdict);
-	for (size_t i = 0; i < json_array_size(findings); i++) {
-		const json_t *finding = json_array_get(findings, i);
-		log_line(LOG_NOTE, "verdict: %s", finding_headline(finding).text);
-		log_line(LOG_NOTE, "  %s", text_at(finding, "evidence"));
-		log_line(LOG_NOTE, "  %s", text_at(finding, "advice"));
+	const struct final_findings *final = &monitor_of(controller)->final_findings;
+	struct findings findings = final_findings_select(final);
+	json_t *shown = findings_to_json(&findings); // as `weir diagnose` gets them
+	for (uint32_t i = 0; i < findings.count; i++) {
+		log_line(LOG_NOTE, "verdict: %s", finding_headline(json_array_get(shown, i)).text);
+		log_line(LOG_NOTE, "  %s", findings.items[i].evidence.text);
+		log_line(LOG_NOTE, "  %s", findings.items[i].advice);
 	}
-	if (json_array_size(findings) == 0 && monitor_of(controller)->verdict.time > 0)
+	if (findings.count == 0 && final->time > 0)
 		log_line(LOG_NOTE, "verdict: no findings");
-	json_decref(findings);
+	json_decref(shown);
+	free(findings.items);
 }

@@ -1,23 +1,20 @@
-// What the first node shows of a job: a progress line on a terminal, and a few lines at the end.
+// What the first node prints about a job: a progress line on a terminal, and a few lines at the
+// end.
 #pragma once
 
-#include "control/cluster/controller.h"
-
-// Buffers in use and in all, summed over the samples so far.
-struct buffer_use {
-	double used[3];
-	double total[3];
-};
+#include "control/monitor/summary.h"
 
 struct progress {
 	uint64_t shown_at;
-	uint64_t records;
+	uint64_t records; // read by the sources when the line was last shown
 	uint64_t duration;
-	struct buffer_use stages[STAGES_MAX];
+	// By stage, the buffer columns of TABLE_TASKS, summed over all updates of the line.
+	double buffers[STAGES_MAX][TASK_FLOATING_USED + 1];
 };
 
 // Returns when to call it again.
 uint64_t progress_update(struct progress *progress, const struct controller *controller);
-// However the job has ended: what held it back, if anything did.
-void progress_report_findings(const struct controller *controller);
+// For a job that has finished: its records, its rate and how full its buffers were.
 void progress_report(const struct progress *progress, const struct controller *controller);
+// For a job that has ended in any way: what held it back, if anything did.
+void progress_report_findings(const struct controller *controller);

@@ -3,7 +3,7 @@
 #include "control/cli/launch.h"
 #include "control/cli/node.h"
 #include "control/cli/progress.h"
-#include "control/metrics/summary.h"
+#include "control/monitor/summary.h"
 #include "dataplane/base/units.h"
 
 #include <errno.h>

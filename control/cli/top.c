@@ -25,6 +25,7 @@ struct top {
 	uint32_t total;
 };
 
+// Only tasks and channels, the first two lists, can be limited to one stage.
 static bool filters(const struct top *top) {
 	return top->stage != 0 && top->list < 2;
 }
@@ -57,7 +58,7 @@ static void print_line(enum top_style style, const char *text) {
 static int print_once(struct top *top, struct weir_error *error) {
 	const struct top_canvas canvas = {print_line, WIDTH_PRINTED, STAGES_MAX};
 	json_t *view = NULL;
-	// Rates take two readings, and channels have to be sent for.
+	// Rates need two samples, and the nodes send their channels only after the first request.
 	for (int tries = 0; tries < TRIES_MAX &&
 	     (number_at(view, "seconds") < 0.5 || json_object_get(view, "list") == NULL);
 	     tries++) {
@@ -86,7 +87,7 @@ static void paint_line(enum top_style style, const char *text) {
 	if (style == TOP_HEADING)
 		mvhline(next_line, 0, ' ' | A_REVERSE, COLS);
 	mvaddstr(next_line++, 0, text);
-	// What ran past the edge is wiped.
+	// Erase what has wrapped onto the next line.
 	move(next_line, 0);
 	clrtobot();
 }
@@ -166,7 +167,7 @@ static int show_live(struct top *top, struct weir_error *error) {
 		return print_once(top, error);
 	}
 	open_screen();
-	// A job that is recovering refuses for a while, and its last view stays up.
+	// A job that is recovering refuses requests for a while; its last view stays on screen.
 	int result = 0;
 	for (int key = ERR;
 	     key != 'q' && result != CONTROL_SOCKET_NOBODY && isatty(STDIN_FILENO);) {

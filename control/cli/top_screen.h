@@ -1,8 +1,7 @@
-// Lays out what `weir top` shows, as lines of inert text.
+// Lays out what `weir top` shows, as lines of text that are safe to print.
 #pragma once
 
 #include <jansson.h>
-#include <stddef.h>
 
 enum top_style { TOP_PLAIN, TOP_TITLE, TOP_HEADING, TOP_GOOD, TOP_WARNING, TOP_BAD };
 
@@ -21,7 +20,7 @@ struct top_column {
 struct top_list {
 	const char *name;
 	const struct top_column *columns; // ends with a NULL heading
-	void (*label)(const json_t *row, char *to, size_t capacity);
+	const char *label;                // names a row; {field} stands for that field of the row
 };
 
 #define TOP_LISTS 4

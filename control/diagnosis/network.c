@@ -1,12 +1,15 @@
-// Senders that wait while their receivers have time to spare are waiting for a link.
-#include "control/base/json.h"
-#include "control/diagnosis/inquiry.h"
+// Finds links that hold a job back. If senders wait while their receivers have time to spare, they
+// are waiting for a link.
+#include "control/diagnosis/analysis.h"
 
 #define LINK_WAIT_MIN 0.2
+// A link is blamed only if the receivers work less than this: the first limit applies when senders
+// wait for credit, and the second when they wait for acks.
 #define RECEIVERS_IDLE 0.3
 #define RECEIVERS_SLACK 0.6
+// The share of frames sent again from which a path is lossy, with and without backpressure.
 #define LOSSY 0.005
-#define LOSSY_UNHELD 0.01 // to be worth a word when nothing is held back
+#define LOSSY_UNHINDERED 0.01
 #define RESENDS_MIN 10
 #define BROADCAST_WIDE 4
 // A worker that is this busy moving frames, or short of CPU, is the limit rather than the link.
@@ -19,176 +22,151 @@
 	"Look for a bad cable or transceiver, a switch port that drops, and rx_missed_errors in " \
 	"the receiver's NIC counters; `weir ping` tests each pair of nodes."
 
-// Frames from one node to another, over all their links.
-struct traffic {
-	double sent;
-	double resent;
-};
-
-// Adds to `traffic`, which is by peer node.
-static void add_traffic(struct span span, uint32_t node, struct traffic *traffic) {
-	for (uint32_t row = 0; picture_row(span.picture, node, TABLE_LINKS, row) != NULL; row++) {
-		struct change link = span_change(span, node, TABLE_LINKS, row);
-		traffic[link.after[LINK_PEER_NODE]].sent += change_amount(link, LINK_SENT);
-		traffic[link.after[LINK_PEER_NODE]].resent += change_amount(link, LINK_RESENT);
+// The share of the frames from one node to another, over all their links, that were sent again.
+// 0 if fewer than `least` were.
+static double loss_between(struct period period, uint32_t node, uint32_t peer, double least) {
+	double sent = 0;
+	double resent = 0;
+	for (uint32_t row = 0; row < link_count(period, node); row++) {
+		struct change link = row_change(period, node, TABLE_LINKS, row);
+		if (link.after[LINK_PEER_NODE] == peer) {
+			sent += change_amount(link, LINK_SENT);
+			resent += change_amount(link, LINK_RESENT);
+		}
 	}
+	return resent >= least ? resent / fmax(sent, resent) : 0;
 }
 
-static struct traffic traffic_between(struct span span, uint32_t node, uint32_t peer) {
-	struct traffic traffic[NODES_MAX] = {0};
-	add_traffic(span, node, traffic);
-	return traffic[peer];
-}
-
-static double loss_of(struct traffic traffic) {
-	return traffic.resent >= RESENDS_MIN ? traffic.resent / traffic.sent : 0;
-}
-
-// The link on which the tasks of the sender's worker wait most.
-static struct change awaited_link(const struct inquiry *inquiry, const struct roster_task *sender) {
-	struct change worst = span_change(inquiry->window, sender->node, TABLE_LINKS, UINT32_MAX);
-	for (uint32_t row = 0;
-	     picture_row(inquiry->picture, sender->node, TABLE_LINKS, row) != NULL; row++) {
-		struct change link = span_change(inquiry->window, sender->node, TABLE_LINKS, row);
+// The last sample of the link on which the sender's worker waits most. NULL if it waits on none, or
+// if the whole node hardly waits for its links.
+static const uint64_t *
+awaited_link(const struct analysis *analysis, const struct indexed_task *sender) {
+	const uint64_t *worst = NULL;
+	double most = 0;
+	double total = 0;
+	for (uint32_t row = 0; row < link_count(analysis->window, sender->node); row++) {
+		struct change link = row_change(analysis->window, sender->node, TABLE_LINKS, row);
+		double waited = change_share(link, LINK_WAITED);
+		total += waited;
 		if (link.after[LINK_WORKER] == sender->stage->places[sender->index].worker &&
-		    change_share(link, LINK_WAITED) > change_share(worst, LINK_WAITED))
-			worst = link;
+		    waited > most) {
+			worst = link.after;
+			most = waited;
+		}
 	}
-	return worst;
+	return total >= LINK_WAIT_MIN ? worst : NULL;
 }
 
-static double waiting_on_links(const struct inquiry *inquiry, uint32_t node) {
-	double share = 0;
-	for (uint32_t row = 0; picture_row(inquiry->picture, node, TABLE_LINKS, row) != NULL; row++)
-		share += change_share(
-			span_change(inquiry->window, node, TABLE_LINKS, row), LINK_WAITED);
-	return share;
-}
-
-static bool
-is_spent(const struct inquiry *inquiry, uint32_t node, uint32_t worker, uint64_t round_trip) {
-	struct change change = span_change(inquiry->window, node, TABLE_WORKERS, worker);
+static bool worker_is_limit(
+	const struct analysis *analysis, uint32_t node, uint32_t worker, uint64_t round_trip) {
+	struct change change = row_change(analysis->window, node, TABLE_WORKERS, worker);
 	double useful = change_share(change, WORKER_USEFUL);
-	double preempted = preempted_share(inquiry, node, worker);
+	double preempted = change_share(change, WORKER_PREEMPTED);
 	return useful >= WORKER_FULL ||
 		(useful >= WORKER_ACTIVE && useful + preempted >= WORKER_CROWDED) ||
 		(preempted >= STARVED && round_trip < TIME_SLICES);
 }
 
-static void name_link(json_t *finding, const struct job *job, uint32_t from, uint32_t to) {
-	json_object_set_new(
-		finding, "link",
-		json_pack("{ssss}", "from", job->nodes[from].name, "to", job->nodes[to].name));
-}
-
-static void blame_broadcast(struct inquiry *inquiry, const struct edge *edge) {
-	const struct stage_load *from = load_of(inquiry, edge->from);
+static void blame_broadcast(struct analysis *analysis, const struct edge *edge) {
+	const struct indexed_task *sender = load_of(analysis, edge->from)->most_backpressured;
 	if (edge->exchange != WEIR_BROADCAST || edge->to->info.parallelism < BROADCAST_WIDE)
 		return;
-	inquiry_find(
-		inquiry, CAUSE_FAN_OUT, from->most_held, from->most_held->node,
-		json_sprintf(
-			"%s sends each record to all %u tasks of %s, more than the network "
-			"carries.",
-			edge->from->info.name, edge->to->info.parallelism, edge->to->info.name),
-		json_string("Partition the stream instead, or broadcast it to fewer tasks."));
+	struct phrase evidence =
+		phrase("%s sends each record to all %u tasks of %s, more than the network carries.",
+	               edge->from->info.name, edge->to->info.parallelism, edge->to->info.name);
+	const char *advice = "Partition the stream instead, or broadcast it to fewer tasks.";
+	add_finding(analysis, (struct finding){CAUSE_FAN_OUT, sender, evidence, advice});
 }
 
-bool blame_network(struct inquiry *inquiry, const struct edge *edge, double busy) {
-	const struct stage_load *from = load_of(inquiry, edge->from);
-	const struct roster_task *sender = from->most_held;
-	struct change link = awaited_link(inquiry, sender);
-	if (change_share(link, LINK_WAITED) == 0 ||
-	    waiting_on_links(inquiry, sender->node) < LINK_WAIT_MIN)
+bool blame_network(struct analysis *analysis, const struct edge *edge) {
+	const struct stage_load *from = load_of(analysis, edge->from);
+	const struct indexed_task *sender = from->most_backpressured;
+	const uint64_t *link = awaited_link(analysis, sender);
+	if (link == NULL)
 		return false;
-	uint32_t peer = link.after[LINK_PEER_NODE];
-	double loss = loss_of(traffic_between(inquiry->window, sender->node, peer));
-	bool for_acks = edge_rate(inquiry->window, edge, EDGE_NETWORK_WAIT) >
-		edge_rate(inquiry->window, edge, EDGE_CREDIT_WAIT);
+	uint32_t peer = link[LINK_PEER_NODE];
+	double work = analysis_of(analysis, edge->to)->work;
+	double loss = loss_between(analysis->window, sender->node, peer, RESENDS_MIN);
+	bool for_acks = edge_rate(analysis->window, edge, EDGE_NETWORK_WAIT) >
+		edge_rate(analysis->window, edge, EDGE_CREDIT_WAIT);
 	if (loss < LOSSY &&
-	    (busy >= (for_acks ? RECEIVERS_SLACK : RECEIVERS_IDLE) ||
-	     is_spent(
-		     inquiry, sender->node, link.after[LINK_WORKER], link.after[LINK_ROUND_TRIP]) ||
-	     is_spent(inquiry, peer, link.after[LINK_PEER_WORKER], link.after[LINK_ROUND_TRIP])))
+	    (work >= (for_acks ? RECEIVERS_SLACK : RECEIVERS_IDLE) ||
+	     worker_is_limit(analysis, sender->node, link[LINK_WORKER], link[LINK_ROUND_TRIP]) ||
+	     worker_is_limit(analysis, peer, link[LINK_PEER_WORKER], link[LINK_ROUND_TRIP])))
 		return false;
-	blame_fan_out(inquiry, edge->from);
+	blame_fan_out(analysis, edge->from);
 	if (loss < LOSSY)
-		blame_broadcast(inquiry, edge);
-	const struct job *job = inquiry->job;
-	json_t *evidence = json_sprintf(
+		blame_broadcast(analysis, edge);
+	struct finding finding = {CAUSE_NETWORK, sender, .peer = &analysis->job->nodes[peer]};
+	const char *state = loss >= LOSSY ? "lossy"
+		: for_acks                ? "saturated"
+					  : "too long for the buffers";
+	finding.evidence = phrase(
 		"The path from %s to %s is %s: %.1f%% of its frames are sent again, and its round "
 		"trip is %s (%s at best). %s is backpressured %.0f%% of the time at %s, while %s "
 		"works only %.0f%%.",
-		job->nodes[sender->node].name, job->nodes[peer].name,
-		loss >= LOSSY      ? "lossy"
-			: for_acks ? "saturated"
-				   : "too long for the buffers",
-		100 * loss, human_duration(link.after[LINK_ROUND_TRIP]).text,
-		human_duration(link.after[LINK_ROUND_TRIP_MIN]).text, edge->from->info.name,
-		100 * from->held,
-		human_bit_rate(8 * edge_rate(inquiry->window, edge, EDGE_BYTES)).text,
-		edge->to->info.name, 100 * busy);
-	const char *advice = loss >= LOSSY ? LOSS_ADVICE " A full queue on the way also drops."
+		analysis->job->nodes[sender->node].name, finding.peer->name, state, 100 * loss,
+		human_duration(link[LINK_ROUND_TRIP]).text,
+		human_duration(link[LINK_ROUND_TRIP_MIN]).text, edge->from->info.name,
+		100 * from->backpressured,
+		human_bit_rate(8 * edge_rate(analysis->window, edge, EDGE_BYTES)).text,
+		edge->to->info.name, 100 * work);
+	finding.advice = loss >= LOSSY ? LOSS_ADVICE " A full queue on the way also drops."
 		: for_acks
 		? "Send less (aggregate before the exchange), raise network.mtu, or use "
 		  "a faster path; `weir bench raw` shows what this one carries."
 		: "Senders use up their credit within a round trip. Raise buffers.floating "
 		  "or buffers.memory.";
-	name_link(
-		inquiry_find(
-			inquiry, CAUSE_NETWORK, sender, sender->node, evidence,
-			json_string(advice)),
-		job, sender->node, peer);
+	add_finding(analysis, finding);
 	return true;
 }
 
-static bool is_steady(const struct inquiry *inquiry, uint32_t node, uint32_t peer) {
-	EACH_SLICE(span, inquiry)
-	if (traffic_between(span, node, peer).resent == 0)
-		return false;
-	return true;
+// The loss over the window if every slice has some, and otherwise 0.
+static double steady_loss(const struct analysis *analysis, uint32_t node, uint32_t peer) {
+	EACH_SLICE (slice, analysis)
+		if (loss_between(slice, node, peer, 1) == 0)
+			return 0;
+	return loss_between(analysis->window, node, peer, RESENDS_MIN);
 }
 
-// Of the first edge that joins the two nodes. NULL if only mail passes between them.
-static const struct roster_task *
-sender_between(const struct inquiry *inquiry, uint32_t node, uint32_t peer) {
-	const struct plan *plan = inquiry->roster->plan;
+// A task that sends from one node to the other. NULL if only control messages pass between them.
+static const struct indexed_task *
+sender_between(const struct analysis *analysis, uint32_t node, uint32_t peer) {
+	const struct plan *plan = analysis->index->plan;
 	for (const struct edge *edge = plan->edges; edge < plan->edges + plan->edge_count; edge++)
-		if (stage_runs_on(edge->to, peer))
-			EACH_TASK(task, inquiry->roster, edge->from)
-	if (task->node == node)
-		return task;
+		EACH_TASK (task, analysis->index, edge->from)
+			if (task->node == node && stage_runs_on(edge->to, peer))
+				return task;
 	return NULL;
 }
 
-void examine_loss(struct inquiry *inquiry) {
-	const struct job *job = inquiry->job;
-	for (size_t i = 0; i < json_array_size(inquiry->findings); i++)
-		if (text_at_is(json_array_get(inquiry->findings, i), "cause", CAUSE_NETWORK))
+void examine_loss(struct analysis *analysis) {
+	const struct node *nodes = analysis->job->nodes;
+	for (uint32_t i = 0; i < analysis->findings.count; i++)
+		if (analysis->findings.items[i].cause == CAUSE_NETWORK)
 			return;
-	double worst = LOSSY_UNHELD;
-	uint32_t from = 0;
-	uint32_t to = 0;
-	for (uint32_t node = 0; job->node_count > 1 && node < job->node_count; node++) {
-		struct traffic traffic[NODES_MAX] = {0};
-		add_traffic(inquiry->window, node, traffic);
-		for (uint32_t peer = 0; peer < job->node_count; peer++) {
-			if (loss_of(traffic[peer]) <= worst || !is_steady(inquiry, node, peer))
+	struct finding finding = {CAUSE_NETWORK, .advice = LOSS_ADVICE};
+	double worst = LOSSY_UNHINDERED;
+	for (uint32_t node = 0; node < analysis->job->node_count; node++) {
+		for (uint32_t row = 0; row < link_count(analysis->window, node); row++) {
+			struct change link = row_change(analysis->window, node, TABLE_LINKS, row);
+			uint32_t peer = link.after[LINK_PEER_NODE];
+			// A path can be lossier than `worst` only if one of its links is.
+			if (change_amount(link, LINK_RESENT) <=
+			            worst * change_amount(link, LINK_SENT) ||
+			    steady_loss(analysis, node, peer) <= worst)
 				continue;
-			worst = loss_of(traffic[peer]);
-			from = node;
-			to = peer;
+			worst = steady_loss(analysis, node, peer);
+			finding.node = &nodes[node];
+			finding.peer = &nodes[peer];
 		}
 	}
-	if (from == to)
+	if (finding.node == NULL)
 		return;
-	name_link(
-		inquiry_find(
-			inquiry, CAUSE_NETWORK, sender_between(inquiry, from, to), from,
-			json_sprintf(
-				"The path from %s to %s is lossy: %.1f%% of its frames are sent "
-				"again, which costs latency and bandwidth.",
-				job->nodes[from].name, job->nodes[to].name, 100 * worst),
-			json_string(LOSS_ADVICE)),
-		job, from, to);
+	finding.task = sender_between(analysis, finding.node - nodes, finding.peer - nodes);
+	finding.evidence =
+		phrase("The path from %s to %s is lossy: %.1f%% of its frames are sent again, "
+	               "which costs latency and bandwidth.",
+	               finding.node->name, finding.peer->name, 100 * worst);
+	add_finding(analysis, finding);
 }

@@ -3,41 +3,38 @@
 #include "control/base/json.h"
 #include "control/base/text.h"
 #include "control/lab/testbed.h"
-#include "control/metrics/monitor.h"
-#include "control/metrics/summary.h"
+#include "control/monitor/summary.h"
 #include "dataplane/base/units.h"
 
 enum { SOURCE_STAGE, SINK_STAGE };
 
-static double records_of(const json_t *sample, uint32_t stage, const char *field) {
-	return number_at(json_array_get(json_object_get(sample, "stages"), stage), field);
-}
-
-static double frames_of(const json_t *sample) {
-	return number_at(json_object_get(sample, "network"), "frames_sent");
+// How much a column's sum has grown on a node since `before`, which may be NULL.
+static double
+growth(const struct controller *controller, const struct metrics *before, uint32_t node,
+       enum sample_table table, uint32_t column) {
+	const struct sample *first = before != NULL ? before->samples[node][SAMPLE_LAST] : NULL;
+	const struct sample *last = monitor_of(controller)->current->samples[node][SAMPLE_LAST];
+	return (double)sample_sum(last, table, column) - (double)sample_sum(first, table, column);
 }
 
 // Whether every node's sample is at least `time` later than its one in `before`, which may be NULL.
-static bool all_later(const struct controller *controller, const json_t *before, uint64_t time) {
-	for (uint32_t node = 0; node < controller_job(controller)->node_count; node++) {
-		const char *name = node_name(controller, node);
-		if (integer_at(json_object_get(monitor_of(controller)->samples, name), "time") <
-		    integer_at(json_object_get(before, name), "time") + max_u64(time, 1))
+static bool
+all_later(const struct controller *controller, const struct metrics *before, uint64_t time) {
+	for (uint32_t node = 0; node < controller_job(controller)->node_count; node++)
+		if (growth(controller, before, node, TABLE_NODE, NODE_TIME) <
+		    (double)max_u64(time, 1))
 			return false;
-	}
 	return true;
+}
+
+static json_t *about_node(const struct controller *controller, uint32_t node) {
+	return sample_detail(monitor_of(controller)->current->samples[node][SAMPLE_LAST], "about");
 }
 
 json_t *exchange_rigs(const struct controller *controller) {
 	json_t *rigs = json_array();
 	for (uint32_t node = 0; node < controller_job(controller)->node_count; node++)
-		json_array_append(
-			rigs,
-			json_object_get(
-				json_object_get(
-					monitor_of(controller)->samples,
-					node_name(controller, node)),
-				"about"));
+		json_array_append(rigs, about_node(controller, node));
 	return rigs;
 }
 
@@ -48,19 +45,18 @@ measure_nodes(const struct exchange_meter *meter, const struct controller *contr
 	json_t *nodes = json_array();
 	double records = 0, frames = 0, cycles = 0, seconds = 0;
 	for (uint32_t node = 0; node < job->node_count; node++) {
-		const json_t *before = json_object_get(meter->before, node_name(controller, node));
-		const json_t *after = json_object_get(
-			monitor_of(controller)->samples, node_name(controller, node));
-		seconds = (number_at(after, "time") - number_at(before, "time")) / SECOND;
-		double sent = records_of(after, SOURCE_STAGE, "records_out") -
-			records_of(before, SOURCE_STAGE, "records_out");
-		double received = records_of(after, SINK_STAGE, "records_in") -
-			records_of(before, SINK_STAGE, "records_in");
+		seconds = growth(controller, meter->before, node, TABLE_NODE, NODE_TIME) / SECOND;
+		// Only the source emits records, and only the sink takes them in.
+		double sent =
+			growth(controller, meter->before, node, TABLE_TASKS, TASK_RECORDS_OUT);
+		double received =
+			growth(controller, meter->before, node, TABLE_TASKS, TASK_RECORDS_IN);
 		records += received / seconds;
 		if (stage_runs_on(&job->stages[SOURCE_STAGE], node)) {
 			const json_t *machine =
-				json_object_get(json_object_get(after, "about"), "machine");
-			frames += (frames_of(after) - frames_of(before)) / seconds;
+				json_object_get(about_node(controller, node), "machine");
+			frames += growth(controller, meter->before, node, TABLE_LINKS, LINK_SENT) /
+				seconds;
 			cycles += number_at(machine, "tsc_hz") * job->nodes[node].worker_count;
 		}
 		json_array_append_new(
@@ -105,7 +101,7 @@ uint64_t exchange_observe(void *context, struct controller *controller) {
 			meter->result = measure(meter, controller);
 	} else if (meter->before == NULL) {
 		if (all_later(controller, NULL, meter->warm_up))
-			meter->before = json_copy(monitor_of(controller)->samples);
+			meter->before = metrics_copy(monitor_of(controller)->current);
 	} else if (all_later(controller, meter->before, meter->duration)) {
 		meter->result = measure(meter, controller);
 		controller_leave(controller, CLOSE_FINISHED, "%s", "");

@@ -1,14 +1,14 @@
 // Times an ordinary job, generate into discard, from the samples that its nodes send the first.
 #pragma once
 
-#include "control/cluster/controller.h"
+#include "control/monitor/monitor.h"
 
 // A zeroed one with the two durations set is ready.
 struct exchange_meter {
 	uint64_t warm_up;
 	uint64_t duration;
-	json_t *before; // the samples at the end of the warm-up
-	json_t *result; // NULL until something has been measured
+	struct metrics *before; // the samples at the end of the warm-up
+	json_t *result;         // NULL until something has been measured
 };
 
 // For process_options.observe on the first node. Ends the job when the time is up.

@@ -1,6 +1,6 @@
 // Runs a node inside a program, on threads that leave the program's signals and CPUs alone.
 #include "control/job/operators.h"
-#include "control/metrics/summary.h"
+#include "control/monitor/summary.h"
 #include "control/run/node_choice.h"
 #include "control/run/process.h"
 #include "dataplane/base/error.h"

@@ -1,98 +1,105 @@
+// On the control channel, a sample is the row count of each table, then all cells, then the details
+// as JSON text. Most cells are small, so each is an unsigned LEB128 varint.
 #include "control/metrics/sample.h"
 
-#include "control/base/json.h"
-#include "control/metrics/reading.h"
-#include "dataplane/base/units.h"
+#include <stdlib.h>
 
-struct stage_sum {
-	uint64_t records_in;
-	uint64_t records_out;
-	uint64_t exclusive;
-	uint64_t exclusive_used;
-	uint64_t floating;
-	uint64_t floating_used;
-	uint64_t output;
-	uint64_t output_used;
-	uint64_t channels;
+#define VARINT_BITS 7
+#define VARINT_MORE 0x80
+
+const uint32_t table_columns[TABLES] = {
+	[TABLE_NODE] = NODE_COLUMNS,    [TABLE_TASKS] = TASK_COLUMNS,
+	[TABLE_EDGES] = EDGE_COLUMNS,   [TABLE_WORKERS] = WORKER_COLUMNS,
+	[TABLE_LINKS] = LINK_COLUMNS,   [TABLE_HOT_KEYS] = KEY_COLUMNS,
+	[TABLE_INPUTS] = INPUT_COLUMNS, [TABLE_OUTPUTS] = OUTPUT_COLUMNS,
 };
 
-static void add_task(struct stage_sum *sum, const struct task *task) {
-	const struct send_pool *output = &task->writer.pool;
-	sum->records_in += counter_get(&task->counters.records_in);
-	sum->records_out += counter_get(&task->counters.records_out);
-	sum->output +=
-		output->stream_count > 0 ? output->stream_count + output->config.shared_max : 0;
-	sum->output_used += counter_get(&output->frames_held);
-	sum->channels += task->handle.info.channel_count;
-	for (const struct gate *gate = task->gates; gate < task->gates + task->gate_count; gate++) {
-		sum->exclusive += gate->credits.exclusive * gate->channel_count;
-		sum->exclusive_used += counter_get(&gate->credits.exclusive_used);
-		sum->floating += gate->credits.floating;
-		sum->floating_used += counter_get(&gate->credits.floating_used);
+#define DROP_NAME(id, name) name,
+const char *const drop_names[DROP_REASON_COUNT] = {DROP_REASONS(DROP_NAME)};
+
+static size_t count_cells(const uint32_t *rows, int tables) {
+	size_t count = 0;
+	for (int table = 0; table < tables; table++)
+		count += (size_t)rows[table] * table_columns[table];
+	return count;
+}
+
+struct sample *sample_new(const uint32_t rows[TABLES]) {
+	size_t cells = count_cells(rows, TABLES);
+	struct sample *sample = calloc(1, sizeof(*sample) + cells * sizeof(uint64_t));
+	if (sample == NULL)
+		return NULL;
+	sample->cell_count = cells;
+	for (int table = 0; table < TABLES; table++) {
+		sample->rows[table] = rows[table];
+		sample->tables[table] = sample->cells + count_cells(rows, table);
+	}
+	return sample_hold(sample);
+}
+
+struct sample *sample_hold(struct sample *sample) {
+	if (sample != NULL)
+		sample->references++;
+	return sample;
+}
+
+void sample_release(struct sample *sample) {
+	if (sample == NULL || --sample->references > 0)
+		return;
+	json_decref(sample->details);
+	free(sample);
+}
+
+uint64_t sample_sum(const struct sample *sample, enum sample_table table, uint32_t column) {
+	uint64_t sum = 0;
+	for (uint32_t row = 0; sample_row(sample, table, row) != NULL; row++)
+		sum += sample_row(sample, table, row)[column];
+	return sum;
+}
+
+static void put_varints(struct buffer *message, const uint64_t *values, size_t count) {
+	uint8_t *at = buffer_extend(message, count * (64 / VARINT_BITS + 1));
+	for (size_t i = 0; at != NULL && i < count; i++) {
+		uint64_t value = values[i];
+		for (; value >= VARINT_MORE; value >>= VARINT_BITS)
+			*at++ = value | VARINT_MORE;
+		*at++ = value;
+		message->size = at - message->data;
 	}
 }
 
-static json_t *sample_stages(const struct execution *execution) {
-	json_t *stages = json_array();
-	uint32_t next = 0;
-	for (uint32_t stage = 0; stage < execution->plan->job->stage_count; stage++) {
-		struct stage_sum sum = {0};
-		for (; next < execution->task_count &&
-		     execution->tasks[next]->handle.info.stage->info.index == stage;
-		     next++)
-			add_task(&sum, execution->tasks[next]);
-		json_array_append_new(
-			stages,
-			json_pack(
-				"{sIsIsIsIsIsIsIsIsI}", "records_in", sum.records_in, "records_out",
-				sum.records_out, "channels", sum.channels, "exclusive",
-				sum.exclusive, "exclusive_used", sum.exclusive_used, "floating",
-				sum.floating, "floating_used", sum.floating_used, "output",
-				sum.output, "output_used", sum.output_used));
+static bool take_varint(struct weir_bytes *message, uint64_t *value) {
+	*value = 0;
+	const uint8_t *byte = NULL;
+	for (int shift = 0; shift < 64 && (byte = bytes_take(message, 1)); shift += VARINT_BITS) {
+		*value |= (uint64_t)(*byte % VARINT_MORE) << shift;
+		if (*byte < VARINT_MORE)
+			return true;
 	}
-	return stages;
+	return false;
 }
 
-static json_t *sample_network(const struct execution *execution) {
-	uint64_t sent = 0;
-	uint64_t resent = 0;
-	uint64_t handed_off = 0;
-	struct link_cursor cursor = {0};
-	for (const struct link *link; (link = execution_next_link(execution, &cursor)) != NULL;) {
-		sent += counter_get(&link->report.frames_sent);
-		resent += counter_get(&link->report.frames_resent);
-	}
-	json_t *drops = json_object();
-	for (uint32_t i = 0; i < execution->worker_count; i++) {
-		const struct transport *transport = execution->transports[i];
-		handed_off += counter_get(&transport->handed_off);
-		for (int reason = 0; reason < DROP_REASON_COUNT; reason++) {
-			uint64_t count = transport_drops(transport, reason);
-			if (count > 0)
-				add_integer(drops, drop_names[reason], count);
+void sample_encode(const struct sample *sample, struct buffer *message) {
+	buffer_append(message, sample->rows, sizeof(sample->rows));
+	put_varints(message, sample->cells, sample->cell_count);
+	char *details = json_dumps(sample->details, JSON_COMPACT);
+	buffer_append(message, details, details != NULL ? strlen(details) : 0);
+	free(details);
+}
+
+struct sample *sample_decode(struct weir_bytes message) {
+	uint32_t rows[TABLES];
+	// Each cell takes at least a byte, which bounds what a message can make us allocate.
+	if (!bytes_read(&message, rows, sizeof(rows)) || count_cells(rows, TABLES) > message.size)
+		return NULL;
+	struct sample *sample = sample_new(rows);
+	for (size_t i = 0; sample != NULL && i < sample->cell_count; i++) {
+		if (!take_varint(&message, &sample->cells[i])) {
+			sample_release(sample);
+			return NULL;
 		}
 	}
-	return json_pack(
-		"{sIsIsIso}", "frames_sent", sent, "frames_resent", resent, "frames_handed_off",
-		handed_off, "drops", drops);
-}
-
-json_t *sample_execution(const struct execution *execution, uint64_t start, uint64_t now) {
-	uint64_t first = NEVER;
-	uint64_t last = start;
-	for (uint32_t i = 0; i < execution->task_count; i++) {
-		const struct task_counters *counters = &execution->tasks[i]->counters;
-		if (counter_get(&counters->first_record_at) != 0)
-			first = min_u64(
-				first, max_u64(counter_get(&counters->first_record_at), start));
-		last = max_u64(last, counter_get(&counters->last_record_at));
-	}
-	json_t *sample = json_pack(
-		"{sIsoso}", "time", now - start, "stages", sample_stages(execution), "network",
-		sample_network(execution));
-	if (first != NEVER) {
-		set_integer(sample, "first_record", first - start);
-		set_integer(sample, "last_record", last - start);
-	}
+	if (sample != NULL)
+		sample->details = json_loadb(message.data, message.size, 0, NULL);
 	return sample;
 }

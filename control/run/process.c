@@ -3,9 +3,9 @@
 #include "control/base/json.h"
 #include "control/base/text.h"
 #include "control/checkpoint/checkpoint_log.h"
-#include "control/metrics/monitor.h"
+#include "control/monitor/monitor.h"
 #include "control/run/control_socket.h"
-#include "control/run/outlook.h"
+#include "control/run/exporters.h"
 #include "control/run/real_platform.h"
 #include "dataplane/base/error.h"
 #include "dataplane/base/log.h"
@@ -22,7 +22,7 @@ struct process {
 	struct real_platform real;
 	struct storage *storage;
 	struct control_socket control_socket;
-	struct outlook outlook;
+	struct exporters exporters;
 	struct controller *controller;
 	uint64_t trim_at;
 	bool stop_came_first; // before the job ended
@@ -56,7 +56,7 @@ set_up(struct process *process, const struct job *job, uint32_t node,
 		return PROCESS_UNPREPARED;
 	if (real_platform_open(real, job, node, process->storage, error) < 0 ||
 	    (process->controller = controller_new(
-		     real->plan, node, &real->platform, monitor_new(real->plan, node), &options,
+		     real->plan, node, &real->platform, monitor_new(real->plan), &options,
 		     error)) == NULL)
 		return PROCESS_UNHEARD;
 	return PROCESS_DONE;
@@ -113,10 +113,10 @@ static void control_loop(struct process *process, const struct process_options *
 		uint64_t now = controller->now = clock_now();
 		control_socket_serve(&process->control_socket, fds + 1, take_request, process);
 		obey_switch(controller, options->stop);
-		outlook_update(&process->outlook, controller);
+		exporters_update(&process->exporters, controller);
 		uint64_t due = min_u64(
 			controller_step(controller, now), host_maintain(process->real.host, now));
-		outlook_update(&process->outlook, controller);
+		exporters_update(&process->exporters, controller);
 		uint64_t give_up_at = patience_ends(process, options);
 		if (now >= give_up_at)
 			controller->phase = CONTROLLER_OVER;
@@ -153,9 +153,9 @@ static enum process_end take_part(
 		monitor_of(controller)->about =
 			options->describe(controller_job(controller), process->real.host);
 	stop_switch_connect(options->stop, &process->real.waiter.doorbell);
-	outlook_open(&process->outlook, controller);
+	exporters_open(&process->exporters, controller);
 	control_loop(process, options);
-	outlook_close(&process->outlook);
+	exporters_close(&process->exporters);
 	stop_switch_disconnect(options->stop);
 	return outcome(controller, error);
 }

@@ -1,14 +1,13 @@
 #include "control/web/routes.h"
 
-#include "control/metrics/prometheus.h"
-#include "control/metrics/views.h"
+#include "control/monitor/prometheus.h"
+#include "control/monitor/views.h"
 
-#include <microhttpd.h>
 #include <stdlib.h>
 
 #define PLAIN "text/plain; charset=utf-8"
 #define API "/api/"
-// Of channels in one answer.
+// The most channels in one answer.
 #define CHANNELS_SHOWN_MAX 65536
 
 struct web_reply web_refuse(FILE *out, unsigned status, const char *why) {
@@ -20,7 +19,8 @@ static struct web_reply out_of_memory(FILE *out) {
 	return web_refuse(out, MHD_HTTP_INTERNAL_SERVER_ERROR, "out of memory");
 }
 
-// Takes `value`. ASCII only, so that no code in a user's text reaches a terminal through curl.
+// Takes `value`. It writes only ASCII, so that curl cannot pass a control code in a name on to a
+// terminal.
 static struct web_reply give_json(FILE *out, json_t *value) {
 	int result = json_dumpf(
 		value, out,
@@ -30,8 +30,14 @@ static struct web_reply give_json(FILE *out, json_t *value) {
 			   : out_of_memory(out);
 }
 
+// The value of a query parameter, or NULL if it is absent.
 static const char *parameter(const struct web_request *request, const char *name) {
-	return request->parameter(request->connection, name);
+	const char *value = NULL;
+	if (MHD_lookup_connection_value_n(
+		    request->connection, MHD_GET_ARGUMENT_KIND, name, strlen(name), &value, NULL) !=
+	    MHD_YES)
+		return NULL;
+	return value != NULL ? value : "";
 }
 
 // False if the parameter is given and is not a number from 0 to 2^32 - 1.
@@ -45,16 +51,16 @@ static bool number_parameter(const struct web_request *request, const char *name
 }
 
 static struct web_reply
-give_list(const struct picture *picture, const struct web_request *request, FILE *out) {
+give_list(const struct metrics *metrics, const struct web_request *request, FILE *out) {
 	struct selection selection;
 	struct weir_error error;
 	double offset = 0;
 	double limit = CHANNELS_SHOWN_MAX;
 	if (selection_parse(
-		    picture->roster->job, request->path + strlen(API), parameter(request, "stage"),
+		    metrics->index->job, request->path + strlen(API), parameter(request, "stage"),
 		    parameter(request, "sort"), &selection, &error) < 0)
 		return web_refuse(
-			out, selection.subject == NULL ? MHD_HTTP_NOT_FOUND : MHD_HTTP_BAD_REQUEST,
+			out, selection.group == NULL ? MHD_HTTP_NOT_FOUND : MHD_HTTP_BAD_REQUEST,
 			error.text);
 	if (!number_parameter(request, "offset", &offset) ||
 	    !number_parameter(request, "limit", &limit) || limit > CHANNELS_SHOWN_MAX)
@@ -63,37 +69,37 @@ give_list(const struct picture *picture, const struct web_request *request, FILE
 			"offset and limit must be numbers, and limit 65536 at most");
 	selection.offset = (uint32_t)offset;
 	selection.limit = (uint32_t)limit;
-	return give_json(out, view_list(picture, &selection));
+	return give_json(out, view_list(metrics, &selection));
 }
 
 static struct web_reply
-give_api(const struct picture *picture, const struct web_request *request, FILE *out) {
+give_api(const struct metrics *metrics, const struct web_request *request, FILE *out) {
 	const char *name = request->path + strlen(API);
 	double after = 0;
 	double id = 0;
 	if (!number_parameter(request, "after", &after) || !number_parameter(request, "id", &id))
 		return web_refuse(out, MHD_HTTP_BAD_REQUEST, "after and id must be numbers");
 	if (strcmp(name, "job") == 0)
-		return give_json(out, view_job(picture));
+		return give_json(out, view_job(metrics, false));
 	if (strcmp(name, "diagnosis") == 0)
-		return give_json(out, json_incref(picture->diagnosis));
+		return give_json(out, view_diagnosis(metrics, false));
 	if (strcmp(name, "history") == 0)
-		return give_json(out, view_points(picture, after));
+		return give_json(out, view_points(metrics, after));
 	if (strcmp(name, "checkpoint") == 0)
-		return give_json(out, view_checkpoint(picture, (uint64_t)id));
-	return give_list(picture, request, out);
+		return give_json(out, view_checkpoint(metrics, (uint64_t)id));
+	return give_list(metrics, request, out);
 }
 
 static struct web_reply give_metrics(
-	const struct picture *picture, const struct web_request *request, bool with_channels,
+	const struct metrics *metrics, const struct web_request *request, bool with_channels,
 	FILE *out) {
-	if (with_channels && channel_subject.count(picture) > CHANNELS_SHOWN_MAX)
+	if (with_channels && metrics->index->channel_count > CHANNELS_SHOWN_MAX)
 		return web_refuse(
 			out, MHD_HTTP_BAD_REQUEST,
 			"the job has more than 65536 channels; page through /api/channels");
 	if (strcmp(request->path, "/metrics") != 0)
-		return give_json(out, view_everything(picture, with_channels));
-	if (prometheus_write(out, picture, with_channels) < 0)
+		return give_json(out, view_everything(metrics, with_channels));
+	if (prometheus_write(out, metrics, with_channels) < 0)
 		return out_of_memory(out);
 	return (struct web_reply){MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8"};
 }
@@ -117,25 +123,25 @@ static struct web_reply give_file(const char *path, FILE *out) {
 }
 
 struct web_reply
-web_route(struct showcase *showcase, const struct web_request *request, FILE *out) {
+web_route(struct publisher *publisher, const struct web_request *request, FILE *out) {
 	const char *path = request->path;
-	bool metrics = strcmp(path, "/metrics") == 0 || strcmp(path, "/metrics.json") == 0;
-	if (!metrics && strncmp(path, API, strlen(API)) != 0)
+	bool is_scrape = strcmp(path, "/metrics") == 0 || strcmp(path, "/metrics.json") == 0;
+	if (!is_scrape && strncmp(path, API, strlen(API)) != 0)
 		return give_file(path, out);
-	const char *channels = metrics ? parameter(request, "channels") : NULL;
+	const char *channels = is_scrape ? parameter(request, "channels") : NULL;
 	bool with_channels = strcmp(path, API "channels") == 0 ||
 		(channels != NULL && strcmp(channels, "0") != 0 && strcmp(channels, "false") != 0);
-	struct picture *picture = showcase_take(showcase, with_channels);
+	struct metrics *metrics = publisher_take(publisher, with_channels);
 	struct web_reply reply;
-	if (picture == NULL)
+	if (metrics == NULL)
 		reply = web_refuse(out, MHD_HTTP_SERVICE_UNAVAILABLE, "the job has ended");
-	else if (with_channels && !picture_has_channels(picture))
+	else if (with_channels && !metrics_has_channels(metrics))
 		reply = web_refuse(
 			out, MHD_HTTP_SERVICE_UNAVAILABLE, "not every node has sent its channels");
-	else if (metrics)
-		reply = give_metrics(picture, request, with_channels, out);
+	else if (is_scrape)
+		reply = give_metrics(metrics, request, with_channels, out);
 	else
-		reply = give_api(picture, request, out);
-	picture_release(picture);
+		reply = give_api(metrics, request, out);
+	metrics_release(metrics);
 	return reply;
 }

@@ -1,13 +1,13 @@
 // What each URL gives, apart from the mechanics of HTTP.
 #pragma once
 
-#include "control/metrics/showcase.h"
+#include "control/monitor/publisher.h"
+
+#include <microhttpd.h>
 
 struct web_request {
 	const char *path;
-	// The value of a query parameter: NULL if it is absent.
-	const char *(*parameter)(void *connection, const char *name);
-	void *connection;
+	struct MHD_Connection *connection;
 };
 
 struct web_reply {
@@ -17,7 +17,8 @@ struct web_reply {
 
 // Both write the body to `out`.
 struct web_reply web_refuse(FILE *out, unsigned status, const char *why);
-struct web_reply web_route(struct showcase *showcase, const struct web_request *request, FILE *out);
+struct web_reply
+web_route(struct publisher *publisher, const struct web_request *request, FILE *out);
 
 // The page's files, which the build embeds. Ends with a NULL name.
 extern const struct web_file {

@@ -6,7 +6,6 @@
 #include <arpa/inet.h>
 #include <errno.h>
 #include <limits.h>
-#include <microhttpd.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -17,7 +16,7 @@
 
 struct web {
 	struct MHD_Daemon *daemon;
-	struct showcase *showcase;
+	struct publisher *publisher;
 	bool loopback;
 	bool thread_set_up;
 	char host_name[HOST_NAME_MAX + 1];
@@ -35,9 +34,9 @@ static const char *const headers[][2] = {
 	{"Allow", "GET, HEAD"},
 };
 
-// A site can point its own name at this address and have its visitors' browsers read the page (DNS
-// rebinding). So only names that no stranger controls are answered, except that an exposed server
-// gives /metrics under any: scrapers use the names of services.
+// A hostile site can point its own name at this address and have its visitors' browsers read the
+// page (DNS rebinding). So a request must name this host in a way that no outsider controls. The
+// exception is /metrics on a server that is not on loopback, because scrapers use service names.
 static bool is_own_host(const struct web *web, const char *host, const char *path) {
 	char name[sizeof(web->host_name)];
 	struct in_addr ip;
@@ -50,17 +49,9 @@ static bool is_own_host(const struct web *web, const char *host, const char *pat
 	         strcasecmp(name, web->host_name) == 0);
 }
 
-static const char *find_parameter(void *connection, const char *name) {
-	const char *value = NULL;
-	if (MHD_lookup_connection_value_n(
-		    connection, MHD_GET_ARGUMENT_KIND, name, strlen(name), &value, NULL) != MHD_YES)
-		return NULL;
-	return value != NULL ? value : "";
-}
-
-static struct web_reply consider(
-	const struct web *web, struct MHD_Connection *connection, const char *path,
-	const char *method, FILE *out) {
+static struct web_reply
+answer(const struct web *web, struct MHD_Connection *connection, const char *path,
+       const char *method, FILE *out) {
 	const char *host = MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Host");
 	if (strcmp(method, "GET") != 0 && strcmp(method, "HEAD") != 0)
 		return web_refuse(out, MHD_HTTP_METHOD_NOT_ALLOWED, "this server is read-only");
@@ -68,8 +59,7 @@ static struct web_reply consider(
 		return web_refuse(
 			out, MHD_HTTP_FORBIDDEN,
 			"call this server by its IP address, its host name or localhost");
-	return web_route(
-		web->showcase, &(struct web_request){path, find_parameter, connection}, out);
+	return web_route(web->publisher, &(struct web_request){path, connection}, out);
 }
 
 // Takes `body`.
@@ -99,7 +89,8 @@ serve(void *context, struct MHD_Connection *connection, const char *path, const 
 		pthread_setname_np(pthread_self(), "weir-web");
 		setpriority(PRIO_PROCESS, gettid(), NICENESS);
 	}
-	// An answer at the first call would close the connection, which suits only a refusal.
+	// libmicrohttpd calls twice for a request, and closes the connection if the first call
+	// answers.
 	if (*state == NULL && strcmp(method, "GET") == 0) {
 		*state = web;
 		return MHD_YES;
@@ -111,7 +102,7 @@ serve(void *context, struct MHD_Connection *connection, const char *path, const 
 	FILE *out = open_memstream(&body, &size);
 	if (out == NULL)
 		return MHD_NO;
-	struct web_reply reply = consider(web, connection, path, method, out);
+	struct web_reply reply = answer(web, connection, path, method, out);
 	if (fclose(out) == 0)
 		return send_reply(connection, reply, body, size);
 	free(body);
@@ -133,11 +124,11 @@ static int listen_at(uint32_t ip, uint16_t port) {
 	return -1;
 }
 
-struct web *web_open(const struct job *job, struct showcase *showcase) {
+struct web *web_open(const struct job *job, struct publisher *publisher) {
 	struct web *web = calloc(1, sizeof(*web));
 	int fd = web != NULL ? listen_at(job->settings.web.ip, job->settings.web.port) : -1;
 	if (fd >= 0) {
-		web->showcase = showcase;
+		web->publisher = publisher;
 		web->loopback = ip_is_loopback(job->settings.web.ip);
 		gethostname(web->host_name, sizeof(web->host_name) - 1);
 		web->daemon = MHD_start_daemon(

@@ -7,7 +7,7 @@ the_demo_reports_rate_and_buffers() {
 	weir run "$SOURCE/conf/demo.yaml" -D stages.make.records=4000 -D stages.make.rate=8000 \
 		-D "name=demo-$$" 2>log
 	says log 'finished: 4,000 records in'
-	says log 'stage check: 8 input channels; on average, [0-9]+% of its exclusive'
+	says log 'stage check: the buffers of its 8 input channels were [0-9]+% full'
 }
 
 every_exchange_carries_every_size() {

@@ -1,6 +1,6 @@
 // A node that starts and dies. Actors stand in for its control thread, workers and work item
 // threads.
-#include "control/metrics/monitor.h"
+#include "control/monitor/monitor.h"
 #include "tests/sim/sim.h"
 
 #include <criterion/criterion.h>
@@ -160,7 +160,7 @@ void sim_start(struct sim *sim, uint32_t index) {
 			node->ethernet, i, &node->workers[i].nic.queue, node->workers[i].pool);
 	}
 	node->controller = controller_new(
-		node->plan, index, &node->platform, monitor_new(node->plan, index), &node->options,
+		node->plan, index, &node->platform, monitor_new(node->plan), &node->options,
 		&error);
 	sim_schedule(&node->control, 0);
 }

@@ -1,8 +1,9 @@
-// The pieces below the figures: the sketch, the encoding, and a recovery.
+// The metrics pipeline: the hot-key sketch, the encoding of samples, and counters through a
+// recovery.
 #include "control/base/json.h"
-#include "control/metrics/monitor.h"
-#include "control/metrics/prometheus.h"
-#include "control/metrics/views.h"
+#include "control/monitor/monitor.h"
+#include "control/monitor/prometheus.h"
+#include "control/monitor/views.h"
 #include "tests/sim/sim.h"
 
 #include <criterion/criterion.h>
@@ -25,18 +26,22 @@ Test(counters, the_sketch_finds_a_hot_key_among_cold_ones_and_forgets_it) {
 	cr_assert_eq(hot_keys_read(&sketch, 0.05, keys), 0);
 }
 
-Test(counters, a_reading_carries_any_number_and_refuses_half_a_row) {
-	const uint64_t row[EDGE_COLUMNS] = {0, 31, 32, UINT64_MAX};
-	struct buffer texts[TABLES] = {0};
-	reading_put_row(&texts[TABLE_EDGES], TABLE_EDGES, row);
-	json_t *message = json_pack("{so}", "tables", reading_pack(texts));
-	struct reading *reading = reading_decode(message);
-	cr_assert_eq(reading->rows[TABLE_EDGES], 1);
-	cr_assert_arr_eq(reading_row(reading, TABLE_EDGES, 0), row, sizeof(row));
-	reading_release(reading);
-	json_array_set_new(json_object_get(message, "tables"), TABLE_EDGES, json_string("00"));
-	cr_assert_null(reading_decode(message));
-	json_decref(message);
+Test(counters, a_sample_carries_any_number_and_a_cut_one_is_refused) {
+	const uint64_t row[EDGE_COLUMNS] = {0, 127, 128, UINT64_MAX};
+	struct sample *sent = sample_new((uint32_t[TABLES]){[TABLE_EDGES] = 1});
+	memcpy(sample_row(sent, TABLE_EDGES, 0), row, sizeof(row));
+	struct buffer message = {0};
+	sample_encode(sent, &message);
+	struct sample *received = sample_decode(buffer_bytes(&message));
+	cr_assert_arr_eq(received->rows, sent->rows, sizeof(sent->rows));
+	cr_assert_arr_eq(sample_row(received, TABLE_EDGES, 0), row, sizeof(row));
+	for (size_t size = 0; size < message.size; size++)
+		cr_assert_null(sample_decode((struct weir_bytes){message.data, size}));
+	memset(message.data, 0xff, sizeof(sent->rows));
+	cr_assert_null(sample_decode(buffer_bytes(&message)));
+	sample_release(received);
+	sample_release(sent);
+	buffer_free(&message);
 }
 
 static double total(const json_t *rows, const char *field) {
@@ -51,7 +56,7 @@ static void expect_figures_to_agree(struct sim *sim) {
 	monitor_want_channels(first);
 	sim_schedule(&sim->nodes[0].control, 0);
 	sim_run(sim, 3 * SECOND);
-	json_t *view = view_everything(monitor_of(first)->picture, true);
+	json_t *view = view_everything(monitor_of(first)->published, true);
 	const json_t *channels = json_object_get(view, "channels");
 	const json_t *tasks = json_object_get(view, "tasks");
 	cr_assert_eq(json_array_size(channels), 2 * 3 + 3);
@@ -80,14 +85,16 @@ Test(counters, tasks_channels_and_edges_agree_also_after_a_recovery) {
 	expect_figures_to_agree(sim);
 	sim_kill(sim, 1);
 	sim_run(sim, 4 * SECOND);
-	const json_t *findings = json_object_get(
-		monitor_of(sim->nodes[0].controller)->picture->diagnosis, "findings");
-	const json_t *finding = json_array_get(findings, json_array_size(findings) - 1);
-	cr_assert(text_at_is(finding, "cause", "network") && text_at_is(finding, "node", "n1"));
+	const struct monitor *monitor = monitor_of(sim->nodes[0].controller);
+	struct findings findings = diagnose(monitor->published, false).findings;
+	cr_assert_gt(findings.count, 0);
+	const struct finding *last = &findings.items[findings.count - 1];
+	cr_assert_eq(last->cause, CAUSE_NETWORK);
+	cr_assert_str_eq(last->node->name, "n1");
+	free(findings.items);
 	sim_run(sim, 4 * SECOND);
-	const struct picture *picture = monitor_of(sim->nodes[0].controller)->picture;
-	cr_assert(!picture->running);
-	cr_assert_eq(json_array_size(json_object_get(picture->diagnosis, "findings")), 0);
+	cr_assert(!monitor->published->running);
+	cr_assert_eq(diagnose(monitor->published, false).findings.count, 0);
 	sim_start(sim, 1);
 	sim_run(sim, SECOND);
 	expect_figures_to_agree(sim);
@@ -100,7 +107,7 @@ static json_t *scrape(const struct sim *sim) {
 	size_t size = 0;
 	FILE *out = open_memstream(&text, &size);
 	cr_assert_eq(
-		prometheus_write(out, monitor_of(sim->nodes[0].controller)->picture, false), 0);
+		prometheus_write(out, monitor_of(sim->nodes[0].controller)->published, false), 0);
 	fclose(out);
 	json_t *counters = json_object();
 	for (char *rest = text, *line; (line = strsep(&rest, "\n")) != NULL;) {
@@ -182,7 +189,7 @@ Test(counters, the_error_of_a_failed_job_is_not_published) {
 	struct controller *first = sim->nodes[0].controller;
 	controller_leave(first, CLOSE_FAILED, "bad row: s3cret");
 	sim_run(sim, 5 * SECOND);
-	json_t *view = view_everything(monitor_of(first)->picture, false);
+	json_t *view = view_everything(monitor_of(first)->published, false);
 	char *shown = json_dumps(view, 0);
 	const char *cause = first->history.entries[first->history.count - 1].cause;
 	cr_assert(strstr(cause, "s3cret") != NULL && strstr(shown, "s3cret") == NULL);
@@ -205,8 +212,9 @@ Test(counters, a_hot_key_of_any_bytes_is_shown_as_inert_text) {
 			&sim_task(sim, 1, 0)->hot_keys,
 			(struct weir_record){key, .key_size = sizeof(key) - 1});
 	sim_run(sim, SECOND);
-	const struct picture *picture = monitor_of(sim->nodes[0].controller)->picture;
-	const json_t *keys = picture_hot_keys(picture, &picture->roster->tasks[1]);
-	cr_assert_str_eq(text_at(json_array_get(keys, 0), "key"), "\"\\xff\\x00\\x1b<\\n\"");
+	const struct metrics *metrics = monitor_of(sim->nodes[0].controller)->published;
+	struct named_key keys[HOT_KEYS_SHOWN];
+	cr_assert_eq(find_hot_keys(metrics, &metrics->index->tasks[1], keys), 1);
+	cr_assert_str_eq(keys[0].text, "\"\\xff\\x00\\x1b<\\n\"");
 	sim_free(sim);
 }

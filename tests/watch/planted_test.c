@@ -1,7 +1,6 @@
 // Seeded jobs of many shapes, each with one planted fault, in the simulator.
-#include "control/base/json.h"
 #include "control/diagnosis/diagnosis.h"
-#include "control/metrics/monitor.h"
+#include "control/monitor/monitor.h"
 #include "dataplane/record/key.h"
 #include "tests/sim/sim.h"
 #include "tests/watch/faults.h"
@@ -37,7 +36,7 @@ struct trial {
 	void (*meddle)(struct sim *sim, uint64_t age); // between looks; may be NULL
 
 	// What the first finding must say.
-	const char *cause;
+	enum finding_cause cause;
 	uint32_t stage;
 	int task;      // -1 for any
 	int link_from; // -1 for none
@@ -99,56 +98,51 @@ static struct sim *start(const struct trial *trial) {
 	return sim;
 }
 
-static bool is_at(const struct trial *trial, const json_t *place) {
-	char stage[16];
-	PUT(stage, "s%u", trial->stage);
-	return text_at_is(place, "stage", stage) &&
-		(trial->task < 0 || integer_at(place, "task") == (uint64_t)trial->task);
+static bool is_at(const struct trial *trial, const struct weir_stage *stage, uint32_t task) {
+	return stage != NULL && strcmp(stage->info.name, phrase("s%u", trial->stage).text) == 0 &&
+		(trial->task < 0 || task == (uint32_t)trial->task);
 }
 
-static bool names_key_0(const struct sim *sim) {
-	json_t *diagnosis = diagnose_with_keys(monitor_of(sim->nodes[0].controller)->picture);
-	const json_t *finding = json_array_get(json_object_get(diagnosis, "findings"), 0);
-	bool named = text_at_is(json_array_get(json_object_get(finding, "keys"), 0), "key", "0");
-	json_decref(diagnosis);
-	return named;
+static struct diagnosis diagnose_now(const struct sim *sim) {
+	return diagnose(monitor_of(sim->nodes[0].controller)->published, true);
 }
 
-static bool is_planted(const struct trial *trial, const struct sim *sim, const json_t *finding) {
-	const json_t *link = json_object_get(finding, "link");
-	if (trial->cause == NULL || !text_at_is(finding, "cause", trial->cause))
+static bool
+is_planted(const struct trial *trial, const struct sim *sim, const struct finding *finding) {
+	if (finding->cause != trial->cause)
 		return false;
 	if (trial->link_from >= 0)
-		return text_at_is(link, "from", sim->job->nodes[trial->link_from].name) &&
-			text_at_is(link, "to", sim->job->nodes[trial->link_to].name);
-	if (strcmp(trial->cause, CAUSE_SKEW) == 0 && !names_key_0(sim))
+		return finding->peer != NULL &&
+			strcmp(finding->node->name, sim->job->nodes[trial->link_from].name) == 0 &&
+			strcmp(finding->peer->name, sim->job->nodes[trial->link_to].name) == 0;
+	if (trial->cause == CAUSE_SKEW && strcmp(finding->keys[0].text, "0") != 0)
 		return false;
 	// Storage is slow for all. A late channel is named by either of its ends.
-	return strcmp(trial->cause, CAUSE_STORAGE) == 0 || is_at(trial, finding) ||
-		is_at(trial, json_object_get(finding, "channel"));
+	return trial->cause == CAUSE_STORAGE ||
+		(finding->task != NULL &&
+	         is_at(trial, finding->task->stage, finding->task->index)) ||
+		is_at(trial, finding->sender.stage, finding->sender.index);
 }
 
 // The first finding that ever appears must be the planted one, or with no fault there must be none.
 static bool passes(const struct trial *trial) {
 	struct sim *sim = start(trial);
-	const struct controller *first = sim->nodes[0].controller;
-	const json_t *finding = NULL;
-	uint64_t patience = trial->cause != NULL ? PATIENCE : 2 * PATIENCE;
-	for (uint64_t age = 0; finding == NULL && age < patience; age += LOOK_EVERY) {
+	struct diagnosis diagnosis = {0};
+	uint64_t patience = trial->cause != CAUSE_NONE ? PATIENCE : 2 * PATIENCE;
+	for (uint64_t age = 0; diagnosis.findings.count == 0 && age < patience; age += LOOK_EVERY) {
 		if (trial->meddle != NULL)
 			trial->meddle(sim, age);
 		sim_run(sim, LOOK_EVERY);
-		finding = json_array_get(
-			json_object_get(monitor_of(first)->picture->diagnosis, "findings"), 0);
+		diagnosis = diagnose_now(sim);
 	}
-	const json_t *diagnosis = monitor_of(first)->picture->diagnosis;
-	bool right = finding != NULL ? is_planted(trial, sim, finding)
-				     : trial->cause == NULL && true_at(diagnosis, "settled");
+	bool right = diagnosis.findings.count > 0 ? is_planted(trial, sim, diagnosis.findings.items)
+						  : trial->cause == CAUSE_NONE && diagnosis.settled;
 	if (!right)
 		cr_log_warn(
-			"seed %lu: planted %s at s%u[%d] on %u nodes; %s", trial->seed,
-			trial->cause != NULL ? trial->cause : "nothing", trial->stage, trial->task,
-			trial->nodes, text_at(diagnosis, "verdict"));
+			"seed %lu: planted '%s' at s%u[%d] on %u nodes; %s", trial->seed,
+			cause_name(trial->cause), trial->stage, trial->task, trial->nodes,
+			diagnosis.conclusion.text);
+	free(diagnosis.findings.items);
 	sim_free(sim);
 	return right;
 }
@@ -159,7 +153,7 @@ static void try_seeds(void (*plant)(struct trial *trial)) {
 	for (uint64_t seed = 1; seed <= SEEDS; seed++) {
 		struct trial trial = shape(seed);
 		plant(&trial);
-		healthy = trial.cause == NULL;
+		healthy = trial.cause == CAUSE_NONE;
 		missed += !passes(&trial);
 	}
 	cr_assert_leq(missed, healthy ? 0 : SEEDS_MISSED_MAX, "%u of %u wrong", missed, SEEDS);
@@ -327,17 +321,16 @@ Test(planted, a_dead_node_is_named_soon_and_alone) {
 		sim_kill(sim, victim);
 		for (uint64_t age = LOOK_EVERY; age <= 4 * SECOND; age += LOOK_EVERY) {
 			sim_run(sim, LOOK_EVERY);
-			const json_t *diagnosis =
-				monitor_of(sim->nodes[0].controller)->picture->diagnosis;
-			const json_t *findings = json_object_get(diagnosis, "findings");
-			const json_t *first = json_array_get(findings, 0);
-			bool named = json_array_size(findings) == 1 &&
-				text_at_is(first, "cause", CAUSE_NETWORK) &&
-				text_at_is(first, "node", sim->job->nodes[victim].name);
+			struct diagnosis diagnosis = diagnose_now(sim);
+			struct finding *first = diagnosis.findings.items;
+			bool named = diagnosis.findings.count == 1 &&
+				first->cause == CAUSE_NETWORK &&
+				strcmp(first->node->name, sim->job->nodes[victim].name) == 0;
 			cr_assert(
 				named || (first == NULL && age <= 1500 * MILLISECOND),
 				"seed %lu, after %lu ms: %s", seed, age / MILLISECOND,
-				text_at(diagnosis, "verdict"));
+				diagnosis.conclusion.text);
+			free(first);
 		}
 		sim_free(sim);
 	}
@@ -368,7 +361,7 @@ Test(planted, a_worker_without_its_cpu_is_not_a_saturated_link) {
 		.link_to = 1};
 	trial.config.gigabits = 0.2;
 	cr_assert(passes(&trial));
-	trial.cause = NULL;
+	trial.cause = CAUSE_NONE;
 	trial.meddle = starve_the_receiver;
 	cr_assert(passes(&trial));
 }

@@ -1,0 +1,243 @@
+// Finds the phase that makes checkpoints slow or fail.
+#include "control/diagnosis/analysis.h"
+
+#include <stdlib.h>
+
+// A checkpoint is slow if it takes half of the interval or of the timeout, within these bounds.
+#define SLOW_MIN_MS 250.0
+#define SLOW_MAX_MS 5000.0
+// One slow checkpoint alone is reported only if it takes this long.
+#define VERY_SLOW_MS 2000.0
+// The time of alignment includes the other phases of all tasks upstream. So another phase is blamed
+// instead as soon as it takes this share of the checkpoint.
+#define PHASE_SHARE 0.3
+#define LONG_TURN_MS 20.0
+#define LONG_TURNS_MIN 4
+
+struct phase {
+	enum checkpoint_wait wait;
+	double time;          // in milliseconds
+	struct task_ref task; // none if the first node was writing the checkpoint log
+	struct task_ref sender;
+};
+
+// NEVER counts as 0.
+static double milliseconds(uint64_t time) {
+	return time != NEVER ? (double)time / MILLISECOND : 0;
+}
+
+static const struct indexed_task *task_at(const struct task_index *index, struct task_ref task) {
+	return task.stage != NULL && task.index < task.stage->info.parallelism
+		? task_index_find(index, task.stage, task.index)
+		: NULL;
+}
+
+static void keep_longer(struct phase *phase, double time, const struct task_stats *row) {
+	if (time > phase->time)
+		*phase = (struct phase){phase->wait, time, row->task, row->last_sender};
+}
+
+// Tasks on one worker take their snapshots one after another, so their times add up.
+static struct phase
+longest_snapshot(const struct task_index *index, const struct checkpoint_stats *entry) {
+	double *totals = calloc(index->job->worker_count, sizeof(*totals));
+	struct phase phase = {WAIT_SNAPSHOT};
+	double most = 0;
+	for (uint32_t i = 0; i < entry->row_count; i++) {
+		const struct task_stats *row = &entry->rows[i];
+		const struct indexed_task *task = task_at(index, row->task);
+		keep_longer(
+			&phase, milliseconds(row->snapshot.sync + row->snapshot.operator_time),
+			row);
+		if (task != NULL && totals != NULL)
+			most = fmax(most, totals[task->worker] += milliseconds(row->snapshot.sync));
+	}
+	free(totals);
+	phase.time = fmax(phase.time, most);
+	return phase;
+}
+
+static struct phase
+longest_phase(const struct task_index *index, const struct checkpoint_stats *entry) {
+	double duration = milliseconds(entry->duration);
+	struct phase snapshot = longest_snapshot(index, entry);
+	struct phase start = {WAIT_START};
+	struct phase alignment = {WAIT_ALIGNMENT};
+	struct phase storage = {WAIT_STORAGE};
+	for (uint32_t i = 0; i < entry->row_count; i++) {
+		const struct task_stats *row = &entry->rows[i];
+		const struct indexed_task *task = task_at(index, row->task);
+		double async = milliseconds(row->snapshot.async);
+		double draining = async -
+			milliseconds(row->snapshot.operator_time + row->snapshot.storage_time);
+		keep_longer(&storage, milliseconds(row->snapshot.storage_time), row);
+		// A busy worker also delays the arrival of the trigger, which its node cannot
+		// measure. So a source's start is taken as all the time that no other phase
+		// explains.
+		if (task != NULL && task->stage->info.input_count == 0)
+			keep_longer(
+				&start, milliseconds(row->duration) - async - snapshot.time, row);
+		else
+			keep_longer(
+				&alignment, milliseconds(row->snapshot.alignment) + draining, row);
+	}
+	double logging = duration - milliseconds(entry->latest_ack);
+	if (storage.time < logging / 4)
+		storage = (struct phase){WAIT_STORAGE, storage.time};
+	storage.time += logging;
+	struct phase longest = snapshot.time > storage.time ? snapshot : storage;
+	longest = start.time > longest.time ? start : longest;
+	return longest.time >= PHASE_SHARE * duration || longest.time >= alignment.time ? longest
+											: alignment;
+}
+
+static struct phrase describe_phase(struct phase phase) {
+	const char *stage = phase.task.stage != NULL ? phase.task.stage->info.name : "";
+	uint32_t task = phase.task.index;
+	if (phase.wait == WAIT_START)
+		return phrase("source %s, task %u, to start its barrier", stage, task);
+	if (phase.wait == WAIT_SNAPSHOT)
+		return phrase("the snapshot of %s, task %u", stage, task);
+	if (phase.wait == WAIT_STORAGE)
+		return phrase("storage");
+	if (phase.sender.stage == NULL)
+		return phrase("the barriers of %s, task %u", stage, task);
+	return phrase(
+		"the barrier on the channel from %s[%u] to %s[%u]", phase.sender.stage->info.name,
+		phase.sender.index, stage, task);
+}
+
+static const char *advice_for(const struct settings *settings, enum checkpoint_wait wait) {
+	if (wait == WAIT_START)
+		return "A barrier starts between two turns of the source, once its last batch has "
+		       "found room. Look for backpressure, or for a call that blocks the worker; "
+		       "blocking input belongs in a `run` source.";
+	if (wait == WAIT_SNAPSHOT)
+		return "Make the operator's snapshot shorter: keep large state in keyed state, "
+		       "which is written in the background. For a sink, check how long it takes to "
+		       "flush.";
+	if (wait == WAIT_STORAGE)
+		return "Check the space and the speed of checkpoint.dir. Write less with "
+		       "checkpoint.incremental, or less often with a longer checkpoint.interval.";
+	if (settings->checkpoint.mode == MODE_UNALIGNED)
+		return "The data ahead of the barrier is slow to arrive, or one record takes long. "
+		       "Check the link and the receiving worker.";
+	return settings->checkpoint.mode == MODE_AUTO
+		? "The barrier queues behind data. Lower checkpoint.aligned-timeout, or remove "
+		  "what slows this channel."
+		: "The barrier queues behind data. Use checkpoint.mode: auto, turn on debloating "
+		  "or lower debloat.target, or remove what slows this channel.";
+}
+
+static double time_of(const struct checkpoint_stats *entry) {
+	return milliseconds(entry->status == CHECKPOINT_COMPLETED ? entry->duration : entry->age);
+}
+
+static struct human human_milliseconds(double time) {
+	return human_duration((uint64_t)(time * MILLISECOND));
+}
+
+static struct phrase describe_entry(const struct checkpoint_stats *entry, struct phase phase) {
+	struct phrase what = describe_phase(phase);
+	struct human time = human_milliseconds(time_of(entry));
+	if (entry->status == CHECKPOINT_COMPLETED)
+		return phrase(
+			"Checkpoint %u took %s, and waited %s for %s. It wrote %s.", entry->id,
+			time.text, human_milliseconds(phase.time).text, what.text,
+			human_size(entry->written_bytes).text);
+	if (entry->status == CHECKPOINT_FAILED)
+		return phrase(
+			"Checkpoint %u failed while it waited for %s (%s).", entry->id, what.text,
+			entry->cause != NULL ? entry->cause : "");
+	return phrase(
+		"Checkpoint %u has run for %s, and is waiting for %s.", entry->id, time.text,
+		what.text);
+}
+
+// A source that keeps its worker for long turns delays its own barrier, and the barriers of every
+// other task on that worker. Returns whether the stage has such a task.
+static bool blame_blocking_source(
+	struct analysis *analysis, const struct weir_stage *stage,
+	const struct checkpoint_stats *entry) {
+	EACH_TASK (task, analysis->index, stage) {
+		struct change change = task_change(analysis->window, task);
+		double turns = change_amount(change, TASK_TURNS);
+		double turn =
+			ratio_of(change_amount(change, TASK_TIME + TASK_BUSY) / MILLISECOND, turns);
+		if (turns < LONG_TURNS_MIN || turn < LONG_TURN_MS ||
+		    task_load(change).on_worker <= BACKPRESSURE_HIGH)
+			continue;
+		struct phrase evidence = phrase(
+			"Checkpoint %u %s %s. Source %s, task %u, keeps its worker for %s at a "
+		        "time, which delays its barrier and all others on that worker.",
+			entry->id,
+			entry->status == CHECKPOINT_FAILED ? "failed after" : "needed at least",
+			human_milliseconds(time_of(entry)).text, stage->info.name, task->index,
+			human_milliseconds(turn).text);
+		const char *advice = advice_for(&analysis->job->settings, WAIT_START);
+		add_finding(analysis, (struct finding){CAUSE_START, task, evidence, advice});
+		return true;
+	}
+	return false;
+}
+
+// Returns whether the entry says enough to name a cause.
+static bool blame_entry(struct analysis *analysis, const struct checkpoint_stats *entry) {
+	struct phase phase = {entry->blocker.wait, 0, entry->blocker.task, entry->blocker.sender};
+	if (entry->status == CHECKPOINT_COMPLETED)
+		phase = longest_phase(analysis->index, entry);
+	if (phase.wait == WAIT_NONE)
+		return false;
+	struct finding finding = {
+		(enum finding_cause)phase.wait, task_at(analysis->index, phase.task),
+		describe_entry(entry, phase), advice_for(&analysis->job->settings, phase.wait),
+		&analysis->job->nodes[0]};
+	if (phase.wait == WAIT_ALIGNMENT)
+		finding.sender = phase.sender;
+	struct finding *added = add_finding(analysis, finding);
+	// If a stage that seems slow also has slow snapshots, the snapshots are the root cause.
+	if (added != NULL && phase.wait == WAIT_SNAPSHOT &&
+	    finding_stage(&analysis->findings.items[0]) == finding_stage(added))
+		findings_move_to_front(&analysis->findings, added);
+	return true;
+}
+
+void examine_checkpoints(struct analysis *analysis) {
+	const struct settings *settings = &analysis->job->settings;
+	const struct history *history = &analysis->metrics->checkpoints;
+	double period = (double)min_u64(
+		settings->checkpoint.interval != 0 ? (uint64_t)settings->checkpoint.interval
+						   : NEVER,
+		settings->checkpoint.timeout);
+	double slow = fmin(fmax(period / MILLISECOND / 2, SLOW_MIN_MS), SLOW_MAX_MS);
+	// A checkpoint in progress says nothing until it has become slow.
+	size_t count = history->count;
+	if (count > 0 && history->entries[count - 1].status == CHECKPOINT_IN_PROGRESS &&
+	    time_of(&history->entries[count - 1]) < slow)
+		count--;
+	if (count == 0 || !analysis->metrics->running)
+		return;
+	const struct checkpoint_stats *latest = &history->entries[count - 1];
+	const struct checkpoint_stats *earlier = count > 1 ? latest - 1 : NULL;
+	for (uint32_t i = 0; time_of(latest) >= slow && i < analysis->job->stage_count; i++) {
+		const struct weir_stage *stage = &analysis->job->stages[i];
+		if (stage->info.input_count == 0 && blame_blocking_source(analysis, stage, latest))
+			return;
+	}
+	// A failure with no blocker on record yields no finding: a node was lost, or the job ended.
+	if (latest->status == CHECKPOINT_FAILED) {
+		blame_entry(analysis, latest);
+		return;
+	}
+	bool again = earlier != NULL &&
+		(time_of(earlier) >= slow ||
+	         (earlier->status == CHECKPOINT_FAILED && earlier->blocker.wait != WAIT_NONE));
+	if (time_of(latest) < (again ? slow : fmax(slow, VERY_SLOW_MS)))
+		return;
+	// A checkpoint that has ended shows all its phases, but one in progress only its present
+	// one.
+	bool prefer_earlier = again && latest->status == CHECKPOINT_IN_PROGRESS &&
+		time_of(latest) < 2 * time_of(earlier);
+	if (!prefer_earlier || !blame_entry(analysis, earlier))
+		blame_entry(analysis, latest);
+}

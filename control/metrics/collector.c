@@ -1,0 +1,211 @@
+#include "control/metrics/collector.h"
+
+#define CLOCK_TRIES 3
+#define HOT_SHARE 0.05
+
+// Copies a channel's row into the sample, if the sample has channels.
+static void
+put_channel(struct sample *sample, enum sample_table table, uint32_t row, const uint64_t *cells) {
+	if (sample->rows[table] > 0)
+		memcpy(sample_row(sample, table, row), cells,
+		       table_columns[table] * sizeof(*cells));
+}
+
+// The time that the task has spent in each state, including the present one. If the task changes
+// its state meanwhile, this reads again.
+static void read_times(const struct task_counters *counters, uint64_t now, uint64_t *times) {
+	uint64_t since = NEVER;
+	uint64_t state = TASK_IDLE;
+	for (int tries = 0; tries < CLOCK_TRIES && since != counter_get(&counters->since);
+	     tries++) {
+		since = counter_get(&counters->since);
+		state = counter_get(&counters->state);
+		for (int i = 0; i < TASK_STATES; i++)
+			times[i] = counter_get(&counters->time[i]);
+	}
+	if (since != 0 && since < now)
+		times[state] += now - since;
+}
+
+static void read_gate(
+	struct sample *sample, const struct gate *gate, uint32_t first_row, uint64_t *edge,
+	uint64_t *task) {
+	task[TASK_EXCLUSIVE] += gate->credits.exclusive * gate->channel_count;
+	task[TASK_EXCLUSIVE_USED] += counter_get(&gate->credits.exclusive_used);
+	task[TASK_FLOATING] += gate->credits.floating;
+	task[TASK_FLOATING_USED] += counter_get(&gate->credits.floating_used);
+	for (uint32_t i = 0; i < gate->channel_count; i++) {
+		const struct input_channel *channel = &gate->channels[i];
+		const uint64_t row[INPUT_COLUMNS] = {
+			[INPUT_RECORDS] = counter_get(&channel->records),
+			[INPUT_BYTES] = counter_get(&channel->bytes),
+			[INPUT_QUEUED] = counter_get(&channel->stream.queued),
+			[INPUT_BUFFERS] = counter_get(&channel->stream.buffers)};
+		edge[EDGE_RECORDS] += row[INPUT_RECORDS];
+		edge[EDGE_BYTES] += row[INPUT_BYTES];
+		task[TASK_BYTES_IN] += row[INPUT_BYTES];
+		if (task[TASK_CHECKPOINT_STEP] == CHECKPOINT_ALIGNING &&
+		    channel->reached != task[TASK_CHECKPOINT])
+			task[TASK_LATE_CHANNEL] = channel->number;
+		put_channel(sample, TABLE_INPUTS, first_row + i, row);
+	}
+}
+
+static void read_output(
+	struct sample *sample, const struct send_stream *channel, uint32_t row_number,
+	uint64_t *edge, uint64_t *task) {
+	const uint64_t row[OUTPUT_COLUMNS] = {
+		[OUTPUT_CREDITS] = counter_get(&channel->credits),
+		[OUTPUT_BACKLOG] = counter_get(&channel->backlog_frames),
+		[OUTPUT_CREDIT_WAIT] = counter_get(&channel->credit_wait),
+		[OUTPUT_NETWORK_WAIT] = counter_get(&channel->network_wait)};
+	edge[EDGE_CREDIT_WAIT] += row[OUTPUT_CREDIT_WAIT];
+	edge[EDGE_NETWORK_WAIT] += row[OUTPUT_NETWORK_WAIT];
+	task[TASK_CREDITS] += row[OUTPUT_CREDITS];
+	task[TASK_BACKLOG] += row[OUTPUT_BACKLOG];
+	put_channel(sample, TABLE_OUTPUTS, row_number, row);
+}
+
+static void read_channels(
+	struct sample *sample, const struct plan *plan, const struct task *task,
+	const struct indexed_task *at) {
+	uint64_t *row = sample_row(sample, TABLE_TASKS, at->row);
+	const struct gate *gate = task->gates; // they are in the order of the plan's edges
+	for (uint32_t i = 0; i < plan->edge_count; i++) {
+		const struct edge *edge = &plan->edges[i];
+		uint64_t *sums = sample_row(sample, TABLE_EDGES, i);
+		if (edge->to == at->stage)
+			read_gate(sample, gate++, at->first_input + edge->first_input, sums, row);
+		uint32_t outputs = edge->from == at->stage ? edge_width(edge, edge->to) : 0;
+		for (uint32_t n = edge->first_output; n < edge->first_output + outputs; n++)
+			read_output(
+				sample, &task->writer.pool.streams[n], at->first_output + n, sums,
+				row);
+	}
+}
+
+static void read_task(const struct task *task, uint64_t now, uint64_t *row) {
+	const struct send_pool *output = &task->writer.pool;
+	uint64_t checkpoint = counter_get(&task->counters.checkpoint);
+	row[TASK_RECORDS_IN] = counter_get(&task->counters.records_in);
+	row[TASK_RECORDS_OUT] = counter_get(&task->counters.records_out);
+	row[TASK_BYTES_OUT] = counter_get(&output->bytes);
+	row[TASK_TURNS] = counter_get(&task->counters.turns);
+	if (output->stream_count > 0)
+		row[TASK_OUTPUT] = output->stream_count + output->config.shared_max;
+	row[TASK_OUTPUT_USED] = counter_get(&output->frames_held);
+	row[TASK_DEBLOAT] = counter_get(&task->debloater.published_limit);
+	row[TASK_CHECKPOINT] = checkpoint >> 8;
+	row[TASK_CHECKPOINT_STEP] = checkpoint & UINT8_MAX;
+	read_times(&task->counters, now, row + TASK_TIME);
+	for (int i = 0; i < WEIR_GAUGES; i++)
+		row[TASK_GAUGE + i] = counter_get(&task->counters.gauges[i]);
+}
+
+static void read_hot_keys(struct sample *sample, const struct task *task) {
+	struct hot_key keys[HOT_KEYS];
+	uint32_t count = min_u64(hot_keys_read(&task->hot_keys, HOT_SHARE, keys), HOT_KEYS_SHOWN);
+	uint32_t first_row = task->handle.info.stage->info.index * HOT_KEYS_SHOWN;
+	for (uint32_t i = 0; i < count; i++) {
+		uint64_t *row = sample_row(sample, TABLE_HOT_KEYS, first_row + i);
+		row[KEY_TASK] = task->handle.info.index;
+		row[KEY_SHARE] = (uint64_t)(keys[i].share * HOT_KEY_SHARE_UNIT);
+		row[KEY_SIZE] = keys[i].size;
+		memcpy(row + KEY_START, keys[i].start, sizeof(keys[i].start));
+	}
+}
+
+static void read_stage(
+	struct sample *sample, const struct controller *controller, const struct task_index *index,
+	const struct weir_stage *stage, const struct sample *previous) {
+	const struct task *fullest = NULL;
+	uint64_t most = 0;
+	EACH_TASK (at, index, stage) {
+		if (at->node != controller->node)
+			continue;
+		const struct task *task = controller->attempt.execution->tasks[at->row];
+		const uint64_t *before = sample_row(previous, TABLE_TASKS, at->row);
+		uint64_t *row = sample_row(sample, TABLE_TASKS, at->row);
+		read_task(task, controller->now, row);
+		read_channels(sample, index->plan, task, at);
+		uint64_t records =
+			row[TASK_RECORDS_IN] - (before != NULL ? before[TASK_RECORDS_IN] : 0);
+		if (fullest == NULL || records > most) {
+			fullest = task;
+			most = records;
+		}
+	}
+	if (fullest != NULL)
+		read_hot_keys(sample, fullest);
+}
+
+static void read_worker(const struct worker *worker, struct platform *platform, uint64_t *row) {
+	const struct transport_config *config = &worker->transport.config;
+	row[WORKER_USEFUL] = counter_get(&worker->useful_time);
+	if (platform->preempted != NULL)
+		row[WORKER_PREEMPTED] = platform->preempted(platform, config->queue);
+	row[WORKER_MBUFS] = config->pool->size;
+	row[WORKER_MBUFS_USED] = rte_mempool_in_use_count(config->pool);
+	row[WORKER_HANDED_OFF] = counter_get(&worker->transport.handed_off);
+	for (int reason = 0; reason < DROP_REASON_COUNT; reason++)
+		row[WORKER_DROPS + reason] = transport_drops(&worker->transport, reason);
+}
+
+static void read_link(const struct link *link, uint64_t *row) {
+	const struct link_report *report = &link->report;
+	row[LINK_WORKER] = link->transport->config.queue;
+	row[LINK_PEER_NODE] = link->route.node;
+	row[LINK_PEER_WORKER] = link->peer_queue;
+	row[LINK_SENT] = counter_get(&report->frames_sent);
+	row[LINK_RESENT] = counter_get(&report->frames_resent);
+	row[LINK_RECEIVED] = counter_get(&report->frames_received);
+	row[LINK_WAITED] = counter_get(&report->waited);
+	row[LINK_ROUND_TRIP] = counter_get(&report->round_trip);
+	row[LINK_ROUND_TRIP_MIN] = counter_get(&report->round_trip_min);
+	row[LINK_WINDOW] = counter_get(&report->window);
+	for (int reason = 0; reason < DROP_REASON_COUNT; reason++)
+		row[LINK_DROPS + reason] = counter_get(&report->drops[reason]);
+}
+
+static void read_node(const struct attempt *attempt, uint64_t now, uint64_t *row) {
+	const uint64_t start = attempt->started_at;
+	row[NODE_TIME] = now - start;
+	row[NODE_TRIGGERED] = attempt->triggered;
+	row[NODE_FIRST_RECORD] = NEVER;
+	for (uint32_t i = 0; i < attempt->execution->task_count; i++) {
+		const struct task_counters *counters = &attempt->execution->tasks[i]->counters;
+		uint64_t first = counter_get(&counters->first_record_at);
+		uint64_t last = max_u64(counter_get(&counters->last_record_at), start);
+		if (first != 0)
+			row[NODE_FIRST_RECORD] =
+				min_u64(row[NODE_FIRST_RECORD], max_u64(first, start) - start);
+		row[NODE_LAST_RECORD] = max_u64(row[NODE_LAST_RECORD], last - start);
+	}
+}
+
+struct sample *collect_sample(
+	const struct controller *controller, const struct task_index *index,
+	const struct sample *previous, bool with_channels) {
+	const struct execution *execution = controller->attempt.execution;
+	uint32_t rows[TABLES] = {0};
+	memcpy(rows, index->rows[controller->node],
+	       (with_channels ? TABLES : TABLE_INPUTS) * sizeof(*rows));
+	for (struct link_cursor cursor = {0}; execution_next_link(execution, &cursor) != NULL;)
+		rows[TABLE_LINKS]++;
+	struct sample *sample = sample_new(rows);
+	if (sample == NULL)
+		return NULL;
+	read_node(&controller->attempt, controller->now, sample_row(sample, TABLE_NODE, 0));
+	for (uint32_t i = 0; i < index->job->stage_count; i++)
+		read_stage(sample, controller, index, &index->job->stages[i], previous);
+	for (uint32_t i = 0; i < execution->worker_count; i++)
+		read_worker(
+			execution->workers[i], controller->platform,
+			sample_row(sample, TABLE_WORKERS, i));
+	struct link_cursor cursor = {0};
+	for (uint32_t i = 0; i < rows[TABLE_LINKS]; i++)
+		read_link(
+			execution_next_link(execution, &cursor),
+			sample_row(sample, TABLE_LINKS, i));
+	return sample;
+}

@@ -1,0 +1,19 @@
+// Runs what serves the job's metrics on the first node: the web server and DPDK's telemetry.
+#pragma once
+
+#include "control/cluster/controller.h"
+#include "control/web/server.h"
+
+// Starts zeroed, and may be closed without having been opened.
+struct exporters {
+	struct publisher publisher;
+	struct web *web;
+	bool open;
+	bool announced;
+};
+
+// If web.address cannot be bound, the job runs without the web server.
+void exporters_open(struct exporters *exporters, struct controller *controller);
+// Call it before and after each step of the controller.
+void exporters_update(struct exporters *exporters, struct controller *controller);
+void exporters_close(struct exporters *exporters);
