@@ -32,7 +32,7 @@ stage() {
 	text=${text//URL/postgresql://weir@/postgres?host=$PWD/pg}
 	[[ $style == bytes || $2 == std@(in|out) ]] || text+=", parallelism: $3"
 	[ "$nodes" = 1 ] || text+=", nodes: [$4]"
-	[[ ! -e hold || $text != @(generate|read-)* ]] || text+=', rate: 1000'
+	[[ ! -e hold || $text != @(generate|read-)* ]] || text+=', rate: 2000'
 	echo "- {name: $1, op: ${text//$'\n'/}${5:+, from: $5}}"
 }
 
@@ -45,7 +45,7 @@ write_job() {
 		echo "nodes: [{name: a, address: 127.0.0.1:$port}, {name: b, address: 127.0.0.1:$((port + 2))}]"
 	echo "settings: {web.address: off, state.backend: $backend, state.dir: ., state.memory: 8 GiB"
 	[ "$checkpoint_mode" = none ] ||
-		echo "  , checkpoint.dir: checkpoints, checkpoint.interval: 20ms, checkpoint.mode: $checkpoint_mode"
+		echo "  , checkpoint.dir: checkpoints, checkpoint.interval: 50ms, checkpoint.mode: $checkpoint_mode"
 	echo '  }'
 	echo stages:
 	# Only the program's sources can be held back for ever, so every interrupted job has one.
