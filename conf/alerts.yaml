@@ -2,8 +2,8 @@
 groups:
   - name: weir
     rules:
-      # A job that fails takes its metrics with it, and so does a dead first node. Prometheus cannot
-      # tell that from a job that has finished, so silence these two for a job that is meant to end.
+      # A job's metrics disappear when it fails or its first node dies, but also when it finishes.
+      # So silence WeirJobGone and WeirTargetDown for a job that is meant to end.
       - alert: WeirJobGone
         expr: >
           max by (job_name) (last_over_time(weir_job_running[1h]))
@@ -12,7 +12,8 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.job_name }} has ended, or its first node is dead"
-      # This one lasts, and covers a job that never started. It needs a scrape job called weir.
+      # WeirJobGone stops firing after an hour. This alert keeps firing, and also covers a job that
+      # never started. It needs the scrape job to be called weir.
       - alert: WeirTargetDown
         expr: up{job="weir"} == 0
         for: 2m

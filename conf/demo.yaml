@@ -1,5 +1,5 @@
-# Two nodes on this machine, joined by memif. One makes records and hashes them into eight
-# channels; the other checks that each arrives once, in order and unchanged.
+# Two nodes on this machine, joined by shared memory (memif). One makes records and hashes them into
+# eight channels; the other checks that each arrives once, in order and unchanged.
 name: demo
 nodes:
   - {name: a, device: memif}

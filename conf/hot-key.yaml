@@ -1,5 +1,5 @@
-# Nine records in ten have the same key. Node a counts them before they cross to node b; to see
-# what that saves, run it again with -D stages.total.combine=false.
+# Nine records in ten have the same key. Node a sends node b partial counts in place of the
+# records. To see what that saves, run the job again with -D stages.total.combine=false.
 name: hot-key
 nodes:
   - {name: a, device: memif}

@@ -1,5 +1,5 @@
-# Sums each shop's sales exactly once, by the minute in which weir reads them. After an outage, the
-# backlog counts in the minute of the restart. Messages look like
+# Sums each shop's sales exactly once, by the minute in which weir reads them. So messages that
+# pile up during an outage count in the minutes after the restart. Messages look like
 #   {"shop": "north", "amount": 12.50}
 # and the table is
 #   CREATE TABLE revenue (window_start timestamptz, shop text, revenue numeric,

@@ -1,4 +1,5 @@
-# Counts 4.5 million keys, whose state is several times the memory that it is given.
+# Counts 4.5 million keys. Their state is several times larger than state.memory, so most of it is
+# kept on disk.
 name: rocksdb-example
 stages:
   - {name: make, op: generate, records: 4_500_000, keys: 4_500_000, record-size: 16}

@@ -1,12 +1,13 @@
-# A two-node job on SR-IOV virtual functions bound to vfio-pci. Each pod is the node of its name.
-# weir answers ARP for its own address, so the job's addresses do not depend on the pods'.
+# A two-node job on SR-IOV virtual functions bound to vfio-pci. Each pod runs the node that has the
+# pod's name. weir answers ARP itself, so the nodes' addresses do not depend on those of the pods.
 # Set the image, the device resource and the claim for your cluster; see docs/clusters.md.
 apiVersion: v1
 kind: ConfigMap
 metadata:
   name: weir
 data:
-  # Passwords belong in the secret below, in a file that `properties-file` or `password-file` names.
+  # Keep passwords out of this file. Put them in the secret weir-key, and name the mounted file in
+  # `properties-file` or `password-file`.
   job.yaml: |
     name: weir
     nodes:
@@ -36,7 +37,7 @@ spec:
   serviceName: weir
   replicas: 2 # one for each node of the job
   podManagementPolicy: Parallel
-  updateStrategy: {type: OnDelete} # nodes with different job files refuse each other
+  updateStrategy: {type: OnDelete} # not rolling: nodes with different job files cannot connect
   selector:
     matchLabels: {app: weir}
   template:
@@ -44,7 +45,7 @@ spec:
       labels: {app: weir}
     spec:
       automountServiceAccountToken: false
-      terminationGracePeriodSeconds: 660 # for the last checkpoint
+      terminationGracePeriodSeconds: 660 # leaves time for the last checkpoint
       affinity:
         podAntiAffinity:
           requiredDuringSchedulingIgnoredDuringExecution:
@@ -54,7 +55,7 @@ spec:
       containers:
         - name: weir
           image: registry.example.com/weir:0.1.0
-          # The SR-IOV device plugin names the pod's function in PCIDEVICE_<resource>.
+          # The SR-IOV device plugin puts the PCI address of the pod's NIC in PCIDEVICE_<resource>.
           command:
             - sh
             - -c
@@ -64,7 +65,7 @@ spec:
               valueFrom:
                 fieldRef: {fieldPath: metadata.name}
           resources:
-            # Whole CPUs, so that the static CPU manager gives the pod cores of its own.
+            # Ask for whole CPUs, so that the static CPU manager gives the pod cores of its own.
             limits:
               cpu: "3"
               memory: 2Gi

@@ -61,7 +61,8 @@ local control_frames = {
 declare("", { { "payload", 0, "bytes" }, { "encrypted", 0, "bytes" }, { "check", 0, "bytes" } })
 weir.fields = fields
 
--- Hellos say whether a node has a key. In a capture without them, use the preference.
+-- A node's handshake says whether its traffic is encrypted. For a capture that lacks the handshake,
+-- the user says so with this preference.
 weir.prefs.keyed = Pref.bool("Traffic is encrypted", false, "For captures that miss the handshake")
 ---@type table<string, boolean>
 local keyed_senders = {}

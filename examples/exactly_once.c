@@ -1,13 +1,14 @@
-// A source and a sink on the program's own threads that lose and repeat nothing, however often a
-// node is killed and started again. The source sends the numbers up to COUNT, one a line in the
-// end.
+// A source and a sink that run on the program's own threads, and lose and repeat nothing however
+// often a node is killed and started again. The source sends the numbers from 1 to COUNT, and the
+// sink writes each on a line of the file OUTPUT.
 //
 //   cc -O2 exactly_once.c -o exactly-once $(pkg-config --cflags --libs weir)
 //   ./exactly-once exactly_once.yaml 1000000 numbers.txt a &
 //   ./exactly-once exactly_once.yaml 1000000 numbers.txt b
 //
-// The source marks its position, and starts from the restored one. The sink appends to a file, and
-// at each barrier syncs it and saves its length; a restore cuts the file back to that.
+// The source tells weir its position with weir_mark, and after a restore continues from the
+// position in the checkpoint. The sink appends to its file. At each barrier it syncs the file and
+// saves the file's length, and after a restore it truncates the file to that length.
 #include <err.h>
 #include <errno.h>
 #include <inttypes.h>
@@ -25,7 +26,7 @@ static struct weir_job *job;
 static uint64_t count;
 static const char *output;
 
-// The one number that the task saved, or 0 at the job's first start.
+// Returns the one number that the task saved, or 0 at the job's first start.
 static uint64_t restored(struct weir_endpoint *endpoint) {
 	const struct weir_entry *entries = NULL;
 	uint64_t number = 0;
@@ -46,7 +47,7 @@ static void send_numbers(struct weir_endpoint *endpoint) {
 	weir_finish(endpoint);
 }
 
-// Returns 0, WEIR_CLOSED, or -1 with errno.
+// Receives and handles one event. Returns 0, WEIR_CLOSED, or -1 with errno set.
 static int write_event(struct weir_endpoint *endpoint, FILE *file) {
 	struct weir_event event;
 	int result = weir_receive(endpoint, &event);
@@ -71,7 +72,8 @@ static void write_numbers(struct weir_endpoint *endpoint) {
 	int result = file != NULL ? ftruncate(fileno(file), (off_t)restored(endpoint)) : -1;
 	while (result == 0)
 		result = write_event(endpoint, file);
-	if (result == -1) // closing the endpoint now fails the job with this
+	// The caller closes the endpoint, which then fails the job with this error.
+	if (result == -1)
 		weir_fail(
 			weir_task_error(weir_endpoint_task(endpoint)), "%s: %s", output,
 			strerror(errno));
@@ -79,7 +81,8 @@ static void write_numbers(struct weir_endpoint *endpoint) {
 		fclose(file);
 }
 
-// An endpoint lasts for one attempt at the job. Each rollback brings a new one.
+// Serves the stage's one task, if that runs on this node. An endpoint closes when the job rolls
+// back to a checkpoint, so the loop opens a new one each time, until the job has ended.
 static void serve(const char *stage, void (*attempt)(struct weir_endpoint *endpoint)) {
 	struct weir_endpoint *endpoint = NULL;
 	struct weir_error error;

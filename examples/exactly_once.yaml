@@ -1,4 +1,5 @@
-# Start one process for each node, and kill either whenever you like. The slow stage leaves time to.
+# Start one process for each node, and kill either whenever you like. The stage "slow" makes the
+# job last long enough for that.
 name: exactly-once
 nodes:
   - {name: a, address: "127.0.0.1:7410", device: kernel}

@@ -1,5 +1,6 @@
 // A producer and a consumer on the program's own threads, with a job between them. The producer
-// blocks under backpressure. The consumer never does: it serves two tasks from one epoll loop.
+// blocks under backpressure. The consumer never blocks in weir: it serves two tasks from one epoll
+// loop.
 //
 //   cc -O2 threads.c -o threads $(pkg-config --cflags --libs weir)
 #include <err.h>
@@ -19,7 +20,7 @@ static const char job_text[] =
 	"- {name: in, op: from-program}\n"
 	"- {name: out, op: to-program, from: in, exchange: hash, parallelism: 2}\n";
 
-// NULL if the job has ended; weir_job_wait then says why.
+// Returns NULL if the job has ended; weir_job_wait then says why.
 static struct weir_endpoint *open_endpoint(struct weir_job *job, const char *stage, uint32_t task) {
 	struct weir_endpoint *endpoint = NULL;
 	struct weir_error error;
@@ -37,11 +38,12 @@ static void *produce(void *job) {
 	}
 	if (result == 0)
 		weir_finish(endpoint);
-	weir_endpoint_close(endpoint); // after an error, this fails the job with it
+	// If a send has failed, closing the endpoint fails the job with that error.
+	weir_endpoint_close(endpoint);
 	return NULL;
 }
 
-// Takes all that is waiting. False once the endpoint has closed.
+// Adds up all the records that are waiting. Returns false once the endpoint has closed.
 static bool drain(struct weir_endpoint *endpoint, uint64_t *sum) {
 	struct weir_event event;
 	int result = 0;

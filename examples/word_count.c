@@ -10,8 +10,9 @@
 #include <string.h>
 #include <weir.h>
 
-// A refusal can come in the middle of a line. The line comes again, on the same channel, so each
-// channel has the place to go on from; and as a checkpoint can come first, the places are saved.
+// The output may fill up in the middle of a line. weir then passes that line again later, on the
+// same input channel. So the task keeps a place for each channel: the offset in the line at which
+// to continue. A checkpoint may be taken before the line comes again, so the places are saved.
 static size_t places_size(const struct weir_task *task) {
 	return weir_task_info(task)->channel_count * sizeof(uint32_t);
 }
@@ -66,8 +67,9 @@ static int count_words(struct weir_task *task, const struct weir_batch *batch) {
 	return ready;
 }
 
-// Called once the input has ended. A count that has gone out is zeroed, so that a restore from a
-// checkpoint taken halfway does not repeat it.
+// weir calls this repeatedly once the input has ended, and each call emits one word. A count is set
+// to zero once it has been emitted, so that a restore from a checkpoint taken halfway through does
+// not emit it again.
 static enum weir_step emit_counts(struct weir_task *task) {
 	uint64_t *cursor = weir_task_data(task);
 	uint64_t next = *cursor;
