@@ -2,7 +2,7 @@
 // are in nanoseconds.
 #pragma once
 
-#include "control/job/job.h"
+#include "control/job/json_codec.h"
 
 // How many of the latest checkpoints a running job shows.
 #define HISTORY_SHOWN 100
@@ -107,6 +107,9 @@ checkpoint_blocker(enum checkpoint_wait wait, struct task_ref task, const char *
 json_t *checkpoint_stats_to_json(const struct checkpoint_stats *stats, bool with_rows);
 // An array of the latest `count` checkpoints.
 json_t *history_to_json(const struct history *history, size_t count, bool with_rows);
-// The history is empty when out of memory. Its stages are `job`'s.
+// The history is empty if the array is malformed or memory runs out: statistics are no reason to
+// refuse a restore. Its stages are `job`'s.
 struct history history_from_json(const json_t *array, const struct job *job);
-struct task_stats task_stats_from_json(const json_t *object, const struct job *job);
+
+extern const struct json_field task_ref_fields[];
+extern const struct json_field task_stats_fields[];

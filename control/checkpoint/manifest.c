@@ -1,7 +1,63 @@
 #include "control/checkpoint/manifest.h"
 
 #include "control/base/json.h"
+#include "control/checkpoint/state_blobs.h"
 #include "dataplane/base/error.h"
+
+const struct json_field manifest_fields[] = {
+	{"id", MEMBER(manifest, id)},
+	{"in_flight_bytes", MEMBER(manifest, in_flight_bytes)},
+	{"stages", MEMBER(manifest, stages)},
+	{"shape", MEMBER(manifest, shape), .subtree = JSON_ARRAY},
+	{"facts", MEMBER(manifest, facts)},
+	{"tasks", MEMBER(manifest, tasks)},
+	{"committed", MEMBER(manifest, committed), OMITTED_IF_EMPTY},
+	{NULL},
+};
+
+static const struct json_field owner_fields[] = {
+	{"other_keys", MEMBER(owner_summary, other_keys)},
+	{"assumed", MEMBER(owner_summary, assumed)},
+	{NULL},
+};
+
+// Only for decoding: "owners" gives two members.
+static const struct json_field task_fields[] = {
+	{"part", MEMBER(saved_task, part)},
+	{"overtook", MEMBER(saved_task, overtook)},
+	{TABLE_FIELD, MEMBER(saved_task, table), OMITTED_IF_EMPTY, .subtree = JSON_ARRAY},
+	{STORE_FIELD, MEMBER(saved_task, store), OMITTED_IF_EMPTY},
+	{"owners", MEMBER(saved_task, tagged), OMITTED_IF_EMPTY},
+	{"owners", MEMBER(saved_task, owners), OMITTED_IF_EMPTY, owner_fields},
+	{NULL},
+};
+
+int manifest_validate(const struct manifest *manifest, struct weir_error *error) {
+	const char *stage = NULL;
+	const json_t *description = NULL;
+	json_object_foreach (manifest->stages, stage, description) {
+		const json_t *tasks = json_object_get(manifest->tasks, stage);
+		for (size_t i = 0; i == 0 || i < json_array_size(tasks); i++)
+			if (json_decode(
+				    task_fields, json_array_get(tasks, i), NULL,
+				    &(struct saved_task){0}, error) < 0)
+				return error_prefix(error, "stage %s, task %zu", stage, i);
+	}
+	return 0;
+}
+
+uint32_t manifest_task_count(const struct manifest *manifest, const struct weir_stage *stage) {
+	return json_array_size(json_object_get(manifest->tasks, stage->info.name));
+}
+
+struct saved_task
+manifest_task(const struct manifest *manifest, const struct weir_stage *stage, uint32_t index) {
+	json_t *object = json_array_get(json_object_get(manifest->tasks, stage->info.name), index);
+	struct saved_task saved = {0};
+	struct weir_error none; // manifest_validate has passed
+	json_decode(task_fields, object, NULL, &saved, &none);
+	return saved;
+}
 
 json_t *manifest_stages(const struct job *job) {
 	json_t *description = job_describe(job);
@@ -10,7 +66,7 @@ json_t *manifest_stages(const struct job *job) {
 	return stages;
 }
 
-static json_t *shape_of(const struct job *job) {
+json_t *manifest_shape(const struct job *job) {
 	json_t *shape = json_array();
 	for (const struct weir_stage *stage = job->stages; stage < job->stages + job->stage_count;
 	     stage++) {
@@ -43,38 +99,29 @@ static void accept_rebalances(json_t *shape, const json_t *saved) {
 	}
 }
 
-bool manifest_has_shape(const json_t *manifest, const struct job *job) {
-	json_t *shape = shape_of(job);
-	accept_rebalances(shape, json_object_get(manifest, "shape"));
-	bool same = json_equal(shape, json_object_get(manifest, "shape"));
+bool manifest_has_shape(const struct manifest *manifest, const struct job *job) {
+	json_t *shape = manifest_shape(job);
+	accept_rebalances(shape, manifest->shape);
+	bool same = json_equal(shape, manifest->shape);
 	json_decref(shape);
 	return same;
 }
 
-json_t *manifest_new(
-	const struct job *job, uint32_t id, uint64_t in_flight_bytes, json_t *facts,
-	json_t *tasks) {
-	return json_pack(
-		"{sisIsososOsO}", "id", id, "in_flight_bytes", (json_int_t)in_flight_bytes,
-		"stages", manifest_stages(job), "shape", shape_of(job), "facts", facts, "tasks",
-		tasks);
-}
-
-int manifest_mark_committed(json_t *record, struct weir_error *error) {
-	json_t *manifest = json_copy(json_object_get(record, "checkpoint"));
-	if (json_object_set_new(record, "checkpoint", manifest) < 0 ||
-	    json_object_set(manifest, "committed", json_true()) < 0)
-		return error_no_memory(error);
-	return 0;
+int manifest_each_file(
+	const struct manifest *manifest, int (*visit)(void *context, json_t *reference),
+	void *context) {
+	return blob_each_file(manifest->facts, visit, context) < 0
+		? -1
+		: blob_each_file(manifest->tasks, visit, context);
 }
 
 static int add_file(void *files, json_t *reference) {
 	return json_array_append(files, json_object_get(reference, "file"));
 }
 
-json_t *manifest_files(json_t *manifest) {
+json_t *manifest_files(const struct manifest *manifest) {
 	json_t *files = json_array();
-	if (blob_each_file(manifest, add_file, files) < 0)
+	if (manifest_each_file(manifest, add_file, files) < 0)
 		json_replace(&files, NULL);
 	return files;
 }
@@ -108,10 +155,10 @@ static int copy_blob(void *context, json_t *reference) {
 }
 
 int manifest_copy(
-	json_t *manifest, struct storage *from, struct storage *to, struct blob_name name,
-	const char *token, struct weir_error *error) {
+	const struct manifest *manifest, struct storage *from, struct storage *to,
+	struct blob_name name, const char *token, struct weir_error *error) {
 	struct copying copying = {from, to, name, token, .error = error};
-	int result = blob_each_file(manifest, copy_blob, &copying);
+	int result = manifest_each_file(manifest, copy_blob, &copying);
 	for (uint32_t number = 0; result < 0 && number < copying.count; number++)
 		to->ops->remove(to, copy_writer(&copying, number).name);
 	buffer_free(&copying.content);

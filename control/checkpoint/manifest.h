@@ -1,27 +1,56 @@
-// A completed checkpoint as JSON: the job that took it, and the blobs that each task saved.
-// docs/checkpoint-format.md lists the fields. Calls that give JSON give NULL when out of memory.
+// The description of a completed checkpoint: the job that took it, and the blobs that each task
+// saved. docs/checkpoint-format.md explains the fields. Calls that return JSON return NULL when out
+// of memory.
 #pragma once
 
 #include "control/checkpoint/blob.h"
-#include "control/job/job.h"
+#include "control/job/json_codec.h"
+#include "dataplane/runtime/state_owner.h"
 
-// Shares `facts`, a blob, and `tasks`, which has by stage name an array of what each task saved.
-json_t *manifest_new(
-	const struct job *job, uint32_t id, uint64_t in_flight_bytes, json_t *facts, json_t *tasks);
+// Its subtrees belong to the log record that holds it.
+struct manifest {
+	uint32_t id; // 0 if there is no checkpoint
+	uint64_t in_flight_bytes;
+	json_t *stages;
+	json_t *shape;
+	json_t *facts;  // a blob
+	json_t *tasks;  // by stage name, an array of what each task saved
+	bool committed; // by every sink
+};
+
+struct saved_task {
+	json_t *part;  // a blob
+	bool overtook; // the part holds output that the task's barrier overtook
+	json_t *table; // keyed state in one of the two layouts of state_blobs.h, or neither
+	json_t *store;
+	json_t *tagged; // not NULL if the values of that state end in owner tags
+	struct owner_summary owners;
+};
+
+extern const struct json_field manifest_fields[];
+
+// Checks that each of the manifest's stages has tasks, and that they are well formed.
+int manifest_validate(const struct manifest *manifest, struct weir_error *error);
+// The stage's parallelism when the checkpoint was taken.
+uint32_t manifest_task_count(const struct manifest *manifest, const struct weir_stage *stage);
+struct saved_task
+manifest_task(const struct manifest *manifest, const struct weir_stage *stage, uint32_t index);
+
 // The stages as a manifest records them.
 json_t *manifest_stages(const struct job *job);
-// Whether the stages' order, parallelism and exchanges are the same. Frames in flight fit only
-// then.
-bool manifest_has_shape(const json_t *manifest, const struct job *job);
+// The stages' order, parallelism and exchanges. Records in flight can be restored only into a job
+// of the same shape.
+json_t *manifest_shape(const struct job *job);
+bool manifest_has_shape(const struct manifest *manifest, const struct job *job);
 
-// Notes in a record of the log that every sink has committed the record's checkpoint. The manifest
-// is replaced by a copy, as other records may share it.
-int manifest_mark_committed(json_t *record, struct weir_error *error);
-
-// The names of the files that it refers to, as an array.
-json_t *manifest_files(json_t *manifest);
+// As blob_each_file, for all the files that the checkpoint needs.
+int manifest_each_file(
+	const struct manifest *manifest, int (*visit)(void *context, json_t *reference),
+	void *context);
+// The names of those files, as an array.
+json_t *manifest_files(const struct manifest *manifest);
 // Copies its files, checking each, and points it at the copies, whose names hold `token`. A failure
 // leaves no copy behind. Blocks.
 int manifest_copy(
-	json_t *manifest, struct storage *from, struct storage *to, struct blob_name name,
-	const char *token, struct weir_error *error);
+	const struct manifest *manifest, struct storage *from, struct storage *to,
+	struct blob_name name, const char *token, struct weir_error *error);

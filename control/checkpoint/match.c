@@ -4,9 +4,6 @@
 #include "control/base/text.h"
 #include "dataplane/base/error.h"
 
-#include "control/checkpoint/manifest.h"
-#include <inttypes.h>
-
 json_t *facts_of_node(const struct job *job, uint32_t node) {
 	json_t *all = json_object();
 	for (const struct weir_stage *stage = job->stages; stage < job->stages + job->stage_count;
@@ -166,21 +163,20 @@ static int match_facts(
 }
 
 int match_checkpoint(
-	const struct job *job, json_t *facts, struct storage *storage, json_t *manifest,
-	struct weir_error *error) {
-	json_t *before = json_object_get(manifest, "stages");
+	const struct job *job, json_t *facts, struct storage *storage,
+	const struct manifest *manifest, struct weir_error *error) {
+	json_t *before = manifest->stages;
 	json_t *now = manifest_stages(job);
 	struct buffer text = {0};
 	int result = match_stages(before, now, error);
-	if (result == 0 && integer_at(manifest, "in_flight_bytes") > 0 &&
-	    !manifest_has_shape(manifest, job))
+	if (result == 0 && manifest->in_flight_bytes > 0 && !manifest_has_shape(manifest, job))
 		result = weir_reject(
 			error,
 			"it holds records in flight, so parallelism, exchanges and the order of "
 			"stages cannot change; to change them, run the job as it was and stop it "
 			"with --savepoint");
 	if (result == 0)
-		result = blob_read(storage, json_object_get(manifest, "facts"), &text, error);
+		result = blob_read(storage, manifest->facts, &text, error);
 	if (result == 0) {
 		json_t *saved =
 			json_loadb((const char *)text.data, text.size, JSON_ALLOW_NUL, NULL);
@@ -189,10 +185,9 @@ int match_checkpoint(
 	}
 	buffer_free(&text);
 	json_decref(now);
-	return result < 0 ? error_prefix(
-				    error, "the job does not match checkpoint %" PRIu64,
-				    integer_at(manifest, "id"))
-			  : 0;
+	return result < 0
+		? error_prefix(error, "the job does not match checkpoint %u", manifest->id)
+		: 0;
 }
 
 static bool place_has_changed(
@@ -209,13 +204,12 @@ static bool place_has_changed(
 		: !json_equal(old, json_object_get(json_object_get(now, "tuning"), option->name));
 }
 
-int match_places(const struct job *job, const json_t *manifest, struct weir_error *error) {
+int match_places(const struct job *job, const struct manifest *manifest, struct weir_error *error) {
 	json_t *stages = manifest_stages(job);
 	int result = stages != NULL ? 0 : error_no_memory(error);
 	for (const struct weir_stage *stage = job->stages; stage < job->stages + job->stage_count;
 	     stage++) {
-		const json_t *before =
-			json_object_get(json_object_get(manifest, "stages"), stage->info.name);
+		const json_t *before = json_object_get(manifest->stages, stage->info.name);
 		const json_t *now = json_object_get(stages, stage->info.name);
 		for (const struct weir_option *option = stage->info.op->options;
 		     result == 0 && option != NULL && option->name != NULL; option++)

@@ -1,16 +1,13 @@
 #include "control/checkpoint/savepoint.h"
 
-#include "control/base/json.h"
-
-#include "control/checkpoint/manifest.h"
 #include <limits.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #define SAVEPOINT_RECORD "savepoint"
 
-static int export_to(
-	const struct checkpoint_log *checkpoint_log, struct storage *target,
-	struct weir_error *error) {
+static int
+export_to(const struct checkpoint_log *log, struct storage *target, struct weir_error *error) {
 	struct buffer existing = {0};
 	int found = target->ops->read(target, SAVEPOINT_RECORD, &existing, error);
 	buffer_free(&existing);
@@ -18,26 +15,26 @@ static int export_to(
 		return found < 0
 			? -1
 			: weir_reject(error, "%s already holds a savepoint", target->location);
-	json_t *record = json_deep_copy(checkpoint_log->record);
-	json_t *manifest = json_object_get(record, "checkpoint");
-	json_object_del(record, "retained");
-	struct blob_name name = {
-		text_at(json_object_get(record, "run"), "id"), integer_at(record, "epoch"),
-		integer_at(manifest, "id")};
-	int result = manifest_copy(
-		manifest, checkpoint_log->storage, target, name, checkpoint_log->token, error);
+	// Copying the files changes the references to them, so it needs a record of its own.
+	struct log_record record = {0};
+	const struct blob_name name = {
+		log->record.run.id, log->record.epoch, log->record.checkpoint.id};
+	int result = record_from_json(&record, json_deep_copy(log->record.json), error);
+	json_object_del(record.json, "retained");
 	if (result == 0)
-		result = record_write(target, SAVEPOINT_RECORD, record, error);
-	json_decref(record);
+		result = manifest_copy(
+			&record.checkpoint, log->storage, target, name, log->token, error);
+	if (result == 0)
+		result = record_write(target, SAVEPOINT_RECORD, record.json, error);
+	json_decref(record.json);
 	return result == 0 ? 0 : -1;
 }
 
-int savepoint_export(
-	const struct checkpoint_log *checkpoint_log, const char *path, struct weir_error *error) {
+int savepoint_export(const struct checkpoint_log *log, const char *path, struct weir_error *error) {
 	struct storage *target = storage_open(path, error);
 	if (target == NULL)
 		return -1;
-	int result = export_to(checkpoint_log, target, error);
+	int result = export_to(log, target, error);
 	target->ops->free(target);
 	return result;
 }
@@ -71,23 +68,19 @@ static void locate(const char *path, char root[PATH_MAX], char name[STORAGE_NAME
 	}
 }
 
-json_t *savepoint_open(const char *path, struct storage **storage, struct weir_error *error) {
+int savepoint_open(
+	const char *path, struct storage **storage, struct log_record *record,
+	struct weir_error *error) {
 	char root[PATH_MAX];
 	char name[STORAGE_NAME_MAX];
-	json_t *record = NULL;
 	locate(path, root, name);
 	if ((*storage = storage_open(root, error)) == NULL)
-		return NULL;
-	int result = record_read(*storage, name, &record, error);
-	if (result == STORAGE_MISSING ||
-	    (result == 0 && !json_is_object(json_object_get(record, "checkpoint")))) {
-		weir_reject(error, "there is no savepoint at %s", path);
-		json_replace(&record, NULL);
-	}
+		return -1;
+	int result = record_read(*storage, name, record, error);
+	if (result == STORAGE_MISSING || (result == 0 && record->checkpoint.id == 0))
+		return weir_reject(error, "there is no savepoint at %s", path);
 	// A savepoint is exported, and a job finishes, only after every sink has committed. That
 	// also holds for format 1, which has no mark for it.
-	bool committed = strcmp(name, SAVEPOINT_RECORD) == 0 || true_at(record, "finished");
-	if (record != NULL && committed && manifest_mark_committed(record, error) < 0)
-		json_replace(&record, NULL);
-	return record;
+	record->checkpoint.committed |= strcmp(name, SAVEPOINT_RECORD) == 0 || record->finished;
+	return result;
 }

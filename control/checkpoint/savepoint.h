@@ -6,9 +6,10 @@
 
 // Copies the checkpoint of the checkpoint log's last record to `path`, which must not hold a
 // savepoint.
-int savepoint_export(
-	const struct checkpoint_log *checkpoint_log, const char *path, struct weir_error *error);
+int savepoint_export(const struct checkpoint_log *log, const char *path, struct weir_error *error);
 
 // Reads the record at `path`: a savepoint's folder, or a retained record in a checkpoint log.
-// The caller frees `*storage`, which has the record's files, even after an error.
-json_t *savepoint_open(const char *path, struct storage **storage, struct weir_error *error);
+// Even after an error, the caller frees the record and `*storage`, which has the record's files.
+int savepoint_open(
+	const char *path, struct storage **storage, struct log_record *record,
+	struct weir_error *error);

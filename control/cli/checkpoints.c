@@ -86,12 +86,12 @@ static json_t *stored_history(const struct job *job, struct weir_error *error) {
 	if (checkpoint_log.storage == NULL)
 		return NULL;
 	if (checkpoint_log_load(&checkpoint_log, error) == 0) {
-		json_t *history = json_object_get(checkpoint_log.record, "history");
+		json_t *history = checkpoint_log.record.history;
 		answer = json_pack(
 			"{so}", "checkpoints",
 			history != NULL ? json_incref(history) : json_array());
 	}
-	json_decref(checkpoint_log.record);
+	json_decref(checkpoint_log.record.json);
 	checkpoint_log.storage->ops->free(checkpoint_log.storage);
 	return answer;
 }
@@ -100,7 +100,8 @@ static int checkpoints(const struct arguments *arguments, struct weir_error *err
 	struct job *job = arguments_load_job(arguments, error);
 	json_t *answer = NULL;
 	if (job != NULL &&
-	    control_socket_ask(job, json_pack("{ss}", "ask", "checkpoints"), &answer, error) == 0 &&
+	    control_socket_ask(
+		    job, &(struct control_request){REQUEST_CHECKPOINTS}, &answer, error) == 0 &&
 	    json_object_get(answer, "checkpoints") == NULL) {
 		json_replace(&answer, NULL);
 		weir_fail(error, "the job has just ended");

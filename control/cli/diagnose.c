@@ -25,7 +25,7 @@ static json_t *ask_until_settled(const struct job *job, struct weir_error *error
 	for (uint64_t until = clock_now() + PATIENCE;; usleep(RETRY_MICROSECONDS)) {
 		json_t *answer = NULL;
 		if (control_socket_ask(
-			    job, json_pack("{ss}", "ask", "diagnosis"), &answer, error) != 0)
+			    job, &(struct control_request){REQUEST_DIAGNOSIS}, &answer, error) != 0)
 			return NULL;
 		const json_t *findings = json_object_get(answer, "findings");
 		if (findings != NULL &&

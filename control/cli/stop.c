@@ -9,7 +9,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-// Another user's stop may have come first. A close frame from another node may have been cut short.
+// Whether the text with which the job ended names this savepoint; another user's stop may have come
+// first. If it came in a close frame from another node, it may have been cut short.
 static bool was_saved_in(const char *close_frame, const char *path) {
 	static const char lead[] = "savepoint in ";
 	const char *found = strstr(close_frame, lead);
@@ -20,52 +21,53 @@ static bool was_saved_in(const char *close_frame, const char *path) {
 	return strncmp(found, path, strlen(found) + !cut) == 0;
 }
 
-// `folder` may be NULL. The job does not share our working folder, so it gets an absolute path.
+// The job does not share our working folder, so it needs an absolute path. The result is a JSON
+// string because only valid UTF-8 can travel in a request.
+static json_t *absolute_path(const char *folder, struct weir_error *error) {
+	if (storage_check("a savepoint's place", folder, error) < 0)
+		return NULL;
+	char *here = getcwd(NULL, 0);
+	json_t *path = folder[0] == '/' || storage_is_url(folder) ? json_string(folder)
+		: here != NULL ? json_sprintf("%s/%s", here, folder)
+			       : NULL;
+	free(here);
+	if (path == NULL)
+		weir_reject(
+			error, "the path of %s must be absolute or reachable, and valid UTF-8",
+			folder);
+	return path;
+}
+
+// `folder` may be NULL.
 static int
-ask(const struct arguments *arguments, const char *what, const char *folder,
+ask(const struct arguments *arguments, enum request_type type, const char *folder,
     struct weir_error *error) {
-	if (folder != NULL && storage_check("a savepoint's place", folder, error) < 0)
+	json_t *path = NULL;
+	if (folder != NULL && (path = absolute_path(folder, error)) == NULL)
 		return -1;
-	json_t *request = json_pack("{ss}", "ask", what);
-	if (folder != NULL) {
-		char *here = getcwd(NULL, 0);
-		json_t *path = folder[0] == '/' || storage_is_url(folder) ? json_string(folder)
-			: here != NULL ? json_sprintf("%s/%s", here, folder)
-				       : NULL;
-		free(here);
-		if (json_object_set_new(request, "path", path) < 0) {
-			json_decref(request);
-			return weir_reject(
-				error,
-				"the path of %s must be absolute or reachable, and valid UTF-8",
-				folder);
-		}
-	}
+	const struct control_request request = {type, json_string_value(path)};
 	struct job *job = arguments_load_job(arguments, error);
 	json_t *answer = NULL;
-	int result =
-		job != NULL ? control_socket_ask(job, json_incref(request), &answer, error) : -1;
+	int result = job != NULL ? control_socket_ask(job, &request, &answer, error) : -1;
+	const char *ended = text_at(answer, "ended");
 	if (result == 0 && json_object_get(answer, "path") != NULL)
 		puts(ESCAPED(text_at(answer, "path")));
-	else if (
-		result == 0 && folder != NULL &&
-		!was_saved_in(text_at(answer, "ended"), text_at(request, "path")))
+	else if (result == 0 && path != NULL && !was_saved_in(ended, request.path))
 		result = weir_fail(error, "the job ended before the savepoint was taken");
 	else if (result == 0)
-		puts(*text_at(answer, "ended") != '\0' ? ESCAPED(text_at(answer, "ended"))
-		                                       : "the job has finished");
+		puts(*ended != '\0' ? ESCAPED(ended) : "the job has finished");
 	json_decref(answer);
-	json_decref(request);
+	json_decref(path);
 	job_free(job);
 	return result == 0 ? 0 : -1;
 }
 
 static int savepoint(const struct arguments *arguments, struct weir_error *error) {
-	return ask(arguments, "savepoint", arguments->operands[1], error);
+	return ask(arguments, REQUEST_SAVEPOINT, arguments->operands[1], error);
 }
 
 static int stop(const struct arguments *arguments, struct weir_error *error) {
-	return ask(arguments, "stop", flag_text(arguments, "savepoint"), error);
+	return ask(arguments, REQUEST_STOP, flag_text(arguments, "savepoint"), error);
 }
 
 const struct command savepoint_command = {

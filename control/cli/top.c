@@ -33,14 +33,14 @@ static bool filters(const struct top *top) {
 // Returns as control_socket_ask does. The answer is NULL if the job has just ended.
 static int fetch(struct top *top, uint32_t rows, json_t **view, struct weir_error *error) {
 	const struct top_list *list = &top_lists[top->list];
-	int result = control_socket_ask(
-		top->job,
-		json_pack(
-			"{sssssisiss*ss*}", "ask", "top", "list", list->name, "offset", top->offset,
-			"limit", rows, "sort",
-			top->sort != 0 ? list->columns[top->sort - 1].field : NULL, "stage",
-			filters(top) ? top->job->stages[top->stage - 1].info.name : NULL),
-		view, error);
+	const struct control_request request = {
+		REQUEST_TOP,
+		.list = list->name,
+		.stage = filters(top) ? top->job->stages[top->stage - 1].info.name : NULL,
+		.sort = top->sort != 0 ? list->columns[top->sort - 1].field : NULL,
+		.offset = top->offset,
+		.limit = rows};
+	int result = control_socket_ask(top->job, &request, view, error);
 	if (result == 0 && json_object_get(*view, "stages") == NULL) {
 		json_replace(view, NULL);
 		weir_fail(error, "the job has just ended");

@@ -1,15 +1,13 @@
 // Users' commands, as the node that they reach sees them. The coordinator serves them, in
-// coordinator/requests.c, unless the job is not running or a stop needs no checkpoint.
-#include "control/base/json.h"
-#include "control/base/text.h"
+// requests.c, unless the job is not running or a stop needs no checkpoint.
 #include "control/cluster/internal.h"
 #include "dataplane/base/log.h"
 #include "dataplane/base/units.h"
 
 #define ENDING_GRACE (3 * SECOND)
 
-// The only checkpoint of such a job is the one that commits its end. Breaking that off would leave
-// some sinks' results and not others'. Returns when to call again.
+// The only checkpoint of a job without checkpoint.dir is the one that commits its end. Breaking
+// that off would leave some sinks' results and not others'. Returns when to call again.
 static uint64_t stop_without_checkpoints(struct controller *controller) {
 	bool ending = controller->attempt.triggered != 0;
 	if (ending && controller->now < controller->stop_wanted_at + ENDING_GRACE)
@@ -22,11 +20,12 @@ static uint64_t stop_without_checkpoints(struct controller *controller) {
 	return NEVER;
 }
 
-// Takes `body`. The id of a request that wants no reply is 0.
-static void pass_on(struct controller *controller, uint64_t id, json_t *body) {
+// The id of a request that wants no reply is 0.
+static void
+pass_on(struct controller *controller, uint64_t id, const struct control_request *request) {
 	controller_send(
 		controller, 0,
-		json_pack("{sssIso}", "report", "request", "id", (json_int_t)id, "body", body));
+		&(struct message){REPORT_REQUEST, .request_id = id, .request = *request});
 }
 
 void controller_stop(struct controller *controller) {
@@ -38,7 +37,7 @@ void controller_stop(struct controller *controller) {
 		    controller->phase == CONTROLLER_RUNNING)
 			log_line(LOG_NOTE, "too late to stop: the job is committing its end");
 	} else if (controller->phase == CONTROLLER_RUNNING) {
-		pass_on(controller, 0, json_pack("{ss}", "ask", "stop"));
+		pass_on(controller, 0, &(struct control_request){REQUEST_STOP});
 	} else {
 		controller_end(
 			controller, CLOSE_STOPPED,
@@ -64,23 +63,23 @@ static struct sentence why_not_running(struct controller *controller) {
 	return why;
 }
 
-static void turn_away(struct controller *controller, uint64_t request) {
+static void reply_not_running(struct controller *controller, uint64_t request) {
 	char text[600];
 	snprintf(
 		text, sizeof(text), "the job is not running: %s", why_not_running(controller).text);
-	json_t *answer = json_pack("{so}", "error", json_from_text(text));
+	json_t *answer = error_answer(text);
 	controller->options.reply(controller->options.context, request, answer);
 	json_decref(answer);
 }
 
-void controller_request(struct controller *controller, uint64_t id, json_t *request) {
-	if (text_at_is(request, "ask", "stop") && json_object_get(request, "path") == NULL)
+void controller_request(
+	struct controller *controller, uint64_t id, const struct control_request *request) {
+	if (request->type == REQUEST_STOP && request->path == NULL)
 		controller_stop(controller);
 	else if (controller->phase == CONTROLLER_RUNNING)
-		pass_on(controller, id, json_incref(request));
+		pass_on(controller, id, request);
 	else
-		turn_away(controller, id);
-	json_decref(request);
+		reply_not_running(controller, id);
 }
 
 uint64_t commands_poll(struct controller *controller) {
@@ -92,5 +91,5 @@ void commands_end_attempt(struct controller *controller) {
 	if (controller->stop_wanted)
 		controller_stop(controller);
 	else
-		turn_away(controller, EVERY_REQUEST);
+		reply_not_running(controller, EVERY_REQUEST);
 }

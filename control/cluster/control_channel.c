@@ -11,26 +11,30 @@ struct control_channel {
 	struct mpsc_queue *inbox;
 };
 
-// A message travels as a record's value. One for the observer is marked by having a key.
-static int
-post(struct mpsc_queue *queue, uint32_t from, struct weir_record record, struct weir_error *error) {
-	struct control_message *message = malloc(sizeof(*message) + record.value_size);
+int control_channel_post(
+	struct mpsc_queue *queue, uint32_t from, bool for_observer, struct weir_bytes bytes,
+	struct weir_error *error) {
+	struct control_message *message = malloc(sizeof(*message) + bytes.size);
 	if (message == NULL)
 		return error_no_memory(error);
 	message->from = from;
-	message->size = record.value_size;
-	message->for_observer = record.key_size > 0;
-	memcpy(message->data, record.value, record.value_size);
+	message->size = bytes.size;
+	message->for_observer = for_observer;
+	memcpy(message->data, bytes.data, bytes.size);
 	mpsc_push(queue, &message->queue_node);
 	return 0;
 }
 
+// A message travels as a record's value. One for the observer is marked by having a key.
 static int process(struct weir_task *handle, const struct weir_batch *batch) {
 	struct task *task = handle->task;
 	struct control_channel *channel = task->handle.data;
 	for (uint32_t i = 0; i < batch->count; i++) {
-		if (post(channel->inbox, task->handle.info.index, weir_batch_at(batch, i),
-		         &task->handle.error) < 0)
+		const struct weir_record record = weir_batch_at(batch, i);
+		if (control_channel_post(
+			    channel->inbox, task->handle.info.index, record.key_size > 0,
+			    (struct weir_bytes){record.value, record.value_size},
+			    &task->handle.error) < 0)
 			return -1;
 	}
 	worker_ring_control(task->worker);
@@ -91,9 +95,7 @@ int control_channel_adapt(struct task *task, struct mpsc_queue *inbox, struct we
 int control_channel_send(
 	struct task *task, bool for_observer, struct weir_bytes bytes, struct weir_error *error) {
 	struct control_channel *channel = task->handle.data;
-	const struct weir_record record = {
-		.key_size = for_observer, .value = bytes.data, .value_size = bytes.size};
-	int result = post(&channel->outbox, 0, record, error);
+	int result = control_channel_post(&channel->outbox, 0, for_observer, bytes, error);
 	task_notify(task);
 	return result;
 }

@@ -13,13 +13,17 @@ struct control_message {
 };
 
 struct weir_stage control_channel_stage(void);
-// Makes a task of control_channel_stage carry control channel to the node that is its index, and
-// starts it.
+// Makes a task of that stage the end of the channel to the node whose number is the task's index,
+// and starts it. What arrives goes into `inbox`.
 int control_channel_adapt(struct task *task, struct mpsc_queue *inbox, struct weir_error *error);
 
 // On the control thread.
 int control_channel_send(
 	struct task *task, bool for_observer, struct weir_bytes bytes, struct weir_error *error);
+// Adds a copy of the bytes to a queue of messages. Any thread may call it.
+int control_channel_post(
+	struct mpsc_queue *queue, uint32_t from, bool for_observer, struct weir_bytes bytes,
+	struct weir_error *error);
 // The caller frees the message. NULL if there is none.
 struct control_message *control_channel_receive(struct mpsc_queue *inbox);
-void control_channel_discard(struct mpsc_queue *box);
+void control_channel_discard(struct mpsc_queue *queue);

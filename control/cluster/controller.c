@@ -1,15 +1,15 @@
-// A node's attempts: building a execution, taking part step by step, and leaving.
+// A node's attempts: building an execution, running it step by step, and tearing it down.
 #include "control/cluster/controller.h"
 
-#include "control/base/json.h"
-#include "control/cluster/coordinator/coordinator.h"
+#include "control/cluster/coordinator.h"
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
 
-// How long a node stays to see its close frame acknowledged. A retry also shows in the next hellos.
+// How long a node stays to see its close frame acknowledged. A retry can wait less, because
+// the next attempt's handshake tells the peers as well.
 #define LINGER (300 * MILLISECOND)
 #define RETRY_LINGER (20 * MILLISECOND)
 
@@ -44,8 +44,7 @@ static struct execution *end_attempt(struct controller *controller) {
 		controller->platform->stop(controller->platform);
 	writes_free(attempt);
 	coordinator_free(attempt->coordinator);
-	json_decref(attempt->watchdog.told);
-	json_decref(attempt->own_messages);
+	free(attempt->watchdog.logged_turns);
 	*attempt = (struct attempt){0};
 	return execution;
 }
@@ -111,9 +110,11 @@ static void begin_attempt(struct controller *controller) {
 		return;
 	}
 	controller->platform->start(controller->platform, attempt->execution->workers);
-	attempt->own_messages = json_array();
+	const struct job *job = controller_job(controller);
+	attempt->watchdog.logged_turns =
+		calloc(task_number(job, job->stage_count, 1), sizeof(uint32_t));
 	attempt->chains = calloc(attempt->execution->task_count + 1, sizeof(*attempt->chains));
-	if (attempt->chains == NULL ||
+	if (attempt->chains == NULL || attempt->watchdog.logged_turns == NULL ||
 	    (controller->node == 0 && (attempt->coordinator = coordinator_new(controller)) == NULL))
 		controller_out_of_memory(controller);
 }
@@ -172,14 +173,14 @@ void controller_out_of_memory(struct controller *controller) {
 	controller_fail(controller, &error);
 }
 
-void controller_recall(struct controller *controller, const json_t *record) {
-	controller->restarts = integer_at(json_object_get(record, "run"), "restarts");
+void controller_restore_stats(struct controller *controller, const struct log_record *record) {
+	controller->restarts = record->run.restarts;
 	if (controller->history.count == 0) {
 		history_free(&controller->history);
-		controller->history = history_from_json(
-			json_object_get(record, "history"), controller_job(controller));
+		controller->history =
+			history_from_json(record->history, controller_job(controller));
 	}
-	controller->observer->restore_totals(controller, json_object_get(record, "samples"));
+	controller->observer->restore_totals(controller, record->samples);
 }
 
 void *controller_new_work_item(
@@ -206,7 +207,7 @@ bool controller_awaits_only_work_items(const struct controller *controller) {
 }
 
 static uint64_t leave(struct controller *controller) {
-	if (controller->now < controller->attempt.leave_by && !peers_all_parted(controller))
+	if (controller->now < controller->attempt.leave_by && !peers_all_closed(controller))
 		return controller->attempt.leave_by;
 	if (controller->work_items > 0 || !watchdog_all_halted(controller))
 		return NEVER;
@@ -227,8 +228,8 @@ static uint64_t leave(struct controller *controller) {
 }
 
 static uint64_t take_part(struct controller *controller) {
-	// Control channel first: it may have arrived ahead of a close frame that it explains.
-	messages_deliver(controller);
+	// Messages come first, because one may have been sent just before a close frame.
+	dispatch_messages(controller);
 	uint64_t due = peers_watch(controller);
 	do {
 		if (controller->phase < CONTROLLER_LEAVING)
@@ -236,7 +237,7 @@ static uint64_t take_part(struct controller *controller) {
 		if (controller->phase < CONTROLLER_LEAVING &&
 		    controller->attempt.coordinator != NULL)
 			due = min_u64(due, coordinator_poll(controller->attempt.coordinator));
-	} while (messages_deliver(controller));
+	} while (dispatch_messages(controller));
 	return min_u64(due, commands_poll(controller));
 }
 

@@ -2,7 +2,6 @@
 // a failure rolls back and joins again. Like the data plane, it blocks on nothing and does no I/O.
 #pragma once
 
-#include "control/checkpoint/history.h"
 #include "control/checkpoint/part.h"
 #include "control/checkpoint/state_blobs.h"
 #include "control/cluster/execution.h"
@@ -27,7 +26,7 @@ struct controller_options {
 	bool fresh;
 	const char *from; // a savepoint, or NULL
 	bool probe_only;  // connect every pair of workers, and leave the rest to the caller
-	bool no_summary;  // will be asked for, so old checkpoints can be forgotten
+	bool no_summary;  // no summary will be printed, so the history may forget old checkpoints
 	// If not NULL, why this node cannot take part. It then joins only to tell the others.
 	const struct weir_error *refusal;
 	// Gives the answer to controller_request; `answer` is borrowed.
@@ -47,21 +46,22 @@ struct watchdog {
 		uint64_t turn;
 		uint64_t length;
 	} stalls[NODE_WORKERS_MAX];
-	json_t *told; // by task, the latest blockage that was logged
+	uint32_t *logged_turns; // by task_number, the latest blocked turn that was logged
 };
 
-// What belongs to one attempt, and is zero at the start of the next.
+// An attempt lasts from a start or a rollback until the next rollback or the end. Its number lives
+// only in memory, unlike its epoch, which it claims in the checkpoint log once all nodes have
+// joined. This struct is zeroed between attempts.
 struct attempt {
 	struct execution *execution;
 	struct coordinator *coordinator; // on the first node
-	json_t *own_messages;            // an array
 	struct watchdog watchdog;
 	uint64_t started_at;
 	uint64_t leave_by;
 	uint64_t triggered_at;
-	uint32_t triggered; // the latest checkpoint of each order
-	uint32_t aborted;
-	uint32_t committing;        // 0 once all tasks have committed it
+	uint32_t triggered;         // the latest checkpoint that was triggered
+	uint32_t aborted;           // the latest that was aborted
+	uint32_t committing;        // the checkpoint that the tasks are committing, or 0
 	uint32_t awaited;           // the latest commit that a sink has been reported to wait for
 	uint32_t writes;            // snapshots on their way to storage
 	bool opens_early;           // its tasks are opened before the epoch is claimed
@@ -81,20 +81,20 @@ struct controller {
 	uint64_t now;
 
 	enum controller_phase phase;
-	uint32_t attempt_number; // the attempt's number
+	uint32_t attempt_number; // the same on all nodes; links call it the incarnation
 	struct attempt attempt;
 	struct observer *observer;
 	uint32_t work_items; // under way
 	uint64_t waiting_since;
 	uint64_t look_at;      // the next look at the checkpoint log while connecting
 	uint8_t *hints_logged; // by node
-	struct weir_run run;   // the latest that it took part in
+	struct weir_run run;   // the latest that this node took part in
 	bool stop_wanted;
 	uint64_t stop_wanted_at;
 
 	struct wire_close close_frame; // how the attempt has ended
-	struct wire_close
-		close_frame_sent;  // what the peers are told; workers read it, so it never changes
+	// What the peers are told. Workers read it, so unlike `close_frame` it never changes.
+	struct wire_close close_frame_sent;
 	bool closing;              // the attempt is over, and a work item is closing its tasks
 	struct weir_error outcome; // its text is the close frame's, uncut
 
@@ -113,15 +113,15 @@ struct controller *controller_new(
 // Stops its workers if they still run. No work item may be under way.
 void controller_free(struct controller *controller);
 // Returns when to call it again, unless the control doorbell rings first. When the phase is
-// CONTROLLER_OVER, `close frame.reason` says how the job ended.
+// CONTROLLER_OVER, `close_frame.reason` says how the job ended.
 uint64_t controller_step(struct controller *controller, uint64_t now);
 
 // Ends the job, after a last checkpoint if it takes any. One that takes none fails, unless it has
 // reached its end and manages to commit that.
 void controller_stop(struct controller *controller);
-// Passes a user's request to the coordinator, and takes it: one that the observer answers,
-// {"ask": "savepoint", "path"} or {"ask": "stop", "path"?}. A stop that succeeds gets no reply.
-void controller_request(struct controller *controller, uint64_t id, json_t *request);
+// Passes a user's request to the coordinator. A stop that succeeds gets no reply.
+void controller_request(
+	struct controller *controller, uint64_t id, const struct control_request *request);
 // Ends the attempt and tells the other nodes why. The first reason stands.
 void controller_leave(
 	struct controller *controller, enum close_reason reason, const char *format, ...)
@@ -131,10 +131,7 @@ void controller_leave(
 void controller_end(struct controller *controller, enum close_reason reason, const char *text);
 // Whether the job has ended for this node, and only its work items keep it from CONTROLLER_OVER.
 bool controller_awaits_only_work_items(const struct controller *controller);
-// Takes the message, one of those in internal.h; NULL stands for a failed allocation. Only the
-// first node sends to others than itself and the first.
-void controller_send(struct controller *controller, uint32_t node, json_t *message);
-// Sends bytes to the observer of a node, in order with the messages above. The node's own observer
+// Sends bytes to the observer of a node, in order with those of message.h. The node's own observer
 // receives them before this returns.
 void controller_send_to_observer(
 	struct controller *controller, uint32_t node, struct weir_bytes message);
@@ -145,6 +142,13 @@ static inline const struct job *controller_job(const struct controller *controll
 
 static inline const char *node_name(const struct controller *controller, uint32_t node) {
 	return controller_job(controller)->nodes[node].name;
+}
+
+// Numbers all the job's tasks, stage by stage. The number of stages gives the number of tasks.
+static inline uint32_t task_number(const struct job *job, uint32_t stage, uint32_t index) {
+	while (stage > 0)
+		index += job->stages[--stage].info.parallelism;
+	return index;
 }
 
 // The peer that this node has not heard for longest, if that is long enough to explain a stall.

@@ -11,10 +11,10 @@
 
 #define RUN_AGAIN "--fresh runs it again"
 
-void finished_leave(struct controller *controller, const json_t *record) {
+void finished_leave(struct controller *controller, const struct log_record *record) {
 	if (controller->phase >= CONTROLLER_LEAVING)
 		return;
-	controller_recall(controller, record);
+	controller_restore_stats(controller, record);
 	controller_leave(
 		controller, CLOSE_FINISHED, "%s",
 		controller->run.epoch != 0 ? "" : "the job has already finished; " RUN_AGAIN);
@@ -48,7 +48,7 @@ static int check_output(
 	const struct weir_stage *stage, const struct weir_run *run, const json_t *amounts,
 	struct weir_error *error) {
 	const json_t *saved = json_object_get(amounts, stage->info.name);
-	uint64_t least = saved != NULL ? (uint64_t)json_integer_value(saved) : 1;
+	uint64_t least = json_is_integer(saved) ? (uint64_t)json_integer_value(saved) : 1;
 	uint64_t amount = 0;
 	if (STAGE_CALL(stage, measure, error, run, &amount) < 0)
 		return error_prefix(error, "stage %s: cannot find its output", stage->info.name);
@@ -60,20 +60,17 @@ static int check_output(
 }
 
 int finished_check(
-	const struct controller *controller, const char *own_run, const json_t *record,
+	const struct controller *controller, const char *own_run, const struct log_record *record,
 	struct weir_error *error) {
 	const struct job *job = controller_job(controller);
-	const json_t *manifest = json_object_get(record, "checkpoint");
-	const json_t *amounts = json_object_get(
-		json_object_get(record, "outputs"), node_name(controller, controller->node));
+	const json_t *amounts =
+		json_object_get(record->outputs, node_name(controller, controller->node));
 	struct weir_run run = {
-		.epoch = integer_at(record, "epoch"),
-		.restored = integer_at(manifest, "id"),
-		.committed = true};
-	snprintf(run.id, sizeof(run.id), "%s", text_at(json_object_get(record, "run"), "id"));
+		.epoch = record->epoch, .restored = record->checkpoint.id, .committed = true};
+	memcpy(run.id, record->run.id, sizeof(run.id));
 	if (strcmp(run.id, own_run) == 0) // this process has written the output
 		return 0;
-	int result = match_places(job, manifest, error);
+	int result = match_places(job, &record->checkpoint, error);
 	for (const struct weir_stage *stage = job->stages; stage < job->stages + job->stage_count;
 	     stage++)
 		if (result == 0 && is_measured(controller, stage))
@@ -88,23 +85,20 @@ int finished_check(
 struct log_lookup {
 	struct work_item work_item;
 	struct weir_run run;
-	struct checkpoint_log checkpoint_log;
+	struct checkpoint_log log;
 	bool peer_finished;
 };
 
 static int check_record(const struct log_lookup *look, struct weir_error *error) {
 	const struct controller *controller = look->work_item.controller;
-	const struct checkpoint_log *checkpoint_log = &look->checkpoint_log;
+	const struct checkpoint_log *log = &look->log;
 	const struct job *job = controller_job(controller);
 	json_t *facts = json_pack(
 		"{so}", node_name(controller, controller->node),
 		facts_of_node(job, controller->node));
-	int result = match_checkpoint(
-		job, facts, checkpoint_log->storage,
-		json_object_get(checkpoint_log->record, "checkpoint"), error);
+	int result = match_checkpoint(job, facts, log->storage, &log->record.checkpoint, error);
 	json_decref(facts);
-	return result < 0 ? -1
-			  : finished_check(controller, look->run.id, checkpoint_log->record, error);
+	return result < 0 ? -1 : finished_check(controller, look->run.id, &log->record, error);
 }
 
 // The result is 1 if the job has finished.
@@ -112,12 +106,11 @@ static void look_work(struct work_item *work_item) {
 	struct log_lookup *look = (struct log_lookup *)work_item;
 	const struct controller *controller = work_item->controller;
 	// A log that cannot be read is the coordinator's to report.
-	if (checkpoint_log_load(&look->checkpoint_log, &work_item->error) < 0 ||
-	    !true_at(look->checkpoint_log.record, "finished"))
+	if (checkpoint_log_load(&look->log, &work_item->error) < 0 || !look->log.record.finished)
 		return;
 	bool starts_anew = controller->options.fresh || controller->options.from != NULL;
 	if (starts_anew && !look->peer_finished &&
-	    !text_at_is(json_object_get(look->checkpoint_log.record, "run"), "id", look->run.id))
+	    strcmp(look->log.record.run.id, look->run.id) != 0)
 		return;
 	work_item->result = check_record(look, &work_item->error) < 0 ? -1 : 1;
 }
@@ -127,8 +120,8 @@ static void look_done(struct work_item *work_item) {
 	if (work_item->result < 0)
 		controller_fail(work_item->controller, &work_item->error);
 	else if (work_item->result > 0 || look->peer_finished)
-		finished_leave(work_item->controller, look->checkpoint_log.record);
-	json_decref(look->checkpoint_log.record);
+		finished_leave(work_item->controller, &look->log.record);
+	json_decref(look->log.record.json);
 	free(look);
 }
 
@@ -138,7 +131,7 @@ void finished_look(struct controller *controller, bool peer_finished) {
 	    (look = controller_new_work_item(controller, sizeof(*look), look_work, look_done)) ==
 	            NULL)
 		return;
-	look->checkpoint_log.storage = controller->platform->storage;
+	look->log.storage = controller->platform->storage;
 	look->run = controller->run;
 	look->peer_finished = peer_finished;
 	controller_submit(&look->work_item);

@@ -3,7 +3,7 @@
 // the other nodes' observers, with controller_send_to_observer.
 #pragma once
 
-#include "control/checkpoint/history.h"
+#include "control/cluster/message.h"
 
 struct controller;
 
@@ -20,8 +20,8 @@ struct observer {
 
 	// The rest are called only on the first node.
 
-	// The answer to a user's request that only looks at the job, or NULL if it is another kind.
-	json_t *(*answer)(struct controller *controller, const json_t *request);
+	// The answer to a user's request that only looks at the job.
+	json_t *(*answer)(struct controller *controller, const struct control_request *request);
 	// What the pending checkpoint was last seen to wait for.
 	struct checkpoint_blocker (*checkpoint_blocker)(const struct controller *controller);
 	// The totals that the log keeps of a finished job, so that a later start can report them.

@@ -1,7 +1,8 @@
 // Turns what the links report into waiting, a retry, or the end of the job with its cause.
 //
-// Attempts are numbered, and only equal generations connect. A node that sees a failure moves to
-// the next, and one that hears of a later generation adopts it, so all settle on the same.
+// Attempts are numbered, and nodes connect only if their numbers are equal. A node that sees a
+// failure moves to the next number, and one that hears of a higher number adopts it, so all end up
+// on the same.
 #include "control/base/human.h"
 #include "control/cluster/internal.h"
 #include "control/job/address.h"
@@ -13,7 +14,7 @@
 #define WAITING_NOTICE (2 * SECOND)
 #define REFUSAL_WAIT (2 * SECOND)
 #define CHECKPOINT_LOG_LOOK_INTERVAL SECOND
-// Several heartbeats, also of those that the watchdog sends for a blocked worker.
+// Long enough for several heartbeats, even at the watchdog's slower pace for a blocked worker.
 #define NOTABLE_SILENCE (450 * MILLISECOND)
 #define TOLD_WAITING (1U << 7)
 
@@ -29,14 +30,14 @@ static void retry(struct controller *controller, uint32_t attempt_number, const 
 static void lose_peer(struct controller *controller, uint32_t attempt_number, const char *cause) {
 	if (controller->platform->storage != NULL)
 		retry(controller, attempt_number, cause);
-	else if (controller->attempt.succeeded && controller->node != 0) // only its close frame is
-	                                                                 // missing
+	// The job has succeeded here, and only the first node's close frame was still to come.
+	else if (controller->attempt.succeeded && controller->node != 0)
 		controller_leave(controller, CLOSE_FINISHED, "%s", "");
 	else
 		controller_leave(controller, CLOSE_FAILED, "%s", cause);
 }
 
-static void judge(struct controller *controller, const struct link *link) {
+static void handle_link_error(struct controller *controller, const struct link *link) {
 	static const char *const parts[JOB_PARTS] = {
 		[PART_NODES] = "nodes differ", "stages differ", "settings differ"};
 	const struct settings *settings = &controller_job(controller)->settings;
@@ -166,7 +167,8 @@ static uint64_t wait_for(struct controller *controller, const struct link *link)
 	return min_u64(controller->look_at, controller->waiting_since + timeout);
 }
 
-// Such a node never leaves generation 0, so it cannot end a job that is waiting to recover.
+// For a node that has joined only to tell the others why it cannot take part. It stays in attempt
+// 0, so it cannot end a job that is waiting to recover.
 static uint64_t refuse(struct controller *controller, bool connecting) {
 	uint64_t until = controller->waiting_since + REFUSAL_WAIT;
 	if (connecting && controller->now < until)
@@ -207,7 +209,7 @@ uint64_t peers_watch(struct controller *controller) {
 	     (link = execution_next_link(controller->attempt.execution, &cursor)) != NULL;) {
 		enum link_error error = link->report.error;
 		enum link_hint hint = link->report.hint;
-		// A close frame knows more than silence does.
+		// A close frame gives a cause, so it takes precedence over a link that fell silent.
 		if (error != LINK_FINE && (broken == NULL || error == LINK_CLOSED))
 			broken = link;
 		if (link->report.phase != LINK_UP && hint != HINT_NONE && hint < HINT_TAKEN)
@@ -220,7 +222,7 @@ uint64_t peers_watch(struct controller *controller) {
 	if (controller->options.refusal != NULL)
 		return refuse(controller, missing != NULL && broken == NULL);
 	if (broken != NULL)
-		judge(controller, broken);
+		handle_link_error(controller, broken);
 	else if (missing != NULL)
 		return wait_for(controller, missing);
 	else if (controller->phase == CONTROLLER_CONNECTING)
@@ -229,7 +231,7 @@ uint64_t peers_watch(struct controller *controller) {
 }
 
 // A link that has failed will never acknowledge; one to a different job needs time to be told so.
-bool peers_all_parted(const struct controller *controller) {
+bool peers_all_closed(const struct controller *controller) {
 	struct link_cursor cursor = {0};
 	for (const struct link *link; controller->attempt.execution != NULL &&
 	     (link = execution_next_link(controller->attempt.execution, &cursor)) != NULL;) {

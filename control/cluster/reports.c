@@ -1,5 +1,4 @@
 // What a node tells the coordinator of its tasks. Workers send nothing: this reads their counters.
-#include "control/base/json.h"
 #include "control/checkpoint/match.h"
 #include "control/cluster/internal.h"
 #include "dataplane/base/error.h"
@@ -10,7 +9,7 @@ int reports_task_error(const struct task *task, struct weir_error *error) {
 	*error = task->handle.error;
 	if (error->fault == 0)
 		weir_fail(error, "the operator failed and gave no reason");
-	if (error->fault == WEIR_REJECTED) // those name their place in the job file
+	if (error->fault == WEIR_REJECTED) // a rejection already names its place in the job file
 		return -1;
 	return error_prefix(
 		error, "stage %s, task %u", task->handle.info.stage->info.name,
@@ -35,12 +34,11 @@ void reports_ready(struct controller *controller) {
 	if (controller->run.epoch == 0)
 		log_steering(controller->attempt.execution);
 	controller->phase = CONTROLLER_JOINED;
-	controller_send(
-		controller, 0,
-		json_pack(
-			"{sssoss}", "report", "ready", "facts",
-			facts_of_node(controller_job(controller), controller->node), "run",
-			controller->run.id));
+	struct message ready = {
+		REPORT_READY, .facts = facts_of_node(controller_job(controller), controller->node)};
+	memcpy(ready.run, controller->run.id, sizeof(ready.run));
+	controller_send(controller, 0, &ready);
+	json_decref(ready.facts);
 }
 
 // The coordinator needs this to tell slow storage from slow barriers.
@@ -48,8 +46,7 @@ static void report_if_writing(struct controller *controller) {
 	bool writing = controller->attempt.writes > 0;
 	if (writing != controller->attempt.reported_writing)
 		controller_send(
-			controller, 0,
-			json_pack("{sssb}", "report", "writing", "writing", writing));
+			controller, 0, &(struct message){REPORT_WRITING, .writing = writing});
 	controller->attempt.reported_writing = writing;
 }
 
@@ -58,18 +55,16 @@ static void report_if_done(struct controller *controller) {
 	for (uint32_t i = 0; i < execution->task_count; i++)
 		if (!execution->tasks[i]->finished)
 			return;
-	// By stage, WEIR_TALLIES each.
-	uint64_t sums[STAGES_MAX * WEIR_TALLIES] = {0};
-	for (uint32_t i = 0; i < execution->task_count; i++)
+	struct message done = {REPORT_DONE};
+	for (uint32_t i = 0; i < execution->task_count; i++) {
+		const struct weir_task *task = &execution->tasks[i]->handle;
 		for (uint32_t tally = 0; tally < WEIR_TALLIES; tally++)
-			sums[execution->tasks[i]->handle.info.stage->info.index * WEIR_TALLIES +
-			     tally] += execution->tasks[i]->handle.tallies[tally];
-	json_t *tallies = json_array();
-	for (uint32_t i = 0; i < controller_job(controller)->stage_count * WEIR_TALLIES; i++)
-		json_array_append_new(tallies, json_integer((json_int_t)sums[i]));
+			done.tallies[task->info.stage->info.index * WEIR_TALLIES + tally] +=
+				task->tallies[tally];
+	}
 	controller->attempt.done = true;
 	controller->observer->tasks_finished(controller);
-	controller_send(controller, 0, json_pack("{ssso}", "report", "done", "tallies", tallies));
+	controller_send(controller, 0, &done);
 }
 
 static void report_if_committed(struct controller *controller) {
@@ -78,9 +73,7 @@ static void report_if_committed(struct controller *controller) {
 		if (atomic_load(&attempt->execution->tasks[i]->counters.committed) <
 		    attempt->committing)
 			return;
-	controller_send(
-		controller, 0,
-		json_pack("{sssi}", "report", "committed", "checkpoint", attempt->committing));
+	controller_send(controller, 0, &(struct message){REPORT_COMMITTED, attempt->committing});
 	attempt->committing = 0;
 }
 
@@ -92,9 +85,7 @@ static void report_if_awaited(struct controller *controller) {
 			latest,
 			counter_get(&attempt->execution->tasks[i]->counters.awaited_commit));
 	if (latest > attempt->awaited)
-		controller_send(
-			controller, 0,
-			json_pack("{sssi}", "report", "awaited", "checkpoint", latest));
+		controller_send(controller, 0, &(struct message){REPORT_AWAITED, latest});
 	attempt->awaited = latest;
 }
 

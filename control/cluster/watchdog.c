@@ -1,12 +1,9 @@
-// Notices an operator that does not give its worker back. It keeps the worker's links alive in its
-// stead, has every node name the task, and after worker.block-timeout fails the job without it.
+// Detects an operator that blocks its worker. The control thread then sends that worker's
+// heartbeats, every node logs which task it is, and after worker.block-timeout the job fails.
 #include "control/base/human.h"
-#include "control/base/json.h"
 #include "control/cluster/internal.h"
 #include "dataplane/base/log.h"
 #include "dataplane/base/units.h"
-
-#include <stdio.h>
 
 #define LOOK_INTERVAL_MAX (200 * MILLISECOND)
 #define CLOSE_FRAME_INTERVAL (20 * MILLISECOND)
@@ -17,8 +14,7 @@ union stall_notice {
 	struct {
 		uint16_t stage;
 		uint16_t task;
-		uint32_t turn; // tells one blockage from the next; 0 while it is too short to
-		               // mention
+		uint32_t turn; // tells blockages apart; 0 while one is too short to log
 	};
 	uint64_t on_wire;
 };
@@ -38,18 +34,16 @@ static uint64_t look_interval(const struct controller *controller) {
 
 // Logs each blockage once, and has the first node pass it on to all. A blocked worker has links
 // only to some nodes, and the control channel between nodes needs their first workers.
-static void tell(struct controller *controller, union stall_notice blocked, bool can_send) {
+static void announce(struct controller *controller, union stall_notice blocked, bool can_send) {
 	const struct job *job = controller_job(controller);
-	struct watchdog *watchdog = &controller->attempt.watchdog;
-	char key[16];
-	snprintf(key, sizeof(key), "%u/%u", blocked.stage, blocked.task);
-	if (blocked.turn == 0 || integer_at(watchdog->told, key) == blocked.turn ||
-	    blocked.stage >= job->stage_count ||
+	if (blocked.turn == 0 || blocked.stage >= job->stage_count ||
 	    blocked.task >= job->stages[blocked.stage].info.parallelism)
 		return;
-	if (watchdog->told == NULL)
-		watchdog->told = json_object();
-	set_integer(watchdog->told, key, blocked.turn);
+	uint32_t *logged = &controller->attempt.watchdog
+				    .logged_turns[task_number(job, blocked.stage, blocked.task)];
+	if (*logged == blocked.turn)
+		return;
+	*logged = blocked.turn;
 	const struct weir_stage *stage = &job->stages[blocked.stage];
 	log_line(
 		LOG_WARNING,
@@ -58,21 +52,19 @@ static void tell(struct controller *controller, union stall_notice blocked, bool
 		stage->info.name, blocked.task,
 		node_name(controller, stage->places[blocked.task].node),
 		human_duration(block_timeout(controller)).text);
+	const struct message notice = {
+		NOTICE_BLOCKED, .stats.task = {stage, blocked.task}, .turn = blocked.turn};
 	for (uint32_t node = 0; can_send && node < job->node_count; node++)
 		if ((node == 0) != (controller->node == 0))
-			controller_send(
-				controller, node,
-				json_pack(
-					"{s{sisisI}}", "blocked", "stage", blocked.stage, "task",
-					blocked.task, "turn", (json_int_t)blocked.turn));
+			controller_send(controller, node, &notice);
 }
 
-void watchdog_hear(struct controller *controller, const json_t *news) {
-	tell(controller,
-	     (union stall_notice){
-		     {integer_at(news, "stage"), integer_at(news, "task"),
-	              integer_at(news, "turn")}},
-	     controller->node == 0);
+void watchdog_take_notice(struct controller *controller, const struct message *notice) {
+	const struct task_ref task = notice->stats.task;
+	announce(
+		controller,
+		(union stall_notice){{task.stage->info.index, task.index, notice->turn}},
+		controller->node == 0);
 }
 
 static void fail_job(struct controller *controller, const struct task *task, uint64_t stalled) {
@@ -90,37 +82,39 @@ static void fail_job(struct controller *controller, const struct task *task, uin
 }
 
 // Whether the job has ended, and the peers have had the time to hear of it.
-static bool has_parted(const struct controller *controller) {
+static bool has_closed(const struct controller *controller) {
 	return controller->phase == CONTROLLER_LEAVING &&
 		controller->close_frame.reason != CLOSE_RETRY &&
 		controller->now >= controller->attempt.leave_by;
 }
 
 static void
-stand_in(struct controller *controller, struct worker *worker, const struct stall *stall) {
+handle_stall(struct controller *controller, struct worker *worker, const struct stall *stall) {
 	const struct task *task = &worker->tasks[turn_task(stall->turn)];
 	bool overdue = stall->length >= min_u64(NOTICE_AFTER, block_timeout(controller) / 2);
 	const union stall_notice blocked = {
 		{task->handle.info.stage->info.index, task->handle.info.index,
 	         overdue ? stall->turn >> 32 : 0}};
-	bool is_jobs = turn_task(stall->turn) >= worker->control_task_count;
-	if (is_jobs)
-		tell(controller, blocked, worker->transport.config.queue != 0);
-	if (is_jobs && stall->length >= block_timeout(controller))
+	bool is_job_task = turn_task(stall->turn) >= worker->control_task_count;
+	if (is_job_task)
+		announce(controller, blocked, worker->transport.config.queue != 0);
+	if (is_job_task && stall->length >= block_timeout(controller))
 		fail_job(controller, task, stall->length);
 	if (!takeover_try(&worker->takeover, stall->turn, controller->platform->fence))
 		return;
 	transport_keep_alive(
-		&worker->transport, is_jobs ? blocked.on_wire : 0, worker->orders.close_frame,
+		&worker->transport, is_job_task ? blocked.on_wire : 0, worker->orders.close_frame,
 		controller->now);
-	worker->takeover.state =
-		is_jobs && overdue && has_parted(controller) ? TAKEOVER_FINAL : TAKEOVER_RETURNED;
+	worker->takeover.state = is_job_task && overdue && has_closed(controller)
+		? TAKEOVER_FINAL
+		: TAKEOVER_RETURNED;
 }
 
 uint64_t watchdog_poll(struct controller *controller) {
 	struct watchdog *watchdog = &controller->attempt.watchdog;
 	const struct execution *execution = controller->attempt.execution;
-	if (execution == NULL || controller->phase < CONTROLLER_RUNNING)
+	if (execution == NULL || watchdog->logged_turns == NULL ||
+	    controller->phase < CONTROLLER_RUNNING)
 		return NEVER;
 	uint64_t interval = look_interval(controller);
 	if (controller->now < watchdog->looked_at + interval)
@@ -136,14 +130,15 @@ uint64_t watchdog_poll(struct controller *controller) {
 			continue;
 		*stall = (struct stall){turn, turn == stall->turn ? stall->length + elapsed : 0};
 		if (turn != 0 && stall->length > 0)
-			stand_in(controller, worker, stall);
+			handle_stall(controller, worker, stall);
 	}
 	struct link_cursor cursor = {0};
 	for (const struct link *link; controller->phase == CONTROLLER_RUNNING &&
 	     (link = execution_next_link(execution, &cursor)) != NULL;)
-		tell(controller,
-		     (union stall_notice){.on_wire = counter_get(&link->report.stall_notice)},
-		     controller->node == 0);
+		announce(
+			controller,
+			(union stall_notice){.on_wire = counter_get(&link->report.stall_notice)},
+			controller->node == 0);
 	return controller->now + look_interval(controller);
 }
 

@@ -1,4 +1,4 @@
-// Gives a execution's workers their tasks, and joins the tasks' channels to links as the plan
+// Gives an execution's workers their tasks, and joins the tasks' channels to links as the plan
 // numbers them.
 #pragma once
 

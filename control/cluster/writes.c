@@ -1,8 +1,7 @@
 // Takes the tasks' snapshots to storage, off the workers, and acknowledges them.
 #include "control/base/json.h"
-#include "control/base/text.h"
-#include "control/checkpoint/restore_keyed.h"
 #include "control/cluster/internal.h"
+#include "control/cluster/restore_keyed.h"
 #include "dataplane/base/units.h"
 
 #include <stdlib.h>
@@ -24,16 +23,30 @@ static struct task_chains *chains_of(const struct attempt *attempt, const struct
 	                 execution->tasks];
 }
 
-// Takes `body`.
+static struct task_ref task_of(const struct snapshot *snapshot) {
+	return (struct task_ref){
+		snapshot->task->handle.info.stage, snapshot->task->handle.info.index};
+}
+
 static void
-report(struct controller *controller, const char *type, const struct snapshot *snapshot,
-       json_t *body) {
-	const struct weir_task_info *info = &snapshot->task->handle.info;
+decline(struct controller *controller, const struct snapshot *snapshot, const char *cause) {
 	controller_send(
 		controller, 0,
-		json_pack(
-			"{sssisisiso}", "report", type, "checkpoint", snapshot->checkpoint, "stage",
-			info->stage->info.index, "task", info->index, "body", body));
+		&(struct message){
+			REPORT_DECLINE, snapshot->checkpoint, .stats.task = task_of(snapshot),
+			.cause = cause});
+}
+
+// Takes `saved`.
+static void send_ack(
+	struct controller *controller, const struct snapshot *snapshot, json_t *saved,
+	struct task_stats stats) {
+	stats.task = task_of(snapshot);
+	controller_send(
+		controller, 0,
+		&(struct message){
+			REPORT_ACK, snapshot->checkpoint, .stats = stats, .saved = saved});
+	json_decref(saved);
 }
 
 static void write_work(struct work_item *work_item) {
@@ -49,41 +62,39 @@ static void write_work(struct work_item *work_item) {
 	snapshot_release_state(snapshot);
 }
 
-static json_t *last_channel(const struct snapshot *snapshot) {
+static struct task_ref last_sender(const struct snapshot *snapshot) {
 	const struct task *task = snapshot->task;
 	if (task->gate_count == 0)
-		return json_null();
+		return (struct task_ref){0};
 	const struct input_channel *channel = &task->inputs[snapshot->timing.last_channel];
 	const struct weir_input *input =
 		&task->handle.info.stage->info.inputs[channel->gate - task->gates];
 	uint32_t sender = input->exchange == WEIR_FORWARD ? task->handle.info.index
 							  : channel - channel->gate->channels;
-	return json_pack("{sssi}", "stage", input->stage->info.name, "task", sender);
+	return (struct task_ref){input->stage, sender};
 }
 
-static uint64_t in_flight_bytes(const struct snapshot *snapshot) {
-	return snapshot->sections[SECTION_INPUTS].size + snapshot->sections[SECTION_OUTPUTS].size;
-}
-
-static json_t *
-statistics(const struct controller *controller, const struct write_work_item *write) {
+static struct task_stats
+measure(const struct controller *controller, const struct write_work_item *write) {
 	const struct snapshot *snapshot = write->snapshot;
 	const struct snapshot_timing *timing = &snapshot->timing;
-	uint64_t triggered_at = min_u64(controller->attempt.triggered_at, timing->first_seen);
-	uint64_t part_size = integer_at(write->part, "size");
-	uint64_t written_size = part_size + write->state.written_size;
-	uint64_t state_size = part_size - in_flight_bytes(snapshot) + write->state.size;
-	return json_pack(
-		"{sbsososososososIsosIsIsI}", "unaligned", timing->unaligned, "start_delay_ms",
-		json_milliseconds(timing->first_seen - triggered_at), "alignment_ms",
-		json_milliseconds(timing->alignment), "sync_ms", json_milliseconds(timing->sync),
-		"async_ms",
-		json_milliseconds(controller->now - min_u64(controller->now, timing->taken_at)),
-		"operator_ms", json_milliseconds(timing->operator_time), "storage_ms",
-		json_milliseconds(controller->now - write->started_at), "buffered_bytes",
-		(json_int_t)timing->buffered_bytes, "last_channel", last_channel(snapshot),
-		"state_bytes", state_size, "written_bytes", written_size, "in_flight_bytes",
-		in_flight_bytes(snapshot));
+	const uint64_t part_size = integer_at(write->part, "size");
+	const uint64_t in_flight =
+		snapshot->sections[SECTION_INPUTS].size + snapshot->sections[SECTION_OUTPUTS].size;
+	const struct snapshot_stats stats = {
+		.start_delay = timing->first_seen -
+			min_u64(controller->attempt.triggered_at, timing->first_seen),
+		.alignment = timing->alignment,
+		.sync = timing->sync,
+		.async = controller->now - min_u64(controller->now, timing->taken_at),
+		.operator_time = timing->operator_time,
+		.storage_time = controller->now - write->started_at,
+		.buffered_bytes = timing->buffered_bytes,
+		.state_bytes = part_size - in_flight + write->state.size,
+		.written_bytes = part_size + write->state.written_size,
+		.in_flight_bytes = in_flight,
+		.unaligned = timing->unaligned};
+	return (struct task_stats){.last_sender = last_sender(snapshot), .snapshot = stats};
 }
 
 static void acknowledge(struct controller *controller, struct write_work_item *write) {
@@ -100,8 +111,7 @@ static void acknowledge(struct controller *controller, struct write_work_item *w
 		    restore_note_owners(saved, snapshot) < 0)
 			json_replace(&saved, NULL);
 	}
-	report(controller, "ack", snapshot,
-	       json_pack("{soso}", "saved", saved, "statistics", statistics(controller, write)));
+	send_ack(controller, snapshot, saved, measure(controller, write));
 }
 
 static bool is_current(const struct controller *controller, const struct snapshot *snapshot) {
@@ -115,8 +125,7 @@ static void write_done(struct work_item *work_item) {
 	struct controller *controller = work_item->controller;
 	controller->attempt.writes--;
 	if (is_current(controller, write->snapshot) && work_item->result < 0)
-		report(controller, "decline", write->snapshot,
-		       json_from_text(work_item->error.text));
+		decline(controller, write->snapshot, work_item->error.text);
 	else if (is_current(controller, write->snapshot))
 		acknowledge(controller, write);
 	json_decref(write->part);
@@ -158,11 +167,9 @@ static void take_snapshot(struct controller *controller, struct snapshot *snapsh
 	// Whoever cancelled it has reported the cause.
 	if (is_current(controller, snapshot) && snapshot->decline != DECLINE_CANCELLED) {
 		if (snapshot->decline != DECLINE_NONE) {
-			report(controller, "decline", snapshot,
-			       json_string(reasons[snapshot->decline]));
+			decline(controller, snapshot, reasons[snapshot->decline]);
 		} else if (controller->platform->storage == NULL) {
-			report(controller, "ack", snapshot,
-			       json_pack("{s{}s{}}", "saved", "statistics"));
+			send_ack(controller, snapshot, json_object(), (struct task_stats){0});
 		} else {
 			start_write(controller, snapshot);
 			return;
@@ -171,8 +178,9 @@ static void take_snapshot(struct controller *controller, struct snapshot *snapsh
 	snapshot_free(snapshot);
 }
 
-// A barrier may outrun its trigger. The snapshot waits for that, because the trigger follows the
-// news of the previous checkpoint, on which an incremental one builds.
+// A barrier from another node may arrive before this node's ORDER_TRIGGER. The snapshot then waits
+// for that order, which follows the ORDER_COMMIT that says what an incremental snapshot can build
+// on.
 static void sort_snapshot(struct controller *controller, struct mpsc_node *queue_node) {
 	struct snapshot *snapshot = OWNER(queue_node, struct snapshot, queue_node);
 	if (snapshot->checkpoint <= controller->attempt.triggered) {
@@ -195,7 +203,7 @@ void writes_poll(struct controller *controller) {
 			sort_snapshot(controller, queue_node);
 }
 
-void writes_resume(struct controller *controller, const json_t *manifest) {
+void writes_resume(struct controller *controller, const struct manifest *manifest) {
 	const struct execution *execution = controller->attempt.execution;
 	for (uint32_t i = 0; i < execution->task_count; i++) {
 		json_t *files = restore_own_files(manifest, execution->tasks[i]);

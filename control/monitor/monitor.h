@@ -40,7 +40,5 @@ void monitor_want_channels(struct controller *controller);
 // A copy of the latest checkpoints, with the age and the blocker of the one in progress.
 struct history monitor_checkpoints(const struct controller *controller);
 
-// queries.c: the answer to a request that only looks at the job, or NULL for any other request.
-// Those are {"ask": "checkpoints"}, {"ask": "diagnosis"} and {"ask": "top", "list", "stage"?,
-// "sort"?, "offset", "limit"}. The last gets view_job, with a view_list as its "list".
-json_t *monitor_answer(struct controller *controller, const json_t *request);
+// Answers a request that only looks at the job.
+json_t *monitor_answer(struct controller *controller, const struct control_request *request);

@@ -28,7 +28,7 @@ socket_prefix(const struct job *job, const struct private_folder *folder) {
 }
 
 // -1 if nobody listens there, in which case the leftover is removed.
-static int call(const char *path) {
+static int connect_to(const char *path) {
 	struct sockaddr_un address = {AF_UNIX};
 	snprintf(address.sun_path, sizeof(address.sun_path), "%s", path);
 	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
@@ -42,7 +42,7 @@ static int call(const char *path) {
 
 // Connects to a live socket whose path starts with `size` bytes of the prefix, if all such belong
 // to one job file. Returns -1 if there is none, and -2 if there are several jobs.
-static int call_any(const struct sockaddr_un *prefix, size_t size) {
+static int connect_any(const struct sockaddr_un *prefix, size_t size) {
 	char pattern[sizeof(prefix->sun_path) + 1];
 	size_t whole = strlen(prefix->sun_path);
 	glob_t found = {0};
@@ -53,7 +53,7 @@ static int call_any(const struct sockaddr_un *prefix, size_t size) {
 	for (size_t i = 0; i < found.gl_pathc && chosen != -2; i++) {
 		if (chosen_path != NULL && strncmp(chosen_path, found.gl_pathv[i], whole) == 0)
 			continue;
-		int fd = call(found.gl_pathv[i]);
+		int fd = connect_to(found.gl_pathv[i]);
 		if (fd >= 0 && chosen >= 0) {
 			close(fd);
 			close(chosen);
@@ -75,7 +75,7 @@ int control_socket_open(
 	struct sockaddr_un address = socket_prefix(job, &control_socket->folder);
 	size_t size = strlen(address.sun_path);
 	size += snprintf(address.sun_path + size, sizeof(address.sun_path) - size, "@%04u@", node);
-	int earlier = call_any(&address, size); // clears away what a killed process left
+	int earlier = connect_any(&address, size); // clears away what a killed process left
 	if (earlier >= 0)
 		close(earlier);
 	snprintf(address.sun_path + size, sizeof(address.sun_path) - size, "%d", getpid());
@@ -96,7 +96,7 @@ int control_socket_open(
 	return 0;
 }
 
-static void dismiss(struct control_socket_client *client) {
+static void close_client(struct control_socket_client *client) {
 	close(client->fd);
 	buffer_free(&client->bytes);
 	*client = (struct control_socket_client){0};
@@ -108,7 +108,7 @@ static void write_answer(struct control_socket_client *client) {
 	             client->bytes.size - client->sent, MSG_NOSIGNAL);
 	client->sent += sent > 0 ? sent : 0;
 	if (client->sent == client->bytes.size || (sent < 0 && errno != EAGAIN))
-		dismiss(client);
+		close_client(client);
 }
 
 static int append_text(const char *text, size_t size, void *buffer) {
@@ -139,7 +139,7 @@ void control_socket_close(struct control_socket *control_socket, const json_t *l
 	for (struct control_socket_client *client = control_socket->clients;
 	     client < control_socket->clients + CONTROL_SOCKET_CLIENTS; client++)
 		if (client->id != 0)
-			dismiss(client);
+			close_client(client);
 }
 
 void control_socket_watch(
@@ -155,8 +155,9 @@ void control_socket_watch(
 	}
 }
 
-static void
-read_request(struct control_socket_client *client, control_socket_handler *handle, void *context) {
+static void read_request(
+	struct control_socket *control_socket, struct control_socket_client *client,
+	control_socket_handler *handle, void *context) {
 	char chunk[4096];
 	ssize_t got = 0;
 	while (client->bytes.size < REQUEST_MAX &&
@@ -164,45 +165,56 @@ read_request(struct control_socket_client *client, control_socket_handler *handl
 		buffer_append(&client->bytes, chunk, got);
 	if (got < 0 && errno == EAGAIN)
 		return;
-	json_t *request = got == 0
+	json_t *json = got == 0
 		? json_loadb((const char *)client->bytes.data, client->bytes.size, 0, NULL)
 		: NULL;
+	struct control_request request = {0};
+	struct weir_error error;
 	client->phase = CLIENT_WAITING;
-	if (request != NULL)
-		handle(context, client->id, request);
-	else
-		dismiss(client);
+	if (json == NULL) {
+		close_client(client);
+	} else if (json_decode(request_fields, json, NULL, &request, &error) == 0) {
+		handle(context, client->id, &request);
+	} else {
+		error_prefix(&error, "the running job does not know this request");
+		json_replace(&json, error_answer(error.text));
+		control_socket_answer(control_socket, client->id, json);
+	}
+	json_decref(json);
 }
 
 void control_socket_serve(
 	struct control_socket *control_socket, const struct pollfd fds[CONTROL_SOCKET_FDS],
 	control_socket_handler *handle, void *context) {
-	bool knocking = fds[CONTROL_SOCKET_CLIENTS].revents != 0;
+	bool can_accept = fds[CONTROL_SOCKET_CLIENTS].revents != 0;
 	for (int i = 0; i < CONTROL_SOCKET_CLIENTS; i++) {
 		struct control_socket_client *client = &control_socket->clients[i];
-		if (client->id == 0 && knocking) {
+		if (client->id == 0 && can_accept) {
 			client->fd = accept4(
 				control_socket->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 			client->id = client->fd >= 0 ? ++control_socket->last_id : 0;
-			knocking = false;
+			can_accept = false;
 		} else if (client->id == 0 || fds[i].revents == 0) {
 			continue;
 		} else if (client->phase == CLIENT_ASKING) {
-			read_request(client, handle, context);
+			read_request(control_socket, client, handle, context);
 		} else if (client->phase == CLIENT_READING) {
 			write_answer(client);
 		} else {
-			dismiss(client);
+			close_client(client);
 		}
 	}
 }
 
-static int converse(int fd, const json_t *request, json_t **answer, struct weir_error *error) {
+static int exchange_request(
+	int fd, const struct control_request *request, json_t **answer, struct weir_error *error) {
 	FILE *stream = fdopen(fd, "r");
+	json_t *json = json_encode(request_fields, request);
 	*answer = NULL;
-	if (stream != NULL && json_dumpfd(request, fd, JSON_COMPACT) == 0 &&
+	if (stream != NULL && json_dumpfd(json, fd, JSON_COMPACT) == 0 &&
 	    shutdown(fd, SHUT_WR) == 0)
 		*answer = json_loadf(stream, JSON_ALLOW_NUL, NULL);
+	json_decref(json);
 	if (stream != NULL)
 		fclose(stream);
 	else
@@ -216,39 +228,35 @@ static int converse(int fd, const json_t *request, json_t **answer, struct weir_
 	return -1;
 }
 
-// As call_any, in each place that the job may have chosen for its socket. `ignored` is the number
-// of characters at the prefix's end that need not match.
-static int call_job(const struct job *job, size_t ignored) {
+// As connect_any, in each place that the job may have chosen for its socket. `ignored` is the
+// number of characters at the prefix's end that need not match.
+static int connect_job(const struct job *job, size_t ignored) {
 	int fd = -1;
 	for (unsigned place = 0; fd == -1 && place < PRIVATE_FOLDER_PLACES; place++) {
 		struct private_folder folder;
 		if (!private_folder_find(&folder, place))
 			continue;
 		struct sockaddr_un prefix = socket_prefix(job, &folder);
-		fd = call_any(&prefix, strlen(prefix.sun_path) - ignored);
+		fd = connect_any(&prefix, strlen(prefix.sun_path) - ignored);
 		private_folder_close(&folder);
 	}
 	return fd;
 }
 
 int control_socket_ask(
-	const struct job *job, json_t *request, json_t **answer, struct weir_error *error) {
-	int result = 0;
-	int fd = call_job(job, 0);
+	const struct job *job, const struct control_request *request, json_t **answer,
+	struct weir_error *error) {
+	int fd = connect_job(job, 0);
 	if (fd == -1)
-		fd = call_job(job, FILE_TAG_SIZE);
-	if (fd >= 0) {
-		result = converse(fd, request, answer, error);
-	} else if (fd == -2) {
-		result = weir_reject(
+		fd = connect_job(job, FILE_TAG_SIZE);
+	if (fd >= 0)
+		return exchange_request(fd, request, answer, error);
+	if (fd == -2)
+		return weir_reject(
 			error,
 			"several jobs called %s are running; give the file that one was started "
 			"with",
 			job->name);
-	} else {
-		weir_fail(error, "job %s is not running on this machine as this user", job->name);
-		result = CONTROL_SOCKET_NOBODY;
-	}
-	json_decref(request);
-	return result;
+	weir_fail(error, "job %s is not running on this machine as this user", job->name);
+	return CONTROL_SOCKET_NOBODY;
 }

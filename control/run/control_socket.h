@@ -2,7 +2,7 @@
 // owner can enter. A client sends one JSON object, closes its sending side, and reads one back.
 #pragma once
 
-#include "control/job/job.h"
+#include "control/cluster/message.h"
 #include "dataplane/base/buffer.h"
 #include "drivers/os/private_folder.h"
 
@@ -30,7 +30,7 @@ struct control_socket {
 };
 
 typedef void
-control_socket_handler(void *context, uint64_t id, json_t *request); // takes the request
+control_socket_handler(void *context, uint64_t id, const struct control_request *request);
 
 int control_socket_open(
 	struct control_socket *control_socket, const struct job *job, uint32_t node,
@@ -48,8 +48,9 @@ void control_socket_serve(
 void control_socket_answer(
 	struct control_socket *control_socket, uint64_t id, const json_t *answer);
 
-// Asks a node of the job on this machine, and takes the request. An answer with an "error" becomes
+// Asks a node of the job on this machine. An answer with an "error" becomes
 // the error. Returns 0, -1, or CONTROL_SOCKET_NOBODY with the error filled in if no node is running
 // here.
 int control_socket_ask(
-	const struct job *job, json_t *request, json_t **answer, struct weir_error *error);
+	const struct job *job, const struct control_request *request, json_t **answer,
+	struct weir_error *error);

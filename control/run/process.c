@@ -33,7 +33,7 @@ static void answer_client(void *context, uint64_t id, const json_t *answer) {
 	control_socket_answer(&((struct process *)context)->control_socket, id, answer);
 }
 
-static void take_request(void *context, uint64_t id, json_t *request) {
+static void take_request(void *context, uint64_t id, const struct control_request *request) {
 	controller_request(((struct process *)context)->controller, id, request);
 }
 
@@ -167,7 +167,7 @@ last_answer(const struct process *process, enum process_end end, const struct we
 	bool stopped = controller != NULL && controller->stop_wanted && process->storage == NULL;
 	if (controller != NULL && (end == PROCESS_DONE || stopped))
 		return json_pack("{so}", "ended", json_from_text(controller->outcome.text));
-	return json_pack("{so}", "error", json_from_text(error->text));
+	return error_answer(error->text);
 }
 
 // False if some thread was left behind, which may still use all of the process.

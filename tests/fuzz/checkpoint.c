@@ -4,7 +4,7 @@
 #include "control/checkpoint/checkpoint_log.h"
 #include "control/checkpoint/manifest.h"
 #include "control/checkpoint/match.h"
-#include "control/checkpoint/restore.h"
+#include "control/cluster/restore.h"
 #include "control/job/operators.h"
 #include "dataplane/base/units.h"
 #include "drivers/os/clock.h"
@@ -144,13 +144,13 @@ static int give_record(
 }
 
 static int read_edited(
-	const struct fixture *fixture, struct weir_bytes input, json_t **edited,
+	const struct fixture *fixture, struct weir_bytes input, struct log_record *edited,
 	struct weir_error *error) {
 	static const struct storage_ops ops = {.claim = keep_record, .read = give_record};
 	struct storage memory = {&ops, "memory"};
 	json_t *record = json_pack(
 		"{so}", "checkpoint",
-		json_deep_copy(json_object_get(fixture->checkpoint_log.record, "checkpoint")));
+		json_deep_copy(json_object_get(fixture->checkpoint_log.record.json, "checkpoint")));
 	json_t *blobs = json_array();
 	json_t *containers = json_array();
 	list_parts(record, blobs, containers);
@@ -166,6 +166,7 @@ static int read_edited(
 					containers, edit.target % json_array_size(containers)),
 				&edit);
 	}
+	json_object_update_new(record, json_pack("{siss}", "epoch", 1, "token", ""));
 	int result = record_write(&memory, "record", record, error);
 	while (fuzz_edit_next(&input, &edit))
 		if (edit.kind % EDIT_KINDS == EDIT_FILE)
@@ -218,13 +219,14 @@ static int open_and_run(struct execution *execution, struct weir_error *error) {
 	return -1;
 }
 
-static int restore(const struct fixture *fixture, json_t *manifest, struct weir_error *error) {
+static int
+restore(const struct fixture *fixture, const struct manifest *manifest, struct weir_error *error) {
 	struct env env = {read_clock, draw, read_clock};
 	struct doorbell doorbells[2] = {0};
 	const struct worker_resources resources = {pool, NULL, &doorbells[0]};
 	const struct platform platform = {&env, &doorbells[1], &resources};
 	struct storage *storage = fixture->checkpoint_log.storage;
-	const json_t *record = fixture->checkpoint_log.record;
+	const struct log_record *record = &fixture->checkpoint_log.record;
 	json_decref(manifest_files(manifest));
 	const struct job *job = fixture->plan->job;
 	json_t *facts = json_pack("{so}", job->nodes[0].name, facts_of_node(job, 0));
@@ -233,11 +235,8 @@ static int restore(const struct fixture *fixture, json_t *manifest, struct weir_
 	if (result < 0)
 		return -1;
 	struct execution *execution = execution_new(fixture->plan, 0, 0, false, &platform, error);
-	execution->run = (struct weir_run){
-		.epoch = integer_at(record, "epoch") + 1, .restored = integer_at(manifest, "id")};
-	snprintf(
-		execution->run.id, sizeof(execution->run.id), "%s",
-		text_at(json_object_get(record, "run"), "id"));
+	execution->run = (struct weir_run){.epoch = record->epoch + 1, .restored = manifest->id};
+	snprintf(execution->run.id, sizeof(execution->run.id), "%s", record->run.id);
 	result = restore_execution(execution, storage, manifest, error) < 0
 		? -1
 		: open_and_run(execution, error);
@@ -255,11 +254,11 @@ bool fuzz_checkpoint(struct weir_bytes input) {
 	bytes_read(&input, &choice, 1);
 	const struct fixture *fixture = &fixtures[choice % COUNT_OF(fixtures)];
 	struct weir_error error = {0};
-	json_t *record = NULL;
+	struct log_record record = {0};
 	bool restored = read_edited(fixture, input, &record, &error) == 0 &&
-		restore(fixture, json_object_get(record, "checkpoint"), &error) == 0;
+		restore(fixture, &record.checkpoint, &error) == 0;
 	if (!restored)
 		fuzz_expect_explained(&error);
-	json_decref(record);
+	json_decref(record.json);
 	return restored;
 }

@@ -201,10 +201,11 @@ Test(s3_faults, the_log_is_not_listed_from_its_start_at_each_checkpoint) {
 	             {LIST_AFTER(6), 200, records}, {removal, 204}, data);
 	struct checkpoint_log checkpoint_log = {storage, .slot = 7};
 	cr_assert_eq(
-		checkpoint_log_append(&checkpoint_log, json_object(), &error), 0, "%s", error.text);
+		checkpoint_log_append(&checkpoint_log, (struct log_record){0}, &error), 0, "%s",
+		error.text);
 	checkpoint_log_prune(&checkpoint_log, 1);
 	checkpoint_log_prune(&checkpoint_log, 1);
-	json_decref(checkpoint_log.record);
+	json_decref(checkpoint_log.record.json);
 	mock_verify(storage);
 }
 

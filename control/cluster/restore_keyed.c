@@ -1,6 +1,5 @@
-#include "control/checkpoint/restore_keyed.h"
+#include "control/cluster/restore_keyed.h"
 
-#include "control/base/json.h"
 #include "control/checkpoint/state_blobs.h"
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
@@ -9,9 +8,7 @@
 
 #include <stdlib.h>
 
-#define OWNERS_FIELD "owners"
-
-// The entries on tsuccessor way to one new task.
+// The entries on their way to one new task.
 struct destination {
 	struct task *task; // NULL if it is on another node
 	struct buffer entries;
@@ -37,30 +34,19 @@ int restore_note_owners(json_t *saved, const struct snapshot *snapshot) {
 	if (!snapshot->task->owners.on)
 		return 0;
 	return json_object_set_new(
-		saved, OWNERS_FIELD,
+		saved, "owners",
 		json_pack(
 			"{sbsb}", "other_keys", snapshot->owners.other_keys, "assumed",
 			snapshot->owners.assumed));
 }
 
-static bool is_tagged(const json_t *saved) {
-	return json_object_get(saved, OWNERS_FIELD) != NULL;
-}
-
-static json_t *own_files(const json_t *saved_tasks, const struct task *task) {
-	const json_t *saved = json_array_get(saved_tasks, task->handle.info.index);
+json_t *restore_own_files(const struct manifest *manifest, const struct task *task) {
+	const struct weir_stage *stage = task->handle.info.stage;
 	if (task->state == NULL || task->state->ops->store_to_fill == NULL ||
-	    json_array_size(saved_tasks) != task->handle.info.stage->info.parallelism ||
-	    is_tagged(saved) != task->owners.on)
+	    manifest_task_count(manifest, stage) != stage->info.parallelism)
 		return NULL;
-	return json_object_get(saved, STORE_FIELD);
-}
-
-json_t *restore_own_files(const json_t *manifest, const struct task *task) {
-	return own_files(
-		json_object_get(
-			json_object_get(manifest, "tasks"), task->handle.info.stage->info.name),
-		task);
+	const struct saved_task saved = manifest_task(manifest, stage, task->handle.info.index);
+	return (saved.tagged != NULL) == task->owners.on ? saved.store : NULL;
 }
 
 static bool is_rescaled(const struct redistribution *move) {
@@ -225,18 +211,17 @@ static int distribute_store(struct redistribution *move, json_t *files, struct w
 	return result;
 }
 
-static int
-restore_old_task(struct redistribution *move, const json_t *saved_tasks, struct weir_error *error) {
-	const json_t *saved = json_array_get(saved_tasks, move->old);
-	const json_t *chain = json_object_get(saved, TABLE_FIELD);
-	json_t *files = json_object_get(saved, STORE_FIELD);
+static int restore_old_task(
+	struct redistribution *move, const struct manifest *manifest, struct weir_error *error) {
+	const struct saved_task saved = manifest_task(manifest, move->stage, move->old);
+	json_t *files = saved.store;
 	struct task *successor = NULL;
 	for (uint32_t i = move->first; successor == NULL && i <= move->last; i++)
 		successor = move->destinations[i].task;
 	if (successor == NULL)
 		return 0;
-	move->tagged = is_tagged(saved);
-	if (json_object_size(files) > 0 && own_files(saved_tasks, successor) != NULL)
+	move->tagged = saved.tagged != NULL;
+	if (json_object_size(files) > 0 && restore_own_files(manifest, successor) != NULL)
 		return state_read_store(
 			move->storage, files,
 			successor->state->ops->store_to_fill(successor->state), error);
@@ -244,9 +229,9 @@ restore_old_task(struct redistribution *move, const json_t *saved_tasks, struct 
 	if (json_object_size(files) > 0)
 		result = distribute_store(move, files, error);
 	else if (is_rescaled(move) && move->owners.other_keys)
-		result = distribute_latest(move, chain, error);
+		result = distribute_latest(move, saved.table, error);
 	else
-		result = read_chain(move->storage, chain, distribute, move, error);
+		result = read_chain(move->storage, saved.table, distribute, move, error);
 	for (uint32_t i = move->first; i <= move->last; i++) {
 		if (result == 0)
 			result = flush(move, &move->destinations[i], error);
@@ -257,12 +242,12 @@ restore_old_task(struct redistribution *move, const json_t *saved_tasks, struct 
 
 int restore_keyed_state(
 	struct execution *execution, struct storage *storage, const struct weir_stage *stage,
-	const json_t *saved_tasks, struct weir_error *error) {
+	const struct manifest *manifest, struct weir_error *error) {
 	const uint32_t tasks = stage->info.parallelism;
 	if (stage->info.op->state_size == 0)
 		return 0;
 	struct redistribution move = {
-		execution, storage, stage, json_array_size(saved_tasks),
+		execution, storage, stage, manifest_task_count(manifest, stage),
 		.destinations = calloc(tasks, sizeof(*move.destinations))};
 	if (move.destinations == NULL)
 		return error_no_memory(error);
@@ -271,16 +256,15 @@ int restore_keyed_state(
 		move.destinations[i].task = found != NULL ? *found : NULL;
 	}
 	for (uint32_t old = 0; old < move.old_count; old++) {
-		const json_t *owners =
-			json_object_get(json_array_get(saved_tasks, old), OWNERS_FIELD);
-		move.owners.other_keys |= true_at(owners, "other_keys");
-		move.owners.assumed |= true_at(owners, "assumed");
+		const struct owner_summary owners = manifest_task(manifest, stage, old).owners;
+		move.owners.other_keys |= owners.other_keys;
+		move.owners.assumed |= owners.assumed;
 	}
 	int result = 0;
 	for (; result == 0 && move.old < move.old_count; move.old++) {
 		move.first = group_task(task_first_group(move.old, move.old_count), tasks);
 		move.last = group_task(task_first_group(move.old + 1, move.old_count) - 1, tasks);
-		result = restore_old_task(&move, saved_tasks, error);
+		result = restore_old_task(&move, manifest, error);
 	}
 	for (uint32_t i = 0; i < tasks; i++)
 		if (move.destinations[i].task != NULL)

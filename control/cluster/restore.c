@@ -1,16 +1,15 @@
 // Frames in flight all go to their receiver, those that a sender saved included. They are replayed
 // there ahead of new frames, so a restore needs no credit and does not depend on buffer sizes.
-#include "control/checkpoint/restore.h"
+#include "control/cluster/restore.h"
 
-#include "control/base/json.h"
-#include "control/checkpoint/manifest.h"
 #include "control/checkpoint/part.h"
-#include "control/checkpoint/restore_keyed.h"
+#include "control/cluster/restore_keyed.h"
 #include "dataplane/base/error.h"
 
 struct restore {
 	struct execution *execution;
 	struct storage *storage;
+	const struct manifest *manifest;
 	bool same_shape;
 	struct buffer content;
 	struct weir_bytes sections[SECTION_COUNT];
@@ -23,7 +22,7 @@ static struct task *local_task(const struct execution *execution, uint32_t stage
 	return found != NULL ? *found : NULL;
 }
 
-static int deal_payloads(struct restore *restore, struct weir_bytes payloads) {
+static int distribute_payloads(struct restore *restore, struct weir_bytes payloads) {
 	struct channel_address to;
 	for (struct payload payload; payload_load(&payloads, &to, &payload);) {
 		struct task *task = local_task(restore->execution, to.stage, to.task);
@@ -49,7 +48,7 @@ static void add_totals(struct task *task, struct weir_bytes saved) {
 }
 
 // Shares out the part that is in `restore`, which task number `old` of `old_count` saved.
-static int deal_part(
+static int distribute_part(
 	struct restore *restore, const struct weir_stage *stage, uint32_t old, uint32_t old_count) {
 	const struct weir_bytes *sections = restore->sections;
 	uint32_t tasks = stage->info.parallelism;
@@ -74,62 +73,53 @@ static int deal_part(
 	if (restore->same_shape &&
 	    reader_load_descriptions(task, sections[SECTION_DESCRIPTIONS]) < 0)
 		return error_no_memory(restore->error);
-	return deal_payloads(restore, sections[SECTION_INPUTS]);
+	return distribute_payloads(restore, sections[SECTION_INPUTS]);
 }
 
-static int read_part(struct restore *restore, const json_t *saved) {
+static int read_part(struct restore *restore, struct saved_task saved) {
 	return part_read(
-		restore->storage, json_object_get(saved, "part"), &restore->content,
-		restore->sections, restore->error);
+		restore->storage, saved.part, &restore->content, restore->sections, restore->error);
 }
 
-static int
-restore_stage(struct restore *restore, const struct weir_stage *stage, const json_t *saved_tasks) {
-	uint32_t old_count = json_array_size(saved_tasks);
+static int restore_stage(struct restore *restore, const struct weir_stage *stage) {
+	uint32_t old_count = manifest_task_count(restore->manifest, stage);
 	for (uint32_t old = 0; old < old_count; old++) {
-		const json_t *saved = json_array_get(saved_tasks, old);
 		// With the same parallelism, a task's entries are its own.
 		if (old_count == stage->info.parallelism
 		            ? local_task(restore->execution, stage->info.index, old) == NULL
 		            : !stage_runs_on(stage, restore->execution->node))
 			continue;
-		if (read_part(restore, saved) < 0 || deal_part(restore, stage, old, old_count) < 0)
+		if (read_part(restore, manifest_task(restore->manifest, stage, old)) < 0 ||
+		    distribute_part(restore, stage, old, old_count) < 0)
 			return -1;
 	}
 	return restore_keyed_state(
-		restore->execution, restore->storage, stage, saved_tasks, restore->error);
+		restore->execution, restore->storage, stage, restore->manifest, restore->error);
 }
 
-// What senders overtook follows what their receivers had.
-static int restore_overtaken(struct restore *restore, const json_t *saved_tasks) {
-	size_t index = 0;
-	const json_t *saved = NULL;
-	json_array_foreach (saved_tasks, index, saved)
-		if (true_at(saved, "overtook") &&
+// Records that a sender's barrier overtook are replayed after those that their receiver had saved.
+static int restore_overtaken(struct restore *restore, const struct weir_stage *stage) {
+	for (uint32_t old = 0; old < manifest_task_count(restore->manifest, stage); old++) {
+		const struct saved_task saved = manifest_task(restore->manifest, stage, old);
+		if (saved.overtook &&
 		    (read_part(restore, saved) < 0 ||
-		     deal_payloads(restore, restore->sections[SECTION_OUTPUTS]) < 0))
+		     distribute_payloads(restore, restore->sections[SECTION_OUTPUTS]) < 0))
 			return -1;
+	}
 	return 0;
 }
 
 int restore_execution(
-	struct execution *execution, struct storage *storage, json_t *manifest,
+	struct execution *execution, struct storage *storage, const struct manifest *manifest,
 	struct weir_error *error) {
 	const struct job *job = execution->plan->job;
-	const json_t *tasks = json_object_get(manifest, "tasks");
 	struct restore restore = {
-		execution, storage, manifest_has_shape(manifest, job), .error = error};
+		execution, storage, manifest, manifest_has_shape(manifest, job), .error = error};
 	int result = 0;
 	for (uint32_t i = 0; i < job->stage_count && result == 0; i++)
-		result = restore_stage(
-			&restore, &job->stages[i],
-			json_object_get(tasks, job->stages[i].info.name));
+		result = restore_stage(&restore, &job->stages[i]);
 	for (uint32_t i = 0; i < job->stage_count && result == 0; i++)
-		result = restore_overtaken(
-			&restore, json_object_get(tasks, job->stages[i].info.name));
+		result = restore_overtaken(&restore, &job->stages[i]);
 	buffer_free(&restore.content);
-	return result < 0 ? error_prefix(
-				    error, "cannot restore checkpoint %llu",
-				    (unsigned long long)integer_at(manifest, "id"))
-			  : 0;
+	return result < 0 ? error_prefix(error, "cannot restore checkpoint %u", manifest->id) : 0;
 }

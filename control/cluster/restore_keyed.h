@@ -2,13 +2,14 @@
 // the parallelism and the state backend were when it was saved.
 #pragma once
 
+#include "control/checkpoint/manifest.h"
 #include "control/cluster/execution.h"
 
-// Fills the stage's tasks on this node. `saved_tasks` is the stage's array in the manifest. Blocks.
+// Fills the stage's tasks on this node. Blocks.
 int restore_keyed_state(
 	struct execution *execution, struct storage *storage, const struct weir_stage *stage,
-	const json_t *saved_tasks, struct weir_error *error);
+	const struct manifest *manifest, struct weir_error *error);
 // The saved files that the task's store starts from, or NULL if its state is loaded entry by entry.
-json_t *restore_own_files(const json_t *manifest, const struct task *task);
+json_t *restore_own_files(const struct manifest *manifest, const struct task *task);
 // Notes in a task's entry for the manifest what a restore must know of its owner tags.
 int restore_note_owners(json_t *saved, const struct snapshot *snapshot);
