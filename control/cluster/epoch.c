@@ -11,6 +11,7 @@
 #include "control/checkpoint/match.h"
 #include "control/checkpoint/savepoint.h"
 #include "control/cluster/coordinator.h"
+#include "control/cluster/restore_keyed.h"
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
 
@@ -88,7 +89,7 @@ static int start_from(
 	return result;
 }
 
-int epoch_choose(struct coordinator *coordinator, struct weir_error *error) {
+static int choose_record(struct coordinator *coordinator, struct weir_error *error) {
 	const struct controller_options *options = &coordinator->controller->options;
 	struct checkpoint_log *log = &coordinator->log;
 	if (log->storage != NULL && checkpoint_log_load(log, error) < 0)
@@ -101,6 +102,18 @@ int epoch_choose(struct coordinator *coordinator, struct weir_error *error) {
 	if (*logged != '\0' && !options->fresh)
 		return resume(coordinator, error);
 	return start_anew(coordinator, &(struct log_record){0}, error);
+}
+
+int epoch_choose(struct coordinator *coordinator, struct weir_error *error) {
+	const struct log_record *record = &coordinator->record;
+	if (choose_record(coordinator, error) < 0)
+		return -1;
+	if (record->checkpoint.id == 0 || record->finished)
+		return 0;
+	return restore_check_rescaling(
+		coordinator->controller->attempt.execution,
+		coordinator->new_run ? coordinator->source : coordinator->log.storage,
+		&record->checkpoint, error);
 }
 
 // ---- Claiming ----

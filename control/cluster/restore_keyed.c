@@ -7,6 +7,10 @@
 #include "dataplane/state/cache.h"
 
 #include <stdlib.h>
+#include <xxhash.h>
+
+// Bounds a dry run's memory. A collision among further keys is found by the restore itself.
+#define KEY_HASHES_SIZE_MAX (64 * MIB)
 
 // The entries on their way to one new task.
 struct destination {
@@ -19,7 +23,9 @@ struct redistribution {
 	struct execution *execution;
 	struct storage *storage;
 	const struct weir_stage *stage;
-	uint32_t old_count; // of tasks
+	uint32_t old_count;       // of tasks
+	bool dry_run;             // no task is filled; the entries are only checked
+	struct buffer key_hashes; // in a dry run, an XXH128_hash_t of each key with its new task
 	struct owner_summary owners;
 
 	// The old task being read, and the new ones that share its key groups.
@@ -84,11 +90,14 @@ static int64_t choose_task(
 		return refuse(
 			move,
 			"its operator keeps state under other keys than its records', and the "
-			"checkpoint "
-			"does not say which records all of that state belongs to",
+			"checkpoint does not say which records all of that state belongs to",
 			error);
 	move->owners.assumed |= owner == OWNER_UNKNOWN && !(traits & WEIR_RECORD_KEYS);
 	return group_task(group, move->stage->info.parallelism);
+}
+
+static int refuse_collision(const struct redistribution *move, struct weir_error *error) {
+	return refuse(move, "two of its tasks have state under the same key", error);
 }
 
 // Two old tasks may each have had an entry under one key, if that is not a record's key. One task
@@ -109,10 +118,21 @@ static int require_new_keys(
 	rest = buffer_bytes(&known);
 	for (struct weir_record entry; result == 0 && keyed_entry_take(&rest, value_size, &entry);)
 		if (owner_of(entry.value, state_size) != OWNER_UNKNOWN)
-			result = refuse(
-				move, "two of its tasks have state under the same key", error);
+			result = refuse_collision(move, error);
 	buffer_free(&known);
 	return result;
+}
+
+// The same check for a dry run, which has no state to look the keys up in.
+static int require_distinct_hashes(struct redistribution *move, struct weir_error *error) {
+	XXH128_hash_t *hashes = (XXH128_hash_t *)move->key_hashes.data;
+	const size_t count = move->key_hashes.size / sizeof(*hashes);
+	if (count > 0)
+		qsort(hashes, count, sizeof(*hashes), XXH128_cmp);
+	for (size_t i = 1; i < count; i++)
+		if (XXH128_isEqual(hashes[i - 1], hashes[i]))
+			return refuse_collision(move, error);
+	return 0;
 }
 
 static int load(struct task *task, struct weir_bytes entries, struct weir_error *error) {
@@ -149,6 +169,12 @@ static int distribute(void *context, struct weir_bytes entries, struct weir_erro
 		const int64_t index = choose_task(move, entry, owner, error);
 		if (index < 0)
 			return -1;
+		if (move->dry_run && move->owners.other_keys &&
+		    move->key_hashes.size < KEY_HASHES_SIZE_MAX) {
+			const XXH128_hash_t hash =
+				XXH3_128bits_withSeed(entry.key, entry.key_size, index);
+			buffer_append(&move->key_hashes, &hash, sizeof(hash));
+		}
 		struct destination *to = &move->destinations[index];
 		if (to->task == NULL)
 			continue;
@@ -182,7 +208,7 @@ static int load_into(void *state, struct weir_bytes entries, struct weir_error *
 static int
 distribute_latest(struct redistribution *move, const json_t *chain, struct weir_error *error) {
 	uint64_t seed = 0;
-	struct env *env = move->execution->tasks[0]->handle.env;
+	struct env *env = move->execution->workers[0]->config.env;
 	env->random(env, &seed, sizeof(seed));
 	struct keyed_state *latest = keyed_new(saved_value_size(move), seed, error);
 	struct keyed_snapshot *all = NULL;
@@ -200,7 +226,7 @@ distribute_latest(struct redistribution *move, const json_t *chain, struct weir_
 static int distribute_store(struct redistribution *move, json_t *files, struct weir_error *error) {
 	struct kv_factory *factory = move->execution->kv_stores;
 	const struct kv_config config = {
-		saved_value_size(move), CACHE_MEMORY_MIN, move->execution->task_count};
+		saved_value_size(move), CACHE_MEMORY_MIN, max_u64(move->execution->task_count, 1)};
 	struct kv_store *store = factory->make(factory, &config, error);
 	if (store == NULL)
 		return -1;
@@ -218,10 +244,11 @@ static int restore_old_task(
 	struct task *successor = NULL;
 	for (uint32_t i = move->first; successor == NULL && i <= move->last; i++)
 		successor = move->destinations[i].task;
-	if (successor == NULL)
+	if (successor == NULL && !move->dry_run)
 		return 0;
 	move->tagged = saved.tagged != NULL;
-	if (json_object_size(files) > 0 && restore_own_files(manifest, successor) != NULL)
+	if (json_object_size(files) > 0 && successor != NULL &&
+	    restore_own_files(manifest, successor) != NULL)
 		return state_read_store(
 			move->storage, files,
 			successor->state->ops->store_to_fill(successor->state), error);
@@ -240,18 +267,19 @@ static int restore_old_task(
 	return result;
 }
 
-int restore_keyed_state(
+static int redistribute(
 	struct execution *execution, struct storage *storage, const struct weir_stage *stage,
-	const struct manifest *manifest, struct weir_error *error) {
+	const struct manifest *manifest, bool dry_run, struct weir_error *error) {
 	const uint32_t tasks = stage->info.parallelism;
 	if (stage->info.op->state_size == 0)
 		return 0;
 	struct redistribution move = {
-		execution, storage, stage, manifest_task_count(manifest, stage),
-		.destinations = calloc(tasks, sizeof(*move.destinations))};
+		execution, storage,
+		stage,     manifest_task_count(manifest, stage),
+		dry_run,   .destinations = calloc(tasks, sizeof(*move.destinations))};
 	if (move.destinations == NULL)
 		return error_no_memory(error);
-	for (uint32_t i = 0; i < tasks; i++) {
+	for (uint32_t i = 0; !dry_run && i < tasks; i++) {
 		struct task *const *found = execution_find(execution, stage->info.index, i);
 		move.destinations[i].task = found != NULL ? *found : NULL;
 	}
@@ -269,6 +297,34 @@ int restore_keyed_state(
 	for (uint32_t i = 0; i < tasks; i++)
 		if (move.destinations[i].task != NULL)
 			move.destinations[i].task->owners.summary = move.owners;
+	if (result == 0)
+		result = require_distinct_hashes(&move, error);
+	buffer_free(&move.key_hashes);
 	free(move.destinations);
 	return result;
+}
+
+int restore_keyed_state(
+	struct execution *execution, struct storage *storage, const struct weir_stage *stage,
+	const struct manifest *manifest, struct weir_error *error) {
+	return redistribute(execution, storage, stage, manifest, false, error);
+}
+
+int restore_check_rescaling(
+	struct execution *execution, struct storage *storage, const struct manifest *manifest,
+	struct weir_error *error) {
+	const struct job *job = execution->plan->job;
+	for (const struct weir_stage *stage = job->stages; stage < job->stages + job->stage_count;
+	     stage++) {
+		const bool always_moves =
+			(stage->traits & WEIR_KEYED) && (stage->traits & WEIR_RECORD_KEYS);
+		// Only a refusal counts. A file that cannot be read may just have been pruned by a
+		// running job, and the restore reports any real damage.
+		if (!always_moves &&
+		    manifest_task_count(manifest, stage) != stage->info.parallelism &&
+		    redistribute(execution, storage, stage, manifest, true, error) < 0 &&
+		    error->fault == WEIR_REJECTED)
+			return error_prefix(error, "cannot restore checkpoint %u", manifest->id);
+	}
+	return 0;
 }

@@ -9,6 +9,12 @@
 int restore_keyed_state(
 	struct execution *execution, struct storage *storage, const struct weir_stage *stage,
 	const struct manifest *manifest, struct weir_error *error);
+// Rejects a checkpoint whose keyed state cannot move to the job's parallelism, as
+// restore_keyed_state would on some node. It reads the state, and changes neither the tasks nor
+// storage. Blocks.
+int restore_check_rescaling(
+	struct execution *execution, struct storage *storage, const struct manifest *manifest,
+	struct weir_error *error);
 // The saved files that the task's store starts from, or NULL if its state is loaded entry by entry.
 json_t *restore_own_files(const struct manifest *manifest, const struct task *task);
 // Notes in a task's entry for the manifest what a restore must know of its owner tags.

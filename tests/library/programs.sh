@@ -79,8 +79,13 @@ other_keys_that_come_late_are_tracked() {
 # refused_only_at_another_parallelism CAUSE BACKEND
 refused_only_at_another_parallelism() {
 	run_for 1100 2 -D state.backend="$2"
+	rm -rf before
+	cp -a checkpoints before
 	exits 2 finish 1 -D state.backend="$2"
 	says log "stage tally cannot change its parallelism from 2 to 1, because $1"
+	exits 2 finish 1 -D state.backend="$2" --from "$(printf '%s\n' before/tally/log/* | tail -1)"
+	says log "because $1"
+	diff -r before checkpoints # a claim of the log would have ended a job that was running
 	finish 2 -D state.backend="$2"
 	[ "$(tail -qn +2 out/part-* | mawk -F, '{ sum += $2 } END { print sum }')" = "$(wc -l <in.txt)" ]
 }
