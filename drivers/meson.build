@@ -6,6 +6,7 @@ sources += files(
   'host/pages.c',
   'host/pci.c',
   'host/pinned_thread.c',
+  'os/children.c',
   'os/files.c',
   'os/permissions.c',
   'os/private_folder.c',

@@ -2,7 +2,7 @@
 
 #include "dataplane/base/buffer.h"
 
-#include <stdio.h>
+#include <stdarg.h>
 #include <string.h>
 
 // The length of the UTF-8 character at `text`, or 0 if it is not one.
@@ -86,4 +86,22 @@ json_t *json_from_bytes(const void *data, size_t size) {
 
 json_t *json_from_text(const char *text) {
 	return text == NULL ? json_null() : json_from_bytes(text, strlen(text));
+}
+
+json_t *json_null_if_empty(const char *text) {
+	return json_from_text(text[0] != '\0' ? text : NULL);
+}
+
+int json_print(FILE *out, const json_t *value, size_t layout) {
+	const size_t flags = layout | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12);
+	return json_dumpf(value, out, flags) < 0 || fputc('\n', out) == EOF ? -1 : fflush(out);
+}
+
+struct text_line line_format(const char *format, ...) {
+	struct text_line line;
+	va_list arguments;
+	va_start(arguments, format);
+	vsnprintf(line.text, sizeof(line.text), format, arguments);
+	va_end(arguments);
+	return line;
 }

@@ -27,8 +27,7 @@ static int check_placements(
 		struct host_layout layout;
 		struct pools pools;
 		if (survey_covers(&survey, node) &&
-		    (survey_place_node(&survey, node, &layout, error) < 0 ||
-		     survey_size_pools(&survey, node, &layout, &pools, error) < 0 ||
+		    (survey_plan_node(&survey, node, &layout, &pools, error) < 0 ||
 		     pools_check(&pools, error) < 0))
 			result = error_prefix(error, "node %s", job->nodes[node].name);
 	}
@@ -64,37 +63,28 @@ dry_run(const struct arguments *arguments, const struct job *job, uint64_t durat
 int bench_launch(
 	const struct arguments *arguments, struct job *job, uint64_t duration, node_main *function,
 	void *context, struct weir_error *error) {
-	if (flag_integer(arguments, "dry-run"))
-		return dry_run(arguments, job, duration, error);
+	if (job == NULL)
+		return -1;
 	const char *name = flag_text(arguments, "node");
-	return launch(
-		job, name == NULL && job->node_count == 1 ? job->nodes[0].name : name, function,
-		context, error);
+	if (name == NULL && job->node_count == 1)
+		name = job->nodes[0].name;
+	const int result = flag_integer(arguments, "dry-run")
+		? dry_run(arguments, job, duration, error)
+		: launch(job, name, function, context, error);
+	job_free(job);
+	return result;
 }
 
-void bench_print_line(const json_t *value) {
-	json_dumpf(value, stdout, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12));
+static void print_testbeds(const json_t *result) {
 	putchar('\n');
-	fflush(stdout);
-}
-
-void bench_print_caveats(const json_t *result) {
-	size_t index = 0;
-	json_t *caveat = NULL;
-	json_array_foreach (json_object_get(result, "caveats"), index, caveat)
-		printf("note: %s\n", ESCAPED(json_string_value(caveat)));
-}
-
-static void print_rig(const json_t *result) {
-	size_t index = 0, place = 0;
-	json_t *rig = NULL, *worker = NULL;
-	putchar('\n');
-	json_array_foreach (json_object_get(result, "rig"), index, rig) {
-		printf("node %s\n", ESCAPED(rig_machine_line(rig).text));
-		json_array_foreach (json_object_get(rig, "workers"), place, worker)
-			printf("  worker %zu: %s\n", place, rig_worker_line(worker).text);
+	JSON_EACH (testbed, json_object_get(result, "rig")) {
+		printf("node %s\n", ESCAPED(testbed_machine_line(testbed).text));
+		JSON_EACH (worker, json_object_get(testbed, "workers"))
+			printf("  worker %zu: %s\n", worker_index,
+			       testbed_worker_line(worker).text);
 	}
-	bench_print_caveats(result);
+	JSON_EACH (caveat, json_object_get(result, "caveats"))
+		printf("note: %s\n", ESCAPED(json_string_value(caveat)));
 }
 
 int bench_report(
@@ -106,12 +96,12 @@ int bench_report(
 	int printed = 0;
 	json_object_set_new(result, "partial", json_boolean(status != 0));
 	if (flag_integer(arguments, "json") && flag_given(arguments, "interval")) {
-		bench_print_line(result);
+		json_print(stdout, result, JSON_COMPACT);
 	} else if (flag_integer(arguments, "json")) {
 		printed = console_print_json(json_incref(result), &error);
 	} else {
 		print(result);
-		print_rig(result);
+		print_testbeds(result);
 		if (status != 0)
 			puts("note: the run ended early; these are the results so far");
 	}

@@ -29,6 +29,3 @@ int bench_launch(
 int bench_report(
 	const struct arguments *arguments, json_t *result, void (*print)(const json_t *result),
 	int status);
-// JSON on one line, at once. console_finish reports a failed write.
-void bench_print_line(const json_t *value);
-void bench_print_caveats(const json_t *result);

@@ -27,9 +27,7 @@ static void print_result(const json_t *result) {
 		       number_at(result, "cycles_per_frame"));
 	if (text_at_is(result, "pattern", "one-to-one"))
 		return;
-	size_t index = 0;
-	json_t *node = NULL;
-	json_array_foreach (json_object_get(result, "nodes"), index, node)
+	JSON_EACH (node, json_object_get(result, "nodes"))
 		printf("  %s sends %s and receives %s\n", ESCAPED(text_at(node, "name")),
 		       human_rate(number_at(node, "sent_per_second")).text,
 		       human_rate(number_at(node, "received_per_second")).text);
@@ -43,7 +41,7 @@ static int run_node(struct job *job, uint32_t node, void *context) {
 		job, node,
 		(struct process_options){
 			.controller.fresh = true,
-			.describe = rig_describe,
+			.describe = testbed_describe,
 			.observe = node == 0 ? exchange_observe : NULL,
 			.context = &meter});
 	metrics_release(meter.before);
@@ -51,6 +49,7 @@ static int run_node(struct job *job, uint32_t node, void *context) {
 	return bench_report(arguments, meter.result, print_result, status);
 }
 
+// The names from `from` to before `to`. A job with one node gives that one for any range.
 static json_t *slice(const json_t *names, size_t from, size_t to) {
 	json_t *some = json_array();
 	for (size_t i = min_u64(from, json_array_size(names) - 1); i < to; i++)
@@ -60,34 +59,24 @@ static json_t *slice(const json_t *names, size_t from, size_t to) {
 
 static json_t *exchange_stages(const struct arguments *arguments, json_t *names) {
 	const size_t count = json_array_size(names);
-	const struct {
-		size_t from, to;
-	} ends[][2] =
-		{
-			[ONE_TO_ONE] = {{0, 1}, {1, 2}},
-			[INCAST] = {{1, count}, {0, 1}},
-			[ALL_TO_ALL] = {{0, count}, {0, count}},
-		},
-	  *end = ends[flag_integer(arguments, "pattern")];
-	json_t *receivers = slice(names, end[1].from, end[1].to);
+	const enum traffic_pattern pattern = flag_integer(arguments, "pattern");
+	json_t *senders = slice(names, pattern == INCAST, pattern == ONE_TO_ONE ? 1 : count);
+	json_t *receivers = pattern == ONE_TO_ONE ? slice(names, 1, 2)
+						  : slice(names, 0, pattern == INCAST ? 1 : count);
 	json_int_t channels = flag_integer(arguments, "channels");
 	if (!flag_given(arguments, "channels"))
 		channels = (json_int_t)max_u64(channels, json_array_size(receivers));
 	return json_pack(
 		"[{sssssosI}{sssssosssssI}]", "name", "generate", "op", "generate", "nodes",
-		slice(names, end[0].from, end[0].to), "record-size",
-		flag_integer(arguments, "record-size"), "name", "discard", "op", "discard", "nodes",
-		receivers, "from", "generate", "exchange", "hash", "parallelism", channels);
+		senders, "record-size", flag_integer(arguments, "record-size"), "name", "discard",
+		"op", "discard", "nodes", receivers, "from", "generate", "exchange", "hash",
+		"parallelism", channels);
 }
 
 static int bench_exchange(const struct arguments *arguments, struct weir_error *error) {
 	struct job *job = bench_job(arguments, exchange_stages, error);
 	uint64_t duration = flag_seconds(arguments, "warm-up") + flag_seconds(arguments, "seconds");
-	int result = job != NULL
-		? bench_launch(arguments, job, duration, run_node, (void *)arguments, error)
-		: -1;
-	job_free(job);
-	return result;
+	return bench_launch(arguments, job, duration, run_node, (void *)arguments, error);
 }
 
 static const struct weir_option flags[] = {

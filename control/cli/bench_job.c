@@ -1,5 +1,6 @@
 #include "control/cli/bench_job.h"
 
+#include "control/base/text.h"
 #include "control/cli/launch.h"
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
@@ -8,7 +9,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#define OWN_OVERRIDES 3
 #define LOOPBACK_PORT 7470
 
 // Goes into the job's name and its loopback address, so that runs do not meet. Nodes that are
@@ -90,30 +90,6 @@ static struct job *load_with_stages(
 	return job;
 }
 
-static struct job *
-load(const struct arguments *arguments, struct job_source source, bench_stages *stages,
-     struct weir_error *error) {
-	const char **overrides = calloc(source.override_count + OWN_OVERRIDES, sizeof(*overrides));
-	if (overrides == NULL) {
-		error_no_memory(error);
-		return NULL;
-	}
-	char mtu[64];
-	size_t count = 0;
-	snprintf(mtu, sizeof(mtu), "network.mtu=%d", (int)flag_integer(arguments, "mtu"));
-	overrides[count++] = "worker.idle=spin";
-	overrides[count++] = "web.address=off";
-	if (flag_given(arguments, "mtu"))
-		overrides[count++] = mtu;
-	for (size_t i = 0; i < source.override_count; i++)
-		overrides[count++] = source.overrides[i];
-	source.overrides = overrides;
-	source.override_count = count;
-	struct job *job = load_with_stages(arguments, source, stages, error);
-	free(overrides);
-	return job;
-}
-
 struct job *
 bench_job(const struct arguments *arguments, bench_stages *stages, struct weir_error *error) {
 	struct job_source source = arguments->job;
@@ -126,10 +102,20 @@ bench_job(const struct arguments *arguments, bench_stages *stages, struct weir_e
 			"there, or with -D nodes.NAME.KEY");
 		return NULL;
 	}
+	// The user's overrides come last, and so win.
+	const struct text_line mtu =
+		line_format("network.mtu=%d", (int)flag_integer(arguments, "mtu"));
+	const char *const own[] = {"worker.idle=spin", "web.address=off", mtu.text};
+	const size_t own_count = COUNT_OF(own) - !flag_given(arguments, "mtu");
+	const char *overrides[COUNT_OF(own) + source.override_count];
+	memcpy(overrides, own, sizeof(own));
+	memcpy(overrides + own_count, source.overrides, source.override_count * sizeof(*overrides));
+	source.overrides = overrides;
+	source.override_count += own_count;
 	char *text = NULL;
 	if (source.path == NULL && (source.text = text = local_job(arguments, error)) == NULL)
 		return NULL;
-	struct job *job = load(arguments, source, stages, error);
+	struct job *job = load_with_stages(arguments, source, stages, error);
 	free(text);
 	return job;
 }

@@ -8,13 +8,10 @@
 #include "control/lab/probe.h"
 #include "control/lab/round_trips.h"
 #include "control/lab/testbed.h"
-#include "dataplane/base/error.h"
-
-#include <stdlib.h>
 
 struct latency {
 	const struct arguments *arguments;
-	struct probe_course *course;
+	struct probe_course course;
 	json_t *rigs;
 };
 
@@ -25,14 +22,11 @@ static void print_result(const json_t *result) {
 	       human_size(integer_at(result, "record_size")).text);
 	printf("%-6s %10s %12s %9s %9s %9s %9s %9s %9s\n", "load", "rate", "samples", "p50", "p90",
 	       "p99", "p99.9", "max", "mean");
-	size_t index = 0;
-	json_t *level = NULL;
-	json_array_foreach (json_object_get(result, "levels"), index, level) {
-		char load[16];
-		snprintf(load, sizeof(load), true_at(level, "alone") ? "alone" : "idle");
-		if (number_at(level, "load") > 0)
-			snprintf(load, sizeof(load), "%.3g%%", number_at(level, "load") * 100);
-		printf("%-6s %10s %12s", load,
+	JSON_EACH (level, json_object_get(result, "levels")) {
+		const double share = number_at(level, "load");
+		const char *no_load = true_at(level, "alone") ? "alone" : "idle";
+		printf("%-6s %10s %12s",
+		       share > 0 ? line_format("%.3g%%", share * 100).text : no_load,
 		       human_rate(number_at(level, "records_per_second")).text,
 		       integer_at(level, "samples") > 0
 		               ? human_exact(integer_at(level, "samples")).text
@@ -48,7 +42,7 @@ static void print_result(const json_t *result) {
 
 // The first level's figures stand for the run.
 static json_t *describe(const struct latency *latency) {
-	const struct probe_course *course = latency->course;
+	const struct probe_course *course = &latency->course;
 	json_t *levels = json_array();
 	for (const struct probe_level *level = course->levels;
 	     level < course->levels + course->level_count; level++) {
@@ -65,9 +59,8 @@ static json_t *describe(const struct latency *latency) {
 		json_pack(
 			"{si ss so so}", "record_size", course->record_size, "clock",
 			"CLOCK_MONOTONIC on the first node", "full_records_per_second",
-			course->full_rate > 0 ? json_real(course->full_rate) : json_null(),
-			"levels", levels));
-	rig_attach(result, json_incref(latency->rigs));
+			json_null_unless_positive(course->full_rate), "levels", levels));
+	testbed_attach(result, json_incref(latency->rigs));
 	return result;
 }
 
@@ -81,15 +74,15 @@ static uint64_t observe(void *context, struct controller *controller) {
 static int run_node(struct job *job, uint32_t node, void *context) {
 	struct latency *latency = context;
 	for (uint32_t i = 0; i < job->stage_count; i++)
-		weir_stage_set_data(&job->stages[i], latency->course);
+		weir_stage_set_data(&job->stages[i], &latency->course);
 	int status = cli_run_node(
 		job, node,
 		(struct process_options){
 			.controller.fresh = true,
-			.describe = rig_describe,
+			.describe = testbed_describe,
 			.observe = observe,
 			.context = latency});
-	bool measured = node == 0 && counter_get(&latency->course->returned) > 0;
+	bool measured = node == 0 && counter_get(&latency->course.returned) > 0;
 	json_t *result = measured ? describe(latency) : NULL;
 	json_decref(latency->rigs);
 	return bench_report(latency->arguments, result, print_result, status);
@@ -128,9 +121,12 @@ static int read_loads(struct probe_course *course, const char *list, struct weir
 	}
 }
 
-static int run_course(struct latency *latency, struct weir_error *error) {
-	struct probe_course *course = latency->course;
-	struct arguments arguments = *latency->arguments;
+static int bench_latency(const struct arguments *given, struct weir_error *error) {
+	static struct latency latency; // its histograms are too large for the stack
+	memset(&latency, 0, sizeof(latency));
+	latency.arguments = given;
+	struct probe_course *course = &latency.course;
+	struct arguments arguments = *given;
 	arguments.job.operators = probe_operators;
 	course->record_size = flag_integer(&arguments, "record-size");
 	course->warm_up = flag_seconds(&arguments, "warm-up");
@@ -141,22 +137,7 @@ static int run_course(struct latency *latency, struct weir_error *error) {
 	uint64_t duration = course->level_count * (course->warm_up + course->duration) +
 		(probe_needs_flood(course) ? PROBE_FLOOD_TIME : 0);
 	struct job *job = bench_job(&arguments, latency_stages, error);
-	int result = job != NULL ? bench_launch(&arguments, job, duration, run_node, latency, error)
-				 : -1;
-	job_free(job);
-	return result;
-}
-
-static int bench_latency(const struct arguments *arguments, struct weir_error *error) {
-	struct latency latency = {
-		arguments,
-		aligned_alloc(_Alignof(struct probe_course), sizeof(struct probe_course))};
-	if (latency.course == NULL)
-		return error_no_memory(error);
-	memset(latency.course, 0, sizeof(*latency.course));
-	int result = run_course(&latency, error);
-	free(latency.course);
-	return result;
+	return bench_launch(&arguments, job, duration, run_node, &latency, error);
 }
 
 static const struct weir_option flags[] = {

@@ -13,12 +13,12 @@
 #define USUAL_SEARCH_TRIALS 8
 #define FLOWS_MAX (UINT16_MAX + 1 - RAW_FIRST_FLOW_PORT)
 
-static void show_progress(void *context, const json_t *account) {
+static void show_progress(void *context, const json_t *result) {
 	const struct arguments *arguments = context;
 	if (flag_given(arguments, "interval") && flag_integer(arguments, "json"))
-		bench_print_line(account);
+		json_print(stdout, result, JSON_COMPACT);
 	else
-		log_line(LOG_NOTE, "%s", raw_trial_line(account).text);
+		log_line(LOG_NOTE, "%s", raw_trial_line(result).text);
 }
 
 static int run_node(struct job *job, uint32_t node, void *context) {
@@ -92,15 +92,14 @@ static int read_test(
 static int bench_raw(const struct arguments *arguments, struct weir_error *error) {
 	struct raw_test test;
 	struct job *job = bench_job(arguments, NULL, error);
-	int result = job != NULL ? read_test(arguments, job, &test, error) : -1;
-	if (result == 0)
-		result = bench_launch(
-			arguments, job,
-			test.warm_up +
-				test.trial.duration * (test.search ? USUAL_SEARCH_TRIALS : 1),
-			run_node, &test, error);
-	job_free(job);
-	return result;
+	if (job == NULL || read_test(arguments, job, &test, error) < 0) {
+		job_free(job);
+		return -1;
+	}
+	const uint64_t trials = test.search ? USUAL_SEARCH_TRIALS : 1;
+	return bench_launch(
+		arguments, job, test.warm_up + trials * test.trial.duration, run_node, &test,
+		error);
 }
 
 static const struct weir_option flags[] = {

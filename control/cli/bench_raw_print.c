@@ -36,15 +36,17 @@ static void print_loss(const json_t *result) {
 	       human_exact(integer_at(result, "frames_lost")).text, number_at(result, "loss") * 100,
 	       human_exact(integer_at(result, "frames_reordered")).text,
 	       human_exact(integer_at(result, "frames_duplicated")).text);
-	const char *name = NULL;
-	json_t *leg = NULL;
-	json_object_foreach (json_object_get(result, "lost_at"), name, leg)
-		for (size_t i = 0; i < COUNT_OF(places); i++)
-			if (integer_at(leg, places[i][0]) > 0)
-				printf("  %s: %s %s\n",
-				       strcmp(name, "round_trip") == 0 ? "round trip" : name,
-				       human_exact(integer_at(leg, places[i][0])).text,
+	const json_t *directions = json_object_get(result, "lost_at");
+	JSON_EACH_KEY (name, directions) {
+		const char *label = strcmp(name, "round_trip") == 0 ? "round trip" : name;
+		for (size_t i = 0; i < COUNT_OF(places); i++) {
+			const uint64_t lost =
+				integer_at(json_object_get(directions, name), places[i][0]);
+			if (lost > 0)
+				printf("  %s: %s %s\n", label, human_exact(lost).text,
 				       places[i][1]);
+		}
+	}
 }
 
 static void print_limit(const json_t *result) {
@@ -73,7 +75,7 @@ static void print_limit(const json_t *result) {
 		       pauses > 0 ? "; they slow the sender and so hide loss" : "");
 }
 
-static void print_verdicts(const json_t *result) {
+static void print_conclusions(const json_t *result) {
 	const json_t *search = json_object_get(result, "search"),
 		     *required = json_object_get(result, "required");
 	if (true_at(search, "found"))
@@ -108,22 +110,18 @@ void raw_print_result(const json_t *result) {
 		json_object_get(result, "delivered"));
 	print_loss(result);
 	print_limit(result);
-	print_verdicts(result);
+	print_conclusions(result);
 }
 
-struct raw_line raw_trial_line(const json_t *account) {
-	const json_t *sent = json_object_get(account, "sent"),
-		     *passed = json_object_get(account, "passed");
-	struct raw_line line;
-	snprintf(
-		line.text, sizeof(line.text),
+struct text_line raw_trial_line(const json_t *result) {
+	const json_t *sent = json_object_get(result, "sent");
+	const json_t *passed = json_object_get(result, "passed");
+	const struct human lost = human_exact(integer_at(result, "frames_lost"));
+	return line_format(
 		"sent %.0f frames a second, %s on the wire, lost %s%s",
 		number_at(sent, "frames_per_second"), bit_rate(sent, "wire_gbps").text,
-		json_is_null(json_object_get(account, "frames_lost"))
-			? "unknown"
-			: human_exact(integer_at(account, "frames_lost")).text,
+		json_is_null(json_object_get(result, "frames_lost")) ? "unknown" : lost.text,
 		passed == NULL                 ? ""
 			: json_is_true(passed) ? ": pass"
 					       : ": fail");
-	return line;
 }

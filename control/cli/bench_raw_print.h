@@ -1,11 +1,9 @@
 // How `weir bench raw` shows its results to people.
 #pragma once
 
-#include <jansson.h>
+#include "control/base/text.h"
 
 void raw_print_result(const json_t *result);
 
 // One trial in a line.
-struct raw_line {
-	char text[256];
-} raw_trial_line(const json_t *account);
+struct text_line raw_trial_line(const json_t *result);

@@ -1,17 +1,13 @@
-#include "control/base/human.h"
 #include "control/base/json.h"
-#include "control/base/text.h"
 #include "control/cli/commands.h"
 #include "control/cli/console.h"
-#include "control/cli/node.h"
+#include "control/cli/signals.h"
 #include "control/lab/sweep/journal.h"
-#include "control/lab/sweep/report.h"
 #include "control/lab/sweep/runner.h"
 #include "dataplane/base/error.h"
 #include "dataplane/base/log.h"
 #include "drivers/os/clock.h"
 
-#include <signal.h>
 #include <unistd.h>
 
 #define BAR_WIDTH 24
@@ -21,120 +17,100 @@ struct sweep_run {
 	struct sweep sweep;
 	struct runner runner;
 	struct journal journal;
-	json_t *baseline; // may be NULL
-	json_t *errors;   // by cell
-	bool impossible[SWEEP_CELLS_MAX];
-	uint32_t impossible_count;
-	double seconds; // of one round
+	uint32_t possible; // cells that are not skipped
+	double seconds;    // of one round
 	uint64_t memory;
-	bool follows; // the first node, and so the results, are on another host
+	bool has_first_node; // otherwise the results are on another host
 	bool failed;
 };
 
-static struct sweep_label label_of(const struct sweep_run *run, uint32_t cell) {
-	json_t *settings = sweep_settings(&run->sweep, cell);
-	struct sweep_label label = sweep_label(settings);
-	json_decref(settings);
-	return label;
-}
-
-static bool is_listed(const char *name, const char *list) {
-	for (size_t size = 0; *(list += strspn(list, ", ")) != '\0'; list += size)
-		if ((size = strcspn(list, ", ")) == strlen(name) && strncmp(list, name, size) == 0)
-			return true;
-	return false;
-}
-
-// Tries every cell without traffic, so that a mistake shows now and not hours in.
-static int rehearse(struct sweep_run *run, struct weir_error *error) {
+// Tries every cell without traffic, so that a mistake shows now and not hours later.
+static int check_cells(struct sweep_run *run, struct weir_error *error) {
 	const bool goes_on = flag_integer(run->arguments, "skip-impossible") ||
 		flag_integer(run->arguments, "dry-run");
-	for (uint32_t cell = 0; cell < run->sweep.cell_count; cell++) {
+	EACH_CELL (cell, &run->sweep) {
 		json_t *needs = runner_run(&run->runner, cell, true, error);
-		if (run->runner.stop->presses > 0) {
-			json_decref(needs);
-			return weir_fail(error, "stopped");
-		}
-		json_array_append_new(
-			run->errors, needs == NULL ? json_from_text(error->text) : json_null());
-		if (needs == NULL && !goes_on)
-			return error_prefix(
-				error, "%s: %s", run->sweep.path, label_of(run, cell).text);
-		run->impossible[cell] = needs == NULL;
-		run->impossible_count += needs == NULL;
+		cell->skipped = needs == NULL;
+		run->possible += !cell->skipped;
 		run->seconds += number_at(needs, "seconds");
 		run->memory = max_u64(run->memory, integer_at(needs, "memory_bytes"));
-		if (needs != NULL && run->runner.nodes != NULL)
-			run->follows = !is_listed(text_at(needs, "first_node"), run->runner.nodes);
+		for (uint32_t i = 0; i < run->runner.node_count; i++)
+			run->has_first_node |=
+				text_at_is(needs, "first_node", run->runner.nodes[i]);
 		json_decref(needs);
+		if (run->runner.stop->presses > 0)
+			return weir_fail(error, "stopped");
+		if (cell->skipped && !goes_on)
+			return error_prefix(error, "%s: %s", run->sweep.path, cell->label.text);
+		if (cell->skipped)
+			cell->error = *error;
 	}
 	return 0;
 }
 
 static int print_plan(const struct sweep_run *run, struct weir_error *error) {
 	const struct sweep *sweep = &run->sweep;
-	const uint32_t cells = sweep->cell_count - run->impossible_count;
+	const uint32_t runs = run->possible * sweep->repeats;
 	const double seconds = run->seconds * sweep->repeats;
-	const bool as_json = flag_integer(run->arguments, "json");
-	json_t *listed = json_array();
-	for (uint32_t cell = 0; cell < sweep->cell_count; cell++) {
-		json_t *why = json_array_get(run->errors, cell);
-		json_array_append_new(
-			listed,
-			json_pack(
-				"{so sO}", "settings", sweep_settings(sweep, cell), "error", why));
-		if (!as_json)
-			printf("%s%s%s\n", ESCAPED(label_of(run, cell).text),
-			       json_is_string(why) ? ": impossible: " : "",
-			       json_is_string(why) ? ESCAPED(json_string_value(why)) : "");
-	}
-	json_t *plan = json_pack(
-		"{si sf sI so}", "runs", cells * sweep->repeats, "seconds", seconds, "memory_bytes",
-		(json_int_t)run->memory, "cells", listed);
-	if (!as_json)
-		printf("%s, %s: about %s, and up to %s on a node\n", human_many(cells, "cell").text,
-		       human_many((uint64_t)cells * sweep->repeats, "run").text,
+	if (flag_integer(run->arguments, "json")) {
+		json_t *cells = json_array();
+		EACH_CELL (cell, sweep)
+			json_array_append_new(
+				cells,
+				json_pack(
+					"{sO so}", "settings", cell->settings, "error",
+					json_null_if_empty(cell->error.text)));
+		json_t *plan = json_pack(
+			"{si sf sI so}", "runs", runs, "seconds", seconds, "memory_bytes",
+			(json_int_t)run->memory, "cells", cells);
+		if (console_print_json(plan, error) < 0)
+			return -1;
+	} else {
+		EACH_CELL (cell, sweep)
+			printf("%s%s%s\n", ESCAPED(cell->label.text),
+			       cell->skipped ? ": impossible: " : "", ESCAPED(cell->error.text));
+		printf("%s, %s: about %s, and up to %s on a node\n",
+		       human_many(run->possible, "cell").text, human_many(runs, "run").text,
 		       human_duration((uint64_t)(seconds * SECOND)).text,
 		       human_size(run->memory).text);
-	const int result = as_json ? console_print_json(json_incref(plan), error) : 0;
-	json_decref(plan);
-	if (result == 0 && run->impossible_count > 0 &&
-	    !flag_integer(run->arguments, "skip-impossible"))
-		return weir_reject(
-			error,
-			"cells that are impossible here: %u; --skip-impossible runs the others",
-			run->impossible_count);
-	return result;
+	}
+	if (run->possible == sweep->cell_count || flag_integer(run->arguments, "skip-impossible"))
+		return 0;
+	return weir_reject(
+		error, "cells that are impossible here: %u; --skip-impossible runs the others",
+		sweep->cell_count - run->possible);
 }
 
+// `pace` is the time that a run takes.
 static void show_progress(const struct sweep_run *run, uint32_t done, double pace, uint32_t cell) {
-	const uint32_t total = (run->sweep.cell_count - run->impossible_count) * run->sweep.repeats;
-	char bar[BAR_WIDTH + 1] = "", line[768];
+	const uint32_t total = run->possible * run->sweep.repeats;
+	char bar[BAR_WIDTH + 1] = "";
 	for (uint32_t i = 0; i < BAR_WIDTH; i++)
 		bar[i] = i * total < done * BAR_WIDTH ? '#' : '.';
-	snprintf(
-		line, sizeof(line), "[%s] run %u of %u, %s left: %s", bar, done + 1, total,
+	const struct text_line line = line_format(
+		"[%s] run %u of %u, %s left: %s", bar, done + 1, total,
 		human_duration((uint64_t)(pace * (total - min_u64(total, done)))).text,
-		label_of(run, cell).text);
+		run->sweep.cells[cell].label.text);
 	if (isatty(STDERR_FILENO))
-		console_status(line);
+		console_status(line.text);
 	else
-		log_line(LOG_NOTE, "%s", line);
+		log_line(LOG_NOTE, "%s", line.text);
 }
 
 // A run that fails is noted, and the sweep goes on.
 static int
-run_cell(struct sweep_run *run, uint32_t cell, uint32_t round, struct weir_error *error) {
+run_cell(struct sweep_run *run, uint32_t index, uint32_t round, struct weir_error *error) {
+	struct sweep_cell *cell = &run->sweep.cells[index];
 	json_t *result = runner_run(&run->runner, cell, false, error);
-	if (json_is_number(json_object_get(result, run->sweep.metric)))
-		return journal_add(&run->journal, &run->sweep, cell, round, result, error);
+	if (json_is_number(json_object_get(result, run->sweep.metric)) && run->has_first_node)
+		return journal_add(&run->journal, index, round, result, error);
 	if (result != NULL)
 		weir_fail(error, "the run did not measure %s", run->sweep.metric);
 	json_decref(result);
-	if (run->runner.stop->presses > 0 || (result != NULL && run->follows))
+	if (run->runner.stop->presses > 0 || (result != NULL && !run->has_first_node))
 		return 0;
-	log_line(LOG_WARNING, "%s: %s", label_of(run, cell).text, error->text);
-	json_array_set_new(run->errors, cell, json_from_text(error->text));
+	log_line(LOG_WARNING, "%s: %s", cell->label.text, error->text);
+	cell->error = *error;
 	run->failed = true;
 	return 0;
 }
@@ -146,15 +122,13 @@ static int run_rounds(struct sweep_run *run, struct weir_error *error) {
 	uint32_t cells[SWEEP_CELLS_MAX], done = 0;
 	if (resumed > 0)
 		log_line(
-			LOG_NOTE, "resuming %s, which holds %s", run->journal.folder,
+			LOG_NOTE, "resuming %s, which holds %s", run->journal.folder.text,
 			human_many(resumed, "run").text);
 	for (uint32_t round = 0; round < sweep->repeats; round++) {
 		sweep_shuffle(sweep, round, cells);
 		for (const uint32_t *cell = cells;
 		     cell < cells + sweep->cell_count && run->runner.stop->presses == 0; cell++) {
-			if (run->impossible[*cell] ||
-			    (!run->follows &&
-			     run->journal.runs[*cell * sweep->repeats + round] != NULL))
+			if (sweep->cells[*cell].skipped || sweep->cells[*cell].runs[round] != NULL)
 				continue;
 			show_progress(
 				run, resumed + done,
@@ -170,75 +144,73 @@ static int run_rounds(struct sweep_run *run, struct weir_error *error) {
 	return 0;
 }
 
-static int publish(struct sweep_run *run, struct weir_error *error) {
+static int write_report(struct sweep_run *run, struct weir_error *error) {
 	const struct arguments *arguments = run->arguments;
-	const struct journal *journal = &run->journal;
-	json_t *report = report_new(&run->sweep, journal->runs, run->errors, run->impossible);
-	const bool passed = run->baseline == NULL ||
-		baseline_compare(report, run->baseline, flag_number(arguments, "tolerance"));
-	(flag_integer(arguments, "json")          ? report_write_json
-	         : flag_integer(arguments, "csv") ? report_write_csv
-	                                          : report_write_table)(stdout, report);
+	struct report report;
+	report_init(&report, &run->sweep);
+	if (flag_given(arguments, "baseline"))
+		baseline_compare(&report, flag_number(arguments, "tolerance"));
+	report_writer *text =
+		flag_integer(arguments, "csv") ? report_write_csv : report_write_table;
+	(flag_integer(arguments, "json") ? report_write_json : text)(stdout, &report);
 	fflush(stdout);
-	const bool written =
-		journal_write_file(journal, "results.json", report_write_json, report, error) ==
-			0 &&
-		journal_write_file(journal, "results.csv", report_write_csv, report, error) == 0 &&
-		journal_write_file(journal, "report.html", report_write_html, report, error) == 0;
-	json_decref(report);
-	if (!written)
+	const int written = journal_write_report(&run->journal, &report, error);
+	json_decref(report.testbed);
+	if (written < 0)
 		return -1;
 	log_line(
 		LOG_NOTE, "report.html, results.json, results.csv and runs.jsonl are in %s",
-		journal->folder);
+		run->journal.folder.text);
 	if (run->runner.stop->presses > 0 || run->failed)
 		return weir_fail(
 			error, "%s; the same command does the runs that are missing",
 			run->failed ? "some runs failed" : "stopped");
 	if (journal_finish(&run->journal, error) < 0)
 		return -1;
-	return passed ? 0 : weir_fail(error, "worse than the baseline");
+	return report.failed_cells == 0 ? 0 : weir_fail(error, "worse than the baseline");
 }
 
-static int conduct(struct sweep_run *run, struct weir_error *error) {
+static int run_sweep(struct sweep_run *run, struct weir_error *error) {
 	const struct arguments *arguments = run->arguments;
 	const char *baseline = flag_text(arguments, "baseline");
-	if (run->runner.launcher != NULL && run->runner.nodes != NULL)
+	if (run->runner.launcher != NULL && flag_given(arguments, "node"))
 		return weir_reject(
 			error, "--launcher starts every node, so it does not go with --node");
 	if (sweep_read(&run->sweep, arguments->operands[0], error) < 0 ||
-	    (baseline != NULL &&
-	     (run->baseline = baseline_read(baseline, &run->sweep, error)) == NULL) ||
-	    rehearse(run, error) < 0)
+	    (baseline != NULL && baseline_read(baseline, &run->sweep, error) < 0) ||
+	    check_cells(run, error) < 0)
 		return -1;
 	if (flag_integer(arguments, "dry-run"))
 		return print_plan(run, error);
-	if (run->impossible_count == run->sweep.cell_count)
+	if (run->possible == 0)
 		return weir_reject(
-			error, "every cell is impossible: %s",
-			json_string_value(json_array_get(run->errors, 0)));
-	if (run->follows)
-		return run_rounds(run, error) < 0 ? -1
-						  : run->failed || run->runner.stop->presses > 0;
-	if (journal_open(
-		    &run->journal, &run->sweep, flag_text(arguments, "out"),
-		    flag_integer(arguments, "fresh"), error) < 0 ||
+			error, "every cell is impossible: %s", run->sweep.cells->error.text);
+	const char *folder = flag_text(arguments, "out");
+	if ((run->has_first_node &&
+	     journal_open(&run->journal, folder, flag_integer(arguments, "fresh"), error) < 0) ||
 	    run_rounds(run, error) < 0)
 		return -1;
-	return publish(run, error);
+	return run->has_first_node ? write_report(run, error)
+				   : run->failed || run->runner.stop->presses > 0;
 }
 
 static int bench_sweep(const struct arguments *arguments, struct weir_error *error) {
-	struct sweep_run run = {arguments, .errors = json_array()};
-	signal(SIGCHLD, SIG_DFL); // if it came ignored, statuses would be lost
-	run.runner = (struct runner){
-		&run.sweep, flag_text(arguments, "launcher"), flag_text(arguments, "node"),
-		cli_catch_stop()};
-	const int result = conduct(&run, error);
-	journal_close(&run.journal);
+	struct sweep_run run = {
+		arguments,
+		.runner = {&run.sweep, flag_text(arguments, "launcher"), cli_catch_stop()},
+		.journal = {&run.sweep}};
+	char *names = strdupa(flag_given(arguments, "node") ? flag_text(arguments, "node") : "");
+	for (char *name; (name = strtok_r(NULL, ", ", &names)) != NULL;) {
+		if (run.runner.node_count == RUNNER_NODES_MAX)
+			return weir_reject(
+				error, "--node takes %d names at most", RUNNER_NODES_MAX);
+		run.runner.nodes[run.runner.node_count++] = name;
+	}
+	run.has_first_node = run.runner.node_count == 0;
+	const int result = run_sweep(&run, error);
+	if (run.journal.file != NULL)
+		fclose(run.journal.file);
 	sweep_free(&run.sweep);
-	json_decref(run.baseline);
-	json_decref(run.errors);
 	return result;
 }
 

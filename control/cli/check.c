@@ -127,17 +127,13 @@ static void print_setting(const struct setting *setting, const json_t *value) {
 }
 
 static void print_plan(const struct job *job, const json_t *plan) {
-	size_t index = 0;
-	const json_t *node = NULL;
 	printf("job %s\n", job->name);
 	print_stages(job);
-	json_array_foreach (json_object_get(plan, "nodes"), index, node) {
-		size_t place = 0;
-		const json_t *worker = NULL;
+	JSON_EACH (node, json_object_get(plan, "nodes")) {
 		printf("node %s: %s of memory for frames\n", ESCAPED(text_at(node, "name")),
 		       human_size(integer_at(node, "memory_bytes")).text);
-		json_array_foreach (json_object_get(node, "workers"), place, worker)
-			print_worker(place, worker);
+		JSON_EACH (worker, json_object_get(node, "workers"))
+			print_worker(worker_index, worker);
 	}
 	puts("settings");
 	for (const struct setting *setting = setting_table; setting->option.name != NULL; setting++)

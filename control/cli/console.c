@@ -83,11 +83,9 @@ int console_finish(int result, struct weir_error *error) {
 int console_print_json(json_t *value, struct weir_error *error) {
 	if (value == NULL)
 		return error_no_memory(error);
-	// ASCII only, so that no code in a user's text reaches the terminal.
-	int result = json_dumpf(
-		value, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12));
+	const int result = json_print(stdout, value, JSON_INDENT(2));
 	json_decref(value);
-	if (result < 0 || putchar('\n') == EOF)
+	if (result < 0)
 		return weir_fail(error, "cannot write to stdout: %s", strerror(errno));
 	return 0;
 }

@@ -1,27 +1,21 @@
 #include "control/doctor/doctor.h"
 
+#include "control/base/json.h"
 #include "control/base/text.h"
 #include "control/cli/commands.h"
 #include "control/cli/console.h"
-#include "control/cli/surveying.h"
+#include "control/cli/survey.h"
 #include "dataplane/base/error.h"
 
 static void print_checks(const json_t *checks) {
 	const char *heading = NULL;
-	size_t i;
-	json_t *check;
-	json_array_foreach (checks, i, check) {
-		const char *subject, *status, *name, *detail;
-		json_t *fix;
-		json_unpack(
-			check, "{ss ss ss ss so}", "subject", &subject, "status", &status, "check",
-			&name, "detail", &detail, "fix", &fix);
-		if (heading == NULL || strcmp(heading, subject) != 0)
-			printf("%s\n", ESCAPED(subject));
-		heading = subject;
-		printf("  %-8s %-15s %s\n", status, name, ESCAPED(detail));
-		if (json_is_string(fix))
-			printf("  %-24s $ %s\n", "", ESCAPED(json_string_value(fix)));
+	JSON_EACH (check, checks) {
+		if (heading == NULL || !text_at_is(check, "subject", heading))
+			printf("%s\n", ESCAPED(heading = text_at(check, "subject")));
+		printf("  %-8s %-15s %s\n", text_at(check, "status"), text_at(check, "check"),
+		       ESCAPED(text_at(check, "detail")));
+		if (!text_at_is(check, "fix", ""))
+			printf("  %-24s $ %s\n", "", ESCAPED(text_at(check, "fix")));
 	}
 }
 
@@ -30,7 +24,7 @@ report(const struct arguments *arguments, const struct survey *survey, struct we
 	json_t *result = doctor_examine(survey);
 	if (result == NULL)
 		return error_no_memory(error);
-	const bool ok = json_is_true(json_object_get(result, "ok"));
+	const bool ok = true_at(result, "ok");
 	if (!flag_integer(arguments, "json")) {
 		print_checks(json_object_get(result, "checks"));
 		json_decref(result);

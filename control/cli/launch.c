@@ -10,19 +10,15 @@ static bool is_local(const struct node *node) {
 }
 
 static int require_all_local(const struct job *job, struct weir_error *error) {
-
-	const struct node *node = job->nodes;
-	while (node < job->nodes + job->node_count && is_local(node))
-		node++;
-
-	if (node == job->nodes + job->node_count)
-		return 0;
-	return weir_reject(
-		error,
-		"cannot tell which node this is: none has this host's name, and node %s (%s) is "
-		"not on this machine; pass --node NAME, or start one process for each node with "
-		"mpirun or srun",
-		node->name, ip_text(node->ip).text);
+	for (const struct node *node = job->nodes; node < job->nodes + job->node_count; node++)
+		if (!is_local(node))
+			return weir_reject(
+				error,
+				"cannot tell which node this is: none has this host's name, and "
+				"node %s (%s) is not on this machine; pass --node NAME, or start "
+				"one process for each node with mpirun or srun",
+				node->name, ip_text(node->ip).text);
+	return 0;
 }
 
 int launch(

@@ -103,9 +103,7 @@ static int run_node(struct job *job, uint32_t node, void *context) {
 		job, node,
 		(struct process_options){
 			.controller.probe_only = true, .observe = observe, .context = &ping});
-	size_t index = 0;
-	const json_t *pair = NULL;
-	json_array_foreach (ping.pairs, index, pair) {
+	JSON_EACH (pair, ping.pairs) {
 		// One line for each pair, so that the output of several nodes can be joined.
 		if (!flag_integer(ping.arguments, "json"))
 			print_pair(pair);

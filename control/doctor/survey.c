@@ -49,11 +49,12 @@ int survey_place_node(
 		nic_numa_node(described), error);
 }
 
-int survey_size_pools(
-	const struct survey *survey, uint32_t node, const struct host_layout *layout,
-	struct pools *pools, struct weir_error *error) {
-	struct plan *plan = plan_new(survey->job, error);
-	if (plan == NULL)
+int survey_plan_node(
+	const struct survey *survey, uint32_t node, struct host_layout *layout, struct pools *pools,
+	struct weir_error *error) {
+	struct plan *plan = NULL;
+	if (survey_place_node(survey, node, layout, error) < 0 ||
+	    (plan = plan_new(survey->job, error)) == NULL)
 		return -1;
 	const struct host_request request = plan_host_request(plan, node);
 	pools_plan(pools, &request, layout);

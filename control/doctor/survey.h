@@ -22,7 +22,7 @@ int survey_place_beside(
 int survey_place_node(
 	const struct survey *survey, uint32_t node, struct host_layout *layout,
 	struct weir_error *error);
-// The pools that the node would have.
-int survey_size_pools(
-	const struct survey *survey, uint32_t node, const struct host_layout *layout,
-	struct pools *pools, struct weir_error *error);
+// As survey_place_node, and also sizes the pools that the node would have.
+int survey_plan_node(
+	const struct survey *survey, uint32_t node, struct host_layout *layout, struct pools *pools,
+	struct weir_error *error);

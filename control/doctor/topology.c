@@ -1,5 +1,6 @@
 #include "control/doctor/topology.h"
 
+#include "control/base/json.h"
 #include "control/base/text.h"
 #include "dataplane/base/error.h"
 #include "drivers/host/pci.h"
@@ -10,14 +11,6 @@ static json_t *cpu_list(hwloc_const_cpuset_t cpus) {
 	json_t *list = json_from_text(text);
 	free(text);
 	return list;
-}
-
-static json_t *number_or_null(int64_t number) {
-	return number < 0 ? json_null() : json_integer(number);
-}
-
-static json_t *text_or_null(const char *text) {
-	return json_from_text(text[0] != '\0' ? text : NULL);
 }
 
 static json_t *describe_node(const struct machine *machine, hwloc_obj_t node) {
@@ -69,17 +62,18 @@ static json_t *describe_each(
 }
 
 static void add_nic(const struct pci_device *nic, void *nics) {
-	char id[16];
-	snprintf(id, sizeof(id), "%04x:%04x", (uint16_t)nic->vendor, (uint16_t)nic->model);
+	const struct text_line id =
+		line_format("%04x:%04x", (uint16_t)nic->vendor, (uint16_t)nic->model);
 	json_array_append_new(
 		nics,
 		json_pack(
 			"{so ss so so so so so sb}", "address", json_from_text(nic->address), "id",
-			id, "driver", text_or_null(nic->driver.text), "interface",
-			text_or_null(nic->interface.text), "node", number_or_null(nic->numa_node),
-			"pcie_width", number_or_null(nic->width > 0 ? nic->width : -1),
-			"pcie_speed", nic->speed > 0 ? json_real(nic->speed) : json_null(),
-			"default_route", nic->carries_default_route));
+			id.text, "driver", json_null_if_empty(nic->driver.text), "interface",
+			json_null_if_empty(nic->interface.text), "node",
+			json_null_if_negative(nic->numa_node), "pcie_width",
+			json_null_if_negative(nic->width > 0 ? nic->width : -1), "pcie_speed",
+			json_null_unless_positive(nic->speed), "default_route",
+			nic->carries_default_route));
 }
 
 static json_t *
@@ -122,18 +116,13 @@ static int place_beside_nics(
 	for (size_t i = 0; i <= json_array_size(nics); i++) {
 		const json_t *nic = json_array_get(nics, i);
 		const json_t *node = json_object_get(nic, "node");
+		const int near =
+			json_is_integer(node) ? (int)json_integer_value(node) : NUMA_UNKNOWN;
+		const char *device = nic != NULL ? text_at(nic, "address") : "memif";
 		struct host_layout layout;
-		if (survey_place_beside(
-			    survey,
-			    json_is_integer(node) ? (int)json_integer_value(node) : NUMA_UNKNOWN,
-			    workers, &layout, error) != 0)
+		if (survey_place_beside(survey, near, workers, &layout, error) != 0)
 			return -1;
-		json_array_append_new(
-			placements,
-			describe_layout(
-				&layout, NULL,
-				nic != NULL ? json_string_value(json_object_get(nic, "address"))
-					    : "memif"));
+		json_array_append_new(placements, describe_layout(&layout, NULL, device));
 	}
 	return 0;
 }

@@ -88,7 +88,7 @@ static json_t *measure(const struct exchange_meter *meter, const struct controll
 			job->settings.security.key_file != NULL, "network",
 			json_object_get(summary, "network")));
 	json_decref(summary);
-	rig_attach(result, exchange_rigs(controller));
+	testbed_attach(result, exchange_rigs(controller));
 	return result;
 }
 

@@ -85,6 +85,14 @@ struct sysfs_list sysfs_list(const char *format, ...) {
 	return list;
 }
 
+size_t sysfs_count(const char *format, ...) {
+	FORMAT_PATH(path, format);
+	glob_t paths = {0};
+	const size_t count = glob(path, 0, NULL, &paths) == 0 ? paths.gl_pathc : 0;
+	globfree(&paths);
+	return count;
+}
+
 const char *sysfs_name(const struct sysfs_list *list, size_t index) {
 	return basename(list->paths.gl_pathv[index]);
 }

@@ -29,5 +29,6 @@ struct sysfs_list {
 };
 
 struct sysfs_list sysfs_list(const char *format, ...) WEIR_PRINTF(1, 2);
+size_t sysfs_count(const char *format, ...) WEIR_PRINTF(1, 2);
 const char *sysfs_name(const struct sysfs_list *list, size_t index);
 void sysfs_list_free(struct sysfs_list *list);

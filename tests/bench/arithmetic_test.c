@@ -26,23 +26,24 @@ Test(histogram, quantiles_are_never_low_and_within_a_percent) {
 	cr_assert_eq(histogram_quantile(&histogram, 1), UINT64_MAX);
 }
 
-Test(sequence, agrees_with_a_full_record_under_loss_reordering_and_repeats) {
-	enum { FRAMES = 5 * SEQUENCE_WINDOW };
-	static struct sequence sequence;
+Test(raw_stream, agrees_with_a_full_record_under_loss_reordering_and_repeats) {
+	enum { FRAMES = 5 * RAW_WINDOW };
+	static struct raw_stream stream;
 	static bool seen[FRAMES];
 	srandom(1);
 	for (uint64_t head = 0, next = 0; head < FRAMES;
 	     head += random() % 5000 == 0 ? random() % 900 : random() % 8 != 0) {
 		const uint64_t number =
 			random() % 4 != 0 ? head : head - min_u64(head, random() % 3000);
-		const enum sequence_verdict wanted = seen[number] ? SEQUENCE_REPEATED
-			: number < next                           ? SEQUENCE_LATE
-								  : SEQUENCE_IN_ORDER;
-		cr_assert_eq(sequence_add(&sequence, number), wanted, "frame %lu", number);
+		const enum raw_count wanted = seen[number] ? RAW_DUPLICATES
+			: number < next                    ? RAW_REORDERED
+							   : RAW_RECEIVED;
+		cr_assert_eq(raw_stream_add(&stream, number), wanted, "frame %lu", number);
 		seen[number] = true;
 		next = max_u64(next, number + 1);
 	}
-	cr_assert_eq(sequence_add(&sequence, UINT64_C(1) << 60), SEQUENCE_IN_ORDER);
+	cr_assert_eq(raw_stream_add(&stream, UINT64_C(1) << 60), RAW_RECEIVED);
+	cr_assert_eq(raw_stream_add(&stream, FRAMES), RAW_REORDERED);
 }
 
 // A path that loses frames above `capacity`, and under overload delivers only `collapse` of it.

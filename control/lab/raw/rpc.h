@@ -1,16 +1,22 @@
-// Between trials the first node puts questions to the second, over the link under test: there may
-// be no other. Both are JSON. An answer comes in pieces, each asked for until it arrives.
-//
-//   {"ask": "rig"}    {"ask": "begin", "trial", "reflect", "flows"}    {"ask": "counts"}    {"ask":
-//   "end"}
+// Between trials the first node sends requests to the second, over the link under test, as there
+// may be no other. A request is repeated until its reply arrives, so every method is idempotent.
+// The transport cannot carry them: the far end may be a mirror, which returns the request itself.
 #pragma once
 
 #include "control/lab/raw/test_node.h"
 
-// Takes the question. Gives the answer, or JSON's null if a mirror sent the question back, or NULL
-// once `patience` is up.
-json_t *talk_ask(struct station *station, json_t *question, uint64_t patience);
-// Is the second node, until the first has finished.
-int talk_serve(struct station *station, struct weir_error *error);
-// Fails with why the peer may be silent.
-int talk_silence(struct station *station, const char *advice, struct weir_error *error);
+enum rpc_method {
+	RPC_TESTBED, // gives a piece of the JSON from testbed_describe
+	RPC_BEGIN,   // begins the trial in header.trial
+	RPC_COUNTS,
+	RPC_END,
+};
+
+// Replaces the request by what came back, and returns false if nothing did in time.
+bool rpc_call(struct test_node *node, struct raw_message *message, uint64_t timeout);
+// The far end's testbed, or JSON's null from a mirror, or NULL if it is silent.
+json_t *rpc_testbed(struct test_node *node, uint64_t timeout);
+// Runs the second node until the first has finished.
+int rpc_serve(struct test_node *node, struct weir_error *error);
+// Fails with "node NAME is silent", the reason if the host knows one, and `advice`.
+int rpc_fail_silent(struct test_node *node, const char *advice, struct weir_error *error);

@@ -10,42 +10,42 @@
 #include "drivers/setup/device_facts.h"
 
 #define LINK_POLL (5 * MILLISECOND)
-#define CABLE_PATIENCE SECOND
-#define CLOSE_FRAME_PATIENCE (350 * MILLISECOND)
+#define SINK_TIMEOUT SECOND
+#define END_TIMEOUT (350 * MILLISECOND)
 
 // Whether the device has a link only while something runs at its other end. If that says nothing
 // at once, it is a sink.
-static bool is_cable(const struct node *node) {
+static bool link_implies_peer(const struct node *node) {
 	return nic_is(node, "net_memif") || nic_is(node, "net_vhost");
 }
 
-// Gives the far end's rig in `far_rig`, if it has one.
-static int meet_far_end(
-	struct station *station, struct trial *trial, json_t **far_rig, struct weir_error *error) {
-	const struct node *node = host_node(station->host);
-	const uint64_t patience = station->job->settings.network.connect_timeout;
-	for (uint64_t deadline = clock_now() + patience; !device_facts(station->host).link_up;) {
-		if (clock_now() > deadline || station->stop->presses > 0)
-			return talk_silence(station, "", error);
-		station_wait(station, LINK_POLL);
+// Gives the far end's rig in `far_testbed`, if it has one.
+static int find_far_end(
+	struct test_node *node, struct trial *trial, json_t **far_testbed,
+	struct weir_error *error) {
+	const struct node *own = host_node(node->host);
+	const uint64_t timeout = node->job->settings.network.connect_timeout;
+	for (uint64_t deadline = clock_now() + timeout; !device_facts(node->host).link_up;) {
+		if (clock_now() > deadline || node->stop->presses > 0)
+			return rpc_fail_silent(node, "", error);
+		test_node_wait(node, LINK_POLL);
 	}
-	if (trial->far_end == FAR_NONE || nic_is(node, "net_null")) {
+	if (trial->far_end == FAR_NONE || nic_is(own, "net_null")) {
 		trial->far_end = FAR_NONE;
 		return 0;
 	}
-	const bool may_be_sink = trial->far_end == FAR_AUTO && is_cable(node);
-	json_t *answer = talk_ask(
-		station, json_pack("{ss}", "ask", "rig"), may_be_sink ? CABLE_PATIENCE : patience);
+	const bool may_be_sink = trial->far_end == FAR_AUTO && link_implies_peer(own);
+	json_t *answer = rpc_testbed(node, may_be_sink ? SINK_TIMEOUT : timeout);
 	if (answer == NULL && !may_be_sink)
-		return talk_silence(
-			station,
+		return rpc_fail_silent(
+			node,
 			"; run weir bench raw there too, or a mirror such as testpmd in macswap "
 			"mode, or pass --far-end none",
 			error);
 	const enum far_end found = answer == NULL ? FAR_NONE
 		: json_is_null(answer)            ? FAR_MIRROR
 						  : FAR_WEIR;
-	*far_rig = found == FAR_WEIR ? answer : NULL;
+	*far_testbed = found == FAR_WEIR ? answer : NULL;
 	if (trial->far_end != FAR_AUTO && trial->far_end != found)
 		return weir_fail(
 			error, "the far end is %s, not %s", far_end_names[found],
@@ -54,82 +54,61 @@ static int meet_far_end(
 	return 0;
 }
 
-// Sets `result` only if the trial succeeds.
-static int
-run_one(struct station *station, const struct trial *trial, json_t **result,
-        struct weir_error *error) {
-	json_t *tally = json_object();
-	const int status = trial_run(station, trial, tally, error);
-	if (status == 0)
-		json_replace(result, trial_account(station, trial, tally));
-	json_decref(tally);
-	return status;
-}
-
-static void add_tally(json_t *total, json_t *part) {
-	const char *end = NULL, *name = NULL;
-	json_t *counts = NULL, *value = NULL;
-	json_object_foreach (part, end, counts)
-		json_object_foreach (counts, name, value)
-			add_integer(json_object_get(total, end), name, json_integer_value(value));
-}
-
 static int run_intervals(
-	struct station *station, const struct raw_test *test, json_t **result,
+	struct test_node *node, const struct raw_test *test, json_t **result,
 	struct weir_error *error) {
 	struct trial trial = test->trial;
-	json_t *total = json_pack("{s{} s{}}", "near", "far");
-	int status = 0;
-	for (uint64_t left = trial.duration; left > 0 && status == 0 && station->stop->presses == 0;
+	struct trial_counts total = {0}, counts;
+	for (uint64_t left = trial.duration; left > 0 && node->stop->presses == 0;
 	     left -= trial.duration) {
-		json_t *tally = json_object();
 		trial.duration = test->interval > 0 ? min_u64(left, test->interval) : left;
-		if ((status = trial_run(station, &trial, tally, error)) == 0) {
-			add_tally(total, tally);
-			json_replace(result, trial_account(station, &trial, total));
-			json_t *account = trial_account(station, &trial, tally);
-			if (test->interval > 0)
-				test->progress(test->context, account);
-			json_decref(account);
+		if (trial_run(node, &trial, &counts, error) < 0)
+			return -1;
+		for (int i = 0; i < RAW_COUNTS; i++) {
+			total.near[i] += counts.near[i];
+			total.far[i] += counts.far[i];
 		}
-		json_decref(tally);
+		json_replace(result, trial_result(node, &trial, &total));
+		json_t *latest = trial_result(node, &trial, &counts);
+		if (test->interval > 0)
+			test->progress(test->context, latest);
+		json_decref(latest);
 	}
-	json_decref(total);
-	return status;
+	return 0;
 }
 
-static bool loss_is_tolerable(const struct raw_test *test, const json_t *account) {
-	return integer_at(account, "frames_received") > 0 &&
-		number_at(account, "loss") <= test->loss;
+static bool loss_is_tolerable(const struct raw_test *test, const json_t *latest) {
+	return integer_at(latest, "frames_received") > 0 && number_at(latest, "loss") <= test->loss;
 }
 
 // The result is the fastest trial that passed, or failing that the last one.
 static int run_search(
-	struct station *station, const struct raw_test *test, json_t **result,
+	struct test_node *node, const struct raw_test *test, json_t **result,
 	struct weir_error *error) {
 	struct trial trial = test->trial;
 	struct search search = {0};
-	json_t *trials = json_array(), *account = NULL;
+	json_t *trials = json_array();
+	struct trial_counts counts;
 	bool found = false;
 	int status = 0;
-	while ((status = run_one(station, &trial, &account, error)) == 0 &&
-	       station->stop->presses == 0) {
-		const bool passed = loss_is_tolerable(test, account);
-		const double delivered = number_at(account, "frames_per_second");
-		json_object_set_new(account, "passed", json_boolean(passed));
-		json_array_append(trials, account);
-		test->progress(test->context, account);
+	while ((status = trial_run(node, &trial, &counts, error)) == 0 &&
+	       node->stop->presses == 0) {
+		json_t *latest = trial_result(node, &trial, &counts);
+		const bool passed = loss_is_tolerable(test, latest);
+		const double delivered = number_at(latest, "frames_per_second");
+		json_object_set_new(latest, "passed", json_boolean(passed));
+		json_array_append_new(trials, latest);
+		test->progress(test->context, latest);
 		if (!found || (passed && delivered > number_at(*result, "frames_per_second")))
-			json_replace(result, json_copy(account));
+			json_replace(result, json_copy(latest));
 		found |= passed;
 		trial.rate = search_next(
 			&search, trial.rate,
-			number_at(json_object_get(account, "sent"), "frames_per_second"), delivered,
+			number_at(json_object_get(latest, "sent"), "frames_per_second"), delivered,
 			passed);
 		if (trial.rate == 0)
 			break;
 	}
-	json_decref(account);
 	json_object_set_new(
 		*result, "search",
 		json_pack("{sb sf so}", "found", found, "tolerance", test->loss, "trials", trials));
@@ -137,7 +116,7 @@ static int run_search(
 }
 
 static int
-measure(struct station *station, struct raw_test *test, json_t **result, struct weir_error *error) {
+measure(struct test_node *node, struct raw_test *test, json_t **result, struct weir_error *error) {
 	struct trial *trial = &test->trial;
 	if (trial->far_end == FAR_NONE && (test->search || trial->both_ways))
 		return weir_reject(
@@ -145,41 +124,37 @@ measure(struct station *station, struct raw_test *test, json_t **result, struct 
 			"--search and --both-ways need a far end that counts frames or returns "
 			"them");
 	trial->both_ways |= trial->far_end == FAR_MIRROR;
-	trial->link_speed = device_facts(station->host).link_speed;
+	trial->link_speed = device_facts(node->host).link_speed;
 	test->required.amount = rate_resolve(test->required, &trial->mix, trial->link_speed, error);
 	if (test->required.amount < 0 ||
 	    (trial->rate = rate_resolve(test->rate, &trial->mix, trial->link_speed, error)) < 0)
 		return -1;
-	if (test->warm_up > 0) {
-		struct trial warm_up = *trial;
-		json_t *unused = NULL;
-		warm_up.duration = test->warm_up;
-		if (run_one(station, &warm_up, &unused, error) < 0)
-			return -1;
-		json_decref(unused);
-	}
-	return (test->search ? run_search : run_intervals)(station, test, result, error);
+	struct trial warm_up = *trial;
+	warm_up.duration = test->warm_up;
+	if (test->warm_up > 0 && trial_run(node, &warm_up, &(struct trial_counts){0}, error) < 0)
+		return -1;
+	return (test->search ? run_search : run_intervals)(node, test, result, error);
 }
 
 static void describe(
-	const struct station *station, const struct raw_test *test, json_t *result,
-	json_t *far_rig) {
+	const struct test_node *node, const struct raw_test *test, json_t *result,
+	json_t *far_testbed) {
 	const struct trial *trial = &test->trial;
 	const double link = (double)trial->link_speed;
-	rig_describe_device(station->rig, station->host);
+	testbed_describe_device(node->testbed, node->host);
 	json_object_update_new(
 		result,
 		json_pack(
 			"{sf sb sb si si ss so so}", "frame_size", trial->mix.mean, "imix",
 			trial->mix.count > 1, "both_ways", trial->both_ways, "flows", trial->flows,
-			"workers", station->worker_count, "far_end", far_end_names[trial->far_end],
-			"link_gbps", link > 0 ? json_real(link / 1e9) : json_null(), "link",
+			"workers", node->worker_count, "far_end", far_end_names[trial->far_end],
+			"link_gbps", json_null_unless_positive(link / 1e9), "link",
 			link > 0 ? trial_link_limit(trial) : json_null()));
-	rig_attach(result, json_pack("[O O*]", station->rig, far_rig));
+	testbed_attach(result, json_pack("[O O*]", node->testbed, far_testbed));
 }
 
 // A requirement that is not met leaves the result whole.
-static void judge(const struct raw_test *test, json_t *result) {
+static void check_requirement(const struct raw_test *test, json_t *result) {
 	if (test->required.amount == 0)
 		return;
 	const bool met = number_at(result, "frames_per_second") >= test->required.amount &&
@@ -191,37 +166,36 @@ static void judge(const struct raw_test *test, json_t *result) {
 			test->loss, "met", met));
 }
 
-static int
-lead(struct station *station, struct raw_test *test, json_t **result, struct weir_error *error) {
-	json_t *far_rig = NULL;
-	int status = meet_far_end(station, &test->trial, &far_rig, error);
+static int run_first_node(
+	struct test_node *node, struct raw_test *test, json_t **result, struct weir_error *error) {
+	json_t *far_testbed = NULL;
+	int status = find_far_end(node, &test->trial, &far_testbed, error);
 	if (status == 0)
-		status = measure(station, test, result, error);
-	if (status == 0 && !device_facts(station->host).link_up)
+		status = measure(node, test, result, error);
+	if (status == 0 && !device_facts(node->host).link_up)
 		status = weir_fail(error, "the link went down during the test");
-	if (far_rig != NULL)
-		json_decref(
-			talk_ask(station, json_pack("{ss}", "ask", "end"), CLOSE_FRAME_PATIENCE));
+	if (far_testbed != NULL)
+		rpc_call(node, &(struct raw_message){.method = RPC_END}, END_TIMEOUT);
 	if (*result != NULL) {
-		describe(station, test, *result, far_rig);
-		judge(test, *result);
+		describe(node, test, *result, far_testbed);
+		check_requirement(test, *result);
 	}
-	json_decref(far_rig);
-	return status == 0 && station->stop->presses > 0 ? weir_fail(error, "stopped") : status;
+	json_decref(far_testbed);
+	return status == 0 && node->stop->presses > 0 ? weir_fail(error, "stopped") : status;
 }
 
 int raw_test_run(
-	struct raw_test *test, const struct job *job, uint32_t node, const struct stop_switch *stop,
-	json_t **result, struct weir_error *error) {
-	if (node > 1) {
+	struct raw_test *test, const struct job *job, uint32_t index,
+	const struct stop_switch *stop, json_t **result, struct weir_error *error) {
+	if (index > 1) {
 		log_line(LOG_NOTE, "only the first two nodes take part");
 		return 0;
 	}
-	struct station station;
-	int status = station_open(&station, job, node, test->far_mac, stop, error);
+	struct test_node node;
+	int status = test_node_open(&node, job, index, test->far_mac, stop, error);
 	if (status == 0)
-		status = node == 0 ? lead(&station, test, result, error)
-				   : talk_serve(&station, error);
-	station_close(&station);
+		status = index == 0 ? run_first_node(&node, test, result, error)
+				    : rpc_serve(&node, error);
+	test_node_close(&node);
 	return status;
 }

@@ -13,7 +13,7 @@ struct raw_test {
 	uint64_t warm_up;
 	uint64_t interval; // into which a long run is cut; 0 for none
 	// Shown each trial of a search, and each interval.
-	void (*progress)(void *context, const json_t *account);
+	void (*progress)(void *context, const json_t *result);
 	void *context;
 };
 

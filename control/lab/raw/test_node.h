@@ -3,41 +3,35 @@
 
 #include "control/lab/raw/tester.h"
 #include "control/plan/plan.h"
-#include "control/run/process.h"
+#include "control/run/stop_switch.h"
 
-struct station_worker {
+struct test_worker {
 	struct tester tester;
 	atomic_bool stop;
 };
 
-struct station {
+struct test_node {
 	const struct job *job;
 	const struct stop_switch *stop;
 	struct plan *plan;
 	struct host *host;
 	uint32_t peer;
-	uint32_t worker_count; // that run
-	struct station_worker *workers;
-	json_t *rig;
+	uint32_t worker_count; // that have been started
+	struct test_worker workers[NODE_WORKERS_MAX];
+	uint64_t device_start[RAW_COUNTS]; // the device's totals when the trial began
+	json_t *testbed;
 };
 
-// For a zeroed station; station_close follows even a failure. The first node's frames go to
-// `far_mac` until ARP finds better, and may come back with its own address as their source.
-int station_open(
-	struct station *station, const struct job *job, uint32_t node, const uint8_t *far_mac,
+// Call test_node_close even after a failure. The first node sends to `far_mac` until the far end
+// answers ARP.
+int test_node_open(
+	struct test_node *node, const struct job *job, uint32_t index, const uint8_t *far_mac,
 	const struct stop_switch *stop, struct weir_error *error);
-void station_close(struct station *station);
+void test_node_close(struct test_node *node);
 
-// Looks after the device for this long.
-void station_wait(struct station *station, uint64_t duration);
-// Returns when every worker has taken the order. Its rate is the node's.
-void station_order(struct station *station, struct raw_order order);
-bool station_is_sending(const struct station *station);
-// The trial's raw_counters over all workers, with "arrival_time" for the first and last arrival.
-json_t *station_counts(const struct station *station);
-// Adds the port's and the device's totals, which are not reset between trials, as "device".
-json_t *station_with_device(const struct station *station, json_t *counts);
-
-// Letters may be lost.
-void station_post(struct station *station, const struct raw_letter *letter);
-bool station_collect(struct station *station, struct raw_letter *letter);
+// Sleeps for this long, maintaining the device meanwhile.
+void test_node_wait(struct test_node *node, uint64_t duration);
+// Begins a trial, and returns once every worker has. The order's rate is shared between them.
+void test_node_begin(struct test_node *node, struct raw_order order);
+// The counts since the trial began.
+void test_node_counts(const struct test_node *node, uint64_t counts[RAW_COUNTS]);

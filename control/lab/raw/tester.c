@@ -1,9 +1,6 @@
 #include "control/lab/raw/tester.h"
 
-#include "dataplane/base/error.h"
-
 #include <rte_mbuf.h>
-#include <stdlib.h>
 
 // After a stall, a rate is caught up with for this long at most: a longer burst would itself cause
 // loss.
@@ -11,28 +8,18 @@
 #define QUIET_READ_INTERVAL (100 * MICROSECOND)
 #define FLOW_RUN 8 // frames in a row from one flow
 
-int tester_init(struct tester *tester, struct weir_error *error) {
-	tester->streams = calloc(tester->stream_count, sizeof(*tester->streams));
-	return tester->streams != NULL ? 0 : error_no_memory(error);
-}
-
-void tester_free(struct tester *tester) {
-	free(tester->streams);
-}
-
-bool raw_slot_put(struct raw_slot *slot, const void *letter, size_t size) {
+bool raw_slot_put(struct raw_slot *slot, const void *message) {
 	if (slot->full)
 		return false;
-	memset(&slot->letter, 0, sizeof(slot->letter));
-	memcpy(&slot->letter, letter, min_u64(size, sizeof(slot->letter) - 1));
+	memcpy(&slot->message, message, sizeof(slot->message));
 	slot->full = true;
 	return true;
 }
 
-bool raw_slot_take(struct raw_slot *slot, struct raw_letter *letter) {
+bool raw_slot_take(struct raw_slot *slot, void *message) {
 	if (!slot->full)
 		return false;
-	*letter = slot->letter;
+	memcpy(message, &slot->message, sizeof(slot->message));
 	slot->full = false;
 	return true;
 }
@@ -41,7 +28,7 @@ static void take_order(struct tester *tester, uint64_t now) {
 	tester->order = *tester->next_order;
 	tester->start = now;
 	tester->last_spent = NULL;
-	tester->forgiven = 0;
+	tester->skipped = 0;
 	tester->next_size = 0;
 	memset(&tester->counters, 0, sizeof(tester->counters));
 	memset(tester->streams, 0, tester->stream_count * sizeof(*tester->streams));
@@ -49,13 +36,12 @@ static void take_order(struct tester *tester, uint64_t now) {
 	tester->next_order = NULL;
 }
 
-static void post_letter(struct tester *tester, uint64_t now) {
+static void send_message(struct tester *tester, uint64_t now) {
 	struct rte_mbuf *frame = rte_pktmbuf_alloc(tester->pool);
 	if (frame == NULL)
 		return;
-	struct raw_letter *letter = rte_pktmbuf_mtod(frame, struct raw_letter *);
-	raw_slot_take(&tester->outbox, letter);
-	frame->pkt_len = frame->data_len = sizeof(letter->header) + strlen(letter->text) + 1;
+	raw_slot_take(&tester->outbox, rte_pktmbuf_mtod(frame, void *));
+	frame->pkt_len = frame->data_len = sizeof(struct raw_message);
 	tester->port->ops->send(tester->port, &tester->route, &frame, 1, now);
 }
 
@@ -65,21 +51,19 @@ static bool count_frame(struct tester *tester, const struct rte_mbuf *frame) {
 	if (unlikely(frame->data_len < sizeof(*header)))
 		return false;
 	if (unlikely(header->kind != RAW_DATA)) {
-		if (header->kind == RAW_QUESTION || header->kind == RAW_ANSWER)
-			raw_slot_put(&tester->inbox, header, frame->data_len);
+		if ((header->kind == RAW_REQUEST || header->kind == RAW_REPLY) &&
+		    frame->data_len >= sizeof(struct raw_message))
+			raw_slot_put(&tester->inbox, header);
 		return false;
 	}
 	if (unlikely(
 		    header->trial != tester->order.trial || header->stream >= tester->stream_count))
 		return false;
-	enum sequence_verdict verdict =
-		sequence_add(&tester->streams[header->stream], header->number);
-	if (unlikely(verdict != SEQUENCE_IN_ORDER))
-		counter_add(
-			verdict == SEQUENCE_LATE ? &tester->counters.reordered
-						 : &tester->counters.duplicates,
-			1);
-	return verdict != SEQUENCE_REPEATED;
+	const enum raw_count kind =
+		raw_stream_add(&tester->streams[header->stream], header->number);
+	if (unlikely(kind != RAW_RECEIVED))
+		counter_add(&tester->counters.counts[kind], 1);
+	return kind != RAW_DUPLICATES;
 }
 
 static void
@@ -122,20 +106,20 @@ static void receive(struct tester *tester, uint64_t now) {
 	if (counter_get(&counters->first_arrival) == 0)
 		counter_set(&counters->first_arrival, now);
 	counter_set(&counters->last_arrival, now);
-	counter_add(&counters->reflected, kept);
-	counter_add(&counters->received_bytes, bytes);
-	counter_add(&counters->received, counted);
+	counter_add(&counters->counts[RAW_REFLECTED], kept);
+	counter_add(&counters->counts[RAW_RECEIVED_BYTES], bytes);
+	counter_add(&counters->counts[RAW_RECEIVED], counted);
 }
 
 static uint16_t frames_due(struct tester *tester, uint64_t elapsed) {
 	const double rate = tester->order.rate / SECOND;
 	if (rate == 0)
 		return PORT_BURST;
-	double owed = 1 + rate * (double)elapsed - tester->forgiven -
-		(double)counter_get(&tester->counters.sent);
+	double owed = 1 + rate * (double)elapsed - tester->skipped -
+		(double)counter_get(&tester->counters.counts[RAW_SENT]);
 	const double most = 2 + rate * CATCH_UP;
 	if (owed > most) {
-		tester->forgiven += owed - most;
+		tester->skipped += owed - most;
 		owed = most;
 	}
 	return owed < PORT_BURST ? (uint16_t)owed : PORT_BURST;
@@ -146,7 +130,8 @@ static void make_frames(struct tester *tester, struct rte_mbuf **frames, uint16_
 	const struct raw_order *order = &tester->order;
 	const uint32_t size_count = order->size_count;
 	struct raw_header header = {
-		counter_get(&tester->counters.sent), order->trial, RAW_DATA, tester->index};
+		counter_get(&tester->counters.counts[RAW_SENT]), order->trial, RAW_DATA,
+		tester->index};
 	uint32_t next_size = tester->next_size;
 	uint64_t bytes = 0;
 	for (uint16_t i = 0; i < count; i++, header.number++) {
@@ -158,8 +143,8 @@ static void make_frames(struct tester *tester, struct rte_mbuf **frames, uint16_
 		bytes += size;
 	}
 	tester->next_size = next_size;
-	counter_add(&tester->counters.sent_bytes, bytes);
-	counter_add(&tester->counters.sent, count);
+	counter_add(&tester->counters.counts[RAW_SENT_BYTES], bytes);
+	counter_add(&tester->counters.counts[RAW_SENT], count);
 }
 
 static void generate(struct tester *tester, uint64_t now) {
@@ -179,10 +164,10 @@ static void generate(struct tester *tester, uint64_t now) {
 		return;
 	struct rte_mbuf *frames[PORT_BURST];
 	const uint16_t count = min_u64(due, tester->port->ops->room(tester->port));
-	tester->last_spent = &counters->blocked_time;
+	tester->last_spent = &counters->counts[RAW_BLOCKED_TIME];
 	if (count == 0 || rte_pktmbuf_alloc_bulk(tester->pool, frames, count) != 0)
 		return;
-	tester->last_spent = &counters->busy_time;
+	tester->last_spent = &counters->counts[RAW_BUSY_TIME];
 	make_frames(tester, frames, count);
 	send_frames(tester, frames, count, now);
 }
@@ -198,6 +183,6 @@ void tester_step(struct tester *tester, uint64_t now) {
 	if (sending)
 		generate(tester, now);
 	if (unlikely(tester->outbox.full) && tester->port->ops->room(tester->port) > 0)
-		post_letter(tester, now);
+		send_message(tester, now);
 	tester->port->ops->flush(tester->port, now);
 }

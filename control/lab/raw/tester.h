@@ -2,7 +2,7 @@
 // and may send them back. There are no credits and no resends, so loss shows.
 #pragma once
 
-#include "control/lab/raw/sequence.h"
+#include "dataplane/transport/ack_window.h"
 #include "dataplane/transport/port.h"
 
 #include <weir.h>
@@ -12,10 +12,36 @@ struct rte_mempool;
 #define RAW_FRAMES_HELD (4 * PORT_BURST)
 #define RAW_SIZES_MAX 12
 #define RAW_FIRST_FLOW_PORT 49152
-#define RAW_LETTER_TEXT 512 // fits the smallest MTU
+#define RAW_TEXT_PIECE 480 // so that a message fits the smallest MTU
+#define RAW_WINDOW 65536   // frames of a stream among which duplicates are recognised
 
-// Not small numbers, so that other traffic rarely looks like ours.
-enum raw_kind { RAW_DATA = 0xb0, RAW_QUESTION, RAW_ANSWER };
+// The values are arbitrary, so that other traffic rarely looks like ours.
+enum raw_kind { RAW_DATA = 0xb0, RAW_REQUEST = 0xb3, RAW_REPLY };
+
+// What one end counts during a trial.
+enum raw_count {
+	// Each worker counts these, and a node's count is the sum.
+	RAW_SENT,
+	RAW_SENT_BYTES,   // of UDP payload
+	RAW_BUSY_TIME,    // in steps that sent
+	RAW_BLOCKED_TIME, // in steps that found the port full
+	RAW_RECEIVED,     // duplicates aside
+	RAW_RECEIVED_BYTES,
+	RAW_REFLECTED,
+	RAW_REORDERED,
+	RAW_DUPLICATES,
+	RAW_WORKER_COUNTS,
+	RAW_SEND_TIME = RAW_WORKER_COUNTS,
+	RAW_ARRIVAL_TIME, // from the first arrival to the last
+	// The port and the device count these.
+	RAW_DEVICE_SENT,
+	RAW_PAUSE_FRAMES,
+	RAW_LOST_IN_SENDER,
+	RAW_LOST_AT_RX_RING,
+	RAW_LOST_TO_RX_ERRORS,
+	RAW_LOST_TO_EMPTY_POOL,
+	RAW_COUNTS
+};
 
 // Fits a 64-byte frame that has a VLAN tag. Little-endian.
 struct raw_header {
@@ -25,19 +51,47 @@ struct raw_header {
 	uint8_t stream; // the worker that made it
 } __attribute__((packed));
 
-// A question or an answer between the two ends' control threads, as it is on the wire. `trial`
-// pairs the two, and `number` is an offset into the whole answer.
-struct raw_letter {
+// A request or a reply between the two ends' control threads, as it is on the wire (see rpc.h).
+// A reply has its request's header.number.
+struct raw_message {
 	struct raw_header header;
-	char text[RAW_LETTER_TEXT]; // ends with a zero
+	uint8_t method;
+	uint8_t reflects;
+	uint32_t flows;
+	uint32_t offset;     // of `text` in the whole text
+	uint64_t quiet_time; // that may pass before the next request
+	union {
+		uint64_t counts[RAW_COUNTS];
+		char text[RAW_TEXT_PIECE]; // the last piece is the one that holds a zero
+	};
 };
 
-// Holds one letter between two threads.
+// Passes one message from one thread to another.
 struct raw_slot {
 	_Alignas(64) atomic_bool full;
-	struct raw_letter letter;
+	struct raw_message message;
 };
 
+// The frames that have arrived from one sending worker.
+struct raw_stream {
+	uint64_t largest;
+	uint64_t map[RAW_WINDOW / 64];
+};
+
+// Returns RAW_RECEIVED for a frame in order, RAW_REORDERED or RAW_DUPLICATES. A frame from before
+// the window is taken to be reordered.
+static inline enum raw_count raw_stream_add(struct raw_stream *stream, uint64_t number) {
+	const enum packet_state state =
+		window_check(stream->map, COUNT_OF(stream->map), stream->largest, number);
+	if (state == PACKET_NEW)
+		stream->largest =
+			window_add(stream->map, COUNT_OF(stream->map), stream->largest, number);
+	if (state == PACKET_RECEIVED)
+		return RAW_DUPLICATES;
+	return number < stream->largest ? RAW_REORDERED : RAW_RECEIVED;
+}
+
+// What a worker does in a trial.
 struct raw_order {
 	uint32_t trial; // only its frames are counted
 	bool reflects;
@@ -51,18 +105,10 @@ struct raw_order {
 
 // Of the current trial.
 struct raw_counters {
-	counter sent;
-	counter sent_bytes; // of UDP payload
+	counter counts[RAW_WORKER_COUNTS];
 	counter send_time;
-	counter busy_time;    // in steps that sent
-	counter blocked_time; // in steps that found the port full
-	counter received;     // each frame once
-	counter received_bytes;
 	counter first_arrival;
 	counter last_arrival;
-	counter reflected;
-	counter reordered;
-	counter duplicates;
 };
 
 struct tester {
@@ -71,14 +117,14 @@ struct tester {
 	struct port_route route;
 	uint8_t index;
 	uint32_t stream_count;
-	struct sequence *streams;
+	struct raw_stream *streams; // zeroed, and owned by the caller
 
 	struct raw_order order;
 	uint64_t start;
 	uint64_t last_step;
 	counter *last_spent; // where the time since `last_step` belongs
 	uint64_t read_at;
-	double forgiven; // frames that a stall has cost for good
+	double skipped; // frames that were due during a stall, and will never be sent
 	uint32_t flow;
 	uint32_t next_size;
 
@@ -89,11 +135,9 @@ struct tester {
 	struct raw_slot outbox;
 };
 
-// For a zeroed tester with its first five fields set.
-int tester_init(struct tester *tester, struct weir_error *error);
-void tester_free(struct tester *tester);
+// A tester starts zeroed but for its fields up to `streams`.
 void tester_step(struct tester *tester, uint64_t now);
 
-// Both are false if they can do nothing now.
-bool raw_slot_put(struct raw_slot *slot, const void *letter, size_t size);
-bool raw_slot_take(struct raw_slot *slot, struct raw_letter *letter);
+// These return false if the slot is full, or empty. `message` need not be aligned.
+bool raw_slot_put(struct raw_slot *slot, const void *message);
+bool raw_slot_take(struct raw_slot *slot, void *message);

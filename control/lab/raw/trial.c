@@ -1,116 +1,72 @@
 #include "control/lab/raw/trial.h"
 
-#include "control/base/json.h"
 #include "control/lab/raw/rpc.h"
 #include "drivers/os/clock.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #define WATCH_INTERVAL (50 * MILLISECOND)
-#define FIRST_LOOK (5 * MILLISECOND)
+#define FIRST_READ_DELAY (5 * MILLISECOND)
 
 const char *const far_end_names[] = {"auto", "weir", "mirror", "none", NULL};
 
-// Each end's counts.
-struct end_counts {
-	json_t *near;
-	json_t *far; // NULL unless the far end is weir
-};
-
-static void release(struct end_counts *ends) {
-	json_decref(ends->near);
-	json_decref(ends->far);
+// Does nothing unless the far end is weir.
+static int call_far_end(
+	struct test_node *node, const struct trial *trial, struct raw_message *message,
+	struct weir_error *error) {
+	message->quiet_time = trial->duration + trial->settle;
+	if (trial->far_end != FAR_WEIR ||
+	    (rpc_call(node, message, node->job->settings.network.failure_timeout) &&
+	     message->header.kind == RAW_REPLY))
+		return 0;
+	return rpc_fail_silent(node, "", error);
 }
 
-// Takes the question.
-static int read_ends(
-	struct station *station, const struct trial *trial, json_t *question,
-	struct end_counts *ends, struct weir_error *error) {
-	set_integer(question, "quiet_time", trial->duration + trial->settle);
-	if (trial->far_end == FAR_WEIR)
-		json_replace(
-			&ends->far,
-			talk_ask(
-				station, json_incref(question),
-				station->job->settings.network.failure_timeout));
-	json_decref(question);
-	json_replace(&ends->near, station_with_device(station, station_counts(station)));
-	return trial->far_end != FAR_WEIR || json_is_object(ends->far)
-		? 0
-		: talk_silence(station, "", error);
-}
-
-static void send_traffic(struct station *station, const struct trial *trial, uint32_t id) {
+static void send_traffic(struct test_node *node, const struct trial *trial, uint32_t id) {
 	struct raw_order order = {
 		id,
-		false,
-		trial->duration,
-		trial->rate,
-		trial->flows,
-		trial->far_end != FAR_NONE && trial->both_ways,
-		trial->mix.count};
+		.duration = trial->duration,
+		.rate = trial->rate,
+		.flows = trial->flows,
+		.expects_frames = trial->both_ways,
+		.size_count = trial->mix.count};
 	for (uint32_t i = 0; i < trial->mix.count; i++)
 		order.sizes[i] = trial->mix.sizes[i] - trial->mix.overhead;
-	station_order(station, order);
+	test_node_begin(node, order);
 	const uint64_t end = clock_now() + trial->duration;
-	while (station_is_sending(station)) {
-		station_wait(
-			station,
-			clamp_u64(end - min_u64(end, clock_now()), MILLISECOND, WATCH_INTERVAL));
-		for (uint32_t i = 0; i < station->worker_count && station->stop->presses > 0; i++)
-			station->workers[i].tester.sending = false;
+	for (uint32_t i = 0; i < node->worker_count; i++) {
+		atomic_bool *sending = &node->workers[i].tester.sending;
+		while (*sending && node->stop->presses == 0) {
+			const uint64_t left = end - min_u64(end, clock_now());
+			test_node_wait(node, clamp_u64(left, MILLISECOND, WATCH_INTERVAL));
+		}
+		*sending = false;
 	}
-}
-
-// Reads the counters once everything has arrived, or nothing more does.
-static int read_at_rest(
-	struct station *station, const struct trial *trial, struct end_counts *ends,
-	struct weir_error *error) {
-	for (uint64_t wait = FIRST_LOOK, before = NEVER;; wait = trial->settle) {
-		station_wait(station, wait);
-		if (read_ends(station, trial, json_pack("{ss}", "ask", "counts"), ends, error) < 0)
-			return -1;
-		const uint64_t there = integer_at(ends->far, "received"),
-			       back = integer_at(ends->near, "received");
-		const uint64_t sent = integer_at(ends->near, "sent");
-		const bool complete =
-			(ends->far == NULL || there >= sent) && (!trial->both_ways || back >= sent);
-		if (trial->far_end == FAR_NONE || complete || there + back == before)
-			return 0;
-		before = there + back;
-	}
-}
-
-// The testers' counts start anew with each trial, and the device's do not.
-static void add_end(json_t *tally, const char *end, json_t *before, json_t *after) {
-	json_t *sums = json_copy(after), *value = NULL;
-	const char *name = NULL;
-	json_object_set_new(tally, end, sums);
-	json_object_foreach (json_object_get(after, "device"), name, value)
-		set_integer(
-			sums, name,
-			json_integer_value(value) -
-				integer_at(json_object_get(before, "device"), name));
 }
 
 int trial_run(
-	struct station *station, const struct trial *trial, json_t *tally,
+	struct test_node *node, const struct trial *trial, struct trial_counts *counts,
 	struct weir_error *error) {
 	const uint32_t id = arc4random();
-	struct end_counts before = {0}, after = {0};
-	json_t *begin = json_pack(
-		"{ss sI sb si}", "ask", "begin", "trial", (json_int_t)id, "reflect",
-		trial->both_ways, "flows", trial->flows);
-	int result = read_ends(station, trial, begin, &before, error);
-	if (result == 0) {
-		send_traffic(station, trial, id);
-		result = read_at_rest(station, trial, &after, error);
+	struct raw_message message = {{.trial = id}, RPC_BEGIN, trial->both_ways, trial->flows};
+	if (call_far_end(node, trial, &message, error) < 0)
+		return -1;
+	send_traffic(node, trial, id);
+	// Read the counts until every frame has arrived, or none has since the last reading.
+	for (uint64_t wait = FIRST_READ_DELAY, before = NEVER;; wait = trial->settle) {
+		test_node_wait(node, wait);
+		message = (struct raw_message){.method = RPC_COUNTS};
+		if (call_far_end(node, trial, &message, error) < 0)
+			return -1;
+		memcpy(counts->far, message.counts, sizeof(counts->far));
+		test_node_counts(node, counts->near);
+		const uint64_t sent = counts->near[RAW_SENT];
+		const uint64_t there = counts->far[RAW_RECEIVED], back = counts->near[RAW_RECEIVED];
+		const bool complete = (trial->far_end != FAR_WEIR || there >= sent) &&
+			(!trial->both_ways || back >= sent);
+		if (complete || there + back == before)
+			return 0;
+		before = there + back;
 	}
-	if (result == 0) {
-		add_end(tally, "near", before.near, after.near);
-		add_end(tally, "far", before.far, after.far);
-	}
-	release(&before);
-	release(&after);
-	return result;
 }

@@ -1,4 +1,4 @@
-// One stretch of traffic from the first node, and its account.
+// A trial is one period of traffic from the first node, as in RFC 2544.
 #pragma once
 
 #include "control/lab/raw/test_node.h"
@@ -20,13 +20,18 @@ struct trial {
 	uint64_t settle; // frames that take longer than this after the last one to arrive are lost
 };
 
-// Sets "near" and "far" in `tally` to each end's counts, which can be summed over trials. A stop
-// ends the trial early but not in failure.
+// Each end's counts, which can be summed over trials.
+struct trial_counts {
+	uint64_t near[RAW_COUNTS];
+	uint64_t far[RAW_COUNTS]; // zero unless the far end is weir
+};
+
+// A stop ends the trial early, which is not a failure.
 int trial_run(
-	struct station *station, const struct trial *trial, json_t *tally,
+	struct test_node *node, const struct trial *trial, struct trial_counts *counts,
 	struct weir_error *error);
-// account.c: the figures of a tally, with rates, the limit that was met and the places of loss.
-json_t *
-trial_account(const struct station *station, const struct trial *trial, const json_t *tally);
-// The rates of such frames at the link's speed.
+// The rates, what limited them, and where frames were lost.
+json_t *trial_result(
+	const struct test_node *node, const struct trial *trial, const struct trial_counts *counts);
+// The rates of the trial's frames at the link's speed.
 json_t *trial_link_limit(const struct trial *trial);

@@ -1,110 +1,82 @@
+// Compares a sweep with an earlier one's results.json.
 #include "control/base/json.h"
 #include "control/lab/sweep/report.h"
-#include "control/lab/sweep/statistics.h"
 
-#define REGRESSION_CHANCE 0.05 // shared between the cells
+#define REGRESSION_CHANCE 0.05 // of a false alarm, shared between the cells
 
-static const json_t *find_cell(const json_t *report, const json_t *settings) {
-	size_t index = 0;
-	json_t *cell = NULL;
-	json_array_foreach (json_object_get(report, "cells"), index, cell)
-		if (json_equal(json_object_get(cell, "settings"), settings) &&
-		    json_is_number(json_object_get(cell, "median")))
-			return cell;
-	return NULL;
-}
-
-static int
-check(const json_t *baseline, const char *path, const struct sweep *sweep,
-      struct weir_error *error) {
-	if (!json_is_array(json_object_get(baseline, "cells")))
-		return weir_reject(error, "--baseline: %s is not a sweep's results.json", path);
-	if (!text_at_is(baseline, "mode", sweep->mode) ||
-	    !text_at_is(baseline, "metric", sweep->metric))
-		return weir_reject(
-			error, "--baseline: %s does not hold %s of bench %s", path, sweep->metric,
-			sweep->mode);
-	bool shared = false;
-	for (uint32_t cell = 0; cell < sweep->cell_count && !shared; cell++) {
-		json_t *settings = sweep_settings(sweep, cell);
-		shared = find_cell(baseline, settings) != NULL;
-		json_decref(settings);
+// Returns whether the baseline has measured the cell.
+static bool read_cell(const json_t *baseline, struct sweep_cell *cell) {
+	JSON_EACH (old, json_object_get(baseline, "cells")) {
+		if (!json_equal(json_object_get(old, "settings"), cell->settings) ||
+		    !json_is_number(json_object_get(old, "median")))
+			continue;
+		cell->baseline_median = number_at(old, "median");
+		JSON_EACH (value, json_object_get(old, "values"))
+			if (value_index < SWEEP_REPEATS_MAX)
+				cell->baseline.values[cell->baseline.count++] =
+					json_number_value(value);
+		return cell->baseline.count > 0;
 	}
-	return shared
-		? 0
-		: weir_reject(
-			  error, "--baseline: %s has measured none of this sweep's cells", path);
+	return false;
 }
 
-json_t *baseline_read(const char *path, const struct sweep *sweep, struct weir_error *error) {
+int baseline_read(const char *path, struct sweep *sweep, struct weir_error *error) {
 	json_error_t why;
 	json_t *baseline = json_load_file(path, 0, &why);
+	bool shares_cell = false;
+	EACH_CELL (cell, sweep)
+		shares_cell |= read_cell(baseline, cell);
+	int result = -1;
 	if (baseline == NULL)
 		weir_reject(
 			error, "--baseline: cannot read %s as a sweep's results.json: %s", path,
 			why.text);
-	else if (check(baseline, path, sweep, error) < 0)
-		json_replace(&baseline, NULL);
-	return baseline;
+	else if (!json_is_array(json_object_get(baseline, "cells")))
+		weir_reject(error, "--baseline: %s is not a sweep's results.json", path);
+	else if (
+		!text_at_is(baseline, "mode", sweep->mode) ||
+		!text_at_is(baseline, "metric", sweep->metric))
+		weir_reject(
+			error, "--baseline: %s does not hold %s of bench %s", path, sweep->metric,
+			sweep->mode);
+	else if (!shares_cell)
+		weir_reject(error, "--baseline: %s has measured none of this sweep's cells", path);
+	else
+		result = 0;
+	json_decref(baseline);
+	return result;
 }
 
-double cells_rank_test(const json_t *one, const json_t *other) {
-	struct observation all[2 * SWEEP_REPEATS_MAX];
-	uint32_t count = 0;
-	for (uint32_t group = 0; group < 2; group++) {
-		const json_t *values = json_object_get(group == 0 ? one : other, "values");
-		for (size_t i = 0; i < min_u64(json_array_size(values), SWEEP_REPEATS_MAX); i++)
-			all[count++] = (struct observation){
-				json_number_value(json_array_get(values, i)), 0, group};
-	}
-	return rank_test(all, count, 2);
-}
-
-static bool all_above(const json_t *high, const json_t *low) {
-	size_t i = 0, j = 0;
-	json_t *above = NULL, *below = NULL;
-	json_array_foreach (json_object_get(high, "values"), i, above)
-		json_array_foreach (json_object_get(low, "values"), j, below)
-			if (json_number_value(above) <= json_number_value(below))
+static bool all_above(const struct cell_values *high, const struct cell_values *low) {
+	for (uint32_t i = 0; i < high->count; i++)
+		for (uint32_t j = 0; j < low->count; j++)
+			if (high->values[i] <= low->values[j])
 				return false;
 	return true;
 }
 
-// With few runs no rank test can tell, and a gate that cannot fail is no gate: so it is also enough
-// that every run is worse than every earlier one.
-static const char *
-cell_status(const json_t *report, const json_t *cell, const json_t *old, double tolerance) {
-	if (old == NULL)
-		return "new";
-	if (json_object_get(cell, "median") == NULL)
-		return "fail";
-	const bool lower = text_at_is(report, "better", "lower");
-	const double now = number_at(cell, "median"), before = number_at(old, "median");
-	if (lower ? now <= before * (1 + tolerance) : now >= before * (1 - tolerance))
-		return "pass";
-	const double allowed =
-		REGRESSION_CHANCE / (double)json_array_size(json_object_get(report, "cells"));
-	return (lower ? all_above(cell, old) : all_above(old, cell)) ||
-			cells_rank_test(cell, old) <= allowed
-		? "fail"
-		: "pass";
+// With few runs a rank test is never significant, and the check could never fail. So it is also
+// enough that every run is worse than every run of the baseline.
+static bool
+has_regressed(const struct sweep *sweep, const struct sweep_cell *cell, double tolerance) {
+	const struct cell_values *now = &cell->measured, *old = &cell->baseline;
+	const double median = cell->estimate.median, before = cell->baseline_median;
+	const bool lower = sweep->lower_is_better;
+	if (now->count == 0)
+		return true;
+	if (lower ? median <= before * (1 + tolerance) : median >= before * (1 - tolerance))
+		return false;
+	return (lower ? all_above(now, old) : all_above(old, now)) ||
+		cells_rank_test(now, old) <= REGRESSION_CHANCE / sweep->cell_count;
 }
 
-bool baseline_compare(json_t *report, const json_t *baseline, double tolerance) {
-	size_t index = 0, failed = 0;
-	json_t *cell = NULL;
-	json_array_foreach (json_object_get(report, "cells"), index, cell) {
-		const json_t *old = find_cell(baseline, json_object_get(cell, "settings"));
-		json_t *verdict = json_pack(
-			"{ss sO?}", "status", cell_status(report, cell, old, tolerance), "median",
-			json_object_get(old, "median"));
-		failed += text_at_is(verdict, "status", "fail");
-		json_object_set_new(cell, "baseline", verdict);
+void baseline_compare(struct report *report, double tolerance) {
+	report->has_baseline = true;
+	report->tolerance = tolerance;
+	EACH_CELL (cell, report->sweep) {
+		const bool known = cell->baseline.count > 0;
+		const bool failed = known && has_regressed(report->sweep, cell, tolerance);
+		cell->baseline_status = failed ? "fail" : known ? "pass" : "new";
+		report->failed_cells += failed;
 	}
-	json_object_set_new(
-		report, "baseline",
-		json_pack(
-			"{ss sf sI}", "status", failed > 0 ? "fail" : "pass", "tolerance",
-			tolerance, "failed_cells", (json_int_t)failed));
-	return failed == 0;
 }

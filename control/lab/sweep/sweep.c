@@ -1,13 +1,11 @@
 #include "control/lab/sweep/sweep.h"
 
-#include "control/base/text.h"
+#include "control/base/json.h"
 #include "control/job/value.h"
-#include "control/lab/sweep/statistics.h"
 #include "dataplane/base/error.h"
 #include "drivers/os/sysfs.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <xxhash.h>
 
 enum { JOB, MODE, REPEATS, METRIC, FIXED, MATRIX };
@@ -73,7 +71,7 @@ static int read_scalars(struct sweep *sweep, const struct item *root, struct wei
 }
 
 // Flattens a mapping of keys, which may be NULL, and checks the keys.
-static int read_keys(struct sweep *sweep, struct item *map, struct weir_error *error) {
+static int read_keys(struct sweep *sweep, struct item *map, bool fixed, struct weir_error *error) {
 	static const char *const reserved[] = {
 		"--json", "--node", "--dry-run", "--interval", "--help"};
 	if (map == NULL)
@@ -85,16 +83,17 @@ static int read_keys(struct sweep *sweep, struct item *map, struct weir_error *e
 		return -1;
 	for (const struct item *item = map->first; item != NULL; item = item->next) {
 		if (item_get(map, item->key) != item ||
-		    (map != sweep->fixed && sweep->fixed != NULL &&
-		     item_get(sweep->fixed, item->key) != NULL))
+		    json_object_get(sweep->fixed, item->key) != NULL)
 			return weir_reject(error, "%s: %s is given twice", item->origin, item->key);
 		for (size_t i = 0; i < COUNT_OF(reserved); i++)
 			if (strcmp(item->key, reserved[i]) == 0)
 				return weir_reject(
 					error, "%s: a sweep cannot set %s", item->origin,
 					item->key);
-		if (map == sweep->fixed && item_require_text(item, error) < 0)
+		if (fixed && item_require_text(item, error) < 0)
 			return -1;
+		if (fixed)
+			json_object_set_new(sweep->fixed, item->key, json_from_text(item->text));
 	}
 	return 0;
 }
@@ -121,8 +120,26 @@ static int read_axis(struct sweep *sweep, const struct item *item, struct weir_e
 	return 0;
 }
 
+static int list_cells(struct sweep *sweep, struct weir_error *error) {
+	if ((sweep->cells = calloc(sweep->cell_count, sizeof(*sweep->cells))) == NULL)
+		return error_no_memory(error);
+	for (uint32_t index = 0; index < sweep->cell_count; index++) {
+		json_t *settings = sweep->cells[index].settings = json_object();
+		for (uint32_t i = 0; i < sweep->axis_count; i++) {
+			const struct item *value = sweep->axes[i].values;
+			for (uint32_t left = sweep_level(&sweep->axes[i], index); left > 0; left--)
+				value = value->next;
+			json_object_set_new(
+				settings, sweep->axes[i].key, json_from_text(value->text));
+		}
+		sweep->cells[index].verdict = sweep->cells[index].baseline_status = "";
+		sweep->cells[index].label = sweep_label(settings);
+	}
+	return 0;
+}
+
 int sweep_read(struct sweep *sweep, const char *path, struct weir_error *error) {
-	*sweep = (struct sweep){path, .cell_count = 1};
+	*sweep = (struct sweep){path, .cell_count = 1, .fixed = json_object()};
 	struct item *root = document_read(&(struct document_source){path}, &sweep->memory, error);
 	if (root == NULL)
 		return -1;
@@ -140,48 +157,42 @@ int sweep_read(struct sweep *sweep, const char *path, struct weir_error *error) 
 			error,
 			"%s: a sweep file is YAML with a \"matrix\" of keys, each with a list",
 			root->origin);
-	struct item *fixed = item_get(root, "fixed");
-	sweep->fixed = fixed;
-	if (read_scalars(sweep, root, error) < 0 || read_keys(sweep, fixed, error) < 0 ||
-	    read_keys(sweep, matrix, error) < 0)
+	if (read_scalars(sweep, root, error) < 0 ||
+	    read_keys(sweep, item_get(root, "fixed"), true, error) < 0 ||
+	    read_keys(sweep, matrix, false, error) < 0)
 		return -1;
 	for (const struct item *item = matrix->first; item != NULL; item = item->next)
 		if (read_axis(sweep, item, error) < 0)
 			return -1;
-	return 0;
+	return list_cells(sweep, error);
+}
+
+void sweep_forget_runs(struct sweep *sweep) {
+	EACH_CELL (cell, sweep)
+		for (uint32_t round = 0; round < sweep->repeats; round++)
+			json_replace(&cell->runs[round], NULL);
 }
 
 void sweep_free(struct sweep *sweep) {
+	sweep_forget_runs(sweep);
+	EACH_CELL (cell, sweep)
+		json_decref(cell->settings);
+	free(sweep->cells);
+	json_decref(sweep->fixed);
 	memory_free(sweep->memory);
 }
 
-json_t *sweep_settings(const struct sweep *sweep, uint32_t cell) {
-	json_t *settings = json_object();
-	for (const struct sweep_axis *axis = sweep->axes; axis < sweep->axes + sweep->axis_count;
-	     axis++) {
-		const struct item *value = axis->values;
-		for (uint32_t level = sweep_level(axis, cell); level > 0; level--)
-			value = value->next;
-		json_object_set_new(settings, axis->key, json_from_text(value->text));
-	}
-	return settings;
-}
-
-struct sweep_label sweep_label(const json_t *settings) {
-	struct sweep_label label = {""};
-	const char *key = NULL;
-	json_t *value = NULL;
-	json_object_foreach ((json_t *)settings, key, value) {
-		const size_t used = strlen(label.text);
-		snprintf(
-			label.text + used, sizeof(label.text) - used, "%s%s=%s",
-			used > 0 ? " " : "", key, json_string_value(value));
-	}
+struct text_line sweep_label(const json_t *settings) {
+	struct text_line label = {""};
+	JSON_EACH_KEY (key, settings)
+		label = line_format(
+			"%s%s%s=%s", label.text, *label.text ? " " : "", key,
+			text_at(settings, key));
 	return label;
 }
 
 json_t *sweep_identity(const struct sweep *sweep) {
-	json_t *matrix = json_array(), *fixed = json_object();
+	json_t *matrix = json_array();
 	for (const struct sweep_axis *axis = sweep->axes; axis < sweep->axes + sweep->axis_count;
 	     axis++) {
 		json_t *values = json_array();
@@ -190,17 +201,14 @@ json_t *sweep_identity(const struct sweep *sweep) {
 		json_array_append_new(
 			matrix, json_pack("{ss so}", "key", axis->key, "values", values));
 	}
-	for (const struct item *item = sweep->fixed != NULL ? sweep->fixed->first : NULL;
-	     item != NULL; item = item->next)
-		json_object_set_new(fixed, item->key, json_from_text(item->text));
 	char *job = sweep->job != NULL ? sysfs_file("%s", sweep->job) : NULL;
 	json_t *digest = job != NULL
 		? json_sprintf("%016llx", (unsigned long long)XXH3_64bits(job, strlen(job)))
 		: json_null();
 	free(job);
 	return json_pack(
-		"{ss ss si so so so}", "mode", sweep->mode, "metric", sweep->metric, "repeats",
-		sweep->repeats, "job_digest", digest, "fixed", fixed, "matrix", matrix);
+		"{ss ss si so sO so}", "mode", sweep->mode, "metric", sweep->metric, "repeats",
+		sweep->repeats, "job_digest", digest, "fixed", sweep->fixed, "matrix", matrix);
 }
 
 void sweep_shuffle(const struct sweep *sweep, uint32_t round, uint32_t *cells) {

@@ -1,4 +1,4 @@
-#include "control/cli/surveying.h"
+#include "control/cli/survey.h"
 
 #include "control/cli/launch.h"
 
@@ -19,8 +19,7 @@ int with_survey(
 	    (job != NULL &&
 	     choose_node(job, flag_text(arguments, "node"), &survey.chosen, error) == 0))
 		result = command(arguments, &survey, error);
-	if (job != NULL)
-		job_free(job);
+	job_free(job);
 	survey_close(&survey);
 	return result;
 }

@@ -1,6 +1,6 @@
+// A report as one HTML page, which loads nothing and has no script.
 #include "control/base/json.h"
-#include "control/base/text.h"
-#include "control/lab/sweep/text.h"
+#include "control/lab/sweep/report.h"
 #include "control/lab/testbed.h"
 
 #include <math.h>
@@ -43,23 +43,15 @@ static void put_element(FILE *out, const char *tag, const char *text) {
 	fprintf(out, "</%.*s>", (int)strcspn(tag, " "), tag);
 }
 
-// Takes the texts.
-static void put_each(FILE *out, const char *tag, json_t *texts) {
-	size_t index = 0;
-	json_t *text = NULL;
-	json_array_foreach (texts, index, text)
-		put_element(out, tag, json_string_value(text));
-	json_decref(texts);
+static void put_list_item(FILE *out, const char *text) {
+	put_element(out, "li", text);
 }
 
-// A round step of which about five reach past the largest value.
-static double grid_step(const json_t *cells, double *top) {
-	size_t index = 0, run = 0;
-	json_t *cell = NULL, *value = NULL;
-	*top = 0;
-	json_array_foreach (cells, index, cell)
-		json_array_foreach (json_object_get(cell, "values"), run, value)
-			*top = fmax(*top, json_number_value(value));
+// Returns a round distance between about five grid lines. `top` gets the last line's value.
+static double grid_step(const struct sweep *sweep, double *top) {
+	EACH_CELL (cell, sweep)
+		for (uint32_t i = 0; i < cell->measured.count; i++)
+			*top = fmax(*top, cell->measured.values[i]);
 	*top = *top > 0 ? *top : 1;
 	const double decade = pow(10, floor(log10(*top / 5))), share = *top / 5 / decade;
 	const double step = decade * (share > 5 ? 10 : share > 2 ? 5 : 2);
@@ -67,31 +59,28 @@ static double grid_step(const json_t *cells, double *top) {
 	return step;
 }
 
-static void plot_cell(FILE *out, const json_t *cell, size_t y, double scale) {
-	char tag[64];
-	snprintf(tag, sizeof(tag), "text x=%d y=%zu", PLOT_LEFT + 4, y + 14);
-	fprintf(out, "<g%s>", text_at_is(cell, "verdict", "worse") ? " class=worse" : "");
-	put_element(out, tag, sweep_label(json_object_get(cell, "settings")).text);
-	size_t index = 0;
-	json_t *value = NULL;
-	json_array_foreach (json_object_get(cell, "values"), index, value)
+static void plot_cell(FILE *out, const struct sweep_cell *cell, size_t y, double scale) {
+	fprintf(out, "<g%s>", strcmp(cell->verdict, "worse") == 0 ? " class=worse" : "");
+	put_element(
+		out, line_format("text x=%d y=%zu", PLOT_LEFT + 4, y + 14).text, cell->label.text);
+	for (uint32_t i = 0; i < cell->measured.count; i++)
 		fprintf(out, "<circle cx=%.1f cy=%zu r=3 opacity=.6 />",
-		        PLOT_LEFT + json_number_value(value) * scale, y + 28);
-	if (json_object_get(cell, "median") != NULL)
+		        PLOT_LEFT + cell->measured.values[i] * scale, y + 28);
+	if (cell->measured.count > 0)
 		fprintf(out,
 		        "<rect x=%.1f y=%zu width=%.1f height=12 opacity=.25 /><rect x=%.1f y=%zu "
 		        "width=3 height=20 />",
-		        PLOT_LEFT + number_at(cell, "low") * scale, y + 22,
-		        (number_at(cell, "high") - number_at(cell, "low")) * scale,
-		        PLOT_LEFT - 1.5 + number_at(cell, "median") * scale, y + 18);
+		        PLOT_LEFT + cell->estimate.low * scale, y + 22,
+		        (cell->estimate.high - cell->estimate.low) * scale,
+		        PLOT_LEFT - 1.5 + cell->estimate.median * scale, y + 18);
 	fputs("</g>\n", out);
 }
 
-static void plot(FILE *out, const json_t *report) {
-	const json_t *cells = json_object_get(report, "cells");
-	const size_t height = json_array_size(cells) * ROW_HEIGHT + AXIS_HEIGHT;
+static void plot(FILE *out, const struct report *report) {
+	const struct sweep *sweep = report->sweep;
+	const size_t height = (size_t)sweep->cell_count * ROW_HEIGHT + AXIS_HEIGHT;
 	double top = 0;
-	const double step = grid_step(cells, &top), scale = PLOT_SPAN / top;
+	const double step = grid_step(sweep, &top), scale = PLOT_SPAN / top;
 	fprintf(out,
 	        "<div><svg viewBox='0 0 %d %zu' role=img aria-label='The runs of each cell'>\n",
 	        PLOT_WIDTH, height);
@@ -102,43 +91,41 @@ static void plot(FILE *out, const json_t *report) {
 		        "text-anchor=middle>%s</text>\n",
 		        x, x, height, x, i > 0 ? report_value(report, (double)i * step).text : "0");
 	}
-	for (size_t i = 0; i < json_array_size(cells); i++)
-		plot_cell(out, json_array_get(cells, i), AXIS_HEIGHT + i * ROW_HEIGHT, scale);
+	for (size_t i = 0; i < sweep->cell_count; i++)
+		plot_cell(out, &sweep->cells[i], AXIS_HEIGHT + i * ROW_HEIGHT, scale);
 	fputs("</svg></div>\n<p>Dots are runs, the bar is their median and the band its confidence "
 	      "interval. Orange cells are measurably worse than the best.\n",
 	      out);
 }
 
-static void put_results(FILE *out, const json_t *report) {
-	json_t *rows = report_rows(report), *row = NULL;
-	size_t index = 0;
+static void put_results(FILE *out, const struct report *report) {
 	fputs("<div><table>", out);
-	json_array_foreach (rows, index, row) {
+	for (uint32_t row = 0; row <= report->sweep->cell_count; row++) {
 		fputs("\n<tr>", out);
-		put_each(out, index == 0 ? "th" : "td", json_incref(row));
+		for (uint32_t i = 0; i < report_column_count(report); i++)
+			put_element(out, row == 0 ? "th" : "td", report_field(report, row, i).text);
 	}
 	fputs("</table></div>\n", out);
-	json_decref(rows);
 }
 
-static void put_placements(FILE *out, const json_t *report) {
-	size_t index = 0;
-	json_t *cell = NULL;
+static void put_placements(FILE *out, const struct sweep *sweep) {
 	fputs("<h2>Where the kernel says threads and pages were</h2><div><table>", out);
-	json_array_foreach (json_object_get(report, "cells"), index, cell) {
+	EACH_CELL (cell, sweep) {
+		json_t *lines = report_placements(cell);
 		fputs("\n<tr>", out);
-		put_element(out, "td", sweep_label(json_object_get(cell, "settings")).text);
+		put_element(out, "td", cell->label.text);
 		fputs("<td>", out);
-		put_each(out, "div", report_placements(cell));
+		JSON_EACH (line, lines)
+			put_element(out, "div", json_string_value(line));
+		json_decref(lines);
 	}
 	fputs("</table></div>\n", out);
 }
 
-// A row for each fact that is known.
-static void put_facts(FILE *out, json_t *facts) {
-	const char *name = NULL;
-	json_t *value = NULL;
-	json_object_foreach (facts, name, value) {
+// A row for each member that is not null.
+static void put_facts(FILE *out, const json_t *facts) {
+	JSON_EACH_KEY (name, facts) {
+		const json_t *value = json_object_get(facts, name);
 		char text[256] = "";
 		if (json_is_null(value))
 			continue;
@@ -149,42 +136,39 @@ static void put_facts(FILE *out, json_t *facts) {
 	}
 }
 
-static void put_rig(FILE *out, const json_t *report) {
-	size_t index = 0;
-	json_t *rig = NULL;
+static void put_testbeds(FILE *out, const struct report *report) {
 	fputs("<h2>Rig</h2>\n", out);
-	if (json_object_size(json_object_get(report, "fixed")) > 0)
-		put_element(out, "p", sweep_label(json_object_get(report, "fixed")).text);
-	json_array_foreach (json_object_get(report, "rig"), index, rig) {
+	if (json_object_size(report->sweep->fixed) > 0)
+		put_element(out, "p", sweep_label(report->sweep->fixed).text);
+	JSON_EACH (testbed, json_object_get(report->testbed, "rig")) {
 		fputs("<details>", out);
-		put_element(out, "summary", rig_machine_line(rig).text);
+		put_element(out, "summary", testbed_machine_line(testbed).text);
 		fputs("<table>", out);
-		put_facts(out, json_object_get(rig, "machine"));
-		put_facts(out, json_object_get(rig, "device"));
+		put_facts(out, json_object_get(testbed, "machine"));
+		put_facts(out, json_object_get(testbed, "device"));
 		fputs("</table></details>\n", out);
 	}
 }
 
-void report_write_html(FILE *out, const json_t *report) {
-	char title[512];
-	snprintf(
-		title, sizeof(title), "%s: %s", basename(text_at(report, "file")),
-		text_at(report, "verdict"));
+void report_write_html(FILE *out, const struct report *report) {
+	const struct sweep *sweep = report->sweep;
+	const struct text_line title =
+		line_format("%s: %s", basename(sweep->path), report->verdict);
 	fputs(head, out);
-	put_element(out, "title", title);
-	put_element(out, "h1", title);
+	put_element(out, "title", title.text);
+	put_element(out, "h1", title.text);
 	fputs("\n<ul>", out);
-	put_each(out, "li", report_findings(report));
-	fprintf(out, "</ul>\n<h2>weir bench %s: %s, %s is better</h2>\n", text_at(report, "mode"),
-	        text_at(report, "metric"), text_at(report, "better"));
+	report_findings(report, out, put_list_item);
+	fprintf(out, "</ul>\n<h2>weir bench %s: %s, %s is better</h2>\n", sweep->mode,
+	        sweep->metric, report->better);
 	plot(out, report);
 	put_results(out, report);
-	if (json_object_get(report, "best") != NULL) {
+	if (report->best != NULL) {
 		fputs("<h2>The best cell</h2><pre>", out);
-		put_markup_safe(out, text_at(json_object_get(report, "best"), "paste"));
+		put_markup_safe(out, report_settings_to_paste(report).text);
 		fputs("</pre>\n", out);
 	}
-	put_placements(out, report);
-	put_rig(out, report);
+	put_placements(out, sweep);
+	put_testbeds(out, report);
 	fputs("</html>\n", out);
 }
