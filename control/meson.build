@@ -5,6 +5,7 @@ sources += files(
   'checkpoint/checkpoint_log.c',
   'checkpoint/history.c',
   'checkpoint/history_json.c',
+  'checkpoint/input_rules.c',
   'checkpoint/log_record.c',
   'checkpoint/manifest.c',
   'checkpoint/match.c',

@@ -12,6 +12,7 @@ const struct json_field manifest_fields[] = {
 	{"facts", MEMBER(manifest, facts)},
 	{"tasks", MEMBER(manifest, tasks)},
 	{"committed", MEMBER(manifest, committed), OMITTED_IF_EMPTY},
+	{"input_rules", MEMBER(manifest, input_rules), OMITTED_IF_EMPTY},
 	{NULL},
 };
 

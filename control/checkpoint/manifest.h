@@ -13,9 +13,10 @@ struct manifest {
 	uint64_t in_flight_bytes;
 	json_t *stages;
 	json_t *shape;
-	json_t *facts;  // a blob
-	json_t *tasks;  // by stage name, an array of what each task saved
-	bool committed; // by every sink
+	json_t *facts;        // a blob
+	json_t *tasks;        // by stage name, an array of what each task saved
+	bool committed;       // by every sink
+	uint32_t input_rules; // enum input_rules; see input_rules_of
 };
 
 struct saved_task {

@@ -2,6 +2,7 @@
 
 #include "control/base/json.h"
 #include "control/base/text.h"
+#include "control/checkpoint/input_rules.h"
 #include "dataplane/base/error.h"
 
 json_t *facts_of_node(const struct job *job, uint32_t node) {
@@ -169,6 +170,11 @@ int match_checkpoint(
 	json_t *now = manifest_stages(job);
 	struct buffer text = {0};
 	int result = match_stages(before, now, error);
+	if (result == 0 && job->input_rules != INPUT_RULES_UNSET &&
+	    job->input_rules != input_rules_of(manifest))
+		result = weir_fail(
+			error,
+			"it could not be read when the inputs were inspected; start the job again");
 	if (result == 0 && manifest->in_flight_bytes > 0 && !manifest_has_shape(manifest, job))
 		result = weir_reject(
 			error,

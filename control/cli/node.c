@@ -1,5 +1,6 @@
 #include "control/cli/node.h"
 
+#include "control/checkpoint/input_rules.h"
 #include "control/cli/console.h"
 #include "control/cli/launch.h"
 #include "dataplane/base/log.h"
@@ -22,6 +23,7 @@ int cli_refuse(
 
 int cli_run_node(struct job *job, uint32_t node, struct process_options options) {
 	struct weir_error error;
+	input_rules_choose(job, options.controller.from, options.controller.fresh);
 	if (job_inspect(job, node, &error) < 0)
 		return cli_refuse(job, node, options, &error);
 	options.stop = cli_catch_stop();

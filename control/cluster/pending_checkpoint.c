@@ -153,6 +153,7 @@ static int append(struct coordinator *coordinator, struct weir_error *error) {
 	record.checkpoint = (struct manifest){
 		pending->id,         pending->stats->in_flight_bytes, manifest_stages(job),
 		manifest_shape(job), coordinator->facts_blob,         pending->saved};
+	record.checkpoint.input_rules = job->input_rules;
 	record.retained = checkpoint_log_next_retained(log, job->settings.checkpoint.retained);
 	record.history = coordinator->history;
 	int result = checkpoint_log_check_files(

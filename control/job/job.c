@@ -140,8 +140,10 @@ int job_require_runnable(const struct job *job, struct weir_error *error) {
 }
 
 int job_inspect(struct job *job, uint32_t node, struct weir_error *error) {
-	for (uint32_t i = 0; i < job->stage_count; i++)
+	for (uint32_t i = 0; i < job->stage_count; i++) {
 		job->stages[i].here = node;
+		job->stages[i].has_first_rules = job->input_rules == INPUT_RULES_FIRST;
+	}
 	// Not in job_load: `weir stop` reads the file without the -D options that the job runs
 	// with.
 	if (endless_check(job, error) < 0 ||

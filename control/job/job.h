@@ -15,6 +15,13 @@
 
 extern const char *const exchange_names[]; // by enum weir_exchange; ends with NULL
 
+// How sources list and parse their input. The values are stored in checkpoints.
+enum input_rules {
+	INPUT_RULES_UNSET, // as INPUT_RULES_CURRENT, in a job that has not looked for a checkpoint
+	INPUT_RULES_FIRST, // those of version 0.1.0, for the runs that it began
+	INPUT_RULES_CURRENT,
+};
+
 struct job {
 	const char *name;
 	const char *path;   // of the job file, absolute
@@ -24,6 +31,7 @@ struct job {
 	struct weir_stage *stages; // each after its inputs
 	uint32_t stage_count;
 	struct settings settings;
+	enum input_rules input_rules;
 	origin interval_origin;    // of checkpoint.interval
 	struct job_memory *memory; // owns everything above
 };

@@ -7,6 +7,7 @@
 #include "dataplane/base/units.h"
 #include "drivers/endpoint/registry.h"
 
+#include "control/checkpoint/input_rules.h"
 #include "drivers/os/threads.h"
 #include <pthread.h>
 #include <signal.h>
@@ -117,6 +118,7 @@ prepare(struct weir_job *job, const struct weir_job_config *config, struct weir_
 		return -1;
 	for (uint32_t i = 0; i < job->job->stage_count; i++)
 		job->job->stages[i].registry = job->registry;
+	input_rules_choose(job->job, job->from, job->fresh);
 	return job_inspect(job->job, job->node, error);
 }
 

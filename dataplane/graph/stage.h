@@ -36,6 +36,8 @@ struct weir_stage {
 	unsigned traits;              // the operator's, and those that `prepare` added
 	bool takes_null_marks;        // set in `prepare` by a sink that knows NULL_MARK
 	bool marks_nulls;             // all the stages that it feeds take them
+	bool parses_text;             // set in `prepare` by a source that has input rules
+	bool has_first_rules;         // the run began in version 0.1.0, whose input rules it keeps
 	uint32_t tasks_max;           // 0 for no limit
 	struct option_value *options; // in the order of info.op->options
 	struct task_place *places;    // one for each task

@@ -96,3 +96,24 @@ generated_job() {
 		'name: count, op: count, from: make, parallelism: 2' \
 		'name: counts, op: write-file, from: count, path: counts'
 }
+
+# Each source has input that a new run would refuse, or read in another way. `marks` proves a decimal
+# comma in one file only, and `unproven` has quotes that a new run would take for text.
+input_rules_job() {
+	mkdir -p marks nested/_late
+	seq 600 | mawk 'BEGIN { print "k\tv" } { print ($1 % 2 ? "\"a\"" : "5\"") "\t1.234" }' >unproven.tsv
+	seq 600 | mawk 'BEGIN { print "k,v" } { print "a,1.234" }' >marks/1.csv
+	printf 'k;v\nb;2,5\n' >marks/2.csv
+	sales 1 300 >nested/_early.csv
+	sales 301 600 >nested/_late/1.csv
+	sales 601 900 >nested/plain.csv
+	write_job input-rules 'checkpoint.mode: aligned' \
+		'name: unproven, op: read-file, path: unproven.tsv, key: k, value: v' \
+		'name: marks, op: read-file, path: marks, key: k, value: v' \
+		'name: sum, op: sum, from: [unproven, marks]' \
+		'name: sums, op: write-file, from: sum, path: sums' \
+		'name: nested, op: read-file, path: nested' \
+		'name: rows, op: write-file, from: nested, path: rows' \
+		'name: passed, op: read-file, path: marks/1.csv, decimal: comma' \
+		'name: copy, op: write-file, from: passed, path: copy'
+}

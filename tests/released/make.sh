@@ -2,7 +2,7 @@
 # make.sh WEIR FOLDER: has a released weir write the checkpoints that restore.sh tests, one in each
 # subfolder of FOLDER. format-1/ was made by the build of commit 891d33e. Needs jq and strace.
 set -euo pipefail
-[ $# = 2 ] || { echo "usage: $0 WEIR FOLDER" >&2 && exit 2; }
+[ $# -ge 2 ] || { echo "usage: $0 WEIR FOLDER [NAME...]" >&2 && exit 2; }
 weir=$(realpath "$1")
 fixtures=$(realpath -m "$2")
 # shellcheck source=tests/released/jobs.sh
@@ -77,7 +77,15 @@ make_generated() {
 	kill_when '.id >= 4' -D stages.make.rate=20000
 }
 
-for name in memory rocksdb savepoint finished window in_flight drafts generated; do
+make_input_rules() {
+	kill_when '.id >= 3' -D stages.unproven.rate=300 -D stages.marks.rate=300 \
+		-D stages.nested.rate=300 -D stages.passed.rate=300
+	rm -r marks nested unproven.tsv
+}
+
+names=("${@:3}")
+[ $# -gt 2 ] || names=(memory rocksdb savepoint finished window in_flight drafts generated input_rules)
+for name in "${names[@]}"; do
 	scratch=$(mktemp -d)
 	cd "$scratch"
 	"${name}_job"

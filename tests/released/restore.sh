@@ -125,3 +125,25 @@ generated_records_go_on() {
 	resume
 	diff <(rows_in counts) <(seq 0 99 | mawk '{ printf "%02x00000000000000,200\n", $1 }')
 }
+
+# The second restore is from a savepoint of today's weir, which must pass the rules on.
+a_run_keeps_its_input_rules() {
+	unpack input_rules
+	local restored
+	restored=$(logged .checkpoint.id)
+	weir run job.yaml -D checkpoint.interval=20ms -D stages.unproven.rate=5 -D stages.marks.rate=5 2>log &
+	eventually log_has_passed .checkpoint.id $((restored + 1))
+	weir stop job.yaml --savepoint savepoint
+	wait $!
+	resume --from savepoint
+	diff <(rows_in sums) <(printf '"5""",370.200\na,1110.600\nb,2.5\n')
+	diff <(rows_in rows) <(sales 1 900 | tail -n +2 | LC_ALL=C sort)
+	diff <(rows_in copy) <(tail -n +2 marks/1.csv)
+}
+
+starting_over_takes_the_current_input_rules() {
+	unpack input_rules
+	rm -r rows copy
+	exits 2 run_job --fresh
+	says log "'decimal' is for values that are summed"
+}

@@ -3,6 +3,7 @@
 #include "dataplane/base/error.h"
 #include "dataplane/base/log.h"
 #include "dataplane/base/units.h"
+#include "dataplane/graph/stage.h"
 #include "drivers/connectors/files/read/facts.h"
 #include "drivers/connectors/files/read/signature.h"
 
@@ -132,6 +133,7 @@ static int probe_input(
 }
 
 static void choose_marks(struct catalog *catalog, const struct weir_stage *stage) {
+	const struct request *request = &catalog->request;
 	struct mark_evidence all = {0};
 	for (size_t i = 0; i < catalog->listing.count; i++)
 		evidence_merge(&all, &catalog->inputs[i].evidence);
@@ -142,9 +144,13 @@ static void choose_marks(struct catalog *catalog, const struct weir_stage *stage
 			weir_stage_node(stage, task) == weir_stage_node(stage, 0);
 	for (size_t i = 0; i < catalog->listing.count; i++) {
 		struct input *input = &catalog->inputs[i];
-		input->mark = evidence_is_needed(&catalog->request)
-			? evidence_mark(&input->evidence, &all, complete)
-			: catalog->request.mark;
+		if (!evidence_is_needed(request))
+			input->mark = request->mark;
+		else if (!request->has_first_rules)
+			input->mark = evidence_mark(&input->evidence, &all, complete);
+		else // each CSV file follows its own first unambiguous value
+			input->mark =
+				request->format == FORMAT_CSV ? input->evidence.first : MARK_AUTO;
 	}
 }
 
@@ -185,7 +191,9 @@ static int add_input(
 int catalog_build(struct catalog *catalog, struct weir_stage *stage, struct weir_error *error) {
 	if (bad_records_inspect(&catalog->bad_records, stage, error) < 0)
 		return -1;
-	if (listing_make(&catalog->listing, weir_option_text(stage, "path"), error) < 0)
+	if (listing_make(
+		    &catalog->listing, weir_option_text(stage, "path"), stage->has_first_rules,
+		    error) < 0)
 		return blame(stage, "path", error);
 	if (complete_request(catalog, stage, error) < 0 || facts_add_placement(stage, error) < 0)
 		return -1;

@@ -35,6 +35,8 @@ static void note_value(struct mark_evidence *evidence, struct weir_bytes text) {
 		return;
 	}
 	enum decimal_mark mark = number_mark(text);
+	if (evidence->first == MARK_AUTO && mark != MARK_UNKNOWN)
+		evidence->first = mark;
 	evidence->points += mark == MARK_POINT;
 	evidence->commas += mark == MARK_COMMA;
 }

@@ -7,7 +7,8 @@
 struct mark_evidence {
 	uint64_t points; // values that can only have a decimal point
 	uint64_t commas;
-	bool point_beside; // the same in another column
+	enum decimal_mark first; // the mark of the first such value, or MARK_AUTO
+	bool point_beside;       // the same in another column
 	bool comma_beside;
 	bool hundreds;  // a whole number of three digits
 	bool ungrouped; // a longer one without a thousands separator

@@ -15,6 +15,7 @@ enum { NOTES_MAX = 5 };
 
 struct listing_walk {
 	struct file_listing *listing;
+	bool lists_all;
 	size_t base_size;       // of the leading folders that names leave out
 	bool takes_underscores; // the glob asks for such names
 	size_t left_out;
@@ -67,7 +68,7 @@ static int visit(struct listing_walk *walk, FTS *tree, FTSENT *entry) {
 	}
 	if (entry->fts_level > FTS_ROOTLEVEL && entry->fts_name[0] == '.')
 		return fts_set(tree, entry, FTS_SKIP);
-	if (entry->fts_info != FTS_DP && is_left_out(walk, entry)) {
+	if (entry->fts_info != FTS_DP && !walk->lists_all && is_left_out(walk, entry)) {
 		if (walk->left_out++ < NOTES_MAX)
 			log_line(
 				LOG_NOTE,
@@ -177,9 +178,10 @@ static int by_name(const void *a, const void *b) {
 	return strcmp(((const struct listed *)a)->name, ((const struct listed *)b)->name);
 }
 
-int listing_make(struct file_listing *listing, const char *path, struct weir_error *error) {
+int listing_make(
+	struct file_listing *listing, const char *path, bool lists_all, struct weir_error *error) {
 	*listing = (struct file_listing){0};
-	struct listing_walk walk = {listing, .error = error};
+	struct listing_walk walk = {listing, lists_all, .error = error};
 	char *copy = strdup(path);
 	int result = copy == NULL ? error_no_memory(error) : add_path(&walk, copy);
 	free(copy);

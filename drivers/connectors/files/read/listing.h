@@ -26,6 +26,8 @@ struct file_listing {
 	struct buffer memory;
 };
 
-// Only the output of a job that finished may be empty. Free the listing in any case.
-int listing_make(struct file_listing *listing, const char *path, struct weir_error *error);
+// `lists_all` includes the names that start with an underscore. An empty listing is an error,
+// unless the path holds a finished job's _SUCCESS. Free the listing even after an error.
+int listing_make(
+	struct file_listing *listing, const char *path, bool lists_all, struct weir_error *error);
 void listing_free(struct file_listing *listing);

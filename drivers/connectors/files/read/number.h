@@ -18,13 +18,6 @@ static inline bool suggests_point(uint8_t delimiter) {
 	return delimiter == ',' || delimiter == ' ' || delimiter == 0;
 }
 
-// For input that has not been sampled.
-static inline enum decimal_mark mark_or_default(enum decimal_mark mark, uint8_t delimiter) {
-	if (mark != MARK_AUTO)
-		return mark;
-	return suggests_point(delimiter) ? MARK_LIKELY_POINT : MARK_UNKNOWN;
-}
-
 enum { NUMBER_UNDECIDED = -2 };
 
 // Whether `text` is a number with either mark.

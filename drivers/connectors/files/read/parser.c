@@ -109,7 +109,7 @@ enum parsed parse_lines(struct parser *parser, struct span *text, struct weir_re
 	     take_field(parser, line, request->value_field, &value) < 0))
 		return PARSED_ERROR;
 	*record = (struct weir_record){key.data, line.data, key.size, 0};
-	enum decimal_mark mark = mark_or_default(request->mark, request->delimiter);
+	enum decimal_mark mark = default_mark(request, request->delimiter);
 	if (parser_take_value(parser, value, mark, record) < 0)
 		return error_prefix(parser->error, "column %u", request->value_field);
 	return parser_advance(parser, text, record, span, 1);

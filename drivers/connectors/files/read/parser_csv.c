@@ -86,7 +86,7 @@ take_value(struct parser *parser, const struct span *text, struct weir_record *r
 	struct csv_field *field = &parser->row.fields[header->value];
 	struct weir_bytes value =
 		request->value_use == VALUE_NUMBER ? csv_text(field) : field_text(field);
-	enum decimal_mark mark = mark_or_default(request->mark, header->dialect.delimiter);
+	enum decimal_mark mark = default_mark(request, header->dialect.delimiter);
 	return parser_take_value(parser, value, mark, record) < 0 ? in_column(parser, header->value)
 								  : 0;
 }

@@ -272,7 +272,7 @@ static inline int take_value(
 	parser->met_value |= member->text.data != NULL;
 	// `decimal` is about numbers in strings: JSON's own have a point.
 	bool in_string = text.data != member->text.data;
-	enum decimal_mark mark = in_string ? mark_or_default(request->mark, 0) : MARK_POINT;
+	enum decimal_mark mark = in_string ? default_mark(request, 0) : MARK_POINT;
 	if (parser_take_value(parser, text, mark, record) < 0)
 		return error_prefix(parser->error, "member '%s'", request->value);
 	return 0;

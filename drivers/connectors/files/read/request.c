@@ -18,6 +18,7 @@ void request_start(struct request *request, struct weir_stage *stage) {
 		.quoting = QUOTES_BY_ROW,
 		.record_max = weir_stage_info(stage)->record_max,
 	};
+	stage->parses_text = true;
 	if (request->key != NULL)
 		weir_stage_add_traits(stage, WEIR_SETS_KEYS);
 	// A record may hold a row and its key, and quoting can make `";` into `"""",`.
@@ -48,7 +49,11 @@ int request_choose_value_use(
 			stage, NULL, error,
 			"it feeds a sum, so it needs a 'value': the column to add up");
 	}
-	if (request->mark != MARK_AUTO && info->values_used && !info->values_summed) {
+	request->has_first_rules = stage->has_first_rules;
+	if (stage->has_first_rules && request->quoting == QUOTES_BY_ROW)
+		request->quoting = QUOTES_ALWAYS;
+	if (request->mark != MARK_AUTO && info->values_used && !info->values_summed &&
+	    !stage->has_first_rules) {
 		return weir_reject_option(
 			stage, "decimal", error,
 			"'decimal' is for values that are summed; these are passed on as they are "

@@ -22,7 +22,8 @@ struct request {
 	uint32_t value_field; // the same
 	enum value_use value_use;
 	bool marks_nulls;
-	uint8_t delimiter; // 0 if not given
+	bool has_first_rules; // see struct weir_stage
+	uint8_t delimiter;    // 0 if not given
 	enum decimal_mark mark;
 	enum csv_quoting quoting;
 	uint32_t record_max; // of a row as it is in the input
@@ -49,6 +50,15 @@ struct csv_header;
 int request_describe(
 	const struct request *request, const struct csv_header *header,
 	struct weir_endpoint *endpoint, struct weir_error *error);
+
+// The decimal mark for input that has not been sampled.
+static inline enum decimal_mark default_mark(const struct request *request, uint8_t delimiter) {
+	if (request->mark != MARK_AUTO)
+		return request->mark;
+	bool presumes_point =
+		request->has_first_rules ? delimiter != ';' : suggests_point(delimiter);
+	return presumes_point ? MARK_LIKELY_POINT : MARK_UNKNOWN;
+}
 
 static inline bool can_delimit(uint8_t byte) {
 	return byte != 0 && byte < 0x80 && byte != '"' && byte != '\n' && byte != '\r';
