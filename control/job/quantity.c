@@ -2,8 +2,8 @@
 
 #include "control/job/value.h"
 #include "dataplane/base/units.h"
+#include "dataplane/format/decimal.h"
 
-#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -40,48 +40,12 @@ static const struct unit durations[] = {
 	{0},
 };
 
-// Digits and the power of ten stay apart until the unit is known, so that 1.1k is exactly 1100.
-struct decimal {
-	long double digits;
-	long exponent;
-};
-
-// Returns where the number ends, or NULL if there is none.
-static const char *scan_decimal(const char *at, struct decimal *decimal) {
-	bool negative = *at == '-';
-	at += negative || *at == '+';
-	int count = 0;
-	for (bool fraction = false; count <= DIGITS_MAX; at++) {
-		if (isdigit((uint8_t)*at)) {
-			decimal->digits = decimal->digits * 10 + (*at - '0');
-			decimal->exponent -= fraction;
-			count++;
-		} else if (*at == '.' && !fraction) {
-			fraction = true;
-		} else if (*at != '_' || count == 0) {
-			break;
-		}
-	}
-	if (count == 0 || count > DIGITS_MAX)
-		return NULL;
-	if (negative)
-		decimal->digits = -decimal->digits;
-	if (tolower((uint8_t)*at) != 'e' ||
-	    !isdigit((uint8_t)at[1 + (at[1] == '-' || at[1] == '+')]))
-		return at;
-	char *end = NULL;
-	long exponent = strtol(at + 1, &end, 10);
-	if (exponent < -EXPONENT_MAX || exponent > EXPONENT_MAX)
-		return NULL;
-	decimal->exponent += exponent;
-	return end;
-}
-
+// Multiplies `*digits` by the unit, or lowers the power of ten for a percentage.
 static int apply_unit(
-	enum weir_option_type type, const char *name, struct decimal *decimal,
+	enum weir_option_type type, const char *name, long double *digits, int64_t *exponent,
 	struct weir_error *error) {
 	if (type == WEIR_NUMBER && strcmp(name, "%") == 0) {
-		decimal->exponent -= 2;
+		*exponent -= 2;
 		return 0;
 	}
 	struct nearest nearest = {.typed = name};
@@ -89,7 +53,7 @@ static int apply_unit(
 	for (unit = type == WEIR_DURATION ? durations : unit; unit->factor > 0; unit++) {
 		for (const char *const *known = unit->names; *known != NULL; known++) {
 			if (strcasecmp(*known, name) == 0) {
-				decimal->digits *= (long double)unit->factor;
+				*digits *= (long double)unit->factor;
 				return 0;
 			}
 			nearest_offer(&nearest, *known);
@@ -104,20 +68,29 @@ int quantity_parse(
 	const char *kind = type == WEIR_SIZE ? "a size, such as 64 MiB" : "a number";
 	if (type == WEIR_DURATION)
 		kind = "a duration, such as 200ms";
-	struct decimal decimal = {0};
-	const char *unit = scan_decimal(text + strspn(text, " "), &decimal);
-	if (unit != NULL && *unit == ',')
+	const struct decimal_parts parts = decimal_scan(text_of(text + strspn(text, " ")), true);
+	const bool valid = parts.count > 0 && parts.count <= DIGITS_MAX &&
+		labs(parts.exponent) <= EXPONENT_MAX;
+	const char *unit = (const char *)parts.end;
+	if (valid && *unit == ',')
 		return weir_reject(
 			error, "the comma in \"%.64s\" is ambiguous: write 1.5 or 1_500", text);
-	if (unit == NULL || strpbrk(unit, "0123456789") != NULL)
+	if (!valid || strpbrk(unit, "0123456789") != NULL)
 		return weir_reject(error, "\"%.64s\" is not %s", text, kind);
+	// The power of ten is applied after the unit, so that 1.1k is exactly 1100.
+	int64_t exponent = parts.exponent - parts.places;
+	long double digits = 0;
+	for (const char *at = parts.digits.data;
+	     at < (const char *)parts.digits.data + parts.digits.size; at++)
+		digits = is_digit(*at) ? digits * 10 + (*at - '0') : digits;
+	digits = parts.negative ? -digits : digits;
 	unit += strspn(unit, " ");
-	if (*unit == '\0' && type == WEIR_DURATION && decimal.digits != 0)
+	if (*unit == '\0' && type == WEIR_DURATION && digits != 0)
 		return weir_reject(
 			error, "%.64s needs a unit, such as %.64sms or %.64ss", text, text, text);
-	if (*unit != '\0' && apply_unit(type, unit, &decimal, error) < 0)
+	if (*unit != '\0' && apply_unit(type, unit, &digits, &exponent, error) < 0)
 		return -1;
-	long double power = powl(10, (long double)labs(decimal.exponent));
-	*amount = decimal.exponent < 0 ? decimal.digits / power : decimal.digits * power;
+	long double power = powl(10, (long double)labs(exponent));
+	*amount = exponent < 0 ? digits / power : digits * power;
 	return 0;
 }

@@ -70,27 +70,47 @@ static const uint8_t *skip_digits(const uint8_t *at, const uint8_t *end) {
 	return at;
 }
 
-static bool read_exponent(const uint8_t *at, const uint8_t *end, int64_t *exponent) {
-	if (*at != 'e' && *at != 'E')
-		return false;
-	at++;
-	bool negative = take_sign(&at, end);
-	if (at == end || skip_digits(at, end) != end)
-		return false;
-	for (; at < end && *exponent < EXPONENT_MAX; at++)
-		*exponent = *exponent * 10 + (*at - '0');
+// Returns the end of the exponent at `at`, which is `at` itself if there is none.
+static const uint8_t *read_exponent(const uint8_t *at, const uint8_t *end, int64_t *exponent) {
+	if (at == end || (*at != 'e' && *at != 'E'))
+		return at;
+	const uint8_t *digit = at + 1;
+	const bool negative = take_sign(&digit, end);
+	for (; digit < end && is_digit(*digit); at = ++digit)
+		if (*exponent < EXPONENT_MAX)
+			*exponent = *exponent * 10 + (*digit - '0');
 	*exponent = negative ? -*exponent : *exponent;
-	return true;
+	return at;
+}
+
+struct decimal_parts decimal_scan(struct weir_bytes text, bool underscores) {
+	const uint8_t *first = text.data;
+	const uint8_t *end = first + text.size;
+	struct decimal_parts parts = {.negative = take_sign(&first, end)};
+	const uint8_t *at = skip_digits(first, end);
+	parts.count = at - first;
+	for (bool fraction = false;
+	     at < end && (*at == '.' ? !fraction : *at == '_' && underscores && parts.count > 0);) {
+		fraction |= *at == '.';
+		const uint8_t *group = at + 1;
+		at = skip_digits(group, end);
+		parts.count += at - group;
+		parts.places += fraction ? at - group : 0;
+	}
+	parts.digits = (struct weir_bytes){first, at - first};
+	parts.end = read_exponent(at, end, &parts.exponent);
+	return parts;
 }
 
 // Reads the first `kept` digits, and rounds by the others, half away from zero. Returns how many of
 // those kept follow the leading zeros.
-static int64_t read_digits(
-	const uint8_t *at, const uint8_t *end, int64_t kept, struct wide *value, bool *rounded) {
+static int64_t
+read_digits(struct weir_bytes digits, int64_t kept, struct wide *value, bool *rounded) {
 	int64_t significant = 0;
 	uint64_t word = 0;
 	bool up = false;
-	for (int64_t index = 0; at < end; at++) {
+	const uint8_t *at = digits.data;
+	for (int64_t index = 0; at < (const uint8_t *)digits.data + digits.size; at++) {
 		if (*at == '.')
 			continue;
 		const unsigned digit = *at - '0';
@@ -108,32 +128,21 @@ static int64_t read_digits(
 	return significant;
 }
 
-enum decimal_status decimal_parse(struct weir_bytes text, struct decimal *number) {
-	const uint8_t *first = text.data;
-	const uint8_t *end = first + text.size;
-	bool negative = take_sign(&first, end);
-	const uint8_t *at = skip_digits(first, end);
-	int64_t whole = at - first;
-	int64_t places = 0;
-	if (at < end && *at == '.') {
-		const uint8_t *fraction = at + 1;
-		at = skip_digits(fraction, end);
-		places = at - fraction;
-	}
-	int64_t exponent = 0;
-	if (whole + places == 0 || (at < end && !read_exponent(at, end, &exponent)))
+__attribute__((flatten)) enum decimal_status
+decimal_parse(struct weir_bytes text, struct decimal *number) {
+	const struct decimal_parts parts = decimal_scan(text, false);
+	if (parts.count == 0 || parts.end != (const uint8_t *)text.data + text.size)
 		return DECIMAL_MALFORMED;
-
-	int64_t scale = places - exponent;
+	int64_t scale = parts.places - parts.exponent;
 	int64_t dropped = scale > DECIMAL_PLACES ? scale - DECIMAL_PLACES : 0;
 	scale -= dropped;
 	struct wide value = {0};
 	*number = (struct decimal){.scale = scale < 0 ? 0 : scale};
-	int64_t digits = read_digits(first, at, whole + places - dropped, &value, &number->rounded);
+	int64_t digits = read_digits(parts.digits, parts.count - dropped, &value, &number->rounded);
 	if (digits > DECIMAL_DIGITS || (digits > 0 && digits - scale > DECIMAL_WHOLE_DIGITS))
 		return DECIMAL_TOO_LONG;
 	scale_up(&value, -scale);
-	narrow(negative ? negated(value) : value, number);
+	narrow(parts.negative ? negated(value) : value, number);
 	return DECIMAL_OK;
 }
 

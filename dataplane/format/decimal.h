@@ -25,7 +25,21 @@ struct decimal {
 
 enum decimal_status { DECIMAL_OK, DECIMAL_MALFORMED, DECIMAL_TOO_LONG };
 
-// Takes [+-]DIGITS[.DIGITS][e[+-]DIGITS] and nothing else; one side of the point may be empty.
+struct decimal_parts {
+	bool negative;
+	struct weir_bytes digits; // with the point and any underscores among them
+	int64_t count;            // of digits; 0 if the text does not start with a number
+	int64_t places;           // digits after the point
+	int64_t exponent;
+	const uint8_t *end;
+};
+
+// The one grammar of numbers, in records and in job files: [+-]DIGITS[.DIGITS][e[+-]DIGITS], where
+// one side of the point may be empty. Reads the longest such start of `text`. With `underscores`,
+// those may follow the first digit, as in 1_000.
+struct decimal_parts decimal_scan(struct weir_bytes text, bool underscores);
+
+// The whole text must be a number, without underscores.
 enum decimal_status decimal_parse(struct weir_bytes text, struct decimal *number);
 // Says in `error` why `text` was not taken. Returns -1.
 int decimal_refuse(struct weir_bytes text, enum decimal_status status, struct weir_error *error);

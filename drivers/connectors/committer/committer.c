@@ -3,13 +3,12 @@
 #include "dataplane/base/error.h"
 #include "dataplane/base/log.h"
 #include "drivers/connectors/committer/marker_rules.h"
+#include "drivers/os/backoff.h"
 #include "drivers/os/clock.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#define PAUSE_FIRST (50 * MILLISECOND)
-#define PAUSE_MAX (2 * SECOND)
 #define MARKER_REFRESH_INTERVAL (600 * SECOND)
 
 enum { RETRIES_UNREACHED = 6, FAILURES_PER_WARNING = 15 };
@@ -53,7 +52,7 @@ static int fail_with_other_tasks(struct committer *committer) {
 		log_line(
 			LOG_WARNING, "stage %s: %s", stage->name,
 			weir_task_error(committer->task)->text);
-		weir_wait(committer->endpoint, -1, 0, PAUSE_MAX + SECOND / 2);
+		weir_wait(committer->endpoint, -1, 0, BACKOFF_MAX + SECOND / 2);
 	}
 	committer->fatal = true;
 	return -1;
@@ -217,9 +216,7 @@ static int pause_before_retry(struct committer *committer) {
 		"stage %s, task %u: %s; trying again", weir_stage_info(info->stage)->name,
 		info->index, error->text);
 	*error = (struct weir_error){0};
-	return weir_wait(
-		committer->endpoint, -1, 0,
-		min_u64(PAUSE_FIRST << min_u64(failures, 16), PAUSE_MAX));
+	return weir_wait(committer->endpoint, -1, 0, backoff_pause(failures));
 }
 
 static int attempt_with_retries(struct committer *committer, struct commit_work work) {

@@ -2,7 +2,7 @@
 
 #include "dataplane/base/error.h"
 #include "dataplane/base/log.h"
-#include "dataplane/base/units.h"
+#include "drivers/os/backoff.h"
 #include "drivers/storage/s3/keys.h"
 #include "drivers/storage/s3/xml.h"
 
@@ -10,11 +10,11 @@
 #include <openssl/sha.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define MARK_HEADER "x-amz-meta-weir-mark"
 #define TRIES 8
-// Each pause is random, up to a bound that starts here and doubles.
-#define FIRST_PAUSE (50 * MILLISECOND)
+
 #define CONNECT_SECONDS 10L
 #define STALL_SECONDS 30L
 
@@ -265,9 +265,8 @@ static int keep_trying(
 		log_line(
 			LOG_DETAIL, "trying again to %s %s: %s", exchange->request->verb,
 			exchange->request->name, error->text);
-		uint64_t pause =
-			arc4random_uniform(FIRST_PAUSE / MICROSECOND << (tries - 1)) * MICROSECOND;
-		nanosleep(&(struct timespec){pause / SECOND, pause % SECOND}, NULL);
+		// A random share of the pause keeps the nodes from retrying all at once.
+		usleep(arc4random_uniform(backoff_pause(tries - 1) / MICROSECOND));
 	}
 }
 

@@ -13,6 +13,12 @@ static bool take_prefix(struct weir_bytes *text, const char *prefix) {
 		bytes_take(text, size) != NULL;
 }
 
+static inline enum decimal_status check_plain(struct weir_bytes text) {
+	return decimal_parse_short(text, &(int64_t){0}, &(uint32_t){0})
+		? DECIMAL_OK
+		: decimal_parse(text, &(struct decimal){0});
+}
+
 static bool take_separator(struct weir_bytes *text, bool comma_marks) {
 	static const char *const separators[] = {" ", "'", "\u00a0", "\u2019", "\u202f"};
 	for (size_t i = 0; i < COUNT_OF(separators); i++) {
@@ -50,7 +56,7 @@ respell(struct weir_bytes text, bool comma_marks, char plain[NUMBER_MAX], size_t
 		*to++ = '.';
 	memcpy(to, text.data, text.size);
 	*size = to - plain + text.size;
-	return decimal_parse((struct weir_bytes){plain, *size}, &(struct decimal){0});
+	return check_plain((struct weir_bytes){plain, *size});
 }
 
 static bool reads_with(struct weir_bytes text, bool comma_marks) {
@@ -115,10 +121,7 @@ int number_clean(
 		return 0;
 	bool point_marks = mark == MARK_POINT || mark == MARK_LIKELY_POINT;
 	if (point_marks || !holds(*text, '.')) {
-		if (decimal_parse_short(*text, &(int64_t){0}, &(uint32_t){0}))
-			return 0;
-		struct decimal number;
-		enum decimal_status status = decimal_parse(*text, &number);
+		enum decimal_status status = check_plain(*text);
 		if (status != DECIMAL_MALFORMED)
 			return status == DECIMAL_OK ? 0 : decimal_refuse(*text, status, error);
 	}

@@ -1,4 +1,5 @@
-// Numbers as people write them, turned into the plain decimals that `sum` takes.
+// Rewrites numbers with thousands separators or a decimal comma as plain decimals. What counts as a
+// number is then decided by the grammar in dataplane/format/decimal.h.
 #pragma once
 
 #include "dataplane/base/buffer.h"
