@@ -69,8 +69,7 @@ json_t *manifest_stages(const struct job *job) {
 
 json_t *manifest_shape(const struct job *job) {
 	json_t *shape = json_array();
-	for (const struct weir_stage *stage = job->stages; stage < job->stages + job->stage_count;
-	     stage++) {
+	EACH_STAGE (stage, job) {
 		json_t *own = json_pack("[si]", stage->info.name, (int)stage->info.parallelism);
 		for (uint32_t i = 0; i < stage->info.input_count; i++)
 			json_array_append_new(

@@ -7,8 +7,7 @@
 
 json_t *facts_of_node(const struct job *job, uint32_t node) {
 	json_t *all = json_object();
-	for (const struct weir_stage *stage = job->stages; stage < job->stages + job->stage_count;
-	     stage++) {
+	EACH_STAGE (stage, job) {
 		if (!stage_runs_on(stage, node))
 			continue;
 		json_t *own = json_pack("{s{}s{}}", "shared", "local");
@@ -213,8 +212,7 @@ static bool place_has_changed(
 int match_places(const struct job *job, const struct manifest *manifest, struct weir_error *error) {
 	json_t *stages = manifest_stages(job);
 	int result = stages != NULL ? 0 : error_no_memory(error);
-	for (const struct weir_stage *stage = job->stages; stage < job->stages + job->stage_count;
-	     stage++) {
+	EACH_STAGE (stage, job) {
 		const json_t *before = json_object_get(manifest->stages, stage->info.name);
 		const json_t *now = json_object_get(stages, stage->info.name);
 		for (const struct weir_option *option = stage->info.op->options;

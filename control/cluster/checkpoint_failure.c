@@ -104,8 +104,7 @@ static void time_out(struct coordinator *coordinator) {
 		blame_silence(coordinator, silence.node);
 		return;
 	}
-	for (const struct weir_stage *stage = job->stages; stage < job->stages + job->stage_count;
-	     stage++) {
+	EACH_STAGE (stage, job) {
 		const json_t *tasks = json_object_get(coordinator->pending.saved, stage->info.name);
 		for (uint32_t task = 0; task < stage->info.parallelism; task++) {
 			if (json_is_null(json_array_get(tasks, task))) {

@@ -17,84 +17,59 @@ struct controller *controller_new(
 	const struct plan *plan, uint32_t node, struct platform *platform,
 	struct observer *observer, const struct controller_options *options,
 	struct weir_error *error) {
-	struct controller *controller = calloc(1, sizeof(*controller));
-	if (controller != NULL)
-		*controller = (struct controller){
-			plan,
-			node,
-			platform,
-			*options,
-			.hints_logged = calloc(plan->job->node_count, 1),
-			.observer = observer};
-	else if (observer != NULL)
-		observer->free(observer);
-	if (controller == NULL || controller->hints_logged == NULL || observer == NULL) {
-		controller_free(controller);
+	struct controller *controller = observer != NULL ? malloc(sizeof(*controller)) : NULL;
+	if (controller == NULL) {
+		if (observer != NULL)
+			observer->free(observer);
 		error_no_memory(error);
 		return NULL;
 	}
+	*controller = (struct controller){plan, node, platform, *options, .observer = observer};
 	return controller;
-}
-
-// Stops the workers, and gives what is left of the attempt: its execution, which may be NULL.
-static struct execution *end_attempt(struct controller *controller) {
-	struct attempt *attempt = &controller->attempt;
-	struct execution *execution = attempt->execution;
-	if (execution != NULL)
-		controller->platform->stop(controller->platform);
-	writes_free(attempt);
-	coordinator_free(attempt->coordinator);
-	free(attempt->watchdog.logged_turns);
-	*attempt = (struct attempt){0};
-	return execution;
 }
 
 // The tasks of an attempt that has ended. Closing them calls operators and joins their threads.
 struct teardown {
 	struct work_item work_item;
-	struct execution *execution;
+	struct execution *execution; // may be NULL
 	struct watchdog watchdog;
 };
 
-static void tear_down(struct work_item *work_item) {
+// As `done`, this has nothing left to do unless `work` never ran.
+static void close_tasks(struct work_item *work_item) {
 	struct teardown *teardown = (struct teardown *)work_item;
 	if (!watchdog_abandon(&teardown->watchdog, teardown->execution))
 		execution_free(teardown->execution);
 	teardown->execution = NULL;
 }
 
-static void torn_down(struct work_item *work_item) {
-	tear_down(work_item); // does nothing, unless the simulator has killed the node first
-	free(work_item);
+static int close_tasks_work(struct work_item *work_item, struct weir_error *error) {
+	(void)error;
+	close_tasks(work_item);
+	return 0;
 }
 
-static void end_attempt_now(struct controller *controller) {
-	struct teardown teardown = {.watchdog = controller->attempt.watchdog};
-	teardown.execution = end_attempt(controller);
-	tear_down(&teardown.work_item);
-}
-
-static void start_teardown(struct controller *controller) {
-	struct teardown *teardown =
-		controller_new_work_item(controller, sizeof(*teardown), tear_down, torn_down);
-	controller->closing = true;
-	if (teardown == NULL) {
-		end_attempt_now(controller);
-		return;
-	}
-	teardown->watchdog = controller->attempt.watchdog;
-	teardown->execution = end_attempt(controller);
-	controller_submit(&teardown->work_item);
+// Stops the workers and clears the attempt. Returns the work that remains.
+static struct teardown end_attempt(struct controller *controller) {
+	struct attempt *attempt = &controller->attempt;
+	const struct teardown teardown = {
+		{.work = close_tasks_work, close_tasks}, attempt->execution, attempt->watchdog};
+	if (attempt->execution != NULL)
+		controller->platform->stop(controller->platform);
+	writes_free(attempt);
+	coordinator_free(attempt->coordinator);
+	free(attempt->watchdog.logged_turns);
+	*attempt = (struct attempt){0};
+	return teardown;
 }
 
 void controller_free(struct controller *controller) {
 	if (controller == NULL)
 		return;
-	end_attempt_now(controller);
+	struct teardown teardown = end_attempt(controller);
+	close_tasks(&teardown.work_item);
 	history_free(&controller->history);
-	if (controller->observer != NULL)
-		controller->observer->free(controller->observer);
-	free(controller->hints_logged);
+	controller->observer->free(controller->observer);
 	free(controller);
 }
 
@@ -183,22 +158,17 @@ void controller_restore_stats(struct controller *controller, const struct log_re
 	controller->observer->restore_totals(controller, record->samples);
 }
 
-void *controller_new_work_item(
-	struct controller *controller, size_t size, void (*work)(struct work_item *),
-	void (*done)(struct work_item *)) {
-	struct work_item *work_item = calloc(1, size);
-	if (work_item == NULL)
-		controller_out_of_memory(controller);
-	else
-		*work_item =
-			(struct work_item){.work = work, .done = done, .controller = controller};
-	return work_item;
-}
-
-void controller_submit(struct work_item *work_item) {
-	struct controller *controller = work_item->controller;
+void controller_submit(struct controller *controller, struct work_item *work_item, size_t size) {
+	struct work_item *copy = malloc(size);
+	work_item->controller = controller;
+	if (copy == NULL) {
+		work_item->result = error_no_memory(&work_item->error);
+		controller_fail(controller, &work_item->error);
+		work_item->done(work_item);
+		return;
+	}
 	controller->work_items++;
-	controller->platform->submit(controller->platform, work_item);
+	controller->platform->submit(controller->platform, memcpy(copy, work_item, size));
 }
 
 bool controller_awaits_only_work_items(const struct controller *controller) {
@@ -212,7 +182,9 @@ static uint64_t leave(struct controller *controller) {
 	if (controller->work_items > 0 || !watchdog_all_halted(controller))
 		return NEVER;
 	if (!controller->closing) {
-		start_teardown(controller);
+		controller->closing = true;
+		struct teardown teardown = end_attempt(controller);
+		controller_submit(controller, &teardown.work_item, sizeof(teardown));
 		controller->observer->attempt_ended(controller);
 	}
 	if (controller->work_items > 0)
@@ -250,6 +222,7 @@ uint64_t controller_step(struct controller *controller, uint64_t now) {
 		struct work_item *work_item = OWNER(queue_node, struct work_item, queue_node);
 		controller->work_items--;
 		work_item->done(work_item);
+		free(work_item);
 	}
 	if (controller->phase == CONTROLLER_NEW)
 		begin_attempt(controller);

@@ -2,7 +2,6 @@
 // a failure rolls back and joins again. Like the data plane, it blocks on nothing and does no I/O.
 #pragma once
 
-#include "control/checkpoint/part.h"
 #include "control/checkpoint/state_blobs.h"
 #include "control/cluster/execution.h"
 #include "control/cluster/observer.h"
@@ -86,9 +85,9 @@ struct controller {
 	struct observer *observer;
 	uint32_t work_items; // under way
 	uint64_t waiting_since;
-	uint64_t look_at;      // the next look at the checkpoint log while connecting
-	uint8_t *hints_logged; // by node
-	struct weir_run run;   // the latest that this node took part in
+	uint64_t look_at;                // the next look at the checkpoint log while connecting
+	uint8_t hints_logged[NODES_MAX]; // by node
+	struct weir_run run;             // the latest that this node took part in
 	bool stop_wanted;
 	uint64_t stop_wanted_at;
 

@@ -69,10 +69,9 @@ struct store_work_item {
 	store_then *then;
 };
 
-static void run_store(struct work_item *work_item) {
-	struct store_work_item *store = (struct store_work_item *)work_item;
-	work_item->result =
-		store->work(work_item->controller->attempt.coordinator, &work_item->error);
+static int run_store(struct work_item *work_item, struct weir_error *error) {
+	const struct store_work_item *store = (struct store_work_item *)work_item;
+	return store->work(work_item->controller->attempt.coordinator, error);
 }
 
 static void end_store(struct work_item *work_item) {
@@ -83,18 +82,12 @@ static void end_store(struct work_item *work_item) {
 		controller_fail(work_item->controller, &work_item->error);
 	else if (store->then != NULL && work_item->controller->phase < CONTROLLER_LEAVING)
 		store->then(coordinator, work_item->result, &work_item->error);
-	free(store);
 }
 
 void coordinator_store(struct coordinator *coordinator, store_work *work, store_then *then) {
-	struct store_work_item *store = controller_new_work_item(
-		coordinator->controller, sizeof(*store), run_store, end_store);
-	if (store == NULL)
-		return;
-	store->work = work;
-	store->then = then;
+	struct store_work_item store = {{.work = run_store, end_store}, work, then};
 	coordinator->storing = true;
-	controller_submit(&store->work_item);
+	controller_submit(coordinator->controller, &store.work_item, sizeof(store));
 }
 
 void coordinator_prepare_history(struct coordinator *coordinator) {
@@ -225,17 +218,13 @@ static void advance(struct coordinator *coordinator) {
 	}
 }
 
-static void conclude_work(struct work_item *work_item) {
-	const struct job *job = controller_job(work_item->controller);
+static int conclude_work(struct work_item *work_item, struct weir_error *error) {
 	const uint64_t *tallies = work_item->controller->attempt.coordinator->tallies;
-	for (const struct weir_stage *stage = job->stages; stage < job->stages + job->stage_count;
-	     stage++)
-		if (work_item->result == 0 &&
-		    STAGE_CALL(
-			    stage, conclude, &work_item->error,
-			    tallies + stage->info.index * WEIR_TALLIES) < 0)
-			work_item->result =
-				error_prefix(&work_item->error, "stage %s", stage->info.name);
+	EACH_STAGE (stage, controller_job(work_item->controller))
+		if (STAGE_CALL(stage, conclude, error, tallies + stage->info.index * WEIR_TALLIES) <
+		    0)
+			return error_prefix(error, "stage %s", stage->info.name);
+	return 0;
 }
 
 static void conclude_done(struct work_item *work_item) {
@@ -243,19 +232,15 @@ static void conclude_done(struct work_item *work_item) {
 		controller_leave(work_item->controller, CLOSE_FAILED, "%s", work_item->error.text);
 	else
 		work_item->controller->attempt.coordinator->concluded = true;
-	free(work_item);
 }
 
 static void take_tallies(struct coordinator *coordinator, const uint64_t *tallies) {
 	const struct job *job = job_of(coordinator);
 	for (uint32_t i = 0; i < job->stage_count * WEIR_TALLIES; i++)
 		coordinator->tallies[i] += tallies[i];
-	if (++coordinator->done_nodes < job->node_count)
-		return;
-	struct work_item *work_item = controller_new_work_item(
-		coordinator->controller, sizeof(*work_item), conclude_work, conclude_done);
-	if (work_item != NULL)
-		controller_submit(work_item);
+	struct work_item conclude = {.work = conclude_work, conclude_done};
+	if (++coordinator->done_nodes == job->node_count)
+		controller_submit(coordinator->controller, &conclude, sizeof(conclude));
 }
 
 void coordinator_take_report(

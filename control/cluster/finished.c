@@ -7,8 +7,6 @@
 #include "dataplane/base/error.h"
 #include "dataplane/base/log.h"
 
-#include <stdlib.h>
-
 #define RUN_AGAIN "--fresh runs it again"
 
 void finished_leave(struct controller *controller, const struct log_record *record) {
@@ -27,8 +25,7 @@ static bool is_measured(const struct controller *controller, const struct weir_s
 json_t *finished_measure(const struct controller *controller) {
 	const struct job *job = controller_job(controller);
 	json_t *amounts = json_object();
-	for (const struct weir_stage *stage = job->stages; stage < job->stages + job->stage_count;
-	     stage++) {
+	EACH_STAGE (stage, job) {
 		struct weir_error error;
 		uint64_t amount = 0;
 		if (!is_measured(controller, stage))
@@ -71,8 +68,7 @@ int finished_check(
 	if (strcmp(run.id, own_run) == 0) // this process has written the output
 		return 0;
 	int result = match_places(job, &record->checkpoint, error);
-	for (const struct weir_stage *stage = job->stages; stage < job->stages + job->stage_count;
-	     stage++)
+	EACH_STAGE (stage, job)
 		if (result == 0 && is_measured(controller, stage))
 			result = check_output(stage, &run, amounts, error);
 	if (result == 0)
@@ -89,30 +85,24 @@ struct log_lookup {
 	bool peer_finished;
 };
 
-static int check_record(const struct log_lookup *look, struct weir_error *error) {
-	const struct controller *controller = look->work_item.controller;
-	const struct checkpoint_log *log = &look->log;
+// Returns 1 if the job has finished, else 0 or -1.
+static int look_work(struct work_item *work_item, struct weir_error *error) {
+	struct log_lookup *look = (struct log_lookup *)work_item;
+	const struct controller *controller = work_item->controller;
 	const struct job *job = controller_job(controller);
+	const struct log_record *record = &look->log.record;
+	// If the log cannot be read, the coordinator will report that.
+	if (checkpoint_log_load(&look->log, error) < 0 || !record->finished)
+		return 0;
+	bool starts_anew = controller->options.fresh || controller->options.from != NULL;
+	if (starts_anew && !look->peer_finished && strcmp(record->run.id, look->run.id) != 0)
+		return 0;
 	json_t *facts = json_pack(
 		"{so}", node_name(controller, controller->node),
 		facts_of_node(job, controller->node));
-	int result = match_checkpoint(job, facts, log->storage, &log->record.checkpoint, error);
+	int result = match_checkpoint(job, facts, look->log.storage, &record->checkpoint, error);
 	json_decref(facts);
-	return result < 0 ? -1 : finished_check(controller, look->run.id, &log->record, error);
-}
-
-// The result is 1 if the job has finished.
-static void look_work(struct work_item *work_item) {
-	struct log_lookup *look = (struct log_lookup *)work_item;
-	const struct controller *controller = work_item->controller;
-	// A log that cannot be read is the coordinator's to report.
-	if (checkpoint_log_load(&look->log, &work_item->error) < 0 || !look->log.record.finished)
-		return;
-	bool starts_anew = controller->options.fresh || controller->options.from != NULL;
-	if (starts_anew && !look->peer_finished &&
-	    strcmp(look->log.record.run.id, look->run.id) != 0)
-		return;
-	work_item->result = check_record(look, &work_item->error) < 0 ? -1 : 1;
+	return result < 0 || finished_check(controller, look->run.id, record, error) < 0 ? -1 : 1;
 }
 
 static void look_done(struct work_item *work_item) {
@@ -122,17 +112,14 @@ static void look_done(struct work_item *work_item) {
 	else if (work_item->result > 0 || look->peer_finished)
 		finished_leave(work_item->controller, &look->log.record);
 	json_decref(look->log.record.json);
-	free(look);
 }
 
 void finished_look(struct controller *controller, bool peer_finished) {
-	struct log_lookup *look = NULL;
-	if (controller->platform->storage == NULL || controller->work_items > 0 ||
-	    (look = controller_new_work_item(controller, sizeof(*look), look_work, look_done)) ==
-	            NULL)
-		return;
-	look->log.storage = controller->platform->storage;
-	look->run = controller->run;
-	look->peer_finished = peer_finished;
-	controller_submit(&look->work_item);
+	struct log_lookup look = {
+		{.work = look_work, look_done},
+		controller->run,
+		{controller->platform->storage},
+		peer_finished};
+	if (look.log.storage != NULL && controller->work_items == 0)
+		controller_submit(controller, &look.work_item, sizeof(look));
 }

@@ -11,12 +11,9 @@ void controller_out_of_memory(struct controller *controller);
 // Restores the restart count, the history and the totals from a record of the log. A history that
 // this process already has is kept.
 void controller_restore_stats(struct controller *controller, const struct log_record *record);
-// A zeroed work item of `size` bytes, to fill in and submit. NULL after failing the controller.
-void *controller_new_work_item(
-	struct controller *controller, size_t size, void (*work)(struct work_item *),
-	void (*done)(struct work_item *));
-// The attempt lasts until the work item is done, so `work` may use its execution and coordinator.
-void controller_submit(struct work_item *work_item);
+// Submits a copy of the `size` bytes that start with `work_item`. Its `done` is called exactly
+// once. The attempt lasts until then, so `work` may use its execution and coordinator.
+void controller_submit(struct controller *controller, struct work_item *work_item, size_t size);
 
 // ---- dispatch.c ----
 

@@ -81,8 +81,7 @@ int message_decode(
 		return weir_fail(error, "its task does not exist");
 	if (message->barrier >= BARRIER_KINDS)
 		return weir_fail(error, "its kind of barrier does not exist");
-	// record_from_json releases a reference to the old record, and `message->json` keeps its
-	// own.
+	// The record stays borrowed from `message->json`: record_from_json releases this reference.
 	json_t *record = json_incref(message->record.json);
 	return record != NULL ? record_from_json(&message->record, record, error) : 0;
 }

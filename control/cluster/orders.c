@@ -5,8 +5,6 @@
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
 
-#include <stdlib.h>
-
 // Sets a field of every worker's worker_orders.
 #define ORDER_WORKERS(controller, field, value) \
 	do { \
@@ -40,8 +38,7 @@ static int check_start(
 	    checkpoint_log_check_shared(controller->platform->storage, order->slot, NULL, error) <
 	            0)
 		return -1;
-	for (const struct weir_stage *stage = job->stages; stage < job->stages + job->stage_count;
-	     stage++)
+	EACH_STAGE (stage, job)
 		if (stage_runs_on(stage, controller->node) &&
 		    STAGE_CALL(stage, admit, error, &execution->run, order->resumes) < 0)
 			return error->fault == WEIR_REJECTED
@@ -67,8 +64,7 @@ static int restore_and_open(
 static int
 succeed(const struct controller *controller, json_t **outputs, struct weir_error *error) {
 	const struct job *job = controller_job(controller);
-	for (const struct weir_stage *stage = job->stages; stage < job->stages + job->stage_count;
-	     stage++)
+	EACH_STAGE (stage, job)
 		if (stage_runs_on(stage, controller->node) &&
 		    STAGE_CALL(stage, succeed, error, &controller->run) < 0)
 			return error_prefix(error, "stage %s", stage->info.name);
@@ -77,15 +73,13 @@ succeed(const struct controller *controller, json_t **outputs, struct weir_error
 	return 0;
 }
 
-static void order_work(struct work_item *work_item) {
+static int order_work(struct work_item *work_item, struct weir_error *error) {
 	struct order_work_item *item = (struct order_work_item *)work_item;
-	const struct controller *controller = work_item->controller;
 	if (item->order.type == ORDER_CHECK)
-		work_item->result = check_start(controller, &item->order, &work_item->error);
-	else if (item->order.type == ORDER_OPEN)
-		work_item->result = restore_and_open(controller, &item->order, &work_item->error);
-	else
-		work_item->result = succeed(controller, &item->outputs, &work_item->error);
+		return check_start(work_item->controller, &item->order, error);
+	if (item->order.type == ORDER_OPEN)
+		return restore_and_open(work_item->controller, &item->order, error);
+	return succeed(work_item->controller, &item->outputs, error);
 }
 
 static void order_done(struct work_item *work_item) {
@@ -100,17 +94,12 @@ static void order_done(struct work_item *work_item) {
 	}
 	json_decref(done->order.json);
 	json_decref(done->outputs);
-	free(work_item);
 }
 
 static void carry_out(struct controller *controller, const struct message *order) {
-	struct order_work_item *item =
-		controller_new_work_item(controller, sizeof(*item), order_work, order_done);
-	if (item == NULL)
-		return;
-	item->order = *order;
+	struct order_work_item item = {{.work = order_work, order_done}, *order};
 	json_incref(order->json);
-	controller_submit(&item->work_item);
+	controller_submit(controller, &item.work_item, sizeof(item));
 }
 
 static struct weir_run run_of(const struct message *order) {

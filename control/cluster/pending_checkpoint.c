@@ -35,8 +35,7 @@ static enum barrier_kind barrier_kind(const struct coordinator *coordinator) {
 // By stage name, a null for each task.
 static json_t *nothing_saved(const struct job *job) {
 	json_t *saved = json_object();
-	for (const struct weir_stage *stage = job->stages; stage < job->stages + job->stage_count;
-	     stage++) {
+	EACH_STAGE (stage, job) {
 		json_t *tasks = json_array();
 		for (uint32_t i = 0; i < stage->info.parallelism; i++)
 			json_array_append(tasks, json_null());

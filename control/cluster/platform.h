@@ -1,5 +1,5 @@
 // What a node needs from its surroundings. A process supplies threads, a port and real storage; the
-// simulator supplies stand-ins, and runs the same node on them.
+// simulator supplies simulated ones, and runs the same node on them.
 #pragma once
 
 #include "control/plan/plan.h"
@@ -10,10 +10,10 @@
 // Work that may block. `work` runs on some other thread, then `done` on the control thread.
 struct work_item {
 	struct mpsc_node queue_node;
-	void (*work)(struct work_item *work_item);
-	void (*done)(struct work_item *work_item); // frees the work item
+	int (*work)(struct work_item *work_item, struct weir_error *error);
+	void (*done)(struct work_item *work_item);
 	struct controller *controller;
-	int result;
+	int result; // of `work`; -1 also if there was no memory to submit it
 	struct weir_error error;
 };
 
@@ -34,8 +34,8 @@ struct platform {
 	bool audits;                  // see worker_config
 
 	void (*start)(struct platform *platform, struct worker *const *workers);
-	void (*stop)(
-		struct platform *platform); // does not wait for a worker whose takeover is kept
+	// Does not wait for a worker that the watchdog has abandoned.
+	void (*stop)(struct platform *platform);
 	void (*submit)(struct platform *platform, struct work_item *work_item);
 	// As for takeover_try.
 	void (*fence)(void);

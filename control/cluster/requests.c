@@ -77,7 +77,8 @@ static void stop(struct coordinator *coordinator) {
 				: "");
 }
 
-static void answer(struct coordinator *coordinator, int result, const struct weir_error *error) {
+static void
+finish_request(struct coordinator *coordinator, int result, const struct weir_error *error) {
 	const struct checkpoint_request *request = coordinator->pending.request;
 	// The export reads every file, and may have found one altered.
 	coordinator->needs_full |= result != 0 && error->fault == WEIR_FAILED;
@@ -115,9 +116,9 @@ serve_marked(struct coordinator *coordinator, int result, const struct weir_erro
 			"cannot record that the sinks have committed checkpoint %u: %s",
 			pending->id, error->text);
 	if (pending->request->saves)
-		coordinator_store(coordinator, export, answer);
+		coordinator_store(coordinator, export, finish_request);
 	else
-		answer(coordinator, 0, NULL);
+		finish_request(coordinator, 0, NULL);
 }
 
 static int mark_committed(struct coordinator *coordinator, struct weir_error *error) {

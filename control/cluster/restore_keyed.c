@@ -314,8 +314,7 @@ int restore_check_rescaling(
 	struct execution *execution, struct storage *storage, const struct manifest *manifest,
 	struct weir_error *error) {
 	const struct job *job = execution->plan->job;
-	for (const struct weir_stage *stage = job->stages; stage < job->stages + job->stage_count;
-	     stage++) {
+	EACH_STAGE (stage, job) {
 		const bool always_moves =
 			(stage->traits & WEIR_KEYED) && (stage->traits & WEIR_RECORD_KEYS);
 		// Only a refusal counts. A file that cannot be read may just have been pruned by a

@@ -1,5 +1,6 @@
 // Takes the tasks' snapshots to storage, off the workers, and acknowledges them.
 #include "control/base/json.h"
+#include "control/checkpoint/part.h"
 #include "control/cluster/internal.h"
 #include "control/cluster/restore_keyed.h"
 #include "dataplane/base/units.h"
@@ -15,12 +16,10 @@ struct write_work_item {
 };
 
 static struct task_chains *chains_of(const struct attempt *attempt, const struct task *task) {
-	const struct execution *execution = attempt->execution;
-	return &attempt->chains
-			[execution_find(
-				 execution, task->handle.info.stage->info.index,
-				 task->handle.info.index) -
-	                 execution->tasks];
+	const struct weir_task_info *info = &task->handle.info;
+	struct task *const *place =
+		execution_find(attempt->execution, info->stage->info.index, info->index);
+	return &attempt->chains[place - attempt->execution->tasks];
 }
 
 static struct task_ref task_of(const struct snapshot *snapshot) {
@@ -49,17 +48,17 @@ static void send_ack(
 	json_decref(saved);
 }
 
-static void write_work(struct work_item *work_item) {
+static int write_work(struct work_item *work_item, struct weir_error *error) {
 	struct write_work_item *write = (struct write_work_item *)work_item;
 	struct snapshot *snapshot = write->snapshot;
 	const struct state_writer *state = &write->state;
 	struct blob_writer writer =
 		blob_writer(state->storage, state->name, "%u-%u.part", state->stage, state->task);
-	write->part = part_write(&writer, snapshot, &work_item->error);
-	work_item->result = write->part != NULL ? 0 : -1;
-	if (work_item->result == 0 && snapshot->state != NULL)
-		work_item->result = state_write(&write->state, snapshot->state, &work_item->error);
+	int result = (write->part = part_write(&writer, snapshot, error)) != NULL ? 0 : -1;
+	if (result == 0 && snapshot->state != NULL)
+		result = state_write(&write->state, snapshot->state, error);
 	snapshot_release_state(snapshot);
+	return result;
 }
 
 static struct task_ref last_sender(const struct snapshot *snapshot) {
@@ -132,30 +131,23 @@ static void write_done(struct work_item *work_item) {
 	json_decref(write->state.earlier.blobs);
 	json_decref(write->state.chain.blobs);
 	snapshot_free(write->snapshot);
-	free(write);
 }
 
 static void start_write(struct controller *controller, struct snapshot *snapshot) {
-	struct write_work_item *write =
-		controller_new_work_item(controller, sizeof(*write), write_work, write_done);
-	if (write == NULL) {
-		snapshot_free(snapshot);
-		return;
-	}
-	write->snapshot = snapshot;
-	write->started_at = controller->now;
 	const struct weir_task_info *info = &snapshot->task->handle.info;
-	write->state = (struct state_writer){
+	struct write_work_item write = {
+		{.work = write_work, write_done}, snapshot, controller->now};
+	write.state = (struct state_writer){
 		.storage = controller->platform->storage,
 		{info->run->id, info->run->epoch, snapshot->checkpoint},
 		info->stage->info.index,
 		info->index};
 	if (controller_job(controller)->settings.checkpoint.incremental &&
 	    !controller->attempt.writes_all)
-		write->state.earlier = chains_of(&controller->attempt, snapshot->task)->complete;
-	json_incref(write->state.earlier.blobs);
+		write.state.earlier = chains_of(&controller->attempt, snapshot->task)->complete;
+	json_incref(write.state.earlier.blobs);
 	controller->attempt.writes++;
-	controller_submit(&write->work_item);
+	controller_submit(controller, &write.work_item, sizeof(write));
 }
 
 static void take_snapshot(struct controller *controller, struct snapshot *snapshot) {

@@ -36,6 +36,10 @@ struct job {
 	struct job_memory *memory; // owns everything above
 };
 
+#define EACH_STAGE(stage, job) \
+	for (const struct weir_stage *stage = (job)->stages; \
+	     stage < (job)->stages + (job)->stage_count; stage++)
+
 struct job_source {
 	const char *path;
 	const char *text;             // if not NULL, read in place of the file at `path`

@@ -79,7 +79,7 @@ static void submit(struct platform *platform, struct work_item *work_item) {
 static void run_work_item(void *context, struct mpsc_node *queue_node) {
 	struct platform *platform = context;
 	struct work_item *work_item = OWNER(queue_node, struct work_item, queue_node);
-	work_item->work(work_item);
+	work_item->result = work_item->work(work_item, &work_item->error);
 	mpsc_push(&platform->finished, queue_node);
 	doorbell_ring(platform->control);
 }

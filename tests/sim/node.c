@@ -52,7 +52,7 @@ static void step_work_items(struct actor *actor) {
 	struct work_item *work_item = pick_work_item(node);
 	if (work_item == NULL)
 		return;
-	work_item->work(work_item);
+	work_item->result = work_item->work(work_item, &work_item->error);
 	mpsc_push(&node->platform.finished, &work_item->queue_node);
 	doorbell_ring(node->platform.control);
 	await_work_item(node);
@@ -179,9 +179,9 @@ void sim_kill(struct sim *sim, uint32_t index) {
 	node->paused_until = 0;
 	controller->phase = CONTROLLER_OVER;
 	for (struct work_item *work_item; (work_item = pick_work_item(node)) != NULL;
-	     work_item->done(work_item))
+	     work_item->done(work_item), free(work_item))
 		if (sim_chance(sim, 0.5))
-			work_item->work(work_item);
+			work_item->result = work_item->work(work_item, &work_item->error);
 	controller_step(controller, sim->now);
 	controller_free(controller);
 	ethernet_free(node->ethernet);
