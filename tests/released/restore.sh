@@ -55,6 +55,14 @@ a_chain_of_changes_restores() {
 	restores_totals memory "${rescaled[@]}"
 }
 
+the_history_of_an_old_checkpoint_is_kept() {
+	unpack memory
+	local restored
+	restored=$(logged .checkpoint.id)
+	resume -D checkpoint.interval=1h
+	[ "$(logged "[.history[] | select(.id == $restored) | .status][0]" | tr -d '"')" = COMPLETED ]
+}
+
 # The next checkpoints are written by today's weir, and may refer to the released one's files.
 goes_on_through_a_stop() {
 	unpack "$1"

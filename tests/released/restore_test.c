@@ -4,6 +4,7 @@
 TestSuite(released, .init = scratch_enter, .fini = scratch_leave);
 
 SHELL_TEST(released, a_chain_of_changes_restores)
+SHELL_TEST(released, the_history_of_an_old_checkpoint_is_kept)
 SHELL_TEST(released, new_checkpoints_follow_an_old_one)
 SHELL_TEST(released, rocksdb_restores, need_rocksdb())
 SHELL_TEST(released, a_savepoint_restores_at_another_parallelism)
