@@ -68,9 +68,7 @@ static int print_once(struct top *top, struct weir_error *error) {
 			return -1;
 	}
 	top_draw_job(&canvas, view);
-	top_draw_list(
-		&canvas, &top_lists[top->list],
-		json_object_get(json_object_get(view, "list"), "rows"));
+	top_draw_list(&canvas, &top_lists[top->list], view);
 	if (top->total > ROWS_PRINTED)
 		printf("and %u more\n", top->total - ROWS_PRINTED);
 	json_decref(view);
@@ -112,9 +110,7 @@ static void paint(struct top *top, const json_t *view) {
 	next_line = 0;
 	top_draw_job(&canvas, view);
 	top->page = LINES - 2 > next_line ? LINES - 2 - next_line : 1;
-	top_draw_list(
-		&canvas, &top_lists[top->list],
-		json_object_get(json_object_get(view, "list"), "rows"));
+	top_draw_list(&canvas, &top_lists[top->list], view);
 	paint_keys(top);
 	refresh();
 }

@@ -97,7 +97,7 @@ static struct phrase cell(const struct top_column *column, const json_t *row) {
 	}
 }
 
-// Names come last, so that neither their length nor their width can shift a column. A narrow
+// The name comes last, so that a long name or wide characters cannot shift a column. A narrow
 // terminal loses columns rather than names. With no row, it draws the headings.
 static void draw_row(
 	const struct top_canvas *canvas, const struct top_list *list, const json_t *row,
@@ -125,7 +125,8 @@ static enum top_style style_of(const json_t *row) {
 }
 
 void top_draw_list(
-	const struct top_canvas *canvas, const struct top_list *list, const json_t *rows) {
+	const struct top_canvas *canvas, const struct top_list *list, const json_t *view) {
+	const json_t *rows = json_object_get(json_object_get(view, "list"), "rows");
 	draw_row(canvas, list, NULL, TOP_HEADING);
 	for (size_t i = 0; i < json_array_size(rows); i++)
 		draw_row(canvas, list, json_array_get(rows, i), style_of(json_array_get(rows, i)));

@@ -29,4 +29,4 @@ extern const struct top_list top_lists[TOP_LISTS];
 // From the answer to a "top" request: the job, its findings and its stages; then the list's rows.
 void top_draw_job(const struct top_canvas *canvas, const json_t *view);
 void top_draw_list(
-	const struct top_canvas *canvas, const struct top_list *list, const json_t *rows);
+	const struct top_canvas *canvas, const struct top_list *list, const json_t *view);

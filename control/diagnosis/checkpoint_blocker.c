@@ -58,9 +58,9 @@ find_checkpoint_blocker(const struct metrics *metrics, const struct checkpoint_s
 	// Wait for a sample from after the trigger. A node that sends none for two intervals has a
 	// blocked worker, and its last sample has to do.
 	for (uint32_t node = 0; node < metrics->node_count; node++) {
-		const uint64_t *row = sample_row(metrics->samples[node][0], TABLE_NODE, 0);
-		if (row == NULL ||
-		    (row[NODE_TRIGGERED] != checkpoint->id &&
+		const struct sample *sample = metrics->samples[node][0];
+		if (sample == NULL ||
+		    (sample->head.triggered != checkpoint->id &&
 		     checkpoint->age < 2 * index->interval))
 			return blocker;
 	}

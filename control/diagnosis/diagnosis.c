@@ -72,7 +72,7 @@ static struct phrase describe_healthy_job(const struct analysis *analysis) {
 	if (analysis->stages[busiest].work > BACKPRESSURE_HIGH)
 		return phrase(
 			"No findings: no stage is far behind the rest. The busiest is %s, at "
-		        "%.0f%%.",
+			"%.0f%%.",
 			job->stages[busiest].info.name,
 			100 * fmin(analysis->stages[busiest].work, 1));
 	return backpressured ? phrase("No findings: the job runs as fast as its workers can; more "
@@ -108,13 +108,12 @@ static void blame_silence(struct analysis *analysis) {
 // cause that too, so this rule comes last.
 static void examine_missed_samples(struct analysis *analysis) {
 	const struct metrics *metrics = analysis->metrics;
-	uint64_t now = sample_sum(metrics->samples[0][0], TABLE_NODE, NODE_TIME);
+	uint64_t now = sample_time(metrics->samples[0][0]);
 	const char *advice = "It is alive, but an operator may be blocking the first worker of "
-	                     "that node or of the first. See the log.";
+			     "that node or of the first. See the log.";
 	for (uint32_t i = 1; metrics->running && i < metrics->node_count; i++) {
 		const struct node *node = &analysis->job->nodes[i];
-		uint64_t age = now -
-			min_u64(now, sample_sum(metrics->samples[i][0], TABLE_NODE, NODE_TIME));
+		uint64_t age = now - min_u64(now, sample_time(metrics->samples[i][0]));
 		if (age < MISSED_SAMPLES_MAX * analysis->index->interval)
 			continue;
 		struct phrase evidence = phrase(

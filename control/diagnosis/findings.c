@@ -1,5 +1,7 @@
 #include "control/diagnosis/findings.h"
 
+#include "control/base/text.h"
+
 #include <stdarg.h>
 #include <stdlib.h>
 
@@ -53,11 +55,11 @@ static json_t *finding_to_json(const struct finding *finding) {
 		? json_pack("{sssi}", "stage", sender.stage->info.name, "task", sender.index)
 		: NULL;
 	return json_pack(
-		"{ss ss? so ss ss ss so* so* so*}", "cause", cause_name(finding->cause), "stage",
+		"{ss ss? so ss so ss so* so* so*}", "cause", cause_name(finding->cause), "stage",
 		task != NULL ? task->stage->info.name : NULL, "task",
 		task != NULL ? json_integer(task->index) : json_null(), "node", finding->node->name,
-		"evidence", finding->evidence.text, "advice", finding->advice, "keys", keys, "link",
-		link, "channel", channel);
+		"evidence", json_from_text(finding->evidence.text), "advice", finding->advice,
+		"keys", keys, "link", link, "channel", channel);
 }
 
 json_t *findings_to_json(const struct findings *findings) {

@@ -4,27 +4,22 @@
 #include <stdlib.h>
 
 // A checkpoint is slow if it takes half of the interval or of the timeout, within these bounds.
-#define SLOW_MIN_MS 250.0
-#define SLOW_MAX_MS 5000.0
+#define SLOW_MIN (250 * MILLISECOND)
+#define SLOW_MAX (5000 * MILLISECOND)
 // One slow checkpoint alone is reported only if it takes this long.
-#define VERY_SLOW_MS 2000.0
+#define VERY_SLOW (2000 * MILLISECOND)
 // The time of alignment includes the other phases of all tasks upstream. So another phase is blamed
 // instead as soon as it takes this share of the checkpoint.
 #define PHASE_SHARE 0.3
-#define LONG_TURN_MS 20.0
+#define LONG_TURN (20 * MILLISECOND)
 #define LONG_TURNS_MIN 4
 
 struct phase {
 	enum checkpoint_wait wait;
-	double time;          // in milliseconds
+	int64_t time;
 	struct task_ref task; // none if the first node was writing the checkpoint log
 	struct task_ref sender;
 };
-
-// NEVER counts as 0.
-static double milliseconds(uint64_t time) {
-	return time != NEVER ? (double)time / MILLISECOND : 0;
-}
 
 static const struct indexed_task *task_at(const struct task_index *index, struct task_ref task) {
 	return task.stage != NULL && task.index < task.stage->info.parallelism
@@ -32,63 +27,54 @@ static const struct indexed_task *task_at(const struct task_index *index, struct
 		: NULL;
 }
 
-static void keep_longer(struct phase *phase, double time, const struct task_stats *row) {
+static void keep_longer(struct phase *phase, int64_t time, const struct task_stats *row) {
 	if (time > phase->time)
 		*phase = (struct phase){phase->wait, time, row->task, row->last_sender};
 }
 
-// Tasks on one worker take their snapshots one after another, so their times add up.
-static struct phase
-longest_snapshot(const struct task_index *index, const struct checkpoint_stats *entry) {
-	double *totals = calloc(index->job->worker_count, sizeof(*totals));
-	struct phase phase = {WAIT_SNAPSHOT};
-	double most = 0;
-	for (uint32_t i = 0; i < entry->row_count; i++) {
-		const struct task_stats *row = &entry->rows[i];
-		const struct indexed_task *task = task_at(index, row->task);
-		keep_longer(
-			&phase, milliseconds(row->snapshot.sync + row->snapshot.operator_time),
-			row);
-		if (task != NULL && totals != NULL)
-			most = fmax(most, totals[task->worker] += milliseconds(row->snapshot.sync));
+// Tasks on one worker take their snapshots one after another. This is the longest sum of them.
+static uint64_t
+longest_snapshots(const struct task_index *index, const struct checkpoint_stats *entry) {
+	uint64_t *sums = calloc(index->job->worker_count, sizeof(*sums));
+	uint64_t most = 0;
+	for (uint32_t i = 0; sums != NULL && i < entry->row_count; i++) {
+		const struct indexed_task *task = task_at(index, entry->rows[i].task);
+		if (task != NULL)
+			most = max_u64(most, sums[task->worker] += entry->rows[i].snapshot.sync);
 	}
-	free(totals);
-	phase.time = fmax(phase.time, most);
-	return phase;
+	free(sums);
+	return most;
 }
 
 static struct phase
 longest_phase(const struct task_index *index, const struct checkpoint_stats *entry) {
-	double duration = milliseconds(entry->duration);
-	struct phase snapshot = longest_snapshot(index, entry);
+	struct phase snapshot = {WAIT_SNAPSHOT};
 	struct phase start = {WAIT_START};
 	struct phase alignment = {WAIT_ALIGNMENT};
 	struct phase storage = {WAIT_STORAGE};
 	for (uint32_t i = 0; i < entry->row_count; i++) {
 		const struct task_stats *row = &entry->rows[i];
-		const struct indexed_task *task = task_at(index, row->task);
-		double async = milliseconds(row->snapshot.async);
-		double draining = async -
-			milliseconds(row->snapshot.operator_time + row->snapshot.storage_time);
-		keep_longer(&storage, milliseconds(row->snapshot.storage_time), row);
-		// A busy worker also delays the arrival of the trigger, which its node cannot
-		// measure. So a source's start is taken as all the time that no other phase
-		// explains.
-		if (task != NULL && task->stage->info.input_count == 0)
-			keep_longer(
-				&start, milliseconds(row->duration) - async - snapshot.time, row);
+		const struct snapshot_stats *times = &row->snapshot;
+		uint64_t draining = times->async - times->operator_time - times->storage_time;
+		keep_longer(&snapshot, (int64_t)(times->sync + times->operator_time), row);
+		keep_longer(&storage, (int64_t)times->storage_time, row);
+		if (row->task.stage != NULL && row->task.stage->info.input_count == 0)
+			keep_longer(&start, (int64_t)(row->duration - times->async), row);
 		else
-			keep_longer(
-				&alignment, milliseconds(row->snapshot.alignment) + draining, row);
+			keep_longer(&alignment, (int64_t)(times->alignment + draining), row);
 	}
-	double logging = duration - milliseconds(entry->latest_ack);
+	snapshot.time = (int64_t)max_u64(snapshot.time, longest_snapshots(index, entry));
+	// A busy worker also delays the arrival of the trigger, which its node cannot measure. So a
+	// source's start is taken as all its time that no other phase explains.
+	start.time -= snapshot.time;
+	int64_t logging = (int64_t)(entry->duration - min_u64(entry->latest_ack, entry->duration));
 	if (storage.time < logging / 4)
 		storage = (struct phase){WAIT_STORAGE, storage.time};
 	storage.time += logging;
 	struct phase longest = snapshot.time > storage.time ? snapshot : storage;
 	longest = start.time > longest.time ? start : longest;
-	return longest.time >= PHASE_SHARE * duration || longest.time >= alignment.time ? longest
-											: alignment;
+	bool explains = (double)longest.time >= PHASE_SHARE * (double)entry->duration;
+	return explains || longest.time >= alignment.time ? longest : alignment;
 }
 
 static struct phrase describe_phase(struct phase phase) {
@@ -129,21 +115,19 @@ static const char *advice_for(const struct settings *settings, enum checkpoint_w
 		  "or lower debloat.target, or remove what slows this channel.";
 }
 
-static double time_of(const struct checkpoint_stats *entry) {
-	return milliseconds(entry->status == CHECKPOINT_COMPLETED ? entry->duration : entry->age);
-}
-
-static struct human human_milliseconds(double time) {
-	return human_duration((uint64_t)(time * MILLISECOND));
+// How long the checkpoint took, or has run so far. 0 if that is not known.
+static uint64_t time_of(const struct checkpoint_stats *entry) {
+	uint64_t time = entry->status == CHECKPOINT_COMPLETED ? entry->duration : entry->age;
+	return time != NEVER ? time : 0;
 }
 
 static struct phrase describe_entry(const struct checkpoint_stats *entry, struct phase phase) {
 	struct phrase what = describe_phase(phase);
-	struct human time = human_milliseconds(time_of(entry));
+	struct human time = human_duration(time_of(entry));
 	if (entry->status == CHECKPOINT_COMPLETED)
 		return phrase(
 			"Checkpoint %u took %s, and waited %s for %s. It wrote %s.", entry->id,
-			time.text, human_milliseconds(phase.time).text, what.text,
+			time.text, human_duration(phase.time).text, what.text,
 			human_size(entry->written_bytes).text);
 	if (entry->status == CHECKPOINT_FAILED)
 		return phrase(
@@ -162,18 +146,18 @@ static bool blame_blocking_source(
 	EACH_TASK (task, analysis->index, stage) {
 		struct change change = task_change(analysis->window, task);
 		double turns = change_amount(change, TASK_TURNS);
-		double turn =
-			ratio_of(change_amount(change, TASK_TIME + TASK_BUSY) / MILLISECOND, turns);
-		if (turns < LONG_TURNS_MIN || turn < LONG_TURN_MS ||
+		uint64_t turn =
+			(uint64_t)ratio_of(change_amount(change, TASK_TIME + TASK_BUSY), turns);
+		if (turns < LONG_TURNS_MIN || turn < LONG_TURN ||
 		    task_load(change).on_worker <= BACKPRESSURE_HIGH)
 			continue;
 		struct phrase evidence = phrase(
 			"Checkpoint %u %s %s. Source %s, task %u, keeps its worker for %s at a "
-		        "time, which delays its barrier and all others on that worker.",
+			"time, which delays its barrier and all others on that worker.",
 			entry->id,
 			entry->status == CHECKPOINT_FAILED ? "failed after" : "needed at least",
-			human_milliseconds(time_of(entry)).text, stage->info.name, task->index,
-			human_milliseconds(turn).text);
+			human_duration(time_of(entry)).text, stage->info.name, task->index,
+			human_duration(turn).text);
 		const char *advice = advice_for(&analysis->job->settings, WAIT_START);
 		add_finding(analysis, (struct finding){CAUSE_START, task, evidence, advice});
 		return true;
@@ -205,11 +189,11 @@ static bool blame_entry(struct analysis *analysis, const struct checkpoint_stats
 void examine_checkpoints(struct analysis *analysis) {
 	const struct settings *settings = &analysis->job->settings;
 	const struct history *history = &analysis->metrics->checkpoints;
-	double period = (double)min_u64(
-		settings->checkpoint.interval != 0 ? (uint64_t)settings->checkpoint.interval
-						   : NEVER,
-		settings->checkpoint.timeout);
-	double slow = fmin(fmax(period / MILLISECOND / 2, SLOW_MIN_MS), SLOW_MAX_MS);
+	uint64_t interval = settings->checkpoint.interval != 0
+		? (uint64_t)settings->checkpoint.interval
+		: NEVER;
+	uint64_t slow =
+		clamp_u64(min_u64(interval, settings->checkpoint.timeout) / 2, SLOW_MIN, SLOW_MAX);
 	// A checkpoint in progress says nothing until it has become slow.
 	size_t count = history->count;
 	if (count > 0 && history->entries[count - 1].status == CHECKPOINT_IN_PROGRESS &&
@@ -232,7 +216,7 @@ void examine_checkpoints(struct analysis *analysis) {
 	bool again = earlier != NULL &&
 		(time_of(earlier) >= slow ||
 	         (earlier->status == CHECKPOINT_FAILED && earlier->blocker.wait != WAIT_NONE));
-	if (time_of(latest) < (again ? slow : fmax(slow, VERY_SLOW_MS)))
+	if (time_of(latest) < (again ? slow : max_u64(slow, VERY_SLOW)))
 		return;
 	// A checkpoint that has ended shows all its phases, but one in progress only its present
 	// one.

@@ -8,27 +8,37 @@
 
 enum { SOURCE_STAGE, SINK_STAGE };
 
-// How much a column's sum has grown on a node since `before`, which may be NULL.
+// NULL if `metrics` is.
+static const struct sample *last_sample(const struct metrics *metrics, uint32_t node) {
+	return metrics != NULL ? metrics->samples[node][SAMPLE_LAST] : NULL;
+}
+
+// How much a column's sum has grown on a node since `before`.
 static double
 growth(const struct controller *controller, const struct metrics *before, uint32_t node,
        enum sample_table table, uint32_t column) {
-	const struct sample *first = before != NULL ? before->samples[node][SAMPLE_LAST] : NULL;
-	const struct sample *last = monitor_of(controller)->current->samples[node][SAMPLE_LAST];
-	return (double)sample_sum(last, table, column) - (double)sample_sum(first, table, column);
+	return (double)sample_sum(
+		       last_sample(monitor_of(controller)->current, node), table, column) -
+		(double)sample_sum(last_sample(before, node), table, column);
+}
+
+static uint64_t
+elapsed(const struct controller *controller, const struct metrics *before, uint32_t node) {
+	uint64_t now = sample_time(last_sample(monitor_of(controller)->current, node));
+	return now - min_u64(now, sample_time(last_sample(before, node)));
 }
 
 // Whether every node's sample is at least `time` later than its one in `before`, which may be NULL.
 static bool
 all_later(const struct controller *controller, const struct metrics *before, uint64_t time) {
 	for (uint32_t node = 0; node < controller_job(controller)->node_count; node++)
-		if (growth(controller, before, node, TABLE_NODE, NODE_TIME) <
-		    (double)max_u64(time, 1))
+		if (elapsed(controller, before, node) < max_u64(time, 1))
 			return false;
 	return true;
 }
 
 static json_t *about_node(const struct controller *controller, uint32_t node) {
-	return sample_detail(monitor_of(controller)->current->samples[node][SAMPLE_LAST], "about");
+	return sample_detail(last_sample(monitor_of(controller)->current, node), "about");
 }
 
 json_t *exchange_rigs(const struct controller *controller) {
@@ -45,7 +55,7 @@ measure_nodes(const struct exchange_meter *meter, const struct controller *contr
 	json_t *nodes = json_array();
 	double records = 0, frames = 0, cycles = 0, seconds = 0;
 	for (uint32_t node = 0; node < job->node_count; node++) {
-		seconds = growth(controller, meter->before, node, TABLE_NODE, NODE_TIME) / SECOND;
+		seconds = (double)elapsed(controller, meter->before, node) / SECOND;
 		// Only the source emits records, and only the sink takes them in.
 		double sent =
 			growth(controller, meter->before, node, TABLE_TASKS, TASK_RECORDS_OUT);

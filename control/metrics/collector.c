@@ -3,14 +3,6 @@
 #define CLOCK_TRIES 3
 #define HOT_SHARE 0.05
 
-// Copies a channel's row into the sample, if the sample has channels.
-static void
-put_channel(struct sample *sample, enum sample_table table, uint32_t row, const uint64_t *cells) {
-	if (sample->rows[table] > 0)
-		memcpy(sample_row(sample, table, row), cells,
-		       table_columns[table] * sizeof(*cells));
-}
-
 // The time that the task has spent in each state, including the present one. If the task changes
 // its state meanwhile, this reads again.
 static void read_times(const struct task_counters *counters, uint64_t now, uint64_t *times) {
@@ -27,43 +19,45 @@ static void read_times(const struct task_counters *counters, uint64_t now, uint6
 		times[state] += now - since;
 }
 
-static void read_gate(
-	struct sample *sample, const struct gate *gate, uint32_t first_row, uint64_t *edge,
-	uint64_t *task) {
+// `rows`, here and below, is NULL if the sample has no channels.
+static void read_gate(const struct gate *gate, uint64_t *rows, uint64_t *edge, uint64_t *task) {
 	task[TASK_EXCLUSIVE] += gate->credits.exclusive * gate->channel_count;
 	task[TASK_EXCLUSIVE_USED] += counter_get(&gate->credits.exclusive_used);
 	task[TASK_FLOATING] += gate->credits.floating;
 	task[TASK_FLOATING_USED] += counter_get(&gate->credits.floating_used);
 	for (uint32_t i = 0; i < gate->channel_count; i++) {
 		const struct input_channel *channel = &gate->channels[i];
-		const uint64_t row[INPUT_COLUMNS] = {
-			[INPUT_RECORDS] = counter_get(&channel->records),
-			[INPUT_BYTES] = counter_get(&channel->bytes),
-			[INPUT_QUEUED] = counter_get(&channel->stream.queued),
-			[INPUT_BUFFERS] = counter_get(&channel->stream.buffers)};
+		uint64_t unused[INPUT_COLUMNS];
+		uint64_t *row = rows != NULL ? rows + i * INPUT_COLUMNS : unused;
+		row[INPUT_RECORDS] = counter_get(&channel->records);
+		row[INPUT_BYTES] = counter_get(&channel->bytes);
+		row[INPUT_QUEUED] = counter_get(&channel->stream.queued);
+		row[INPUT_BUFFERS] = counter_get(&channel->stream.buffers);
 		edge[EDGE_RECORDS] += row[INPUT_RECORDS];
 		edge[EDGE_BYTES] += row[INPUT_BYTES];
 		task[TASK_BYTES_IN] += row[INPUT_BYTES];
 		if (task[TASK_CHECKPOINT_STEP] == CHECKPOINT_ALIGNING &&
 		    channel->reached != task[TASK_CHECKPOINT])
 			task[TASK_LATE_CHANNEL] = channel->number;
-		put_channel(sample, TABLE_INPUTS, first_row + i, row);
 	}
 }
 
-static void read_output(
-	struct sample *sample, const struct send_stream *channel, uint32_t row_number,
-	uint64_t *edge, uint64_t *task) {
-	const uint64_t row[OUTPUT_COLUMNS] = {
-		[OUTPUT_CREDITS] = counter_get(&channel->credits),
-		[OUTPUT_BACKLOG] = counter_get(&channel->backlog_frames),
-		[OUTPUT_CREDIT_WAIT] = counter_get(&channel->credit_wait),
-		[OUTPUT_NETWORK_WAIT] = counter_get(&channel->network_wait)};
-	edge[EDGE_CREDIT_WAIT] += row[OUTPUT_CREDIT_WAIT];
-	edge[EDGE_NETWORK_WAIT] += row[OUTPUT_NETWORK_WAIT];
-	task[TASK_CREDITS] += row[OUTPUT_CREDITS];
-	task[TASK_BACKLOG] += row[OUTPUT_BACKLOG];
-	put_channel(sample, TABLE_OUTPUTS, row_number, row);
+static void read_outputs(
+	const struct task *sender, const struct edge *edge, uint64_t *rows, uint64_t *sums,
+	uint64_t *task) {
+	const struct send_stream *stream = &sender->writer.pool.streams[edge->first_output];
+	for (uint32_t i = 0; i < edge_width(edge, edge->to); i++, stream++) {
+		uint64_t unused[OUTPUT_COLUMNS];
+		uint64_t *row = rows != NULL ? rows + i * OUTPUT_COLUMNS : unused;
+		row[OUTPUT_CREDITS] = counter_get(&stream->credits);
+		row[OUTPUT_BACKLOG] = counter_get(&stream->backlog_frames);
+		row[OUTPUT_CREDIT_WAIT] = counter_get(&stream->credit_wait);
+		row[OUTPUT_NETWORK_WAIT] = counter_get(&stream->network_wait);
+		task[TASK_CREDITS] += row[OUTPUT_CREDITS];
+		task[TASK_BACKLOG] += row[OUTPUT_BACKLOG];
+		sums[EDGE_CREDIT_WAIT] += row[OUTPUT_CREDIT_WAIT];
+		sums[EDGE_NETWORK_WAIT] += row[OUTPUT_NETWORK_WAIT];
+	}
 }
 
 static void read_channels(
@@ -71,16 +65,15 @@ static void read_channels(
 	const struct indexed_task *at) {
 	uint64_t *row = sample_row(sample, TABLE_TASKS, at->row);
 	const struct gate *gate = task->gates; // they are in the order of the plan's edges
-	for (uint32_t i = 0; i < plan->edge_count; i++) {
-		const struct edge *edge = &plan->edges[i];
-		uint64_t *sums = sample_row(sample, TABLE_EDGES, i);
+	for (const struct edge *edge = plan->edges; edge < plan->edges + plan->edge_count; edge++) {
+		uint64_t *sums = sample_row(sample, TABLE_EDGES, edge - plan->edges);
+		uint32_t input = at->first_input + edge->first_input;
+		uint32_t output = at->first_output + edge->first_output;
 		if (edge->to == at->stage)
-			read_gate(sample, gate++, at->first_input + edge->first_input, sums, row);
-		uint32_t outputs = edge->from == at->stage ? edge_width(edge, edge->to) : 0;
-		for (uint32_t n = edge->first_output; n < edge->first_output + outputs; n++)
-			read_output(
-				sample, &task->writer.pool.streams[n], at->first_output + n, sums,
-				row);
+			read_gate(gate++, sample_row(sample, TABLE_INPUTS, input), sums, row);
+		if (edge->from == at->stage)
+			read_outputs(
+				task, edge, sample_row(sample, TABLE_OUTPUTS, output), sums, row);
 	}
 }
 
@@ -115,6 +108,14 @@ static void read_hot_keys(struct sample *sample, const struct task *task) {
 	}
 }
 
+static void read_record_times(struct sample_head *head, const struct task *task, uint64_t start) {
+	uint64_t first = counter_get(&task->counters.first_record_at);
+	uint64_t last = counter_get(&task->counters.last_record_at);
+	if (first != 0)
+		head->first_record = min_u64(head->first_record, first - min_u64(first, start));
+	head->last_record = max_u64(head->last_record, last - min_u64(last, start));
+}
+
 static void read_stage(
 	struct sample *sample, const struct controller *controller, const struct task_index *index,
 	const struct weir_stage *stage, const struct sample *previous) {
@@ -127,6 +128,7 @@ static void read_stage(
 		const uint64_t *before = sample_row(previous, TABLE_TASKS, at->row);
 		uint64_t *row = sample_row(sample, TABLE_TASKS, at->row);
 		read_task(task, controller->now, row);
+		read_record_times(&sample->head, task, controller->attempt.started_at);
 		read_channels(sample, index->plan, task, at);
 		uint64_t records =
 			row[TASK_RECORDS_IN] - (before != NULL ? before[TASK_RECORDS_IN] : 0);
@@ -167,35 +169,20 @@ static void read_link(const struct link *link, uint64_t *row) {
 		row[LINK_DROPS + reason] = counter_get(&report->drops[reason]);
 }
 
-static void read_node(const struct attempt *attempt, uint64_t now, uint64_t *row) {
-	const uint64_t start = attempt->started_at;
-	row[NODE_TIME] = now - start;
-	row[NODE_TRIGGERED] = attempt->triggered;
-	row[NODE_FIRST_RECORD] = NEVER;
-	for (uint32_t i = 0; i < attempt->execution->task_count; i++) {
-		const struct task_counters *counters = &attempt->execution->tasks[i]->counters;
-		uint64_t first = counter_get(&counters->first_record_at);
-		uint64_t last = max_u64(counter_get(&counters->last_record_at), start);
-		if (first != 0)
-			row[NODE_FIRST_RECORD] =
-				min_u64(row[NODE_FIRST_RECORD], max_u64(first, start) - start);
-		row[NODE_LAST_RECORD] = max_u64(row[NODE_LAST_RECORD], last - start);
-	}
-}
-
 struct sample *collect_sample(
 	const struct controller *controller, const struct task_index *index,
 	const struct sample *previous, bool with_channels) {
 	const struct execution *execution = controller->attempt.execution;
-	uint32_t rows[TABLES] = {0};
-	memcpy(rows, index->rows[controller->node],
-	       (with_channels ? TABLES : TABLE_INPUTS) * sizeof(*rows));
+	struct sample_head head = {
+		controller->now - controller->attempt.started_at, .first_record = NEVER,
+		.triggered = controller->attempt.triggered, .has_channels = with_channels};
+	for (int table = 0; table < (with_channels ? TABLES : TABLE_INPUTS); table++)
+		head.rows[table] = index->rows[controller->node][table];
 	for (struct link_cursor cursor = {0}; execution_next_link(execution, &cursor) != NULL;)
-		rows[TABLE_LINKS]++;
-	struct sample *sample = sample_new(rows);
+		head.rows[TABLE_LINKS]++;
+	struct sample *sample = sample_new(&head);
 	if (sample == NULL)
 		return NULL;
-	read_node(&controller->attempt, controller->now, sample_row(sample, TABLE_NODE, 0));
 	for (uint32_t i = 0; i < index->job->stage_count; i++)
 		read_stage(sample, controller, index, &index->job->stages[i], previous);
 	for (uint32_t i = 0; i < execution->worker_count; i++)
@@ -203,7 +190,7 @@ struct sample *collect_sample(
 			execution->workers[i], controller->platform,
 			sample_row(sample, TABLE_WORKERS, i));
 	struct link_cursor cursor = {0};
-	for (uint32_t i = 0; i < rows[TABLE_LINKS]; i++)
+	for (uint32_t i = 0; i < head.rows[TABLE_LINKS]; i++)
 		read_link(
 			execution_next_link(execution, &cursor),
 			sample_row(sample, TABLE_LINKS, i));

@@ -1,4 +1,4 @@
-// On the control channel, a sample is the row count of each table, then all cells, then the details
+// On the control channel, a sample is its head, then all cells, then the details
 // as JSON text. Most cells are small, so each is an unsigned LEB128 varint.
 #include "control/metrics/sample.h"
 
@@ -8,10 +8,10 @@
 #define VARINT_MORE 0x80
 
 const uint32_t table_columns[TABLES] = {
-	[TABLE_NODE] = NODE_COLUMNS,    [TABLE_TASKS] = TASK_COLUMNS,
-	[TABLE_EDGES] = EDGE_COLUMNS,   [TABLE_WORKERS] = WORKER_COLUMNS,
-	[TABLE_LINKS] = LINK_COLUMNS,   [TABLE_HOT_KEYS] = KEY_COLUMNS,
-	[TABLE_INPUTS] = INPUT_COLUMNS, [TABLE_OUTPUTS] = OUTPUT_COLUMNS,
+	[TABLE_TASKS] = TASK_COLUMNS,     [TABLE_EDGES] = EDGE_COLUMNS,
+	[TABLE_WORKERS] = WORKER_COLUMNS, [TABLE_LINKS] = LINK_COLUMNS,
+	[TABLE_HOT_KEYS] = KEY_COLUMNS,   [TABLE_INPUTS] = INPUT_COLUMNS,
+	[TABLE_OUTPUTS] = OUTPUT_COLUMNS,
 };
 
 #define DROP_NAME(id, name) name,
@@ -24,17 +24,15 @@ static size_t count_cells(const uint32_t *rows, int tables) {
 	return count;
 }
 
-struct sample *sample_new(const uint32_t rows[TABLES]) {
-	size_t cells = count_cells(rows, TABLES);
+struct sample *sample_new(const struct sample_head *head) {
+	size_t cells = count_cells(head->rows, TABLES);
 	struct sample *sample = calloc(1, sizeof(*sample) + cells * sizeof(uint64_t));
 	if (sample == NULL)
 		return NULL;
-	sample->cell_count = cells;
-	for (int table = 0; table < TABLES; table++) {
-		sample->rows[table] = rows[table];
-		sample->tables[table] = sample->cells + count_cells(rows, table);
-	}
-	return sample_hold(sample);
+	*sample = (struct sample){*head, .references = 1, .cell_count = cells};
+	for (int table = 0; table < TABLES; table++)
+		sample->tables[table] = sample->cells + count_cells(head->rows, table);
+	return sample;
 }
 
 struct sample *sample_hold(struct sample *sample) {
@@ -68,19 +66,20 @@ static void put_varints(struct buffer *message, const uint64_t *values, size_t c
 	}
 }
 
-static bool take_varint(struct weir_bytes *message, uint64_t *value) {
-	*value = 0;
-	const uint8_t *byte = NULL;
-	for (int shift = 0; shift < 64 && (byte = bytes_take(message, 1)); shift += VARINT_BITS) {
-		*value |= (uint64_t)(*byte % VARINT_MORE) << shift;
-		if (*byte < VARINT_MORE)
-			return true;
+// `values` start as 0. False if the message ends too soon.
+static bool take_varints(struct weir_bytes *message, uint64_t *values, size_t count) {
+	size_t taken = 0;
+	unsigned shift = 0;
+	for (const uint8_t *byte; taken < count && (byte = bytes_take(message, 1)) != NULL;) {
+		values[taken] |= (uint64_t)(*byte % VARINT_MORE) << shift % 64;
+		shift = *byte < VARINT_MORE ? 0 : shift + VARINT_BITS;
+		taken += *byte < VARINT_MORE;
 	}
-	return false;
+	return taken == count;
 }
 
 void sample_encode(const struct sample *sample, struct buffer *message) {
-	buffer_append(message, sample->rows, sizeof(sample->rows));
+	buffer_append(message, &sample->head, sizeof(sample->head));
 	put_varints(message, sample->cells, sample->cell_count);
 	char *details = json_dumps(sample->details, JSON_COMPACT);
 	buffer_append(message, details, details != NULL ? strlen(details) : 0);
@@ -88,18 +87,16 @@ void sample_encode(const struct sample *sample, struct buffer *message) {
 }
 
 struct sample *sample_decode(struct weir_bytes message) {
-	uint32_t rows[TABLES];
+	struct sample_head head;
 	// Each cell takes at least a byte, which bounds what a message can make us allocate.
-	if (!bytes_read(&message, rows, sizeof(rows)) || count_cells(rows, TABLES) > message.size)
+	if (!bytes_read(&message, &head, sizeof(head)) ||
+	    count_cells(head.rows, TABLES) > message.size)
 		return NULL;
-	struct sample *sample = sample_new(rows);
-	for (size_t i = 0; sample != NULL && i < sample->cell_count; i++) {
-		if (!take_varint(&message, &sample->cells[i])) {
-			sample_release(sample);
-			return NULL;
-		}
-	}
-	if (sample != NULL)
+	struct sample *sample = sample_new(&head);
+	if (sample != NULL && take_varints(&message, sample->cells, sample->cell_count)) {
 		sample->details = json_loadb(message.data, message.size, 0, NULL);
-	return sample;
+		return sample;
+	}
+	sample_release(sample);
+	return NULL;
 }

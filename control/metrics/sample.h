@@ -10,7 +10,7 @@
 #define HOT_KEY_SHARE_UNIT 1e9
 
 enum sample_table {
-	TABLE_NODE,  // one row
+
 	TABLE_TASKS, // the node's tasks, by stage and index
 	TABLE_EDGES, // all the job's edges, each summed over the node's tasks
 	TABLE_WORKERS,
@@ -18,20 +18,12 @@ enum sample_table {
 	// HOT_KEYS_SHOWN rows for each stage: the most frequent keys of the task that took the most
 	// records on this node since the previous sample.
 	TABLE_HOT_KEYS,
-	TABLE_INPUTS,  // channels, by task; empty unless a user has asked for channels
+	TABLE_INPUTS,  // channels, by task; empty unless `has_channels`, which users ask for
 	TABLE_OUTPUTS, // likewise
 	TABLES,
 };
 
-// The columns of each table follow. The node's times count from the start of its tasks.
-enum {
-	NODE_TIME,
-	NODE_FIRST_RECORD, // NEVER until a task has handled a record
-	NODE_LAST_RECORD,
-	NODE_TRIGGERED, // the latest checkpoint that the node has heard of
-	NODE_COLUMNS,
-};
-
+// The columns of each table follow.
 enum {
 	TASK_RECORDS_IN,
 	TASK_RECORDS_OUT,
@@ -39,12 +31,12 @@ enum {
 	TASK_BYTES_OUT,
 	TASK_TURNS,
 	TASK_TIME, // one column for each task_state
-	// Three pools of buffers: the size of each, and how much of it is in use.
+	// The sizes of three pools of buffers, and then how much of each is in use.
 	TASK_OUTPUT = TASK_TIME + TASK_STATES,
-	TASK_OUTPUT_USED,
 	TASK_EXCLUSIVE,
-	TASK_EXCLUSIVE_USED,
 	TASK_FLOATING,
+	TASK_OUTPUT_USED,
+	TASK_EXCLUSIVE_USED,
 	TASK_FLOATING_USED,
 	TASK_CREDITS,
 	TASK_BACKLOG,
@@ -92,19 +84,29 @@ enum { OUTPUT_CREDITS, OUTPUT_BACKLOG, OUTPUT_CREDIT_WAIT, OUTPUT_NETWORK_WAIT, 
 extern const uint32_t table_columns[TABLES];
 extern const char *const drop_names[DROP_REASON_COUNT];
 
+// Times count from the start of the node's tasks.
+struct sample_head {
+	uint64_t time;
+	uint64_t first_record; // NEVER until a task has handled a record
+	uint64_t last_record;
+	uint32_t triggered; // the latest checkpoint that the node has heard of
+	uint32_t has_channels;
+	uint32_t rows[TABLES];
+};
+
 struct sample {
+	struct sample_head head;
 	atomic_uint references;
 	// What weir only passes on to its output: "nic", the device's own counters by name, and
 	// "about", a benchmark's description of the machine. Either may be absent.
 	json_t *details;
-	uint32_t rows[TABLES];
 	uint64_t *tables[TABLES]; // point into `cells`
 	size_t cell_count;
 	uint64_t cells[];
 };
 
 // All cells are 0. NULL when out of memory.
-struct sample *sample_new(const uint32_t rows[TABLES]);
+struct sample *sample_new(const struct sample_head *head);
 // Both accept NULL, and may be called from any thread.
 struct sample *sample_hold(struct sample *sample);
 void sample_release(struct sample *sample);
@@ -117,9 +119,14 @@ struct sample *sample_decode(struct weir_bytes message);
 // NULL if the sample is NULL or lacks the row.
 static inline uint64_t *
 sample_row(const struct sample *sample, enum sample_table table, uint32_t row) {
-	return sample != NULL && row < sample->rows[table]
+	return sample != NULL && row < sample->head.rows[table]
 		? sample->tables[table] + (size_t)row * table_columns[table]
 		: NULL;
+}
+
+// 0 if the sample is NULL.
+static inline uint64_t sample_time(const struct sample *sample) {
+	return sample != NULL ? sample->head.time : 0;
 }
 
 // The sum of a column. 0 if the sample is NULL.

@@ -55,9 +55,9 @@ static uint64_t cell_at(const struct sample *sample, size_t cell) {
 // Updates SAMPLE_CUMULATIVE, if there is memory for it. This also sums the columns that hold levels
 // rather than counters; nobody reads those sums.
 static void accumulate(struct sample **slots) {
-	uint32_t rows[TABLES] = {0};
-	memcpy(rows, slots[0]->rows, TABLE_HOT_KEYS * sizeof(*rows));
-	struct sample *sum = sample_new(rows);
+	struct sample_head head = {0};
+	memcpy(head.rows, slots[0]->head.rows, TABLE_HOT_KEYS * sizeof(*head.rows));
+	struct sample *sum = sample_new(&head);
 	if (sum == NULL)
 		return;
 	for (size_t i = 0; i < sum->cell_count; i++) {
@@ -69,7 +69,7 @@ static void accumulate(struct sample **slots) {
 		                cell_at(slots[SAMPLE_CARRIED_OVER], i) + gain);
 	}
 	// The columns before LINK_SENT say which link a row is about.
-	for (uint32_t row = 0; row < rows[TABLE_LINKS]; row++)
+	for (uint32_t row = 0; row < head.rows[TABLE_LINKS]; row++)
 		memcpy(sample_row(sum, TABLE_LINKS, row), sample_row(slots[0], TABLE_LINKS, row),
 		       LINK_SENT * sizeof(uint64_t));
 	sample_release(slots[SAMPLE_CUMULATIVE]);
@@ -98,13 +98,10 @@ void metrics_end_attempt(struct metrics *metrics) {
 
 bool metrics_has_channels(const struct metrics *metrics) {
 	for (uint32_t node = 0; node < metrics->node_count; node++) {
-		for (int age = 0; age < 2; age++) {
-			const struct sample *sample = metrics->samples[node][age];
-			const uint32_t *rows = metrics->index->rows[node];
-			if (sample == NULL || sample->rows[TABLE_INPUTS] != rows[TABLE_INPUTS] ||
-			    sample->rows[TABLE_OUTPUTS] != rows[TABLE_OUTPUTS])
-				return false;
-		}
+		struct sample *const *slots = metrics->samples[node];
+		if (slots[1] == NULL || !slots[1]->head.has_channels ||
+		    !slots[0]->head.has_channels)
+			return false;
 	}
 	return true;
 }
@@ -118,12 +115,9 @@ row_change(struct period period, uint32_t node, enum sample_table table, uint32_
 		return (struct change){unknown, unknown};
 	while (sample_row(slots[period.older], table, row) == NULL)
 		period.older--;
-	const struct sample *before = slots[period.older];
-	uint64_t time =
-		after->tables[TABLE_NODE][NODE_TIME] - before->tables[TABLE_NODE][NODE_TIME];
 	return (struct change){
-		sample_row(before, table, row), sample_row(after, table, row),
-		(double)time / SECOND};
+		sample_row(slots[period.older], table, row), sample_row(after, table, row),
+		(double)(after->head.time - slots[period.older]->head.time) / SECOND};
 }
 
 struct task_load task_load(struct change change) {

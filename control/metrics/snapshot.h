@@ -81,7 +81,7 @@ static inline struct change task_change(struct period period, const struct index
 // The number of the node's links at the end of the period.
 static inline uint32_t link_count(struct period period, uint32_t node) {
 	const struct sample *sample = period.metrics->samples[node][period.newer];
-	return sample != NULL ? sample->rows[TABLE_LINKS] : 0;
+	return sample != NULL ? sample->head.rows[TABLE_LINKS] : 0;
 }
 
 static inline double ratio_of(double part, double whole) {

@@ -40,7 +40,6 @@ struct task_index *task_index_new(const struct plan *plan) {
 		add_stage(index, &job->stages[i]);
 	for (uint32_t node = 0; node < job->node_count; node++) {
 		uint32_t *rows = index->rows[node];
-		rows[TABLE_NODE] = 1;
 		rows[TABLE_EDGES] = plan->edge_count;
 		rows[TABLE_WORKERS] = job->nodes[node].worker_count;
 		rows[TABLE_HOT_KEYS] = job->stage_count * HOT_KEYS_SHOWN;
@@ -53,10 +52,13 @@ struct task_index *task_index_new(const struct plan *plan) {
 bool task_index_fits(const struct task_index *index, uint32_t node, const struct sample *sample) {
 	const struct job *job = index->job;
 	for (int table = 0; table < TABLES; table++)
-		if (table != TABLE_LINKS && sample->rows[table] != index->rows[node][table] &&
-		    (table < TABLE_INPUTS || sample->rows[table] != 0))
+		if (table != TABLE_LINKS &&
+		    sample->head.rows[table] !=
+		            (table < TABLE_INPUTS || sample->head.has_channels
+		                     ? index->rows[node][table]
+		                     : 0))
 			return false;
-	for (uint32_t row = 0; row < sample->rows[TABLE_LINKS]; row++) {
+	for (uint32_t row = 0; row < sample->head.rows[TABLE_LINKS]; row++) {
 		const uint64_t *link = sample_row(sample, TABLE_LINKS, row);
 		if (link[LINK_WORKER] >= job->nodes[node].worker_count ||
 		    link[LINK_PEER_NODE] >= job->node_count ||

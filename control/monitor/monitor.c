@@ -13,14 +13,6 @@
 // Two messages pass between monitors: a sample, and this one, which is shorter than any sample.
 static const struct weir_bytes send_channels = {"c", 1};
 
-static struct checkpoint_blocker last_blocker(const struct controller *controller) {
-	const struct monitor *monitor = monitor_of(controller);
-	const struct history *history = &controller->history;
-	bool known = controller->phase == CONTROLLER_RUNNING && history->count > 0 &&
-		history->entries[history->count - 1].id == monitor->blocked;
-	return known ? monitor->blocker : (struct checkpoint_blocker){WAIT_NONE};
-}
-
 // NULL if no checkpoint is in progress.
 static struct checkpoint_stats *in_progress(const struct history *history) {
 	struct checkpoint_stats *last =
@@ -28,28 +20,33 @@ static struct checkpoint_stats *in_progress(const struct history *history) {
 	return last != NULL && last->status == CHECKPOINT_IN_PROGRESS ? last : NULL;
 }
 
+static struct checkpoint_blocker last_blocker(const struct controller *controller) {
+	const struct checkpoint_stats *seen =
+		in_progress(&monitor_of(controller)->published->checkpoints);
+	bool current = seen != NULL && seen->id == controller->attempt.triggered;
+	return current ? seen->blocker : (struct checkpoint_blocker){WAIT_NONE};
+}
+
 struct history monitor_checkpoints(const struct controller *controller) {
 	const struct attempt *attempt = &controller->attempt;
 	struct history copy = history_copy(&controller->history, HISTORY_SHOWN);
 	struct checkpoint_stats *pending = in_progress(&copy);
-	if (pending != NULL) {
-		pending->age = pending->id == attempt->triggered
-			? controller->now - attempt->triggered_at
-			: 0;
+	if (pending != NULL && pending->id == attempt->triggered) {
+		pending->age = controller->now - attempt->triggered_at;
 		pending->blocker = last_blocker(controller);
+	} else if (pending != NULL) {
+		pending->age = 0; // its trigger is still on the way to this node's tasks
 	}
 	return copy;
 }
 
-// While the samples are too old to name a blocker, the one that was last found stays.
-static void update_blocker(struct monitor *monitor, struct checkpoint_stats *pending) {
-	struct checkpoint_blocker found = find_checkpoint_blocker(monitor->current, pending);
-	if (monitor->current->silence != 0) // the tasks of a silent node only seem to be late
-		pending->blocker = (struct checkpoint_blocker){WAIT_NONE};
-	else if (found.wait != WAIT_NONE)
+// While the samples are too old to name a blocker, the one that was last found stays. The tasks of
+// a silent node only seem to be late, so then none is named.
+static void update_blocker(const struct metrics *metrics, struct checkpoint_stats *pending) {
+	struct checkpoint_blocker found = {WAIT_NONE};
+	if (metrics->silence != 0 ||
+	    (found = find_checkpoint_blocker(metrics, pending)).wait != WAIT_NONE)
 		pending->blocker = found;
-	monitor->blocker = pending->blocker;
-	monitor->blocked = pending->id;
 }
 
 static void count_checkpoints(struct monitor *monitor, const struct history *history) {
@@ -96,7 +93,7 @@ static void publish(const struct controller *controller) {
 		return;
 	copy->checkpoints = monitor_checkpoints(controller);
 	if (in_progress(&copy->checkpoints) != NULL)
-		update_blocker(monitor, in_progress(&copy->checkpoints));
+		update_blocker(copy, in_progress(&copy->checkpoints));
 	metrics_release(monitor->published);
 	monitor->published = copy;
 
@@ -152,7 +149,7 @@ static void end_attempt(struct controller *controller) {
 	struct monitor *monitor = monitor_of(controller);
 	sample_release(monitor->previous);
 	monitor->previous = NULL;
-	monitor->sample_at = monitor->channels_asked_at = monitor->blocked = 0;
+	monitor->sample_at = monitor->channels_asked_at = 0;
 	// Publish only if the job goes on. A failed job's error may quote a record, and is by now
 	// the cause of its last checkpoint's failure, so it must not reach the web server.
 	if (!monitor->current->started || controller->close_frame.reason != CLOSE_RETRY)

@@ -18,8 +18,6 @@ struct monitor {
 	struct metrics *current;   // takes the samples as they arrive
 	struct metrics *published; // a copy that other threads may hold
 	json_t *logged_totals;     // of a finished job, from the checkpoint log; otherwise NULL
-	struct checkpoint_blocker blocker;
-	uint32_t blocked; // the checkpoint that `blocker` is about
 	uint32_t counted; // the latest checkpoint that has been counted as completed or failed
 	uint64_t point_at;
 	uint64_t channels_asked_at;

@@ -8,9 +8,8 @@
 
 // Each node's times count from the order to start, which reaches all within a network delay.
 static void add_sample(struct job_totals *totals, const struct sample *sample) {
-	const uint64_t *node = sample_row(sample, TABLE_NODE, 0);
-	totals->first_record = min_u64(totals->first_record, node[NODE_FIRST_RECORD]);
-	totals->last_record = max_u64(totals->last_record, node[NODE_LAST_RECORD]);
+	totals->first_record = min_u64(totals->first_record, sample->head.first_record);
+	totals->last_record = max_u64(totals->last_record, sample->head.last_record);
 	totals->frames_sent += sample_sum(sample, TABLE_LINKS, LINK_SENT);
 	totals->frames_resent += sample_sum(sample, TABLE_LINKS, LINK_RESENT);
 	totals->frames_handed_off += sample_sum(sample, TABLE_WORKERS, WORKER_HANDED_OFF);
@@ -42,9 +41,10 @@ struct job_totals job_totals(const struct controller *controller) {
 	const struct metrics *metrics = monitor_of(controller)->current;
 	json_t *logged = monitor_of(controller)->logged_totals;
 	struct job_totals totals = {NEVER};
-	for (void *at = json_object_iter(logged); at != NULL;
-	     at = json_object_iter_next(logged, at))
-		add_logged(&totals, json_object_iter_value(at));
+	const char *name = NULL;
+	const json_t *part = NULL;
+	json_object_foreach (logged, name, part)
+		add_logged(&totals, part);
 	for (uint32_t node = 0; logged == NULL && node < job->node_count; node++)
 		if (metrics->samples[node][SAMPLE_LAST] != NULL)
 			add_sample(&totals, metrics->samples[node][SAMPLE_LAST]);

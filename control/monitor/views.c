@@ -1,6 +1,7 @@
 #include "control/monitor/views.h"
 
 #include "control/base/json.h"
+#include "control/base/text.h"
 #include "control/diagnosis/diagnosis.h"
 
 #include <math.h>
@@ -156,8 +157,8 @@ static json_t *view_nodes(const struct metrics *metrics) {
 json_t *view_diagnosis(const struct metrics *metrics, bool names_keys) {
 	struct diagnosis diagnosis = diagnose(metrics, names_keys);
 	json_t *view = json_pack(
-		"{so sb ss}", "findings", findings_to_json(&diagnosis.findings), "settled",
-		diagnosis.settled, "verdict", diagnosis.conclusion.text);
+		"{so sb so}", "findings", findings_to_json(&diagnosis.findings), "settled",
+		diagnosis.settled, "verdict", json_from_text(diagnosis.conclusion.text));
 	free(diagnosis.findings.items);
 	return view;
 }
@@ -187,20 +188,6 @@ json_t *view_everything(const struct metrics *metrics, bool with_channels) {
 	return view;
 }
 
-json_t *view_points(const struct metrics *metrics, double after) {
-	json_t *points = json_array();
-	for (size_t i = json_array_size(metrics->points); i-- > 0;) {
-		json_t *point =
-			json_loads(json_string_value(json_array_get(metrics->points, i)), 0, NULL);
-		if (number_at(point, "time") <= after) {
-			json_decref(point);
-			break;
-		}
-		json_array_insert_new(points, 0, point);
-	}
-	return json_pack("{so}", "points", points);
-}
-
 json_t *view_checkpoint(const struct metrics *metrics, uint64_t id) {
 	for (size_t i = 0; i < metrics->checkpoints.count; i++)
 		if (metrics->checkpoints.entries[i].id == id)
@@ -228,4 +215,18 @@ json_t *view_point(const struct metrics *metrics) {
 	json_replace(&point, json_string(text));
 	free(text);
 	return point;
+}
+
+json_t *view_points(const struct metrics *metrics, double after) {
+	json_t *points = json_array();
+	for (size_t i = json_array_size(metrics->points); i-- > 0;) {
+		json_t *point =
+			json_loads(json_string_value(json_array_get(metrics->points, i)), 0, NULL);
+		if (number_at(point, "time") <= after) {
+			json_decref(point);
+			break;
+		}
+		json_array_insert_new(points, 0, point);
+	}
+	return json_pack("{so}", "points", points);
 }

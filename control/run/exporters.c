@@ -1,6 +1,5 @@
 #include "control/run/exporters.h"
 
-#include "control/monitor/monitor.h"
 #include "control/monitor/telemetry.h"
 #include "dataplane/base/log.h"
 #include "drivers/os/ip_text.h"
@@ -12,7 +11,8 @@
 #define ANNOUNCE_AFTER (2 * SECOND)
 
 void exporters_open(struct exporters *exporters, struct controller *controller) {
-	const char *address = controller_job(controller)->settings.web.address;
+	const struct job *job = controller_job(controller);
+	const char *address = job->settings.web.address;
 	if (controller->node != 0 || controller->options.probe_only)
 		return;
 	exporters->open = true;
@@ -20,25 +20,19 @@ void exporters_open(struct exporters *exporters, struct controller *controller) 
 		&exporters->publisher, monitor_of(controller)->published,
 		controller->platform->control);
 	telemetry_serve(&exporters->publisher);
-	exporters->announced = address == NULL;
-	if (address == NULL ||
-	    (exporters->web = web_open(controller_job(controller), &exporters->publisher)) !=
-	            NULL ||
-	    errno == EADDRINUSE)
+	if (address == NULL)
 		return;
-	log_line(LOG_WARNING, "no web page at %s (web.address): %s", address, strerror(errno));
-	exporters->announced = true;
-}
-
-static void announce(const struct exporters *exporters, const struct settings *settings) {
-	if (exporters->web != NULL)
-		log_line(
-			LOG_NOTE, "watch the job at http://%s:%u/", ip_text(settings->web.ip).text,
-			settings->web.port);
+	if ((exporters->web = web_open(job, &exporters->publisher)) != NULL)
+		exporters->announcement =
+			phrase("watch the job at http://%s:%u/", ip_text(job->settings.web.ip).text,
+		               job->settings.web.port);
+	else if (errno == EADDRINUSE)
+		exporters->announcement = phrase(
+			"no web page, as %s is in use; web.address chooses another", address);
 	else
 		log_line(
-			LOG_NOTE, "no web page, as %s is in use; web.address chooses another",
-			settings->web.address);
+			LOG_WARNING, "no web page at %s (web.address): %s", address,
+			strerror(errno));
 }
 
 void exporters_update(struct exporters *exporters, struct controller *controller) {
@@ -46,10 +40,11 @@ void exporters_update(struct exporters *exporters, struct controller *controller
 		return;
 	if (atomic_exchange(&exporters->publisher.channels_wanted, false))
 		monitor_want_channels(controller);
-	publisher_put(&exporters->publisher, monitor_of(controller)->published);
-	if (!exporters->announced && monitor_of(controller)->published->time >= ANNOUNCE_AFTER) {
-		exporters->announced = true;
-		announce(exporters, &controller_job(controller)->settings);
+	struct metrics *metrics = monitor_of(controller)->published;
+	publisher_put(&exporters->publisher, metrics);
+	if (*exporters->announcement.text != '\0' && metrics->time >= ANNOUNCE_AFTER) {
+		log_line(LOG_NOTE, "%s", exporters->announcement.text);
+		*exporters->announcement.text = '\0';
 	}
 }
 

@@ -1,7 +1,7 @@
 // Runs what serves the job's metrics on the first node: the web server and DPDK's telemetry.
 #pragma once
 
-#include "control/cluster/controller.h"
+#include "control/monitor/monitor.h"
 #include "control/web/server.h"
 
 // Starts zeroed, and may be closed without having been opened.
@@ -9,7 +9,7 @@ struct exporters {
 	struct publisher publisher;
 	struct web *web;
 	bool open;
-	bool announced;
+	struct phrase announcement; // of the web page; empty once it has been logged
 };
 
 // If web.address cannot be bound, the job runs without the web server.

@@ -28,16 +28,16 @@ Test(counters, the_sketch_finds_a_hot_key_among_cold_ones_and_forgets_it) {
 
 Test(counters, a_sample_carries_any_number_and_a_cut_one_is_refused) {
 	const uint64_t row[EDGE_COLUMNS] = {0, 127, 128, UINT64_MAX};
-	struct sample *sent = sample_new((uint32_t[TABLES]){[TABLE_EDGES] = 1});
+	struct sample *sent = sample_new(&(struct sample_head){5, .rows[TABLE_EDGES] = 1});
 	memcpy(sample_row(sent, TABLE_EDGES, 0), row, sizeof(row));
 	struct buffer message = {0};
 	sample_encode(sent, &message);
 	struct sample *received = sample_decode(buffer_bytes(&message));
-	cr_assert_arr_eq(received->rows, sent->rows, sizeof(sent->rows));
+	cr_assert_arr_eq(&received->head, &sent->head, sizeof(sent->head));
 	cr_assert_arr_eq(sample_row(received, TABLE_EDGES, 0), row, sizeof(row));
 	for (size_t size = 0; size < message.size; size++)
 		cr_assert_null(sample_decode((struct weir_bytes){message.data, size}));
-	memset(message.data, 0xff, sizeof(sent->rows));
+	memset(message.data, 0xff, sizeof(sent->head));
 	cr_assert_null(sample_decode(buffer_bytes(&message)));
 	sample_release(received);
 	sample_release(sent);
@@ -217,4 +217,15 @@ Test(counters, a_hot_key_of_any_bytes_is_shown_as_inert_text) {
 	cr_assert_eq(find_hot_keys(metrics, &metrics->index->tasks[1], keys), 1);
 	cr_assert_str_eq(keys[0].text, "\"\\xff\\x00\\x1b<\\n\"");
 	sim_free(sim);
+}
+
+// The cause of a checkpoint's failure can quote a path, which need not be UTF-8.
+Test(counters, a_finding_with_invalid_text_still_becomes_json) {
+	struct finding finding = {
+		CAUSE_STORAGE, NULL, phrase("cannot write \xff"), "advice",
+		&(struct node){.name = "a"}};
+	json_t *shown = findings_to_json(&(struct findings){&finding, 1});
+	cr_assert_str_eq(text_at(json_array_get(shown, 0), "evidence"), "cannot write \uFFFD");
+	cr_assert(text_at_is(json_array_get(shown, 0), "cause", "checkpoint-storage"));
+	json_decref(shown);
 }

@@ -82,7 +82,7 @@ function drawChart({ title, field, text }, points, stages, width) {
 
 /** @param {Job} job @param {Point[]} points @param {string | null} chosen */
 export function showCharts(job, points, chosen) {
-	// Of many stages, those that are chosen or blamed, and then the first.
+	// If the stages are too many to draw, prefer the chosen and the blamed ones, then the first.
 	const matters = (/** @type {number} */ index) => Number(
 		job.stages[index].stage === chosen ||
 		job.findings.some((finding) => finding.stage === job.stages[index].stage));

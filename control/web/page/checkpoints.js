@@ -6,7 +6,7 @@ const TASKS_SHOWN = 64;
 const TONES = { COMPLETED: "good", IN_PROGRESS: "warn", FAILED: "bad" };
 
 /**
- * They follow each other and do not overlap.
+ * The phases of a task's checkpoint, which follow each other and do not overlap.
  * @type {[string, string, (row: Row) => number][]}
  */
 const PHASES = [
@@ -21,7 +21,7 @@ const PHASES = [
 const timeOf = (entry) => entry.duration_ms || entry.age_ms || entry.latest_ack_ms || 0;
 
 /**
- * The one that was chosen, or else the latest that has ended.
+ * The checkpoint that the user chose, or else the latest that has ended.
  * @param {Job} job @param {number | null} chosen
  */
 export function checkpointToShow(job, chosen) {

@@ -33,7 +33,7 @@ export function duration(seconds) {
 export const milliseconds = (value) => duration(value / 1000);
 
 /**
- * Spells out the codes that would hide or reorder text.
+ * Spells out the control characters that would hide or reorder text.
  * @param {string} text
  */
 export const visible = (text) => text.replace(

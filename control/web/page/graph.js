@@ -11,7 +11,7 @@ const MARGIN = 16;
 /** @typedef {{column: number, row: number}} Spot */
 
 /**
- * Gives each stage a spot, and each edge one in every column that it crosses.
+ * Gives each stage a position in the grid, and each edge a position in every column that it crosses.
  * @param {Job} job
  */
 function arrange(job) {
@@ -53,7 +53,7 @@ function drawEdge(edge, corners, cut) {
 		path += `H${corners[place].x + WIDTH}C${middle} ${corners[place].y + HEIGHT / 2} ` +
 			`${middle} ${y + HEIGHT / 2} ${x} ${y + HEIGHT / 2}`;
 	});
-	// The labels straddle a level edge, and stand to the left of one that slopes.
+	// The labels go above and below a horizontal edge, and to the left of one that slopes.
 	const slope = Math.sign(corners[1].y - corners[0].y);
 	const x = (corners[0].x + WIDTH + corners[1].x) / 2 - 6 * Math.abs(slope);
 	const y = (corners[0].y + corners[1].y + HEIGHT) / 2;
@@ -78,7 +78,7 @@ function drawStage(stage, { x, y }, finding, traits) {
 	const busy = stage.busy_ratio;
 	const held = stage.backpressured_ratio;
 	const skew = stage.skew_ratio >= 1.3 ? ` · skew ${stage.skew_ratio.toFixed(1)}×` : "";
-	const scale = 1 / Math.max(1, busy + held); // they may be those of two tasks
+	const scale = 1 / Math.max(1, busy + held); // the two shares may come from different tasks
 	return html(
 		"button", {
 			...traits, class: finding ? "stage culprit" : "stage", title: stage.stage,

@@ -1,4 +1,4 @@
-// Tasks, channels, links and workers. The server sorts and pages them, so their number is no matter.
+// Tasks, channels, links and workers. The server sorts and pages them, so any number can be shown.
 import { gauge, html, levelPill, meter, show, table } from "./dom.js";
 import { count, duration, exact, percent, size } from "./format.js";
 
@@ -87,7 +87,7 @@ const LISTS = {
 const isFiltered = ({ list, stage }) => stage !== null && (list === "tasks" || list === "channels");
 
 /**
- * Where the list is to be had, or null if the job's own answer holds it.
+ * The URL of the list, or null if the answer from /api/job already holds it.
  * @param {Choice} choice
  */
 export function listAddress(choice) {

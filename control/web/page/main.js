@@ -77,7 +77,7 @@ async function update() {
 	/** @type {Job} */
 	const next = await get("api/job");
 	if (job !== null && (next.name !== job.name || next.seconds < job.seconds)) {
-		// Another run has taken the address.
+		// Another run of the job now answers at this address.
 		points = [];
 		checkpoint = null;
 		Object.assign(choice, { stage: null, offset: 0, checkpoint: null });
@@ -90,7 +90,7 @@ async function update() {
 }
 
 /**
- * An entry that has ended never changes, so it is fetched once.
+ * A checkpoint that has ended never changes, so it is fetched once.
  * @param {Job} job
  */
 async function detailToShow(job) {
