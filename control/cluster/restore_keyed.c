@@ -158,7 +158,7 @@ flush(const struct redistribution *move, struct destination *to, struct weir_err
 static int distribute(void *context, struct weir_bytes entries, struct weir_error *error) {
 	struct redistribution *move = context;
 	const uint32_t state_size = move->stage->info.op->state_size;
-	if (!is_rescaled(move) && move->tagged == stage_tags_state(move->stage))
+	if (!move->dry_run && !is_rescaled(move) && move->tagged == stage_tags_state(move->stage))
 		return load(move->destinations[move->old].task, entries, error);
 	while (entries.size > 0) {
 		struct weir_record entry;

@@ -37,8 +37,8 @@ struct job {
 };
 
 #define EACH_STAGE(stage, job) \
-	for (const struct weir_stage *stage = (job)->stages; \
-	     stage < (job)->stages + (job)->stage_count; stage++)
+	for (const struct weir_stage *(stage) = (job)->stages; \
+	     (stage) < (job)->stages + (job)->stage_count; (stage)++)
 
 struct job_source {
 	const char *path;
