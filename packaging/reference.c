@@ -1,7 +1,6 @@
 // Writes the manual pages and the shell completion from weir's own tables.
 //
 //   reference weir.1|weir-job.5|weir.bash
-#include "control/cli/arguments.h"
 #include "control/cli/commands.h"
 #include "control/cli/help.h"
 #include "control/job/operators.h"

@@ -14,10 +14,9 @@ static struct human scaled(double value, const struct scale *scale, const char *
 	for (; scale->step > 0 && value >= scale->step * 0.9995; scale++)
 		value /= scale->step;
 	struct human human;
-	if (value >= 100)
-		snprintf(human.text, sizeof(human.text), "%.0f%s%s", value, scale->unit, suffix);
-	else
-		snprintf(human.text, sizeof(human.text), "%.3g%s%s", value, scale->unit, suffix);
+	snprintf(
+		human.text, sizeof(human.text), value >= 100 ? "%.0f%s%s" : "%.3g%s%s", value,
+		scale->unit, suffix);
 	return human;
 }
 

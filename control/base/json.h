@@ -1,4 +1,4 @@
-// Short readers for JSON that weir wrote itself. What is absent reads as 0, false or "".
+// Helpers for JSON that weir wrote itself. What is absent reads as 0, false or "".
 #pragma once
 
 #include <jansson.h>
@@ -42,10 +42,6 @@ static inline bool text_at_is(const json_t *object, const char *key, const char 
 
 static inline void set_integer(json_t *object, const char *key, uint64_t value) {
 	json_object_set_new(object, key, json_integer((json_int_t)value));
-}
-
-static inline void add_integer(json_t *object, const char *key, uint64_t amount) {
-	set_integer(object, key, integer_at(object, key) + amount);
 }
 
 static inline json_t *json_null_if_negative(int64_t number) {

@@ -1,35 +1,27 @@
 #include "control/base/text.h"
 
 #include "dataplane/base/buffer.h"
+#include "dataplane/format/text.h"
 
 #include <stdarg.h>
-#include <string.h>
 
 // The length of the UTF-8 character at `text`, or 0 if it is not one.
 static size_t decode(const uint8_t *text, size_t size, uint32_t *code) {
-	static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
-	*code = text[0];
-	if (*code < 0x80)
-		return 1;
-	size_t length = *code >= 0xf0 ? 4 : *code >= 0xe0 ? 3 : 2;
-	if (*code < 0xc0 || *code > 0xf4 || length > size)
+	const size_t length = text[0] >= 0xf0 ? 4 : text[0] >= 0xe0 ? 3 : text[0] >= 0x80 ? 2 : 1;
+	if (length > size || text_utf8_size((struct weir_bytes){text, length}) < length)
 		return 0;
-	*code &= 0x7fU >> length;
-	for (size_t i = 1; i < length; i++) {
-		if ((text[i] & 0xc0) != 0x80)
-			return 0;
+	*code = length == 1 ? text[0] : text[0] & 0x7fU >> length;
+	for (size_t i = 1; i < length; i++)
 		*code = *code << 6 | (text[i] & 0x3f);
-	}
-	bool surrogate = *code >= 0xd800 && *code <= 0xdfff;
-	return *code < least[length] || *code > 0x10ffff || surrogate ? 0 : length;
+	return length;
 }
 
-// These look like a space or like nothing, so a name that holds one would seem to be right.
+// These characters look like a space or like nothing, so they would hide a mistake in a name.
 static bool is_invisible(uint32_t code) {
 	return code == 0xa0 || code == 0x200b || code == 0xfeff;
 }
 
-static bool steers_terminal(uint32_t code) {
+static bool controls_terminal(uint32_t code) {
 	return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
 		(code >= 0x2066 && code <= 0x2069);
 }
@@ -46,7 +38,7 @@ char *text_escape_bytes(char *to, size_t capacity, const void *data, size_t left
 		uint32_t code = 0;
 		size_t length = decode((const uint8_t *)text, left, &code);
 		size_t size = length;
-		if (length > 0 && !steers_terminal(code) && !is_invisible(code))
+		if (length > 0 && !controls_terminal(code) && !is_invisible(code))
 			memcpy(piece, text, length);
 		else if (length > 1)
 			size = snprintf(piece, sizeof(piece), "\\u%04x", code);
@@ -67,17 +59,13 @@ char *text_escape_bytes(char *to, size_t capacity, const void *data, size_t left
 }
 
 json_t *json_from_bytes(const void *data, size_t size) {
-	const uint8_t *bytes = data;
 	struct buffer valid = {0};
 	buffer_extend(&valid, 0);
-	for (size_t at = 0; at < size;) {
-		uint32_t code = 0;
-		size_t length = decode(bytes + at, size - at, &code);
-		if (length > 0)
-			buffer_append(&valid, bytes + at, length);
-		else
+	for (struct weir_bytes rest = {data, size}; rest.size > 0;) {
+		const size_t length = text_utf8_size(rest);
+		buffer_append(&valid, bytes_take(&rest, length), length);
+		if (bytes_take(&rest, 1) != NULL)
 			buffer_append(&valid, "\xef\xbf\xbd", 3);
-		at += length > 0 ? length : 1;
 	}
 	json_t *string = valid.failed ? NULL : json_stringn((const char *)valid.data, valid.size);
 	buffer_free(&valid);

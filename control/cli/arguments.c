@@ -1,4 +1,4 @@
-#include "control/cli/arguments.h"
+#include "control/cli/command.h"
 
 #include "control/job/value.h"
 #include "dataplane/base/error.h"

@@ -2,7 +2,6 @@
 
 #include "control/base/human.h"
 #include "control/base/json.h"
-#include "control/base/text.h"
 #include "control/cli/console.h"
 #include "control/doctor/survey.h"
 #include "control/lab/testbed.h"
@@ -19,10 +18,7 @@ uint64_t flag_seconds(const struct arguments *arguments, const char *name) {
 static int check_placements(
 	const struct arguments *arguments, const struct job *job, struct weir_error *error) {
 	struct survey survey;
-	if (survey_open(&survey, NULL, error) < 0)
-		return -1;
-	survey.job = job;
-	int result = choose_node(job, flag_text(arguments, "node"), &survey.chosen, error);
+	int result = survey_open(&survey, job, flag_text(arguments, "node"), NULL, error);
 	for (uint32_t node = 0; node < job->node_count && result == 0; node++) {
 		struct host_layout layout;
 		struct pools pools;
@@ -31,7 +27,7 @@ static int check_placements(
 		     pools_check(&pools, error) < 0))
 			result = error_prefix(error, "node %s", job->nodes[node].name);
 	}
-	survey_close(&survey);
+	machine_close(&survey.machine);
 	return result;
 }
 
@@ -75,6 +71,17 @@ int bench_launch(
 	return result;
 }
 
+int bench_run_node(
+	struct job *job, uint32_t node, uint64_t (*observe)(void *, struct controller *),
+	void *context) {
+	const struct process_options options = {
+		.controller.fresh = true,
+		.describe = testbed_describe,
+		.observe = node == 0 ? observe : NULL,
+		.context = context};
+	return cli_run_node(job, node, options);
+}
+
 static void print_testbeds(const json_t *result) {
 	putchar('\n');
 	JSON_EACH (testbed, json_object_get(result, "rig")) {
@@ -92,13 +99,11 @@ int bench_report(
 	int status) {
 	if (result == NULL)
 		return status;
-	struct weir_error error;
-	int printed = 0;
 	json_object_set_new(result, "partial", json_boolean(status != 0));
-	if (flag_integer(arguments, "json") && flag_given(arguments, "interval")) {
-		json_print(stdout, result, JSON_COMPACT);
-	} else if (flag_integer(arguments, "json")) {
-		printed = console_print_json(json_incref(result), &error);
+	if (flag_integer(arguments, "json")) {
+		json_print(
+			stdout, result,
+			flag_given(arguments, "interval") ? JSON_COMPACT : JSON_INDENT(2));
 	} else {
 		print(result);
 		print_testbeds(result);
@@ -106,6 +111,5 @@ int bench_report(
 			puts("note: the run ended early; these are the results so far");
 	}
 	json_decref(result);
-	printed = console_finish(printed, &error);
-	return status != 0 ? status : printed;
+	return console_finish(status, &(struct weir_error){0});
 }

@@ -1,11 +1,8 @@
 #include "control/base/human.h"
 #include "control/base/json.h"
-#include "control/base/text.h"
 #include "control/cli/bench.h"
 #include "control/cli/commands.h"
-#include "control/cli/node.h"
 #include "control/lab/exchange.h"
-#include "control/lab/testbed.h"
 #include "dataplane/base/units.h"
 
 enum traffic_pattern { ONE_TO_ONE, INCAST, ALL_TO_ALL };
@@ -37,32 +34,27 @@ static int run_node(struct job *job, uint32_t node, void *context) {
 	const struct arguments *arguments = context;
 	struct exchange_meter meter = {
 		flag_seconds(arguments, "warm-up"), flag_seconds(arguments, "seconds")};
-	int status = cli_run_node(
-		job, node,
-		(struct process_options){
-			.controller.fresh = true,
-			.describe = testbed_describe,
-			.observe = node == 0 ? exchange_observe : NULL,
-			.context = &meter});
+	int status = bench_run_node(job, node, exchange_observe, &meter);
 	metrics_release(meter.before);
 	json_object_set_new(meter.result, "pattern", json_string(flag_text(arguments, "pattern")));
 	return bench_report(arguments, meter.result, print_result, status);
 }
 
 // The names from `from` to before `to`. A job with one node gives that one for any range.
-static json_t *slice(const json_t *names, size_t from, size_t to) {
+static json_t *node_names(const struct job *job, size_t from, size_t to) {
 	json_t *some = json_array();
-	for (size_t i = min_u64(from, json_array_size(names) - 1); i < to; i++)
-		json_array_append(some, json_array_get(names, i));
+	for (size_t i = min_u64(from, job->node_count - 1); i < to; i++)
+		json_array_append_new(some, json_string(job->nodes[i].name));
 	return some;
 }
 
-static json_t *exchange_stages(const struct arguments *arguments, json_t *names) {
-	const size_t count = json_array_size(names);
+static json_t *exchange_stages(const struct arguments *arguments, const struct job *job) {
+	const size_t count = job->node_count;
 	const enum traffic_pattern pattern = flag_integer(arguments, "pattern");
-	json_t *senders = slice(names, pattern == INCAST, pattern == ONE_TO_ONE ? 1 : count);
-	json_t *receivers = pattern == ONE_TO_ONE ? slice(names, 1, 2)
-						  : slice(names, 0, pattern == INCAST ? 1 : count);
+	json_t *senders = node_names(job, pattern == INCAST, pattern == ONE_TO_ONE ? 1 : count);
+	json_t *receivers = pattern == ONE_TO_ONE
+		? node_names(job, 1, 2)
+		: node_names(job, 0, pattern == INCAST ? 1 : count);
 	json_int_t channels = flag_integer(arguments, "channels");
 	if (!flag_given(arguments, "channels"))
 		channels = (json_int_t)max_u64(channels, json_array_size(receivers));
@@ -91,8 +83,8 @@ static const struct weir_option flags[] = {
 	{"channels", WEIR_INTEGER, "8", .min = 1, .max = PARALLELISM_MAX,
          .help = "Receiving tasks to hash into"},
 	{"seconds", WEIR_NUMBER, "2", .min = 0.001, .max = 1e6, .help = "How long to measure"},
-	FLAG_WARM_UP("0.15"),
-	FLAG_DRY_RUN,
+	{"warm-up", WEIR_NUMBER, "0.15", .max = 1e6, .help = HELP_WARM_UP},
+	{"dry-run", WEIR_BOOLEAN, .help = HELP_DRY_RUN},
 	FLAG_JSON,
 	{NULL},
 };

@@ -1,7 +1,4 @@
-#include "control/cli/bench_job.h"
-
-#include "control/base/text.h"
-#include "control/cli/launch.h"
+#include "control/cli/bench.h"
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
 
@@ -11,27 +8,34 @@
 
 #define LOOPBACK_PORT 7470
 
-// Goes into the job's name and its loopback address, so that runs do not meet. Nodes that are
-// started one by one have only 0 in common.
+// Goes into the job's name and its loopback address, so that concurrent runs do not collide. Nodes
+// that are started separately share no process id, so they use 0.
 static uint32_t run_number(const struct arguments *arguments) {
 	return flag_given(arguments, "node") || launcher_gave_rank() ? 0 : getpid();
 }
 
 static json_t *local_node(const char *device, uint32_t run, uint32_t index, uint32_t workers) {
-	json_t *node = json_pack(
-		"{so ss si}", "name",
-		index < 26 ? json_sprintf("%c", 'a' + index) : json_sprintf("n%u", index), "device",
-		device, "workers", workers);
+	json_t *name = index < 26 ? json_sprintf("%c", 'a' + index) : json_sprintf("n%u", index);
+	json_t *address = strcmp(device, "net_null") == 0 ? json_string("198.18.0.1") : NULL;
 	if (strcmp(device, "kernel") == 0)
-		json_object_set_new(
-			node, "address",
-			json_sprintf(
-				"127.%u.%u.%u/8:%u", 128 + (run >> 16), run >> 8 & 0xFF, run & 0xFF,
-				LOOPBACK_PORT + index * workers));
-	return node;
+		address = json_sprintf(
+			"127.%u.%u.%u/8:%u", 128 + (run >> 16), run >> 8 & 0xFF, run & 0xFF,
+			LOOPBACK_PORT + index * workers);
+	return json_pack(
+		"{so ss si so*}", "name", name, "device", device, "workers", workers, "address",
+		address);
 }
 
-// The text of a job file, for the caller to free.
+// Releases `value`, and gives its text for the caller to free. JSON is valid YAML.
+static char *yaml_of(json_t *value, struct weir_error *error) {
+	char *text = json_dumps(value, 0);
+	json_decref(value);
+	if (text == NULL)
+		error_no_memory(error);
+	return text;
+}
+
+// The text of a job file with nodes on this machine, for the caller to free.
 static char *local_job(const struct arguments *arguments, struct weir_error *error) {
 	const uint32_t count = max_u64(flag_integer(arguments, "nodes"), 2);
 	const uint32_t workers = max_u64(flag_integer(arguments, "workers"), 1);
@@ -39,32 +43,26 @@ static char *local_job(const struct arguments *arguments, struct weir_error *err
 	const char *device = flag_text(arguments, "device");
 	if (device == NULL)
 		device = count > 2 ? "kernel" : "memif";
-	json_t *nodes = json_array();
-	json_t *job = json_pack("{so so}", "name", json_sprintf("bench-%u", run), "nodes", nodes);
-	if (strcmp(device, "memif") == 0 || strcmp(device, "kernel") == 0) {
-		for (uint32_t i = 0; i < count; i++)
-			json_array_append_new(nodes, local_node(device, run, i, workers));
-	} else if (strcmp(device, "net_null") == 0) {
-		json_array_append_new(nodes, local_node(device, run, 0, workers));
-		json_object_set_new(json_array_get(nodes, 0), "address", json_string("198.18.0.1"));
-		json_object_set_new(
-			job, "settings", json_pack("{sb}", "security.trusted-network", true));
-	} else {
-		json_decref(job);
+	const bool null = strcmp(device, "net_null") == 0;
+	if (!null && strcmp(device, "memif") != 0 && strcmp(device, "kernel") != 0) {
 		weir_reject(
 			error,
 			"--device is memif, kernel or net_null; for %.256s, give a job file that "
-			"has the nodes",
+		        "has the nodes",
 			device);
 		return NULL;
 	}
-	char *text = json_dumps(job, 0);
-	json_decref(job);
-	if (text == NULL)
-		error_no_memory(error);
-	return text;
+	json_t *nodes = json_array();
+	for (uint32_t i = 0; i < (null ? 1 : count); i++)
+		json_array_append_new(nodes, local_node(device, run, i, workers));
+	json_t *settings = null ? json_pack("{sb}", "security.trusted-network", true) : NULL;
+	json_t *job = json_pack(
+		"{so so so*}", "name", json_sprintf("bench-%u", run), "nodes", nodes, "settings",
+		settings);
+	return yaml_of(job, error);
 }
 
+// The stages depend on the nodes, so the job is first loaded without any.
 static struct job *load_with_stages(
 	const struct arguments *arguments, struct job_source source, bench_stages *stages,
 	struct weir_error *error) {
@@ -72,20 +70,10 @@ static struct job *load_with_stages(
 	struct job *job = job_load(&source, error);
 	if (job == NULL || stages == NULL)
 		return job;
-	json_t *names = json_array();
-	for (uint32_t node = 0; node < job->node_count; node++)
-		json_array_append_new(names, json_string(job->nodes[node].name));
+	char *text = yaml_of(stages(arguments, job), error);
 	job_free(job);
-	json_t *list = stages(arguments, names);
-	char *text = json_dumps(list, 0);
-	json_decref(list);
-	json_decref(names);
-	if (text == NULL) {
-		error_no_memory(error);
-		return NULL;
-	}
 	source.stages = text;
-	job = job_load(&source, error);
+	job = text != NULL ? job_load(&source, error) : NULL;
 	free(text);
 	return job;
 }

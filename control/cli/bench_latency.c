@@ -2,7 +2,6 @@
 #include "control/base/json.h"
 #include "control/cli/bench.h"
 #include "control/cli/commands.h"
-#include "control/cli/node.h"
 #include "control/job/value.h"
 #include "control/lab/exchange.h"
 #include "control/lab/probe.h"
@@ -11,8 +10,8 @@
 
 struct latency {
 	const struct arguments *arguments;
-	struct probe_course course;
-	json_t *rigs;
+	struct probe_run run;
+	json_t *testbeds;
 };
 
 static void print_result(const json_t *result) {
@@ -40,12 +39,12 @@ static void print_result(const json_t *result) {
 		       human_rate(number_at(result, "full_records_per_second")).text);
 }
 
-// The first level's figures stand for the run.
+// The first level's figures are repeated at the top of the result.
 static json_t *describe(const struct latency *latency) {
-	const struct probe_course *course = &latency->course;
+	const struct probe_run *run = &latency->run;
 	json_t *levels = json_array();
-	for (const struct probe_level *level = course->levels;
-	     level < course->levels + course->level_count; level++) {
+	for (const struct probe_level *level = run->levels; level < run->levels + run->level_count;
+	     level++) {
 		json_t *row = json_pack(
 			"{sf sb sf}", "load", level->load, "alone", level->alone,
 			"records_per_second", level->rate);
@@ -53,68 +52,61 @@ static json_t *describe(const struct latency *latency) {
 		json_object_set_new(row, "histogram", round_trips_buckets(&level->round_trips));
 		json_array_append_new(levels, row);
 	}
-	json_t *result = round_trips_summary(&course->levels[0].round_trips);
+	json_t *result = round_trips_summary(&run->levels[0].round_trips);
 	json_object_update_new(
 		result,
 		json_pack(
-			"{si ss so so}", "record_size", course->record_size, "clock",
+			"{si ss so so}", "record_size", run->record_size, "clock",
 			"CLOCK_MONOTONIC on the first node", "full_records_per_second",
-			json_null_unless_positive(course->full_rate), "levels", levels));
-	testbed_attach(result, json_incref(latency->rigs));
+			json_null_unless_positive(run->full_rate), "levels", levels));
+	testbed_attach(result, json_incref(latency->testbeds));
 	return result;
 }
 
 static uint64_t observe(void *context, struct controller *controller) {
 	struct latency *latency = context;
 	if (controller->phase == CONTROLLER_OVER)
-		latency->rigs = exchange_rigs(controller);
+		latency->testbeds = exchange_testbeds(controller);
 	return NEVER;
 }
 
 static int run_node(struct job *job, uint32_t node, void *context) {
 	struct latency *latency = context;
 	for (uint32_t i = 0; i < job->stage_count; i++)
-		weir_stage_set_data(&job->stages[i], &latency->course);
-	int status = cli_run_node(
-		job, node,
-		(struct process_options){
-			.controller.fresh = true,
-			.describe = testbed_describe,
-			.observe = observe,
-			.context = latency});
-	bool measured = node == 0 && counter_get(&latency->course.returned) > 0;
+		weir_stage_set_data(&job->stages[i], &latency->run);
+	int status = bench_run_node(job, node, observe, latency);
+	bool measured = node == 0 && counter_get(&latency->run.returned) > 0;
 	json_t *result = measured ? describe(latency) : NULL;
-	json_decref(latency->rigs);
+	json_decref(latency->testbeds);
 	return bench_report(latency->arguments, result, print_result, status);
 }
 
-static json_t *latency_stages(const struct arguments *arguments, json_t *names) {
+static json_t *latency_stages(const struct arguments *arguments, const struct job *job) {
 	(void)arguments;
-	json_t *near = json_array_get(names, 0);
-	json_t *far = json_array_get(names, json_array_size(names) > 1);
+	const char *near = job->nodes[0].name, *far = job->nodes[job->node_count > 1].name;
 	return json_pack(
-		"[{ss ss s[O] si} {ss ss s[O] si ss} {ss ss s[O] si ss}]", "name", "probe", "op",
+		"[{ss ss s[s] si} {ss ss s[s] si ss} {ss ss s[s] si ss}]", "name", "probe", "op",
 		"probe", "nodes", near, "parallelism", 1, "name", "echo", "op", "echo", "nodes",
 		far, "parallelism", 1, "from", "probe", "name", "collect", "op", "collect", "nodes",
 		near, "parallelism", 1, "from", "echo");
 }
 
-static int read_loads(struct probe_course *course, const char *list, struct weir_error *error) {
+static int read_loads(struct probe_run *run, const char *list, struct weir_error *error) {
 	static const struct weir_option share = {"--load", WEIR_NUMBER, .max = 1};
 	for (const char *at = list;; at++) {
 		char word[64];
 		struct option_value value = {0};
 		size_t size = strcspn(at, ",");
 		snprintf(word, sizeof(word), "%.*s", (int)size, at);
-		if (course->level_count == PROBE_LEVELS_MAX)
+		if (run->level_count == PROBE_LEVELS_MAX)
 			return weir_reject(
 				error, "--load takes %d loads at most", PROBE_LEVELS_MAX);
 		const bool alone = strcmp(word, "alone") == 0;
 		if (!alone && strcmp(word, "idle") != 0 &&
 		    value_parse(&share, word, &value, error) < 0)
 			return -1;
-		course->levels[course->level_count].alone = alone;
-		course->levels[course->level_count++].load = value.number;
+		run->levels[run->level_count].alone = alone;
+		run->levels[run->level_count++].load = value.number;
 		at += size;
 		if (*at == '\0')
 			return 0;
@@ -125,17 +117,17 @@ static int bench_latency(const struct arguments *given, struct weir_error *error
 	static struct latency latency; // its histograms are too large for the stack
 	memset(&latency, 0, sizeof(latency));
 	latency.arguments = given;
-	struct probe_course *course = &latency.course;
+	struct probe_run *run = &latency.run;
 	struct arguments arguments = *given;
 	arguments.job.operators = probe_operators;
-	course->record_size = flag_integer(&arguments, "record-size");
-	course->warm_up = flag_seconds(&arguments, "warm-up");
-	course->duration = flag_seconds(&arguments, "seconds");
-	course->idle_rate = flag_number(&arguments, "rate");
-	if (read_loads(course, flag_text(&arguments, "load"), error) < 0)
+	run->record_size = flag_integer(&arguments, "record-size");
+	run->warm_up = flag_seconds(&arguments, "warm-up");
+	run->duration = flag_seconds(&arguments, "seconds");
+	run->idle_rate = flag_number(&arguments, "rate");
+	if (read_loads(run, flag_text(&arguments, "load"), error) < 0)
 		return -1;
-	uint64_t duration = course->level_count * (course->warm_up + course->duration) +
-		(probe_needs_flood(course) ? PROBE_FLOOD_TIME : 0);
+	uint64_t duration = run->level_count * (run->warm_up + run->duration) +
+		(probe_needs_flood(run) ? PROBE_FLOOD_TIME : 0);
 	struct job *job = bench_job(&arguments, latency_stages, error);
 	return bench_launch(&arguments, job, duration, run_node, &latency, error);
 }
@@ -150,8 +142,8 @@ static const struct weir_option flags[] = {
 	{"rate", WEIR_NUMBER, "20000", .min = 1, .max = 1e7, .help = "Probes a second when idle"},
 	{"seconds", WEIR_NUMBER, "1", .min = 0.001, .max = 1e6,
          .help = "How long to measure each load"},
-	FLAG_WARM_UP("0.1"),
-	FLAG_DRY_RUN,
+	{"warm-up", WEIR_NUMBER, "0.1", .max = 1e6, .help = HELP_WARM_UP},
+	{"dry-run", WEIR_BOOLEAN, .help = HELP_DRY_RUN},
 	FLAG_JSON,
 	{NULL},
 };

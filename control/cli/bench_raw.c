@@ -1,9 +1,7 @@
 #include "control/base/json.h"
 #include "control/cli/bench.h"
-#include "control/cli/bench_raw_print.h"
 #include "control/cli/commands.h"
 #include "control/cli/console.h"
-#include "control/cli/node.h"
 #include "control/lab/raw/test.h"
 #include "dataplane/base/log.h"
 #include "drivers/host/nic.h"
@@ -125,8 +123,8 @@ static const struct weir_option flags[] = {
          .help = "What the second node is; testpmd's macswap is a mirror"},
 	{"far-mac", WEIR_TEXT, "02:00:00:00:00:00",
          .help = "Where to send if the far end does not answer ARP"},
-	FLAG_WARM_UP("0"),
-	FLAG_DRY_RUN,
+	{"warm-up", WEIR_NUMBER, "0", .max = 1e6, .help = HELP_WARM_UP},
+	{"dry-run", WEIR_BOOLEAN, .help = HELP_DRY_RUN},
 	FLAG_JSON,
 	{NULL},
 };

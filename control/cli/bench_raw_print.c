@@ -1,7 +1,6 @@
-#include "control/cli/bench_raw_print.h"
-
 #include "control/base/human.h"
 #include "control/base/json.h"
+#include "control/cli/bench.h"
 #include "dataplane/base/units.h"
 
 static struct human bit_rate(const json_t *rates, const char *field) {

@@ -37,14 +37,14 @@ static json_t *node_json(const struct plan *plan, uint32_t node) {
 		host_memory_needed(&request), "workers", workers);
 }
 
-// Takes `value`.
+// Shows the plan's value for a setting that the job leaves unset. Releases `value`.
 static void derive(json_t *settings, const char *name, json_t *value) {
 	if (json_is_null(json_object_get(settings, name)))
 		json_object_set(settings, name, value);
 	json_decref(value);
 }
 
-// Where a derived value varies by worker or stage, the largest stands for it.
+// Where the plan's value varies by worker or stage, the largest is shown.
 static json_t *settings_json(const struct plan *plan) {
 	const struct job *job = plan->job;
 	uint64_t floating = 0;

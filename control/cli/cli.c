@@ -1,4 +1,3 @@
-#include "control/cli/arguments.h"
 #include "control/cli/commands.h"
 #include "control/cli/console.h"
 #include "control/cli/help.h"
@@ -83,8 +82,9 @@ static int dispatch(
 	return arguments->command->run(arguments, error);
 }
 
-// Otherwise the next file to be opened would get the number, and with it our records or messages.
-// Opened the wrong way round, the stand-in fails as the closed descriptor would.
+// Opens /dev/null on a closed standard descriptor. Otherwise the next file to be opened would get
+// its number, and with it weir's output. /dev/null is opened in the opposite direction, so using it
+// still fails as on a closed descriptor.
 static void hold_standard_descriptors(void) {
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		if (fcntl(fd, F_GETFD) < 0)

@@ -1,5 +1,5 @@
-// What a command of `weir` is written against. Define a `const struct command` in a file of its own
-// and add its line to commands.h.
+// The interface of a `weir` command. Define a `const struct command` in a file of its own and add
+// its line to commands.h.
 #pragma once
 
 #include "control/job/job.h"
@@ -32,6 +32,13 @@ struct arguments {
 	bool help;
 	bool verbose;
 };
+
+// Reads the words after the command's name. `arguments` comes with its command set. `words` ends
+// with NULL, and `overrides` has room for as many as there are words.
+int arguments_parse(
+	struct arguments *arguments, char *const *words, const char **overrides,
+	struct weir_error *error);
+bool command_takes_job(const struct command *command);
 
 // `name` is one of the command's flags. Absent ones without a default read as NULL and 0.
 bool flag_given(const struct arguments *arguments, const char *name);

@@ -3,11 +3,10 @@
 #include "control/base/text.h"
 #include "dataplane/base/error.h"
 #include "dataplane/base/log.h"
+#include "drivers/os/files.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -18,7 +17,7 @@ static char prefix[96] = "weir";
 static bool show_details;
 static atomic_bool status_shown;
 
-// Up to PIPE_BUF bytes, the lines of several nodes never mix.
+// One write of up to PIPE_BUF bytes is atomic, so the lines of several nodes never mix.
 static void write_once(const char *text) {
 	int saved = errno;
 	while (write(STDERR_FILENO, text, strlen(text)) < 0 && errno == EINTR)
@@ -47,10 +46,7 @@ void console_open(bool verbose) {
 }
 
 void console_set_node(const char *name) {
-	if (name == NULL)
-		snprintf(prefix, sizeof(prefix), "weir");
-	else
-		snprintf(prefix, sizeof(prefix), "weir[%.80s]", ESCAPED(name));
+	snprintf(prefix, sizeof(prefix), "weir[%.80s]", ESCAPED(name));
 }
 
 void console_status(const char *line) {
@@ -76,7 +72,7 @@ int console_report(const struct weir_error *error) {
 int console_finish(int result, struct weir_error *error) {
 	console_status(NULL);
 	if ((fflush(stdout) != 0 || ferror(stdout)) && result == 0)
-		result = weir_fail(error, "cannot write to stdout: %s", strerror(errno));
+		result = file_fail(error, "write to", "stdout");
 	return result < 0 ? console_report(error) : result;
 }
 
@@ -85,7 +81,5 @@ int console_print_json(json_t *value, struct weir_error *error) {
 		return error_no_memory(error);
 	const int result = json_print(stdout, value, JSON_INDENT(2));
 	json_decref(value);
-	if (result < 0)
-		return weir_fail(error, "cannot write to stdout: %s", strerror(errno));
-	return 0;
+	return result < 0 ? file_fail(error, "write to", "stdout") : 0;
 }

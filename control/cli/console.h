@@ -6,8 +6,7 @@
 
 // Sends log lines to stderr, escaped, each in one write. LOG_DETAIL shows only if `verbose`.
 void console_open(bool verbose);
-// Leads each line with the node's name, which is copied; NULL for none. Call it before any thread
-// is started.
+// Starts each line with the node's name, which is copied. Call it before any thread is started.
 void console_set_node(const char *name);
 // Shows a line, such as progress, that the next one replaces; NULL takes it away. Does nothing
 // unless stderr is a terminal.

@@ -1,6 +1,5 @@
 #include "control/cli/help.h"
 
-#include "control/cli/arguments.h"
 #include "control/job/value.h"
 
 #include <stdio.h>

@@ -6,5 +6,5 @@
 // Lists the commands whose names start with `prefix`. `commands` ends with NULL.
 void help_list(const struct command *const *commands, const char *prefix);
 void help_command(const struct command *command);
-// What stands for the option's value: "SIZE", say.
+// The placeholder for the option's value, such as "SIZE".
 const char *help_placeholder(const struct weir_option *option);

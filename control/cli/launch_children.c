@@ -15,7 +15,7 @@
 
 _Static_assert(NODES_MAX <= CHILDREN_MAX, "each node may be a child");
 
-// The others usually notice a failure by themselves and then name its cause, so they get a while.
+// The other nodes usually notice a failure by themselves and name its cause, so SIGTERM is delayed.
 enum { SECONDS_TO_TERM = 3, SECONDS_TO_KILL = 10 };
 
 struct node_processes {
@@ -28,10 +28,10 @@ struct node_processes {
 static struct shared_failures {
 	struct weir_error causes[NODES_MAX]; // each written by its child
 	struct weir_error failure;           // the first, written by the parent
-	atomic_bool terminating;             // for that failure
+	atomic_bool terminating;             // the parent has sent SIGTERM because of `failure`
 } * shared;
 
-void launch_leave_cause(uint32_t node, const struct weir_error *cause) {
+void launch_record_failure(uint32_t node, const struct weir_error *cause) {
 	if (shared != NULL)
 		shared->causes[node] = *cause;
 }
@@ -47,7 +47,7 @@ static void terminate_all(const struct node_processes *processes) {
 	alarm(SECONDS_TO_KILL);
 }
 
-// `silent` if the child cannot have told the others.
+// Records a child's exit status. `silent` says that it cannot have told the other nodes.
 static void note_end(struct node_processes *processes, uint32_t node, int status, bool silent) {
 	const struct weir_error *cause = &shared->causes[node];
 	const char *name = processes->job->nodes[node].name;
@@ -71,7 +71,7 @@ static void note_end(struct node_processes *processes, uint32_t node, int status
 static void reap(struct node_processes *processes) {
 	for (int node, status = 0; (node = children_reap(&processes->children, &status)) >= 0;) {
 		if (WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM && shared->terminating) {
-			note_end(processes, node, WEIR_FAILED, true); // before it could catch that
+			note_end(processes, node, WEIR_FAILED, true); // it had no handler yet
 		} else if (WIFSIGNALED(status)) {
 			struct weir_error error;
 			const char *name = sigabbrev_np(WTERMSIG(status));
@@ -88,7 +88,8 @@ static void reap(struct node_processes *processes) {
 }
 
 static void watch(struct node_processes *processes, const sigset_t *signals) {
-	// The terminal sends Ctrl-C to the children itself, but only to those that it finds.
+	// The terminal sends Ctrl-C to the children directly, so that is not passed on, unless it
+	// came before all of them had been forked.
 	sigset_t missed;
 	sigpending(&missed);
 	while (processes->children.alive > 0) {

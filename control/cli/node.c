@@ -13,7 +13,7 @@ int cli_refuse(
 	int status = console_finish(-1, cause);
 	if (job->node_count > 1) {
 		struct weir_error ignored;
-		launch_leave_cause(node, cause);
+		launch_record_failure(node, cause);
 		log_set_sink(NULL);
 		options.controller.refusal = cause;
 		process_run(job, node, &options, &ignored);
@@ -32,9 +32,9 @@ int cli_run_node(struct job *job, uint32_t node, struct process_options options)
 	console_status(NULL);
 	if (end == PROCESS_UNPREPARED)
 		return cli_refuse(job, node, options, &error);
-	if (end == PROCESS_UNHEARD)
-		launch_leave_cause(node, &error);
-	// The thread that was left behind may hold stdout's lock, or use what `exit` would destroy.
+	if (end == PROCESS_NO_NETWORK)
+		launch_record_failure(node, &error);
+	// An abandoned thread may hold stdout's lock, or use what `exit` would destroy.
 	if (end != PROCESS_DONE && job_is_abandoned(job))
 		_exit(console_report(&error));
 	return console_finish(end == PROCESS_DONE ? 0 : -1, &error);

@@ -1,66 +1,87 @@
 // Connects every pair of workers as a job would, and reports each node's view of the others.
 #include "control/base/human.h"
-#include "control/base/json.h"
 #include "control/base/text.h"
 #include "control/cli/commands.h"
-#include "control/cli/console.h"
 #include "control/cli/launch.h"
 #include "control/cli/node.h"
 #include "dataplane/base/units.h"
 
-// Long enough for the peers to finish their own search for the largest packet.
+// How long a node stays once its links are settled, so that the peers can finish their own search
+// for the largest packet.
 #define LINGER (1500 * MILLISECOND)
 
 struct ping {
 	const struct arguments *arguments;
 	uint64_t settled_at;
-	json_t *pairs;
+	bool failed;
+};
+
+// The worst of the links between this node's workers and a peer's.
+struct peer_path {
+	bool unreachable;
+	uint64_t largest_packet; // 0 if no link is up
+	uint64_t round_trip;
+	struct text_line problem;
 };
 
 static bool is_settled(const struct link *link) {
 	return link->report.phase == LINK_UP || link->report.error != LINK_FINE;
 }
 
-// The worst of the links between two nodes' workers stands for the pair.
-static void add_link(json_t *pair, struct controller *controller, const struct link *link) {
-	const struct link_report *report = &link->report;
-	bool narrow = report->error == LINK_NARROW;
-	if (report->phase != LINK_UP && !narrow) {
-		json_object_set(pair, "reachable", json_false());
-		json_object_set_new(
-			pair, "problem", json_from_text(peers_obstacle(controller, link).text));
-		return;
-	}
-	uint64_t largest =
-		(narrow ? report->detail : controller->plan->datagram_max) + PORT_IP_UDP_SIZE;
-	double round_trip = (double)counter_get(&report->round_trip_min) / MICROSECOND;
-	if (json_object_get(pair, "largest_packet") == NULL ||
-	    largest < integer_at(pair, "largest_packet"))
-		set_integer(pair, "largest_packet", largest);
-	if (round_trip > number_at(pair, "round_trip_us"))
-		json_object_set_new(pair, "round_trip_us", json_real(round_trip));
-	if (narrow)
-		json_object_set_new(
-			pair, "problem",
-			json_sprintf(
-				"MTU problem: network.mtu is %d",
-				(int)controller_job(controller)->settings.network.mtu));
-}
-
-static json_t *list_pairs(struct controller *controller) {
-	json_t *pairs = json_array();
-	for (uint32_t node = 0; node < controller_job(controller)->node_count; node++)
-		json_array_append_new(
-			pairs,
-			json_pack(
-				"{sssssb}", "from", node_name(controller, controller->node), "to",
-				node_name(controller, node), "reachable", true));
+static struct peer_path path_to(struct controller *controller, uint32_t peer) {
+	const struct plan *plan = controller->plan;
+	struct peer_path path = {0};
 	struct link_cursor cursor = {0};
 	for (const struct link *link;
-	     (link = execution_next_link(controller->attempt.execution, &cursor)) != NULL;)
-		add_link(json_array_get(pairs, link->route.node), controller, link);
-	json_array_remove(pairs, controller->node);
-	return pairs;
+	     (link = execution_next_link(controller->attempt.execution, &cursor)) != NULL;) {
+		const struct link_report *report = &link->report;
+		const bool narrow = report->error == LINK_NARROW;
+		if (link->route.node != peer)
+			continue;
+		if (report->phase != LINK_UP && !narrow) {
+			path.unreachable = true;
+			path.problem = line_format("%s", peers_obstacle(controller, link).text);
+			continue;
+		}
+		const uint64_t size =
+			(narrow ? report->detail : plan->datagram_max) + PORT_IP_UDP_SIZE;
+		if (path.largest_packet == 0 || size < path.largest_packet)
+			path.largest_packet = size;
+		path.round_trip = max_u64(path.round_trip, counter_get(&report->round_trip_min));
+		if (narrow)
+			path.problem = line_format(
+				"MTU problem: network.mtu is %u",
+				plan->datagram_max + PORT_IP_UDP_SIZE);
+	}
+	return path;
+}
+
+// One line for each pair of nodes, so that the output of several nodes can be joined.
+static void print_path(struct ping *ping, struct controller *controller, uint32_t peer) {
+	const char *from = node_name(controller, controller->node),
+		   *to = node_name(controller, peer);
+	const struct peer_path path = path_to(controller, peer);
+	const bool has_problem = path.problem.text[0] != '\0';
+	ping->failed |= has_problem;
+	if (flag_integer(ping->arguments, "json")) {
+		json_t *pair = json_pack(
+			"{ss ss sb so* so* so*}", "from", from, "to", to, "reachable",
+			!path.unreachable, "largest_packet",
+			path.largest_packet > 0 ? json_integer((json_int_t)path.largest_packet)
+						: NULL,
+			"round_trip_us",
+			path.round_trip > 0 ? json_real((double)path.round_trip / MICROSECOND)
+					    : NULL,
+			"problem", has_problem ? json_from_text(path.problem.text) : NULL);
+		json_print(stdout, pair, 0);
+		json_decref(pair);
+		return;
+	}
+	printf("%s -> %s: %s", from, to, path.unreachable ? "unreachable" : "reachable");
+	if (!path.unreachable)
+		printf(", round trip %s, largest packet %d bytes",
+		       human_duration(path.round_trip).text, (int)path.largest_packet);
+	printf("%s%s\n", has_problem ? ": " : "", ESCAPED(path.problem.text));
 }
 
 static uint64_t observe(void *context, struct controller *controller) {
@@ -78,42 +99,19 @@ static uint64_t observe(void *context, struct controller *controller) {
 			       : controller->waiting_since + flag_integer(ping->arguments, "wait");
 	if (controller->now < end)
 		return end;
-	ping->pairs = list_pairs(controller);
+	for (uint32_t peer = 0; peer < controller_job(controller)->node_count; peer++)
+		if (peer != controller->node)
+			print_path(ping, controller, peer);
 	controller_leave(controller, CLOSE_FINISHED, "%s", "");
 	return NEVER;
 }
 
-static void print_pair(const json_t *pair) {
-	printf("%s -> %s: ", text_at(pair, "from"), text_at(pair, "to"));
-	if (true_at(pair, "reachable"))
-		printf("reachable, round trip %s, largest packet %d bytes",
-		       human_duration((uint64_t)(number_at(pair, "round_trip_us") * MICROSECOND))
-		               .text,
-		       (int)integer_at(pair, "largest_packet"));
-	else
-		fputs("unreachable", stdout);
-	printf("%s%s\n", *text_at(pair, "problem") != '\0' ? ": " : "",
-	       ESCAPED(text_at(pair, "problem")));
-}
-
 static int run_node(struct job *job, uint32_t node, void *context) {
 	struct ping ping = {context};
-	struct weir_error error;
-	int status = cli_run_node(
-		job, node,
-		(struct process_options){
-			.controller.probe_only = true, .observe = observe, .context = &ping});
-	JSON_EACH (pair, ping.pairs) {
-		// One line for each pair, so that the output of several nodes can be joined.
-		if (!flag_integer(ping.arguments, "json"))
-			print_pair(pair);
-		else if (json_dumpf(pair, stdout, JSON_REAL_PRECISION(6)) == 0)
-			putchar('\n');
-		if (json_object_get(pair, "problem") != NULL)
-			status = WEIR_FAILED;
-	}
-	json_decref(ping.pairs);
-	return console_finish(status, &error);
+	const struct process_options options = {
+		.controller.probe_only = true, .observe = observe, .context = &ping};
+	const int status = cli_run_node(job, node, options);
+	return ping.failed ? WEIR_FAILED : status;
 }
 
 static int ping(const struct arguments *arguments, struct weir_error *error) {

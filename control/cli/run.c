@@ -42,9 +42,10 @@ static int run_node(struct job *job, uint32_t node, void *context) {
 	struct run run = {.arguments = context};
 	struct weir_error error;
 	const char *summary = flag_text(run.arguments, "summary");
-	// Opened first: a bad path should not cost a whole run, nor an old summary outlive a crash.
+	// Open the summary before the run, so that a bad path fails at once and a crash leaves no
+	// old summary.
 	if (node == 0 && summary != NULL) {
-		// A failed job's error may quote a record.
+		// Only the owner may read it, as a failed job's error may quote a record.
 		int fd = open(summary, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
 		if (fd < 0 || (run.summary = fdopen(fd, "w")) == NULL) {
 			weir_reject(&error, "cannot write %s: %s", summary, strerror(errno));

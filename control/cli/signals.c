@@ -10,7 +10,8 @@
 #include <signal.h>
 #include <unistd.h>
 
-// One Ctrl-C reaches a node both from the terminal and from the process that launched it.
+// One Ctrl-C may reach a node both from the terminal and from the process that launched it, so
+// signals this close together count once.
 #define SAME_PRESS (500 * MILLISECOND)
 #define EARLY_STOP "stopped before the job had started"
 
@@ -47,7 +48,7 @@ void cli_catch_early_stop(bool resumable, int summary) {
 	catch_with(end_at_once);
 }
 
-static void press(int number) {
+static void press_stop_switch(int number) {
 	(void)number;
 	static _Atomic uint64_t pressed_at;
 	uint64_t now = clock_now();
@@ -58,6 +59,6 @@ static void press(int number) {
 }
 
 struct stop_switch *cli_catch_stop(void) {
-	catch_with(press);
+	catch_with(press_stop_switch);
 	return &stop;
 }

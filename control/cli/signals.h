@@ -3,10 +3,10 @@
 
 #include "control/run/stop_switch.h"
 
-// For the time before a node starts, which an input that is slow to answer can make long. From now
-// on they end the process at once, with the status of a stop: 0 if `resumable`, else 1. Unless
-// `summary` is -1, the status is also written there as JSON.
+// For the time before a node starts, which can be long if an input is slow to answer. From now on
+// the signals end the process at once, with status 0 if `resumable` and 1 otherwise. Unless
+// `summary` is -1, the status is also written to that descriptor as JSON.
 void cli_catch_early_stop(bool resumable, int summary);
 
-// From now on they press this switch instead.
+// From now on the signals press the stop switch that this returns.
 struct stop_switch *cli_catch_stop(void);

@@ -1,4 +1,4 @@
-// The frame of the commands that look at this host: `weir doctor` and `weir topology`.
+// What `weir doctor` and `weir topology` share: their arguments.
 #pragma once
 
 #include "control/cli/command.h"

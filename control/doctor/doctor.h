@@ -1,4 +1,4 @@
-// Checks this host, for weir at large or for a job. It only reads.
+// Checks this host, in general or for one job. It changes nothing.
 #pragma once
 
 #include "control/doctor/survey.h"

@@ -46,7 +46,8 @@ static struct text_line kernel_fix(const struct node *node) {
 	return line_format(ERROR_FIX "weir run JOB -D nodes.%s.device=kernel", node->name);
 }
 
-// VFIO takes a group only if the kernel drives none of it. False if it can never take this one.
+// VFIO can use an IOMMU group only if no device in it has a kernel driver. Returns false if that is
+// impossible, because the kernel must keep one of them.
 static bool
 check_group(struct doctor *doctor, const struct pci_device *nic, const struct node *node) {
 	char others[512] = "";

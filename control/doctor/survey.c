@@ -1,10 +1,15 @@
 #include "control/doctor/survey.h"
 
 #include "control/plan/plan.h"
+#include "control/run/node_choice.h"
 #include "drivers/host/nic.h"
 
-int survey_open(struct survey *survey, const char *root, struct weir_error *error) {
-	*survey = (struct survey){.chosen = EVERY_NODE};
+int survey_open(
+	struct survey *survey, const struct job *job, const char *node, const char *root,
+	struct weir_error *error) {
+	*survey = (struct survey){.job = job, .chosen = EVERY_NODE};
+	if (job != NULL && choose_node(job, node, &survey->chosen, error) < 0)
+		return -1;
 	if (root != NULL) {
 		sysfs_set_root(root);
 		if (!sysfs_allows(R_OK, "/sys/devices/system/cpu"))
@@ -15,16 +20,12 @@ int survey_open(struct survey *survey, const char *root, struct weir_error *erro
 	return machine_open(&survey->machine, error);
 }
 
-void survey_close(struct survey *survey) {
-	machine_close(&survey->machine);
-}
-
 bool survey_covers(const struct survey *survey, uint32_t node) {
 	if (survey->chosen != EVERY_NODE)
 		return node == survey->chosen;
 	if (nic_is_here(&survey->job->nodes[node]))
 		return true;
-	// If none is here, the reader needs to be told why of each.
+	// If no node's device is here, cover every node, so that the user learns why for each.
 	for (uint32_t i = 0; i < survey->job->node_count; i++)
 		if (nic_is_here(&survey->job->nodes[i]))
 			return false;

@@ -10,9 +10,11 @@ struct survey {
 	uint32_t chosen;       // a node, or EVERY_NODE for those whose devices are here
 };
 
-// `root` may name a folder that holds a copy of another machine's /sys, /proc and /dev.
-int survey_open(struct survey *survey, const char *root, struct weir_error *error);
-void survey_close(struct survey *survey);
+// `job`, `node` and `root` may be NULL. `root` names a folder that holds a copy of another
+// machine's /sys, /proc and /dev. Close `machine` afterwards, even after a failure.
+int survey_open(
+	struct survey *survey, const struct job *job, const char *node, const char *root,
+	struct weir_error *error);
 bool survey_covers(const struct survey *survey, uint32_t node);
 
 // Where workers would go beside a NIC, with the default settings.

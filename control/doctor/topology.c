@@ -109,7 +109,7 @@ static int place_job(const struct survey *survey, json_t *placements, struct wei
 	return 0;
 }
 
-// One placement beside each NIC, and last one for the devices that have no NUMA node.
+// One placement beside each NIC, and a last one for devices that have no NUMA node, such as memif.
 static int place_beside_nics(
 	const struct survey *survey, const json_t *nics, uint32_t workers, json_t *placements,
 	struct weir_error *error) {

@@ -1,7 +1,6 @@
 #include "control/lab/exchange.h"
 
 #include "control/base/json.h"
-#include "control/base/text.h"
 #include "control/lab/testbed.h"
 #include "control/monitor/summary.h"
 #include "dataplane/base/units.h"
@@ -41,16 +40,15 @@ static json_t *about_node(const struct controller *controller, uint32_t node) {
 	return sample_detail(last_sample(monitor_of(controller)->current, node), "about");
 }
 
-json_t *exchange_rigs(const struct controller *controller) {
-	json_t *rigs = json_array();
+json_t *exchange_testbeds(const struct controller *controller) {
+	json_t *testbeds = json_array();
 	for (uint32_t node = 0; node < controller_job(controller)->node_count; node++)
-		json_array_append(rigs, about_node(controller, node));
-	return rigs;
+		json_array_append(testbeds, about_node(controller, node));
+	return testbeds;
 }
 
-// Each node's counts are set against its own clock.
-static json_t *
-measure_nodes(const struct exchange_meter *meter, const struct controller *controller) {
+// Each node's rates use that node's own clock.
+static json_t *measure(const struct exchange_meter *meter, const struct controller *controller) {
 	const struct job *job = controller_job(controller);
 	json_t *nodes = json_array();
 	double records = 0, frames = 0, cycles = 0, seconds = 0;
@@ -76,29 +74,20 @@ measure_nodes(const struct exchange_meter *meter, const struct controller *contr
 				"sent_per_second", sent / seconds, "received_per_second",
 				received / seconds));
 	}
-	double bits = 8.0 * (double)weir_option_integer(&job->stages[SOURCE_STAGE], "record-size");
-	return json_pack(
-		"{sf sf sf so sf so}", "records_per_second", records, "payload_gbps",
-		records * bits / 1e9, "frames_per_second", frames, "cycles_per_frame",
-		frames > 0 && job->node_count > 1 ? json_real(cycles / frames) : json_null(),
-		"seconds", seconds, "nodes", nodes);
-}
-
-static json_t *measure(const struct exchange_meter *meter, const struct controller *controller) {
-	const struct job *job = controller_job(controller);
+	const int64_t size = weir_option_integer(&job->stages[SOURCE_STAGE], "record-size");
 	json_t *summary = summary_json(controller);
-	json_t *result = measure_nodes(meter, controller);
-	json_object_update_new(
-		result,
-		json_pack(
-			"{sI si sI so sb sO}", "record_size",
-			weir_option_integer(&job->stages[SOURCE_STAGE], "record-size"), "channels",
-			job->stages[SINK_STAGE].info.parallelism, "mtu", job->settings.network.mtu,
-			"device", json_from_text(job->nodes[0].device), "encrypted",
-			job->settings.security.key_file != NULL, "network",
-			json_object_get(summary, "network")));
+	json_t *result = json_pack(
+		"{sf sf sf so sf so sI si sI so sb sO}", "records_per_second", records,
+		"payload_gbps", records * 8 * (double)size / 1e9, "frames_per_second", frames,
+		"cycles_per_frame",
+		frames > 0 && job->node_count > 1 ? json_real(cycles / frames) : json_null(),
+		"seconds", seconds, "nodes", nodes, "record_size", size, "channels",
+		job->stages[SINK_STAGE].info.parallelism, "mtu", job->settings.network.mtu,
+		"device", json_from_text(job->nodes[0].device), "encrypted",
+		job->settings.security.key_file != NULL, "network",
+		json_object_get(summary, "network"));
 	json_decref(summary);
-	testbed_attach(result, exchange_rigs(controller));
+	testbed_attach(result, exchange_testbeds(controller));
 	return result;
 }
 

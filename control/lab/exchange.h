@@ -1,9 +1,10 @@
-// Times an ordinary job, generate into discard, from the samples that its nodes send the first.
+// Measures an ordinary job, generate into discard, from the metrics samples that every node sends
+// to the first.
 #pragma once
 
 #include "control/monitor/monitor.h"
 
-// A zeroed one with the two durations set is ready.
+// Starts zeroed but for the two durations.
 struct exchange_meter {
 	uint64_t warm_up;
 	uint64_t duration;
@@ -13,5 +14,5 @@ struct exchange_meter {
 
 // For process_options.observe on the first node. Ends the job when the time is up.
 uint64_t exchange_observe(void *meter, struct controller *controller);
-// Each node's rig, from its latest sample.
-json_t *exchange_rigs(const struct controller *controller);
+// Each node's testbed, from its latest sample.
+json_t *exchange_testbeds(const struct controller *controller);

@@ -11,16 +11,16 @@
 #define DRAIN_POLL (200 * MICROSECOND)
 #define UNTIMED UINT64_MAX
 
-// How a record starts.
+// The first bytes of a record.
 struct stamp {
 	uint64_t due;
 	uint64_t level; // or UNTIMED
 };
 
 struct probe {
-	struct probe_course *course;
+	struct probe_run *run;
 	uint64_t sent;
-	// Of the flood or the current level.
+	// The progress of the flood, or of the current level.
 	uint64_t start; // 0 before it has begun
 	uint64_t next;
 	uint32_t level;
@@ -29,20 +29,20 @@ struct probe {
 	uint8_t records[];
 };
 
-bool probe_needs_flood(const struct probe_course *course) {
-	for (uint32_t i = 0; i < course->level_count; i++)
-		if (course->levels[i].load > 0)
+bool probe_needs_flood(const struct probe_run *run) {
+	for (uint32_t i = 0; i < run->level_count; i++)
+		if (run->levels[i].load > 0)
 			return true;
 	return false;
 }
 
 static int open_probe(struct weir_task *task) {
-	struct probe_course *course = weir_stage_data(weir_task_info(task)->stage);
-	uint32_t batch_max = max_u64(BATCH_BYTES / course->record_size, 1);
-	struct probe *probe = calloc(1, sizeof(*probe) + (size_t)batch_max * course->record_size);
+	struct probe_run *run = weir_stage_data(weir_task_info(task)->stage);
+	uint32_t batch_max = max_u64(BATCH_BYTES / run->record_size, 1);
+	struct probe *probe = calloc(1, sizeof(*probe) + (size_t)batch_max * run->record_size);
 	if (probe == NULL)
 		return error_no_memory(weir_task_error(task));
-	probe->course = course;
+	probe->run = run;
 	probe->batch_max = batch_max;
 	weir_task_set_data(task, probe);
 	return 0;
@@ -53,7 +53,7 @@ static void close_probe(struct weir_task *task) {
 }
 
 static void stamp(struct probe *probe, uint32_t index, struct stamp value) {
-	memcpy(probe->records + (size_t)index * probe->course->record_size, &value, sizeof(value));
+	memcpy(probe->records + (size_t)index * probe->run->record_size, &value, sizeof(value));
 }
 
 static int emit(struct weir_task *task, struct probe *probe, uint32_t count) {
@@ -63,16 +63,17 @@ static int emit(struct weir_task *task, struct probe *probe, uint32_t count) {
 			.packed = probe->records,
 			.count = count,
 			.key_size = sizeof(uint64_t),
-			.record_size = probe->course->record_size});
+			.record_size = probe->run->record_size});
 	probe->sent += taken > 0 ? taken : 0;
 	return taken;
 }
 
-// Once the buffers have filled, records leave as fast as they come back.
+// Sends as fast as possible, to measure the full load. By the second half the buffers are full, so
+// records leave only as fast as they come back.
 static enum weir_step flood(struct weir_task *task, struct probe *probe) {
 	uint64_t elapsed = weir_now(task) - probe->start;
 	if (elapsed >= PROBE_FLOOD_TIME) {
-		probe->course->full_rate =
+		probe->run->full_rate =
 			fmax((double)probe->next * 2 * SECOND / PROBE_FLOOD_TIME, 1);
 		probe->start = 0;
 		weir_flush(task);
@@ -92,10 +93,10 @@ static enum weir_step end_level(struct probe *probe) {
 }
 
 static enum weir_step pace(struct weir_task *task, struct probe *probe) {
-	const struct probe_course *course = probe->course;
-	const double interval = SECOND / course->levels[probe->level].rate;
-	const uint64_t timed_from = probe->start + course->warm_up;
-	const uint64_t end = timed_from + course->duration;
+	const struct probe_run *run = probe->run;
+	const double interval = SECOND / run->levels[probe->level].rate;
+	const uint64_t timed_from = probe->start + run->warm_up;
+	const uint64_t end = timed_from + run->duration;
 	const uint64_t now = weir_now(task);
 	uint32_t count = 0;
 	uint64_t due = 0;
@@ -119,42 +120,42 @@ static enum weir_step pace(struct weir_task *task, struct probe *probe) {
 }
 
 static enum weir_step ping(struct weir_task *task, struct probe *probe) {
-	const struct probe_course *course = probe->course;
+	const struct probe_run *run = probe->run;
 	const uint64_t now = weir_now(task);
-	if (now >= probe->start + course->warm_up + course->duration)
+	if (now >= probe->start + run->warm_up + run->duration)
 		return end_level(probe);
-	if (counter_get(&course->returned) == probe->sent) {
+	if (counter_get(&run->returned) == probe->sent) {
 		stamp(probe, 0,
 		      (struct stamp){
-			      now, now < probe->start + course->warm_up ? UNTIMED : probe->level});
+			      now, now < probe->start + run->warm_up ? UNTIMED : probe->level});
 		if (emit(task, probe, 1) < 0)
 			return WEIR_STEP_FAILED;
 		weir_flush(task);
 	}
-	weir_wake_at(task, now + (uint64_t)(SECOND / course->idle_rate));
+	weir_wake_at(task, now + (uint64_t)(SECOND / run->idle_rate));
 	return WEIR_STEP_WAIT;
 }
 
 static enum weir_step produce(struct weir_task *task) {
 	struct probe *probe = weir_task_data(task);
-	struct probe_course *course = probe->course;
+	struct probe_run *run = probe->run;
 	if (probe->start == 0) {
-		// No level inherits another's queue.
-		if (counter_get(&course->returned) < probe->sent) {
+		// Wait for every record to return, so that a level does not start behind a queue.
+		if (counter_get(&run->returned) < probe->sent) {
 			weir_wake_at(task, weir_now(task) + DRAIN_POLL);
 			return WEIR_STEP_WAIT;
 		}
-		if (probe->level == course->level_count)
+		if (probe->level == run->level_count)
 			return WEIR_STEP_DONE;
-		struct probe_level *level = &course->levels[probe->level];
-		level->rate = level->load > 0 ? level->load * course->full_rate : course->idle_rate;
-		probe->flooding = level->load > 0 && course->full_rate == 0;
+		struct probe_level *level = &run->levels[probe->level];
+		level->rate = level->load > 0 ? level->load * run->full_rate : run->idle_rate;
+		probe->flooding = level->load > 0 && run->full_rate == 0;
 		probe->start = weir_now(task);
 		probe->next = 0;
 	}
 	if (probe->flooding)
 		return flood(task, probe);
-	return course->levels[probe->level].alone ? ping(task, probe) : pace(task, probe);
+	return run->levels[probe->level].alone ? ping(task, probe) : pace(task, probe);
 }
 
 static int echo(struct weir_task *task, const struct weir_batch *batch) {
@@ -165,18 +166,18 @@ static int echo(struct weir_task *task, const struct weir_batch *batch) {
 }
 
 static int collect(struct weir_task *task, const struct weir_batch *batch) {
-	// weir_now was read before the port was, and would flatter the result.
+	// weir_now was read before these records were received, and would shorten the round trip.
 	const uint64_t now = clock_now();
-	struct probe_course *course = weir_stage_data(weir_task_info(task)->stage);
+	struct probe_run *run = weir_stage_data(weir_task_info(task)->stage);
 	for (uint32_t i = 0; i < batch->count; i++) {
 		struct weir_record record = weir_batch_at(batch, i);
 		struct stamp seen;
 		memcpy(&seen.due, record.key, sizeof(seen.due));
 		memcpy(&seen.level, record.value, sizeof(seen.level));
-		if (seen.level < course->level_count)
-			histogram_add(&course->levels[seen.level].round_trips, now - seen.due);
+		if (seen.level < run->level_count)
+			histogram_add(&run->levels[seen.level].round_trips, now - seen.due);
 	}
-	counter_add(&course->returned, batch->count);
+	counter_add(&run->returned, batch->count);
 	return (int)batch->count;
 }
 

@@ -1,8 +1,8 @@
 // Three ordinary operators that time round trips: `probe` stamps records, `echo` passes them back
 // and `collect`, on the probe's node and so on its clock, times them.
 //
-// A record is stamped with the time at which it should have left. A stall therefore counts against
-// every record that it held up, not just one: there is no coordinated omission.
+// A record is stamped with the time at which it was due to leave. A stall therefore counts against
+// every record that it delayed, which avoids coordinated omission.
 #pragma once
 
 #include "dataplane/base/counter.h"
@@ -17,14 +17,15 @@
 struct probe_level {
 	double load; // a share of the full load; 0 for idle
 	double rate; // records a second
-	// The exception, for comparing with ping-pong tools: a record leaves only when the last one
-	// is back, and is timed from then.
+	// Ping-pong mode, for comparing with other tools: a record leaves only when the previous
+	// one is back, and is timed from when it left.
 	bool alone;
 	struct histogram round_trips;
 };
 
-// The data of the probe and collect stages, which have one task each. Read it after the job.
-struct probe_course {
+// The settings and results of a run, shared by the probe and collect stages, which have one task
+// each. Read the results once the job has ended.
+struct probe_run {
 	uint32_t record_size;
 	uint64_t warm_up; // of each level
 	uint64_t duration;
@@ -37,4 +38,4 @@ struct probe_course {
 
 extern const struct weir_operator *const probe_operators[]; // ends with NULL
 
-bool probe_needs_flood(const struct probe_course *course);
+bool probe_needs_flood(const struct probe_run *run);

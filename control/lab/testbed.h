@@ -1,4 +1,5 @@
-// What a result was measured on.
+// The testbed: the machine, device and placement that a result was measured on. Its JSON key is
+// "rig".
 #pragma once
 
 #include "control/base/text.h"
@@ -8,12 +9,12 @@
 // One node: its machine and device, the placement asked for, and where the kernel says that each
 // worker's thread and pages are. Call it while no worker is launched.
 json_t *testbed_describe(const struct job *job, struct host *host);
-// Brings the device's part up to date, once it has a link.
+// Describes the device again, as some facts are known only once it has a link.
 void testbed_describe_device(json_t *testbed, const struct host *host);
-// Sets the result's "rig" to this array of nodes, which it takes, and its "caveats" to sentences on
-// what such a testbed cannot show.
+// Sets the result's "rig" to this array of nodes, taking ownership of it, and its "caveats" to
+// sentences on what such a testbed cannot show.
 void testbed_attach(json_t *result, json_t *testbeds);
 
-// For people. Unescaped.
+// One line for people, not escaped.
 struct text_line testbed_machine_line(const json_t *testbed);
 struct text_line testbed_worker_line(const json_t *worker);

@@ -38,7 +38,8 @@ static uint64_t observe(void *context, struct controller *controller) {
 	return NEVER;
 }
 
-// Open endpoints may point into the pools, so those have to stay until the program closes them.
+// An open endpoint may point into the mempools, so this delays freeing them until the program has
+// closed every endpoint.
 static void await_endpoints(void *context, int result) {
 	struct weir_job *job = context;
 	if (!registry_has_open(job->registry))
@@ -59,14 +60,15 @@ static void *run_node(void *argument) {
 	};
 	int result =
 		process_run(job->job, job->node, &options, &job->error) == PROCESS_DONE ? 0 : -1;
-	if (result != job->result) // else the program may be reading it already
+	if (result !=
+	    job->result) // await_endpoints may have published it, so do not write it again
 		job->result = result;
 	registry_shut(job->registry);
 	return NULL;
 }
 
-// weir's other threads descend from this one and so block the same signals. That leaves signals to
-// the program's threads, and turns SIGPIPE into EPIPE.
+// weir's other threads inherit this thread's signal mask. That leaves signals to the program's
+// threads, and turns SIGPIPE into EPIPE.
 static int start_thread(struct weir_job *job, struct weir_error *error) {
 	static const int faults[] = {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
 	sigset_t blocked, before;
@@ -122,8 +124,8 @@ prepare(struct weir_job *job, const struct weir_job_config *config, struct weir_
 	return job_inspect(job->job, job->node, error);
 }
 
-static void dispose(struct weir_job *job) {
-	// A thread that was left behind may still use these.
+static void free_job(struct weir_job *job) {
+	// An abandoned thread may still use these.
 	if (job->job == NULL || !job_is_abandoned(job->job)) {
 		registry_free(job->registry);
 		job_free(job->job);
@@ -141,7 +143,7 @@ struct weir_job *weir_job_start(const struct weir_job_config *config, struct wei
 	}
 	if (prepare(job, config, error) == 0 && start_thread(job, error) == 0)
 		return job;
-	dispose(job);
+	free_job(job);
 	return NULL;
 }
 
@@ -173,14 +175,11 @@ void weir_job_free(struct weir_job *job) {
 	registry_await_shut(job->registry, -1);
 	registry_recall(job->registry);
 	pthread_join(job->thread, NULL);
-	dispose(job);
+	free_job(job);
 }
 
 const struct weir_stage *weir_job_stage(const struct weir_job *job, const char *name) {
-	for (uint32_t i = 0; name != NULL && i < job->job->stage_count; i++)
-		if (strcmp(job->job->stages[i].info.name, name) == 0)
-			return &job->job->stages[i];
-	return NULL;
+	return name != NULL ? job_stage(job->job, name) : NULL;
 }
 
 int weir_endpoint_open(

@@ -1,10 +1,10 @@
-// What holds for the whole process.
+// The library's process-wide calls: the log and the version.
 #include "dataplane/base/log.h"
 
 static weir_log *program_log;
 static void *program_context;
 
-static void pass_on(enum log_level level, const char *line) {
+static void forward_line(enum log_level level, const char *line) {
 	static const enum weir_log_level levels[] = {
 		[LOG_DETAIL] = WEIR_LOG_DETAIL,
 		[LOG_NOTE] = WEIR_LOG_NOTE,
@@ -16,7 +16,7 @@ static void pass_on(enum log_level level, const char *line) {
 void weir_set_log(weir_log *log, void *context) {
 	program_log = log;
 	program_context = context;
-	log_set_sink(log != NULL ? pass_on : NULL);
+	log_set_sink(log != NULL ? forward_line : NULL);
 }
 
 const char *weir_version(void) {

@@ -10,15 +10,17 @@
 #include <stdlib.h>
 
 #define EXCLUSIVE 2
-// For each worker, beyond the minimums, unless buffers.memory says otherwise.
+// Each worker's memory beyond its channels' minimums, unless buffers.memory is set.
 #define SPARE_BYTES (8 * MIB)
-// For one gate or one pool by default: 100 Gb/s for a round trip of 160 microseconds.
+// The default limit for one gate or one output pool: 100 Gb/s for a round trip of 160 microseconds.
 #define WINDOW_BYTES (2 * MIB)
 #define SHARED_MIN 1
 #define BUFFERS_MAX 32768
 
-// The floating buffers that each worker's pool must back. A frame on a local channel stays in its
-// sender's mbuf, so a gate's buffers count at every local worker that feeds it.
+// Adds an edge's input buffers to the workers whose mempools supply them. That is the receiver for
+// a remote channel. On a local channel a frame stays in its sender's mbuf, so a gate's floating
+// buffers count once at every local worker that feeds it. `counted` holds the last gate counted at
+// each worker, and after those the number of gates so far.
 static void
 count_edge(const struct plan *plan, const struct edge *edge, uint32_t *frames, uint32_t *counted) {
 	for (uint32_t task = 0; task < edge->to->info.parallelism; task++) {
@@ -27,15 +29,15 @@ count_edge(const struct plan *plan, const struct edge *edge, uint32_t *frames, u
 		for (uint32_t place = 0; place < edge_width(edge, edge->from); place++) {
 			uint32_t peer = edge_peer(edge, task, place);
 			bool local = edge->from->places[peer].node == edge->to->places[task].node;
-			uint32_t payer = local ? plan_worker(plan, edge->from, peer) : home;
-			frames[payer] += plan->exclusive +
-				(counted[payer] != gate ? plan->workers[home].floating : 0);
-			counted[payer] = gate;
+			uint32_t owner = local ? plan_worker(plan, edge->from, peer) : home;
+			frames[owner] += plan->exclusive +
+				(counted[owner] != gate ? plan->workers[home].floating : 0);
+			counted[owner] = gate;
 		}
 	}
 }
 
-// The frames that endpoints work in. A sink's may be those of any worker of its node.
+// Adds the frames that endpoints borrow. A sink may borrow them from any worker of its node.
 static void count_endpoints(struct plan *plan, const struct weir_stage *stage) {
 	uint32_t frames = ENDPOINT_FRAME_BYTES / plan->payload_max;
 	for (uint32_t task = 0; task < stage->info.parallelism; task++) {
@@ -70,8 +72,9 @@ static int count_frames(struct plan *plan, struct weir_error *error) {
 	return 0;
 }
 
-// Gives each of the node's workers `spare` frames to lend.
-static void lend(struct plan *plan, uint32_t node, uint64_t spare, uint64_t window) {
+// Splits `spare` frames on each of the node's workers: half for the gates' floating buffers and
+// half for the tasks' output pools, with at most `window` for each.
+static void share_out(struct plan *plan, uint32_t node, uint64_t spare, uint64_t window) {
 	const struct settings *settings = &plan->job->settings;
 	bool floating_given = settings->buffers.floating != 0 || settings->buffers.no_floating;
 	for (uint32_t i = plan->first_worker[node]; i < plan->first_worker[node + 1]; i++) {
@@ -91,13 +94,13 @@ uint64_t plan_node_frames(const struct plan *plan, uint32_t node) {
 	return frames;
 }
 
-// Lends what buffers.memory leaves over once the minimums are met.
+// Shares out what is left of buffers.memory once the minimums are met.
 static int fit_budget(struct plan *plan, struct weir_error *error) {
 	const struct job *job = plan->job;
 	uint64_t mtu = job->settings.network.mtu;
 	uint64_t budget = job->settings.buffers.memory;
 	for (uint32_t node = 0; node < job->node_count; node++)
-		lend(plan, node, 0, BUFFERS_MAX);
+		share_out(plan, node, 0, BUFFERS_MAX);
 	if (count_frames(plan, error) < 0)
 		return -1;
 	for (uint32_t node = 0; node < job->node_count; node++) {
@@ -109,9 +112,12 @@ static int fit_budget(struct plan *plan, struct weir_error *error) {
 				" bytes short: the channels of node %s need at least %" PRIu64
 				" bytes",
 				least - budget, job->nodes[node].name, least);
-		// Floating buffers may count once at each worker, and the pools once.
+		// Half of the spare frames are floating buffers, which may count at every worker.
+		// The other half are output pools, which count once.
 		uint64_t workers = job->nodes[node].worker_count;
-		lend(plan, node, (budget - least) / mtu / workers * 2 / (workers + 1), BUFFERS_MAX);
+		share_out(
+			plan, node, (budget - least) / mtu / workers * 2 / (workers + 1),
+			BUFFERS_MAX);
 	}
 	return count_frames(plan, error);
 }
@@ -124,6 +130,6 @@ int plan_buffers(struct plan *plan, struct weir_error *error) {
 	if (job->settings.buffers.memory != 0)
 		return fit_budget(plan, error);
 	for (uint32_t node = 0; node < job->node_count; node++)
-		lend(plan, node, SPARE_BYTES / mtu, WINDOW_BYTES / mtu);
+		share_out(plan, node, SPARE_BYTES / mtu, WINDOW_BYTES / mtu);
 	return count_frames(plan, error);
 }

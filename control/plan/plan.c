@@ -34,7 +34,7 @@ static void list_edges(struct plan *plan) {
 	}
 }
 
-// The first node's first worker trades control channel with every other node's.
+// The first worker of the first node has a control channel to and from each other node's first.
 static void place_control_channels(struct plan *plan) {
 	for (uint32_t node = 0; node < plan->job->node_count; node++) {
 		uint32_t peers = node == 0 ? plan->job->node_count - 1 : 1;
@@ -63,7 +63,8 @@ static int place_tasks(struct plan *plan, const struct weir_stage *stage) {
 	return 0;
 }
 
-// The order of stages and inputs counts too, since channels are numbered by it.
+// Hashes each part of the job. The order of stages and inputs is included, since it decides the
+// channels' numbers.
 static int take_digests(struct plan *plan) {
 	static const char *const parts[JOB_PARTS] = {"name", "nodes", "stages", "settings"};
 	json_t *description = job_describe(plan->job);
@@ -78,7 +79,8 @@ static int take_digests(struct plan *plan) {
 		free(text);
 	}
 	json_decref(description);
-	// Nodes whose stages or settings differ must still find each other, to say so.
+	// The identity covers only the name and the nodes, so that nodes whose stages or settings
+	// differ still find each other and can report the difference.
 	snprintf(
 		plan->identity, sizeof(plan->identity), "%016" PRIx64,
 		XXH3_64bits(plan->digests, 2 * sizeof(*plan->digests)));

@@ -37,7 +37,7 @@ struct stage_plan {
 };
 
 struct worker_plan {
-	uint32_t control_tasks; // which also have the first channels
+	uint32_t control_tasks; // their channels come first
 	uint32_t tasks;
 	uint32_t inputs;
 	uint32_t outputs;
@@ -74,7 +74,8 @@ plan_worker(const struct plan *plan, const struct weir_stage *stage, uint32_t ta
 	return plan->first_worker[stage->places[task].node] + stage->places[task].worker;
 }
 
-// How many of the tasks of `other`, one end of the edge, each task at the far end is joined to.
+// `other` is one end of the edge. Returns how many of its tasks each task at the opposite end is
+// connected to.
 static inline uint32_t edge_width(const struct edge *edge, const struct weir_stage *other) {
 	return edge->exchange == WEIR_FORWARD ? 1 : other->info.parallelism;
 }
@@ -84,7 +85,7 @@ static inline uint32_t edge_peer(const struct edge *edge, uint32_t task, uint32_
 	return edge->exchange == WEIR_FORWARD ? task : place;
 }
 
-// The number that `task`'s channel has on this edge, seen from the far end.
+// The inverse of edge_peer: the number that a task at the far end gives its channel to `task`.
 static inline uint32_t edge_place(const struct edge *edge, uint32_t task) {
 	return edge->exchange == WEIR_FORWARD ? 0 : task;
 }

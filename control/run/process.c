@@ -15,7 +15,7 @@
 #include <stdlib.h>
 
 // A job that has ended does not wait longer than this for storage that hangs.
-#define WORK_ITEM_PATIENCE (3 * SECOND)
+#define WORK_ITEM_TIMEOUT (3 * SECOND)
 #define TRIM_INTERVAL (10 * SECOND)
 
 struct process {
@@ -26,7 +26,7 @@ struct process {
 	struct controller *controller;
 	uint64_t trim_at;
 	bool stop_came_first; // before the job ended
-	uint64_t close_by;    // 0 until the user has insisted
+	uint64_t close_by;    // when to stop waiting for operators to close; 0 for never
 };
 
 static void answer_client(void *context, uint64_t id, const json_t *answer) {
@@ -37,7 +37,8 @@ static void take_request(void *context, uint64_t id, const struct control_reques
 	controller_request(((struct process *)context)->controller, id, request);
 }
 
-// What a node that joins only to refuse can do without.
+// Opens the storage and the control socket. A node that runs only to tell its peers of a failure
+// skips this.
 static int
 prepare(struct process *process, const struct job *job, uint32_t node, struct weir_error *error) {
 	if (job->settings.checkpoint.dir != NULL &&
@@ -58,11 +59,11 @@ set_up(struct process *process, const struct job *job, uint32_t node,
 	    (process->controller = controller_new(
 		     real->plan, node, &real->platform, monitor_new(real->plan), &options,
 		     error)) == NULL)
-		return PROCESS_UNHEARD;
+		return PROCESS_NO_NETWORK;
 	return PROCESS_DONE;
 }
 
-static void obey_switch(struct controller *controller, const struct stop_switch *stop) {
+static void apply_stop_switch(struct controller *controller, const struct stop_switch *stop) {
 	uint32_t presses = stop->presses; // read first: the failure is set before it
 	const struct weir_error *failure = stop->failure;
 	if (failure != NULL) {
@@ -80,23 +81,23 @@ static void obey_switch(struct controller *controller, const struct stop_switch 
 // When to stop waiting for work items. An operator's `close` may have work to finish, so it gets
 // all the time that it takes unless the user insists: by a second signal, or by a stop after the
 // job's end. A program that embeds weir always waits, as its operators may use what it frees next.
-static uint64_t patience_ends(struct process *process, const struct process_options *options) {
+static uint64_t work_item_deadline(struct process *process, const struct process_options *options) {
 	const struct controller *controller = process->controller;
 	if (!controller_awaits_only_work_items(controller)) {
 		process->stop_came_first = controller->stop_wanted;
 		return NEVER;
 	}
 	if (!controller->closing)
-		return controller->attempt.leave_by + WORK_ITEM_PATIENCE;
+		return controller->attempt.leave_by + WORK_ITEM_TIMEOUT;
 	bool insists = options->stop->presses > 1 ||
 		(controller->stop_wanted && !process->stop_came_first);
 	if (insists && options->owns_heap && process->close_by == 0)
-		process->close_by = controller->now + WORK_ITEM_PATIENCE;
+		process->close_by = controller->now + WORK_ITEM_TIMEOUT;
 	return process->close_by != 0 ? process->close_by : NEVER;
 }
 
-// By itself malloc keeps the free pages between live ones, so resident memory would rise with each
-// larger burst and never fall.
+// malloc does not return free pages between live ones by itself, so resident memory would rise with
+// each larger burst and never fall.
 static void trim_heap(struct process *process, uint64_t now) {
 	if (now < process->trim_at)
 		return;
@@ -112,12 +113,12 @@ static void control_loop(struct process *process, const struct process_options *
 		doorbell_answer(&process->real.waiter.doorbell);
 		uint64_t now = controller->now = clock_now();
 		control_socket_serve(&process->control_socket, fds + 1, take_request, process);
-		obey_switch(controller, options->stop);
+		apply_stop_switch(controller, options->stop);
 		exporters_update(&process->exporters, controller);
 		uint64_t due = min_u64(
 			controller_step(controller, now), host_maintain(process->real.host, now));
 		exporters_update(&process->exporters, controller);
-		uint64_t give_up_at = patience_ends(process, options);
+		uint64_t give_up_at = work_item_deadline(process, options);
 		if (now >= give_up_at)
 			controller->phase = CONTROLLER_OVER;
 		enum controller_phase phase = controller->phase;
@@ -146,7 +147,7 @@ static enum process_end outcome(const struct controller *controller, struct weir
 	return PROCESS_DONE;
 }
 
-static enum process_end take_part(
+static enum process_end run_controller(
 	struct process *process, const struct process_options *options, struct weir_error *error) {
 	struct controller *controller = process->controller;
 	if (options->describe != NULL)
@@ -160,7 +161,8 @@ static enum process_end take_part(
 	return outcome(controller, error);
 }
 
-// For the commands that still wait. A stop that made a job without checkpoints fail did its work.
+// The answer for commands that still wait on the control socket. Stopping a job without checkpoints
+// makes the job fail, but the stop itself has succeeded.
 static json_t *
 last_answer(const struct process *process, enum process_end end, const struct weir_error *error) {
 	const struct controller *controller = process->controller;
@@ -170,7 +172,8 @@ last_answer(const struct process *process, enum process_end end, const struct we
 	return error_answer(error->text);
 }
 
-// False if some thread was left behind, which may still use all of the process.
+// Returns false if a thread was abandoned. It may still use anything in `process`, so that must not
+// be freed.
 static bool close_tasks(struct process *process, const struct job *job) {
 	struct platform *platform = &process->real.platform;
 	if (process->controller != NULL && process->controller->work_items > 0) {
@@ -190,12 +193,12 @@ enum process_end process_run(
 	struct process *process = aligned_alloc(_Alignof(struct process), sizeof(*process));
 	if (process == NULL) {
 		error_no_memory(error);
-		return PROCESS_UNHEARD;
+		return PROCESS_NO_NETWORK;
 	}
 	memset(process, 0, sizeof(*process));
 	enum process_end end = set_up(process, job, node, options->controller, error);
 	if (end == PROCESS_DONE)
-		end = take_part(process, options, error);
+		end = run_controller(process, options, error);
 	json_t *answer = last_answer(process, end, error);
 	bool closed = close_tasks(process, job);
 	if (options->ended != NULL)

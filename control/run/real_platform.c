@@ -96,7 +96,7 @@ static void add_counter(void *counters, const char *name, uint64_t value) {
 	set_integer(counters, name, value);
 }
 
-// Some drivers ask the firmware, which is slow.
+// Read at most once a second, as some drivers ask the firmware, which is slow.
 static json_t *read_nic_counters(struct platform *platform) {
 	struct real_platform *real = (struct real_platform *)platform;
 	if (clock_now() >= real->nic_counters_due) {
@@ -107,8 +107,7 @@ static json_t *read_nic_counters(struct platform *platform) {
 	return json_incref(real->nic_counters);
 }
 
-static int
-provide_for_workers(struct real_platform *real, uint32_t node, struct weir_error *error) {
+static int open_host(struct real_platform *real, uint32_t node, struct weir_error *error) {
 	const struct job *job = real->plan->job;
 	struct host_request request = plan_host_request(real->plan, node);
 	if ((real->host = host_open(&request, error)) == NULL)
@@ -152,7 +151,7 @@ int real_platform_open(
 	};
 	if ((key_file != NULL && key_file_read(key_file, real->key, error) < 0) ||
 	    (real->plan = plan_new(job, error)) == NULL || waiter_init(&real->waiter, error) < 0 ||
-	    provide_for_workers(real, node, error) < 0)
+	    open_host(real, node, error) < 0)
 		return -1;
 	return work_queue_start(
 		&real->work_items, "weir-work", WORK_QUEUE_THREADS_MAX, run_work_item,

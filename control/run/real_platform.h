@@ -15,7 +15,7 @@ struct lcore {
 	_Atomic pid_t thread;
 };
 
-// Starts zeroed, and may be closed so.
+// Starts zeroed, and may be closed without having been opened.
 struct real_platform {
 	struct platform platform;
 	struct env env;
@@ -37,7 +37,7 @@ struct real_platform {
 int real_platform_open(
 	struct real_platform *real, const struct job *job, uint32_t node, struct storage *storage,
 	struct weir_error *error);
-// Once no worker runs and no work item is under way.
+// Call it once no worker runs and no work item is under way.
 void real_platform_close(struct real_platform *real);
-// In place of that, if some thread was left behind. The struct must then stay for good.
+// Replaces real_platform_close if a thread was abandoned. Never free the struct afterwards.
 void real_platform_abandon(struct real_platform *real);

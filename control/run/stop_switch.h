@@ -1,5 +1,5 @@
-// Asks a node to stop, from any thread or a signal handler. Asking twice gives up the last
-// checkpoint. It starts zeroed, and remembers presses from before the node listens.
+// Asks a node to stop, from any thread or a signal handler. A second press stops it without waiting
+// for a last checkpoint. The switch starts zeroed, and keeps presses from before the node started.
 #pragma once
 
 #include "dataplane/base/doorbell.h"
@@ -9,9 +9,9 @@
 
 struct stop_switch {
 	atomic_uint presses;
-	// If set before a press, that is no user's: the node is to fail with this.
+	// If this is set before a press, the node fails with this error instead of stopping.
 	const struct weir_error *_Atomic failure;
-	atomic_uint ringing; // threads that may have the doorbell in hand
+	atomic_uint ringing; // threads that may be using `doorbell`
 	struct doorbell *_Atomic doorbell;
 };
 

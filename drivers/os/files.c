@@ -108,7 +108,8 @@ static int is_named(int fd, int folder, const char *name) {
 }
 
 int lock_file(int folder, const char *name) {
-	// The holder removes the file, so those who waited for it start again.
+	// The holder removes the file when it unlocks, so a waiter may have locked a removed file
+	// and must then try again.
 	for (;;) {
 		int fd = openat(folder, name, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
 		if (fd < 0)

@@ -1,4 +1,4 @@
-// Steps that all who write files need. Each returns 0, or -1 with errno set.
+// Helpers for writing files durably. Each returns 0, or -1 with errno set.
 #pragma once
 
 #include <limits.h>
@@ -10,7 +10,7 @@ int file_fail(struct weir_error *error, const char *verb, const char *path);
 // The folder that `path` is in. The result may point into `copy`.
 const char *parent_of(const char *path, char copy[PATH_MAX]);
 
-// To a descriptor that blocks.
+// Writes all the bytes to a blocking descriptor.
 int write_all(int fd, struct weir_bytes bytes);
 // Makes the entry of `path` in its folder survive a power cut.
 int sync_entry(const char *path);
@@ -22,8 +22,8 @@ int make_folders_above(const char *path);
 // Whether make_folders would be allowed to create the missing `path`. Changes nothing.
 int check_can_create(const char *path);
 
-// Waits for a lock among threads, processes and hosts. It is a file in the open folder that exists
-// only while it is needed. Returns its descriptor in place of 0.
+// Waits for a lock that works between threads, processes and hosts. The lock is a file in the open
+// folder, which exists only while it is held. Returns its descriptor, or -1.
 //
 // A crash releases the lock, unless the file system has no flock. There the lock is a second file,
 // whose name ends in LOCK_HELD_SUFFIX, and the wait for that ends with ETIMEDOUT.

@@ -7,13 +7,14 @@
 
 #include <weir.h>
 
-// Both return -1 with errno set. The first gives a descriptor for writing, and replaces any
-// content.
+// These two return -1 with errno set. The first returns a descriptor for writing, and empties an
+// existing file.
 int create_private_file(const char *path);
 // Leaves an existing folder as it is. Missing folders above it follow the umask.
 int make_private_folder(const char *path);
 // For a file that has been created with mode 0600: opens it to the group if its folder is shared.
 void share_private_file(int fd, const char *folder);
 
-// Takes away what the rule above does not allow, from a job's folder and from its log and data.
+// Removes the permissions that the rule above forbids from a job's folder, and from everything
+// under its `log` and `data`.
 int make_tree_private(const char *path, struct weir_error *error);

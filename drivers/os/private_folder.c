@@ -16,7 +16,7 @@
 #define SPARE_NAMES 9
 #define NAME_SIZE 20
 
-// Who this user is to the user namespace above this one, with which it may share /tmp.
+// This user's id in the parent user namespace, which may share /tmp with this one.
 static unsigned outer_uid(void) {
 	char *map = sysfs_file("/proc/self/uid_map");
 	unsigned uid = geteuid();
@@ -36,16 +36,16 @@ static unsigned outer_uid(void) {
 }
 
 // A directory that may hold the private folder.
-struct socket_place {
+struct parent_folder {
 	const char *name;
 	char path[32]; // as in struct private_folder
 	int fd;
 };
 
-static bool open_place(struct socket_place *place, unsigned number) {
+static bool open_place(struct parent_folder *place, unsigned number) {
 	const char *const names[PRIVATE_FOLDER_PLACES] = {
 		USUAL_PLACE, getenv("TMPDIR"), getenv("XDG_RUNTIME_DIR"), "/dev/shm"};
-	*place = (struct socket_place){names[number], USUAL_PLACE};
+	*place = (struct parent_folder){names[number], USUAL_PLACE};
 	if (place->name == NULL ||
 	    (place->fd = open(place->name, O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)
 		return false;
@@ -54,9 +54,10 @@ static bool open_place(struct socket_place *place, unsigned number) {
 	return true;
 }
 
-// All owners that a namespace does not map look like `nobody`, but O_NOATIME is refused for them.
-static bool
-open_if_private(struct private_folder *folder, const struct socket_place *place, const char *name) {
+// Inside a user namespace every unmapped owner appears as `nobody`, so st_uid is not enough.
+// O_NOATIME succeeds only for the real owner.
+static bool open_if_private(
+	struct private_folder *folder, const struct parent_folder *place, const char *name) {
 	struct stat status;
 	const int fd = openat(
 		place->fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_NOATIME | O_CLOEXEC);
@@ -83,8 +84,9 @@ static const char *folder_name(char name[NAME_SIZE], int spare) {
 	return name;
 }
 
-// Nested namespaces know one user by several numbers, so the owner decides, and not the name.
-static bool find_in(struct private_folder *folder, const struct socket_place *place) {
+// In nested user namespaces one user has several ids, so a folder is recognised by its owner and
+// not by the id in its name.
+static bool find_in(struct private_folder *folder, const struct parent_folder *place) {
 	char usual[NAME_SIZE];
 	if (open_if_private(folder, place, folder_name(usual, 0)))
 		return true;
@@ -101,7 +103,8 @@ static bool find_in(struct private_folder *folder, const struct socket_place *pl
 }
 
 static int
-make_in(struct private_folder *folder, const struct socket_place *place, struct weir_error *error) {
+make_in(struct private_folder *folder, const struct parent_folder *place,
+        struct weir_error *error) {
 	char name[NAME_SIZE];
 	for (int spare = 0; spare <= SPARE_NAMES; spare++) {
 		if (mkdirat(place->fd, folder_name(name, spare), S_IRWXU) != 0 && errno != EEXIST)
@@ -115,11 +118,11 @@ make_in(struct private_folder *folder, const struct socket_place *place, struct 
 }
 
 static int open_in(struct private_folder *folder, unsigned number, struct weir_error *error) {
-	struct socket_place place;
+	struct parent_folder place;
 	if (!open_place(&place, number))
 		return file_fail(error, "open", place.name != NULL ? place.name : "");
 	int result = find_in(folder, &place) ? 0 : make_in(folder, &place, error);
-	// The folder may be older than a read-only mount.
+	// The file system may have become read-only since the folder was made.
 	if (result == 0 && faccessat(folder->fd, ".", W_OK, AT_EACCESS) < 0) {
 		result = file_fail(error, "write in", place.name);
 		private_folder_close(folder);
@@ -139,7 +142,7 @@ int private_folder_open(struct private_folder *folder, struct weir_error *error)
 }
 
 bool private_folder_find(struct private_folder *folder, unsigned place) {
-	struct socket_place opened;
+	struct parent_folder opened;
 	if (!open_place(&opened, place))
 		return false;
 	bool found = find_in(folder, &opened);

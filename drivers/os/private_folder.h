@@ -7,7 +7,7 @@
 
 #define PRIVATE_FOLDER_PLACES 4
 
-// A zeroed one is closed.
+// A zeroed struct counts as closed.
 struct private_folder {
 	// Short enough for a socket's address, and free of wildcards. Outside /tmp it goes through
 	// `fd`, and so is valid only in this process and until the folder is closed.

@@ -1,4 +1,4 @@
-// What this process is allowed to do.
+// This process's capabilities and its limit on locked memory.
 #pragma once
 
 #include <weir.h>

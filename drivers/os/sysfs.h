@@ -22,7 +22,7 @@ bool sysfs_allows(int mode, const char *format, ...) WEIR_PRINTF(2, 3);
 // A whole file, for the caller to free; NULL if it cannot be read.
 char *sysfs_file(const char *format, ...) WEIR_PRINTF(1, 2);
 
-// The last parts of the paths that match a pattern, sorted.
+// The paths that match a glob pattern, sorted. sysfs_name gives a path's last part.
 struct sysfs_list {
 	size_t count;
 	glob_t paths;

@@ -13,6 +13,6 @@ struct waiter {
 
 int waiter_init(struct waiter *waiter, struct weir_error *error);
 void waiter_free(struct waiter *waiter);
-// Sleeps until the doorbell has rung, one of `fds` is ready or `timeout` (NEVER for none) has
-// passed. fds[0] is the alarm's own to fill in. The doorbell is left to be answered.
+// Sleeps until the doorbell rings, one of `fds` is ready or `timeout` (NEVER for none) has passed.
+// It overwrites fds[0] with its own eventfd. The caller then calls doorbell_answer.
 void waiter_sleep(struct waiter *waiter, struct pollfd *fds, size_t count, uint64_t timeout);

@@ -1,4 +1,4 @@
-#include "control/cli/arguments.h"
+#include "control/cli/command.h"
 #include "tests/support/shell.h"
 
 #include <criterion/criterion.h>

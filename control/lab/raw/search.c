@@ -3,7 +3,7 @@
 #include <math.h>
 
 #define RATE_MIN 10.0
-#define STRIDE_MAX 0.5
+#define STEP_MAX 0.5
 
 double
 search_next(struct search *search, double asked, double sent, double delivered, bool passed) {
@@ -12,17 +12,16 @@ search_next(struct search *search, double asked, double sent, double delivered, 
 		search->passed = asked;
 	else
 		search->failed = search->trials == 0 ? sent : asked;
-	search->stride = search->trials++ == 0 || first_pass ? SEARCH_PRECISION
-							     : fmin(2 * search->stride, STRIDE_MAX);
+	search->step = search->trials++ == 0 || first_pass ? SEARCH_PRECISION
+							   : fmin(2 * search->step, STEP_MAX);
 	if (search->trials == SEARCH_TRIALS_MAX ||
 	    search->failed - search->passed <= SEARCH_PRECISION * search->failed)
 		return 0;
 	if (search->passed > 0)
 		return fmin(
-			search->passed * (1 + search->stride),
-			(search->passed + search->failed) / 2);
+			search->passed * (1 + search->step), (search->passed + search->failed) / 2);
 	const double next =
 		(delivered > 0 ? fmin(delivered, search->failed) : search->failed / 10) *
-		(1 - search->stride);
+		(1 - search->step);
 	return next >= RATE_MIN ? next : 0;
 }

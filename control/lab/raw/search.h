@@ -1,5 +1,6 @@
-// Looks for the highest rate that passes, as RFC 2544's throughput test does. A failed trial's
-// delivered rate is a good guess, so the search strides out from there and only then bisects.
+// Looks for the highest rate that passes, as RFC 2544's throughput test does. The rate that a
+// failed trial delivered is a good first guess, so the search moves away from it in growing steps,
+// and bisects only once it has a rate on each side.
 #pragma once
 
 #include <stdbool.h>
@@ -8,14 +9,14 @@
 #define SEARCH_TRIALS_MAX 24
 #define SEARCH_PRECISION 0.005
 
-// A zeroed one is ready for a first trial at the highest rate.
+// Starts zeroed. The first trial is at the highest rate.
 struct search {
 	double passed; // the highest rate asked for that passed; 0 for none
 	double failed; // the lowest that failed
-	double stride;
+	double step;
 	uint32_t trials;
 };
 
-// Takes a trial that asked for one rate (0 for no limit), `sent` at another and `delivered` a
-// third. Returns the rate to ask for next, or 0 when the search is over.
+// Takes a trial's requested rate (0 for no limit), and the rates that it sent and delivered.
+// Returns the rate to request next, or 0 when the search is over.
 double search_next(struct search *search, double asked, double sent, double delivered, bool passed);

@@ -13,13 +13,13 @@
 #define SINK_TIMEOUT SECOND
 #define END_TIMEOUT (350 * MILLISECOND)
 
-// Whether the device has a link only while something runs at its other end. If that says nothing
-// at once, it is a sink.
+// Whether the device has a link only while a program runs at its other end. On such a device, a far
+// end that does not reply within SINK_TIMEOUT is taken to be a sink.
 static bool link_implies_peer(const struct node *node) {
 	return nic_is(node, "net_memif") || nic_is(node, "net_vhost");
 }
 
-// Gives the far end's rig in `far_testbed`, if it has one.
+// Waits for the link and finds out what is at the far end. Sets `far_testbed` if that is weir.
 static int find_far_end(
 	struct test_node *node, struct trial *trial, json_t **far_testbed,
 	struct weir_error *error) {
@@ -153,7 +153,7 @@ static void describe(
 	testbed_attach(result, json_pack("[O O*]", node->testbed, far_testbed));
 }
 
-// A requirement that is not met leaves the result whole.
+// An unmet requirement is recorded in the result, and is not an error.
 static void check_requirement(const struct raw_test *test, json_t *result) {
 	if (test->required.amount == 0)
 		return;

@@ -4,15 +4,15 @@
 #include "control/lab/raw/trial.h"
 
 struct raw_test {
-	struct trial trial; // but for its rate and link speed
+	struct trial trial; // its rate and link speed are filled in later
 	uint8_t far_mac[6];
 	struct rate rate;
-	struct rate required; // with an amount of 0, nothing is
+	struct rate required; // an amount of 0 requires nothing
 	double loss;          // the share that is tolerated
 	bool search;
 	uint64_t warm_up;
-	uint64_t interval; // into which a long run is cut; 0 for none
-	// Shown each trial of a search, and each interval.
+	uint64_t interval; // a long run is split into trials of this length; 0 for one trial
+	// Called with the result of each trial of a search, and of each interval.
 	void (*progress)(void *context, const json_t *result);
 	void *context;
 };

@@ -10,8 +10,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-// A step can be as short as a few hundred cycles, so it reads the TSC, scaled to the system's
-// clock.
+// A step can be as short as a few hundred cycles, so the time comes from the TSC, scaled to match
+// the system's clock.
 static int run_tester(void *argument) {
 	struct test_worker *worker = argument;
 	const double nanoseconds = (double)SECOND / (double)rte_get_tsc_hz();

@@ -2,8 +2,8 @@
 
 #include <rte_mbuf.h>
 
-// After a stall, a rate is caught up with for this long at most: a longer burst would itself cause
-// loss.
+// After a stall, the generator makes up for at most this much time: a longer burst would itself
+// cause loss.
 #define CATCH_UP MILLISECOND
 #define QUIET_READ_INTERVAL (100 * MICROSECOND)
 #define FLOW_RUN 8 // frames in a row from one flow
@@ -45,7 +45,8 @@ static void send_message(struct tester *tester, uint64_t now) {
 	tester->port->ops->send(tester->port, &tester->route, &frame, 1, now);
 }
 
-// Whether it is one of this trial's frames, and new.
+// Returns whether the frame belongs to this trial and is not a duplicate. Puts a message in the
+// inbox.
 static bool count_frame(struct tester *tester, const struct rte_mbuf *frame) {
 	const struct raw_header *header = rte_pktmbuf_mtod(frame, const struct raw_header *);
 	if (unlikely(frame->data_len < sizeof(*header)))

@@ -122,7 +122,7 @@ struct tester {
 	struct raw_order order;
 	uint64_t start;
 	uint64_t last_step;
-	counter *last_spent; // where the time since `last_step` belongs
+	counter *last_spent; // the counter to which the time since `last_step` is added
 	uint64_t read_at;
 	double skipped; // frames that were due during a stall, and will never be sent
 	uint32_t flow;

@@ -1,4 +1,4 @@
-// Frame sizes and rates, as testers write them.
+// Frame sizes and rates, in the notation of network test equipment.
 #pragma once
 
 #include "control/lab/raw/tester.h"
@@ -26,7 +26,7 @@ struct rate {
 	enum rate_unit unit;
 };
 
-// "max", "1.5M", "1.5Mpps", "10Gbps", "10 Gb/s" or "50%". Bits are the wire's.
+// Parses "max", "1.5M", "1.5Mpps", "10Gbps", "10 Gb/s" or "50%". Bit rates include WIRE_OVERHEAD.
 int rate_parse(struct rate *rate, const char *name, const char *text, struct weir_error *error);
 // In frames a second. Rejects a share if `link_speed`, in bits a second, is 0.
 double rate_resolve(

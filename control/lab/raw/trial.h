@@ -17,7 +17,7 @@ struct trial {
 	uint64_t link_speed; // bits a second; 0 if there is none
 	double rate;         // frames a second; 0 for no limit
 	uint64_t duration;
-	uint64_t settle; // frames that take longer than this after the last one to arrive are lost
+	uint64_t settle; // after this long without an arrival, the missing frames count as lost
 };
 
 // Each end's counts, which can be summed over trials.

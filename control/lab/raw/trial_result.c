@@ -16,15 +16,16 @@ static json_t *rates(const struct trial *trial, double frames, double payload, d
 		"payload_gbps", payload * gigabits);
 }
 
-// A queue on the way stretches the arrivals; over the sending time alone, its contents would count
-// as throughput.
+// Frames that wait in a queue arrive after sending has ended. Dividing by the sending time alone
+// would overstate the rate, so the longer of the two times is used.
 static json_t *arrivals(const struct trial *trial, const uint64_t *end, double seconds) {
 	return rates(
 		trial, (double)end[RAW_RECEIVED], (double)end[RAW_RECEIVED_BYTES],
 		fmax(seconds, (double)end[RAW_ARRIVAL_TIME] / SECOND));
 }
 
-// Sequence numbers say how many were lost, and counters only where, so the places always add up.
+// Sequence numbers give the number of lost frames, and the drop counters only divide it up. What
+// they do not explain is put down to the network, so the parts always add up.
 static json_t *places_of_loss(uint64_t sent, const uint64_t *from, const uint64_t *to) {
 	static const char *const places[] = {"sender", "rx_ring", "rx_errors", "empty_pool"};
 	uint64_t left = sent - min_u64(sent, to[RAW_RECEIVED]);

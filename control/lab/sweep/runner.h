@@ -14,8 +14,8 @@ struct runner {
 	uint32_t node_count;
 };
 
-// Gives what the first node printed, or JSON's null if that node is not here. A dry run stays on
-// this machine. On failure the error is the process's own.
+// Returns the JSON that the first node printed, or JSON's null if that node is on another host. A
+// dry run does not use the launcher. After a failure, `error` holds the child's message.
 json_t *runner_run(
 	const struct runner *runner, const struct sweep_cell *cell, bool dry,
 	struct weir_error *error);

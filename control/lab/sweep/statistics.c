@@ -5,7 +5,7 @@
 
 #define CONFIDENCE 0.95
 #define PERMUTATIONS 40000
-#define ENOUGH_HITS 2000 // the chance is then known well enough, and is not small
+#define ENOUGH_HITS 2000 // by then the p-value is known to be large, and precise enough
 
 static int by_value(const void *a, const void *b) {
 	return (*(const double *)a > *(const double *)b) -
@@ -46,7 +46,7 @@ static int by_stratum_and_value(const void *a, const void *b) {
 						 : by_value(&first->value, &second->value);
 }
 
-// Puts each value's distance from its stratum's middle rank in its place. Ties share a rank.
+// Replaces each sorted value by its rank minus the stratum's middle rank. Ties share a rank.
 static void rank(struct observation *stratum, uint32_t count) {
 	for (uint32_t first = 0, end = 0; first < count; first = end) {
 		while (end < count && stratum[end].value == stratum[first].value)
@@ -63,8 +63,9 @@ static uint32_t stratum_size(const struct observation *first, uint32_t left) {
 	return size;
 }
 
-// How far the groups' rank sums are from even. With a seed, the groups are dealt out anew first.
-static double unevenness(
+// The sum of the squares of each group's rank sum in each stratum. With a seed, each stratum's
+// groups are shuffled first.
+static double rank_statistic(
 	const struct observation *all, uint32_t count, uint32_t *groups, double *sums,
 	uint64_t *seed) {
 	double total = 0;
@@ -93,9 +94,10 @@ double rank_test(struct observation *observations, uint32_t count, uint32_t grou
 	if (groups != NULL && sums != NULL) {
 		for (uint32_t i = 0; i < count; i++)
 			groups[i] = observations[i].group;
-		const double observed = unevenness(observations, count, groups, sums, NULL);
+		const double observed = rank_statistic(observations, count, groups, sums, NULL);
 		for (uint64_t seed = 0; tries < PERMUTATIONS && hits < ENOUGH_HITS; tries++)
-			hits += unevenness(observations, count, groups, sums, &seed) >= observed;
+			hits += rank_statistic(observations, count, groups, sums, &seed) >=
+				observed;
 	}
 	free(groups);
 	free(sums);

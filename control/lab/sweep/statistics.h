@@ -1,12 +1,13 @@
-// Statistics that assume nothing about the noise. Timings on a shared machine jump between levels,
-// which would fool a t-test, so these go by ranks.
+// Non-parametric statistics. Timings on a shared machine jump between levels, which would fool a
+// t-test, so these use ranks.
 #pragma once
 
 #include <stdint.h>
 
 struct estimate {
 	double median;
-	// Holds the true median with this confidence: 95% or more from six values on.
+	// An interval that holds the true median with this confidence: 95% or more from six values
+	// on.
 	double low, high, confidence;
 };
 
@@ -19,9 +20,9 @@ struct observation {
 	uint32_t group;
 };
 
-// A permutation form of the Kruskal-Wallis test: the chance of groups that differ this much if the
-// group does not matter. Reorders the observations. Seeded, so the same data gives the same answer.
-// 1 when out of memory.
+// A permutation form of the Kruskal-Wallis test. Returns the p-value: the chance that groups differ
+// this much if the group does not matter. Overwrites the observations. It is seeded, so the same
+// data gives the same answer. Returns 1 when out of memory.
 double rank_test(struct observation *observations, uint32_t count, uint32_t group_count);
 
 void shuffle(uint32_t *items, uint32_t count, uint64_t *seed);

@@ -79,6 +79,5 @@ static inline bool sweep_key_is_flag(const char *key) {
 struct text_line sweep_label(const json_t *settings);
 // Equal for two sweeps only if their runs can be pooled.
 json_t *sweep_identity(const struct sweep *sweep);
-// The cell of each run: every round holds each cell once, in an order that is shuffled but the same
-// on every host.
+// Lists the cells in the order of one round. The order is shuffled, but the same on every host.
 void sweep_shuffle(const struct sweep *sweep, uint32_t round, uint32_t *cells);
