@@ -67,7 +67,6 @@ sources += files(
   'diagnosis/findings.c',
   'diagnosis/network.c',
   'diagnosis/slow_checkpoints.c',
-  'doctor/checks.c',
   'doctor/doctor.c',
   'doctor/host_checks.c',
   'doctor/nic_checks.c',

@@ -11,7 +11,6 @@ sources += files(
   'os/permissions.c',
   'os/private_folder.c',
   'os/rights.c',
-  'os/secret_file.c',
   'os/sysfs.c',
   'os/threads.c',
   'os/waiter.c',

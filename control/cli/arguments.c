@@ -1,7 +1,6 @@
 #include "control/cli/command.h"
 
 #include "control/job/value.h"
-#include "dataplane/base/error.h"
 
 #include <assert.h>
 #include <stdio.h>

@@ -91,26 +91,26 @@ static json_t *latency_stages(const struct arguments *arguments, const struct jo
 		near, "parallelism", 1, "from", "echo");
 }
 
-static int read_loads(struct probe_run *run, const char *list, struct weir_error *error) {
+// Also works out how long the levels will take.
+static int
+read_loads(struct probe_run *run, const char *list, uint64_t *duration, struct weir_error *error) {
 	static const struct weir_option share = {"--load", WEIR_NUMBER, .max = 1};
-	for (const char *at = list;; at++) {
-		char word[64];
-		struct option_value value = {0};
-		size_t size = strcspn(at, ",");
-		snprintf(word, sizeof(word), "%.*s", (int)size, at);
+	bool floods = false;
+	for (char *rest = strdupa(list), *word; (word = strsep(&rest, ",")) != NULL;) {
 		if (run->level_count == PROBE_LEVELS_MAX)
 			return weir_reject(
 				error, "--load takes %d loads at most", PROBE_LEVELS_MAX);
-		const bool alone = strcmp(word, "alone") == 0;
-		if (!alone && strcmp(word, "idle") != 0 &&
+		struct probe_level *level = &run->levels[run->level_count++];
+		struct option_value value = {0};
+		level->alone = strcmp(word, "alone") == 0;
+		if (!level->alone && strcmp(word, "idle") != 0 &&
 		    value_parse(&share, word, &value, error) < 0)
 			return -1;
-		run->levels[run->level_count].alone = alone;
-		run->levels[run->level_count++].load = value.number;
-		at += size;
-		if (*at == '\0')
-			return 0;
+		level->load = value.number;
+		floods |= level->load > 0;
 	}
+	*duration = run->level_count * (run->warm_up + run->duration) + floods * PROBE_FLOOD_TIME;
+	return 0;
 }
 
 static int bench_latency(const struct arguments *given, struct weir_error *error) {
@@ -124,10 +124,9 @@ static int bench_latency(const struct arguments *given, struct weir_error *error
 	run->warm_up = flag_seconds(&arguments, "warm-up");
 	run->duration = flag_seconds(&arguments, "seconds");
 	run->idle_rate = flag_number(&arguments, "rate");
-	if (read_loads(run, flag_text(&arguments, "load"), error) < 0)
+	uint64_t duration = 0;
+	if (read_loads(run, flag_text(&arguments, "load"), &duration, error) < 0)
 		return -1;
-	uint64_t duration = run->level_count * (run->warm_up + run->duration) +
-		(probe_needs_flood(run) ? PROBE_FLOOD_TIME : 0);
 	struct job *job = bench_job(&arguments, latency_stages, error);
 	return bench_launch(&arguments, job, duration, run_node, &latency, error);
 }

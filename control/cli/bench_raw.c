@@ -1,4 +1,3 @@
-#include "control/base/json.h"
 #include "control/cli/bench.h"
 #include "control/cli/commands.h"
 #include "control/cli/console.h"

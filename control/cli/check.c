@@ -47,13 +47,10 @@ static void derive(json_t *settings, const char *name, json_t *value) {
 // Where the plan's value varies by worker or stage, the largest is shown.
 static json_t *settings_json(const struct plan *plan) {
 	const struct job *job = plan->job;
-	uint64_t floating = 0;
-	uint64_t frames = 0;
-	uint64_t flush_timeout = 0;
+	uint64_t floating = 0, frames = 0, flush_timeout = 0;
 	for (uint32_t worker = 0; worker < job->worker_count; worker++)
-		floating = max_u64(
-			floating,
-			plan->workers[worker].gates > 0 ? plan->workers[worker].floating : 0);
+		if (plan->workers[worker].gates > 0)
+			floating = max_u64(floating, plan->workers[worker].floating);
 	for (uint32_t node = 0; node < job->node_count; node++)
 		frames = max_u64(frames, plan_node_frames(plan, node));
 	for (uint32_t stage = 0; stage < job->stage_count; stage++)

@@ -50,7 +50,7 @@ static struct text_line kernel_fix(const struct node *node) {
 // impossible, because the kernel must keep one of them.
 static bool
 check_group(struct doctor *doctor, const struct pci_device *nic, const struct node *node) {
-	char others[512] = "";
+	struct text_line others = {""};
 	bool kernel_must_keep = false;
 	struct sysfs_list group = sysfs_list(PCI_DEVICES "/%s/iommu_group/devices/*", nic->address);
 	for (size_t i = 0; i < group.count; i++) {
@@ -61,22 +61,19 @@ check_group(struct doctor *doctor, const struct pci_device *nic, const struct no
 			continue;
 		kernel_must_keep |=
 			other.carries_default_route || other.shares_with_kernel || !other.is_nic;
-		const size_t used = strlen(others);
-		snprintf(
-			others + used, sizeof(others) - used, "%s%s", used > 0 ? " " : "",
-			other.address);
+		others = line_format("%s%s%s", others.text, *others.text ? " " : "", other.address);
 	}
 	sysfs_list_free(&group);
-	if (others[0] == '\0')
+	if (others.text[0] == '\0')
 		return true;
 	const struct text_line advice = kernel_must_keep
 		? line_format(
 			  "must keep; move the card to another slot, or use 'device: kernel'%s",
 			  kernel_fix(node).text)
-		: line_format("drives" ERROR_FIX BIND, others);
+		: line_format("drives" ERROR_FIX BIND, others.text);
 	check_add(
 		doctor, doctor->blocked, "iommu-group",
-		"shares group %s with %s, which the kernel %s", nic->iommu_group.text, others,
+		"shares group %s with %s, which the kernel %s", nic->iommu_group.text, others.text,
 		advice.text);
 	return !kernel_must_keep;
 }

@@ -18,13 +18,11 @@ static json_t *describe_node(const struct machine *machine, hwloc_obj_t node) {
 	const int number = (int)node->os_index;
 	const int where = machine_node_count(machine) > 1 ? number : -1;
 	json_t *distances = json_array(), *hugepages = json_array();
-	for (hwloc_obj_t other = NULL;
-	     (other = hwloc_get_next_obj_by_type(machine->topology, HWLOC_OBJ_NUMANODE, other)) !=
-	     NULL;)
-		json_array_append_new(
-			distances,
-			json_integer((json_int_t)machine_distance(
-				machine, number, (int)other->os_index)));
+	for (int i = 0; i < machine_node_count(machine); i++) {
+		hwloc_obj_t other = hwloc_get_obj_by_type(machine->topology, HWLOC_OBJ_NUMANODE, i);
+		const uint64_t distance = machine_distance(machine, number, (int)other->os_index);
+		json_array_append_new(distances, json_integer((json_int_t)distance));
+	}
 	for (size_t i = 0; i < COUNT_OF(sizes); i++)
 		json_array_append_new(
 			hugepages,

@@ -1,6 +1,6 @@
 #include "control/job/key_file.h"
 
-#include "drivers/os/secret_file.h"
+#include "drivers/os/permissions.h"
 
 #include <ctype.h>
 #include <errno.h>

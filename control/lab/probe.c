@@ -29,13 +29,6 @@ struct probe {
 	uint8_t records[];
 };
 
-bool probe_needs_flood(const struct probe_run *run) {
-	for (uint32_t i = 0; i < run->level_count; i++)
-		if (run->levels[i].load > 0)
-			return true;
-	return false;
-}
-
 static int open_probe(struct weir_task *task) {
 	struct probe_run *run = weir_stage_data(weir_task_info(task)->stage);
 	uint32_t batch_max = max_u64(BATCH_BYTES / run->record_size, 1);

@@ -37,5 +37,3 @@ struct probe_run {
 };
 
 extern const struct weir_operator *const probe_operators[]; // ends with NULL
-
-bool probe_needs_flood(const struct probe_run *run);

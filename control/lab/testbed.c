@@ -53,9 +53,8 @@ static json_t *describe_machine(int cpu) {
 		"isolated_cpus", json_null_if_empty(sysfs_line(CPU_FOLDER "/isolated").text),
 		"numa_balancing",
 		json_null_if_negative(sysfs_number("/proc/sys/kernel/numa_balancing")));
-	json_object_set_new(
-		machine, "emulated",
-		json_boolean(text_at_is(machine, "hypervisor", "TCGTCGTCGTCG")));
+	const bool emulated = text_at_is(machine, "hypervisor", "TCGTCGTCGTCG"); // QEMU without KVM
+	json_object_set_new(machine, "emulated", json_boolean(emulated));
 	return machine;
 }
 

@@ -1,4 +1,5 @@
 // Runs a node inside a program, on threads that leave the program's signals and CPUs alone.
+#include "control/checkpoint/input_rules.h"
 #include "control/job/operators.h"
 #include "control/monitor/summary.h"
 #include "control/run/node_choice.h"
@@ -6,10 +7,8 @@
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
 #include "drivers/endpoint/registry.h"
-
-#include "control/checkpoint/input_rules.h"
 #include "drivers/os/threads.h"
-#include <pthread.h>
+
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>

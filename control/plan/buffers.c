@@ -1,13 +1,11 @@
 // Shares out buffer memory. Every channel's minimum is set aside first; the rest is split between
 // the gates' floating buffers and the tasks' output pools.
 #include "control/plan/plan.h"
-#include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
 #include "dataplane/transport/transport.h"
 #include "drivers/endpoint/endpoint.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 #define EXCLUSIVE 2
 // Each worker's memory beyond its channels' minimums, unless buffers.memory is set.
@@ -19,20 +17,20 @@
 
 // Adds an edge's input buffers to the workers whose mempools supply them. That is the receiver for
 // a remote channel. On a local channel a frame stays in its sender's mbuf, so a gate's floating
-// buffers count once at every local worker that feeds it. `counted` holds the last gate counted at
-// each worker, and after those the number of gates so far.
-static void
-count_edge(const struct plan *plan, const struct edge *edge, uint32_t *frames, uint32_t *counted) {
+// buffers count once at every local worker that feeds it.
+static void count_edge(struct plan *plan, const struct edge *edge) {
 	for (uint32_t task = 0; task < edge->to->info.parallelism; task++) {
-		uint32_t home = plan_worker(plan, edge->to, task);
-		uint32_t gate = ++counted[plan->job->worker_count];
+		const uint32_t node = edge->to->places[task].node,
+			       home = plan_worker(plan, edge->to, task);
+		bool counted[NODE_WORKERS_MAX] = {0}; // by the node's workers
 		for (uint32_t place = 0; place < edge_width(edge, edge->from); place++) {
 			uint32_t peer = edge_peer(edge, task, place);
-			bool local = edge->from->places[peer].node == edge->to->places[task].node;
+			bool local = edge->from->places[peer].node == node;
 			uint32_t owner = local ? plan_worker(plan, edge->from, peer) : home;
-			frames[owner] += plan->exclusive +
-				(counted[owner] != gate ? plan->workers[home].floating : 0);
-			counted[owner] = gate;
+			bool *seen = &counted[owner - plan->first_worker[node]];
+			plan->frames[owner] +=
+				plan->exclusive + (*seen ? 0 : plan->workers[home].floating);
+			*seen = true;
 		}
 	}
 }
@@ -48,11 +46,8 @@ static void count_endpoints(struct plan *plan, const struct weir_stage *stage) {
 	}
 }
 
-static int count_frames(struct plan *plan, struct weir_error *error) {
+static void count_frames(struct plan *plan) {
 	const struct job *job = plan->job;
-	uint32_t *counted = calloc(job->worker_count + 1, sizeof(*counted));
-	if (counted == NULL)
-		return error_no_memory(error);
 	for (uint32_t node = 0; node < job->node_count; node++) {
 		bool hands_off = job->nodes[node].worker_count > 1 && job->node_count > 1;
 		for (uint32_t i = plan->first_worker[node]; i < plan->first_worker[node + 1]; i++) {
@@ -64,12 +59,10 @@ static int count_frames(struct plan *plan, struct weir_error *error) {
 		}
 	}
 	for (uint32_t i = 0; i < plan->edge_count; i++)
-		count_edge(plan, &plan->edges[i], plan->frames, counted);
+		count_edge(plan, &plan->edges[i]);
 	for (uint32_t i = 0; i < job->stage_count; i++)
 		if (job->stages[i].traits & WEIR_IN_PLACE)
 			count_endpoints(plan, &job->stages[i]);
-	free(counted);
-	return 0;
 }
 
 // Splits `spare` frames on each of the node's workers: half for the gates' floating buffers and
@@ -101,8 +94,7 @@ static int fit_budget(struct plan *plan, struct weir_error *error) {
 	uint64_t budget = job->settings.buffers.memory;
 	for (uint32_t node = 0; node < job->node_count; node++)
 		share_out(plan, node, 0, BUFFERS_MAX);
-	if (count_frames(plan, error) < 0)
-		return -1;
+	count_frames(plan);
 	for (uint32_t node = 0; node < job->node_count; node++) {
 		uint64_t least = plan_node_frames(plan, node) * mtu;
 		if (least > budget)
@@ -119,7 +111,7 @@ static int fit_budget(struct plan *plan, struct weir_error *error) {
 			plan, node, (budget - least) / mtu / workers * 2 / (workers + 1),
 			BUFFERS_MAX);
 	}
-	return count_frames(plan, error);
+	return 0;
 }
 
 int plan_buffers(struct plan *plan, struct weir_error *error) {
@@ -127,9 +119,10 @@ int plan_buffers(struct plan *plan, struct weir_error *error) {
 	uint64_t mtu = job->settings.network.mtu;
 	plan->exclusive =
 		job->settings.buffers.exclusive != 0 ? job->settings.buffers.exclusive : EXCLUSIVE;
-	if (job->settings.buffers.memory != 0)
-		return fit_budget(plan, error);
-	for (uint32_t node = 0; node < job->node_count; node++)
+	if (job->settings.buffers.memory != 0 && fit_budget(plan, error) < 0)
+		return -1;
+	for (uint32_t node = 0; job->settings.buffers.memory == 0 && node < job->node_count; node++)
 		share_out(plan, node, SPARE_BYTES / mtu, WINDOW_BYTES / mtu);
-	return count_frames(plan, error);
+	count_frames(plan);
+	return 0;
 }

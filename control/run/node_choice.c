@@ -1,11 +1,10 @@
 #include "control/run/node_choice.h"
 
+#include "control/base/text.h"
 #include "control/job/value.h"
-#include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
 
 #include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -13,7 +12,7 @@
 // mpirun comes first, since inside a Slurm allocation its processes have Slurm's variables too.
 static const struct launcher {
 	const char *rank;
-	const char *sizes[2];
+	const char *sizes[3]; // the first that is set counts the processes; ends with NULL
 } launchers[] = {
 	{"OMPI_COMM_WORLD_RANK", {"OMPI_COMM_WORLD_SIZE"}},
 	{"PMI_RANK", {"PMI_SIZE"}},
@@ -47,34 +46,29 @@ bool launcher_gave_rank(void) {
 	return find_launcher() != NULL;
 }
 
+// -1 after an error.
 static int64_t read_variable(const char *name, struct weir_error *error) {
+	const struct weir_option option = {name, WEIR_INTEGER};
 	const char *text = getenv(name);
 	struct option_value value = {0};
-	if (value_parse(
-		    &(struct weir_option){name, WEIR_INTEGER}, text != NULL ? text : "", &value,
-		    error) < 0)
-		return -1;
-	return value.integer;
+	return value_parse(&option, text != NULL ? text : "", &value, error) < 0 ? -1
+										 : value.integer;
 }
 
 static int
 by_rank(const struct job *job, const struct launcher *launcher, uint32_t *node,
         struct weir_error *error) {
-	for (size_t i = 0; i < COUNT_OF(launcher->sizes) && launcher->sizes[i] != NULL; i++) {
-		if (getenv(launcher->sizes[i]) == NULL)
-			continue;
-		int64_t size = read_variable(launcher->sizes[i], error);
-		if (size < 0)
-			return -1;
-		if (size == job->node_count)
-			break;
+	const char *const *variable = launcher->sizes;
+	while (*variable != NULL && getenv(*variable) == NULL)
+		variable++;
+	int64_t size = *variable != NULL ? read_variable(*variable, error) : job->node_count;
+	if (size >= 0 && size != job->node_count)
 		return weir_reject(
 			error,
 			"the launcher must start one process for each node: %s is %ld, but the job "
 			"has %u",
-			launcher->sizes[i], size, job->node_count);
-	}
-	int64_t rank = read_variable(launcher->rank, error);
+			*variable, size, job->node_count);
+	int64_t rank = size < 0 ? -1 : read_variable(launcher->rank, error);
 	if (rank >= job->node_count)
 		return weir_reject(
 			error, "%s is %ld, but the job's nodes are 0 to %u", launcher->rank, rank,
@@ -101,12 +95,9 @@ static uint32_t by_host(const struct job *job, const char *host) {
 		}
 	}
 	// The pods of a StatefulSet that is named after the job are JOB-0, JOB-1 and so on.
-	for (uint32_t node = 0; matches == 0 && node < job->node_count; node++) {
-		char pod[JOB_NAME_MAX + 16];
-		snprintf(pod, sizeof(pod), "%s-%u", job->name, node);
-		if (is_short_for(pod, host))
+	for (uint32_t node = 0; matches == 0 && node < job->node_count; node++)
+		if (is_short_for(line_format("%s-%u", job->name, node).text, host))
 			return node;
-	}
 	return matches == 1 ? found : EVERY_NODE;
 }
 

@@ -153,7 +153,7 @@ static enum process_end run_controller(
 	if (options->describe != NULL)
 		monitor_of(controller)->about =
 			options->describe(controller_job(controller), process->real.host);
-	stop_switch_connect(options->stop, &process->real.waiter.doorbell);
+	options->stop->doorbell = &process->real.waiter.doorbell;
 	exporters_open(&process->exporters, controller);
 	control_loop(process, options);
 	exporters_close(&process->exporters);

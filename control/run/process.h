@@ -24,8 +24,7 @@ struct process_options {
 enum process_end {
 	PROCESS_DONE,       // finished, or stopped at a checkpoint
 	PROCESS_FAILED,     // and told the peers that it could reach
-	PROCESS_UNPREPARED, // failed before setting up the host, so it can run again to tell the
-	                    // peers
+	PROCESS_UNPREPARED, // failed before host set-up; it can run again to tell the peers
 	PROCESS_NO_NETWORK, // failed with no way to tell the peers
 };
 

@@ -11,8 +11,8 @@ struct stop_switch {
 	atomic_uint presses;
 	// If this is set before a press, the node fails with this error instead of stopping.
 	const struct weir_error *_Atomic failure;
-	atomic_uint ringing; // threads that may be using `doorbell`
-	struct doorbell *_Atomic doorbell;
+	atomic_uint ringing;               // threads that may be using `doorbell`
+	struct doorbell *_Atomic doorbell; // set by the node while it runs
 };
 
 static inline void stop_switch_press(struct stop_switch *stop) {
@@ -22,10 +22,6 @@ static inline void stop_switch_press(struct stop_switch *stop) {
 	if (doorbell != NULL)
 		doorbell_ring(doorbell);
 	stop->ringing--;
-}
-
-static inline void stop_switch_connect(struct stop_switch *stop, struct doorbell *doorbell) {
-	stop->doorbell = doorbell;
 }
 
 // The doorbell may be freed when this returns.

@@ -18,3 +18,8 @@ void share_private_file(int fd, const char *folder);
 // Removes the permissions that the rule above forbids from a job's folder, and from everything
 // under its `log` and `data`.
 int make_tree_private(const char *path, struct weir_error *error);
+
+// Opens a file that holds a key or a password, and returns its descriptor or -1. Refuses a file
+// that is open to other users. Its group may read it, as Kubernetes secrets need. `kind` names it
+// in errors.
+int secret_file_open(const char *kind, const char *path, struct weir_error *error);

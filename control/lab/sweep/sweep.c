@@ -34,15 +34,12 @@ static int read_value(
 	struct weir_error *error) {
 	const struct item *item = item_get(root, option->name);
 	*value = (struct option_value){0};
-	if (item == NULL)
-		return option->fallback != NULL
-			? value_parse(option, option->fallback, value, error)
-			: 0;
-	if (item_require_text(item, error) < 0)
+	if (item != NULL && item_require_text(item, error) < 0)
 		return -1;
-	return value_parse(option, item->text, value, error) < 0
-		? error_prefix(error, "%s", item->origin)
-		: 0;
+	const char *text = item != NULL ? item->text : option->fallback;
+	if (text != NULL && value_parse(option, text, value, error) < 0)
+		return item != NULL ? error_prefix(error, "%s", item->origin) : -1;
+	return 0;
 }
 
 static int read_scalars(struct sweep *sweep, const struct item *root, struct weir_error *error) {
@@ -52,9 +49,8 @@ static int read_scalars(struct sweep *sweep, const struct item *root, struct wei
 	    read_value(root, &keys[REPEATS], &repeats, error) < 0)
 		return -1;
 	const char *const *known = metrics[mode.integer];
-	if (read_value(
-		    root, &(struct weir_option){"metric", WEIR_CHOICE, known[0], known}, &metric,
-		    error) < 0)
+	const struct weir_option metric_key = {"metric", WEIR_CHOICE, known[0], known};
+	if (read_value(root, &metric_key, &metric, error) < 0)
 		return -1;
 	sweep->mode = keys[MODE].choices[mode.integer];
 	sweep->repeats = repeats.integer;

@@ -2,7 +2,7 @@
 
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
-#include "drivers/os/secret_file.h"
+#include "drivers/os/permissions.h"
 
 #include <ctype.h>
 #include <errno.h>

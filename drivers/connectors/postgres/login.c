@@ -4,7 +4,7 @@
 #include "dataplane/base/log.h"
 #include "dataplane/base/units.h"
 #include "drivers/os/clock.h"
-#include "drivers/os/secret_file.h"
+#include "drivers/os/permissions.h"
 
 #include <ctype.h>
 #include <poll.h>
