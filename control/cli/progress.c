@@ -56,23 +56,18 @@ static void report_buffers(const struct plan *plan, uint32_t stage, const double
 	uint64_t channels =
 		(uint64_t)plan->stages[stage].inputs * plan->job->stages[stage].info.parallelism;
 	double output = 100 * ratio_of(sums[TASK_OUTPUT_USED], sums[TASK_OUTPUT]);
-	double input = 100 *
-		ratio_of(sums[TASK_EXCLUSIVE_USED] + sums[TASK_FLOATING_USED],
-	                 sums[TASK_EXCLUSIVE] + sums[TASK_FLOATING]);
 	if (output >= 1)
 		log_line(
 			LOG_NOTE, "stage %s: its output buffers were %.0f%% full on average", name,
 			output);
-	if (channels == 0)
-		return;
-	log_line(
-		LOG_NOTE, "stage %s: the buffers of its %s were %.0f%% full on average", name,
-		human_many(channels, "input channel").text, input);
-	log_line(
-		LOG_DETAIL,
-		"stage %s: its exclusive input buffers were %.0f%% full, the floating %.0f%%", name,
-		100 * ratio_of(sums[TASK_EXCLUSIVE_USED], sums[TASK_EXCLUSIVE]),
-		100 * ratio_of(sums[TASK_FLOATING_USED], sums[TASK_FLOATING]));
+	if (channels > 0)
+		log_line(
+			LOG_NOTE,
+			"stage %s: the buffers of its %s were %.0f%% full on average, and the "
+		        "spare ones that they share %.0f%%",
+			name, human_many(channels, "input channel").text,
+			100 * ratio_of(sums[TASK_EXCLUSIVE_USED], sums[TASK_EXCLUSIVE]),
+			100 * ratio_of(sums[TASK_FLOATING_USED], sums[TASK_FLOATING]));
 }
 
 void progress_report(const struct progress *progress, const struct controller *controller) {

@@ -110,14 +110,14 @@ struct change
 row_change(struct period period, uint32_t node, enum sample_table table, uint32_t row) {
 	static const uint64_t unknown[TASK_COLUMNS + WORKER_COLUMNS + LINK_COLUMNS];
 	struct sample *const *slots = period.metrics->samples[node];
-	const struct sample *after = slots[period.newer];
-	if (sample_row(after, table, row) == NULL)
+	struct change change = {.after = sample_row(slots[period.newer], table, row)};
+	if (change.after == NULL)
 		return (struct change){unknown, unknown};
-	while (sample_row(slots[period.older], table, row) == NULL)
+	while ((change.before = sample_row(slots[period.older], table, row)) == NULL)
 		period.older--;
-	return (struct change){
-		sample_row(slots[period.older], table, row), sample_row(after, table, row),
-		(double)(after->head.time - slots[period.older]->head.time) / SECOND};
+	uint64_t time = sample_time(slots[period.newer]) - sample_time(slots[period.older]);
+	change.seconds = (double)time / SECOND;
+	return change;
 }
 
 struct task_load task_load(struct change change) {

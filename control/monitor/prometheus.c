@@ -85,7 +85,7 @@ static struct metric_item *read_items(
 static void write_drops(
 	const struct metric_family *family, const char *labels, const uint64_t *drops,
 	bool with_zeros) {
-	for (int reason = 0; reason < DROP_REASON_COUNT; reason++) {
+	for (int reason = 0; drops != NULL && reason < DROP_REASON_COUNT; reason++) {
 		const char *more[] = {"reason", drop_names[reason], NULL};
 		if (drops[reason] > 0 || with_zeros)
 			write_line(family, labels, more, (double)drops[reason]);
