@@ -11,11 +11,12 @@
 #define JSON_EACH(item, array) \
 	for (size_t item##_index = 0, item##_open = 0; \
 	     !item##_open && item##_index < json_array_size(array); item##_index++) \
-		for (json_t *item = json_array_get(array, item##_index); (item##_open ^= 1) != 0;)
+		for (json_t * (item) = json_array_get(array, item##_index); \
+		     (item##_open ^= 1) != 0;)
 
 // Loops over the keys of an object, which may be NULL. Declares `key`.
 #define JSON_EACH_KEY(key, object) \
-	for (const char *key = json_object_iter_key(json_object_iter((json_t *)(object))); \
+	for (const char *(key) = json_object_iter_key(json_object_iter((json_t *)(object))); \
 	     (key) != NULL; (key) = json_object_iter_key(json_object_iter_next( \
 				    (json_t *)(object), json_object_key_to_iter(key))))
 

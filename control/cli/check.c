@@ -11,8 +11,7 @@ static json_t *worker_json(const struct plan *plan, uint32_t worker) {
 	const struct job *job = plan->job;
 	const struct worker_plan *own = &plan->workers[worker];
 	json_t *tasks = json_array();
-	for (const struct weir_stage *stage = job->stages; stage < job->stages + job->stage_count;
-	     stage++)
+	EACH_STAGE (stage, job)
 		for (uint32_t task = 0; task < stage->info.parallelism; task++)
 			if (plan_worker(plan, stage, task) == worker)
 				json_array_append_new(
@@ -80,8 +79,7 @@ static json_t *plan_json(const struct plan *plan) {
 
 static void print_stages(const struct job *job) {
 	puts("stages");
-	for (const struct weir_stage *stage = job->stages; stage < job->stages + job->stage_count;
-	     stage++) {
+	EACH_STAGE (stage, job) {
 		printf("  %s: %s, %s", ESCAPED(stage->info.name), stage->info.op->name,
 		       human_many(stage->info.parallelism, "task").text);
 		for (uint32_t i = 0; i < stage->info.input_count; i++)

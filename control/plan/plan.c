@@ -17,7 +17,7 @@
 
 static void list_edges(struct plan *plan) {
 	const struct job *job = plan->job;
-	for (const struct weir_stage *to = job->stages; to < job->stages + job->stage_count; to++) {
+	EACH_STAGE (to, job) {
 		for (uint32_t i = 0; i < to->info.input_count; i++) {
 			const struct weir_input *input = &to->info.inputs[i];
 			struct stage_plan *consumer = &plan->stages[to->info.index];
@@ -113,8 +113,7 @@ static int lay_out(struct plan *plan) {
 
 uint32_t keyed_task_count(const struct job *job, uint32_t node) {
 	uint32_t count = 0;
-	for (const struct weir_stage *stage = job->stages; stage < job->stages + job->stage_count;
-	     stage++)
+	EACH_STAGE (stage, job)
 		for (uint32_t i = 0; stage->info.op->state_size > 0 && i < stage->info.parallelism;
 		     i++)
 			count += stage->places[i].node == node;

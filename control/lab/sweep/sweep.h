@@ -63,7 +63,7 @@ void sweep_free(struct sweep *sweep);
 void sweep_forget_runs(struct sweep *sweep);
 
 #define EACH_CELL(cell, sweep) \
-	for (struct sweep_cell *cell = (sweep)->cells; \
+	for (struct sweep_cell * (cell) = (sweep)->cells; \
 	     (cell) != NULL && (cell) < (sweep)->cells + (sweep)->cell_count; (cell)++)
 
 // Which of the axis's values the cell has.
