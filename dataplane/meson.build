@@ -12,7 +12,6 @@ sources += files(
   'operators/discard.c',
   'operators/generate.c',
   'operators/pattern.c',
-  'operators/results.c',
   'operators/sum.c',
   'operators/throttle.c',
   'operators/totals.c',

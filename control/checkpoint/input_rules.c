@@ -11,7 +11,7 @@ enum input_rules input_rules_of(const struct manifest *manifest) {
 void input_rules_choose(struct job *job, const char *from, bool fresh) {
 	bool parses_text = false;
 	for (uint32_t i = 0; i < job->stage_count; i++)
-		parses_text |= job->stages[i].parses_text;
+		parses_text |= job->stages[i].flags.parses_text;
 	if (!parses_text)
 		return;
 	// The coordinator reads the same record later. It reports any error, and refuses a

@@ -2,7 +2,6 @@
 
 #include "control/base/json.h"
 #include "dataplane/base/error.h"
-#include "dataplane/base/list.h"
 
 // Bounds the files that a restore reads and the size of a manifest.
 #define CHAIN_MAX 64
@@ -14,14 +13,12 @@ uint32_t chain_base(const struct chain *chain, const struct keyed_snapshot *tabl
 	json_array_foreach (chain->blobs, index, blob)
 		size += integer_at(blob, "size");
 	// Beyond twice the state, a restore would mostly read values that have been replaced.
-	bool worn =
-		json_array_size(chain->blobs) >= CHAIN_MAX || size >= 2 * keyed_full_size(table);
-	return worn || keyed_cleared_since(table, chain->generation) ? 0 : chain->generation;
+	bool worn = json_array_size(chain->blobs) >= CHAIN_MAX || size >= 2 * table->full_size;
+	return worn || table->cleared_in > chain->generation ? 0 : chain->generation;
 }
 
 static int
-write_table(struct state_output *output, struct keyed_snapshot *table, struct weir_error *error) {
-	struct state_writer *writer = OWNER(output, struct state_writer, output);
+write_table(struct state_writer *writer, struct keyed_snapshot *table, struct weir_error *error) {
 	const uint32_t base = chain_base(&writer->earlier, table);
 	struct blob_writer blob = blob_writer(
 		writer->storage, writer->name, "%u-%u.keys", writer->stage, writer->task);
@@ -31,8 +28,8 @@ write_table(struct state_output *output, struct keyed_snapshot *table, struct we
 		return -1;
 	json_t *blobs = base != 0 ? json_copy(writer->earlier.blobs) : json_array();
 	writer->field = TABLE_FIELD;
-	writer->chain = (struct chain){blobs, keyed_generation(table), writer->name.checkpoint};
-	writer->size = keyed_full_size(table);
+	writer->chain = (struct chain){blobs, table->generation, writer->name.checkpoint};
+	writer->size = table->full_size;
 	writer->written_size = integer_at(changes, "size");
 	const bool failed = blobs == NULL ||
 		(writer->written_size > 0 && json_array_append(blobs, changes) < 0);
@@ -40,15 +37,9 @@ write_table(struct state_output *output, struct keyed_snapshot *table, struct we
 	return failed ? error_no_memory(error) : 0;
 }
 
-struct store_visit {
-	struct state_writer *writer;
-	struct kv_store *store;
-};
-
 // Refers to the file's blob in the earlier checkpoint if it has one, and otherwise writes it.
 static int write_file(void *context, const struct kv_file *file, struct weir_error *error) {
-	const struct store_visit *visit = context;
-	struct state_writer *writer = visit->writer;
+	struct state_writer *writer = context;
 	const bool shares =
 		file->immutable && writer->earlier.generation == writer->chain.generation;
 	json_t *saved =
@@ -58,8 +49,8 @@ static int write_file(void *context, const struct kv_file *file, struct weir_err
 		struct blob_writer blob = blob_writer(
 			writer->storage, writer->name, "%u-%u-%s", writer->stage, writer->task,
 			file->name);
-		int result = visit->store->ops->read_file(
-			visit->store, file->name, blob_append, &blob, error);
+		int result = writer->store->ops->read_file(
+			writer->store, file->name, blob_append, &blob, error);
 		if ((saved = blob_finish(&blob, result, error)) == NULL)
 			return -1;
 		writer->written_size += file->size;
@@ -69,22 +60,17 @@ static int write_file(void *context, const struct kv_file *file, struct weir_err
 		: 0;
 }
 
-static int write_store(
-	struct state_output *output, struct kv_store *store, uint32_t clear_count,
-	struct weir_error *error) {
-	struct state_writer *writer = OWNER(output, struct state_writer, output);
-	writer->field = STORE_FIELD;
-	writer->chain = (struct chain){json_object(), clear_count, writer->name.checkpoint};
-	if (writer->chain.blobs == NULL)
-		return error_no_memory(error);
-	return store->ops->each_file(
-		store, write_file, &(struct store_visit){writer, store}, error);
-}
-
 int state_write(
 	struct state_writer *writer, struct state_snapshot *snapshot, struct weir_error *error) {
-	writer->output = (struct state_output){write_table, write_store};
-	return snapshot->write(snapshot, &writer->output, error);
+	if (snapshot->table != NULL)
+		return write_table(writer, snapshot->table, error);
+	writer->store = snapshot->store;
+	writer->field = STORE_FIELD;
+	writer->chain =
+		(struct chain){json_object(), snapshot->clear_count, writer->name.checkpoint};
+	if (writer->chain.blobs == NULL)
+		return error_no_memory(error);
+	return writer->store->ops->each_file(writer->store, write_file, writer, error);
 }
 
 int state_read_store(

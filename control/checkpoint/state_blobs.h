@@ -18,7 +18,7 @@ struct chain {
 };
 
 struct state_writer {
-	struct state_output output; // set by state_write
+	struct kv_store *store; // set by state_write
 	struct storage *storage;
 	struct blob_name name;
 	uint32_t stage;

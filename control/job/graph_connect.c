@@ -1,5 +1,6 @@
 // With every stage's traits known: places the tasks, picks the exchanges and checks the whole.
 #include "control/job/loader.h"
+#include "dataplane/operators/synthetic.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -8,6 +9,7 @@
 struct lineage {
 	const struct weir_stage *ordered;
 	const struct weir_stage *endless;
+	const struct weir_stage *blocked; // it emits at the end of an input that is endless
 	bool is_read;
 	bool has_keys;     // a stage chose its records' keys, and those since only pass them on
 	bool has_trailers; // its records have them
@@ -140,7 +142,10 @@ static void trace(const struct weir_stage *stage, struct lineage *lineages) {
 		own->has_trailers |= input->has_trailers && stage->flags.reads_trailers;
 		own->ordered = input->ordered != NULL ? input->ordered : own->ordered;
 		own->endless = input->endless != NULL ? input->endless : own->endless;
+		own->blocked = own->blocked != NULL ? own->blocked : input->blocked;
 	}
+	if (own->endless != NULL && own->blocked == NULL && (stage->traits & WEIR_EMITS_AT_END))
+		own->blocked = stage;
 }
 
 static int check_stage(
@@ -163,57 +168,56 @@ static int check_stage(
 	return 0;
 }
 
-static void choose_null_marks(struct job *job) {
-	for (struct weir_stage *stage = job->stages; stage < job->stages + job->stage_count;
-	     stage++) {
-		stage->marks_nulls = true;
-		for (uint32_t input = 0; input < stage->info.input_count; input++)
-			job->stages[stage->info.inputs[input].stage->info.index].marks_nulls &=
-				stage->takes_null_marks;
+// Tells a stage's inputs what it needs of their records. The stages after it have done so already.
+static void tell_inputs(struct job *job, struct weir_stage *stage) {
+	const bool passes = stage->traits & WEIR_PASSES;
+	const bool keys_only = stage->traits & WEIR_KEYS_ONLY;
+	if (passes && keys_only)
+		stage->flags.reads_trailers = stage->flags.feeds_trailer_reader;
+	const bool plain = !stage->flags.reads_trailers || stage->flags.feeds_plain_reader ||
+		(stage->traits & WEIR_KEYED);
+	const bool uses_values = !keys_only || (passes && stage->info.values_used);
+	const bool sums = (stage->traits & WEIR_NUMBERS) || (passes && stage->info.values_summed);
+	for (uint32_t i = 0; i < stage->info.input_count; i++) {
+		struct weir_stage *from = &job->stages[stage->info.inputs[i].stage->info.index];
+		from->flags.feeds_trailer_reader |= stage->flags.reads_trailers;
+		from->flags.feeds_plain_reader |= plain;
+		from->flags.feeds_reader_without_nulls |= !stage->flags.reads_null_marks;
+		from->info.values_used |= uses_values;
+		from->info.values_summed |= uses_values && sums;
 	}
 }
 
-static void mark_values_used(struct job *job) {
-	for (uint32_t i = job->stage_count; i-- > 0;) {
-		const struct weir_stage *stage = &job->stages[i];
-		bool passed_on = (stage->traits & WEIR_PASSES) && stage->info.values_used;
-		if ((stage->traits & WEIR_KEYS_ONLY) && !passed_on)
-			continue;
-		bool summed =
-			(stage->traits & WEIR_NUMBERS) || (passed_on && stage->info.values_summed);
-		for (uint32_t input = 0; input < stage->info.input_count; input++) {
-			uint32_t from = stage->info.inputs[input].stage->info.index;
-			job->stages[from].info.values_used = true;
-			job->stages[from].info.values_summed |= summed;
-		}
-	}
-}
-
-static void mark_trailer_readers(struct job *job) {
-	const unsigned passes_unseen = WEIR_PASSES | WEIR_KEYS_ONLY;
-	for (uint32_t i = job->stage_count; i-- > 0;) {
-		struct weir_stage *stage = &job->stages[i];
-		if ((stage->traits & passes_unseen) == passes_unseen)
-			stage->flags.reads_trailers = stage->flags.feeds_trailer_reader;
-		bool plain = !stage->flags.reads_trailers || stage->flags.feeds_plain_reader ||
-			(stage->traits & WEIR_KEYED);
-		for (uint32_t input = 0; input < stage->info.input_count; input++) {
-			struct weir_stage *from =
-				&job->stages[stage->info.inputs[input].stage->info.index];
-			from->flags.feeds_trailer_reader |= stage->flags.reads_trailers;
-			from->flags.feeds_plain_reader |= plain;
-		}
-	}
+// Notes in the job if a sink waits for results that come only at the end of an endless input.
+static void
+check_ends(struct job *job, const struct weir_stage *stage, const struct lineage *lineages) {
+	const struct weir_stage *blocked = lineages[stage->info.index].blocked;
+	if (blocked == NULL || !(stage->traits & WEIR_SINK) ||
+	    stage->info.op == &discard_operator || job->never_emits.text[0] != '\0')
+		return;
+	bool has_window =
+		option_find(blocked->info.op->options, &(struct nearest){.typed = "window"}) >= 0;
+	weir_reject_option(
+		blocked, NULL, &job->never_emits,
+		"%s gives its results when its input ends, but %s is endless, so they would never "
+		"reach %s; %smake the source end (`bounded: true` for read-kafka, `records` for "
+		"generate)",
+		blocked->info.op->name, lineages[blocked->info.index].endless->info.name,
+		stage->info.name,
+		has_window ? "set `window`, such as `window: 1m`, for results at intervals, or "
+			   : "");
 }
 
 int graph_connect(struct loader *loader, const struct draft *drafts) {
 	struct job *job = loader->job;
 	struct lineage lineages[STAGES_MAX] = {0};
 	uint64_t channels = 0;
-	mark_trailer_readers(job);
+	for (uint32_t i = job->stage_count; i-- > 0;)
+		tell_inputs(job, &job->stages[i]);
 	for (uint32_t i = 0; i < job->stage_count; i++) {
 		struct weir_stage *stage = &job->stages[i];
 		trace(stage, lineages);
+		check_ends(job, stage, lineages);
 		if (place_tasks(loader, &drafts[i], stage, lineages[i].ordered) < 0 ||
 		    choose_exchanges(
 			    &drafts[i].exchange, stage, lineages, &channels, loader->error) < 0)
@@ -222,7 +226,6 @@ int graph_connect(struct loader *loader, const struct draft *drafts) {
 	for (uint32_t i = 0; i < job->stage_count; i++)
 		if (check_stage(&job->stages[i], &lineages[i], loader->error) < 0)
 			return -1;
-	mark_values_used(job);
-	choose_null_marks(job);
+
 	return 0;
 }

@@ -1,4 +1,3 @@
-#include "control/job/endless.h"
 #include "control/job/loader.h"
 #include "drivers/connectors/bad_records/bad_records.h"
 
@@ -113,11 +112,9 @@ static int name_job(struct loader *loader) {
 }
 
 struct job *job_load(const struct job_source *source, struct weir_error *error) {
-	struct job *job = calloc(1, sizeof(*job));
-	if (job == NULL) {
-		error_no_memory(error);
+	struct job *job = calloc_or_fail(sizeof(*job), error);
+	if (job == NULL)
 		return NULL;
-	}
 	struct loader loader = {source, job, error};
 	const char *path = source->path != NULL ? source->path : "job";
 	if (read_outline(&loader, path) < 0 || locate(&loader, path) < 0 ||
@@ -142,12 +139,11 @@ int job_require_runnable(const struct job *job, struct weir_error *error) {
 int job_inspect(struct job *job, uint32_t node, struct weir_error *error) {
 	for (uint32_t i = 0; i < job->stage_count; i++) {
 		job->stages[i].here = node;
-		job->stages[i].has_first_rules = job->input_rules == INPUT_RULES_FIRST;
+		job->stages[i].flags.has_first_rules = job->input_rules == INPUT_RULES_FIRST;
 	}
-	// Not in job_load: `weir stop` reads the file without the -D options that the job runs
-	// with.
-	if (endless_check(job, error) < 0 ||
-	    bad_records_check_job(job->stages, job->stage_count, error) < 0)
+	if (job->never_emits.text[0] != '\0')
+		return weir_reject(error, "%s", job->never_emits.text);
+	if (bad_records_check_job(job->stages, job->stage_count, error) < 0)
 		return -1;
 	for (uint32_t i = 0; i < job->stage_count; i++) {
 		struct weir_stage *stage = &job->stages[i];

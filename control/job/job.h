@@ -32,7 +32,10 @@ struct job {
 	uint32_t stage_count;
 	struct settings settings;
 	enum input_rules input_rules;
-	origin interval_origin;    // of checkpoint.interval
+	origin interval_origin; // of checkpoint.interval
+	// Why some results would never appear, if so. job_inspect reports this, and job_load does
+	// not, because `weir stop` loads the file without the -D options that the job runs with.
+	struct weir_error never_emits;
 	struct job_memory *memory; // owns everything above
 };
 

@@ -71,14 +71,8 @@ decode(const char *path, const char *text, size_t size, uint8_t *key, struct wei
 
 int key_file_read(const char *path, uint8_t key[KEY_FILE_KEY_SIZE], struct weir_error *error) {
 	char text[FILE_SIZE_MAX + 1];
-	int fd = secret_file_open("key file", path, error);
-	if (fd < 0)
-		return -1;
-	ssize_t size = read(fd, text, sizeof(text));
-	int result = size < 0
-		? weir_reject(error, "cannot read the key file %s: %s", path, strerror(errno))
-		: decode(path, text, size, key, error);
-	close(fd);
+	ssize_t size = secret_file_read("key file", path, text, sizeof(text), error);
+	int result = size < 0 ? -1 : decode(path, text, size, key, error);
 	explicit_bzero(text, sizeof(text));
 	return result;
 }

@@ -12,11 +12,9 @@ struct job_memory {
 };
 
 void *memory_take(struct job_memory **memory, size_t size, struct weir_error *error) {
-	struct job_memory *block = calloc(1, sizeof(*block) + size);
-	if (block == NULL) {
-		error_no_memory(error);
+	struct job_memory *block = calloc_or_fail(sizeof(*block) + size, error);
+	if (block == NULL)
 		return NULL;
-	}
 	block->next = *memory;
 	*memory = block;
 	return block->data;

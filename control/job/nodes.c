@@ -212,13 +212,6 @@ static int check_pair(
 	return 0;
 }
 
-static int make_local_node(struct job *job) {
-	job->worker_count = job->settings.worker_count;
-	job->nodes[0] =
-		(struct node){"local", DEVICE_NONE, "none", .worker_count = job->worker_count};
-	return 0;
-}
-
 int nodes_read(struct loader *loader) {
 	struct job *job = loader->job;
 	const struct item *list = item_get(loader->root, "nodes");
@@ -227,8 +220,12 @@ int nodes_read(struct loader *loader) {
 	job->nodes = loader_take(loader, job->node_count, sizeof(struct node));
 	if (job->nodes == NULL)
 		return -1;
-	if (count == 0)
-		return make_local_node(job);
+	if (count == 0) {
+		job->worker_count = job->settings.worker_count;
+		job->nodes[0] = (struct node){
+			"local", DEVICE_NONE, "none", .worker_count = job->worker_count};
+		return 0;
+	}
 	struct node *node = job->nodes;
 	for (const struct item *entry = list->first; entry != NULL; entry = entry->next, node++) {
 		if (read_node(loader, entry, node) < 0)

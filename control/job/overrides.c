@@ -1,5 +1,6 @@
 // -D key=value, applied to the tree before anything in it is interpreted.
 #include "control/job/loader.h"
+#include "dataplane/format/text.h"
 
 #include <string.h>
 
@@ -82,10 +83,6 @@ put_in_entry(struct loader *loader, const char *what, char *path, const char *te
 	return put(loader, entry, key, text, where);
 }
 
-static char *after(char *text, const char *prefix) {
-	return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
-}
-
 static int apply(struct loader *loader, const char *override) {
 	char *key = loader_print(loader, "%s", override);
 	if (key == NULL)
@@ -101,12 +98,12 @@ static int apply(struct loader *loader, const char *override) {
 		return -1;
 	if (strcmp(key, "name") == 0)
 		return put(loader, loader->root, key, text, where);
-	if (after(key, "nodes.") != NULL)
-		return put_in_entry(loader, "node", after(key, "nodes."), text, where);
-	if (after(key, "stages.") != NULL)
-		return put_in_entry(loader, "stage", after(key, "stages."), text, where);
-	if (after(key, "settings.") != NULL)
-		key = after(key, "settings.");
+	if (text_after(key, "nodes.") != NULL)
+		return put_in_entry(loader, "node", text_after(key, "nodes."), text, where);
+	if (text_after(key, "stages.") != NULL)
+		return put_in_entry(loader, "stage", text_after(key, "stages."), text, where);
+	if (text_after(key, "settings.") != NULL)
+		key = text_after(key, "settings.");
 	if (setting_find(key, loader->error) == NULL)
 		return error_prefix(loader->error, "%s", where);
 	return put(loader, loader->settings, key, text, where);

@@ -23,32 +23,25 @@ const char *const exchange_names[] = {
 	NULL,
 };
 
-static const struct weir_operator *
-if_available(struct loader *loader, const struct weir_operator *op, origin where) {
-	if (op->unavailable == NULL)
-		return op;
-	weir_reject(loader->error, "%s: %s: %s", where, op->name, op->unavailable);
-	return NULL;
-}
-
-static const struct weir_operator *find_operator(struct loader *loader, const struct item *entry) {
-	const struct item *op = item_get(entry, "op");
-	if (op == NULL) {
-		loader_reject_missing(loader, entry, "stage", "op");
-		return NULL;
-	}
-	if (item_require_text(op, loader->error) < 0)
-		return NULL;
-	struct nearest nearest = {.typed = op->text};
-	for (const struct weir_operator *const *known = loader->source->operators; *known;
-	     known++) {
-		if (strcmp((*known)->name, op->text) == 0)
-			return if_available(loader, *known, op->origin);
-		nearest_offer(&nearest, (*known)->name);
+static int
+find_operator(struct loader *loader, const struct item *entry, const struct weir_operator **op) {
+	const struct item *name = item_get(entry, "op");
+	if (name == NULL)
+		return loader_reject_missing(loader, entry, "stage", "op");
+	if (item_require_text(name, loader->error) < 0)
+		return -1;
+	struct nearest nearest = {.typed = name->text};
+	for (size_t i = 0; (*op = loader->source->operators[i]) != NULL; i++) {
+		if (strcmp((*op)->name, name->text) == 0)
+			return (*op)->unavailable == NULL
+				? 0
+				: weir_reject(
+					  loader->error, "%s: %s: %s", name->origin, name->text,
+					  (*op)->unavailable);
+		nearest_offer(&nearest, (*op)->name);
 	}
 	reject_unknown(loader->error, "op", &nearest);
-	error_prefix(loader->error, "%s", op->origin);
-	return NULL;
+	return error_prefix(loader->error, "%s", name->origin);
 }
 
 // Reads one name or a list of different ones, each of an existing stage or node.
@@ -78,8 +71,9 @@ static int read_names(
 }
 
 static int read_stage(struct loader *loader, struct item *entry, struct draft *draft) {
-	const struct weir_operator *op = find_operator(loader, entry);
-	if (op == NULL || loader_check_keys(loader, entry, op->options, stage_keys) < 0)
+	const struct weir_operator *op = NULL;
+	if (find_operator(loader, entry, &op) < 0 ||
+	    loader_check_keys(loader, entry, op->options, stage_keys) < 0)
 		return -1;
 	const struct settings *settings = &loader->job->settings;
 	draft->stage = (struct weir_stage){

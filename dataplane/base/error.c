@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 int weir_fail(struct weir_error *error, const char *format, ...) {
@@ -36,4 +37,11 @@ int error_prefix(struct weir_error *error, const char *format, ...) {
 
 int error_no_memory(struct weir_error *error) {
 	return weir_fail(error, "out of memory");
+}
+
+void *calloc_or_fail(size_t size, struct weir_error *error) {
+	void *memory = calloc(1, size);
+	if (memory == NULL)
+		error_no_memory(error);
+	return memory;
 }

@@ -9,3 +9,6 @@
 // Puts "<text>: " before the error's message and keeps its fault. Returns -1.
 int error_prefix(struct weir_error *error, const char *format, ...) WEIR_PRINTF(2, 3);
 int error_no_memory(struct weir_error *error);
+
+// Returns zeroed memory, or NULL with the error filled in.
+void *calloc_or_fail(size_t size, struct weir_error *error);

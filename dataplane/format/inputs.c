@@ -40,8 +40,8 @@ refuse(const struct inputs *inputs, const struct description *other, struct weir
 		error, "its inputs differ: it cannot mix %s with %s", words[0].text, words[1].text);
 }
 
-static int
-join(struct inputs *inputs, uint32_t input, struct weir_bytes bytes, struct weir_error *error) {
+int inputs_describe(
+	struct inputs *inputs, uint32_t input, struct weir_bytes bytes, struct weir_error *error) {
 	struct description given = description_decode(bytes);
 	if (inputs->known && !go_together(&inputs->description, &given, inputs->keys_only))
 		return refuse(inputs, &given, error);
@@ -55,17 +55,10 @@ join(struct inputs *inputs, uint32_t input, struct weir_bytes bytes, struct weir
 	return inputs->bytes.failed ? error_no_memory(error) : 0;
 }
 
-int inputs_describe(
-	struct inputs *inputs, struct weir_task *task, uint32_t input, struct weir_bytes bytes) {
-	return join(inputs, input, bytes, weir_task_error(task));
-}
-
 int inputs_admit(struct inputs *inputs, struct weir_task *task) {
-	return inputs->known ? 0 : inputs_describe(inputs, task, UNKNOWN_INPUT, text_of(""));
-}
-
-struct buffer *expected_output(struct weir_stage *stage) {
-	return &stage->expected_output;
+	return inputs->known
+		? 0
+		: inputs_describe(inputs, UNKNOWN_INPUT, text_of(""), weir_task_error(task));
 }
 
 // Looks through the stages that pass their input on. `seen` is by stage, as paths may meet again.
@@ -81,7 +74,10 @@ static int join_upstream(
 		int known = input->expected_output.size > 0;
 		if (input->traits & WEIR_PASSES)
 			known = join_upstream(inputs, input, seen, error);
-		else if (known && join(inputs, 0, buffer_bytes(&input->expected_output), error) < 0)
+		else if (
+			known &&
+			inputs_describe(inputs, 0, buffer_bytes(&input->expected_output), error) <
+				0)
 			return -1;
 		if (known < 0)
 			return -1;

@@ -12,14 +12,12 @@ struct inputs {
 	struct buffer bytes;
 };
 
-// Both return 0, or -1 with the task's error set.
+// Both return 0 or -1.
 int inputs_describe(
-	struct inputs *inputs, struct weir_task *task, uint32_t input, struct weir_bytes bytes);
+	struct inputs *inputs, uint32_t input, struct weir_bytes bytes, struct weir_error *error);
 // Call before using a batch. Records that come without a description are opaque.
 int inputs_admit(struct inputs *inputs, struct weir_task *task);
 
-// In `inspect`, a stage that can tell encodes the description of its output into this.
-struct buffer *expected_output(struct weir_stage *stage);
 // For `inspect`: joins the expected output of the stages that this one reads, so that `weir
 // check` finds a mismatch. Returns 1 if all of them are known, else 0 or -1.
 int inputs_expect(struct inputs *inputs, const struct weir_stage *stage, struct weir_error *error);

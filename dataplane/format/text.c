@@ -1,6 +1,7 @@
 #include "dataplane/format/text.h"
 
 #include "dataplane/base/units.h"
+#include <ctype.h>
 
 enum { EXCERPT_MAX = 80 };
 
@@ -62,4 +63,10 @@ bool names_alike(struct weir_bytes a, struct weir_bytes b) {
 		if (letter < 0)
 			return true;
 	}
+}
+
+char *text_strip(char *string) {
+	for (size_t size = strlen(string); size > 0 && isspace((uint8_t)string[size - 1]);)
+		string[--size] = '\0';
+	return string + strspn(string, " \t\r\n");
 }

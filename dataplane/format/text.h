@@ -1,8 +1,9 @@
 // Small operations on text that is not NUL-terminated.
 #pragma once
 
+#include "dataplane/base/buffer.h"
+
 #include <string.h>
-#include <weir.h>
 
 // The arguments for a "%.*s" that quotes the start of users' text in a message.
 #define EXCERPT(text) text_excerpt_size(text), (const char *)(text).data
@@ -31,6 +32,19 @@ static inline struct weir_bytes text_trim(struct weir_bytes text) {
 		end--;
 	return (struct weir_bytes){first, end - first};
 }
+
+static inline void text_append(struct buffer *buffer, const char *string) {
+	buffer_append(buffer, string, strlen(string));
+}
+
+// Returns what follows `prefix`, or NULL if the string does not start with it.
+static inline char *text_after(const char *string, const char *prefix) {
+	return strncmp(string, prefix, strlen(prefix)) == 0 ? (char *)string + strlen(prefix)
+							    : NULL;
+}
+
+// Cuts white space off the end of a string, and returns its first other character.
+char *text_strip(char *string);
 
 // How many leading bytes are well-formed UTF-8.
 size_t text_utf8_size(struct weir_bytes text);

@@ -32,10 +32,6 @@ void stage_widen_records(struct weir_stage *stage, uint64_t size) {
 	stage->info.record_max = clamp_u64(size, stage->info.record_max, UINT32_MAX - MIB);
 }
 
-struct stage_flags *stage_flags(const struct weir_stage *stage) {
-	return (struct stage_flags *)&stage->flags;
-}
-
 void weir_stage_add_traits(struct weir_stage *stage, unsigned traits) {
 	stage->traits |= traits;
 }
@@ -140,4 +136,12 @@ int weir_reject_option(
 	origin where = option_named(stage, name)->origin;
 	return weir_reject(
 		error, "%s: stage %s: %s", where ? where : stage->origin, stage->info.name, text);
+}
+
+int stage_blame_option(const struct weir_stage *stage, const char *name, struct weir_error *error) {
+	return weir_reject_option(stage, name, error, "%s", error->text);
+}
+
+void stage_free_data(struct weir_stage *stage) {
+	free(stage->data);
 }

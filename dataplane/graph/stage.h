@@ -2,7 +2,6 @@
 #pragma once
 
 #include "dataplane/base/buffer.h"
-#include "dataplane/graph/stage_flags.h"
 
 // Where something was written: "job.yaml:12", or "-D key".
 typedef const char *origin;
@@ -30,14 +29,28 @@ struct task_place {
 
 #define EVERY_NODE UINT32_MAX
 
+// What built-in operators and the job's graph tell each other beyond weir.h. Trailers are explained
+// in dataplane/record/trailer.h.
+struct stage_flags {
+	// An operator's `prepare` sets these.
+	bool adds_trailers;  // it sends Kafka messages, with trailers if a later stage reads them
+	bool reads_trailers; // it writes Kafka messages, and needs those of each key in order
+	bool checkpoints_at_start; // its start position would be different after a crash
+	bool reads_null_marks;     // it is a sink that knows NULL_MARK
+	bool parses_text;          // it is a source that has input rules
+
+	// The job loader sets these, which describe the stages that receive its records.
+	bool feeds_trailer_reader;       // directly, or through stages that only pass records on
+	bool feeds_plain_reader;         // likewise
+	bool feeds_reader_without_nulls; // directly
+
+	bool has_first_rules; // the run began in version 0.1.0, whose input rules it keeps
+};
+
 struct weir_stage {
 	struct weir_stage_info info;
 	origin origin;
 	unsigned traits;              // the operator's, and those that `prepare` added
-	bool takes_null_marks;        // set in `prepare` by a sink that knows NULL_MARK
-	bool marks_nulls;             // all the stages that it feeds take them
-	bool parses_text;             // set in `prepare` by a source that has input rules
-	bool has_first_rules;         // the run began in version 0.1.0, whose input rules it keeps
 	uint32_t tasks_max;           // 0 for no limit
 	struct option_value *options; // in the order of info.op->options
 	struct task_place *places;    // one for each task
@@ -59,6 +72,10 @@ void stage_release(struct weir_stage *stage);
 // it take such records too.
 void stage_widen_records(struct weir_stage *stage, uint64_t size);
 bool stage_runs_on(const struct weir_stage *stage, uint32_t node);
+// As weir_reject_option, with the message that `error` already has.
+int stage_blame_option(const struct weir_stage *stage, const char *name, struct weir_error *error);
+// The `release` callback of an operator whose stage's data is one allocation.
+void stage_free_data(struct weir_stage *stage);
 // The stage's operator has not returned, and weir has gone on without it. Whatever it can reach
 // must never be freed.
 void stage_abandon(const struct weir_stage *stage);

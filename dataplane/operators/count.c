@@ -13,11 +13,6 @@ combine(const struct weir_stage *stage, const struct weir_batch *batch, void **s
 	return batch->count;
 }
 
-static int add(struct weir_task *task, const struct weir_batch *batch, void **states) {
-	combine(weir_task_info(task)->stage, batch, states);
-	return 0;
-}
-
 static int merge(struct weir_task *task, const struct weir_batch *partials, void **states) {
 	(void)task;
 	for (uint32_t i = 0; i < partials->count; i++) {
@@ -34,7 +29,7 @@ static bool read_count(const void *state, struct decimal *total) {
 }
 
 static int open_task(struct weir_task *task) {
-	static const struct totals_kind kind = {add, merge, read_count};
+	static const struct totals_kind kind = {merge, read_count};
 	return totals_open(task, &kind);
 }
 

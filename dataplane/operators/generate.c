@@ -3,6 +3,7 @@
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
 #include "dataplane/format/inputs.h"
+#include "dataplane/graph/stage.h"
 #include "dataplane/operators/pattern.h"
 #include "dataplane/operators/synthetic.h"
 
@@ -61,12 +62,8 @@ static int inspect(struct weir_stage *stage, struct weir_error *error) {
 		return weir_reject_option(
 			stage, NULL, error, "generate makes no numbers for a sum to add up");
 	const struct description undescribed = description_decode((struct weir_bytes){0});
-	description_encode(&undescribed, expected_output(stage));
-	return expected_output(stage)->failed ? error_no_memory(error) : 0;
-}
-
-static void release(struct weir_stage *stage) {
-	free(weir_stage_data(stage));
+	description_encode(&undescribed, &stage->expected_output);
+	return stage->expected_output.failed ? error_no_memory(error) : 0;
 }
 
 static int by_id(const void *a, const void *b) {
@@ -201,7 +198,7 @@ const struct weir_operator generate_operator = {
 	.traits = WEIR_SOURCE,
 	.prepare = prepare,
 	.inspect = inspect,
-	.release = release,
+	.release = stage_free_data,
 	.open = open_task,
 	.close = close_task,
 	.produce = produce,

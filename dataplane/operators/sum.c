@@ -93,15 +93,9 @@ static int refuse(struct weir_task *task, struct weir_record record, enum decima
 	return error_prefix(error, "key '%.*s'", EXCERPT(key));
 }
 
-static int add(struct weir_task *task, const struct weir_batch *batch, void **states) {
-	uint32_t done = combine(weir_task_info(task)->stage, batch, states);
-	if (done == batch->count)
-		return 0;
-	struct weir_record record = weir_batch_at(batch, done);
-	struct decimal term;
-	return refuse(
-		task, record,
-		decimal_parse((struct weir_bytes){record.value, record.value_size}, &term));
+static int refuse_value(struct weir_task *task, struct weir_record record) {
+	struct weir_bytes text = {record.value, record.value_size};
+	return refuse(task, record, decimal_parse(text, &(struct decimal){0}));
 }
 
 static int merge(struct weir_task *task, const struct weir_batch *partials, void **states) {
@@ -124,7 +118,7 @@ static bool read_sum(const void *state, struct decimal *total) {
 }
 
 static int open_task(struct weir_task *task) {
-	static const struct totals_kind kind = {add, merge, read_sum};
+	static const struct totals_kind kind = {merge, read_sum, refuse_value};
 	return totals_open(task, &kind);
 }
 

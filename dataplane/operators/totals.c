@@ -1,14 +1,16 @@
 #include "dataplane/operators/totals.h"
 
 #include "dataplane/base/error.h"
+#include "dataplane/format/csv.h"
+#include "dataplane/format/inputs.h"
 #include "dataplane/format/text.h"
 #include "dataplane/graph/stage.h"
-#include "dataplane/operators/results.h"
 #include "dataplane/operators/tumbler.h"
 
 #include <stdlib.h>
 #include <time.h>
 
+#define EMIT_BATCH 256
 #define NO_ROWS "input of format 'bytes' has no rows to total"
 
 const char *const combine_choices[] = {
@@ -21,7 +23,15 @@ const char *const combine_choices[] = {
 struct totals {
 	struct inputs inputs;
 	struct tumbler tumbler; // of length 0 if there are none
-	struct results results;
+	const struct totals_kind *kind;
+	bool described;  // the output's description has been sent
+	uint64_t cursor; // of the walk over the keyed state
+
+	// The totals being emitted.
+	struct weir_record records[EMIT_BATCH];
+	void *states[EMIT_BATCH];
+	uint64_t cursors[EMIT_BATCH];
+	struct buffer values;
 };
 
 // A windowed task's entry. The input's description follows, since a restored window may have to go
@@ -30,6 +40,117 @@ struct saved {
 	struct tumbler_position position;
 	uint64_t described_by;
 };
+
+// Rows repeat their keys, which may be long.
+#define VALUES_FULL (64 * KIB)
+
+static void append_row(
+	struct buffer *row, struct weir_bytes start, enum key_kind kind, struct weir_bytes key,
+	struct weir_bytes total) {
+	buffer_append(row, start.data, start.size);
+	buffer_append(row, ",", 1);
+	if (kind != KEY_NONE) {
+		(kind == KEY_TEXT ? csv_append_field : csv_append_hex)(row, key);
+		buffer_append(row, ",", 1);
+	}
+	csv_append_field(row, total);
+}
+
+// Appends the description of the stage's output, given that of its input.
+static void
+describe_output(const struct weir_stage *stage, const struct inputs *inputs, struct buffer *bytes) {
+	struct description output = description_decode(buffer_bytes(&inputs->bytes));
+	struct buffer header = {0};
+	bool windowed = weir_option_integer(stage, "window") != 0;
+	output.content = windowed ? CONTENT_ROWS : CONTENT_PAIRS;
+	output.value_name = text_of(weir_option_text(stage, "as"));
+	if (windowed) {
+		append_row(
+			&header, text_of("window_start"),
+			output.key_kind == KEY_NONE ? KEY_NONE : KEY_TEXT, output.key_name,
+			output.value_name);
+		output.value_name = buffer_bytes(&header);
+	}
+	description_encode(&output, bytes);
+	bytes->failed |= header.failed;
+	buffer_free(&header);
+}
+
+static int describe(struct totals *totals, struct weir_task *task) {
+	struct buffer bytes = {0};
+	describe_output(weir_task_info(task)->stage, &totals->inputs, &bytes);
+	int result = bytes.failed ? error_no_memory(weir_task_error(task))
+				  : weir_describe(task, buffer_bytes(&bytes));
+	buffer_free(&bytes);
+	totals->described = true;
+	return result;
+}
+
+// Looks at EMIT_BATCH keys at most and lists those that have a total, with the values' sizes.
+static enum weir_walk
+gather(struct totals *totals, struct weir_task *task, struct weir_bytes start, uint32_t *count) {
+	struct buffer *values = &totals->values;
+	enum weir_walk walk = WEIR_WALK_ITEM;
+	values->size = 0;
+	for (uint32_t seen = 0; seen < EMIT_BATCH && values->size < VALUES_FULL; seen++) {
+		struct weir_state_item item;
+		struct decimal total;
+		totals->cursors[*count] = totals->cursor;
+		if ((walk = weir_state_next(task, &totals->cursor, &item)) != WEIR_WALK_ITEM)
+			break;
+		if (!totals->kind->read(item.value, &total))
+			continue;
+		if (!decimal_is_precise(&total))
+			return weir_fail(
+				weir_task_error(task),
+				"key '%.*s': the sum is too small for the limit of %d decimal "
+				"places",
+				EXCERPT(item.key), DECIMAL_PLACES);
+		if (total.scale > DECIMAL_PLACES)
+			return weir_fail(weir_task_error(task), "a restored total is malformed");
+		char digits[DECIMAL_TEXT_MAX];
+		struct weir_bytes text = {digits, decimal_format(&total, digits)};
+		size_t before = values->size;
+		if (start.size > 0)
+			append_row(
+				values, start, totals->inputs.description.key_kind, item.key, text);
+		else
+			buffer_append(values, text.data, text.size);
+		totals->states[*count] = item.value;
+		totals->records[(*count)++] = (struct weir_record){
+			item.key.data, NULL, item.key.size, values->size - before};
+	}
+	return values->failed ? error_no_memory(weir_task_error(task)) : walk;
+}
+
+// Emits some totals and zeroes their states, so that a restore goes on with the others. After the
+// last one it clears the keyed state. `start` is the window's start as text, or empty without
+// windows.
+static enum weir_step
+emit_totals(struct totals *totals, struct weir_task *task, struct weir_bytes start) {
+	struct weir_batch batch = {.records = totals->records};
+	enum weir_walk walk = gather(totals, task, start, &batch.count);
+	// A task that has heard nothing cannot know the key's name, and leaves it to the others.
+	bool has_news = totals->inputs.known || batch.count > 0;
+	if (walk == WEIR_WALK_FAILED ||
+	    (!totals->described && has_news && describe(totals, task) < 0))
+		return WEIR_STEP_FAILED;
+	const uint8_t *value = totals->values.data;
+	for (uint32_t i = 0; i < batch.count; value += totals->records[i++].value_size)
+		totals->records[i].value = value;
+	int taken = batch.count > 0 ? weir_emit(task, &batch) : 0;
+	if (taken < 0)
+		return WEIR_STEP_FAILED;
+	uint32_t state_size = weir_stage_info(weir_task_info(task)->stage)->op->state_size;
+	for (int i = 0; i < taken; i++)
+		memset(totals->states[i], 0, state_size);
+	if ((uint32_t)taken < batch.count)
+		totals->cursor = totals->cursors[taken];
+	if ((uint32_t)taken < batch.count || walk != WEIR_WALK_END)
+		return WEIR_STEP_MORE;
+	totals->cursor = 0;
+	return weir_state_clear(task) < 0 ? WEIR_STEP_FAILED : WEIR_STEP_DONE;
+}
 
 int totals_prepare(struct weir_stage *stage, struct weir_error *error) {
 	uint64_t window = weir_option_integer(stage, "window");
@@ -59,9 +180,9 @@ int totals_inspect(struct weir_stage *stage, struct weir_error *error) {
 	if (known >= 0 && inputs.description.content == CONTENT_BYTES)
 		known = weir_reject_option(stage, NULL, error, NO_ROWS);
 	if (known > 0)
-		results_describe(stage, &inputs, expected_output(stage));
+		describe_output(stage, &inputs, &stage->expected_output);
 	inputs_free(&inputs);
-	return known < 0 ? -1 : expected_output(stage)->failed ? error_no_memory(error) : 0;
+	return known < 0 ? -1 : stage->expected_output.failed ? error_no_memory(error) : 0;
 }
 
 static int restore(struct weir_task *task, struct totals *totals) {
@@ -73,7 +194,8 @@ static int restore(struct weir_task *task, struct totals *totals) {
 			return weir_fail(weir_task_error(task), "the saved window is cut short");
 		tumbler_restore(&totals->tumbler, saved.position);
 		if (rest.size > 0 &&
-		    inputs_describe(&totals->inputs, task, saved.described_by, rest) < 0)
+		    inputs_describe(
+			    &totals->inputs, saved.described_by, rest, weir_task_error(task)) < 0)
 			return -1;
 		weir_set_timer(task, 0);
 	}
@@ -103,8 +225,8 @@ int totals_open(struct weir_task *task, const struct totals_kind *kind) {
 		return error_no_memory(weir_task_error(task));
 	totals->inputs.keys_only = true;
 	totals->tumbler.length = weir_option_integer(weir_task_info(task)->stage, "window");
-	totals->results.kind = kind;
-	totals->results.inputs = &totals->inputs;
+	totals->kind = kind;
+
 	weir_task_set_data(task, totals);
 	tzset(); // or the first gmtime_r would read a file, on the worker
 	return restore(task, totals);
@@ -114,7 +236,7 @@ void totals_close(struct weir_task *task) {
 	struct totals *totals = weir_task_data(task);
 	if (totals != NULL) {
 		inputs_free(&totals->inputs);
-		results_free(&totals->results);
+		buffer_free(&totals->values);
 	}
 	free(totals);
 }
@@ -124,13 +246,13 @@ int totals_describe(struct weir_task *task, uint32_t input, struct weir_bytes de
 	if (description_decode(description).content == CONTENT_BYTES) {
 		return weir_reject(weir_task_error(task), NO_ROWS);
 	}
-	return inputs_describe(&totals->inputs, task, input, description);
+	return inputs_describe(&totals->inputs, input, description, weir_task_error(task));
 }
 
 static int
 take(struct weir_task *task, const struct weir_batch *batch, uint64_t window, bool partials) {
 	struct totals *totals = weir_task_data(task);
-	const struct totals_kind *kind = totals->results.kind;
+	const struct weir_stage *stage = weir_task_info(task)->stage;
 	if (inputs_admit(&totals->inputs, task) < 0)
 		return -1;
 	if (totals->tumbler.length != 0 && !tumbler_admit(&totals->tumbler, task, window))
@@ -143,8 +265,12 @@ take(struct weir_task *task, const struct weir_batch *batch, uint64_t window, bo
 		if (ready == 0)
 			break;
 		rest.count = ready;
-		if (ready < 0 || (partials ? kind->merge : kind->add)(task, &rest, states) < 0)
+		if (ready < 0 || (partials && totals->kind->merge(task, &rest, states) < 0))
 			return -1;
+		uint32_t added =
+			partials ? rest.count : stage->info.op->combiner->add(stage, &rest, states);
+		if (added < rest.count)
+			return totals->kind->refuse(task, weir_batch_at(&rest, added));
 		done += ready;
 	}
 	return (int)done;
@@ -162,11 +288,11 @@ enum weir_step totals_produce(struct weir_task *task) {
 	struct totals *totals = weir_task_data(task);
 	struct tumbler *tumbler = &totals->tumbler;
 	if (tumbler->length == 0)
-		return results_emit(&totals->results, task, text_of(""));
+		return emit_totals(totals, task, text_of(""));
 	char text[WINDOW_TEXT_MAX];
 	if (tumbler->at.holds)
 		tumbler_close(tumbler);
-	enum weir_step step = results_emit(&totals->results, task, tumbler_format(tumbler, text));
+	enum weir_step step = emit_totals(totals, task, tumbler_format(tumbler, text));
 	if (step == WEIR_STEP_DONE)
 		tumbler->at.holds = false;
 	return step;

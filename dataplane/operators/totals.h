@@ -6,11 +6,13 @@
 
 // A key's state and its partial results have one form, in which zero bytes mean "no total".
 struct totals_kind {
-	// Both add each record of the batch to its key's state, and return 0 or -1.
-	int (*add)(struct weir_task *task, const struct weir_batch *records, void **states);
+	// Adds each partial result to its key's state. Records go to the operator's `combine`
+	// instead.
 	int (*merge)(struct weir_task *task, const struct weir_batch *partials, void **states);
 	// False if there is no total.
 	bool (*read)(const void *state, struct decimal *total);
+	// Fails with the reason why `combine` stopped at this record. NULL if it never stops.
+	int (*refuse)(struct weir_task *task, struct weir_record record);
 };
 
 extern const char *const combine_choices[];

@@ -2,6 +2,7 @@
 // missing or repeated is checked at the end, from the count, the sum and the sum of squares of
 // their numbers over all tasks.
 #include "dataplane/base/error.h"
+#include "dataplane/graph/stage.h"
 #include "dataplane/operators/pattern.h"
 #include "dataplane/operators/synthetic.h"
 
@@ -93,10 +94,6 @@ static int inspect(struct weir_stage *stage, struct weir_error *error) {
 	return 0;
 }
 
-static void release(struct weir_stage *stage) {
-	free(weir_stage_data(stage));
-}
-
 static int open_task(struct weir_task *task) {
 	const struct weir_task_info *info = weir_task_info(task);
 	const struct weir_stage_info *stage = weir_stage_info(info->stage);
@@ -165,18 +162,18 @@ static int process(struct weir_task *task, const struct weir_batch *batch) {
 		for (uint32_t other = 1; !intact && other < check->ancestry->source_count; other++)
 			intact = matches(
 				weir_stage_data(check->ancestry->sources[other]), record, stamp);
-		uint32_t origin = (stamp >> PATTERN_NUMBER_BITS) - check->first_origin;
-		if (!intact || (check->next != NULL && origin >= check->origins))
+		uint32_t sender = (stamp >> PATTERN_NUMBER_BITS) - check->first_origin;
+		if (!intact || (check->next != NULL && sender >= check->origins))
 			return weir_fail(
 				weir_task_error(task), "record %" PRIu64 " was altered", number);
 		if (check->next != NULL) {
-			if (number < check->next[origin])
+			if (number < check->next[sender])
 				return weir_fail(
 					weir_task_error(task),
 					"record %" PRIu64
 					" is repeated or out of order: it follows %" PRIu64,
-					number, check->next[origin] - 1);
-			check->next[origin] = number + 1;
+					number, check->next[sender] - 1);
+			check->next[sender] = number + 1;
 		}
 		sum += number;
 		squares += number * number;
@@ -224,7 +221,7 @@ const struct weir_operator verify_operator = {
 	.traits = WEIR_SINK,
 	.inspect = inspect,
 	.conclude = conclude,
-	.release = release,
+	.release = stage_free_data,
 	.open = open_task,
 	.close = close_task,
 	.process = process,

@@ -67,25 +67,21 @@ int task_state_lookup(struct task *task, const struct weir_batch *batch, void **
 	return ready;
 }
 
-int weir_state_lookup(struct weir_task *handle, const struct weir_batch *batch, void **values) {
-	struct task *task = stateful_task(handle);
-	if (task == NULL)
-		return -1;
-	return task->owners.on ? owner_lookup(task, NULL, batch, values)
-			       : task_state_lookup(task, batch, values);
-}
-
 int weir_state_lookup_for(
 	struct weir_task *handle, const struct weir_batch *records, const struct weir_batch *keys,
 	void **values) {
 	struct task *task = stateful_task(handle);
 	if (task == NULL)
 		return -1;
-	if (keys->count > records->count)
+	if (records != NULL && keys->count > records->count)
 		return weir_fail(
 			&task->handle.error, "weir_state_lookup_for needs a record for each key");
 	return task->owners.on ? owner_lookup(task, records, keys, values)
 			       : task_state_lookup(task, keys, values);
+}
+
+int weir_state_lookup(struct weir_task *handle, const struct weir_batch *batch, void **values) {
+	return weir_state_lookup_for(handle, NULL, batch, values);
 }
 
 enum weir_walk

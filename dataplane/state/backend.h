@@ -11,24 +11,13 @@
 struct keyed_snapshot;
 struct kv_store;
 
-// Where a snapshot is written. A checkpoint has one layout for the entries of a table and another
-// for the files of a store, and the snapshot calls the function that suits it.
-struct state_output {
-	int (*write_table)(
-		struct state_output *output, struct keyed_snapshot *table,
-		struct weir_error *error);
-	// A store's files can be shared with an earlier checkpoint of the same `clear_count`.
-	int (*write_store)(
-		struct state_output *output, struct kv_store *store, uint32_t clear_count,
-		struct weir_error *error);
-};
-
-// The state as it was at a barrier. Any one thread may write it, which blocks, and then release it.
+// The state as it was at a barrier. Any one thread may write it out and then release it. A
+// checkpoint has one layout for a table and another for a store, so exactly one of the two is set.
 struct state_snapshot {
-	int (*write)(
-		struct state_snapshot *snapshot, struct state_output *output,
-		struct weir_error *error);
 	void (*release)(struct state_snapshot *snapshot);
+	struct keyed_snapshot *table;
+	struct kv_store *store;
+	uint32_t clear_count; // checkpoints with the same count can share the store's files
 };
 
 struct state_backend {

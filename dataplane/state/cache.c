@@ -46,7 +46,7 @@ struct cache {
 	struct kv_request read;
 	struct cache_walk walk;
 	struct state_snapshot snapshot;
-	uint32_t snapshot_clear_count;
+
 	atomic_bool snapshot_held;
 	struct cache_table tables[2];
 };
@@ -179,7 +179,7 @@ static int write_hot(struct cache *cache, enum kv_request_kind kind, struct weir
 	if ((hot->write.table = keyed_take_snapshot(hot->keys, error)) == NULL)
 		return -1;
 	hot->write.base = hot->written;
-	hot->written = keyed_generation(hot->write.table);
+	hot->written = hot->write.table->generation;
 	submit(cache, &hot->write, kind);
 	return 0;
 }
@@ -280,18 +280,13 @@ cache_snapshot(struct state_backend *state, struct weir_error *error) {
 	struct cache *cache = cache_of(state);
 	if (write_hot(cache, KV_SAVE, error) < 0)
 		return NULL;
-	cache->snapshot_clear_count = cache->clear_count;
+	cache->snapshot.store = cache->store;
+	cache->snapshot.clear_count = cache->clear_count;
 	cache->snapshot_held = true;
 	return &cache->snapshot;
 }
 
 // ---- Off the worker ----
-
-static int write_snapshot(
-	struct state_snapshot *snapshot, struct state_output *output, struct weir_error *error) {
-	const struct cache *cache = OWNER(snapshot, struct cache, snapshot);
-	return output->write_store(output, cache->store, cache->snapshot_clear_count, error);
-}
 
 static void release_snapshot(struct state_snapshot *snapshot) {
 	OWNER(snapshot, struct cache, snapshot)->snapshot_held = false;
@@ -332,11 +327,9 @@ static const struct state_backend_ops cache_ops = {
 struct state_backend *cache_new(
 	struct kv_factory *factory, struct kv_config config, uint64_t seed,
 	struct weir_error *error) {
-	struct cache *cache = malloc(sizeof(*cache));
-	if (cache == NULL) {
-		error_no_memory(error);
+	struct cache *cache = calloc_or_fail(sizeof(*cache), error);
+	if (cache == NULL)
 		return NULL;
-	}
 	*cache = (struct cache){
 		{&cache_ops},
 		&cache->tables[0],
@@ -344,7 +337,7 @@ struct state_backend *cache_new(
 		.complete = true,
 		.table_limit = config.memory / 16 * TABLE_SHARE,
 		.value_size = config.value_size,
-		.snapshot = {write_snapshot, release_snapshot}};
+		.snapshot = {release_snapshot}};
 	config.memory = config.memory / 16 * STORE_SHARE;
 	if ((cache->hot->keys = keyed_new(config.value_size, seed, error)) != NULL &&
 	    (cache->warm->keys = keyed_new(config.value_size, seed, error)) != NULL &&

@@ -44,18 +44,25 @@ uint64_t keyed_footprint(const struct keyed_state *state);
 
 // ---- Snapshots ----
 
+struct keyed_snapshot {
+	struct state_snapshot base;
+	struct page *pages;
+	uint32_t page_count;
+	uint32_t generation; // rises with each snapshot of a table
+	uint32_t cleared_in; // if after a base generation, the changes do not build on that base
+	uint32_t value_size;
+	uint64_t full_size; // the bytes that writing all of it would take
+	bool owns_pages;    // the state has been cleared since, and has let go of them
+	// Released by the writer, acquired by the worker, which need not copy the pages below it.
+	_Atomic uint32_t pages_written;
+	atomic_bool released;
+};
+
 // There is one at a time.
 bool keyed_can_snapshot(struct keyed_state *state);
 struct keyed_snapshot *keyed_take_snapshot(struct keyed_state *state, struct weir_error *error);
 
 // ---- On any one thread ----
-
-// Rises with each snapshot of a state.
-uint32_t keyed_generation(const struct keyed_snapshot *snapshot);
-// If so, its changes do not build on the snapshot of generation `base`, and all must be written.
-bool keyed_cleared_since(const struct keyed_snapshot *snapshot, uint32_t base);
-// The bytes that writing all of it would take.
-uint64_t keyed_full_size(const struct keyed_snapshot *snapshot);
 
 typedef int keyed_sink(void *context, struct weir_bytes bytes, struct weir_error *error);
 

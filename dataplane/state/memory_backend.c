@@ -26,20 +26,15 @@ static bool can_snapshot(struct state_backend *state) {
 	return keyed_can_snapshot(table_of(state));
 }
 
-static int write_snapshot(
-	struct state_snapshot *snapshot, struct state_output *output, struct weir_error *error) {
-	return output->write_table(output, OWNER(snapshot, struct keyed_snapshot, base), error);
-}
-
 static void release_snapshot(struct state_snapshot *snapshot) {
-	keyed_release(OWNER(snapshot, struct keyed_snapshot, base));
+	keyed_release(snapshot->table);
 }
 
 static struct state_snapshot *take_snapshot(struct state_backend *state, struct weir_error *error) {
 	struct keyed_snapshot *snapshot = keyed_take_snapshot(table_of(state), error);
 	if (snapshot == NULL)
 		return NULL;
-	snapshot->base = (struct state_snapshot){write_snapshot, release_snapshot};
+	snapshot->base = (struct state_snapshot){release_snapshot, snapshot};
 	return &snapshot->base;
 }
 

@@ -21,20 +21,6 @@ struct page {
 	uint32_t generation; // of its last change
 };
 
-struct keyed_snapshot {
-	struct state_snapshot base;
-	struct page *pages;
-	uint32_t page_count;
-	uint32_t generation;
-	uint32_t cleared_in;
-	uint32_t value_size;
-	uint64_t full_size;
-	bool owns_pages; // the state has been cleared since, and has let go of them
-	// Released by the writer, acquired by the worker, which need not copy the pages below it.
-	_Atomic uint32_t pages_written;
-	atomic_bool released;
-};
-
 struct keyed_state {
 	struct state_backend backend; // unused in the tables of a cache
 	struct index index;

@@ -27,11 +27,10 @@ bool keyed_can_snapshot(struct keyed_state *state) {
 }
 
 struct keyed_snapshot *keyed_take_snapshot(struct keyed_state *state, struct weir_error *error) {
-	struct keyed_snapshot *snapshot = malloc(sizeof(*snapshot) + state->pages.size);
-	if (snapshot == NULL) {
-		error_no_memory(error);
+	struct keyed_snapshot *snapshot =
+		calloc_or_fail(sizeof(*snapshot) + state->pages.size, error);
+	if (snapshot == NULL)
 		return NULL;
-	}
 	*snapshot = (struct keyed_snapshot){
 		.pages = (struct page *)(snapshot + 1),
 		.page_count = state_page_count(state),
@@ -44,18 +43,6 @@ struct keyed_snapshot *keyed_take_snapshot(struct keyed_state *state, struct wei
 		memcpy(snapshot->pages, state->pages.data, state->pages.size);
 	state->frozen = snapshot;
 	return snapshot;
-}
-
-uint32_t keyed_generation(const struct keyed_snapshot *snapshot) {
-	return snapshot->generation;
-}
-
-bool keyed_cleared_since(const struct keyed_snapshot *snapshot, uint32_t base) {
-	return snapshot->cleared_in > base;
-}
-
-uint64_t keyed_full_size(const struct keyed_snapshot *snapshot) {
-	return snapshot->full_size;
 }
 
 void keyed_release(struct keyed_snapshot *snapshot) {

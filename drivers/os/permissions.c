@@ -72,20 +72,19 @@ int make_tree_private(const char *path, struct weir_error *error) {
 	return result;
 }
 
-int secret_file_open(const char *kind, const char *path, struct weir_error *error) {
+ssize_t secret_file_read(
+	const char *kind, const char *path, char *text, size_t capacity, struct weir_error *error) {
 	struct stat status;
+	ssize_t size = -1;
 	int fd = open(path, O_RDONLY | O_CLOEXEC);
-	if (fd < 0 || fstat(fd, &status) != 0)
-		weir_reject(error, "cannot read the %s %s: %s", kind, path, strerror(errno));
-	else if (S_ISDIR(status.st_mode))
-		weir_reject(error, "cannot read the %s %s: %s", kind, path, strerror(EISDIR));
-	else if (status.st_mode & (S_IROTH | S_IWOTH | S_IWGRP))
+	bool opened = fd >= 0 && fstat(fd, &status) == 0;
+	if (opened && !S_ISDIR(status.st_mode) && (status.st_mode & (S_IROTH | S_IWOTH | S_IWGRP)))
 		weir_reject(
 			error, "the %s %s is open to other users; run: chmod 600 '%s'", kind, path,
 			path);
-	else
-		return fd;
+	else if (!opened || (size = read(fd, text, capacity)) < 0)
+		weir_reject(error, "cannot read the %s %s: %s", kind, path, strerror(errno));
 	if (fd >= 0)
 		close(fd);
-	return -1;
+	return size;
 }

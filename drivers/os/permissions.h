@@ -5,6 +5,7 @@
 // permission for its group. What is made in it is open to that group too.
 #pragma once
 
+#include <sys/types.h>
 #include <weir.h>
 
 // These two return -1 with errno set. The first returns a descriptor for writing, and empties an
@@ -19,7 +20,8 @@ void share_private_file(int fd, const char *folder);
 // under its `log` and `data`.
 int make_tree_private(const char *path, struct weir_error *error);
 
-// Opens a file that holds a key or a password, and returns its descriptor or -1. Refuses a file
-// that is open to other users. Its group may read it, as Kubernetes secrets need. `kind` names it
-// in errors.
-int secret_file_open(const char *kind, const char *path, struct weir_error *error);
+// Reads up to `capacity` bytes of a key or password file, and returns how many or -1. Refuses a
+// file that is open to other users. Its group may read it, as Kubernetes secrets need. `kind` names
+// it in errors.
+ssize_t secret_file_read(
+	const char *kind, const char *path, char *text, size_t capacity, struct weir_error *error);

@@ -125,11 +125,9 @@ start(struct database *database, const struct kv_config *config, struct weir_err
 
 struct database *
 database_open(const char *path, const struct kv_config *config, struct weir_error *error) {
-	struct database *database = malloc(sizeof(*database));
-	if (database == NULL) {
-		error_no_memory(error);
+	struct database *database = calloc_or_fail(sizeof(*database), error);
+	if (database == NULL)
 		return NULL;
-	}
 	*database = (struct database){
 		path, config->value_size, .fetching = rocksdb_readoptions_create(),
 		.scanning = rocksdb_readoptions_create(), .writing = rocksdb_writeoptions_create()};
@@ -273,11 +271,6 @@ int database_fetch(struct database *database, struct buffer *entries, struct wei
 	return result;
 }
 
-void database_rewind(struct database *database) {
-	database->scan_from.size = 0;
-	append_key(&database->scan_from, 0, (struct weir_record){0});
-}
-
 // 1 if it has added the iterator's entry, 0 at the end of the scan, or -1.
 static int scan_one(
 	const struct database *database, rocksdb_iterator_t *iterator, struct buffer *entries,
@@ -297,12 +290,15 @@ static int scan_one(
 }
 
 // Each call has an iterator of its own, as one that was kept would keep replaced files on disk.
-int database_scan(struct database *database, struct buffer *entries, struct weir_error *error) {
+int database_scan(
+	struct database *database, bool from_start, struct buffer *entries,
+	struct weir_error *error) {
 	struct buffer *from = &database->scan_from;
 	rocksdb_iterator_t *iterator = rocksdb_create_iterator(database->db, database->scanning);
 	int more = 1;
 	entries->size = 0;
-	rocksdb_iter_seek(iterator, (char *)from->data, from->size);
+	rocksdb_iter_seek(
+		iterator, from_start ? "" : (char *)from->data, from_start ? 0 : from->size);
 	for (uint32_t count = 0; count < KV_READ_ENTRIES && entries->size < KV_READ_BYTES &&
 	     (more = scan_one(database, iterator, entries, error)) > 0;
 	     count++)

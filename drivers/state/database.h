@@ -18,10 +18,10 @@ int database_put(struct database *database, struct weir_bytes entries, struct we
 // As KV_FETCH.
 int database_fetch(struct database *database, struct buffer *entries, struct weir_error *error);
 
-// Starts a scan of all keys.
-void database_rewind(struct database *database);
-// As KV_NEXT_KEYS.
-int database_scan(struct database *database, struct buffer *entries, struct weir_error *error);
+// As KV_FIRST_KEYS if `from_start`, and otherwise as KV_NEXT_KEYS.
+int database_scan(
+	struct database *database, bool from_start, struct buffer *entries,
+	struct weir_error *error);
 
 // Makes `folder` a copy of the database, in which the tables are hard links.
 int database_save(struct database *database, const char *folder, struct weir_error *error);

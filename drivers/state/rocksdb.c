@@ -3,13 +3,19 @@
 #include "drivers/state/rocksdb.h"
 
 #include "dataplane/base/error.h"
+#include "dataplane/base/units.h"
+#include "drivers/os/files.h"
 #include "drivers/os/work_queue.h"
 #include "drivers/state/database.h"
-#include "drivers/state/files.h"
 
+#include <dirent.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 struct rocksdb_store {
 	struct kv_store base;
@@ -59,15 +65,14 @@ static int put_entries(void *store, struct weir_bytes entries, struct weir_error
 }
 
 static int
-read_entries(struct database *database, struct kv_request *request, struct weir_error *error) {
+read_entries(struct rocksdb_store *store, struct kv_request *request, struct weir_error *error) {
 	if (request->kind == KV_FETCH)
-		return database != NULL ? database_fetch(database, &request->entries, error) : 0;
+		return fetch(&store->base, &request->entries, error);
 	request->entries.size = 0;
-	if (database == NULL)
-		return 0;
-	if (request->kind == KV_FIRST_KEYS)
-		database_rewind(database);
-	return database_scan(database, &request->entries, error);
+	return store->database == NULL ? 0
+				       : database_scan(
+						 store->database, request->kind == KV_FIRST_KEYS,
+						 &request->entries, error);
 }
 
 static int save(struct rocksdb_store *store, struct weir_error *error) {
@@ -92,7 +97,7 @@ static void run_request(void *context, struct mpsc_node *queue_node) {
 				request->table, request->base, put_entries, store, error);
 		keyed_release(request->table);
 	} else if (result == 0) {
-		result = read_entries(store->database, request, error);
+		result = read_entries(store, request, error);
 	}
 	if (result == 0 && saves)
 		result = save(store, error);
@@ -111,6 +116,76 @@ static void submit(struct kv_store *store, struct kv_request *request) {
 	work_queue_submit(&own(store)->requests, &request->queue_node);
 }
 
+#define READ_CHUNK (64 * KIB)
+
+static bool is_table(const char *name) {
+	return fnmatch("*.sst", name, FNM_PATHNAME) == 0;
+}
+
+// Options are set anew at each opening, and there is no write-ahead log.
+static bool is_needed(const char *name) {
+	return is_table(name) || fnmatch("MANIFEST-*", name, FNM_PATHNAME) == 0 ||
+		strcmp(name, "CURRENT") == 0;
+}
+
+static int
+visit_files(const char *folder, kv_file_visitor *visit, void *context, struct weir_error *error) {
+	DIR *entries = opendir(folder);
+	if (entries == NULL)
+		return file_fail(error, "list", folder);
+	int result = 0;
+	for (const struct dirent *entry;
+	     result == 0 && (errno = 0, entry = readdir(entries)) != NULL;) {
+		struct stat status;
+		const char *name = entry->d_name;
+		if (!is_needed(name))
+			continue;
+		result = fstatat(dirfd(entries), name, &status, 0) < 0
+			? file_fail(error, "list", folder)
+			: visit(context, &(struct kv_file){name, status.st_size, is_table(name)},
+		                error);
+	}
+	if (result == 0 && errno != 0)
+		result = file_fail(error, "list", folder);
+	closedir(entries);
+	return result;
+}
+
+static int read_file(
+	struct kv_store *store, const char *name, keyed_sink *sink, void *context,
+	struct weir_error *error) {
+	char path[PATH_MAX];
+	uint8_t chunk[READ_CHUNK];
+	snprintf(path, sizeof(path), "%s/%s", own(store)->snapshot_path, name);
+	FILE *file = fopen(path, "re");
+	if (file == NULL)
+		return file_fail(error, "read", path);
+	int result = 0;
+	for (size_t size; result == 0 && (size = fread(chunk, 1, sizeof(chunk), file)) > 0;)
+		result = sink(context, (struct weir_bytes){chunk, size}, error);
+	if (result == 0 && ferror(file))
+		result = file_fail(error, "read", path);
+	fclose(file);
+	return result;
+}
+
+static int add_file(
+	struct kv_store *store, const char *name, struct weir_bytes content,
+	struct weir_error *error) {
+	char path[PATH_MAX];
+	const char *folder = own(store)->path;
+	if (!is_needed(name))
+		return weir_fail(error, "%.200s is not the name of a RocksDB file", name);
+	if (mkdir(folder, 0700) < 0 && errno != EEXIST)
+		return file_fail(error, "make", folder);
+	snprintf(path, sizeof(path), "%s/%s", folder, name);
+	FILE *file = fopen(path, "wxe");
+	if (file == NULL)
+		return file_fail(error, "create", path);
+	bool whole = fwrite(content.data, 1, content.size, file) == content.size;
+	return fclose(file) == 0 && whole ? 0 : file_fail(error, "write", path);
+}
+
 static int
 each_file(struct kv_store *base, kv_file_visitor *visit, void *context, struct weir_error *error) {
 	struct rocksdb_store *store = own(base);
@@ -121,21 +196,9 @@ each_file(struct kv_store *base, kv_file_visitor *visit, void *context, struct w
 		return -1;
 	}
 	int result =
-		store->has_snapshot ? files_each(store->snapshot_path, visit, context, error) : 0;
+		store->has_snapshot ? visit_files(store->snapshot_path, visit, context, error) : 0;
 	remove_tree(store->snapshot_path);
 	return result;
-}
-
-static int read_file(
-	struct kv_store *store, const char *name, keyed_sink *sink, void *context,
-	struct weir_error *error) {
-	return files_read(own(store)->snapshot_path, name, sink, context, error);
-}
-
-static int add_file(
-	struct kv_store *store, const char *name, struct weir_bytes content,
-	struct weir_error *error) {
-	return files_add(own(store)->path, name, content, error);
 }
 
 static int scan(struct kv_store *store, keyed_sink *sink, void *context, struct weir_error *error) {
@@ -143,9 +206,9 @@ static int scan(struct kv_store *store, keyed_sink *sink, void *context, struct 
 		return -1;
 	struct buffer entries = {0};
 	int result = 0;
-	database_rewind(own(store)->database);
 	while (result == 0 &&
-	       (result = database_scan(own(store)->database, &entries, error)) == 0 &&
+	       (result = database_scan(own(store)->database, entries.size == 0, &entries, error)) ==
+	               0 &&
 	       entries.size > 0)
 		result = sink(context, buffer_bytes(&entries), error);
 	buffer_free(&entries);
@@ -179,11 +242,9 @@ make_store(struct kv_factory *factory, const struct kv_config *config, struct we
 	struct workspace *workspace = &((struct rocksdb_factory *)factory)->workspace;
 	if (workspace_open(workspace, error) < 0)
 		return NULL;
-	struct rocksdb_store *store = malloc(sizeof(*store));
-	if (store == NULL) {
-		error_no_memory(error);
+	struct rocksdb_store *store = calloc_or_fail(sizeof(*store), error);
+	if (store == NULL)
 		return NULL;
-	}
 	*store = (struct rocksdb_store){{&rocksdb_ops, *config}};
 	uint32_t number = workspace->next_number++;
 	snprintf(store->path, sizeof(store->path), "%s/%u", workspace->path, number);

@@ -17,22 +17,22 @@ Test(folder, a_crash_while_succeeding_leaves_the_last_commit_repeatable) {
 	const struct author author = {&run};
 	const struct file_name part = part_name(&author, 1, ".txt");
 	struct weir_error error;
-	struct folder folder;
+	struct folder folder = {"out", author, &error};
 	struct file_name draft;
-	uint64_t sequence = 0;
-	cr_assert(folder_open(&folder, "out", &error) == 0);
-	cr_assert(close(folder_draft(&folder, &author, &sequence, &draft, &error)) == 0);
-	cr_assert(folder_commit(&folder, &author, &draft, &part, &error) == 1);
+	cr_assert(folder_open(&folder) == 0);
+	cr_assert(close(folder_draft(&folder, &draft)) == 0);
+	cr_assert(folder_commit(&folder, &draft, &part) == 1);
 
+	folder.sequence = 0; // as in the new folder that `succeed` opens
 	int watch = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
 	cr_assert(inotify_add_watch(watch, "out", IN_CREATE) >= 0);
-	cr_assert(folder_succeed(&folder, &author, (struct weir_bytes){0}, &error) == 0);
+	cr_assert(folder_succeed(&folder, (struct weir_bytes){0}) == 0);
 	_Alignas(struct inotify_event) char events[1024];
 	cr_assert(read(watch, events, sizeof(events)) > 0);
 	const char *draft_name = ((struct inotify_event *)events)->name;
 	cr_assert(chdir("out") == 0 && rename("_SUCCESS", draft_name) == 0 && chdir("..") == 0);
 
-	cr_assert(folder_commit(&folder, &author, &draft, &part, &error) == 1, "%s", error.text);
+	cr_assert(folder_commit(&folder, &draft, &part) == 1, "%s", error.text);
 	close(watch);
 	folder_close(&folder);
 }
@@ -53,14 +53,13 @@ static void *race(void *argument) {
 	const struct author author = {&racer->run};
 	const struct file_name part = part_name(&author, racer->run.epoch, ".txt");
 	struct weir_error *error = &racer->error;
-	struct folder folder;
+	struct folder folder = {racer->path, author, error};
 	struct file_name draft;
-	if (folder_open(&folder, racer->path, error) == 0)
-		close(folder_draft(&folder, &author, &(uint64_t){0}, &draft, error));
+	if (folder_open(&folder) == 0)
+		close(folder_draft(&folder, &draft));
 	pthread_barrier_wait(racer->start);
-	racer->won = racer->has_rows
-		? folder_commit(&folder, &author, &draft, &part, error) == 1
-		: folder_succeed(&folder, &author, (struct weir_bytes){0}, error) == 0;
+	racer->won = racer->has_rows ? folder_commit(&folder, &draft, &part) == 1
+				     : folder_succeed(&folder, (struct weir_bytes){0}) == 0;
 	folder_close(&folder);
 	return NULL;
 }
@@ -102,13 +101,11 @@ Test(folder, only_one_of_two_runs_gets_an_empty_folder_without_flock) {
 	race_for_empty_folders();
 	const struct weir_run run = {.id = "0123456789abcdef", .epoch = 1};
 	struct weir_error error;
-	struct folder folder;
-	cr_assert(folder_open(&folder, "out", &error) == 0);
+	struct folder folder = {"out", {&run}, &error};
+	cr_assert(folder_open(&folder) == 0);
 	int watch = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
 	cr_assert(inotify_add_watch(watch, "out", IN_CREATE) >= 0);
-	cr_assert(
-		folder_succeed(&folder, &(struct author){&run}, (struct weir_bytes){0}, &error) ==
-		0);
+	cr_assert(folder_succeed(&folder, (struct weir_bytes){0}) == 0);
 	char events[1024];
 	ssize_t size = read(watch, events, sizeof(events));
 	cr_assert(size > 0 && memmem(events, size, ".lock-held", strlen(".lock-held")) != NULL);

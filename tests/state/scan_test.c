@@ -41,10 +41,10 @@ Test(state_scan, a_table_that_cannot_be_read_is_an_error_and_not_the_end) {
 	struct buffer entries = {0};
 	struct database *database = database_open("db", &(struct kv_config){8, 8 * MIB, 1}, &error);
 	cr_assert_not_null(database, "%s", error.text);
-	database_rewind(database);
+
 	int result = 0;
 	do
-		result = database_scan(database, &entries, &error);
+		result = database_scan(database, entries.size == 0, &entries, &error);
 	while (result == 0 && entries.size > 0);
 	cr_assert(result < 0 && strstr(error.text, "checksum mismatch") != NULL, "%s", error.text);
 	buffer_free(&entries);

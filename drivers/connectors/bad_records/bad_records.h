@@ -4,7 +4,7 @@
 // split has skipped is saved behind its position, so a source that uses this module must:
 //
 //   - list BAD_RECORDS_OPTIONS, and name one of its gauges BAD_RECORDS_GAUGE;
-//   - keep a zeroed bad_records_stage in its stage's data, and call the stage's functions below;
+//   - begin its stage's data with a zeroed bad_records_stage, and call the stage's functions below;
 //   - read restored positions through bad_records_position;
 //   - mark with bad_records_mark in place of weir_mark, and leave weir_committed to this module;
 //   - mark a split after skipping a record of it, as it would after sending one;
@@ -43,16 +43,14 @@ bool bad_records_are_skipped(const struct weir_stage *stage);
 // In `prepare`.
 int bad_records_prepare(const struct weir_stage *stage, struct weir_error *error);
 // In `inspect`.
-int bad_records_inspect(
-	struct bad_records_stage *all, const struct weir_stage *stage, struct weir_error *error);
+int bad_records_inspect(const struct weir_stage *stage, struct weir_error *error);
 // The `admit` callback.
 int bad_records_admit(
 	const struct weir_stage *stage, const struct weir_run *run, bool resumes,
 	struct weir_error *error);
-// In `succeed`: commits the last records and logs the count.
+// The `succeed` callback, which commits the last records and logs the count.
 int bad_records_succeed(
-	const struct bad_records_stage *all, const struct weir_stage *stage,
-	struct weir_error *error);
+	const struct weir_stage *stage, const struct weir_run *run, struct weir_error *error);
 // In `release`.
 void bad_records_release(struct bad_records_stage *all);
 
@@ -60,8 +58,7 @@ void bad_records_release(struct bad_records_stage *all);
 
 // In `open`: finishes what the restored checkpoint left to commit. `gauge` is the index of
 // BAD_RECORDS_GAUGE. NULL on failure.
-struct bad_records *
-bad_records_open(struct bad_records_stage *all, struct weir_task *task, uint32_t gauge);
+struct bad_records *bad_records_open(struct weir_task *task, uint32_t gauge);
 // In `close`. Does nothing for NULL.
 void bad_records_close(struct bad_records *bad);
 

@@ -14,14 +14,14 @@ static int mark_journal(struct bad_records *bad, struct bad_journal *journal) {
 	size_t size = journal->tail.size;
 	if (size > MARKED_TAIL_MAX || (size > 0 && bad->tails_size > ALL_TAILS_MAX)) {
 		bad->tails_size -= size;
-		if (journal_spill(journal, &bad->in, error) < 0)
+		if (journal_spill(journal, &bad->folder) < 0)
 			return -1;
 	}
-	if (journal_sync(journal, &bad->in, error) < 0)
+	if (journal_sync(journal, &bad->folder) < 0)
 		return -1;
 	journal->stale = false;
 	bad->entry.size = 0;
-	journal_save(journal, bad->path, &bad->entry);
+	journal_save(journal, bad->folder.real_path, &bad->entry);
 	return journal->position.failed || bad->entry.failed
 		? error_no_memory(error)
 		: weir_mark(bad->endpoint, journal->split, buffer_bytes(&bad->entry));
@@ -43,8 +43,7 @@ static int take_commit(struct bad_records *bad) {
 			continue;
 		size_t before = journal->tail.size;
 		result = journal_commit(
-			journal, saved.tail_start + saved.tail.size, &bad->in,
-			weir_task_error(bad->task));
+			journal, saved.trailer.tail_start + saved.tail.size, &bad->folder);
 		bad->tails_size -= before - journal->tail.size;
 		bad->stale |= journal->stale;
 	}
@@ -53,7 +52,7 @@ static int take_commit(struct bad_records *bad) {
 }
 
 static bool commits_at_checkpoints(const struct bad_records *bad) {
-	return bad->checkpoints && bad->path != NULL;
+	return bad->checkpoints && bad->folder.real_path != NULL;
 }
 
 int bad_records_commit(struct bad_records *bad) {
@@ -62,8 +61,8 @@ int bad_records_commit(struct bad_records *bad) {
 		return result;
 	// A split may never be marked again, and its entry would keep what has been committed.
 	bad->stale = false;
-	for (size_t i = 0; i < journal_count(bad); i++) {
-		struct bad_journal *journal = journal_at(bad, i);
+	for (struct bad_journal *journal = bad->journals; journal != NULL;
+	     journal = journal->next) {
 		if (journal->stale && (result = mark_journal(bad, journal)) != 0)
 			return result;
 	}
@@ -100,20 +99,19 @@ int bad_records_finish(struct bad_records *bad, int result) {
 static int commit_all(struct bad_records *bad, struct weir_error *error) {
 	int result = 0;
 	pthread_mutex_lock(&bad->lock);
-	for (size_t i = 0; i < journal_count(bad); i++) {
-		struct bad_journal *journal = journal_at(bad, i);
-		if (result == 0)
-			result = bad->checkpoints
-				? journal_commit(journal, journal_length(journal), &bad->in, error)
-				: journal_commit_whole(journal, &bad->in, error);
-	}
+	struct folder folder = bad->folder;
+	folder.error = error; // the task's error belongs to its own thread
+	for (struct bad_journal *each = bad->journals; result == 0 && each != NULL;
+	     each = each->next)
+		result = journal_commit(each, journal_length(each), &folder);
 	pthread_mutex_unlock(&bad->lock);
 	return result;
 }
 
 int bad_records_succeed(
-	const struct bad_records_stage *all, const struct weir_stage *stage,
-	struct weir_error *error) {
+	const struct weir_stage *stage, const struct weir_run *run, struct weir_error *error) {
+	(void)run;
+	const struct bad_records_stage *all = weir_stage_data(stage);
 	const struct weir_stage_info *info = weir_stage_info(stage);
 	uint64_t count = 0;
 	bool all_here = true;

@@ -1,9 +1,9 @@
 #include "drivers/connectors/bad_records/journal.h"
 
-#include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
+#include "dataplane/format/text.h"
+#include "drivers/os/files.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -16,17 +16,6 @@
 
 // No offset or line number, with which sources end their positions, has this value.
 #define TRAILER_MAGIC UINT64_C(0xbadbadbadbad0001)
-
-// Ends an entry, after the source's position, the folder's path with its NUL, and the tail.
-struct journal_trailer {
-	struct file_name draft;
-	uint64_t count;
-	uint64_t committed;
-	uint64_t tail_start;
-	uint32_t path_size;
-	uint32_t tail_size;
-	uint64_t magic;
-};
 
 void journal_save(const struct bad_journal *journal, const char *path, struct buffer *entry) {
 	buffer_append(entry, journal->position.data, journal->position.size);
@@ -59,11 +48,7 @@ struct saved_journal journal_load(struct weir_bytes entry) {
 		{entry.data, size - trailer.path_size - trailer.tail_size},
 		end - trailer.tail_size - trailer.path_size,
 		{end - trailer.tail_size, trailer.tail_size},
-		trailer.count,
-		trailer.committed,
-		trailer.tail_start,
-		trailer.draft,
-	};
+		trailer};
 }
 
 static bool has_draft(const struct bad_journal *journal) {
@@ -71,42 +56,31 @@ static bool has_draft(const struct bad_journal *journal) {
 }
 
 // A task may have very many splits, so no draft stays open.
-static int open_draft(
-	const struct bad_journal *journal, const struct journal_folder *in,
-	struct weir_error *error) {
-	int fd = openat(in->folder.fd, journal->draft.text, O_RDWR | O_CLOEXEC);
-	return fd >= 0 ? fd : folder_fail(&in->folder, "open", journal->draft.text, error);
+static int open_draft(const struct bad_journal *journal, const struct folder *folder) {
+	return openat(folder->fd, journal->draft.text, O_RDWR | O_CLOEXEC);
 }
 
-int journal_spill(
-	struct bad_journal *journal, struct journal_folder *in, struct weir_error *error) {
-	int fd = has_draft(journal)
-		? open_draft(journal, in, error)
-		: folder_draft(&in->folder, &in->author, &in->sequence, &journal->draft, error);
-	if (fd < 0)
-		return -1;
-	int result = lseek(fd, (off_t)journal->tail_start, SEEK_SET) < 0
-		? folder_fail(&in->folder, "write", journal->draft.text, error)
-		: folder_write(
-			  &in->folder, fd, &journal->draft, buffer_bytes(&journal->tail), error);
-	if (close(fd) < 0 && result == 0)
-		result = folder_fail(&in->folder, "write", journal->draft.text, error);
-	if (result < 0)
-		return -1;
+int journal_spill(struct bad_journal *journal, struct folder *folder) {
+	int fd = has_draft(journal) ? open_draft(journal, folder)
+				    : folder_draft(folder, &journal->draft);
+	bool written = fd >= 0 && lseek(fd, (off_t)journal->tail_start, SEEK_SET) >= 0 &&
+		write_all(fd, buffer_bytes(&journal->tail)) == 0;
+	if ((fd >= 0 && close(fd) < 0) || !written)
+		return folder_fail(folder, "write", journal->draft.text);
 	journal->tail_start += journal->tail.size;
 	journal->unsynced = true;
 	buffer_free(&journal->tail);
 	return 0;
 }
 
-int journal_sync(struct bad_journal *journal, struct journal_folder *in, struct weir_error *error) {
+int journal_sync(struct bad_journal *journal, struct folder *folder) {
 	if (!journal->unsynced)
 		return 0;
-	int fd = open_draft(journal, in, error);
+	int fd = open_draft(journal, folder);
 	if (fd < 0)
-		return -1;
-	int result = fsync(fd) < 0 ? folder_fail(&in->folder, "write", journal->draft.text, error)
-				   : folder_sync(&in->folder, error);
+		return folder_fail(folder, "open", journal->draft.text);
+	int result = fsync(fd) < 0 ? folder_fail(folder, "write", journal->draft.text)
+				   : folder_sync(folder);
 	close(fd);
 	journal->unsynced = false;
 	return result;
@@ -120,23 +94,22 @@ static struct file_name name_prefix(const struct author *author) {
 }
 
 static int rename_to_part(
-	const struct bad_journal *journal, const struct file_name *draft, struct journal_folder *in,
-	struct weir_error *error) {
-	struct file_name part = name_prefix(&in->author);
+	const struct bad_journal *journal, const struct file_name *draft, struct folder *folder) {
+	struct file_name part = name_prefix(&folder->author);
 	size_t size = strlen(part.text);
 	snprintf(
 		part.text + size, sizeof(part.text) - size, "%04u-%012" PRIu64 ".jsonl",
 		journal->split, journal->committed);
-	int found = folder_commit(&in->folder, &in->author, draft, &part, error);
+	int found = folder_commit(folder, draft, &part);
 	if (found == 0)
-		return weir_fail(error, "%s/%s is gone", in->folder.path, draft->text);
-	return found < 0 ? -1 : folder_sync(&in->folder, error);
+		return weir_fail(folder->error, "%s/%s is gone", folder->path, draft->text);
+	return found < 0 ? -1 : folder_sync(folder);
 }
 
-bool journal_is_whole(const struct bad_journal *journal, const struct journal_folder *in) {
+bool journal_is_whole(const struct bad_journal *journal, const struct folder *folder) {
 	if (journal->committed == journal->tail_start)
 		return true;
-	int fd = open_draft(journal, in, &(struct weir_error){0});
+	int fd = open_draft(journal, folder);
 	if (fd < 0)
 		return false;
 	// A range that has been committed before is a hole, which reads as zeros.
@@ -146,50 +119,47 @@ bool journal_is_whole(const struct bad_journal *journal, const struct journal_fo
 	return whole;
 }
 
-static int copy_draft(
-	const struct bad_journal *journal, uint64_t end, int to, const struct journal_folder *in,
-	struct weir_error *error) {
-	if (!journal_is_whole(journal, in))
+static int
+copy_draft(const struct bad_journal *journal, uint64_t end, int to, const struct folder *folder) {
+	if (!journal_is_whole(journal, folder))
 		return weir_fail(
-			error,
+			folder->error,
 			"bad records are missing: %s holds neither their part nor their draft %s; "
 			"to "
 			"go on without them, give 'bad-records' another folder",
-			in->folder.path, journal->draft.text);
-	int from = open_draft(journal, in, error);
+			folder->path, journal->draft.text);
+	int from = open_draft(journal, folder);
 	if (from < 0)
-		return -1;
+		return folder_fail(folder, "open", journal->draft.text);
 	ssize_t size = 1;
 	for (off_t at = (off_t)journal->committed; size > 0 && (uint64_t)at < end;)
 		size = sendfile(to, from, &at, end - at);
 	if (size == 0)
 		errno = ENODATA;
-	int result = size > 0 ? 0 : folder_fail(&in->folder, "copy", journal->draft.text, error);
+	int result = size > 0 ? 0 : folder_fail(folder, "copy", journal->draft.text);
 	close(from);
 	return result;
 }
 
-static int write_part(
-	const struct bad_journal *journal, uint64_t end, struct journal_folder *in,
-	struct weir_error *error) {
+static int write_part(const struct bad_journal *journal, uint64_t end, struct folder *folder) {
 	struct file_name copy;
-	int fd = folder_draft(&in->folder, &in->author, &in->sequence, &copy, error);
+	int fd = folder_draft(folder, &copy);
 	if (fd < 0)
 		return -1;
 	uint64_t draft_end = min_u64(end, journal->tail_start);
 	int result =
-		journal->committed < draft_end ? copy_draft(journal, draft_end, fd, in, error) : 0;
+		journal->committed < draft_end ? copy_draft(journal, draft_end, fd, folder) : 0;
 	if (result == 0)
 		result = folder_write(
-			&in->folder, fd, &copy,
-			(struct weir_bytes){journal->tail.data, end - draft_end}, error);
+			folder, fd, &copy,
+			(struct weir_bytes){journal->tail.data, end - draft_end});
 	if (result == 0 && fsync(fd) < 0)
-		result = folder_fail(&in->folder, "write", copy.text, error);
+		result = folder_fail(folder, "write", copy.text);
 	close(fd);
 	if (result == 0)
-		result = rename_to_part(journal, &copy, in, error);
+		result = rename_to_part(journal, &copy, folder);
 	if (result < 0)
-		unlinkat(in->folder.fd, copy.text, 0);
+		unlinkat(folder->fd, copy.text, 0);
 	return result;
 }
 
@@ -206,46 +176,32 @@ void journal_advance(struct bad_journal *journal, uint64_t end) {
 		buffer_free(&journal->tail);
 }
 
-void journal_remove_draft(struct bad_journal *journal, const struct journal_folder *in) {
+void journal_remove_draft(struct bad_journal *journal, const struct folder *folder) {
 	if (has_draft(journal))
-		unlinkat(in->folder.fd, journal->draft.text, 0);
+		unlinkat(folder->fd, journal->draft.text, 0);
 	journal->draft = (struct file_name){""};
 	journal->unsynced = false;
 }
 
 // A split that never stops being bad never empties its draft, so this frees the committed front.
-static void trim_draft(const struct bad_journal *journal, const struct journal_folder *in) {
-	int fd = open_draft(journal, in, &(struct weir_error){0});
+static void trim_draft(const struct bad_journal *journal, const struct folder *folder) {
+	int fd = open_draft(journal, folder);
 	if (fd < 0)
 		return;
 	fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, (off_t)journal->committed);
 	close(fd);
 }
 
-int journal_commit(
-	struct bad_journal *journal, uint64_t end, struct journal_folder *in,
-	struct weir_error *error) {
+int journal_commit(struct bad_journal *journal, uint64_t end, struct folder *folder) {
 	if (end <= journal->committed)
 		return 0;
-	if (write_part(journal, end, in, error) < 0)
+	if (write_part(journal, end, folder) < 0)
 		return -1;
 	journal_advance(journal, end);
 	if (journal->committed == journal->tail_start)
-		journal_remove_draft(journal, in);
+		journal_remove_draft(journal, folder);
 	else
-		trim_draft(journal, in);
-	return 0;
-}
-
-int journal_commit_whole(
-	struct bad_journal *journal, struct journal_folder *in, struct weir_error *error) {
-	if (journal->committed == journal_length(journal))
-		return 0;
-	if (journal_spill(journal, in, error) < 0 || journal_sync(journal, in, error) < 0 ||
-	    rename_to_part(journal, &journal->draft, in, error) < 0)
-		return -1;
-	journal->draft = (struct file_name){""};
-	journal_advance(journal, journal_length(journal));
+		trim_draft(journal, folder);
 	return 0;
 }
 
@@ -254,29 +210,15 @@ void journal_free(struct bad_journal *journal) {
 	buffer_free(&journal->position);
 }
 
-int journal_each_part(
-	const struct journal_folder *in, journal_part_visitor *visit, void *context,
-	struct weir_error *error) {
-	const struct file_name prefix = name_prefix(&in->author);
-	const size_t size = strlen(prefix.text);
-	struct dirent **entries = NULL;
-	int count = scandirat(in->folder.fd, ".", &entries, NULL, NULL);
-	if (count < 0)
-		return folder_fail(&in->folder, "list", "", error);
-	int result = 0;
-	for (int i = 0; i < count; i++) {
-		char *name = entries[i]->d_name;
-		if (result == 0 && strncmp(name, prefix.text, size) == 0) {
-			char *rest = NULL;
-			uint32_t split = strtoul(name + size, &rest, 10);
-			uint64_t offset = strtoull(rest + (*rest == '-'), NULL, 10);
-			struct stat status;
-			result = fstatat(in->folder.fd, name, &status, 0) < 0
-				? folder_fail(&in->folder, "read", name, error)
-				: visit(context, split, offset + status.st_size, name);
-		}
-		free(entries[i]);
-	}
-	free(entries);
-	return result;
+int journal_read_part(
+	const struct folder *folder, const char *name, uint32_t *split, uint64_t *end) {
+	char *rest = text_after(name, name_prefix(&folder->author).text);
+	struct stat status;
+	if (rest == NULL)
+		return 0;
+	if (fstatat(folder->fd, name, &status, 0) < 0)
+		return folder_fail(folder, "read", name);
+	*split = strtoul(rest, &rest, 10);
+	*end = strtoull(rest + (*rest == '-'), NULL, 10) + status.st_size;
+	return 1;
 }

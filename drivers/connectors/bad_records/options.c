@@ -25,13 +25,13 @@ int bad_records_prepare(const struct weir_stage *stage, struct weir_error *error
 	return 0;
 }
 
-int bad_records_inspect(
-	struct bad_records_stage *all, const struct weir_stage *stage, struct weir_error *error) {
+int bad_records_inspect(const struct weir_stage *stage, struct weir_error *error) {
 	const char *path = weir_option_text(stage, "bad-records");
 	struct stat status;
 	if (path != NULL &&
 	    (stat(path, &status) == 0 ? !S_ISDIR(status.st_mode) : errno == ENOTDIR))
 		return weir_reject_option(stage, "bad-records", error, "%s is not a folder", path);
+	struct bad_records_stage *all = weir_stage_data(stage);
 	all->tasks = calloc(weir_stage_info(stage)->parallelism, sizeof(struct bad_records *));
 	return all->tasks == NULL ? error_no_memory(error) : 0;
 }

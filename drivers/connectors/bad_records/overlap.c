@@ -57,19 +57,12 @@ static int check_pair(
 	return result;
 }
 
-static bool keeps_bad_records(const struct weir_stage *stage) {
-	for (const struct weir_option *option = stage->info.op->options;
-	     option != NULL && option->name != NULL; option++) {
-		if (option->choices == on_error_choices)
-			return weir_option_given(stage, "bad-records");
-	}
-	return false;
-}
-
 int bad_records_check_job(
 	const struct weir_stage *stages, uint32_t count, struct weir_error *error) {
 	for (uint32_t i = 0; i < count; i++) {
-		for (uint32_t other = 0; other < count && keeps_bad_records(&stages[i]); other++) {
+		bool keeps =
+			stages[i].flags.parses_text && weir_option_given(&stages[i], "bad-records");
+		for (uint32_t other = 0; keeps && other < count; other++) {
 			if (check_pair(&stages[i], &stages[other], error) < 0)
 				return -1;
 		}

@@ -1,14 +1,104 @@
-// Counts a bad record, samples it in the log, and adds it to its split's journal.
+// Counts a bad record, samples it in the log, and adds it to its split's journal as one line of
+// JSON: "origin", "reason", and either "record" or "record_base64". Base64 is for bytes that are
+// not text, and for a record that comes in pieces.
 #include "dataplane/base/error.h"
 #include "dataplane/base/log.h"
+#include "dataplane/base/units.h"
+#include "dataplane/format/text.h"
 #include "drivers/connectors/bad_records/task.h"
 
 #include <inttypes.h>
+#include <jansson.h>
+#include <openssl/evp.h>
 
 // The most that one journal holds in memory.
 #define TAIL_MAX (256 * KIB)
 
 enum { FIRST_SAMPLES = 5 };
+
+static int append_dumped(const char *text, size_t size, void *out) {
+	buffer_append(out, text, size);
+	return 0;
+}
+
+static void append_string(struct buffer *out, struct weir_bytes text) {
+	json_t *string = json_stringn_nocheck(text.size > 0 ? text.data : "", text.size);
+	out->failed |= json_dump_callback(string, append_dumped, out, JSON_ENCODE_ANY) < 0;
+	json_decref(string);
+}
+
+// A file's name need not be UTF-8, but a JSON string must be.
+static void append_message(struct buffer *out, const char *message) {
+	struct buffer valid = {0};
+	for (struct weir_bytes rest = text_of(message); rest.size > 0;) {
+		size_t size = text_utf8_size(rest);
+		buffer_append(&valid, bytes_take(&rest, size), size);
+		if (bytes_take(&rest, 1) != NULL)
+			text_append(&valid, "\ufffd");
+	}
+	append_string(out, buffer_bytes(&valid));
+	out->failed |= valid.failed;
+	buffer_free(&valid);
+}
+
+static void append_head(struct buffer *out, const char *origin, const char *reason) {
+	text_append(out, "{\"origin\":");
+	append_message(out, origin);
+	text_append(out, ",\"reason\":");
+	append_message(out, reason);
+}
+
+static void append_base64(struct buffer *out, const uint8_t *bytes, size_t size) {
+	// OpenSSL ends the text with a NUL.
+	uint8_t *to = buffer_extend(out, (size + 2) / 3 * 4 + 1);
+	if (to != NULL) {
+		EVP_EncodeBlock(to, bytes, (int)size);
+		out->size--;
+	}
+}
+
+static void bad_entry_begin(struct buffer *out, const char *origin, const char *reason) {
+	append_head(out, origin, reason);
+	text_append(out, ",\"record_base64\":\"");
+}
+
+static void
+bad_entry_continue(struct buffer *out, struct base64_carry *carry, struct weir_bytes piece) {
+	const size_t group = sizeof(carry->bytes);
+	while (piece.size > 0) {
+		if (carry->size == 0 && piece.size >= group) {
+			size_t size = min_u64(piece.size, MIB) / group * group;
+			append_base64(out, bytes_take(&piece, size), size);
+			continue;
+		}
+		carry->bytes[carry->size++] = *bytes_take(&piece, 1);
+		if (carry->size == group) {
+			append_base64(out, carry->bytes, group);
+			carry->size = 0;
+		}
+	}
+}
+
+static void bad_entry_end(struct buffer *out, struct base64_carry *carry) {
+	append_base64(out, carry->bytes, carry->size);
+	carry->size = 0;
+	text_append(out, "\"}\n");
+}
+
+static void bad_entry_write(
+	struct buffer *out, const char *origin, const char *reason, struct weir_bytes record) {
+	if (text_utf8_size(record) == record.size) {
+		append_head(out, origin, reason);
+		text_append(out, ",\"record\":");
+		append_string(out, record);
+		text_append(out, "}\n");
+		return;
+	}
+	struct base64_carry carry = {0};
+	bad_entry_begin(out, origin, reason);
+	bad_entry_continue(out, &carry, record);
+	bad_entry_end(out, &carry);
+}
 
 // The first few, and then the 10th, the 100th and so on.
 static bool is_sampled(uint64_t number) {
@@ -27,7 +117,7 @@ static int count_record(struct bad_records *bad, uint32_t split, const char *ori
 			error, "%s: %s; to go on past bad records, set 'on-error: skip'", origin,
 			cause.text);
 	}
-	bad->current = need_journal(bad, bad->checkpoints ? split : bad->in.author.task);
+	bad->current = need_journal(bad, bad->checkpoints ? split : bad->folder.author.task);
 	if (bad->current == NULL)
 		return -1;
 	bad->current->count++;
@@ -35,8 +125,10 @@ static int count_record(struct bad_records *bad, uint32_t split, const char *ori
 	if (is_sampled(bad->count - bad->count_at_open))
 		log_line(
 			LOG_WARNING, "stage %s, task %u: skipping bad record %" PRIu64 ": %s: %s",
-			bad_records_stage_info(bad)->name, bad->in.author.task, bad->count, origin,
-			error->text);
+			bad_records_stage_info(bad)->name, bad->folder.author.task, bad->count,
+			origin, error->text);
+	// The reason must not be taken for the cause of a later failure.
+	error->fault = 0;
 	return 0;
 }
 
@@ -49,40 +141,30 @@ static int bound_tail(struct bad_records *bad, size_t before) {
 	if (journal->tail.size <= TAIL_MAX)
 		return 0;
 	bad->tails_size -= journal->tail.size;
-	return journal_spill(journal, &bad->in, weir_task_error(bad->task));
-}
-
-// The reason has been dealt with, and must not be taken for the cause of a later failure.
-static int forget_reason(struct bad_records *bad, int result) {
-	if (result == 0)
-		weir_task_error(bad->task)->fault = 0;
-	return result;
+	return journal_spill(journal, &bad->folder);
 }
 
 int bad_records_skip(
 	struct bad_records *bad, uint32_t split, const char *origin, struct weir_bytes record) {
 	int result = count_record(bad, split, origin);
-	if (result == 0 && bad->path != NULL) {
-		struct buffer *tail = &bad->current->tail;
-		size_t before = tail->size;
-		bad_entry_write(tail, origin, weir_task_error(bad->task)->text, record);
-		result = bound_tail(bad, before);
-	}
-	return forget_reason(bad, result);
+	if (result != 0 || bad->folder.real_path == NULL)
+		return result;
+	size_t before = bad->current->tail.size;
+	bad_entry_write(&bad->current->tail, origin, weir_task_error(bad->task)->text, record);
+	return bound_tail(bad, before);
 }
 
 int bad_records_begin(struct bad_records *bad, uint32_t split, const char *origin) {
 	int result = count_record(bad, split, origin);
-	if (result == 0 && bad->path != NULL) {
-		size_t before = bad->current->tail.size;
-		bad_entry_begin(&bad->current->tail, origin, weir_task_error(bad->task)->text);
-		result = bound_tail(bad, before);
-	}
-	return forget_reason(bad, result);
+	if (result != 0 || bad->folder.real_path == NULL)
+		return result;
+	size_t before = bad->current->tail.size;
+	bad_entry_begin(&bad->current->tail, origin, weir_task_error(bad->task)->text);
+	return bound_tail(bad, before);
 }
 
 int bad_records_continue(struct bad_records *bad, struct weir_bytes piece) {
-	if (bad->path == NULL)
+	if (bad->folder.real_path == NULL)
 		return 0;
 	size_t before = bad->current->tail.size;
 	bad_entry_continue(&bad->current->tail, &bad->carry, piece);
@@ -90,7 +172,7 @@ int bad_records_continue(struct bad_records *bad, struct weir_bytes piece) {
 }
 
 int bad_records_end(struct bad_records *bad) {
-	if (bad->path == NULL)
+	if (bad->folder.real_path == NULL)
 		return 0;
 	size_t before = bad->current->tail.size;
 	bad_entry_end(&bad->current->tail, &bad->carry);

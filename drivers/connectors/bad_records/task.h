@@ -3,10 +3,15 @@
 
 #include "dataplane/base/units.h"
 #include "drivers/connectors/bad_records/bad_records.h"
-#include "drivers/connectors/bad_records/entry.h"
 #include "drivers/connectors/bad_records/journal.h"
 
 #include <pthread.h>
+
+// The bytes that do not yet fill a group of base64.
+struct base64_carry {
+	uint8_t bytes[3];
+	uint32_t size;
+};
 
 struct bad_records {
 	struct bad_records_stage *all;
@@ -15,16 +20,15 @@ struct bad_records {
 	uint32_t gauge;
 	bool skips;
 	bool checkpoints;
-	char *path; // the folder's real one; NULL if records are only counted
-	struct journal_folder in;
+	struct folder folder; // its paths are NULL if records are only counted
 
 	// `succeed` commits from another thread, while this task's may still be committing.
 	pthread_mutex_t lock;
 	// One for each split that has skipped a record; without checkpoints, one for the task.
-	struct buffer journals; // struct bad_journal *
-	void *by_split;         // for tsearch
-	bool stale;             // some journal is
-	uint64_t tails_size;    // of all journals, or more
+	struct bad_journal *journals;
+	void *by_split;      // for tsearch
+	bool stale;          // some journal is
+	uint64_t tails_size; // of all journals, or more
 	uint64_t count;
 	uint64_t count_at_open;
 
@@ -32,14 +36,6 @@ struct bad_records {
 	struct base64_carry carry;
 	struct buffer entry;
 };
-
-static inline size_t journal_count(const struct bad_records *bad) {
-	return bad->journals.size / sizeof(struct bad_journal *);
-}
-
-static inline struct bad_journal *journal_at(const struct bad_records *bad, size_t index) {
-	return ((struct bad_journal **)bad->journals.data)[index];
-}
 
 static inline const struct weir_stage_info *bad_records_stage_info(const struct bad_records *bad) {
 	return weir_stage_info(weir_task_info(bad->task)->stage);

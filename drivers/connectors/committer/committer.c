@@ -24,12 +24,8 @@ struct commit_work {
 	int (*step)(void *sink);
 };
 
-static const struct weir_stage *stage_of(const struct committer *committer) {
-	return weir_task_info(committer->task)->stage;
-}
-
 static const char *target_name(const struct committer *committer) {
-	return weir_option_text(stage_of(committer), committer->target->kind);
+	return weir_option_text(committer->stage, committer->target->kind);
 }
 
 static void disconnect(struct committer *committer) {
@@ -47,7 +43,7 @@ static int write_marker(
 
 // The first task to fail ends the job. Waiting lets the others reconnect and name their losses too.
 static int fail_with_other_tasks(struct committer *committer) {
-	const struct weir_stage_info *stage = weir_stage_info(stage_of(committer));
+	const struct weir_stage_info *stage = weir_stage_info(committer->stage);
 	if (stage->parallelism > 1) {
 		log_line(
 			LOG_WARNING, "stage %s: %s", stage->name,
@@ -286,7 +282,7 @@ static int restore_writer(struct committer *committer, struct weir_entry entry) 
 		wal_free(&writer.log);
 		return result == WRITER_DROPPED ? 0 : result;
 	}
-	wal_renew(&writer.log, weir_task_info(committer->task)->run->epoch);
+	wal_renew(&writer.log, committer->run->epoch);
 	wal_free(&place->log);
 	*place = writer;
 	return 0;
@@ -297,6 +293,8 @@ int committer_start(struct committer *committer) {
 	struct weir_error *error = weir_task_error(committer->task);
 	const struct weir_entry *entries = NULL;
 	size_t count = weir_restored(committer->task, &entries);
+	committer->stage = info->stage;
+	committer->run = info->run;
 	committer->complete = info->run->restored;
 	if (count > 0 && (committer->removed = calloc(count, sizeof(*committer->removed))) == NULL)
 		return error_no_memory(error);
@@ -309,7 +307,7 @@ int committer_start(struct committer *committer) {
 
 int committer_barrier(struct committer *committer, uint64_t checkpoint) {
 	wal_seal(&committer->own.log, checkpoint);
-	if (!weir_stage_info(stage_of(committer))->checkpoints)
+	if (!weir_stage_info(committer->stage)->checkpoints)
 		return 0;
 	int result = wal_save(&committer->own.log, committer->task);
 	for (size_t i = 0; i < committer->removed_count && result == 0; i++)
@@ -332,7 +330,7 @@ int committer_run(struct committer *committer, int (*step)(void *sink)) {
 }
 
 bool committer_limit_size(struct committer *committer) {
-	uint64_t limit = weir_option_integer(stage_of(committer), "spool-size");
+	uint64_t limit = weir_option_integer(committer->stage, "spool-size");
 	if (committer->own.log.size < limit)
 		return false;
 	weir_await_commit(committer->endpoint);

@@ -16,6 +16,7 @@
 #pragma once
 
 #include "dataplane/base/units.h"
+#include "dataplane/graph/stage.h"
 #include "drivers/connectors/committer/write_ahead.h"
 
 enum on_missing_marker { MISSING_MARKER_FAIL, MISSING_MARKER_RESEND, MISSING_MARKER_SKIP };
@@ -116,6 +117,8 @@ struct committer {
 	// many bytes, each with retries of its own. The sink may change it at any time.
 	size_t split_size;
 
+	const struct weir_stage *stage; // the task's
+	const struct weir_run *run;     // likewise
 	struct commit_writer own;
 	struct commit_writer *removed; // writers that a rescale has removed
 	size_t removed_count;

@@ -13,21 +13,9 @@ struct marker_phrase {
 	char text[512];
 };
 
-static const struct weir_run *run_of(const struct committer *committer) {
-	return weir_task_info(committer->task)->run;
-}
-
-static const struct weir_stage *stage_of(const struct committer *committer) {
-	return weir_task_info(committer->task)->stage;
-}
-
-static const char *stage_name(const struct committer *committer) {
-	return weir_stage_info(stage_of(committer))->name;
-}
-
 static bool has_moved(const struct committer *committer, const struct write_ahead_log *log) {
-	return strcmp(log->target,
-	              weir_option_text(stage_of(committer), committer->target->kind)) != 0;
+	return strcmp(log->target, weir_option_text(committer->stage, committer->target->kind)) !=
+		0;
 }
 
 static bool is_usable(struct commit_marker marker) {
@@ -82,7 +70,7 @@ static enum marker_action report_loss(
 		". Bring back a server that has them, or go on without them: "
 		"-D stages.%s.on-missing-output=continue",
 		output_after(committer, log, found.checkpoint).text, found.checkpoint,
-		stage_name(committer));
+		committer->stage->info.name);
 	return MARKER_OUTPUT_LOST;
 }
 
@@ -111,7 +99,7 @@ static enum marker_action ask_for_choice(
 			"%s %.256s %s, so output may be missing: %s. To go on from here: "
 			"-D stages.%s.on-missing-marker=skip",
 			target->kind, log->target, problem, output_after(committer, log, 0).text,
-			stage_name(committer));
+			committer->stage->info.name);
 	else
 		weir_reject(
 			error,
@@ -120,9 +108,9 @@ static enum marker_action ask_for_choice(
 			" holds%s. Pass -D stages.%s.on-missing-marker=resend to write them, or "
 			"=skip if they are there",
 			target->kind, log->target, problem, pending_records(log), target->unit,
-			log->writer, run_of(committer)->restored,
+			log->writer, committer->run->restored,
 			log->committed != 0 ? ", and earlier output may be missing too" : "",
-			stage_name(committer));
+			committer->stage->info.name);
 	return MARKER_REFUSE;
 }
 
@@ -131,9 +119,8 @@ static enum marker_action restore_without_marker(
 	const struct write_ahead_log *log = &writer->log;
 	if (log->committed == 0 && log->first == NULL)
 		return rewrite_at(writer, 0);
-	enum on_missing_marker choice =
-		weir_option_integer(stage_of(committer), "on-missing-marker");
-	if (!was_lost && run_of(committer)->committed)
+	enum on_missing_marker choice = weir_option_integer(committer->stage, "on-missing-marker");
+	if (!was_lost && committer->run->committed)
 		choice = MISSING_MARKER_SKIP;
 	else if (choice == MISSING_MARKER_FAIL && !was_lost) {
 		// In format 1, this is what a crash before the first commit leaves.
@@ -149,7 +136,7 @@ static enum marker_action restore_without_marker(
 		checkpoint != 0 ? LOG_WARNING : LOG_DETAIL,
 		"stage %s: %s %s has no commit marker for task %u; its %s up to checkpoint %" PRIu64
 		" are not written again, and all later ones are",
-		stage_name(committer), committer->target->kind, log->target, log->writer,
+		committer->stage->info.name, committer->target->kind, log->target, log->writer,
 		committer->target->unit, checkpoint);
 	return rewrite_at(writer, checkpoint);
 }
@@ -160,7 +147,7 @@ static bool is_after_restore(
 	struct commit_marker marker) {
 	if (marker.checkpoint == 0 && marker.offset == 0)
 		return false;
-	return marker.checkpoint > run_of(committer)->restored || marker.epoch > log->epoch ||
+	return marker.checkpoint > committer->run->restored || marker.epoch > log->epoch ||
 		(marker.offset > 0 && last_checkpoint(log) <= marker.checkpoint);
 }
 
@@ -179,8 +166,7 @@ int committer_reject_repeat(
 static enum marker_action
 refuse_repeat(const struct committer *committer, const struct write_ahead_log *log) {
 	committer_reject_repeat(
-		committer->target, log->target, run_of(committer),
-		weir_task_error(committer->task));
+		committer->target, log->target, committer->run, weir_task_error(committer->task));
 	return MARKER_REFUSE;
 }
 
@@ -198,10 +184,10 @@ enum marker_action marker_at_restore(
 		marker_adopt(writer, found);
 		return MARKER_ACCEPT;
 	}
-	if (weir_option_integer(stage_of(committer), "on-missing-output") == MISSING_OUTPUT_FAIL)
+	if (weir_option_integer(committer->stage, "on-missing-output") == MISSING_OUTPUT_FAIL)
 		return report_loss(committer, log, found);
 	log_line(
-		LOG_WARNING, "stage %s: going on without %s", stage_name(committer),
+		LOG_WARNING, "stage %s: going on without %s", committer->stage->info.name,
 		output_after(committer, log, found.checkpoint).text);
 	return rewrite_at(writer, log->committed);
 }
@@ -264,7 +250,7 @@ enum marker_action marker_while_running(
 		LOG_WARNING,
 		"stage %s: %s %s has lost the commit of task %u at checkpoint %" PRIu64
 		"; writing its %s again",
-		stage_name(committer), committer->target->kind, log->target, log->writer,
+		committer->stage->info.name, committer->target->kind, log->target, log->writer,
 		log->first->checkpoint, committer->target->unit);
 	marker_adopt(writer, found);
 	return MARKER_ACCEPT;
@@ -291,9 +277,8 @@ marker_without_target(const struct committer *committer, struct commit_writer *w
 		committer_reject_absent(committer->target, log->target, error);
 		return MARKER_REFUSE;
 	}
-	enum on_missing_marker choice =
-		weir_option_integer(stage_of(committer), "on-missing-marker");
-	if (log->first == NULL || run_of(committer)->committed || choice == MISSING_MARKER_SKIP)
+	enum on_missing_marker choice = weir_option_integer(committer->stage, "on-missing-marker");
+	if (log->first == NULL || committer->run->committed || choice == MISSING_MARKER_SKIP)
 		return MARKER_DROP_WRITER;
 	return choice == MISSING_MARKER_RESEND ? MARKER_USE_NEW_NAME
 					       : ask_for_choice(committer, log, "no longer exists");

@@ -20,7 +20,6 @@ sources += files(
   'read/request.c',
   'read/signature.c',
   'read/split.c',
-  'read/split_errors.c',
   'read/window.c',
   'write/folder.c',
   'write/parts.c',

@@ -75,7 +75,7 @@ static void on_delivery(rd_kafka_t *handle, const rd_kafka_message_t *message, v
 int client_open(
 	struct client *client, const struct weir_stage *stage, const char *topic,
 	struct client_role role, struct weir_error *error) {
-	*client = (struct client){stage, role.endpoint, .lock = PTHREAD_MUTEX_INITIALIZER};
+	*client = (struct client){stage, error, role.endpoint, .lock = PTHREAD_MUTEX_INITIALIZER};
 	const struct weir_pair common[] = {
 		{"bootstrap.servers", weir_option_text(stage, "brokers")},
 		{"client.id", "weir"},
@@ -113,7 +113,19 @@ int client_open(
 
 int client_open_lookup(
 	struct client *client, const struct weir_stage *stage, struct weir_error *error) {
-	static const struct weir_pair fixed[] = {{"isolation.level", "read_uncommitted"}, {NULL}};
+	static const struct weir_pair fixed[] = {
+		{"isolation.level", "read_uncommitted"},
+		{"auto.offset.reset", "error"},
+		{"auto.commit.enable", "false"},
+		{"enable.auto.offset.store", "false"},
+		{"enable.partition.eof", "true"},
+		// A broker sends the first batch whole, however low the limit is.
+		{"fetch.message.max.bytes", "4096"},
+		{"fetch.min.bytes", "1"},
+		{"fetch.wait.max.ms", "1"},
+		{"fetch.error.backoff.ms", "50"},
+		{"queued.min.messages", "1"},
+		{NULL}};
 	return client_open(
 		client, stage, weir_option_text(stage, "topic"),
 		(struct client_role){RD_KAFKA_CONSUMER, .fixed = fixed}, error);
@@ -132,11 +144,11 @@ void client_close(struct client *client) {
 	client->handle = NULL;
 }
 
-int client_fail(struct client *client, rd_kafka_resp_err_t code, struct weir_error *error) {
+int client_fail(struct client *client, rd_kafka_resp_err_t code) {
 	pthread_mutex_lock(&client->lock);
 	bool vague = code < 0 && client->complaint[0] != '\0';
 	weir_fail(
-		error, "Kafka topic %s: %s%s%s", rd_kafka_topic_name(client->topic),
+		client->error, "Kafka topic %s: %s%s%s", rd_kafka_topic_name(client->topic),
 		rd_kafka_err2str(code), vague ? "; last seen: " : "",
 		vague ? client->complaint : "");
 	pthread_mutex_unlock(&client->lock);
@@ -152,6 +164,9 @@ rd_kafka_resp_err_t client_count_partitions(struct client *client, int timeout_m
 	code = metadata->topic_cnt == 1 ? metadata->topics->err : RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC;
 	if (code == RD_KAFKA_RESP_ERR_NO_ERROR)
 		*(int32_t *)count = metadata->topics->partition_cnt;
+	client->broker = metadata->orig_broker_id < 0 && metadata->broker_cnt > 0
+		? metadata->brokers->id
+		: metadata->orig_broker_id;
 	rd_kafka_metadata_destroy(metadata);
 	return code;
 }
@@ -168,47 +183,41 @@ client_find_offsets(struct client *client, rd_kafka_topic_partition_list_t *list
 	return code;
 }
 
-static rd_kafka_resp_err_t
-find_offset(struct client *client, int32_t partition, int timeout_ms, int64_t *offset) {
+static rd_kafka_resp_err_t find_offset(
+	struct client *client, int32_t partition, int64_t edge, int timeout_ms, int64_t *found) {
 	rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
-	rd_kafka_topic_partition_list_add(list, rd_kafka_topic_name(client->topic), partition)
-		->offset = *offset;
-	rd_kafka_resp_err_t code = client_find_offsets(client, list, timeout_ms);
-	*offset = list->elems->offset;
-	rd_kafka_topic_partition_list_destroy(list);
-	return code;
+	const char *topic = rd_kafka_topic_name(client->topic);
+	rd_kafka_topic_partition_list_add(list, topic, partition)->offset = edge;
+	return client_sum_offsets(client, list, timeout_ms, found);
 }
 
-rd_kafka_resp_err_t client_find_range(
-	struct client *client, int32_t partition, int timeout_ms, int64_t *first, int64_t *end) {
-	int64_t found[] = {RD_KAFKA_OFFSET_BEGINNING, RD_KAFKA_OFFSET_END};
-	rd_kafka_resp_err_t code = find_offset(client, partition, timeout_ms, &found[0]);
-	if (code != 0 || (code = find_offset(client, partition, timeout_ms, &found[1])) != 0)
-		return code;
-	*first = found[0];
-	*end = found[1];
-	return code;
+rd_kafka_resp_err_t client_find_range(struct client *client, int timeout_ms, void *range) {
+	struct partition_range *of = range;
+	rd_kafka_resp_err_t code = find_offset(
+		client, of->partition, RD_KAFKA_OFFSET_BEGINNING, timeout_ms, &of->first);
+	return code != 0
+		? code
+		: find_offset(client, of->partition, RD_KAFKA_OFFSET_END, timeout_ms, &of->end);
 }
 
-static rd_kafka_topic_partition_list_t *list_partitions(
-	const struct client *client, uint32_t first, uint32_t step, int32_t count, int64_t offset) {
+rd_kafka_topic_partition_list_t *client_list(
+	const struct client *client, const struct weir_task *task, int32_t count, int64_t offset) {
+	const uint32_t step = task != NULL ? weir_stage_info(client->stage)->parallelism : 1;
 	const char *topic = rd_kafka_topic_name(client->topic);
 	rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
-	for (int64_t partition = first; partition < count; partition += step)
-		rd_kafka_topic_partition_list_add(list, topic, (int32_t)partition)->offset = offset;
+	for (int64_t i = task != NULL ? weir_task_info(task)->index : 0; i < count; i += step)
+		rd_kafka_topic_partition_list_add(list, topic, (int32_t)i)->offset = offset;
 	return list;
 }
 
-rd_kafka_topic_partition_list_t *
-client_list_all(const struct client *client, int32_t count, int64_t offset) {
-	return list_partitions(client, 0, 1, count, offset);
-}
-
-rd_kafka_topic_partition_list_t *client_list_share(
-	const struct client *client, const struct weir_task *task, int32_t count, int64_t offset) {
-	return list_partitions(
-		client, weir_task_info(task)->index, weir_stage_info(client->stage)->parallelism,
-		count, offset);
+rd_kafka_resp_err_t client_sum_offsets(
+	struct client *client, rd_kafka_topic_partition_list_t *list, int timeout_ms,
+	int64_t *sum) {
+	rd_kafka_resp_err_t code = client_find_offsets(client, list, timeout_ms);
+	for (int i = 0; code == RD_KAFKA_RESP_ERR_NO_ERROR && i < list->cnt; i++)
+		*sum = (i > 0 ? *sum : 0) + list->elems[i].offset;
+	rd_kafka_topic_partition_list_destroy(list);
+	return code;
 }
 
 int client_pause(const struct client *client, uint64_t time) {
@@ -218,8 +227,7 @@ int client_pause(const struct client *client, uint64_t time) {
 	return 0;
 }
 
-int client_insist(
-	struct client *client, client_question *question, void *answer, struct weir_error *error) {
+int client_insist(struct client *client, client_question *question, void *answer) {
 	uint64_t end = client->waits_for_brokers ? UINT64_MAX : clock_now() + INSIST_TIME;
 	for (int unknown = 0;;) {
 		rd_kafka_resp_err_t code = question(client, ASK_TIMEOUT_MS, answer);
@@ -230,8 +238,8 @@ int client_insist(
 			(code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART && ++unknown > 10);
 		if (refused || clock_now() >= end) {
 			client->unanswered = code;
-			client_fail(client, code, error);
-			error->fault = refused ? WEIR_REJECTED : WEIR_FAILED;
+			client_fail(client, code);
+			client->error->fault = refused ? WEIR_REJECTED : WEIR_FAILED;
 			return -1;
 		}
 		if (client_pause(client, INSIST_PAUSE) != 0)

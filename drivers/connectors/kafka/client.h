@@ -16,12 +16,14 @@
 // It must not move while it is open.
 struct client {
 	const struct weir_stage *stage;
+	struct weir_error *error;       // as given to client_open
 	struct weir_endpoint *endpoint; // whose closing ends waits; NULL while the task is opened
 	rd_kafka_t *handle;             // NULL when closed
 	rd_kafka_topic_t *topic;
 	rd_kafka_resp_err_t undelivered; // the first failure of a produced message
 	rd_kafka_resp_err_t unanswered;  // why client_insist gave up, if it did
 	bool waits_for_brokers;
+	int32_t broker; // the one that last answered client_count_partitions
 
 	// The library's threads log.
 	pthread_mutex_t lock;
@@ -44,13 +46,13 @@ int client_check(const struct weir_stage *stage, struct weir_error *error);
 int client_open(
 	struct client *client, const struct weir_stage *stage, const char *topic,
 	struct client_role role, struct weir_error *error);
-// The same for a client that only asks about the stage's topic, and also counts uncommitted
-// messages.
+// Opens a client for look-ups in the stage's topic. It sees uncommitted and aborted messages too,
+// and fetches as little as it can.
 int client_open_lookup(
 	struct client *client, const struct weir_stage *stage, struct weir_error *error);
 void client_close(struct client *client);
 // Fails with the code's text, and the library's last complaint if the code says little.
-int client_fail(struct client *client, rd_kafka_resp_err_t code, struct weir_error *error);
+int client_fail(struct client *client, rd_kafka_resp_err_t code);
 
 // These block for `timeout_ms` at most. `count` is an int32_t.
 rd_kafka_resp_err_t client_count_partitions(struct client *client, int timeout_ms, void *count);
@@ -58,15 +60,21 @@ rd_kafka_resp_err_t client_count_partitions(struct client *client, int timeout_m
 // the start of the first open transaction.
 rd_kafka_resp_err_t
 client_find_offsets(struct client *client, rd_kafka_topic_partition_list_t *list, int timeout_ms);
-// A partition's first offset and its end, which are set only if there is no error.
-rd_kafka_resp_err_t client_find_range(
-	struct client *client, int32_t partition, int timeout_ms, int64_t *first, int64_t *end);
-// The first `count` partitions, each at `offset`. The caller destroys the list.
-rd_kafka_topic_partition_list_t *
-client_list_all(const struct client *client, int32_t count, int64_t offset);
-// The same for those of them that the task reads.
-rd_kafka_topic_partition_list_t *client_list_share(
+struct partition_range {
+	int32_t partition;
+	int64_t first;
+	int64_t end;
+};
+
+// Fills in the offsets of a struct partition_range.
+rd_kafka_resp_err_t client_find_range(struct client *client, int timeout_ms, void *range);
+// Lists the first `count` partitions, each at `offset`: those that `task` reads, or all if it is
+// NULL. The caller destroys the list.
+rd_kafka_topic_partition_list_t *client_list(
 	const struct client *client, const struct weir_task *task, int32_t count, int64_t offset);
+// Adds up what client_find_offsets gives, and destroys the list. An error leaves `sum` as it was.
+rd_kafka_resp_err_t client_sum_offsets(
+	struct client *client, rd_kafka_topic_partition_list_t *list, int timeout_ms, int64_t *sum);
 
 // Returns 0 or WEIR_CLOSED.
 int client_pause(const struct client *client, uint64_t time);
@@ -74,7 +82,6 @@ int client_pause(const struct client *client, uint64_t time);
 // does not hang on a wrong address. A missing topic or a lack of rights is a rejection. Returns 0,
 // WEIR_CLOSED or -1.
 typedef rd_kafka_resp_err_t client_question(struct client *client, int timeout_ms, void *answer);
-int client_insist(
-	struct client *client, client_question *question, void *answer, struct weir_error *error);
+int client_insist(struct client *client, client_question *question, void *answer);
 // From now on, client_insist waits for the brokers until the endpoint closes.
 void client_wait_for_brokers(struct client *client, struct weir_endpoint *endpoint);

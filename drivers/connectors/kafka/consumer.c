@@ -57,7 +57,7 @@ int consumer_open(struct kafka_consumer *consumer) {
 	if (client_open(
 		    &consumer->client, info->stage, weir_option_text(info->stage, "topic"),
 		    (struct client_role){RD_KAFKA_CONSUMER, defaults, fixed}, error) < 0 ||
-	    fingerprint_open_client(&consumer->continuity.client, info->stage, error) < 0)
+	    client_open_lookup(&consumer->continuity.client, info->stage, error) < 0)
 		return -1;
 	consumer->queue = rd_kafka_queue_new(consumer->client.handle);
 	rd_kafka_queue_io_event_enable(
@@ -72,8 +72,7 @@ static int start_fetching(struct kafka_consumer *consumer, struct partition *par
 	if (rd_kafka_consume_start_queue(
 		    consumer->client.topic, partition->number, partition->position.next,
 		    consumer->queue) < 0)
-		return client_fail(
-			&consumer->client, rd_kafka_last_error(), weir_task_error(consumer->task));
+		return client_fail(&consumer->client, rd_kafka_last_error());
 	partition->fetching = true;
 	consumer->fetching++;
 	return 0;
@@ -164,31 +163,20 @@ static void advance(struct kafka_consumer *consumer, struct partition *partition
 		stop_fetching(consumer, partition);
 }
 
-struct partition_range {
-	int32_t partition;
-	int64_t first;
-	int64_t end;
-};
-
-static rd_kafka_resp_err_t ask_range(struct client *client, int timeout_ms, void *answer) {
-	struct partition_range *range = answer;
-	return client_find_range(client, range->partition, timeout_ms, &range->first, &range->end);
-}
-
 static int on_missing_offset(struct kafka_consumer *consumer, struct partition *partition) {
 	struct weir_error *error = weir_task_error(consumer->task);
 	struct partition_range range = {partition->number};
 	int64_t next = partition->position.next;
 	const struct message_origin origin =
 		message_origin(consumer->client.topic, range.partition, next);
-	int result = client_insist(&consumer->continuity.client, ask_range, &range, error);
+	int result = client_insist(&consumer->continuity.client, client_find_range, &range);
 	if (result != 0)
 		return result;
 	if (range.first <= next)
 		return weir_fail(
 			error,
 			"%s: the broker does not have this offset: the topic was made anew or "
-		        "truncated",
+			"truncated",
 			origin.text);
 	int64_t resume = (int64_t)min_u64(range.first, partition->position.end);
 	weir_fail(
@@ -314,7 +302,6 @@ int consumer_run(
 	if (result == 0)
 		result = mark(consumer);
 	if (result == 0)
-		result =
-			members_finish(&layout->members, &consumer->decoder.parser, consumer->task);
+		result = decoder_finish(&consumer->decoder);
 	return result == 0 ? continuity_finish(&consumer->continuity) : result;
 }

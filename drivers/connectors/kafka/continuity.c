@@ -30,13 +30,12 @@ static rd_kafka_resp_err_t compare_restored(struct client *client, int timeout_m
 	struct partition *partition = question->partition;
 	const struct partition_position *position = &partition->position;
 	int fetch_ms = FETCH_TIME_FACTOR * timeout_ms;
-	int64_t first = 0;
-	int64_t end = 0;
+	struct partition_range range = {partition->number};
 	rd_kafka_resp_err_t code = fingerprint_compare(
 		client, partition->number, position->last, fetch_ms, &partition->match);
 	if (code == 0 && partition->match == FINGERPRINT_UNKNOWN && position->next > 0 &&
-	    (code = client_find_range(client, partition->number, timeout_ms, &first, &end)) == 0 &&
-	    position->next > end)
+	    (code = client_find_range(client, timeout_ms, &range)) == 0 &&
+	    position->next > range.end)
 		partition->match = FINGERPRINT_DIFFERENT;
 	if (code != 0 || question->confirmed || position->checked.offset == position->last.offset)
 		return code;
@@ -52,15 +51,14 @@ static rd_kafka_resp_err_t compare_restored(struct client *client, int timeout_m
 static rd_kafka_resp_err_t take_fingerprint(struct client *client, int timeout_ms, void *answer) {
 	struct partition *partition = answer;
 	struct partition_position *position = &partition->position;
-	int64_t first = 0;
-	int64_t end = 0;
-	rd_kafka_resp_err_t code =
-		client_find_range(client, partition->number, timeout_ms, &first, &end);
+	struct partition_range range = {partition->number};
+	rd_kafka_resp_err_t code = client_find_range(client, timeout_ms, &range);
 	struct fingerprint found = {position->next - 1, HASH_OF_DELETED};
-	if (code == 0 && first < position->next)
+	if (code == 0 && range.first < position->next)
 		code = fingerprint_fetch(
 			client, partition->number,
-			position->next - (int64_t)min_u64(SEARCH_BACK, position->next - first),
+			position->next -
+				(int64_t)min_u64(SEARCH_BACK, position->next - range.first),
 			FETCH_TIME_FACTOR * timeout_ms, &found);
 	if (code == 0)
 		position->last = found;
@@ -128,9 +126,7 @@ static int compare_all(struct continuity *continuity) {
 		    partition->number >= continuity->partition_count)
 			partition->match = FINGERPRINT_DIFFERENT;
 		else
-			result = client_insist(
-				&continuity->client, compare_restored, &question,
-				weir_task_error(partitions->task));
+			result = client_insist(&continuity->client, compare_restored, &question);
 		if (result != 0)
 			return result;
 		if (evidence == NULL && partition->match == FINGERPRINT_DIFFERENT)
@@ -139,22 +135,17 @@ static int compare_all(struct continuity *continuity) {
 	return evidence != NULL ? on_replaced(continuity, evidence) : 0;
 }
 
-static rd_kafka_resp_err_t find_first(struct client *client, int timeout_ms, void *answer) {
-	struct partition *partition = answer;
-	return client_find_range(
-		client, partition->number, timeout_ms, &partition->position.next, &(int64_t){0});
-}
-
 static int complete_position(struct continuity *continuity, struct partition *partition) {
 	struct partition_position *position = &partition->position;
-	struct weir_error *error = weir_task_error(continuity->partitions->task);
 	int result = 0;
 	if (partition->number >= continuity->partition_count)
 		*position = (struct partition_position){0, position->end == ENDLESS ? ENDLESS : 0};
-	if (position->next == RD_KAFKA_OFFSET_BEGINNING)
-		result = client_insist(&continuity->client, find_first, partition, error);
+	struct partition_range range = {partition->number};
+	if (position->next == RD_KAFKA_OFFSET_BEGINNING &&
+	    (result = client_insist(&continuity->client, client_find_range, &range)) == 0)
+		position->next = range.first;
 	if (result == 0 && position->last.hash == 0 && position->next > 0)
-		result = client_insist(&continuity->client, take_fingerprint, partition, error);
+		result = client_insist(&continuity->client, take_fingerprint, partition);
 	position->checked = position->last;
 	position->cluster = continuity->cluster;
 	return result;
@@ -163,8 +154,7 @@ static int complete_position(struct continuity *continuity, struct partition *pa
 int continuity_start(struct continuity *continuity) {
 	struct partitions *partitions = continuity->partitions;
 	int result = client_insist(
-		&continuity->client, client_count_partitions, &continuity->partition_count,
-		weir_task_error(partitions->task));
+		&continuity->client, client_count_partitions, &continuity->partition_count);
 	continuity->cluster = fingerprint_of_cluster(&continuity->client);
 	if (result == 0 && weir_task_info(partitions->task)->run->restored != 0)
 		result = compare_all(continuity);
@@ -226,8 +216,6 @@ static rd_kafka_resp_err_t compare_at_end(struct client *client, int timeout_ms,
 
 int continuity_finish(struct continuity *continuity) {
 	struct partition_question question = {continuity};
-	int result = client_insist(
-		&continuity->client, compare_at_end, &question,
-		weir_task_error(continuity->partitions->task));
+	int result = client_insist(&continuity->client, compare_at_end, &question);
 	return result == 0 ? conclude(continuity, question.partition) : result;
 }

@@ -9,7 +9,7 @@ enum on_replaced_topic { REPLACED_FAIL, REPLACED_EARLIEST, REPLACED_KEEP_OFFSETS
 
 struct continuity {
 	struct partitions *partitions;
-	struct client client;    // from fingerprint_open_client
+	struct client client;    // from client_open_lookup
 	int32_t partition_count; // of the topic, when the task started
 	uint64_t cluster;
 	uint64_t due; // the time of the next check

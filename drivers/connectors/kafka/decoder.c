@@ -3,12 +3,13 @@
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
 #include "dataplane/format/text.h"
-#include "dataplane/graph/stage_flags.h"
+#include "dataplane/graph/stage.h"
 #include "dataplane/record/trailer.h"
 
 #include <stdlib.h>
 
 #define MARK_SPACING (64 * KIB)
+#define ROWS_WITHOUT_MEMBER_MAX 1000
 
 // Copies the text to the end of the buffer, and pads it as the parsers need without counting that.
 static struct span place(struct buffer *buffer, struct weir_bytes text) {
@@ -25,7 +26,7 @@ static struct span place(struct buffer *buffer, struct weir_bytes text) {
 int layout_prepare(struct layout *layout, struct weir_stage *stage, struct weir_error *error) {
 	struct request *request = &layout->request;
 	request_start(request, stage);
-	stage_flags(stage)->adds_trailers = request->format == FORMAT_BYTES;
+	stage->flags.adds_trailers = request->format == FORMAT_BYTES;
 	if (request->format == FORMAT_BYTES && (request->key != NULL || request->value != NULL))
 		return weir_reject_option(
 			stage, "format", error,
@@ -65,7 +66,7 @@ int layout_inspect(struct layout *layout, struct weir_stage *stage, struct weir_
 						   : request_number_fields(request, stage, error);
 	if (result < 0 || request->format == FORMAT_BYTES)
 		return result;
-	return request_expect_output(request, &layout->header, stage, error);
+	return request_encode_description(request, &layout->header, &stage->expected_output, error);
 }
 
 // A restored task starts with the description that it had, which may have promised trailers.
@@ -85,13 +86,10 @@ int decoder_start(
 	const struct weir_stage *stage = weir_task_info(decoder->task)->stage;
 	decoder->bad = bad;
 	decoder->members = &layout->members;
-	decoder->adds_trailers =
-		stage_flags(stage)->adds_trailers && stage_flags(stage)->feeds_trailer_reader;
-	decoder->keys_by_partition =
-		decoder->adds_trailers && !stage_flags(stage)->feeds_plain_reader;
-	decoder->guards_tombstones = !stage_flags(stage)->adds_trailers &&
-		stage_flags(stage)->feeds_trailer_reader &&
-		!weir_option_integer(stage, "values-only");
+	decoder->adds_trailers = stage->flags.adds_trailers && stage->flags.feeds_trailer_reader;
+	decoder->keys_by_partition = decoder->adds_trailers && !stage->flags.feeds_plain_reader;
+	decoder->guards_tombstones = !stage->flags.adds_trailers &&
+		stage->flags.feeds_trailer_reader && !weir_option_integer(stage, "values-only");
 	decoder->guards_keys = decoder->guards_tombstones && layout->request.key == NULL;
 	struct parser *parser = &decoder->parser;
 	*parser = (struct parser){
@@ -157,7 +155,7 @@ static int refuse_to_drop(struct decoder *decoder, const rd_kafka_message_t *mes
 	return weir_reject(
 		decoder->parser.error,
 		"%s: format '%s' would not pass this %s on to write-kafka. Copy whole messages "
-	        "with "
+		"with "
 		"format 'bytes', or drop keys and tombstones with -D stages.%s.values-only=true",
 		origin_of(message).text, weir_option_text(stage, "format"),
 		message->payload == NULL ? "tombstone" : "message's key",
@@ -220,12 +218,33 @@ int decoder_add(struct decoder *decoder, const rd_kafka_message_t *message) {
 	return add_rows(decoder, message);
 }
 
+static int check_members(const struct decoder *decoder) {
+	struct parser all = decoder->parser;
+	all.met_object = decoder->members->met_object;
+	all.met_key = decoder->members->met_key;
+	all.met_value = decoder->members->met_value;
+	// A restored job may have met the member before its checkpoint.
+	const struct weir_task_info *info = weir_task_info(decoder->task);
+	return info->run->restored == 0 ? parser_check_members(&all, info->stage) : 0;
+}
+
 int decoder_flush(struct decoder *decoder) {
+	struct member_watch *watch = decoder->members;
 	decoder->text.size = 0;
-	if (members_note(decoder->members, &decoder->parser, decoder->task, decoder->outbox.count) <
-	    0)
-		return -1;
+	if (decoder->parser.met_object && watch->rows < ROWS_WITHOUT_MEMBER_MAX) {
+		watch->met_key |= decoder->parser.met_key;
+		watch->met_value |= decoder->parser.met_value;
+		watch->met_object = true;
+		if ((watch->rows += decoder->outbox.count) >= ROWS_WITHOUT_MEMBER_MAX &&
+		    check_members(decoder) < 0)
+			return -1;
+	}
 	return outbox_flush(&decoder->outbox, &decoder->parser.rewritten);
+}
+
+int decoder_finish(struct decoder *decoder) {
+	uint32_t tasks = weir_stage_info(weir_task_info(decoder->task)->stage)->parallelism;
+	return ++decoder->members->finished == tasks ? check_members(decoder) : 0;
 }
 
 void decoder_free(struct decoder *decoder) {

@@ -3,10 +3,22 @@
 
 #include "drivers/connectors/bad_records/bad_records.h"
 #include "drivers/connectors/files/read/outbox.h"
-#include "drivers/connectors/kafka/members.h"
+#include "drivers/connectors/files/read/parser.h"
 #include "drivers/connectors/kafka/message.h"
+#include <stdatomic.h>
 
-// Of the stage.
+// A JSON object may lack the member that `key` or `value` names, but a name that no object has is a
+// mistake. A topic cannot be sampled ahead as files are, so a stage's tasks in this process note
+// here what they have seen.
+struct member_watch {
+	_Atomic bool met_object;
+	_Atomic bool met_key;
+	_Atomic bool met_value;
+	_Atomic uint64_t rows;
+	_Atomic uint32_t finished; // tasks
+};
+
+// How a stage's messages are parsed.
 struct layout {
 	struct request request;
 	struct csv_header header; // from `columns`
@@ -36,6 +48,8 @@ int decoder_start(
 // Takes all of a message. Mark the position first unless it has room.
 int decoder_add(struct decoder *decoder, const rd_kafka_message_t *message);
 int decoder_flush(struct decoder *decoder);
+// Call at the end of a bounded read.
+int decoder_finish(struct decoder *decoder);
 void decoder_free(struct decoder *decoder);
 
 bool decoder_has_room(const struct decoder *decoder, const rd_kafka_message_t *message);

@@ -25,26 +25,6 @@ uint64_t fingerprint_of_cluster(const struct client *client) {
 	return hash;
 }
 
-int fingerprint_open_client(
-	struct client *client, const struct weir_stage *stage, struct weir_error *error) {
-	static const struct weir_pair fixed[] = {
-		{"isolation.level", "read_uncommitted"},
-		{"auto.offset.reset", "error"},
-		{"auto.commit.enable", "false"},
-		{"enable.auto.offset.store", "false"},
-		{"enable.partition.eof", "true"},
-		// A broker sends the first batch whole, however low the limit is.
-		{"fetch.message.max.bytes", "4096"},
-		{"fetch.min.bytes", "1"},
-		{"fetch.wait.max.ms", "1"},
-		{"fetch.error.backoff.ms", "50"},
-		{"queued.min.messages", "1"},
-		{NULL}};
-	return client_open(
-		client, stage, weir_option_text(stage, "topic"),
-		(struct client_role){RD_KAFKA_CONSUMER, NULL, fixed}, error);
-}
-
 rd_kafka_resp_err_t fingerprint_fetch(
 	struct client *client, int32_t partition, int64_t offset, int timeout_ms,
 	struct fingerprint *found) {
@@ -70,11 +50,10 @@ rd_kafka_resp_err_t fingerprint_fetch(
 // The message is not where it was, which only retention or compaction can excuse.
 static rd_kafka_resp_err_t
 judge_absence(struct client *client, int32_t partition, int64_t offset, bool *excused) {
-	int64_t first = 0;
-	int64_t end = 0;
-	rd_kafka_resp_err_t code = client_find_range(client, partition, QUESTION_MS, &first, &end);
-	*excused = offset < first;
-	if (code != RD_KAFKA_RESP_ERR_NO_ERROR || offset < first || offset >= end)
+	struct partition_range range = {partition};
+	rd_kafka_resp_err_t code = client_find_range(client, QUESTION_MS, &range);
+	*excused = offset < range.first;
+	if (code != RD_KAFKA_RESP_ERR_NO_ERROR || offset < range.first || offset >= range.end)
 		return code;
 	struct topic_config config;
 	code = topic_config_read(client, QUESTION_MS, &config);

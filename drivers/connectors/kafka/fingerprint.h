@@ -14,10 +14,6 @@ struct fingerprint fingerprint_of(const rd_kafka_message_t *message);
 // A hash of the cluster's id, or 0 if the brokers have not told it.
 uint64_t fingerprint_of_cluster(const struct client *client);
 
-// Opens a client for the calls below, which fetches little and also sees aborted messages.
-int fingerprint_open_client(
-	struct client *client, const struct weir_stage *stage, struct weir_error *error);
-
 // Of the first message from `offset` on. There is none if the partition ends before one.
 rd_kafka_resp_err_t fingerprint_fetch(
 	struct client *client, int32_t partition, int64_t offset, int timeout_ms,

@@ -44,7 +44,8 @@ static struct commit_marker decode(const rd_kafka_topic_partition_t *from) {
 }
 
 rd_kafka_resp_err_t marker_fetch(struct client *group, int timeout_ms, void *marker) {
-	rd_kafka_topic_partition_list_t *list = client_list_all(group, 1, RD_KAFKA_OFFSET_INVALID);
+	rd_kafka_topic_partition_list_t *list =
+		client_list(group, NULL, 1, RD_KAFKA_OFFSET_INVALID);
 	rd_kafka_resp_err_t code = rd_kafka_committed(group->handle, list, timeout_ms);
 	if (code == RD_KAFKA_RESP_ERR_NO_ERROR)
 		code = list->elems->err;
@@ -58,7 +59,7 @@ rd_kafka_error_t *marker_send(
 	const struct client *producer, const struct client *group, struct commit_marker marker,
 	int timeout_ms) {
 	rd_kafka_topic_partition_list_t *list =
-		client_list_all(group, 1, (int64_t)(marker.epoch << 32 | marker.checkpoint));
+		client_list(group, NULL, 1, (int64_t)(marker.epoch << 32 | marker.checkpoint));
 	list->elems->metadata = rd_kafka_mem_malloc(NULL, DIGITS_SIZE); // the list frees it
 	list->elems->metadata_size =
 		snprintf(list->elems->metadata, DIGITS_SIZE, "%" PRIu64, marker.offset);

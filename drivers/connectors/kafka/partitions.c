@@ -53,8 +53,8 @@ struct offsets_question {
 
 static rd_kafka_resp_err_t ask_offsets(struct client *client, int timeout_ms, void *answer) {
 	const struct offsets_question *question = answer;
-	rd_kafka_topic_partition_list_t *list = client_list_share(
-		client, question->partitions->task, question->count, question->edge);
+	rd_kafka_topic_partition_list_t *list =
+		client_list(client, question->partitions->task, question->count, question->edge);
 	rd_kafka_resp_err_t code = client_find_offsets(client, list, timeout_ms);
 	for (int i = 0; i < list->cnt && code == RD_KAFKA_RESP_ERR_NO_ERROR; i++) {
 		struct partition_position *position =
@@ -66,17 +66,16 @@ static rd_kafka_resp_err_t ask_offsets(struct client *client, int timeout_ms, vo
 }
 
 int partitions_choose(struct partitions *partitions, struct client *client) {
-	struct weir_error *error = weir_task_error(partitions->task);
 	bool latest = strcmp(weir_option_text(client->stage, "start"), "latest") == 0;
 	struct offsets_question question = {
 		partitions, .edge = latest ? RD_KAFKA_OFFSET_END : RD_KAFKA_OFFSET_BEGINNING};
-	if (client_insist(client, client_count_partitions, &question.count, error) < 0 ||
+	if (client_insist(client, client_count_partitions, &question.count) < 0 ||
 	    partitions_extend(partitions, question.count) < 0 ||
-	    client_insist(client, ask_offsets, &question, error) < 0)
+	    client_insist(client, ask_offsets, &question) < 0)
 		return -1;
 	question.edge = RD_KAFKA_OFFSET_END;
 	question.is_end = true;
 	return weir_option_integer(client->stage, "bounded")
-		? client_insist(client, ask_offsets, &question, error)
+		? client_insist(client, ask_offsets, &question)
 		: 0;
 }

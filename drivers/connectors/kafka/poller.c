@@ -3,7 +3,6 @@
 #include "drivers/os/clock.h"
 
 #include "drivers/os/threads.h"
-#include <string.h>
 
 #define PERIOD SECOND
 
@@ -16,12 +15,10 @@ static void sum_ends(struct topic_poller *poller, int64_t *sum) {
 	if (client_count_partitions(poller->client, TIMEOUT_MS, &count) != 0)
 		return;
 	poller->partition_count = count;
-	rd_kafka_topic_partition_list_t *ends =
-		client_list_share(poller->client, poller->task, count, RD_KAFKA_OFFSET_END);
-	bool found = client_find_offsets(poller->client, ends, TIMEOUT_MS) == 0;
-	for (int i = 0; found && i < ends->cnt; i++)
-		*sum = (i > 0 ? *sum : 0) + ends->elems[i].offset;
-	rd_kafka_topic_partition_list_destroy(ends);
+	client_sum_offsets(
+		poller->client,
+		client_list(poller->client, poller->task, count, RD_KAFKA_OFFSET_END), TIMEOUT_MS,
+		sum);
 }
 
 static void *watch(void *argument) {

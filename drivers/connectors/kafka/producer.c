@@ -1,6 +1,5 @@
 #include "drivers/connectors/kafka/producer.h"
 
-#include "dataplane/base/error.h"
 #include "drivers/os/clock.h"
 
 #include <inttypes.h>
@@ -59,11 +58,9 @@ static int open_client(struct producer *producer, const char *topic, const char 
 }
 
 int producer_open(struct producer *producer, struct client *lookup, const char *transactional_id) {
-	struct weir_error *error = weir_task_error(producer->task);
-	int result =
-		client_insist(lookup, client_count_partitions, &producer->partition_count, error);
+	int result = client_insist(lookup, client_count_partitions, &producer->partition_count);
 	if (result != 0 ||
-	    (result = client_insist(lookup, topic_config_read, &producer->config, error)) != 0)
+	    (result = client_insist(lookup, topic_config_read, &producer->config)) != 0)
 		return result;
 	if (open_client(producer, rd_kafka_topic_name(lookup->topic), transactional_id) < 0)
 		return -1;
@@ -122,7 +119,7 @@ int producer_fail(struct producer *producer, rd_kafka_resp_err_t code) {
 	if (code == RD_KAFKA_RESP_ERR__FATAL)
 		code = rd_kafka_fatal_error(producer->client.handle, NULL, 0);
 	producer->failure = producer->client.undelivered != 0 ? producer->client.undelivered : code;
-	return client_fail(&producer->client, producer->failure, weir_task_error(producer->task));
+	return client_fail(&producer->client, producer->failure);
 }
 
 static rd_kafka_headers_t *headers_of(const struct kafka_message *message) {

@@ -2,13 +2,11 @@
 
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
+#include "dataplane/format/text.h"
+#include "dataplane/graph/stage.h"
 #include "drivers/os/permissions.h"
 
-#include <ctype.h>
-#include <errno.h>
-#include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 #define FILE_SIZE_MAX (64 * KIB)
 
@@ -53,52 +51,23 @@ set_users(rd_kafka_conf_t *conf, struct weir_pair pair, bool secret, struct weir
 	return set(conf, pair, secret, error);
 }
 
-static int
-blame_option(const struct weir_stage *stage, const char *name, struct weir_error *error) {
-	const struct weir_error cause = *error;
-	return weir_reject_option(stage, name, error, "%s", cause.text);
-}
-
 int properties_set(
 	rd_kafka_conf_t *conf, const struct weir_pair *pairs, const struct weir_stage *stage,
 	struct weir_error *error) {
 	for (; pairs != NULL && pairs->name != NULL; pairs++)
 		if (set(conf, *pairs, false, error) < 0)
-			return blame_option(stage, NULL, error);
+			return stage_blame_option(stage, NULL, error);
 	return 0;
-}
-
-static char *trim(char *text) {
-	for (size_t size = strlen(text); size > 0 && isspace((uint8_t)text[size - 1]);)
-		text[--size] = '\0';
-	return text + strspn(text, " \t");
 }
 
 // Errors never quote a value or a malformed line, as either may be a password.
 static int set_line(rd_kafka_conf_t *conf, char *line, struct weir_error *error) {
-	const char *name = trim(strsep(&line, "="));
+	const char *name = text_strip(strsep(&line, "="));
 	if (name[0] == '#' || (name[0] == '\0' && line == NULL))
 		return 0;
 	if (line == NULL || name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789._")] != '\0')
 		return weir_reject(error, "expected NAME=VALUE");
-	return set_users(conf, (struct weir_pair){name, trim(line)}, true, error);
-}
-
-static int read_file(const char *path, char text[FILE_SIZE_MAX + 1], struct weir_error *error) {
-	int fd = secret_file_open("properties file", path, error);
-	if (fd < 0)
-		return -1;
-	ssize_t size = pread(fd, text, FILE_SIZE_MAX + 1, 0);
-	int result = 0;
-	if (size < 0)
-		result = weir_reject(
-			error, "cannot read the properties file %s: %s", path, strerror(errno));
-	else if ((size_t)size > FILE_SIZE_MAX || memchr(text, '\0', size) != NULL)
-		result = weir_reject(error, "%s is not a text file of at most 64 KiB", path);
-	else
-		text[size] = '\0';
-	close(fd);
-	return result;
+	return set_users(conf, (struct weir_pair){name, text_strip(line)}, true, error);
 }
 
 static int
@@ -106,14 +75,17 @@ set_from_file(rd_kafka_conf_t *conf, const struct weir_stage *stage, struct weir
 	const char *path = weir_option_text(stage, "properties-file");
 	if (path == NULL)
 		return 0;
-	char text[FILE_SIZE_MAX + 1] = "";
-	int result = read_file(path, text, error);
+	char text[FILE_SIZE_MAX + 2] = "";
+	ssize_t size = secret_file_read("properties file", path, text, FILE_SIZE_MAX + 1, error);
+	int result = size < 0 ? -1 : 0;
+	if (size > (ssize_t)FILE_SIZE_MAX || size > (ssize_t)strlen(text))
+		result = weir_reject(error, "%s is not a text file of at most 64 KiB", path);
 	char *rest = text + (strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
 	for (int number = 1; result == 0 && rest != NULL; number++)
 		if (set_line(conf, strsep(&rest, "\n"), error) < 0)
 			result = error_prefix(error, "%s:%d", path, number);
 	explicit_bzero(text, sizeof(text));
-	return result < 0 ? blame_option(stage, "properties-file", error) : 0;
+	return result < 0 ? stage_blame_option(stage, "properties-file", error) : 0;
 }
 
 static int
@@ -121,7 +93,7 @@ set_from_option(rd_kafka_conf_t *conf, const struct weir_stage *stage, struct we
 	for (const struct weir_pair *pair = weir_option_pairs(stage, "properties");
 	     pair->name != NULL; pair++)
 		if (set_users(conf, *pair, looks_secret(pair->name), error) < 0)
-			return blame_option(stage, "properties", error);
+			return stage_blame_option(stage, "properties", error);
 	return 0;
 }
 

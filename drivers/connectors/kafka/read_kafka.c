@@ -1,5 +1,5 @@
 #include "dataplane/base/error.h"
-#include "dataplane/graph/stage_flags.h"
+#include "dataplane/graph/stage.h"
 #include "drivers/connectors/kafka/consumer.h"
 #include "drivers/connectors/kafka/kafka.h"
 #include "drivers/connectors/kafka/properties.h"
@@ -9,8 +9,8 @@
 enum { GAUGE_BAD_RECORDS = GAUGE_LAG + 1 };
 
 struct read_kafka_stage {
+	struct bad_records_stage bad; // must be first
 	struct layout layout;
-	struct bad_records_stage bad;
 };
 
 static int prepare(struct weir_stage *stage, struct weir_error *error) {
@@ -20,13 +20,12 @@ static int prepare(struct weir_stage *stage, struct weir_error *error) {
 	weir_stage_set_data(stage, own);
 	bool bounded = weir_option_integer(stage, "bounded");
 	weir_stage_add_traits(stage, bounded ? 0 : WEIR_ENDLESS);
-	stage_flags(stage)->checkpoints_at_start =
-		strcmp(weir_option_text(stage, "start"), "latest") == 0;
+	stage->flags.checkpoints_at_start = strcmp(weir_option_text(stage, "start"), "latest") == 0;
 	if (bounded && weir_option_integer(stage, "on-replaced-topic") == REPLACED_EARLIEST)
 		return weir_reject_option(
 			stage, "on-replaced-topic", error,
 			"a bounded read cannot go on in a new topic, which has other ends; start "
-		        "over "
+			"over "
 			"with --fresh");
 	if (client_check(stage, error) < 0 || bad_records_prepare(stage, error) < 0)
 		return -1;
@@ -35,17 +34,9 @@ static int prepare(struct weir_stage *stage, struct weir_error *error) {
 
 static int inspect(struct weir_stage *stage, struct weir_error *error) {
 	struct read_kafka_stage *own = weir_stage_data(stage);
-	if (properties_check(stage, true, error) < 0 ||
-	    bad_records_inspect(&own->bad, stage, error) < 0)
+	if (properties_check(stage, true, error) < 0 || bad_records_inspect(stage, error) < 0)
 		return -1;
 	return layout_inspect(&own->layout, stage, error);
-}
-
-static int
-succeed(const struct weir_stage *stage, const struct weir_run *run, struct weir_error *error) {
-	(void)run;
-	const struct read_kafka_stage *own = weir_stage_data(stage);
-	return bad_records_succeed(&own->bad, stage, error);
 }
 
 static void release(struct weir_stage *stage) {
@@ -67,7 +58,7 @@ static int open_task(struct weir_task *task) {
 	own->layout.members.finished = 0;
 	if (consumer_open(consumer) < 0)
 		return -1;
-	consumer->bad = bad_records_open(&own->bad, task, GAUGE_BAD_RECORDS);
+	consumer->bad = bad_records_open(task, GAUGE_BAD_RECORDS);
 	return consumer->bad != NULL ? 0 : -1;
 }
 
@@ -119,7 +110,7 @@ const struct weir_operator read_kafka_operator = {
 	.traits = WEIR_SOURCE,
 	.prepare = prepare,
 	.inspect = inspect,
-	.succeed = succeed,
+	.succeed = bad_records_succeed,
 	.release = release,
 	.open = open_task,
 	.close = close_task,

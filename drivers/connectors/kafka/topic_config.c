@@ -27,24 +27,12 @@ static struct topic_config config_of(const rd_kafka_ConfigResource_t *topic) {
 		own_time ? INT64_MAX : limit(topic, "message.timestamp.after.max.ms")};
 }
 
-// Any broker can answer. The library would wait for a controller, which some clusters do not name.
-static rd_kafka_resp_err_t find_broker(struct client *client, int timeout_ms, int32_t *id) {
-	const struct rd_kafka_metadata *metadata = NULL;
-	rd_kafka_resp_err_t code =
-		rd_kafka_metadata(client->handle, false, client->topic, &metadata, timeout_ms);
-	if (code != RD_KAFKA_RESP_ERR_NO_ERROR)
-		return code;
-	*id = metadata->orig_broker_id < 0 && metadata->broker_cnt > 0 ? metadata->brokers->id
-								       : metadata->orig_broker_id;
-	rd_kafka_metadata_destroy(metadata);
-	return code;
-}
-
 rd_kafka_resp_err_t topic_config_read(struct client *client, int timeout_ms, void *config) {
 	*(struct topic_config *)config =
 		(struct topic_config){false, false, INT64_MAX, INT64_MAX, INT64_MAX};
-	int32_t broker = 0;
-	rd_kafka_resp_err_t code = find_broker(client, timeout_ms, &broker);
+	// Any broker can answer. Unless one is named, the library waits for a controller, which
+	// some clusters do not reveal.
+	rd_kafka_resp_err_t code = client_count_partitions(client, timeout_ms, &(int32_t){0});
 	if (code != RD_KAFKA_RESP_ERR_NO_ERROR)
 		return code;
 	rd_kafka_ConfigResource_t *asked = rd_kafka_ConfigResource_new(
@@ -52,7 +40,7 @@ rd_kafka_resp_err_t topic_config_read(struct client *client, int timeout_ms, voi
 	rd_kafka_AdminOptions_t *options =
 		rd_kafka_AdminOptions_new(client->handle, RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS);
 	rd_kafka_AdminOptions_set_request_timeout(options, timeout_ms, NULL, 0);
-	rd_kafka_AdminOptions_set_broker(options, broker, NULL, 0);
+	rd_kafka_AdminOptions_set_broker(options, client->broker, NULL, 0);
 	rd_kafka_queue_t *queue = rd_kafka_queue_new(client->handle);
 	rd_kafka_DescribeConfigs(client->handle, &asked, 1, options, queue);
 	rd_kafka_event_t *event = rd_kafka_queue_poll(queue, -1);

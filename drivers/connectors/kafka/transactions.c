@@ -106,8 +106,8 @@ static enum commit_failure classify(void *context) {
 // A marker can outlive its messages: the group's offsets are in another log, and a transaction that
 // is open when the topic is deleted puts the marker back. But a partition's end never goes back.
 static bool topic_has_shrunk(struct transactional_producer *sink) {
-	rd_kafka_topic_partition_list_t *ends =
-		client_list_all(&sink->group, sink->producer.partition_count, RD_KAFKA_OFFSET_END);
+	rd_kafka_topic_partition_list_t *ends = client_list(
+		&sink->group, NULL, sink->producer.partition_count, RD_KAFKA_OFFSET_END);
 	if (client_find_offsets(&sink->group, ends, CALL_MS) != RD_KAFKA_RESP_ERR_NO_ERROR) {
 		rd_kafka_topic_partition_list_destroy(ends);
 		return false;

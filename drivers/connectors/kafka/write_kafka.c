@@ -1,9 +1,8 @@
 #include "dataplane/base/error.h"
 #include "dataplane/format/inputs.h"
-#include "dataplane/graph/stage_flags.h"
+#include "dataplane/graph/stage.h"
 #include "dataplane/record/trailer.h"
 #include "drivers/connectors/files/write/render.h"
-#include "drivers/connectors/kafka/earlier_output.h"
 #include "drivers/connectors/kafka/kafka.h"
 #include "drivers/connectors/kafka/properties.h"
 #include "drivers/connectors/kafka/transactions.h"
@@ -65,7 +64,8 @@ static int on_records(struct kafka_writer *writer, const struct weir_batch *batc
 		if ((result = to_message(writer, &one, &message)) == 0)
 			result = write_message(writer, &message);
 	}
-	committer_limit_size(&writer->sink.committer);
+	if (writer->transactional)
+		committer_limit_size(&writer->sink.committer);
 	return result;
 }
 
@@ -79,7 +79,8 @@ static int on_event(struct kafka_writer *writer, const struct weir_event *event)
 	case WEIR_DESCRIPTION:
 		writer->has_trailers = bytes_equal(event->description, TRAILERS_DESCRIPTION);
 		return inputs_describe(
-			&writer->inputs, writer->task, event->input, event->description);
+			&writer->inputs, event->input, event->description,
+			weir_task_error(writer->task));
 	case WEIR_BARRIER:
 		return writer->transactional ? committer_barrier(committer, event->checkpoint)
 					     : producer_flush(producer);
@@ -122,7 +123,7 @@ static int run(struct weir_task *task, struct weir_endpoint *endpoint) {
 }
 
 static int prepare(struct weir_stage *stage, struct weir_error *error) {
-	stage_flags(stage)->reads_trailers = true;
+	stage->flags.reads_trailers = true;
 	if (weir_option_integer(stage, "guarantee") == EXACTLY_ONCE)
 		weir_stage_add_traits(stage, WEIR_COMMITS);
 	return client_check(stage, error);
@@ -130,6 +131,104 @@ static int prepare(struct weir_stage *stage, struct weir_error *error) {
 
 static int inspect(struct weir_stage *stage, struct weir_error *error) {
 	return inputs_inspect(stage, error) < 0 ? -1 : properties_check(stage, true, error);
+}
+
+// ---- What the topic already holds when a job starts, or when it has finished ----
+
+struct topic_extent {
+	int64_t first_sum;
+	int64_t end_sum;
+};
+
+static rd_kafka_resp_err_t ask_extent(struct client *client, int timeout_ms, void *answer) {
+	struct topic_extent *extent = answer;
+	int32_t count = 0;
+	rd_kafka_resp_err_t code = client_count_partitions(client, timeout_ms, &count);
+	if (code == RD_KAFKA_RESP_ERR_NO_ERROR)
+		code = client_sum_offsets(
+			client, client_list(client, NULL, count, RD_KAFKA_OFFSET_BEGINNING),
+			timeout_ms, &extent->first_sum);
+	if (code == RD_KAFKA_RESP_ERR_NO_ERROR)
+		code = client_sum_offsets(
+			client, client_list(client, NULL, count, RD_KAFKA_OFFSET_END), timeout_ms,
+			&extent->end_sum);
+	return code;
+}
+
+static int ask_topic(
+	const struct weir_stage *stage, client_question *question, void *answer,
+	struct weir_error *error) {
+	struct client client;
+	int result = client_open_lookup(&client, stage, error);
+	if (result == 0)
+		result = client_insist(&client, question, answer);
+	client_close(&client);
+	return result;
+}
+
+// Commit markers expire, and at-least-once has none, so any message may be the earlier run's.
+static int
+check_rerun(const struct weir_stage *stage, const char *replaced, struct weir_error *error) {
+	struct topic_extent extent = {0};
+	if (ask_topic(stage, ask_extent, &extent, error) < 0)
+		return -1;
+	if (extent.first_sum == extent.end_sum)
+		return 0;
+	return weir_reject(
+		error,
+		"topic %s is not empty, so starting over may repeat the messages of this job's "
+		"earlier "
+		"run %s; empty it, set 'topic' to another topic, or pass -D stages.%s.append=true",
+		weir_option_text(stage, "topic"), replaced, weir_stage_info(stage)->name);
+}
+
+// Reads the markers without a producer, which would fence those of a job that is still running.
+static int check_savepoint(
+	const struct weir_stage *stage, const struct weir_run *run, struct weir_error *error) {
+	const char *topic = weir_option_text(stage, "topic");
+	struct commit_marker marker = {0};
+	// The run may have had more writers than this job has.
+	for (uint32_t writer = 0; writer < weir_stage_info(stage)->parallelism || marker.exists;
+	     writer++) {
+		struct client group;
+		int result = marker_open_group(
+			&group, stage, topic, marker_group_id(stage, run, writer).text, error);
+		if (result == 0)
+			result = client_insist(&group, marker_fetch, &marker);
+		client_close(&group);
+		// The tasks check again, and they can wait for brokers that are away.
+		if (result < 0) {
+			*error = (struct weir_error){0};
+			return 0;
+		}
+		if (marker.checkpoint > run->restored)
+			return committer_reject_repeat(&topic_target, topic, run, error);
+	}
+	return 0;
+}
+
+// Refuses a missing topic, and a start that would repeat messages.
+static int topic_admit(
+	const struct weir_stage *stage, const struct weir_run *run, bool resumes,
+	struct weir_error *error) {
+	if (resumes || !weir_stage_is_here(stage, 0))
+		return 0;
+	if (run->restored != 0)
+		return is_transactional(stage) ? check_savepoint(stage, run, error) : 0;
+	const char *replaced = committer_replaced_run(stage, run);
+	return replaced != NULL ? check_rerun(stage, replaced, error)
+				: ask_topic(stage, client_count_partitions, &(int32_t){0}, error);
+}
+
+// The amount is the sum of the partitions' end offsets, which retention does not lower.
+static int topic_measure(
+	const struct weir_stage *stage, const struct weir_run *run, uint64_t *amount,
+	struct weir_error *error) {
+	(void)run;
+	struct topic_extent extent = {0};
+	int result = ask_topic(stage, ask_extent, &extent, error);
+	*amount = extent.end_sum;
+	return result;
 }
 
 static const char *const guarantees[] = {"exactly-once", "at-least-once", NULL};

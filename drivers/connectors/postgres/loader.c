@@ -26,10 +26,6 @@ enum { ROW_SHOWN_MAX = 200, SKIPPED_ROWS_WARNED = 5 };
 
 #define COPY_SIZE_UNLIMITED UINT32_MAX
 
-static const struct weir_stage *stage_of(const struct pg_loader *loader) {
-	return weir_task_info(loader->committer.task)->stage;
-}
-
 static struct pg_markers markers_of(struct pg_loader *loader) {
 	const struct weir_task_info *info = weir_task_info(loader->committer.task);
 	return (struct pg_markers){&loader->session, &loader->table, info->stage, info->run->id};
@@ -74,7 +70,7 @@ static int skip_bad_row(struct pg_loader *loader, struct weir_bytes rows) {
 		name_row(loader, rows);
 		log_line(
 			progress->skipped++ < SKIPPED_ROWS_WARNED ? LOG_WARNING : LOG_DETAIL,
-			"stage %s skips a row: %s", weir_stage_info(stage_of(loader))->name,
+			"stage %s skips a row: %s", weir_stage_info(loader->committer.stage)->name,
 			session->error->text);
 	}
 	*session->error = (struct weir_error){0};
@@ -104,25 +100,21 @@ static int await_copy(struct pg_loader *loader) {
 	return name_row(loader, rows);
 }
 
-static void append(struct buffer *statement, const char *text) {
-	buffer_append(statement, text, strlen(text));
-}
-
 static int prepare_copy(struct pg_loader *loader, const struct write_ahead_log *log) {
 	struct buffer *statement = &loader->statement;
 	statement->size = 0;
 	if (loader->skips_bad_rows)
-		append(statement, "RELEASE copying; SAVEPOINT copying;");
-	append(statement, "COPY ");
-	append(statement, loader->table.qualified);
-	append(statement, " (");
+		text_append(statement, "RELEASE copying; SAVEPOINT copying;");
+	text_append(statement, "COPY ");
+	text_append(statement, loader->table.qualified);
+	text_append(statement, " (");
 	struct buffer types = {0};
 	int result = table_match_columns(
 		&loader->table, buffer_bytes(&log->heading), statement, &types,
 		loader->session.error);
 	buffer_free(&types);
-	append(statement, ") FROM STDIN (DELIMITER ','");
-	append(statement, log->format == WAL_FORMAT_FIRST ? ", NULL '')" : ")");
+	text_append(statement, ") FROM STDIN (DELIMITER ','");
+	text_append(statement, log->format == WAL_FORMAT_FIRST ? ", NULL '')" : ")");
 	buffer_append(statement, "", 1);
 	if (result == 0 && statement->failed)
 		result = error_no_memory(loader->session.error);
@@ -196,7 +188,7 @@ static int open_table(void *sink, const struct write_ahead_log *log) {
 		return result;
 	if (loader->table.found == NULL)
 		return COMMIT_NO_TARGET;
-	if (table_check_durable(&loader->table, stage_of(loader), loader->session.error) < 0)
+	if (table_check_durable(&loader->table, loader->committer.stage, loader->session.error) < 0)
 		return fatal(loader);
 	const struct pg_markers markers = markers_of(loader);
 	return markers_create_table(&markers);
@@ -219,7 +211,7 @@ static enum commit_failure classify_row_lock(struct pg_loader *loader) {
 		return COMMIT_RETRY_NOW;
 	}
 	const struct transaction *first = committer_log(&loader->committer)->first;
-	if (weir_stage_info(stage_of(loader))->checkpoints || first == NULL ||
+	if (weir_stage_info(loader->committer.stage)->checkpoints || first == NULL ||
 	    first->checkpoint != TRANSACTION_OPEN)
 		return COMMIT_RETRY;
 	error_prefix(
@@ -236,7 +228,7 @@ static enum commit_failure classify(void *sink) {
 		const struct weir_error cause = *error;
 		weir_fail(
 			error, "%s; to go on without such rows: -D stages.%s.on-error=skip",
-			cause.text, weir_stage_info(stage_of(loader))->name);
+			cause.text, weir_stage_info(loader->committer.stage)->name);
 	}
 	if (failure == PG_FATAL || failure == PG_BAD_ROW)
 		return COMMIT_FATAL;
@@ -292,8 +284,8 @@ static int commit(void *sink, struct commit_request *request) {
 		log_line(
 			LOG_WARNING,
 			"stage %s, task %u: skipped %" PRIu64 " bad %s at checkpoint %" PRIu64,
-			weir_stage_info(stage_of(loader))->name, request->log->writer, skipped,
-			skipped == 1 ? "row" : "rows", request->to.checkpoint);
+			weir_stage_info(loader->committer.stage)->name, request->log->writer,
+			skipped, skipped == 1 ? "row" : "rows", request->to.checkpoint);
 	return result;
 }
 
@@ -313,10 +305,11 @@ const struct commit_target postgres_target = {
 
 static int copy_first(struct pg_loader *loader, bool awaits_last) {
 	const struct write_ahead_log *log = committer_log(&loader->committer);
-	int result = begin(
-		loader, log, log->first,
-		weir_stage_info(stage_of(loader))->checkpoints ? BEGIN LOCK_TIMEOUT IDLE_TIMEOUT
-							       : BEGIN LOCK_TIMEOUT);
+	int result =
+		begin(loader, log, log->first,
+	              weir_stage_info(loader->committer.stage)->checkpoints
+	                      ? BEGIN LOCK_TIMEOUT IDLE_TIMEOUT
+	                      : BEGIN LOCK_TIMEOUT);
 	return result == 0 ? copy_rest(loader, awaits_last) : result;
 }
 
@@ -325,7 +318,8 @@ static int copy_ahead(void *sink) {
 	const struct transaction *first = committer_log(&loader->committer)->first;
 	// Triggers may take locks that other writers need.
 	if (first == NULL || loader->met_row_lock ||
-	    (loader->table.has_triggers && weir_stage_info(stage_of(loader))->parallelism > 1))
+	    (loader->table.has_triggers &&
+	     weir_stage_info(loader->committer.stage)->parallelism > 1))
 		return 0;
 	loader->copying_ahead = true;
 	int result = copy_first(loader, loader->wait != COPY_NO_WAIT);

@@ -10,7 +10,6 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #define ONLY_HOST_TIMEOUT (30 * SECOND)
 #define EACH_HOST_TIMEOUT (10 * SECOND)
@@ -61,12 +60,10 @@ bool login_url_has_password(const char *url) {
 }
 
 char *login_read_password(const char *path, struct weir_error *error) {
-	int fd = secret_file_open("password file", path, error);
-	if (fd < 0)
-		return NULL;
 	char text[PASSWORD_MAX + 2] = {0};
-	size_t size = read(fd, text, PASSWORD_MAX + 1) > 0 ? strcspn(text, "\r\n") : 0;
-	close(fd);
+	if (secret_file_read("password file", path, text, PASSWORD_MAX + 1, error) < 0)
+		return NULL;
+	size_t size = strcspn(text, "\r\n");
 	char *password = NULL;
 	if (size == 0 || size > PASSWORD_MAX)
 		weir_reject(

@@ -69,30 +69,28 @@ int markers_create_table(const struct pg_markers *markers) {
 		markers->table->schema);
 }
 
-static void take_marker(const PGresult *result, struct commit_marker *marker) {
-	if (PQntuples(result) == 0 || PQgetisnull(result, 0, 0))
-		return;
-	*marker = (struct commit_marker){
-		true, strtoull(PQgetvalue(result, 0, 0), NULL, 10),
-		strtoull(PQgetvalue(result, 0, 1), NULL, 10)};
+static int select_marker(
+	const struct pg_markers *markers, const char *before, const char *after,
+	const uint64_t *writer, struct commit_marker *marker) {
+	int result = run_statement(markers, before, after, writer, writer != NULL);
+	const PGresult *rows = markers->session->result;
+	if (result == 0 && PQntuples(rows) > 0 && !PQgetisnull(rows, 0, 0))
+		*marker = (struct commit_marker){
+			true, strtoull(PQgetvalue(rows, 0, 0), NULL, 10),
+			strtoull(PQgetvalue(rows, 0, 1), NULL, 10)};
+	return result;
 }
 
 int markers_read(const struct pg_markers *markers, uint32_t writer, struct commit_marker *marker) {
-	int result = run_statement(
+	return select_marker(
 		markers, "SELECT epoch, checkpoint FROM", OF_STAGE " AND writer = $4",
-		&(uint64_t){writer}, 1);
-	if (result == 0)
-		take_marker(markers->session->result, marker);
-	return result;
+		&(uint64_t){writer}, marker);
 }
 
 int markers_read_newest(const struct pg_markers *markers, struct commit_marker *newest) {
-	int result = run_statement(
+	return select_marker(
 		markers, "SELECT max(epoch), max(checkpoint) FROM", OF_STAGE " AND checkpoint > 0",
-		NULL, 0);
-	if (result == 0)
-		take_marker(markers->session->result, newest);
-	return result;
+		NULL, newest);
 }
 
 int markers_move(const struct pg_markers *markers, const struct commit_request *request) {

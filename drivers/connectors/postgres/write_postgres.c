@@ -12,7 +12,6 @@
 #include "drivers/os/clock.h"
 
 #include <poll.h>
-#include <stdlib.h>
 #include <string.h>
 
 #define BATCH_SIZE_MAX MIB
@@ -37,7 +36,7 @@ static int prepare(struct weir_stage *stage, struct weir_error *error) {
 	const char *fault = login_url_fault(weir_option_text(stage, "url"));
 	if (fault != NULL)
 		return weir_reject_option(stage, "url", error, "'url' cannot be used: %s", fault);
-	stage->takes_null_marks = true;
+	stage->flags.reads_null_marks = true;
 	weir_stage_limit_tasks(stage, weir_option_integer(stage, "connections"));
 	return 0;
 }
@@ -66,10 +65,6 @@ static int inspect(struct weir_stage *stage, struct weir_error *error) {
 		return 0;
 	weir_stage_set_data(stage, login_read_password(path, error));
 	return weir_stage_data(stage) != NULL ? 0 : -1;
-}
-
-static void release(struct weir_stage *stage) {
-	free(weir_stage_data(stage));
 }
 
 static bool takes_only_totals(const struct weir_stage *stage) {
@@ -150,7 +145,8 @@ static int on_event(struct pg_writer *writer, const struct weir_event *event) {
 		return on_records(writer, &event->batch);
 	case WEIR_DESCRIPTION:
 		result = inputs_describe(
-			&writer->inputs, writer->task, event->input, event->description);
+			&writer->inputs, event->input, event->description,
+			weir_task_error(writer->task));
 		return result == 0 ? take_columns(writer) : result;
 	case WEIR_BARRIER:
 		result = end_batch(writer, COPY_AWAIT_CONSTRAINTS);
@@ -247,7 +243,7 @@ const struct weir_operator write_postgres_operator = {
 	.traits = WEIR_SINK | WEIR_COMMITS,
 	.prepare = prepare,
 	.inspect = inspect,
-	.release = release,
+	.release = stage_free_data,
 	.run = run,
 	.admit = earlier_output_admit,
 	.measure = earlier_output_measure,

@@ -39,11 +39,9 @@ static int make_folders_of(const struct storage *storage, const char *name) {
 }
 
 static struct upload *create(struct storage *storage, const char *name, struct weir_error *error) {
-	struct folder_upload *upload = malloc(sizeof(*upload));
-	if (upload == NULL) {
-		error_no_memory(error);
+	struct folder_upload *upload = calloc_or_fail(sizeof(*upload), error);
+	if (upload == NULL)
 		return NULL;
-	}
 	upload->path = path_of(storage, name);
 	upload->fd = create_private_file(upload->path.text);
 	if (upload->fd < 0 && errno == ENOENT && make_folders_of(storage, name) == 0)
@@ -105,11 +103,7 @@ claim(struct storage *storage, const char *name, struct weir_bytes bytes,
 							: result;
 }
 
-static int read_open_file(int fd, struct buffer *into) {
-	struct stat status;
-	if (fstat(fd, &status) < 0)
-		return -1;
-	size_t left = status.st_size;
+static int read_content(int fd, size_t left, struct buffer *into) {
 	uint8_t *to = buffer_extend(into, left);
 	if (to == NULL)
 		return -1;
@@ -120,16 +114,27 @@ static int read_open_file(int fd, struct buffer *into) {
 	return 0;
 }
 
-static int read_file(
-	struct storage *storage, const char *name, struct buffer *into, struct weir_error *error) {
-	struct path path = path_of(storage, name);
+// Gives the file's size, and appends its content to `into` unless that is NULL. Unlike stat, open
+// makes NFS fetch the current attributes.
+static int
+examine(struct path path, uint64_t *size, struct buffer *into, struct weir_error *error) {
+	struct stat status;
 	int fd = open(path.text, O_RDONLY | O_CLOEXEC);
-	int result = fd >= 0 ? read_open_file(fd, into) : errno == ENOENT ? STORAGE_MISSING : -1;
+	int result = fd >= 0 ? fstat(fd, &status) : errno == ENOENT ? STORAGE_MISSING : -1;
+	if (result == 0)
+		*size = status.st_size;
+	if (result == 0 && into != NULL)
+		result = read_content(fd, *size, into);
 	if (result != 0)
 		file_fail(error, "read", path.text);
 	if (fd >= 0)
 		close(fd);
 	return result;
+}
+
+static int read_file(
+	struct storage *storage, const char *name, struct buffer *into, struct weir_error *error) {
+	return examine(path_of(storage, name), &(uint64_t){0}, into, error);
 }
 
 static int
@@ -174,19 +179,8 @@ static void revalidate_folders(struct path path) {
 
 static int
 file_size(struct storage *storage, const char *name, uint64_t *size, struct weir_error *error) {
-	struct path path = path_of(storage, name);
-	struct stat status;
-	revalidate_folders(path);
-	// Unlike stat, open makes NFS fetch the current attributes.
-	int fd = open(path.text, O_RDONLY | O_CLOEXEC);
-	int result = fd >= 0 ? fstat(fd, &status) : errno == ENOENT ? STORAGE_MISSING : -1;
-	if (result == 0)
-		*size = status.st_size;
-	else
-		file_fail(error, "read", path.text);
-	if (fd >= 0)
-		close(fd);
-	return result;
+	revalidate_folders(path_of(storage, name));
+	return examine(path_of(storage, name), size, NULL, error);
 }
 
 static int protect(struct storage *storage, struct weir_error *error) {
@@ -209,10 +203,8 @@ struct storage *folder_storage_new(const char *path, struct weir_error *error) {
 		weir_reject(error, "the path %.200s... is too long", path);
 		return NULL;
 	}
-	struct storage *storage = malloc(sizeof(*storage) + size);
-	if (storage == NULL)
-		error_no_memory(error);
-	else
+	struct storage *storage = calloc_or_fail(sizeof(*storage) + size, error);
+	if (storage != NULL)
 		*storage = (struct storage){&folder_ops, memcpy(storage + 1, path, size)};
 	return storage;
 }

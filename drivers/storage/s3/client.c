@@ -48,9 +48,11 @@ int s3_client_init(struct s3_client *client, const char *url, struct weir_error 
 		: s3_account_read(client->location.bucket, &client->account, error);
 }
 
-void s3_client_free(struct s3_client *client) {
+void s3_client_free(struct storage *storage) {
+	struct s3_client *client = (struct s3_client *)storage;
 	while (client->idle_count > 0)
 		curl_easy_cleanup(client->idle[--client->idle_count]);
+	free(client);
 }
 
 static CURL *take_handle(struct s3_client *client) {
@@ -274,6 +276,8 @@ int s3_send(
 	struct s3_client *client, const struct s3_request *request, struct s3_reply *reply,
 	struct weir_error *error) {
 	struct buffer unwanted = {0};
+	struct s3_reply unread;
+	reply = reply != NULL ? reply : &unread;
 	struct s3_exchange exchange = {
 		request, take_handle(client),
 		.body = request->into != NULL ? request->into : &unwanted};

@@ -48,9 +48,10 @@ struct s3_reply {
 };
 
 int s3_client_init(struct s3_client *client, const char *url, struct weir_error *error);
-void s3_client_free(struct s3_client *client);
+// For storage_ops.free.
+void s3_client_free(struct storage *storage);
 
-// Fills in `reply` even when it fails.
+// Fills in `reply`, unless that is NULL, even when it fails.
 int s3_send(
 	struct s3_client *client, const struct s3_request *request, struct s3_reply *reply,
 	struct weir_error *error);

@@ -1,6 +1,7 @@
 #include "drivers/storage/s3/keys.h"
 
 #include "dataplane/base/units.h"
+#include "dataplane/format/text.h"
 #include "drivers/storage/s3/account.h"
 
 #include <errno.h>
@@ -8,7 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define BLANKS " \t\r\n"
 #define FIELD(name, member) \
 	{ name, offsetof(struct s3_keys, member), sizeof(((struct s3_keys *)NULL)->member) }
 
@@ -33,28 +33,21 @@ set_field(struct s3_keys *keys, size_t field, const char *text, struct weir_erro
 	return 0;
 }
 
-static char *trim(char *text) {
-	text += strspn(text, BLANKS);
-	for (size_t size = strlen(text); size > 0 && strchr(BLANKS, text[size - 1]) != NULL;)
-		text[--size] = '\0';
-	return text;
-}
-
 static int
 read_profile(FILE *file, const char *profile, struct s3_keys *keys, struct weir_error *error) {
 	char line[2 * sizeof(keys->session_token)];
 	bool inside = false;
 	while (fgets(line, sizeof(line), file) != NULL) {
-		char *rest = trim(line);
+		char *rest = text_strip(line);
 		if (*rest == '[') {
 			rest++;
-			inside = strcmp(trim(strsep(&rest, "]")), profile) == 0;
+			inside = strcmp(text_strip(strsep(&rest, "]")), profile) == 0;
 			continue;
 		}
-		const char *name = trim(strsep(&rest, "="));
+		const char *name = text_strip(strsep(&rest, "="));
 		for (size_t i = 0; inside && rest != NULL && i < COUNT_OF(fields); i++)
 			if (strcasecmp(name, fields[i].name) == 0 &&
-			    set_field(keys, i, trim(rest), error) < 0)
+			    set_field(keys, i, text_strip(rest), error) < 0)
 				return -1;
 	}
 	return 0;
@@ -97,7 +90,7 @@ int s3_keys_read(struct s3_keys *keys, struct weir_error *error) {
 	return weir_reject(
 		error,
 		"S3 needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY in the environment, or a "
-	        "file of keys at AWS_SHARED_CREDENTIALS_FILE");
+		"file of keys at AWS_SHARED_CREDENTIALS_FILE");
 }
 
 bool s3_keys_show_in(const struct s3_keys *keys, const char *text) {

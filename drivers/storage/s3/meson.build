@@ -6,7 +6,7 @@ s3_libraries = [
 has_s3 = s3_libraries[0].found() and s3_libraries[1].found()
 if has_s3
   libraries += s3_libraries
-  sources += files('account.c', 'client.c', 'keys.c', 'location.c', 'objects.c', 'upload.c', 'xml.c')
+  sources += files('account.c', 'client.c', 'keys.c', 'location.c', 'objects.c', 'xml.c')
 else
   sources += files('absent.c')
 endif

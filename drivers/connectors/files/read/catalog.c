@@ -2,7 +2,6 @@
 
 #include "dataplane/base/error.h"
 #include "dataplane/base/log.h"
-#include "dataplane/base/units.h"
 #include "dataplane/graph/stage.h"
 #include "drivers/connectors/files/read/facts.h"
 #include "drivers/connectors/files/read/signature.h"
@@ -56,23 +55,8 @@ choose_format(struct catalog *catalog, struct weir_stage *stage, struct weir_err
 	return 0;
 }
 
-static int
-complete_request(struct catalog *catalog, struct weir_stage *stage, struct weir_error *error) {
-	if (request_choose_value_use(&catalog->request, stage, error) < 0 ||
-	    choose_format(catalog, stage, error) < 0)
-		return -1;
-	return catalog->listing.count == 0 ? 0
-					   : request_number_fields(&catalog->request, stage, error);
-}
-
 const char *input_label(const struct input *input) {
 	return strcmp(input->origin.path, "-") == 0 ? "stdin" : input->origin.path;
-}
-
-// Makes the error a rejection of the option.
-static int blame(const struct weir_stage *stage, const char *option, struct weir_error *error) {
-	const struct weir_error cause = *error;
-	return weir_reject_option(stage, option, error, "%s", cause.text);
 }
 
 int input_read_header(
@@ -82,8 +66,9 @@ int input_read_header(
 	int result = csv_header_read(header, window, request, &option);
 	if (result == -1) {
 		error_prefix(window->error, "%s:%" PRIu64, input_label(input), header->line);
-		return window->error->fault == WEIR_REJECTED ? blame(stage, option, window->error)
-							     : -1;
+		return window->error->fault == WEIR_REJECTED
+			? stage_blame_option(stage, option, window->error)
+			: -1;
 	}
 	if (result == 0 && header->count == 0)
 		log_line(LOG_WARNING, "%s is empty: it has not even a header", input_label(input));
@@ -109,7 +94,7 @@ static int align_header(
 	error_prefix(
 		error, "%s:%" PRIu64 ": whole rows need the same columns in every file",
 		input_label(input), input->header.line);
-	return blame(stage, "path", error);
+	return stage_blame_option(stage, "path", error);
 }
 
 // Reads the header, and what the first rows say of the decimal mark.
@@ -184,18 +169,22 @@ static int add_input(
 	if (file->streamed)
 		return 0;
 	if (facts_add_file(stage, file, error) < 0)
-		return blame(stage, "path", error);
+		return stage_blame_option(stage, "path", error);
 	return probe_input(catalog, input, stage, error);
 }
 
 int catalog_build(struct catalog *catalog, struct weir_stage *stage, struct weir_error *error) {
-	if (bad_records_inspect(&catalog->bad_records, stage, error) < 0)
+	if (bad_records_inspect(stage, error) < 0)
 		return -1;
 	if (listing_make(
-		    &catalog->listing, weir_option_text(stage, "path"), stage->has_first_rules,
-		    error) < 0)
-		return blame(stage, "path", error);
-	if (complete_request(catalog, stage, error) < 0 || facts_add_placement(stage, error) < 0)
+		    &catalog->listing, weir_option_text(stage, "path"),
+		    stage->flags.has_first_rules, error) < 0)
+		return stage_blame_option(stage, "path", error);
+	if (request_choose_value_use(&catalog->request, stage, error) < 0 ||
+	    choose_format(catalog, stage, error) < 0 ||
+	    (catalog->listing.count > 0 &&
+	     request_number_fields(&catalog->request, stage, error) < 0) ||
+	    facts_add_placement(stage, error) < 0)
 		return -1;
 	catalog->split_size = weir_option_integer(stage, "split-size");
 	catalog->inputs = calloc(catalog->listing.count + 1, sizeof(*catalog->inputs));

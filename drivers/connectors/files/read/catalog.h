@@ -14,13 +14,13 @@ struct input {
 };
 
 struct catalog {
+	struct bad_records_stage bad_records; // must be first
 	struct request request;
 	struct file_listing listing;
 	struct input *inputs; // one for each listed file
 	uint64_t split_size;
 	uint32_t split_count;
 	const struct csv_header *first_header; // NULL if no file has one
-	struct bad_records_stage bad_records;
 };
 
 // The request comes filled in from the options alone, and is completed here.

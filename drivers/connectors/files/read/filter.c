@@ -27,17 +27,15 @@ static void *gzip_open(const char *encoding, struct weir_error *error) {
 	return NULL;
 }
 
-static ssize_t gzip_step(
-	void *state, struct weir_bytes *input, uint8_t *output, size_t room, bool *midway,
-	struct weir_error *error) {
-	struct gzip_state *gzip = state;
+static ssize_t gzip_step(struct filter *filter, uint8_t *output, size_t room) {
+	struct gzip_state *gzip = filter->state;
 	z_stream *stream = &gzip->stream;
 	// Tapes and block devices pad a file with zeros, and gzip ignores them.
-	while (stream->total_in == 0 && gzip->after_member && input->size > 0 &&
-	       *(const uint8_t *)input->data == 0)
-		bytes_take(input, 1);
-	stream->next_in = input->data;
-	stream->avail_in = input->size;
+	while (stream->total_in == 0 && gzip->after_member && filter->input.size > 0 &&
+	       *(const uint8_t *)filter->input.data == 0)
+		bytes_take(&filter->input, 1);
+	stream->next_in = filter->input.data;
+	stream->avail_in = filter->input.size;
 	stream->next_out = output;
 	stream->avail_out = room;
 	int status = inflate(stream, Z_NO_FLUSH);
@@ -46,9 +44,10 @@ static ssize_t gzip_step(
 		inflateReset(stream); // another member may follow
 	else if (status != Z_OK && status != Z_BUF_ERROR)
 		return weir_fail(
-			error, "bad gzip data: %s", stream->msg ? stream->msg : zError(status));
-	*midway = stream->total_in > 0;
-	bytes_take(input, input->size - stream->avail_in);
+			filter->error, "bad gzip data: %s",
+			stream->msg ? stream->msg : zError(status));
+	filter->midway = stream->total_in > 0;
+	bytes_take(&filter->input, filter->input.size - stream->avail_in);
 	return room - stream->avail_out;
 }
 
@@ -72,17 +71,15 @@ static void *zstd_open(const char *encoding, struct weir_error *error) {
 	return stream;
 }
 
-static ssize_t zstd_step(
-	void *state, struct weir_bytes *input, uint8_t *output, size_t room, bool *midway,
-	struct weir_error *error) {
-	ZSTD_inBuffer from = {input->data, input->size, 0};
+static ssize_t zstd_step(struct filter *filter, uint8_t *output, size_t room) {
+	ZSTD_inBuffer from = {filter->input.data, filter->input.size, 0};
 	ZSTD_outBuffer to = {output, room, 0};
-	size_t status = ZSTD_decompressStream(state, &to, &from);
+	size_t status = ZSTD_decompressStream(filter->state, &to, &from);
 	if (ZSTD_isError(status))
-		return weir_fail(error, "bad zstd data: %s", ZSTD_getErrorName(status));
+		return weir_fail(filter->error, "bad zstd data: %s", ZSTD_getErrorName(status));
 	if (from.pos > 0 || to.pos > 0)
-		*midway = status != 0;
-	bytes_take(input, from.pos);
+		filter->midway = status != 0;
+	bytes_take(&filter->input, from.pos);
 	return to.pos;
 }
 
@@ -101,18 +98,17 @@ static void *encoding_open(const char *encoding, struct weir_error *error) {
 	return NULL;
 }
 
-static ssize_t encoding_step(
-	void *state, struct weir_bytes *input, uint8_t *output, size_t room, bool *midway,
-	struct weir_error *error) {
-	char *from = (char *)input->data;
+static ssize_t encoding_step(struct filter *filter, uint8_t *output, size_t room) {
+	char *from = (char *)filter->input.data;
 	char *to = (char *)output;
 	size_t left = room;
 	// The text before a bad byte goes out first, so that the error names the right line.
-	if (iconv(state, &from, &input->size, &to, &left) == (size_t)-1 && errno == EILSEQ &&
-	    left == room)
-		return weir_fail(error, "the text is not in the encoding that 'encoding' names");
-	input->data = from;
-	*midway = input->size > 0;
+	if (iconv(filter->state, &from, &filter->input.size, &to, &left) == (size_t)-1 &&
+	    errno == EILSEQ && left == room)
+		return weir_fail(
+			filter->error, "the text is not in the encoding that 'encoding' names");
+	filter->input.data = from;
+	filter->midway = filter->input.size > 0;
 	return room - left;
 }
 

@@ -4,15 +4,23 @@
 #include <sys/types.h>
 #include <weir.h>
 
+struct filter {
+	const struct filter_kind *kind;
+	void *state;
+	struct weir_error *error;
+	uint8_t *memory; // holds `input`
+	struct weir_bytes input;
+	bool drained; // no more input will come
+	bool midway;  // the input may not end here
+};
+
 struct filter_kind {
 	const char *cut_short; // what to say when the input ends midway
 	// NULL on failure.
 	void *(*open)(const char *encoding, struct weir_error *error);
-	// Takes from `input` and returns how many bytes it has put in `output`, or -1. Sets
-	// `midway` to whether the input may not end here.
-	ssize_t (*step)(
-		void *state, struct weir_bytes *input, uint8_t *output, size_t room, bool *midway,
-		struct weir_error *error);
+	// Takes from the filter's `input` and sets its `midway`. Returns the size of the output, or
+	// -1.
+	ssize_t (*step)(struct filter *filter, uint8_t *output, size_t room);
 	void (*close)(void *state);
 };
 

@@ -1,5 +1,6 @@
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
+#include "dataplane/graph/stage.h"
 #include "drivers/connectors/files/files.h"
 #include "drivers/connectors/files/read/facts.h"
 #include "drivers/connectors/files/read/split.h"
@@ -10,10 +11,9 @@ static int check_encoding(const struct weir_stage *stage, struct weir_error *err
 	const char *encoding = weir_option_text(stage, "encoding");
 	if (encoding == NULL)
 		return 0;
-	struct weir_error cause;
-	void *state = encoding_filter.open(encoding, &cause);
+	void *state = encoding_filter.open(encoding, error);
 	if (state == NULL)
-		return weir_reject_option(stage, "encoding", error, "%s", cause.text);
+		return stage_blame_option(stage, "encoding", error);
 	encoding_filter.close(state);
 	return 0;
 }
@@ -57,14 +57,8 @@ static int inspect(struct weir_stage *stage, struct weir_error *error) {
 	struct catalog *catalog = weir_stage_data(stage);
 	if (catalog_build(catalog, stage, error) < 0)
 		return -1;
-	return request_expect_output(&catalog->request, catalog->first_header, stage, error);
-}
-
-static int
-succeed(const struct weir_stage *stage, const struct weir_run *life, struct weir_error *error) {
-	(void)life;
-	const struct catalog *catalog = weir_stage_data(stage);
-	return bad_records_succeed(&catalog->bad_records, stage, error);
+	return request_encode_description(
+		&catalog->request, catalog->first_header, &stage->expected_output, error);
 }
 
 static void release(struct weir_stage *stage) {
@@ -145,8 +139,7 @@ static int read_splits(struct split_reader *reader, struct team team, const stru
 }
 
 static int open_task(struct weir_task *task) {
-	struct catalog *catalog = weir_stage_data(weir_task_info(task)->stage);
-	struct bad_records *bad_records = bad_records_open(&catalog->bad_records, task, 0);
+	struct bad_records *bad_records = bad_records_open(task, 0);
 	weir_task_set_data(task, bad_records);
 	return bad_records != NULL ? 0 : -1;
 }
@@ -218,7 +211,7 @@ const struct weir_operator read_file_operator = {
 	.inspect = inspect,
 	.release = release,
 	.admit = bad_records_admit,
-	.succeed = succeed,
+	.succeed = bad_records_succeed,
 	.open = open_task,
 	.close = close_task,
 	.run = run,

@@ -18,7 +18,7 @@ void request_start(struct request *request, struct weir_stage *stage) {
 		.quoting = QUOTES_BY_ROW,
 		.record_max = weir_stage_info(stage)->record_max,
 	};
-	stage->parses_text = true;
+	stage->flags.parses_text = true;
 	if (request->key != NULL)
 		weir_stage_add_traits(stage, WEIR_SETS_KEYS);
 	// A record may hold a row and its key, and quoting can make `";` into `"""",`.
@@ -49,11 +49,11 @@ int request_choose_value_use(
 			stage, NULL, error,
 			"it feeds a sum, so it needs a 'value': the column to add up");
 	}
-	request->has_first_rules = stage->has_first_rules;
-	if (stage->has_first_rules && request->quoting == QUOTES_BY_ROW)
+	request->has_first_rules = stage->flags.has_first_rules;
+	if (stage->flags.has_first_rules && request->quoting == QUOTES_BY_ROW)
 		request->quoting = QUOTES_ALWAYS;
 	if (request->mark != MARK_AUTO && info->values_used && !info->values_summed &&
-	    !stage->has_first_rules) {
+	    !stage->flags.has_first_rules) {
 		return weir_reject_option(
 			stage, "decimal", error,
 			"'decimal' is for values that are summed; these are passed on as they are "
@@ -63,7 +63,8 @@ int request_choose_value_use(
 		: request->value == NULL        ? VALUE_ROW
 		: info->values_summed           ? VALUE_NUMBER
 						: VALUE_TEXT;
-	request->marks_nulls = request->value_use == VALUE_TEXT && stage->marks_nulls;
+	request->marks_nulls =
+		request->value_use == VALUE_TEXT && !stage->flags.feeds_reader_without_nulls;
 	return 0;
 }
 
@@ -107,8 +108,7 @@ static enum content content_of(const struct request *request) {
 	return request->value != NULL ? CONTENT_PAIRS : whole_rows[request->format];
 }
 
-// Leaves `bytes` empty for whole CSV rows whose header is not known.
-static int encode_description(
+int request_encode_description(
 	const struct request *request, const struct csv_header *header, struct buffer *bytes,
 	struct weir_error *error) {
 	bool lines = request->format == FORMAT_LINES;
@@ -139,15 +139,9 @@ int request_describe(
 	const struct request *request, const struct csv_header *header,
 	struct weir_endpoint *endpoint, struct weir_error *error) {
 	struct buffer bytes = {0};
-	int result = encode_description(request, header, &bytes, error);
+	int result = request_encode_description(request, header, &bytes, error);
 	if (result == 0 && bytes.size > 0)
 		result = weir_send_description(endpoint, buffer_bytes(&bytes));
 	buffer_free(&bytes);
 	return result;
-}
-
-int request_expect_output(
-	const struct request *request, const struct csv_header *header, struct weir_stage *stage,
-	struct weir_error *error) {
-	return encode_description(request, header, expected_output(stage), error);
 }

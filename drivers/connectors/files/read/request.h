@@ -22,7 +22,7 @@ struct request {
 	uint32_t value_field; // the same
 	enum value_use value_use;
 	bool marks_nulls;
-	bool has_first_rules; // see struct weir_stage
+	bool has_first_rules; // see struct stage_flags
 	uint8_t delimiter;    // 0 if not given
 	enum decimal_mark mark;
 	enum csv_quoting quoting;
@@ -45,6 +45,10 @@ int request_number_fields(
 
 struct csv_header;
 
+// Appends the description of the records. Appends nothing for whole CSV rows without a header.
+int request_encode_description(
+	const struct request *request, const struct csv_header *header, struct buffer *bytes,
+	struct weir_error *error);
 // Tells the next stages what the records hold. Whole CSV rows without a header are left
 // undescribed. Returns 0, WEIR_CLOSED or -1.
 int request_describe(
@@ -74,7 +78,3 @@ static inline int refuse_long_row(const struct request *request, struct weir_err
 		error, "the row is longer than records.max-size (%u bytes)%s", request->record_max,
 		request->format == FORMAT_CSV ? ", or a quote is not closed" : "");
 }
-// In `inspect`: notes what request_describe will send, for the later stages to check.
-int request_expect_output(
-	const struct request *request, const struct csv_header *header, struct weir_stage *stage,
-	struct weir_error *error);

@@ -3,13 +3,125 @@
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
 #include "drivers/connectors/files/read/boundary.h"
+#include "drivers/connectors/files/read/parser.h"
 #include "drivers/connectors/files/read/signature.h"
-#include "drivers/connectors/files/read/split_pass.h"
 
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 // Of input, between two marks.
 #define MARK_SPACING (64 * KIB)
+
+// It has the rows that start in [begin, end).
+struct split_pass {
+	struct split_reader *reader;
+	const struct file_split *split;
+	uint64_t begin;
+	uint64_t end;
+	struct window window;
+	struct request request; // with the input's decimal mark
+	struct parser parser;
+	bool skipped; // a record since the last mark
+	struct csv_header streamed_header;
+};
+
+// A row before the split's first is only read to find that one.
+static inline bool is_early(const struct split_pass *pass) {
+	return window_offset(&pass->window) < pass->begin;
+}
+
+// A place in the input, as messages show it.
+struct input_place {
+	char text[PATH_MAX + 32];
+};
+
+// `lead` goes between the file's name and the number. Without it there is only the name.
+static struct input_place
+place_at(const struct split_pass *pass, const char *lead, uint64_t number) {
+	struct input_place place;
+	int size = snprintf(place.text, PATH_MAX, "%s", input_label(pass->split->input));
+	if (lead != NULL)
+		sprintf(place.text + min_u64(size, PATH_MAX - 1), "%s%" PRIu64, lead, number);
+	return place;
+}
+
+// A later split does not know how many lines precede it, and only a failure is worth counting them.
+// This moves the window.
+static struct input_place failure_place(struct split_pass *pass) {
+	enum format format = pass->request.format;
+	uint64_t lines = pass->parser.lines;
+	bool known = format != FORMAT_BYTES;
+	if (pass->split->index > 0) {
+		struct window *window = &pass->window;
+		struct weir_error ignored;
+		window->error = &ignored;
+		known = boundary_count_lines(
+				window, window_offset(window), format == FORMAT_CSV, &lines) == 0;
+		window->error = pass->parser.error;
+	}
+	return place_at(pass, known ? ":" : NULL, lines + 1);
+}
+
+static struct input_place skip_place(const struct split_pass *pass) {
+	return pass->split->index == 0 ? place_at(pass, ":", pass->parser.lines + 1)
+				       : place_at(pass, ", offset ", window_offset(&pass->window));
+}
+
+// Returns `result`. If that is a failure, the message gets the file and the current line.
+static int split_locate(struct split_pass *pass, int result) {
+	return result != -1 ? result
+			    : error_prefix(pass->parser.error, "%s", failure_place(pass).text);
+}
+
+// Skips the row that the parser has refused, or fails. Returns PARSED_INCOMPLETE if the buffer does
+// not hold the row's end yet.
+__attribute__((cold)) static enum parsed split_take_bad_row(struct split_pass *pass) {
+	struct parser *parser = &pass->parser;
+	struct bad_records *bad_records = pass->reader->bad_records;
+	struct weir_bytes row = {0};
+	if (!parser_blames_row(parser))
+		return split_locate(pass, -1);
+	const bool skips = pass->reader->skips;
+	const bool early = is_early(pass);
+	const struct input_place place = skips ? skip_place(pass) : failure_place(pass);
+	if (skips && !parser_pass_bad_row(parser, &pass->window.text, &row))
+		return PARSED_INCOMPLETE;
+	if (skips && early)
+		return PARSED_NOTHING;
+	pass->skipped = true;
+	return bad_records_skip(bad_records, pass->split->id, place.text, row) < 0 ? PARSED_ERROR
+										   : PARSED_NOTHING;
+}
+
+// Skips a row that has outgrown records.max-size without ending, piece by piece, or fails. Returns
+// 0, WEIR_CLOSED or -1.
+static int split_take_long_row(struct split_pass *pass) {
+	struct bad_records *bad_records = pass->reader->bad_records;
+	struct span *text = &pass->window.text;
+	refuse_long_row(&pass->request, pass->parser.error);
+	enum parsed parsed = split_take_bad_row(pass);
+	if (parsed != PARSED_INCOMPLETE)
+		return parsed == PARSED_ERROR ? -1 : 0;
+	const bool kept = !is_early(pass);
+	pass->skipped |= kept;
+	int result =
+		kept ? bad_records_begin(bad_records, pass->split->id, skip_place(pass).text) : 0;
+	for (bool ended = false; result == 0 && !ended;) {
+		struct weir_bytes piece;
+		ended = parser_pass_bad_row(&pass->parser, text, &piece);
+		if (!ended) {
+			// The last byte stays, as it may be the CR of the line's end.
+			piece = (struct weir_bytes){text->at, span_size(*text) - 1};
+			text->at += piece.size;
+		}
+		result = kept ? bad_records_continue(bad_records, piece) : 0;
+		if (result == 0 && !ended)
+			result = split_locate(pass, window_fill(&pass->window));
+	}
+	return result == 0 && kept ? bad_records_end(bad_records) : result;
+}
 
 int split_describe(struct split_reader *reader, const struct csv_header *header) {
 	return request_describe(

@@ -21,7 +21,7 @@ static int add_filter(struct window *window, const struct filter_kind *kind) {
 		return -1;
 	uint8_t *memory = malloc(BLOCK_SIZE);
 	window->filters[window->filter_count++] =
-		(struct window_filter){kind, state, memory, {memory, 0}};
+		(struct filter){kind, state, window->error, memory, {memory, 0}};
 	return memory == NULL ? error_no_memory(window->error) : 0;
 }
 
@@ -110,11 +110,10 @@ static ssize_t read_file(struct window *window, uint8_t *to, size_t room) {
 static ssize_t read_through(struct window *window, uint32_t depth, uint8_t *to, size_t room) {
 	if (depth == 0)
 		return read_file(window, to, room);
-	struct window_filter *filter = &window->filters[depth - 1];
+	struct filter *filter = &window->filters[depth - 1];
 	for (;;) {
 		size_t kept = filter->input.size;
-		ssize_t size = filter->kind->step(
-			filter->state, &filter->input, to, room, &filter->midway, window->error);
+		ssize_t size = filter->kind->step(filter, to, room);
 		if (size != 0)
 			return size;
 		if (filter->input.size < kept)

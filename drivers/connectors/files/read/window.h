@@ -23,15 +23,6 @@ struct origin {
 	const char *encoding; // NULL for UTF-8
 };
 
-struct window_filter {
-	const struct filter_kind *kind;
-	void *state;
-	uint8_t *memory;
-	struct weir_bytes input;
-	bool drained;
-	bool midway;
-};
-
 struct window {
 	struct span text;
 	uint64_t end_offset; // of text.end
@@ -41,7 +32,7 @@ struct window {
 	struct weir_error *error;
 	int fd;
 	uint64_t file_offset;
-	struct window_filter filters[2];
+	struct filter filters[2];
 	uint32_t filter_count;
 };
 

@@ -22,53 +22,54 @@ struct author {
 	uint32_t task;
 };
 
+// The caller sets the first four fields.
 struct folder {
 	const char *path;
-	int fd;        // -1 when closed
-	bool admitted; // a commit through this descriptor has found no other run here
-	bool is_private;
+	struct author author;
+	struct weir_error *error; // filled in by every call that fails
+	bool is_private;          // its files are closed to other users, as checkpoints are
+
+	int fd;            // -1 when closed
+	bool admitted;     // a commit through this descriptor has found no other run here
+	uint64_t sequence; // of the next draft
+	char *real_path;   // set by folder_open_for_task
 };
 
 struct file_name part_name(const struct author *author, uint64_t checkpoint, const char *extension);
 
-// Creates the folder and its parents if they are missing.
-int folder_open(struct folder *folder, const char *path, struct weir_error *error);
-// The same for files that are closed to other users, as checkpoints are.
-int folder_open_private(struct folder *folder, const char *path, struct weir_error *error);
+// Both leave the folder ready for folder_close. The second creates it and its parents if need be.
+bool folder_open_existing(struct folder *folder);
+int folder_open(struct folder *folder);
+// As folder_open, and then rejects a folder that has another run's results, or this run's from
+// after the restored checkpoint.
+int folder_open_for_task(struct folder *folder);
 void folder_close(struct folder *folder);
-int folder_sync(const struct folder *folder, struct weir_error *error);
-// Fails with "cannot VERB PATH/NAME" and errno's text. Returns -1.
-int folder_fail(
-	const struct folder *folder, const char *verb, const char *name, struct weir_error *error);
+int folder_sync(const struct folder *folder);
+// Calls `visit` for each name in the folder until it returns other than 0, and returns that.
+typedef int folder_visitor(const struct folder *folder, const char *name, void *context);
+int folder_each(const struct folder *folder, folder_visitor *visit, void *context);
 
-// Rejects a folder with another run's results, or with this run's from after `run->restored`.
-int folder_check(
-	const struct folder *folder, const struct author *author, struct weir_error *error);
+// Fails with "cannot VERB PATH/NAME" and errno's text. Returns -1.
+int folder_fail(const struct folder *folder, const char *verb, const char *name);
+
 // Before the run has changed anything: fails if it could not write to `path`, or rejects as
-// folder_check does. If it `resumes`, its own later parts are no obstacle.
+// folder_open_for_task does. If it `resumes`, its own later parts are no obstacle.
 int folder_admit(
 	const char *path, const struct weir_run *run, bool resumes, struct weir_error *error);
 // Gives the bytes of a finished run's parts, plus 1. Without its _SUCCESS, gives 0.
 int folder_measure(
 	const char *path, const struct weir_run *run, uint64_t *amount, struct weir_error *error);
 // Removes the drafts of the run's earlier epochs. Their pending commits must have been finished.
-int folder_sweep(
-	const struct folder *folder, const struct author *author, struct weir_error *error);
+int folder_sweep(const struct folder *folder);
 
 // Creates the author's next draft and returns its descriptor, or -1.
-int folder_draft(
-	const struct folder *folder, const struct author *author, uint64_t *sequence,
-	struct file_name *name, struct weir_error *error);
+int folder_draft(struct folder *folder, struct file_name *name);
 int folder_write(
-	const struct folder *folder, int fd, const struct file_name *name, struct weir_bytes bytes,
-	struct weir_error *error);
+	const struct folder *folder, int fd, const struct file_name *name, struct weir_bytes bytes);
 // Returns 1 if the draft now has the part's name, 0 if neither is there, or -1. Of runs that
 // began on the same empty folder, all but the first to get here or to folder_succeed are rejected.
 int folder_commit(
-	struct folder *folder, const struct author *author, const struct file_name *draft,
-	const struct file_name *part, struct weir_error *error);
+	struct folder *folder, const struct file_name *draft, const struct file_name *part);
 
 // Ends the run: sweeps, writes `header` as a part if there is no part at all, and then _SUCCESS.
-int folder_succeed(
-	const struct folder *folder, const struct author *author, struct weir_bytes header,
-	struct weir_error *error);
+int folder_succeed(struct folder *folder, struct weir_bytes header);

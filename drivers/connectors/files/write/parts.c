@@ -5,7 +5,6 @@
 #include "dataplane/base/units.h"
 
 #include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -29,17 +28,15 @@ static int fail_lost(const struct parts *parts, const struct pending *file) {
 // user's by now and may be gone.
 static int
 commit_elsewhere(const struct parts *parts, const char *path, const struct pending *file) {
-	struct weir_error *error = weir_task_error(parts->task);
-	struct folder old = {path, open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
-	int found = old.fd < 0
-		? 0
-		: folder_commit(&old, &parts->author, &file->draft, &file->part, error);
+	struct folder old = {path, parts->folder.author, parts->folder.error};
+	int found =
+		!folder_open_existing(&old) ? 0 : folder_commit(&old, &file->draft, &file->part);
 	if (found == 0) {
 		log_line(
 			LOG_WARNING, "earlier output %s/%s is gone, and is not written again", path,
 			file->part.text);
 	}
-	int result = found > 0 ? folder_sync(&old, error) : found;
+	int result = found > 0 ? folder_sync(&old) : found;
 	folder_close(&old);
 	return result;
 }
@@ -56,30 +53,27 @@ static int restore_entry(struct parts *parts, struct weir_bytes entry) {
 		if (strchr(file.draft.text, '/') != NULL || strchr(file.part.text, '/') != NULL ||
 		    strncmp(file.draft.text, ".part-", 6) != 0)
 			return weir_fail(error, "the saved list of pending files is malformed");
-		int found = folder_commit(
-			&parts->folder, &parts->author, &file.draft, &file.part, error);
-		if (found == 0 && strcmp(path, parts->real_path) == 0)
+		int found = folder_commit(&parts->folder, &file.draft, &file.part);
+		if (found == 0 && strcmp(path, parts->folder.real_path) == 0)
 			return fail_lost(parts, &file);
 		if (found < 0 || (found == 0 && commit_elsewhere(parts, path, &file) < 0))
 			return -1;
 	}
-	return folder_sync(&parts->folder, error);
+	return folder_sync(&parts->folder);
 }
 
 int parts_open(struct parts *parts, struct weir_task *task, const char *path) {
 	const struct weir_task_info *info = weir_task_info(task);
-	struct weir_error *error = weir_task_error(task);
 	*parts = (struct parts){
 		.task = task,
-		.author = {info->run, weir_stage_info(info->stage)->index, info->index},
+		.folder =
+			{path,
+	                 {info->run, weir_stage_info(info->stage)->index, info->index},
+	                 weir_task_error(task)},
 		.draft_fd = -1,
 	};
-	if (folder_open(&parts->folder, path, error) < 0 ||
-	    folder_check(&parts->folder, &parts->author, error) < 0)
+	if (folder_open_for_task(&parts->folder) < 0)
 		return -1;
-	parts->real_path = realpath(path, NULL);
-	if (parts->real_path == NULL)
-		return folder_fail(&parts->folder, "resolve", "", error);
 	const struct weir_entry *entries = NULL;
 	size_t count = weir_restored(task, &entries);
 	for (size_t i = 0; i < count; i++) {
@@ -90,13 +84,11 @@ int parts_open(struct parts *parts, struct weir_task *task, const char *path) {
 }
 
 int parts_write(struct parts *parts, struct weir_bytes bytes) {
-	struct weir_error *error = weir_task_error(parts->task);
 	if (parts->draft_fd < 0) {
-		parts->draft_fd = folder_draft(
-			&parts->folder, &parts->author, &parts->sequence, &parts->draft, error);
+		parts->draft_fd = folder_draft(&parts->folder, &parts->draft);
 	}
 	if (parts->draft_fd < 0 ||
-	    folder_write(&parts->folder, parts->draft_fd, &parts->draft, bytes, error) < 0)
+	    folder_write(&parts->folder, parts->draft_fd, &parts->draft, bytes) < 0)
 		return -1;
 	// Keeps the disk busy meanwhile, so that a barrier's fsync has little left to wait for.
 	parts->unsynced += bytes.size;
@@ -112,14 +104,14 @@ static int seal_draft(struct parts *parts, uint64_t checkpoint, const char *exte
 	// A checkpoint that named a draft that someone has removed could never be restored.
 	if (fsync(parts->draft_fd) < 0 ||
 	    faccessat(parts->folder.fd, parts->draft.text, F_OK, 0) < 0)
-		return folder_fail(&parts->folder, "write", parts->draft.text, error);
-	if (folder_sync(&parts->folder, error) < 0)
+		return folder_fail(&parts->folder, "write", parts->draft.text);
+	if (folder_sync(&parts->folder) < 0)
 		return -1;
 	struct pending *file = (struct pending *)buffer_extend(&parts->pending, sizeof(*file));
 	if (file == NULL)
 		return error_no_memory(error);
 	*file = (struct pending){
-		checkpoint, parts->draft, part_name(&parts->author, checkpoint, extension)};
+		checkpoint, parts->draft, part_name(&parts->folder.author, checkpoint, extension)};
 	close(parts->draft_fd);
 	parts->draft_fd = -1;
 	return 0;
@@ -131,24 +123,22 @@ int parts_seal(struct parts *parts, uint64_t checkpoint, const char *extension) 
 	if (parts->pending.size == 0)
 		return 0;
 	struct buffer entry = {0};
-	buffer_append(&entry, parts->real_path, strlen(parts->real_path) + 1);
+	buffer_append(&entry, parts->folder.real_path, strlen(parts->folder.real_path) + 1);
 	buffer_append(&entry, parts->pending.data, parts->pending.size);
 	int result = entry.failed
 		? error_no_memory(weir_task_error(parts->task))
-		: weir_save(parts->task, parts->author.task, buffer_bytes(&entry));
+		: weir_save(parts->task, parts->folder.author.task, buffer_bytes(&entry));
 	buffer_free(&entry);
 	return result;
 }
 
 int parts_commit(struct parts *parts, uint64_t checkpoint) {
-	struct weir_error *error = weir_task_error(parts->task);
 	struct pending *files = (struct pending *)parts->pending.data;
 	size_t count = parts->pending.size / sizeof(*files);
 	size_t done = 0;
 	for (; done < count && files[done].checkpoint <= checkpoint; done++) {
 		const struct pending *file = &files[done];
-		int found = folder_commit(
-			&parts->folder, &parts->author, &file->draft, &file->part, error);
+		int found = folder_commit(&parts->folder, &file->draft, &file->part);
 		if (found <= 0)
 			return found < 0 ? -1 : fail_lost(parts, file);
 	}
@@ -156,7 +146,7 @@ int parts_commit(struct parts *parts, uint64_t checkpoint) {
 		return 0;
 	parts->pending.size -= done * sizeof(*files);
 	memmove(files, files + done, parts->pending.size);
-	return folder_sync(&parts->folder, error);
+	return folder_sync(&parts->folder);
 }
 
 void parts_close(struct parts *parts) {
@@ -171,5 +161,4 @@ void parts_close(struct parts *parts) {
 	}
 	folder_close(&parts->folder);
 	buffer_free(&parts->pending);
-	free(parts->real_path);
 }

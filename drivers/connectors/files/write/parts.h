@@ -7,12 +7,12 @@
 
 struct parts {
 	struct weir_task *task;
-	struct author author;
+
 	struct folder folder;
-	char *real_path;
+
 	int draft_fd; // -1 between a barrier and the next record
 	struct file_name draft;
-	uint64_t sequence;
+
 	uint64_t unsynced;     // bytes since writeback was last started
 	struct buffer pending; // struct pending, oldest first
 };

@@ -14,7 +14,8 @@
 
 #define WRITE_SIZE (256 * KIB)
 
-// Of the stage. No task can tell that the whole result is empty, so `succeed` needs the header.
+// The stage's data. No task can tell that the whole result is empty, so `succeed` writes the header
+// in that case.
 struct known_header {
 	pthread_mutex_t lock;
 	struct buffer text;
@@ -131,7 +132,9 @@ static void head(struct file_writer *writer) {
 }
 
 static int on_description(struct file_writer *writer, const struct weir_event *event) {
-	if (inputs_describe(&writer->inputs, writer->task, event->input, event->description) < 0)
+	if (inputs_describe(
+		    &writer->inputs, event->input, event->description,
+		    weir_task_error(writer->task)) < 0)
 		return -1;
 	if (writer->piped) {
 		head(writer);
@@ -184,10 +187,8 @@ static int run(struct weir_task *task, struct weir_endpoint *endpoint) {
 	writer->endpoint = endpoint;
 	int result = 0;
 	// Only now has every task finished the commits that it restored.
-	if (!writer->piped) {
-		result = folder_sweep(
-			&writer->parts.folder, &writer->parts.author, weir_task_error(task));
-	}
+	if (!writer->piped)
+		result = folder_sweep(&writer->parts.folder);
 	for (struct weir_event event; result == 0 && weir_receive(endpoint, &event) == 0;)
 		result = on_event(writer, &event);
 	return result == WEIR_CLOSED ? 0 : result;
@@ -202,10 +203,10 @@ succeed(const struct weir_stage *stage, const struct weir_run *life, struct weir
 	struct author author = {life, info->index, 0};
 	while (author.task + 1 < info->parallelism && !weir_stage_is_here(stage, author.task))
 		author.task++;
-	struct folder folder;
-	int result = folder_open(&folder, path_of(stage), error);
+	struct folder folder = {path_of(stage), author, error};
+	int result = folder_open(&folder);
 	if (result == 0)
-		result = folder_succeed(&folder, &author, buffer_bytes(&header->text), error);
+		result = folder_succeed(&folder, buffer_bytes(&header->text));
 	folder_close(&folder);
 	return result;
 }
