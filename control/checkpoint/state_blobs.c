@@ -13,8 +13,8 @@ uint32_t chain_base(const struct chain *chain, const struct keyed_snapshot *tabl
 	json_array_foreach (chain->blobs, index, blob)
 		size += integer_at(blob, "size");
 	// Beyond twice the state, a restore would mostly read values that have been replaced.
-	bool worn = json_array_size(chain->blobs) >= CHAIN_MAX || size >= 2 * table->full_size;
-	return worn || table->cleared_in > chain->generation ? 0 : chain->generation;
+	bool too_long = json_array_size(chain->blobs) >= CHAIN_MAX || size >= 2 * table->full_size;
+	return too_long || table->cleared_in > chain->generation ? 0 : chain->generation;
 }
 
 static int

@@ -100,8 +100,8 @@ static int refuse_collision(const struct redistribution *move, struct weir_error
 	return refuse(move, "two of its tasks have state under the same key", error);
 }
 
-// Two old tasks may each have had an entry under one key, if that is not a record's key. One task
-// cannot keep both.
+// If the operator keeps state under keys other than its records', two old tasks may each have an
+// entry for the same key. One new task cannot keep both, so this refuses the rescale.
 static int require_new_keys(
 	const struct redistribution *move, const struct destination *to, struct weir_error *error) {
 	const uint32_t state_size = move->stage->info.op->state_size;

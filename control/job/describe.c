@@ -4,8 +4,8 @@
 #include "control/job/value.h"
 #include "dataplane/base/units.h"
 
-// Each of these takes over its arguments and gives NULL if anything is missing, so that a failed
-// allocation never passes for a shorter description.
+// These two take ownership of their arguments and return NULL if one is NULL, so that a failed
+// allocation cannot result in an incomplete description.
 static json_t *with(json_t *object, const char *key, json_t *value) {
 	if (json_object_set_new_nocheck(object, key, value) == 0)
 		return object;

@@ -17,11 +17,6 @@
 // The current spelling comes first, and wins.
 #define KEYS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-struct flink {
-	struct loader *loader;
-	struct item *keys;
-};
-
 static const struct {
 	const char *setting;
 	const char *keys[4];
@@ -44,17 +39,17 @@ static const struct {
 	{"network.failure-timeout", {"heartbeat.timeout"}},
 };
 
-static struct item *take(struct flink *flink, const char *const *keys) {
-	struct item *found = NULL;
+static struct doc_node *take(struct loader *loader, const char *const *keys) {
+	struct doc_node *found = NULL;
 	for (; *keys != NULL; keys++) {
 		// A key may be there both dotted and nested, and then the last one wins.
-		struct item *last = NULL;
-		for (struct item *item; (item = item_remove(flink->keys, *keys)) != NULL;)
-			last = item;
+		struct doc_node *last = NULL;
+		for (struct doc_node *doc; (doc = doc_remove(loader->flink_keys, *keys)) != NULL;)
+			last = doc;
 		// A key without a value is unset, but one on a malformed line goes on to be
 		// refused.
 		if (found == NULL && last != NULL &&
-		    (last->kind != ITEM_EMPTY || last->text == NULL))
+		    (last->kind != DOC_EMPTY || last->text == NULL))
 			found = last;
 	}
 	return found;
@@ -89,45 +84,46 @@ static bool read_iso_duration(const char *text, long double *nanoseconds) {
 }
 
 // Rewrites what Flink spells differently: bare milliseconds, -1 for never, PT30S, URL schemes.
-static int respell(struct flink *flink, struct item *item, enum weir_option_type type) {
-	if (item_require_text(item, flink->loader->error) < 0)
+static int respell(struct loader *loader, struct doc_node *doc, enum weir_option_type type) {
+	if (doc_require_text(doc, loader->error) < 0)
 		return -1;
-	const char *text = item->text;
+	const char *text = doc->text;
 	long double nanoseconds = 0;
 	if (type == WEIR_DURATION && strcmp(text, "-1") == 0)
-		item->text = "off";
+		doc->text = "off";
 	else if (type == WEIR_DURATION && *text != '\0' && text[strspn(text, "0123456789")] == '\0')
-		item->text = loader_print(flink->loader, "%sms", text);
+		doc->text = loader_print(loader, "%sms", text);
 	else if (
 		type == WEIR_DURATION && toupper((uint8_t)*text) == 'P' &&
 		read_iso_duration(text + 1, &nanoseconds))
-		item->text = loader_print(flink->loader, "%.0Lf ns", nanoseconds);
+		doc->text = loader_print(loader, "%.0Lf ns", nanoseconds);
 	else if (type == WEIR_PATH && strncmp(text, "file:///", 8) == 0)
-		item->text += strlen("file://");
+		doc->text += strlen("file://");
 	else if (type == WEIR_PATH && strncmp(text, "file:/", 6) == 0 && text[6] != '/')
-		item->text += strlen("file:");
+		doc->text += strlen("file:");
 	else if (
 		type == WEIR_PATH &&
 		(strncmp(text, "s3a:", 4) == 0 || strncmp(text, "s3p:", 4) == 0))
-		item->text = loader_print(flink->loader, "s3%s", text + strlen("s3a"));
-	return item->text == NULL ? -1 : 0;
+		doc->text = loader_print(loader, "s3%s", text + strlen("s3a"));
+	return doc->text == NULL ? -1 : 0;
 }
 
 static int read_key(
-	struct flink *flink, const char *const *keys, struct weir_option option,
+	struct loader *loader, const char *const *keys, struct weir_option option,
 	struct option_value *value) {
-	struct item *item = take(flink, keys);
-	option.name = item != NULL ? item->key : keys[0];
-	if (item != NULL && respell(flink, item, option.type) < 0)
+	struct doc_node *doc = take(loader, keys);
+	option.name = doc != NULL ? doc->key : keys[0];
+	if (doc != NULL && respell(loader, doc, option.type) < 0)
 		return -1;
-	return loader_value(flink->loader, &option, item, value);
+	return loader_value(loader, &option, doc, value);
 }
 
-static int set(struct flink *flink, const char *setting, const char *text, origin where) {
-	return loader_put(flink->loader, flink->loader->settings, setting, text, where);
+static int set(struct loader *loader, const char *setting, const char *text, origin where) {
+	return loader_put(loader, loader->settings, setting, text, where);
 }
 
-// weir keeps a buffer for each channel, and checkpoints are the only timer that can be turned off.
+// Whether the value turns off something that weir needs: a buffer for each channel, or any timer
+// other than the checkpoint interval.
 static bool is_impossible(const struct setting *setting, const char *text) {
 	if (strcmp(setting->option.name, "buffers.exclusive") == 0)
 		return strcmp(text, "0") == 0;
@@ -135,59 +131,58 @@ static bool is_impossible(const struct setting *setting, const char *text) {
 		strcmp(setting->option.fallback, "off") != 0;
 }
 
-static int map_plain_keys(struct flink *flink) {
+static int map_plain_keys(struct loader *loader) {
 	for (size_t i = 0; i < COUNT_OF(plain_keys); i++) {
-		const struct setting *setting =
-			setting_find(plain_keys[i].setting, flink->loader->error);
-		struct item *item = take(flink, plain_keys[i].keys);
-		if (item == NULL)
+		const struct setting *setting = setting_find(plain_keys[i].setting, loader->error);
+		struct doc_node *doc = take(loader, plain_keys[i].keys);
+		if (doc == NULL)
 			continue;
-		if (respell(flink, item, setting->option.type) < 0)
+		if (respell(loader, doc, setting->option.type) < 0)
 			return -1;
-		if (is_impossible(setting, item->text))
+		if (is_impossible(setting, doc->text))
 			log_line(
 				LOG_NOTE, "%s: ignored, as weir cannot turn %s off: %s",
-				item->origin, setting->option.name, item->key);
-		else if (set(flink, setting->option.name, item->text, item->origin) < 0)
+				doc->origin, setting->option.name, doc->key);
+		else if (set(loader, setting->option.name, doc->text, doc->origin) < 0)
 			return -1;
 	}
 	return 0;
 }
 
-static int map_mode(struct flink *flink) {
+static int map_mode(struct loader *loader) {
 	struct option_value mode;
 	struct option_value unaligned;
 	struct option_value timeout;
 	if (read_key(
-		    flink, KEYS(CHECKPOINTING "mode"),
+		    loader, KEYS(CHECKPOINTING "mode"),
 		    (struct weir_option){
 			    .type = WEIR_CHOICE, .choices = KEYS("EXACTLY_ONCE", "AT_LEAST_ONCE")},
 		    &mode) < 0 ||
 	    read_key(
-		    flink, KEYS(CHECKPOINTING "unaligned.enabled", CHECKPOINTING "unaligned"),
+		    loader, KEYS(CHECKPOINTING "unaligned.enabled", CHECKPOINTING "unaligned"),
 		    (struct weir_option){.type = WEIR_BOOLEAN}, &unaligned) < 0 ||
 	    read_key(
-		    flink,
+		    loader,
 		    KEYS(CHECKPOINTING "aligned-checkpoint-timeout",
 	                 CHECKPOINTING "alignment-timeout"),
 		    (struct weir_option){.type = WEIR_DURATION}, &timeout) < 0)
 		return -1;
 	if (timeout.origin != NULL &&
-	    set(flink, "checkpoint.aligned-timeout", timeout.text, timeout.origin) < 0)
+	    set(loader, "checkpoint.aligned-timeout", timeout.text, timeout.origin) < 0)
 		return -1;
 	if (mode.integer == 1)
-		return set(flink, "checkpoint.mode", "at-least-once", mode.origin);
+		return set(loader, "checkpoint.mode", "at-least-once", mode.origin);
 	if (unaligned.integer)
 		return set(
-			flink, "checkpoint.mode", timeout.integer > 0 ? "auto" : "unaligned",
+			loader, "checkpoint.mode", timeout.integer > 0 ? "auto" : "unaligned",
 			unaligned.origin);
 	if (unaligned.origin != NULL)
-		return set(flink, "checkpoint.mode", "aligned", unaligned.origin);
+		return set(loader, "checkpoint.mode", "aligned", unaligned.origin);
 	// EXACTLY_ONCE by itself rules out one mode and leaves the choice among the others.
-	const struct item *own = item_get(flink->loader->settings, "checkpoint.mode");
+	const struct doc_node *own = doc_get(loader->settings, "checkpoint.mode");
 	if (mode.origin != NULL && own != NULL && own->text != NULL &&
 	    strcasecmp(own->text, "at-least-once") == 0)
-		return set(flink, "checkpoint.mode", "auto", mode.origin);
+		return set(loader, "checkpoint.mode", "auto", mode.origin);
 	return 0;
 }
 
@@ -215,22 +210,23 @@ static const struct {
 	{"1t", {MEMORY "network.max", NETWORK "max"}},
 };
 
-// `share` is a fraction, its least and its most.
+// `share` points to three values: a fraction, a minimum and a maximum.
 static double share_of(double whole, const struct option_value *share) {
 	return fmin(fmax(whole * share[0].number, share[1].number), share[2].number);
 }
 
-// Flink's own sum: network memory is a share of what the JVM's needs leave of the process.
-static int map_memory(struct flink *flink) {
+// Follows Flink's formula: network memory is a share of the process's memory less the JVM's
+// overheads.
+static int map_memory(struct loader *loader) {
 	// Without a total, a fraction or a minimum says nothing, and the maximum is the budget.
-	if (item_get(flink->keys, parts[PROCESS].keys[0]) == NULL &&
-	    item_get(flink->keys, parts[TOTAL].keys[0]) == NULL) {
-		const struct item *most = take(flink, parts[MEMORY_KEYS - 1].keys);
+	if (doc_get(loader->flink_keys, parts[PROCESS].keys[0]) == NULL &&
+	    doc_get(loader->flink_keys, parts[TOTAL].keys[0]) == NULL) {
+		const struct doc_node *most = take(loader, parts[MEMORY_KEYS - 1].keys);
 		if (most == NULL)
 			return 0;
-		return item_require_text(most, flink->loader->error) < 0
+		return doc_require_text(most, loader->error) < 0
 			? -1
-			: set(flink, "buffers.memory", most->text, most->origin);
+			: set(loader, "buffers.memory", most->text, most->origin);
 	}
 	struct option_value values[MEMORY_KEYS];
 	origin where = NULL;
@@ -239,7 +235,7 @@ static int map_memory(struct flink *flink) {
 		struct weir_option option = {
 			NULL, fraction ? WEIR_NUMBER : WEIR_SIZE, parts[i].fallback,
 			.max = fraction};
-		if (read_key(flink, parts[i].keys, option, &values[i]) < 0)
+		if (read_key(loader, parts[i].keys, option, &values[i]) < 0)
 			return -1;
 		where = values[i].origin != NULL ? values[i].origin : where;
 	}
@@ -251,13 +247,12 @@ static int map_memory(struct flink *flink) {
 		: process - values[METASPACE].number - share_of(process, &values[OVERHEAD]);
 	double bytes = share_of(total, &values[NETWORK_SHARE]);
 	return set(
-		flink, "buffers.memory", loader_print(flink->loader, "%" PRIu64, (uint64_t)bytes),
-		where);
+		loader, "buffers.memory", loader_print(loader, "%" PRIu64, (uint64_t)bytes), where);
 }
 
 // Flink takes a short name, or the name of a factory class. Any other value is passed on, for the
 // setting to refuse unless -D replaces it.
-static int map_backend(struct flink *flink) {
+static int map_backend(struct loader *loader) {
 	static const char *const backends[][2] = {
 		{"hashmap", "memory"},
 		{"filesystem", "memory"},
@@ -267,12 +262,12 @@ static int map_backend(struct flink *flink) {
 		{"MemoryStateBackend", "memory"},
 		{"RocksDBStateBackend", "rocksdb"},
 		{"EmbeddedRocksDBStateBackend", "rocksdb"}};
-	const struct item *item = take(flink, KEYS("state.backend.type", "state.backend"));
-	if (item == NULL)
+	const struct doc_node *doc = take(loader, KEYS("state.backend.type", "state.backend"));
+	if (doc == NULL)
 		return 0;
-	if (item_require_text(item, flink->loader->error) < 0)
+	if (doc_require_text(doc, loader->error) < 0)
 		return -1;
-	const char *backend = item->text;
+	const char *backend = doc->text;
 	const char *name = strrchr(backend, '.') != NULL ? strrchr(backend, '.') + 1 : backend;
 	for (size_t i = 0; i < COUNT_OF(backends); i++) {
 		size_t size = strlen(backends[i][0]);
@@ -280,23 +275,23 @@ static int map_backend(struct flink *flink) {
 		    (name[size] == '\0' || strcmp(name + size, "Factory") == 0))
 			backend = backends[i][1];
 	}
-	return set(flink, "state.backend", backend, item->origin);
+	return set(loader, "state.backend", backend, doc->origin);
 }
 
 int flink_apply(struct loader *loader) {
 	if (loader->source->flink_conf == NULL)
 		return 0;
-	struct flink flink = {loader, flink_file_read(loader, loader->source->flink_conf)};
-	if (flink.keys == NULL || map_plain_keys(&flink) < 0 || map_mode(&flink) < 0 ||
-	    map_memory(&flink) < 0 || map_backend(&flink) < 0)
+	loader->flink_keys = flink_file_read(loader, loader->source->flink_conf);
+	if (loader->flink_keys == NULL || map_plain_keys(loader) < 0 || map_mode(loader) < 0 ||
+	    map_memory(loader) < 0 || map_backend(loader) < 0)
 		return -1;
 	loader->flink_s3_endpoint =
-		take(&flink,
+		take(loader,
 	             KEYS("s3.endpoint", "s3a.endpoint", "fs.s3a.endpoint", "presto.s3.endpoint"));
-	for (const struct item *item = flink.keys->first; item != NULL; item = item->next)
+	for (const struct doc_node *doc = loader->flink_keys->first; doc != NULL; doc = doc->next)
 		log_line(
-			LOG_NOTE, "%s: ignored, as it has no meaning in weir: %s", item->origin,
-			item->key);
+			LOG_NOTE, "%s: ignored, as it has no meaning in weir: %s", doc->origin,
+			doc->key);
 	return 0;
 }
 
@@ -307,7 +302,7 @@ static bool is_set(const char *variable) {
 
 // Without the variable, requests would go to a bucket of the same name at Amazon.
 int flink_check_s3(struct loader *loader) {
-	const struct item *endpoint = loader->flink_s3_endpoint;
+	const struct doc_node *endpoint = loader->flink_s3_endpoint;
 	const char *dir = loader->job->settings.checkpoint.dir;
 	if (endpoint == NULL)
 		return 0;

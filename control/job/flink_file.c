@@ -70,8 +70,9 @@ static char *copy_text(struct loader *loader, struct weir_bytes text) {
 	return loader_print(loader, "%.*s", (int)text.size, (const char *)text.data);
 }
 
-static int
-add_line(struct loader *loader, const char *path, const struct flink_line *line, struct item *map) {
+static int add_line(
+	struct loader *loader, const char *path, const struct flink_line *line,
+	struct doc_node *map) {
 	origin where = loader_print(loader, "%s:%zu", path, line->number);
 	char *key = where != NULL ? copy_text(loader, line->key) : NULL;
 	if (key == NULL)
@@ -83,17 +84,17 @@ add_line(struct loader *loader, const char *path, const struct flink_line *line,
 				  loader, map, key, copy_text(loader, unquoted(line->value)),
 				  where);
 	// Only the key is kept, for messages, since what follows it may be a password.
-	struct item *item = loader_take(loader, 1, sizeof(*item));
-	if (item == NULL)
+	struct doc_node *doc = loader_alloc(loader, 1, sizeof(*doc));
+	if (doc == NULL)
 		return -1;
 	key[strcspn(key, ":= ")] = '\0';
-	*item = (struct item){ITEM_EMPTY, key, .origin = where};
-	item_put(map, item);
+	*doc = (struct doc_node){DOC_EMPTY, key, .origin = where};
+	doc_put(map, doc);
 	return 0;
 }
 
-static struct item *read_lines(struct loader *loader, const char *path, const char *text) {
-	struct item *map = loader_take(loader, 1, sizeof(*map));
+static struct doc_node *read_lines(struct loader *loader, const char *path, const char *text) {
+	struct doc_node *map = loader_alloc(loader, 1, sizeof(*map));
 	uint32_t count = 0;
 	for (struct flink_line line = {0}; map != NULL && next_line(&text, &line);) {
 		if (++count > DOCUMENT_KEYS_MAX) {
@@ -108,23 +109,23 @@ static struct item *read_lines(struct loader *loader, const char *path, const ch
 	return map;
 }
 
-static struct item *
+static struct doc_node *
 read_yaml(struct loader *loader, const char *path, const char *text, size_t size) {
 	const struct document_source source = {path, text, .last_key_wins = true, .size = size};
-	struct item *map = document_read(&source, &loader->job->memory, loader->error);
-	if (map != NULL && map->kind != ITEM_MAP && map->kind != ITEM_EMPTY) {
+	struct doc_node *map = document_read(&source, &loader->job->memory, loader->error);
+	if (map != NULL && map->kind != DOC_MAP && map->kind != DOC_EMPTY) {
 		weir_reject(
 			loader->error, "%s: a Flink configuration is lines of \"key: value\"",
 			map->origin);
 		return NULL;
 	}
-	return map != NULL && item_flatten(map, &loader->job->memory, loader->error) == 0 ? map
-											  : NULL;
+	return map != NULL && doc_flatten(map, &loader->job->memory, loader->error) == 0 ? map
+											 : NULL;
 }
 
 // Flink goes by the file's name. Under any other name, a flat file that is not YAML is read as
 // lines.
-struct item *flink_file_read(struct loader *loader, const char *path) {
+struct doc_node *flink_file_read(struct loader *loader, const char *path) {
 	size_t size = 0;
 	char *text = document_load(path, &size, loader->error);
 	if (text == NULL)
@@ -132,7 +133,7 @@ struct item *flink_file_read(struct loader *loader, const char *path) {
 	const char *lines = text + (strncmp(text, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0);
 	bool may_be_lines = strcmp(basename(path), "config.yaml") != 0 && strlen(text) == size &&
 		is_flat(lines);
-	struct item *map = NULL;
+	struct doc_node *map = NULL;
 	if (!may_be_lines || strcmp(basename(path), "flink-conf.yaml") != 0)
 		map = read_yaml(loader, path, text, size);
 	if (map == NULL && may_be_lines) {

@@ -4,6 +4,6 @@
 
 #include "control/job/loader.h"
 
-// A mapping with dotted keys, which may repeat. A line that lacks ": " gives an empty item whose
-// text is NULL. NULL after an error.
-struct item *flink_file_read(struct loader *loader, const char *path);
+// A mapping with dotted keys, which may repeat. A line that lacks ": " gives an empty YAML node
+// whose text is NULL. NULL after an error.
+struct doc_node *flink_file_read(struct loader *loader, const char *path);

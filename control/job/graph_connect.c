@@ -5,24 +5,24 @@
 #include <inttypes.h>
 #include <string.h>
 
-// What reaches a stage from upstream, or from itself.
+// What a stage inherits from the stages upstream of it, or has itself.
 struct lineage {
 	const struct weir_stage *ordered;
 	const struct weir_stage *endless;
 	const struct weir_stage *blocked; // it emits at the end of an input that is endless
 	bool is_read;
-	bool has_keys;     // a stage chose its records' keys, and those since only pass them on
-	bool has_trailers; // its records have them
+	bool has_keys;     // a stage set the keys, and later stages only passed them on
+	bool has_trailers; // its output records have trailers
 };
 
 static int
-list_nodes(struct loader *loader, const struct draft *draft, uint32_t *nodes, uint32_t *count) {
+list_nodes(struct loader *loader, const struct stage_spec *spec, uint32_t *nodes, uint32_t *count) {
 	*count = 0;
-	for (const struct item *name = draft->nodes; name != NULL; name = name->next)
+	for (const struct doc_node *name = spec->nodes; name != NULL; name = name->next)
 		if (loader_find_entry(
 			    loader, "node", name->text, name->origin, &nodes[(*count)++]) == NULL)
 			return -1;
-	for (; draft->nodes == NULL && *count < loader->job->node_count; ++*count)
+	for (; spec->nodes == NULL && *count < loader->job->node_count; ++*count)
 		nodes[*count] = *count;
 	return 0;
 }
@@ -47,22 +47,23 @@ static int choose_parallelism(
 		given->origin, stage->info.name, stage->info.op->name);
 }
 
-// Deals tasks to every node's first worker, then to every second worker, and so on around.
+// Assigns tasks round-robin: to every node's first worker, then to every second worker, and so on.
 static int place_tasks(
-	struct loader *loader, const struct draft *draft, struct weir_stage *stage,
+	struct loader *loader, const struct stage_spec *spec, struct weir_stage *stage,
 	const struct weir_stage *ordered) {
 	const struct node *all = loader->job->nodes;
 	uint32_t nodes[NODES_MAX];
 	uint32_t count = 0;
 	uint32_t workers = 0;
-	if (list_nodes(loader, draft, nodes, &count) < 0)
+	if (list_nodes(loader, spec, nodes, &count) < 0)
 		return -1;
 	for (uint32_t i = 0; i < count; i++)
 		workers += all[nodes[i]].worker_count;
-	if (choose_parallelism(stage, &draft->parallelism, workers, ordered, loader->error) < 0)
+	if (choose_parallelism(
+		    stage, &spec->keys[KEY_PARALLELISM], workers, ordered, loader->error) < 0)
 		return -1;
 	uint32_t tasks = stage->info.parallelism;
-	stage->places = loader_take(loader, tasks, sizeof(*stage->places));
+	stage->places = loader_alloc(loader, tasks, sizeof(*stage->places));
 	if (stage->places == NULL)
 		return -1;
 	uint32_t task = 0;
@@ -208,7 +209,7 @@ check_ends(struct job *job, const struct weir_stage *stage, const struct lineage
 			   : "");
 }
 
-int graph_connect(struct loader *loader, const struct draft *drafts) {
+int graph_connect(struct loader *loader, const struct stage_spec *specs) {
 	struct job *job = loader->job;
 	struct lineage lineages[STAGES_MAX] = {0};
 	uint64_t channels = 0;
@@ -218,9 +219,10 @@ int graph_connect(struct loader *loader, const struct draft *drafts) {
 		struct weir_stage *stage = &job->stages[i];
 		trace(stage, lineages);
 		check_ends(job, stage, lineages);
-		if (place_tasks(loader, &drafts[i], stage, lineages[i].ordered) < 0 ||
+		if (place_tasks(loader, &specs[i], stage, lineages[i].ordered) < 0 ||
 		    choose_exchanges(
-			    &drafts[i].exchange, stage, lineages, &channels, loader->error) < 0)
+			    &specs[i].keys[KEY_EXCHANGE], stage, lineages, &channels,
+			    loader->error) < 0)
 			return -1;
 	}
 	for (uint32_t i = 0; i < job->stage_count; i++)

@@ -9,8 +9,9 @@
 #include <string.h>
 #include <sys/stat.h>
 
-// Only the folder is resolved: a job file that is a link, as in a Kubernetes ConfigMap, keeps its
-// own name and place. A pipe or a text has no folder and takes the current one.
+// Finds the folder that relative paths start from. Links are resolved only in the folder's path, so
+// a job file that is itself a link, as in a Kubernetes ConfigMap, keeps its own name and folder. A
+// job from a pipe or from memory uses the current folder.
 static int locate(struct loader *loader, const char *path) {
 	char *copy = loader_print(loader, "%s", path);
 	if (copy == NULL)
@@ -30,29 +31,29 @@ static int locate(struct loader *loader, const char *path) {
 }
 
 static int gather_settings(struct loader *loader) {
-	struct item *written = item_get(loader->root, "settings");
-	loader->settings = loader_take(loader, 1, sizeof(struct item));
+	struct doc_node *written = doc_get(loader->root, "settings");
+	loader->settings = loader_alloc(loader, 1, sizeof(struct doc_node));
 	if (loader->settings == NULL)
 		return -1;
-	if (written == NULL || written->kind == ITEM_EMPTY)
+	if (written == NULL || written->kind == DOC_EMPTY)
 		return 0;
-	if (written->kind != ITEM_MAP)
+	if (written->kind != DOC_MAP)
 		return weir_reject(
 			loader->error, "%s: settings must be lines of \"key: value\"",
 			written->origin);
-	if (item_flatten(written, &loader->job->memory, loader->error) < 0)
+	if (doc_flatten(written, &loader->job->memory, loader->error) < 0)
 		return -1;
-	for (struct item *item = written->first, *next = NULL; item != NULL; item = next) {
-		next = item->next;
-		const struct item *earlier = item_get(loader->settings, item->key);
+	for (struct doc_node *doc = written->first, *next = NULL; doc != NULL; doc = next) {
+		next = doc->next;
+		const struct doc_node *earlier = doc_get(loader->settings, doc->key);
 		if (earlier != NULL)
 			return weir_reject(
 				loader->error, "%s: duplicate setting \"%s\", first at %s",
-				item->origin, item->key, earlier->origin);
-		if (setting_find(item->key, loader->error) == NULL)
-			return error_prefix(loader->error, "%s", item->origin);
-		if (loader->source->stages == NULL || strstr(item->key, "checkpoint.") != item->key)
-			item_put(loader->settings, item);
+				doc->origin, doc->key, earlier->origin);
+		if (setting_find(doc->key, loader->error) == NULL)
+			return error_prefix(loader->error, "%s", doc->origin);
+		if (loader->source->stages == NULL || strstr(doc->key, "checkpoint.") != doc->key)
+			doc_put(loader->settings, doc);
 	}
 	return 0;
 }
@@ -62,11 +63,11 @@ static int replace_stages(struct loader *loader) {
 		return 0;
 	struct document_source source = {
 		"the command line", loader->source->stages, .one_line = true};
-	struct item *stages = document_read(&source, &loader->job->memory, loader->error);
+	struct doc_node *stages = document_read(&source, &loader->job->memory, loader->error);
 	if (stages == NULL)
 		return -1;
 	stages->key = "stages";
-	item_put(loader->root, stages);
+	doc_put(loader->root, stages);
 	return 0;
 }
 
@@ -74,25 +75,25 @@ static int read_outline(struct loader *loader, const char *path) {
 	static const struct weir_option keys[] = {
 		{"name"}, {"nodes"}, {"stages"}, {"settings"}, {0}};
 	struct document_source source = {path, loader->source->text};
-	struct item *root = loader->root =
+	struct doc_node *root = loader->root =
 		document_read(&source, &loader->job->memory, loader->error);
 	if (root == NULL)
 		return -1;
 	loader->origin = root->origin;
-	if (root->kind != ITEM_MAP)
+	if (root->kind != DOC_MAP)
 		return weir_reject(
 			loader->error, "%s: %s; a job file is YAML with a list of \"stages\"",
 			root->origin,
-			root->kind == ITEM_EMPTY ? "the file is empty" : "this is not a job");
+			root->kind == DOC_EMPTY ? "the file is empty" : "this is not a job");
 	if (loader_check_keys(loader, root, keys, NULL) < 0 || replace_stages(loader) < 0 ||
-	    loader_check_entries(loader, item_get(root, "nodes"), "node", NODES_MAX) < 0 ||
-	    loader_check_entries(loader, item_get(root, "stages"), "stage", STAGES_MAX) < 0)
+	    loader_check_entries(loader, doc_get(root, "nodes"), "node", NODES_MAX) < 0 ||
+	    loader_check_entries(loader, doc_get(root, "stages"), "stage", STAGES_MAX) < 0)
 		return -1;
 	return gather_settings(loader);
 }
 
 static int name_job(struct loader *loader) {
-	const struct item *given = item_get(loader->root, "name");
+	const struct doc_node *given = doc_get(loader->root, "name");
 	if (given != NULL) {
 		loader->job->name = given->text;
 		return loader_check_name(loader, given, JOB_NAME_MAX);

@@ -12,18 +12,21 @@ struct loader {
 	struct weir_error *error;
 	const char *folder; // absolute, without a closing slash
 	origin origin;      // of the file as a whole
-	struct item *root;
-	struct item *settings;                // by dotted name: the file's, under Flink's, under -D
-	const struct item *flink_s3_endpoint; // or NULL
+	struct doc_node *root;
+	struct doc_node *settings;   // by dotted name; -D overrides Flink's, and those the file's
+	struct doc_node *flink_keys; // those that have not been turned into settings yet
+	const struct doc_node *flink_s3_endpoint; // or NULL
 };
 
+// Indexes into stage_keys, and its length.
+enum { KEY_EXCHANGE, KEY_PARALLELISM, STAGE_KEY_COUNT = 6 };
+
 // A stage as written, between reading it and placing its tasks.
-struct draft {
+struct stage_spec {
 	struct weir_stage stage;
-	const struct item *from;  // the first input's name; the others follow it
-	const struct item *nodes; // likewise
-	struct option_value exchange;
-	struct option_value parallelism;
+	const struct doc_node *from;  // the first input's name; the others follow it
+	const struct doc_node *nodes; // likewise
+	struct option_value keys[STAGE_KEY_COUNT];
 };
 
 // In the order in which they run.
@@ -35,39 +38,40 @@ int nodes_read(struct loader *loader);
 int settings_fit_nodes(struct loader *loader);
 extern const struct weir_option stage_keys[]; // those of every stage
 int stages_read(struct loader *loader);
-// Sorts the drafts into job->stages and leaves them in that same order.
-int graph_sort(struct loader *loader, struct draft *drafts, uint32_t count);
-int graph_connect(struct loader *loader, const struct draft *drafts);
+// Sorts the specs into job->stages and leaves them in that same order.
+int graph_sort(struct loader *loader, struct stage_spec *specs, uint32_t count);
+int graph_connect(struct loader *loader, const struct stage_spec *specs);
 
-void *loader_take(struct loader *loader, size_t count, size_t size);
+void *loader_alloc(struct loader *loader, size_t count, size_t size);
 #define loader_print(loader, ...) memory_print(&(loader)->job->memory, (loader)->error, __VA_ARGS__)
 // Sets a key of a mapping to text. Fails if `text` is NULL, as after a failed loader_print.
 int loader_put(
-	struct loader *loader, struct item *map, const char *key, const char *text, origin where);
+	struct loader *loader, struct doc_node *map, const char *key, const char *text,
+	origin where);
 
-// Parses `item`, or the option's default if it is NULL, and resolves a path.
+// Parses `doc`, or the option's default if it is NULL, and resolves a path.
 int loader_value(
-	struct loader *loader, const struct weir_option *option, const struct item *item,
+	struct loader *loader, const struct weir_option *option, const struct doc_node *doc,
 	struct option_value *value);
 // Parses the keys of `map` that `options` names; `what` says whose they are, if one is missing.
 int loader_values(
-	struct loader *loader, const struct item *map, const char *what,
+	struct loader *loader, const struct doc_node *map, const char *what,
 	const struct weir_option *options, struct option_value *values);
 // Rejects a key that is in neither list.
 int loader_check_keys(
-	struct loader *loader, const struct item *map, const struct weir_option *options,
+	struct loader *loader, const struct doc_node *map, const struct weir_option *options,
 	const struct weir_option *more);
 // Rejects `map` for lacking `key`, or for misspelling it.
 int loader_reject_missing(
-	struct loader *loader, const struct item *map, const char *what, const char *key);
+	struct loader *loader, const struct doc_node *map, const char *what, const char *key);
 // Checks a list of at most `limit` mappings, each with a name of its own.
 int loader_check_entries(
-	struct loader *loader, const struct item *list, const char *what, uint32_t limit);
+	struct loader *loader, const struct doc_node *list, const char *what, uint32_t limit);
 // The entry of such a list with that name, and its position; or NULL and an error led by `where`.
-struct item *loader_find_entry(
+struct doc_node *loader_find_entry(
 	struct loader *loader, const char *what, const char *name, origin where,
 	uint32_t *position);
 // Checks a name that becomes part of file and socket names.
-int loader_check_name(struct loader *loader, const struct item *name, size_t limit);
+int loader_check_name(struct loader *loader, const struct doc_node *name, size_t limit);
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"

@@ -71,17 +71,17 @@ static uint32_t count_cpus(const char *list) {
 }
 
 // Brings `cpus: [2, 3]` and `cpus: 2, 3` to the one form, "2,3".
-static int normalise_cpus(struct loader *loader, struct item *cpus) {
-	if (cpus == NULL || (cpus->kind != ITEM_LIST && cpus->kind != ITEM_TEXT))
+static int normalise_cpus(struct loader *loader, struct doc_node *cpus) {
+	if (cpus == NULL || (cpus->kind != DOC_LIST && cpus->kind != DOC_TEXT))
 		return 0;
-	char *list = loader_take(loader, KIB + 1, 1);
+	char *list = loader_alloc(loader, KIB + 1, 1);
 	if (list == NULL)
 		return -1;
-	bool listed = cpus->kind == ITEM_LIST;
+	bool listed = cpus->kind == DOC_LIST;
 	size_t size = 0;
-	for (const struct item *part = listed ? cpus->first : cpus; part != NULL;
+	for (const struct doc_node *part = listed ? cpus->first : cpus; part != NULL;
 	     part = listed ? part->next : NULL) {
-		if (item_require_text(part, loader->error) < 0)
+		if (doc_require_text(part, loader->error) < 0)
 			return -1;
 		if (size + strlen(part->text) >= KIB)
 			return weir_reject(
@@ -92,7 +92,7 @@ static int normalise_cpus(struct loader *loader, struct item *cpus) {
 			if (*at != ' ' || (size > 0 && list[size - 1] != ','))
 				list[size++] = *at;
 	}
-	cpus->kind = ITEM_TEXT;
+	cpus->kind = DOC_TEXT;
 	cpus->text = list;
 	return 0;
 }
@@ -161,11 +161,11 @@ read_address(struct node *node, const struct option_value *values, struct weir_e
 	return 0;
 }
 
-static int read_node(struct loader *loader, const struct item *entry, struct node *node) {
+static int read_node(struct loader *loader, const struct doc_node *entry, struct node *node) {
 	struct option_value values[KEY_COUNT];
 	if (loader_check_keys(loader, entry, keys, NULL) < 0 ||
-	    loader_check_name(loader, item_get(entry, "name"), NODE_NAME_MAX) < 0 ||
-	    normalise_cpus(loader, item_get(entry, "cpus")) < 0 ||
+	    loader_check_name(loader, doc_get(entry, "name"), NODE_NAME_MAX) < 0 ||
+	    normalise_cpus(loader, doc_get(entry, "cpus")) < 0 ||
 	    loader_values(loader, entry, "a node", keys, values) < 0 ||
 	    read_device(node, &values[DEVICE], loader->error) < 0 ||
 	    read_workers(node, values, loader->error) < 0)
@@ -214,10 +214,10 @@ static int check_pair(
 
 int nodes_read(struct loader *loader) {
 	struct job *job = loader->job;
-	const struct item *list = item_get(loader->root, "nodes");
-	uint32_t count = list != NULL ? item_count(list) : 0;
+	const struct doc_node *list = doc_get(loader->root, "nodes");
+	uint32_t count = list != NULL ? doc_count(list) : 0;
 	job->node_count = max_u64(count, 1);
-	job->nodes = loader_take(loader, job->node_count, sizeof(struct node));
+	job->nodes = loader_alloc(loader, job->node_count, sizeof(struct node));
 	if (job->nodes == NULL)
 		return -1;
 	if (count == 0) {
@@ -227,14 +227,16 @@ int nodes_read(struct loader *loader) {
 		return 0;
 	}
 	struct node *node = job->nodes;
-	for (const struct item *entry = list->first; entry != NULL; entry = entry->next, node++) {
+	for (const struct doc_node *entry = list->first; entry != NULL;
+	     entry = entry->next, node++) {
 		if (read_node(loader, entry, node) < 0)
 			return -1;
 		node->first_worker = job->worker_count;
 		job->worker_count += node->worker_count;
 	}
 	node = job->nodes;
-	for (const struct item *entry = list->first; entry != NULL; entry = entry->next, node++) {
+	for (const struct doc_node *entry = list->first; entry != NULL;
+	     entry = entry->next, node++) {
 		if (node->device_kind == DEVICE_MEMIF &&
 		    pair_memif(job, entry->origin, loader->error) < 0)
 			return -1;

@@ -31,11 +31,11 @@ const struct weir_operator *const builtin_operators[] = {
 
 #define NEWER "sets a field that this version of libweir does not have"
 
-static const char *
-contradiction_in_endpoint(const struct weir_operator *op, bool has_worker_callbacks) {
+static const char *contradiction_in_endpoint(const struct weir_operator *op) {
 	if ((op->traits & (WEIR_SOURCE | WEIR_SINK)) == 0)
 		return "has an endpoint, so it must be WEIR_SOURCE or WEIR_SINK";
-	if (has_worker_callbacks || op->state_size != 0)
+	if (op->process != NULL || op->describe != NULL || op->produce != NULL ||
+	    op->timer != NULL || op->snapshot != NULL || op->commit != NULL || op->state_size != 0)
 		return "has an endpoint, so it can have no callback on the worker and no keyed "
 		       "state";
 	if ((op->traits & WEIR_PROGRAM) &&
@@ -53,10 +53,7 @@ static const char *contradiction(const struct weir_operator *op) {
 	if (source && (op->traits & WEIR_SINK))
 		return "is both WEIR_SOURCE and WEIR_SINK";
 	if (op->run != NULL || (op->traits & WEIR_PROGRAM))
-		return contradiction_in_endpoint(
-			op,
-			op->process != NULL || op->describe != NULL || op->produce != NULL ||
-				op->timer != NULL || op->snapshot != NULL || op->commit != NULL);
+		return contradiction_in_endpoint(op);
 	if (source && (op->process != NULL || op->state_size != 0 || (op->traits & WEIR_KEYED)))
 		return "is a source, so it can have no `process` and no keyed state";
 	if (source && op->produce == NULL)

@@ -5,44 +5,45 @@
 #include <string.h>
 
 // A list may be given as "a,b" or as "[a, b]".
-static int
-put_list(struct loader *loader, struct item *map, const char *key, const char *text, origin where) {
+static int put_list(
+	struct loader *loader, struct doc_node *map, const char *key, const char *text,
+	origin where) {
 	struct document_source source = {where, text, .one_line = true};
 	if (text[0] != '[')
 		source.text = loader_print(loader, "[%s]", text);
-	struct item *list = source.text == NULL
+	struct doc_node *list = source.text == NULL
 		? NULL
 		: document_read(&source, &loader->job->memory, loader->error);
 	if (list == NULL)
 		return -1;
 	list->key = key;
-	item_put(map, list);
+	doc_put(map, list);
 	return 0;
 }
 
 // An empty value takes the key away, which brings its default back.
 static int
-put(struct loader *loader, struct item *map, const char *key, const char *text, origin where) {
+put(struct loader *loader, struct doc_node *map, const char *key, const char *text, origin where) {
 	if (text[0] != '\0')
 		return loader_put(loader, map, key, text, where);
-	item_remove(map, key);
+	doc_remove(map, key);
 	return 0;
 }
 
 // `path` is KEY.INNER, where KEY holds a mapping.
 static int put_in_mapping(
-	struct loader *loader, struct item *entry, char *path, const char *text, origin where) {
+	struct loader *loader, struct doc_node *entry, char *path, const char *text, origin where) {
 	const char *key = strsep(&path, ".");
-	struct item *map = item_get(entry, key);
-	if (map == NULL || map->kind == ITEM_EMPTY) {
-		if ((map = loader_take(loader, 1, sizeof(*map))) == NULL)
+	struct doc_node *map = doc_get(entry, key);
+	if (map == NULL || map->kind == DOC_EMPTY) {
+		if ((map = loader_alloc(loader, 1, sizeof(*map))) == NULL)
 			return -1;
-		*map = (struct item){ITEM_MAP, key, .origin = where};
-		item_put(entry, map);
+		*map = (struct doc_node){DOC_MAP, key, .origin = where};
+		doc_put(entry, map);
 	}
-	if (map->kind != ITEM_MAP)
+	if (map->kind != DOC_MAP)
 		return weir_reject(loader->error, "%s: %s is not a mapping", where, key);
-	if (item_flatten(map, &loader->job->memory, loader->error) < 0)
+	if (doc_flatten(map, &loader->job->memory, loader->error) < 0)
 		return -1;
 	return put(loader, map, path, text, where);
 }
@@ -71,7 +72,7 @@ put_in_entry(struct loader *loader, const char *what, char *path, const char *te
 		return weir_reject(loader->error, "%s: write %ss.NAME.KEY=VALUE", where, what);
 	*key++ = '\0';
 	uint32_t position = 0;
-	struct item *entry = loader_find_entry(loader, what, path, where, &position);
+	struct doc_node *entry = loader_find_entry(loader, what, path, where, &position);
 	if (entry == NULL)
 		return -1;
 	if (strchr(key, '.') != NULL)

@@ -1,4 +1,4 @@
-// Fills in struct settings from the table, and checks what one row cannot.
+// Fills in struct settings from the table, and makes the checks that the table cannot express.
 #include "control/job/address.h"
 #include "control/job/loader.h"
 #include "dataplane/base/error.h"
@@ -23,18 +23,18 @@ static bool read_word(const struct setting *setting, const char *text, struct op
 }
 
 static int read_setting(struct loader *loader, const struct setting *setting) {
-	const struct item *item = item_get(loader->settings, setting->option.name);
-	const char *text = item != NULL ? item->text : setting->option.fallback;
+	const struct doc_node *doc = doc_get(loader->settings, setting->option.name);
+	const char *text = doc != NULL ? doc->text : setting->option.fallback;
 	struct option_value value = {0};
 	if (text != NULL && read_word(setting, text, &value)) {
-		item_remove(loader->settings, setting->option.name);
-	} else if (loader_value(loader, &setting->option, item, &value) < 0) {
-		if (item != NULL && setting->option.type == WEIR_INTEGER &&
+		doc_remove(loader->settings, setting->option.name);
+	} else if (loader_value(loader, &setting->option, doc, &value) < 0) {
+		if (doc != NULL && setting->option.type == WEIR_INTEGER &&
 		    setting->option.choices != NULL) {
 			char words[64];
 			weir_reject(
-				loader->error, "%s: %s takes a number up to %.0f, %s", item->origin,
-				item->key, setting->option.max,
+				loader->error, "%s: %s takes a number up to %.0f, %s", doc->origin,
+				doc->key, setting->option.max,
 				choices_list(words, sizeof(words), setting->option.choices));
 		}
 		return -1;
@@ -44,12 +44,12 @@ static int read_setting(struct loader *loader, const struct setting *setting) {
 }
 
 static origin origin_of(const struct loader *loader, const char *name) {
-	const struct item *item = item_get(loader->settings, name);
-	return item != NULL ? item->origin : NULL;
+	const struct doc_node *doc = doc_get(loader->settings, name);
+	return doc != NULL ? doc->origin : NULL;
 }
 
 static int check_checkpoint_dir(struct loader *loader) {
-	const struct item *dir = item_get(loader->settings, "checkpoint.dir");
+	const struct doc_node *dir = doc_get(loader->settings, "checkpoint.dir");
 	if (dir == NULL)
 		return 0;
 	if (storage_check("checkpoint.dir", dir->text, loader->error) < 0)
@@ -63,7 +63,7 @@ static int check_checkpoint_dir(struct loader *loader) {
 }
 
 static int check_state(struct loader *loader) {
-	const struct item *dir = item_get(loader->settings, "state.dir");
+	const struct doc_node *dir = doc_get(loader->settings, "state.dir");
 	if (dir != NULL && (storage_is_url(dir->text) || strcmp(dir->text, "-") == 0))
 		return weir_reject(
 			loader->error, "%s: state.dir must be a local folder", dir->origin);
@@ -96,7 +96,7 @@ int settings_read(struct loader *loader) {
 	for (const struct setting *setting = setting_table; setting->option.name; setting++)
 		if (read_setting(loader, setting) < 0)
 			return -1;
-	// In these two a written zero must not read as "derived".
+	// For these two settings, an explicit 0 must be told apart from the 0 that means "derived".
 	if (origin_of(loader, "buffers.flush-timeout") != NULL &&
 	    settings->buffers.flush_timeout == 0)
 		settings->buffers.flush_timeout = 1;
@@ -137,6 +137,6 @@ int settings_fit_nodes(struct loader *loader) {
 				"%s: the frames of node %s can leave this machine: set "
 				"security.key-file to a "
 				"key from `weir keygen`, or set security.trusted-network: true",
-				item_get(loader->root, "nodes")->origin, node->name);
+				doc_get(loader->root, "nodes")->origin, node->name);
 	return 0;
 }

@@ -6,6 +6,6 @@
 void csv_append_field(struct buffer *row, struct weir_bytes field);
 // For bytes that are not text.
 void csv_append_hex(struct buffer *row, struct weir_bytes bytes);
-// Call after a row's last field: quotes the first one if the row, which starts at `start`, would
-// otherwise read as a blank one.
+// Call this after a row's last field. If the row, which begins at `start`, holds only commas and
+// blanks, its first field is put in quotes so that readers do not skip it as a blank line.
 void csv_keep_row(struct buffer *row, size_t start);

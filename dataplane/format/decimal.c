@@ -19,7 +19,7 @@ static void narrow(struct wide value, struct decimal *number) {
 	number->high = (int64_t)(value.high + (number->units < 0));
 }
 
-// Ten times what fits, or the sum of two such, still does not wrap around.
+// The limit leaves enough spare bits that multiplying by ten, or adding, cannot wrap around.
 static bool fits(struct wide value) {
 	const int64_t limit = (INT64_C(1) << (DECIMAL_HIGH_BITS - 1)) - 1;
 	return (int64_t)value.high < limit && (int64_t)value.high >= -limit;
@@ -40,7 +40,7 @@ static struct wide times_ten(struct wide value) {
 	return plus(twice, plus(four_times, four_times));
 }
 
-// Of a value that is not negative. Returns the remainder.
+// Divides a value that is not negative, and returns the remainder.
 static unsigned divide_by_ten(struct wide *value) {
 	unsigned __int128 upper =
 		(unsigned __int128)(value->high % 10) << WORD_BITS | value->low >> WORD_BITS;
@@ -102,8 +102,8 @@ struct decimal_parts decimal_scan(struct weir_bytes text, bool underscores) {
 	return parts;
 }
 
-// Reads the first `kept` digits, and rounds by the others, half away from zero. Returns how many of
-// those kept follow the leading zeros.
+// Reads the first `kept` digits, and uses the others to round half away from zero. Returns the
+// number of significant digits that were kept.
 static int64_t
 read_digits(struct weir_bytes digits, int64_t kept, struct wide *value, bool *rounded) {
 	int64_t significant = 0;

@@ -6,7 +6,7 @@
 
 #define DECIMAL_DIGITS 55
 #define DECIMAL_PLACES 38
-// Of a number that is read, so that a sum of such numbers has room for ordinary fractions.
+// The most digits before the point in an input number. This leaves a sum room for fractions.
 #define DECIMAL_WHOLE_DIGITS 40
 #define DECIMAL_HIGH_BITS 56
 #define DECIMAL_TEXT_MAX 64
@@ -14,13 +14,13 @@
 // Keyed state is only aligned to 8.
 typedef __int128 decimal_units __attribute__((aligned(8)));
 
-// (high * 2^128 + units) / 10^scale, so `high` is 0 for all that fit in `units`. All zero bytes are
-// the number 0.
+// The value is (high * 2^128 + units) / 10^scale, so `high` is 0 whenever `units` is wide enough. A
+// zeroed struct is the number 0.
 struct decimal {
 	decimal_units units;
 	int64_t high;
 	uint32_t scale;
-	bool rounded; // it, or one of its terms, has lost places
+	bool rounded; // this number, or one that was added to it, was rounded
 };
 
 enum decimal_status { DECIMAL_OK, DECIMAL_MALFORMED, DECIMAL_TOO_LONG };

@@ -45,7 +45,7 @@ size_t text_utf8_size(struct weir_bytes text) {
 	return at;
 }
 
-// -1 at the end.
+// Returns the next character that counts in a name, in lower case, or -1 at the end.
 static int next_letter(struct weir_bytes name, size_t *at) {
 	while (*at < name.size) {
 		uint8_t byte = ((const uint8_t *)name.data)[(*at)++];

@@ -76,11 +76,10 @@ bool stage_runs_on(const struct weir_stage *stage, uint32_t node);
 int stage_blame_option(const struct weir_stage *stage, const char *name, struct weir_error *error);
 // The `release` callback of an operator whose stage's data is one allocation.
 void stage_free_data(struct weir_stage *stage);
-// The stage's operator has not returned, and weir has gone on without it. Whatever it can reach
-// must never be freed.
+// Notes that the stage's operator is stuck in a callback and that weir has stopped waiting for it.
+// The memory that it can reach must then never be freed.
 void stage_abandon(const struct weir_stage *stage);
-// Gives a callback's result. The error was cleared before it, and is filled in if it failed
-// silently.
+// Turns a callback's result into 0 or -1, and supplies a message if it failed without one.
 int stage_outcome(
 	const struct weir_stage *stage, const char *callback, int result, struct weir_error *error);
 

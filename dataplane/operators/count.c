@@ -1,4 +1,4 @@
-#include "dataplane/operators/aggregate.h"
+
 #include "dataplane/operators/totals.h"
 
 #include <string.h>
@@ -28,21 +28,5 @@ static bool read_count(const void *state, struct decimal *total) {
 	return total->units != 0;
 }
 
-static int open_task(struct weir_task *task) {
-	static const struct totals_kind kind = {merge, read_count};
-	return totals_open(task, &kind);
-}
-
-static const struct weir_option options[] = {TOTALS_OPTIONS("count"), {NULL}};
-static const struct weir_combiner combiner = {sizeof(uint64_t), combine, totals_merge};
-
-const struct weir_operator count_operator = {
-	.name = "count",
-	.help = "Counts the records of each key",
-	.options = options,
-	.traits = WEIR_KEYED | WEIR_RECORD_KEYS | WEIR_KEYS_ONLY,
-	.state_size = sizeof(uint64_t),
-	.combiner = &combiner,
-	.open = open_task,
-	TOTALS_CALLBACKS,
-};
+const struct totals_kind count_kind = {
+	{sizeof(uint64_t), combine, totals_merge}, merge, read_count};

@@ -2,18 +2,18 @@
 // its own in rising order.
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
-#include "dataplane/format/inputs.h"
+#include "dataplane/format/input_schema.h"
 #include "dataplane/graph/stage.h"
 #include "dataplane/operators/pattern.h"
 #include "dataplane/operators/synthetic.h"
 
 #include <stdlib.h>
 
-// Enough that a savepoint can be spread over more tasks.
+// A savepoint can be restored with as many tasks as there are splits.
 #define SPLITS_MIN 64
 #define BATCH 256
 #define CALL_BYTES (32 * KIB)
-// After a stall, a rate is caught up with for this long at most.
+// After a stall, the generator makes up for at most this much lost time.
 #define CATCH_UP (20 * MILLISECOND)
 #define PACING_STEP (100 * MICROSECOND)
 
@@ -22,7 +22,7 @@ struct range {
 	uint64_t end;
 };
 
-struct split {
+struct number_split {
 	uint32_t id;
 	struct range range;
 };
@@ -35,7 +35,7 @@ struct generator {
 	uint64_t start;
 	uint32_t current;
 	uint32_t split_count;
-	struct split splits[];
+	struct number_split splits[];
 };
 
 static int prepare(struct weir_stage *stage, struct weir_error *error) {
@@ -61,13 +61,14 @@ static int inspect(struct weir_stage *stage, struct weir_error *error) {
 	if (weir_stage_info(stage)->values_summed)
 		return weir_reject_option(
 			stage, NULL, error, "generate makes no numbers for a sum to add up");
-	const struct description undescribed = description_decode((struct weir_bytes){0});
-	description_encode(&undescribed, &stage->expected_output);
+	const struct schema undescribed = schema_decode((struct weir_bytes){0});
+	schema_encode(&undescribed, &stage->expected_output);
 	return stage->expected_output.failed ? error_no_memory(error) : 0;
 }
 
 static int by_id(const void *a, const void *b) {
-	return (int)((const struct split *)a)->id - (int)((const struct split *)b)->id;
+	return (int)((const struct number_split *)a)->id -
+		(int)((const struct number_split *)b)->id;
 }
 
 static void cut_splits(struct generator *generator, const struct weir_task_info *info) {
@@ -79,7 +80,7 @@ static void cut_splits(struct generator *generator, const struct weir_task_info 
 	for (uint32_t i = 0; i < generator->split_count; i++) {
 		uint32_t id = i * tasks + info->index;
 		generator->splits[i] =
-			(struct split){id, {total * id / splits, total * (id + 1) / splits}};
+			(struct number_split){id, {total * id / splits, total * (id + 1) / splits}};
 	}
 }
 
@@ -89,7 +90,8 @@ static int open_task(struct weir_task *task) {
 	const struct weir_entry *entries = NULL;
 	size_t restored = weir_restored(task, &entries);
 	size_t count = info->run->restored != 0 ? restored : (SPLITS_MIN + tasks - 1) / tasks;
-	struct generator *generator = calloc(1, sizeof(*generator) + count * sizeof(struct split));
+	struct generator *generator =
+		calloc(1, sizeof(*generator) + count * sizeof(struct number_split));
 	if (generator == NULL)
 		return error_no_memory(weir_task_error(task));
 	weir_task_set_data(task, generator);
@@ -108,7 +110,7 @@ static int open_task(struct weir_task *task) {
 		generator->splits[i].id = entries[i].id;
 		memcpy(&generator->splits[i].range, entries[i].bytes.data, sizeof(struct range));
 	}
-	qsort(generator->splits, count, sizeof(struct split), by_id);
+	qsort(generator->splits, count, sizeof(struct number_split), by_id);
 	return 0;
 }
 
@@ -171,7 +173,7 @@ static int snapshot(struct weir_task *task, uint64_t checkpoint) {
 	(void)checkpoint;
 	const struct generator *generator = weir_task_data(task);
 	for (uint32_t i = 0; i < generator->split_count; i++) {
-		const struct split *split = &generator->splits[i];
+		const struct number_split *split = &generator->splits[i];
 		if (weir_save(
 			    task, split->id,
 			    (struct weir_bytes){&split->range, sizeof(split->range)}) < 0)

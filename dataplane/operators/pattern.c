@@ -24,7 +24,7 @@ void pattern_keys(const struct pattern *pattern, uint64_t first, uint32_t count,
 	keys_with_widest_moves(pattern, first, count, keys);
 }
 
-// For a filler of `width` to twice that many bytes: two moves that overlap.
+// Copies a filler of `width` to 2 * `width` bytes with two overlapping moves of fixed size.
 static inline __attribute__((always_inline)) void fill_short(
 	const struct pattern *pattern, uint64_t stamp, uint32_t count, uint8_t *const *values,
 	size_t width) {

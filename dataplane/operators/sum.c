@@ -1,6 +1,6 @@
 #include "dataplane/base/error.h"
 #include "dataplane/format/text.h"
-#include "dataplane/operators/aggregate.h"
+
 #include "dataplane/operators/totals.h"
 
 enum { HIGH_SPLIT = 25 };
@@ -16,7 +16,8 @@ struct sum {
 	int32_t high_upper : DECIMAL_HIGH_BITS - HIGH_SPLIT;
 };
 
-_Static_assert(sizeof(struct sum) == 24, "the size of a sum is part of the checkpoint format");
+_Static_assert(
+	sizeof(struct sum) == SUM_STATE_SIZE, "the size of a sum is part of the checkpoint format");
 
 static struct decimal unpack(const struct sum *sum) {
 	return (struct decimal){
@@ -34,7 +35,7 @@ static __attribute__((noinline)) bool add_term(struct sum *sum, const struct dec
 	return true;
 }
 
-// False if it takes add_term.
+// The fast path. Returns false, without adding, if the term needs add_term.
 static inline bool add_quickly(struct sum *sum, __int128 units, uint32_t scale) {
 	static const int64_t powers[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8, 1e9,
 	                                 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18};
@@ -117,21 +118,5 @@ static bool read_sum(const void *state, struct decimal *total) {
 	return sum->present;
 }
 
-static int open_task(struct weir_task *task) {
-	static const struct totals_kind kind = {merge, read_sum, refuse_value};
-	return totals_open(task, &kind);
-}
-
-static const struct weir_option options[] = {TOTALS_OPTIONS("sum"), {NULL}};
-static const struct weir_combiner combiner = {sizeof(struct sum), combine, totals_merge};
-
-const struct weir_operator sum_operator = {
-	.name = "sum",
-	.help = "Adds up the values of each key, exactly",
-	.options = options,
-	.traits = WEIR_KEYED | WEIR_RECORD_KEYS | WEIR_NUMBERS,
-	.state_size = sizeof(struct sum),
-	.combiner = &combiner,
-	.open = open_task,
-	TOTALS_CALLBACKS,
-};
+const struct totals_kind sum_kind = {
+	{sizeof(struct sum), combine, totals_merge}, merge, read_sum, refuse_value};

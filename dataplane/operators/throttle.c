@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-// A worker that wakes late may make up for this much.
+// If the worker wakes late, the task makes up for at most this much lost time.
 #define CATCH_UP MILLISECOND
 
 struct throttle {

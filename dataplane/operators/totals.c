@@ -2,10 +2,11 @@
 
 #include "dataplane/base/error.h"
 #include "dataplane/format/csv.h"
-#include "dataplane/format/inputs.h"
+#include "dataplane/format/input_schema.h"
 #include "dataplane/format/text.h"
 #include "dataplane/graph/stage.h"
-#include "dataplane/operators/tumbler.h"
+#include "dataplane/operators/aggregate.h"
+#include "dataplane/operators/tumbling_window.h"
 
 #include <stdlib.h>
 #include <time.h>
@@ -13,7 +14,7 @@
 #define EMIT_BATCH 256
 #define NO_ROWS "input of format 'bytes' has no rows to total"
 
-const char *const combine_choices[] = {
+static const char *const combine_choices[] = {
 	[WEIR_COMBINE_AUTO] = "auto",
 	[WEIR_COMBINE_ALWAYS] = "true",
 	[WEIR_COMBINE_NEVER] = "false",
@@ -21,10 +22,10 @@ const char *const combine_choices[] = {
 };
 
 struct totals {
-	struct inputs inputs;
-	struct tumbler tumbler; // of length 0 if there are none
+	struct input_schema inputs;
+	struct tumbling_window window; // its length is 0 without the option `window`
 	const struct totals_kind *kind;
-	bool described;  // the output's description has been sent
+	bool described;  // the output's schema has been sent
 	uint64_t cursor; // of the walk over the keyed state
 
 	// The totals being emitted.
@@ -34,14 +35,14 @@ struct totals {
 	struct buffer values;
 };
 
-// A windowed task's entry. The input's description follows, since a restored window may have to go
-// out before any input has come.
+// What a windowed task saves. The input's schema follows it, because a restored window may have to
+// be emitted before any input has arrived.
 struct saved {
-	struct tumbler_position position;
+	struct window_position position;
 	uint64_t described_by;
 };
 
-// Rows repeat their keys, which may be long.
+// A batch ends early at this size, because each windowed row repeats its key, which may be long.
 #define VALUES_FULL (64 * KIB)
 
 static void append_row(
@@ -56,10 +57,10 @@ static void append_row(
 	csv_append_field(row, total);
 }
 
-// Appends the description of the stage's output, given that of its input.
-static void
-describe_output(const struct weir_stage *stage, const struct inputs *inputs, struct buffer *bytes) {
-	struct description output = description_decode(buffer_bytes(&inputs->bytes));
+// Appends the schema of the stage's output, given that of its input.
+static void describe_output(
+	const struct weir_stage *stage, const struct input_schema *inputs, struct buffer *bytes) {
+	struct schema output = schema_decode(buffer_bytes(&inputs->bytes));
 	struct buffer header = {0};
 	bool windowed = weir_option_integer(stage, "window") != 0;
 	output.content = windowed ? CONTENT_ROWS : CONTENT_PAIRS;
@@ -71,7 +72,7 @@ describe_output(const struct weir_stage *stage, const struct inputs *inputs, str
 			output.value_name);
 		output.value_name = buffer_bytes(&header);
 	}
-	description_encode(&output, bytes);
+	schema_encode(&output, bytes);
 	bytes->failed |= header.failed;
 	buffer_free(&header);
 }
@@ -112,8 +113,7 @@ gather(struct totals *totals, struct weir_task *task, struct weir_bytes start, u
 		struct weir_bytes text = {digits, decimal_format(&total, digits)};
 		size_t before = values->size;
 		if (start.size > 0)
-			append_row(
-				values, start, totals->inputs.description.key_kind, item.key, text);
+			append_row(values, start, totals->inputs.schema.key_kind, item.key, text);
 		else
 			buffer_append(values, text.data, text.size);
 		totals->states[*count] = item.value;
@@ -130,10 +130,10 @@ static enum weir_step
 emit_totals(struct totals *totals, struct weir_task *task, struct weir_bytes start) {
 	struct weir_batch batch = {.records = totals->records};
 	enum weir_walk walk = gather(totals, task, start, &batch.count);
-	// A task that has heard nothing cannot know the key's name, and leaves it to the others.
-	bool has_news = totals->inputs.known || batch.count > 0;
+	// A task that has had no input does not know the key's column name, so it sends no schema.
+	bool knows_schema = totals->inputs.known || batch.count > 0;
 	if (walk == WEIR_WALK_FAILED ||
-	    (!totals->described && has_news && describe(totals, task) < 0))
+	    (!totals->described && knows_schema && describe(totals, task) < 0))
 		return WEIR_STEP_FAILED;
 	const uint8_t *value = totals->values.data;
 	for (uint32_t i = 0; i < batch.count; value += totals->records[i++].value_size)
@@ -152,7 +152,7 @@ emit_totals(struct totals *totals, struct weir_task *task, struct weir_bytes sta
 	return weir_state_clear(task) < 0 ? WEIR_STEP_FAILED : WEIR_STEP_DONE;
 }
 
-int totals_prepare(struct weir_stage *stage, struct weir_error *error) {
+static int totals_prepare(struct weir_stage *stage, struct weir_error *error) {
 	uint64_t window = weir_option_integer(stage, "window");
 	if (text_trim(text_of(weir_option_text(stage, "as"))).size == 0)
 		return weir_reject_option(stage, "as", error, "'as' must name the result's column");
@@ -170,18 +170,18 @@ int totals_prepare(struct weir_stage *stage, struct weir_error *error) {
 	return 0;
 }
 
-int totals_inspect(struct weir_stage *stage, struct weir_error *error) {
+static int totals_inspect(struct weir_stage *stage, struct weir_error *error) {
 	if (weir_option_given(stage, "window") && weir_stage_info(stage)->values_summed)
 		return weir_reject_option(
 			stage, "window", error,
 			"with a window it emits whole rows, which a later sum cannot add up");
-	struct inputs inputs = {.keys_only = true};
-	int known = inputs_expect(&inputs, stage, error);
-	if (known >= 0 && inputs.description.content == CONTENT_BYTES)
+	struct input_schema inputs = {.keys_only = true};
+	int known = input_schema_expect(&inputs, stage, error);
+	if (known >= 0 && inputs.schema.content == CONTENT_BYTES)
 		known = weir_reject_option(stage, NULL, error, NO_ROWS);
 	if (known > 0)
 		describe_output(stage, &inputs, &stage->expected_output);
-	inputs_free(&inputs);
+	input_schema_free(&inputs);
 	return known < 0 ? -1 : stage->expected_output.failed ? error_no_memory(error) : 0;
 }
 
@@ -192,9 +192,9 @@ static int restore(struct weir_task *task, struct totals *totals) {
 		struct saved saved;
 		if (!bytes_read(&rest, &saved, sizeof(saved)))
 			return weir_fail(weir_task_error(task), "the saved window is cut short");
-		tumbler_restore(&totals->tumbler, saved.position);
+		window_restore(&totals->window, saved.position);
 		if (rest.size > 0 &&
-		    inputs_describe(
+		    input_schema_add(
 			    &totals->inputs, saved.described_by, rest, weir_task_error(task)) < 0)
 			return -1;
 		weir_set_timer(task, 0);
@@ -202,13 +202,13 @@ static int restore(struct weir_task *task, struct totals *totals) {
 	return 0;
 }
 
-int totals_snapshot(struct weir_task *task, uint64_t checkpoint) {
+static int totals_snapshot(struct weir_task *task, uint64_t checkpoint) {
 	(void)checkpoint;
 	struct totals *totals = weir_task_data(task);
-	if (totals->tumbler.length == 0)
+	if (totals->window.length == 0)
 		return 0;
 	const struct saved saved = {
-		tumbler_save(&totals->tumbler, task), totals->inputs.described_by};
+		window_save(&totals->window, task), totals->inputs.described_by};
 	struct buffer entry = {0};
 	buffer_append(&entry, &saved, sizeof(saved));
 	buffer_append(&entry, totals->inputs.bytes.data, totals->inputs.bytes.size);
@@ -219,43 +219,43 @@ int totals_snapshot(struct weir_task *task, uint64_t checkpoint) {
 	return result;
 }
 
-int totals_open(struct weir_task *task, const struct totals_kind *kind) {
+static int totals_open(struct weir_task *task) {
 	struct totals *totals = calloc(1, sizeof(*totals));
 	if (totals == NULL)
 		return error_no_memory(weir_task_error(task));
 	totals->inputs.keys_only = true;
-	totals->tumbler.length = weir_option_integer(weir_task_info(task)->stage, "window");
-	totals->kind = kind;
+	totals->window.length = weir_option_integer(weir_task_info(task)->stage, "window");
+	totals->kind =
+		weir_task_info(task)->stage->info.op == &sum_operator ? &sum_kind : &count_kind;
 
 	weir_task_set_data(task, totals);
 	tzset(); // or the first gmtime_r would read a file, on the worker
 	return restore(task, totals);
 }
 
-void totals_close(struct weir_task *task) {
+static void totals_close(struct weir_task *task) {
 	struct totals *totals = weir_task_data(task);
 	if (totals != NULL) {
-		inputs_free(&totals->inputs);
+		input_schema_free(&totals->inputs);
 		buffer_free(&totals->values);
 	}
 	free(totals);
 }
 
-int totals_describe(struct weir_task *task, uint32_t input, struct weir_bytes description) {
+static int totals_describe(struct weir_task *task, uint32_t input, struct weir_bytes schema) {
 	struct totals *totals = weir_task_data(task);
-	if (description_decode(description).content == CONTENT_BYTES) {
+	if (schema_decode(schema).content == CONTENT_BYTES)
 		return weir_reject(weir_task_error(task), NO_ROWS);
-	}
-	return inputs_describe(&totals->inputs, input, description, weir_task_error(task));
+	return input_schema_add(&totals->inputs, input, schema, weir_task_error(task));
 }
 
 static int
-take(struct weir_task *task, const struct weir_batch *batch, uint64_t window, bool partials) {
+take(struct weir_task *task, const struct weir_batch *batch, uint64_t carried, bool partials) {
 	struct totals *totals = weir_task_data(task);
 	const struct weir_stage *stage = weir_task_info(task)->stage;
-	if (inputs_admit(&totals->inputs, task) < 0)
+	if (input_schema_require(&totals->inputs, task) < 0)
 		return -1;
-	if (totals->tumbler.length != 0 && !tumbler_admit(&totals->tumbler, task, window))
+	if (totals->window.length != 0 && !window_admit(&totals->window, task, carried))
 		return 0;
 	uint32_t done = 0;
 	while (done < batch->count) {
@@ -268,7 +268,7 @@ take(struct weir_task *task, const struct weir_batch *batch, uint64_t window, bo
 		if (ready < 0 || (partials && totals->kind->merge(task, &rest, states) < 0))
 			return -1;
 		uint32_t added =
-			partials ? rest.count : stage->info.op->combiner->add(stage, &rest, states);
+			partials ? rest.count : totals->kind->combiner.add(stage, &rest, states);
 		if (added < rest.count)
 			return totals->kind->refuse(task, weir_batch_at(&rest, added));
 		done += ready;
@@ -276,7 +276,7 @@ take(struct weir_task *task, const struct weir_batch *batch, uint64_t window, bo
 	return (int)done;
 }
 
-int totals_process(struct weir_task *task, const struct weir_batch *batch) {
+static int totals_process(struct weir_task *task, const struct weir_batch *batch) {
 	return take(task, batch, WINDOW_OF_ARRIVAL, false);
 }
 
@@ -284,26 +284,62 @@ int totals_merge(struct weir_task *task, const struct weir_batch *partials, uint
 	return take(task, partials, window, true);
 }
 
-enum weir_step totals_produce(struct weir_task *task) {
+static enum weir_step totals_produce(struct weir_task *task) {
 	struct totals *totals = weir_task_data(task);
-	struct tumbler *tumbler = &totals->tumbler;
-	if (tumbler->length == 0)
+	struct tumbling_window *window = &totals->window;
+	if (window->length == 0)
 		return emit_totals(totals, task, text_of(""));
 	char text[WINDOW_TEXT_MAX];
-	if (tumbler->at.holds)
-		tumbler_close(tumbler);
-	enum weir_step step = emit_totals(totals, task, tumbler_format(tumbler, text));
+	if (window->at.holds)
+		window_close(window);
+	enum weir_step step = emit_totals(totals, task, window_format(window, text));
 	if (step == WEIR_STEP_DONE)
-		tumbler->at.holds = false;
+		window->at.holds = false;
 	return step;
 }
 
-int totals_timer(struct weir_task *task) {
+static int totals_timer(struct weir_task *task) {
 	struct totals *totals = weir_task_data(task);
-	if (!tumbler_is_due(&totals->tumbler, task))
+	if (!window_is_due(&totals->window, task))
 		return 0;
 	enum weir_step step = totals_produce(task);
 	if (step == WEIR_STEP_MORE)
 		weir_set_timer(task, 0);
 	return step == WEIR_STEP_FAILED ? -1 : 0;
 }
+
+// clang-format off
+#define TOTALS_OPTIONS(column) \
+	{"as", WEIR_TEXT, column, .help = "The result column's name"}, \
+	{"window", WEIR_DURATION, .min = MILLISECOND, .max = SECOND * 86400 * 366, \
+	 .help = "Emit the totals of each period of this length"}, \
+	{"combine", WEIR_CHOICE, "auto", combine_choices, .tuning = true, \
+	 .help = "Add records up before they cross the exchange"}
+
+#define TOTALS_CALLBACKS \
+	.prepare = totals_prepare, .inspect = totals_inspect, .close = totals_close, \
+	.process = totals_process, .describe = totals_describe, .produce = totals_produce, \
+	.open = totals_open, .timer = totals_timer, .snapshot = totals_snapshot
+// clang-format on
+
+static const struct weir_option count_options[] = {TOTALS_OPTIONS("count"), {NULL}};
+const struct weir_operator count_operator = {
+	.name = "count",
+	.help = "Counts the records of each key",
+	.options = count_options,
+	.traits = WEIR_KEYED | WEIR_RECORD_KEYS | WEIR_KEYS_ONLY,
+	.state_size = sizeof(uint64_t),
+	.combiner = &count_kind.combiner,
+	TOTALS_CALLBACKS,
+};
+
+static const struct weir_option sum_options[] = {TOTALS_OPTIONS("sum"), {NULL}};
+const struct weir_operator sum_operator = {
+	.name = "sum",
+	.help = "Adds up the values of each key, exactly",
+	.options = sum_options,
+	.traits = WEIR_KEYED | WEIR_RECORD_KEYS | WEIR_NUMBERS,
+	.state_size = SUM_STATE_SIZE,
+	.combiner = &sum_kind.combiner,
+	TOTALS_CALLBACKS,
+};

@@ -14,23 +14,23 @@
 
 enum { TALLY_COUNT, TALLY_SUM, TALLY_SQUARES };
 
-// The generators behind one input of the stage.
-struct ancestry {
+// The `generate` stages that feed one input of the stage.
+struct verify_input {
 	const struct weir_stage *sources[SOURCES_MAX];
-	uint64_t copies[SOURCES_MAX]; // of each of its records that arrive
+	uint64_t copies[SOURCES_MAX]; // how many times each of that source's records arrives
 	uint32_t source_count;
 	uint32_t routes;
-	bool scrambled; // a generator's task can reach one channel in several ways
+	bool unordered; // records have several paths to a channel, so order is not kept
 };
 
 struct channel_check {
-	const struct ancestry *ancestry;
+	const struct verify_input *upstream;
 	uint64_t *next; // by origin, the least number that is in order; NULL if there is no order
 	uint32_t first_origin;
 	uint32_t origins;
 };
 
-// What lies between a stage and the verifier.
+// A path from some stage to the verify stage.
 struct route {
 	uint64_t copies;
 	uint32_t shuffles_after; // exchanges, before the last, that bring several tasks' records
@@ -39,13 +39,13 @@ struct route {
 };
 
 static bool
-trace(struct ancestry *ancestry, const struct weir_stage *to, struct weir_input input,
+trace(struct verify_input *upstream, const struct weir_stage *to, struct weir_input input,
       struct route route) {
 	const struct weir_stage_info *from = weir_stage_info(input.stage);
 	if (input.exchange == WEIR_BROADCAST)
 		route.copies *= weir_stage_info(to)->parallelism;
 	if (input.exchange != WEIR_FORWARD && !route.is_last) {
-		ancestry->scrambled |=
+		upstream->unordered |=
 			route.shuffles_after > 0 && weir_stage_info(to)->parallelism > 1;
 		route.shuffles_after += from->parallelism > 1;
 	}
@@ -53,27 +53,27 @@ trace(struct ancestry *ancestry, const struct weir_stage *to, struct weir_input 
 	if (from->op != &generate_operator) {
 		bool traced = (from->op->traits & WEIR_PASSES) != 0;
 		for (uint32_t i = 0; traced && i < from->input_count; i++)
-			traced = trace(ancestry, input.stage, from->inputs[i], route);
+			traced = trace(upstream, input.stage, from->inputs[i], route);
 		return traced;
 	}
 	uint32_t at = 0;
-	while (at < ancestry->source_count && ancestry->sources[at] != input.stage)
+	while (at < upstream->source_count && upstream->sources[at] != input.stage)
 		at++;
-	if (at == SOURCES_MAX || ++ancestry->routes > ROUTES_MAX)
+	if (at == SOURCES_MAX || ++upstream->routes > ROUTES_MAX)
 		return false;
-	ancestry->source_count += at == ancestry->source_count;
-	ancestry->sources[at] = input.stage;
-	ancestry->copies[at] += route.copies;
-	ancestry->scrambled |= ancestry->routes > 1 || from->parallelism > PATTERN_ORIGINS;
+	upstream->source_count += at == upstream->source_count;
+	upstream->sources[at] = input.stage;
+	upstream->copies[at] += route.copies;
+	upstream->unordered |= upstream->routes > 1 || from->parallelism > PATTERN_ORIGINS;
 	return true;
 }
 
-static int find_ancestry(
-	const struct weir_stage *stage, uint32_t input, struct ancestry *ancestry,
+static int find_upstream(
+	const struct weir_stage *stage, uint32_t input, struct verify_input *upstream,
 	struct weir_error *error) {
-	*ancestry = (struct ancestry){0};
+	*upstream = (struct verify_input){0};
 	const struct weir_input *from = &weir_stage_info(stage)->inputs[input];
-	if (trace(ancestry, stage, *from, (struct route){.copies = 1, .is_last = true}))
+	if (trace(upstream, stage, *from, (struct route){.copies = 1, .is_last = true}))
 		return 0;
 	return weir_reject_option(
 		stage, NULL, error,
@@ -84,12 +84,12 @@ static int find_ancestry(
 
 static int inspect(struct weir_stage *stage, struct weir_error *error) {
 	uint32_t count = weir_stage_info(stage)->input_count;
-	struct ancestry *inputs = calloc(count, sizeof(*inputs));
+	struct verify_input *inputs = calloc(count, sizeof(*inputs));
 	weir_stage_set_data(stage, inputs);
 	if (inputs == NULL)
 		return error_no_memory(error);
 	for (uint32_t i = 0; i < count; i++)
-		if (find_ancestry(stage, i, &inputs[i], error) < 0)
+		if (find_upstream(stage, i, &inputs[i], error) < 0)
 			return -1;
 	return 0;
 }
@@ -97,26 +97,26 @@ static int inspect(struct weir_stage *stage, struct weir_error *error) {
 static int open_task(struct weir_task *task) {
 	const struct weir_task_info *info = weir_task_info(task);
 	const struct weir_stage_info *stage = weir_stage_info(info->stage);
-	const struct ancestry *ancestry = weir_stage_data(info->stage);
+	const struct verify_input *upstream = weir_stage_data(info->stage);
 	struct channel_check *check = calloc(info->channel_count, sizeof(*check));
 	weir_task_set_data(task, check);
 	if (check == NULL)
 		return error_no_memory(weir_task_error(task));
-	for (uint32_t i = 0; i < stage->input_count; i++, ancestry++) {
+	for (uint32_t i = 0; i < stage->input_count; i++, upstream++) {
 		const struct weir_input *input = &stage->inputs[i];
 		uint32_t channels = input->exchange == WEIR_FORWARD
 			? 1
 			: weir_stage_info(input->stage)->parallelism;
 		for (uint32_t place = 0; place < channels; place++, check++) {
-			check->ancestry = ancestry;
+			check->upstream = upstream;
 			// A channel straight from a generator has one origin: its sender.
-			bool direct = ancestry->sources[0] == input->stage;
+			bool direct = upstream->sources[0] == input->stage;
 			check->origins =
-				direct ? 1 : weir_stage_info(ancestry->sources[0])->parallelism;
+				direct ? 1 : weir_stage_info(upstream->sources[0])->parallelism;
 			if (direct)
 				check->first_origin =
 					input->exchange == WEIR_FORWARD ? info->index : place;
-			if (!ancestry->scrambled &&
+			if (!upstream->unordered &&
 			    (check->next = calloc(check->origins, sizeof(uint64_t))) == NULL)
 				return error_no_memory(weir_task_error(task));
 		}
@@ -148,7 +148,7 @@ static bool matches(const struct pattern *pattern, struct weir_record record, ui
 static int process(struct weir_task *task, const struct weir_batch *batch) {
 	const struct channel_check *check =
 		(struct channel_check *)weir_task_data(task) + batch->channel;
-	const struct pattern *first = weir_stage_data(check->ancestry->sources[0]);
+	const struct pattern *first = weir_stage_data(check->upstream->sources[0]);
 	uint64_t sum = 0;
 	uint64_t squares = 0;
 	for (uint32_t i = 0; i < batch->count; i++) {
@@ -159,9 +159,9 @@ static int process(struct weir_task *task, const struct weir_batch *batch) {
 		memcpy(&stamp, record.value, sizeof(stamp));
 		uint64_t number = stamp % PATTERN_NUMBERS;
 		bool intact = matches(first, record, stamp);
-		for (uint32_t other = 1; !intact && other < check->ancestry->source_count; other++)
+		for (uint32_t other = 1; !intact && other < check->upstream->source_count; other++)
 			intact = matches(
-				weir_stage_data(check->ancestry->sources[other]), record, stamp);
+				weir_stage_data(check->upstream->sources[other]), record, stamp);
 		uint32_t sender = (stamp >> PATTERN_NUMBER_BITS) - check->first_origin;
 		if (!intact || (check->next != NULL && sender >= check->origins))
 			return weir_fail(
@@ -199,13 +199,13 @@ static int
 conclude(const struct weir_stage *stage, const uint64_t *tallies, struct weir_error *error) {
 	uint64_t expected[WEIR_TALLIES] = {0};
 	for (uint32_t input = 0; input < weir_stage_info(stage)->input_count; input++) {
-		struct ancestry ancestry;
-		if (find_ancestry(stage, input, &ancestry, error) < 0)
+		struct verify_input upstream;
+		if (find_upstream(stage, input, &upstream, error) < 0)
 			return -1;
-		for (uint32_t i = 0; i < ancestry.source_count; i++)
+		for (uint32_t i = 0; i < upstream.source_count; i++)
 			expect_numbers(
-				expected, weir_option_integer(ancestry.sources[i], "records"),
-				ancestry.copies[i]);
+				expected, weir_option_integer(upstream.sources[i], "records"),
+				upstream.copies[i]);
 	}
 	if (memcmp(tallies, expected, sizeof(expected)) == 0)
 		return 0;

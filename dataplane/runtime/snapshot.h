@@ -15,14 +15,14 @@ enum decline {
 	DECLINE_NO_MEMORY,
 };
 
-// The values are part of the checkpoint format.
+// The order of the sections is part of the checkpoint format.
 enum section {
 	SECTION_TOTALS,       // a task_totals
 	SECTION_ENTRIES,      // each an entry_header and its bytes
 	SECTION_DESCRIPTION,  // of the task's output
 	SECTION_DESCRIPTIONS, // of its inputs: a 32-bit number for each channel, then entries
-	SECTION_INPUTS,       // payloads that had reached the task
-	SECTION_OUTPUTS,      // payloads that its barrier overtook
+	SECTION_INPUTS,       // in-flight data that had reached the task
+	SECTION_OUTPUTS,      // in-flight data that its barrier overtook
 	SECTION_COUNT,
 };
 
@@ -38,7 +38,7 @@ struct task_totals {
 };
 
 struct snapshot_timing {
-	uint64_t first_seen; // the barrier, on the worker's clock
+	uint64_t first_seen; // when the first barrier arrived, on the worker's clock
 	uint64_t alignment;
 	uint64_t sync;
 	uint64_t taken_at;

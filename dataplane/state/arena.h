@@ -1,5 +1,5 @@
-// Equal pages for keyed state. Beyond the first few they come from transparent hugepages, because
-// lookups in a large table are bound by TLB misses.
+// Allocates fixed-size pages for keyed state. After the first few, they are cut from transparent
+// hugepages, because TLB misses dominate lookups in a large table.
 #pragma once
 
 #include "dataplane/base/buffer.h"

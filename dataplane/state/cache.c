@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-// A table's limit and the store's share, in sixteenths of the memory. Each of the two tables may
-// double while a checkpoint holds its pages, and a sixteenth is left for what is in passage.
+// The shares of the memory, in sixteenths. Each of the two tables may double while a snapshot holds
+// its old pages. The last sixteenth is for the buffers of reads and writes.
 #define TABLE_SHARE 2
 #define STORE_SHARE 7
 
@@ -20,16 +20,17 @@ struct cache_table {
 	uint32_t written; // the generation that the store has
 };
 
-// A cursor is an offset into all the entries that the store has given since the walk began.
+// An iteration by weir_state_next, which follows a scan of the store. A cursor is an offset into
+// all the entries that the scan has returned.
 struct cache_walk {
 	struct buffer entries; // those from `start` on
 	uint64_t start;
-	uint64_t oldest; // the lowest cursor in the latest turn that walked, which may come again
+	uint64_t oldest; // the lowest cursor of the last callback, which may be used again
 	bool begun;
 	bool ended;
-	bool in_turn;
-	bool answered;
-	bool outdated; // keys may have been added since it began
+	bool in_callback; // the current callback has used a cursor
+	bool answered;    // an entry, or the end, has been returned
+	bool outdated;    // keys may have been added since it began
 };
 
 struct cache {
@@ -66,7 +67,7 @@ static bool is_full(const struct cache *cache) {
 
 // ---- Within callbacks ----
 
-// Brings the keys that the hot table lacks from the warm one, or else lists them for the store.
+// Copies the keys that the hot table lacks from the warm one, and lists the rest to be fetched.
 static int gather(struct cache *cache, const struct weir_batch *batch, struct weir_error *error) {
 	struct buffer *wanted = &cache->read.entries;
 	uint32_t count = min_u64(batch->count, KV_READ_ENTRIES);
@@ -81,7 +82,7 @@ static int gather(struct cache *cache, const struct weir_batch *batch, struct we
 		record.value_size = cache->value_size;
 		if (record.value == NULL)
 			keyed_entry_append(wanted, record);
-		else if (keyed_admit(cache->hot->keys, record, error) < 0)
+		else if (keyed_add_clean(cache->hot->keys, record, error) < 0)
 			return -1;
 	}
 	set_need(cache, wanted->size > 0 ? NEED_VALUES : NEED_NOTHING);
@@ -112,7 +113,8 @@ static int cache_lookup(
 	return look_up(cache, batch, values, error);
 }
 
-// Cursor 0 also comes from an operator that is going back to the first item.
+// Whether cursor 0 needs a new scan. The operator may only be going back to the first entry of the
+// current one.
 static bool starts_anew(const struct cache_walk *walk) {
 	return !walk->begun || walk->start > 0 || (walk->outdated && walk->answered);
 }
@@ -131,8 +133,8 @@ static enum weir_walk cache_next(
 		return weir_fail(
 			error, "the operator went back to a cursor that is no longer valid");
 	bytes_take(&rest, *cursor - walk->start);
-	walk->oldest = walk->in_turn ? min_u64(walk->oldest, *cursor) : *cursor;
-	walk->in_turn = true;
+	walk->oldest = walk->in_callback ? min_u64(walk->oldest, *cursor) : *cursor;
+	walk->in_callback = true;
 
 	struct weir_record record;
 	if (!keyed_entry_take(&rest, cache->value_size, &record)) {
@@ -170,7 +172,7 @@ static void submit(struct cache *cache, struct kv_request *request, enum kv_requ
 	cache->store->ops->submit(cache->store, request);
 }
 
-static bool is_at_rest(struct cache_table *table) {
+static bool is_idle(struct cache_table *table) {
 	return !table->write.busy && keyed_can_snapshot(table->keys);
 }
 
@@ -194,10 +196,11 @@ static int rotate(struct cache *cache, struct weir_error *error) {
 	return keyed_clear(spare->keys, error);
 }
 
-// The store has read these after all earlier writes, so only the hot table can know better.
+// The store read these entries after all earlier writes, so they are current unless the hot table
+// has the key.
 static int admit(struct cache *cache, struct weir_bytes entries, struct weir_error *error) {
 	for (struct weir_record record; keyed_entry_take(&entries, cache->value_size, &record);)
-		if (keyed_admit(cache->hot->keys, record, error) < 0)
+		if (keyed_add_clean(cache->hot->keys, record, error) < 0)
 			return -1;
 	return 0;
 }
@@ -229,7 +232,7 @@ static int finish_read(struct cache *cache, struct weir_error *error) {
 	return 0;
 }
 
-// A walk follows the store's keys, so the store must first have them all.
+// An iteration scans the store, so the hot table must be written to the store first.
 static bool must_rotate(const struct cache *cache) {
 	return cache->need == NEED_FIRST_KEYS || (cache->need != NEED_VALUES && is_full(cache));
 }
@@ -240,9 +243,9 @@ static int meet_need(struct cache *cache, struct weir_error *error) {
 		[NEED_FIRST_KEYS] = KV_FIRST_KEYS,
 		[NEED_NEXT_KEYS] = KV_NEXT_KEYS,
 	};
-	// This comes first, as it frees the pages that a checkpoint held, which may be room enough.
-	bool at_rest = is_at_rest(cache->hot) && is_at_rest(cache->warm);
-	if (must_rotate(cache) && !at_rest)
+	// Checking this also frees the pages of a released snapshot, which may make enough room.
+	bool idle = is_idle(cache->hot) && is_idle(cache->warm);
+	if (must_rotate(cache) && !idle)
 		return 0;
 	if (must_rotate(cache) && rotate(cache, error) < 0)
 		return -1;
@@ -256,14 +259,15 @@ static int meet_need(struct cache *cache, struct weir_error *error) {
 
 static int cache_advance(struct state_backend *state, struct weir_error *error) {
 	struct cache *cache = cache_of(state);
-	// In this order, so that a read that has failed is never taken for an answer.
+	// `busy` is read before `failed`, so that a failed read is never taken for a good one.
 	bool answered = cache->reading && !cache->read.busy;
 	if (cache->store->failed) {
 		*error = cache->store->error;
 		return -1;
 	}
-	cache->walk.in_turn = false;
-	// `commit` may clear the state during a read, whose answer then holds forgotten keys.
+	cache->walk.in_callback = false;
+	// If `commit` has cleared the state during a read, the answer is out of date and is
+	// dropped.
 	if (answered && cache->read.clear_count != cache->clear_count)
 		cache->reading = false;
 	if (cache->reading)
@@ -272,7 +276,7 @@ static int cache_advance(struct state_backend *state, struct weir_error *error) 
 }
 
 static bool cache_can_snapshot(struct state_backend *state) {
-	return !cache_of(state)->snapshot_held && is_at_rest(cache_of(state)->hot);
+	return !cache_of(state)->snapshot_held && is_idle(cache_of(state)->hot);
 }
 
 static struct state_snapshot *

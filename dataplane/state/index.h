@@ -28,14 +28,14 @@ struct index {
 
 bool index_init(struct index *index, struct arena *arena);
 void index_free(struct index *index, struct arena *arena);
-// For a hash and entry that are not in it. False when out of memory.
+// The slot must not be in the index yet. Returns false when out of memory.
 bool index_add(struct index *index, struct arena *arena, struct index_slot slot);
 
 static inline struct index_segment *index_segment(const struct index *index, uint32_t hash) {
 	return index->directory[(uint64_t)hash >> (32 - index->depth)];
 }
 
-// The start of a cache line, so that one look at it finds nearly every key.
+// Probing starts at the beginning of a cache line, so that reading one line finds nearly every key.
 static inline uint32_t index_home(uint32_t hash) {
 	return hash % SEGMENT_SLOTS / LINE_SLOTS * LINE_SLOTS;
 }

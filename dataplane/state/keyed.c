@@ -58,7 +58,7 @@ static uint8_t *new_page_bytes(struct keyed_state *state, size_t size) {
 }
 
 // Readies a page for its first change in this generation. Returns the copies made, or -1.
-static int claim_page(struct keyed_state *state, uint32_t number) {
+static int copy_on_write(struct keyed_state *state, uint32_t number) {
 	struct page *page = &state_pages(state)[number];
 	const struct keyed_snapshot *frozen = state->frozen;
 	bool shared = frozen != NULL && number >= frozen->pages_written;
@@ -83,7 +83,7 @@ static inline struct entry *
 entry_to_change(struct keyed_state *state, uint32_t reference, uint32_t *copies) {
 	uint32_t number = (reference - 1) / PAGE_UNITS;
 	if (state_pages(state)[number].generation != state->generation) {
-		int copied = claim_page(state, number);
+		int copied = copy_on_write(state, number);
 		if (copied < 0)
 			return NULL;
 		*copies += copied;
@@ -229,7 +229,8 @@ const void *keyed_peek(const struct keyed_state *state, struct weir_record recor
 	return reference != 0 ? entry_at(state, reference)->bytes : NULL;
 }
 
-int keyed_admit(struct keyed_state *state, struct weir_record record, struct weir_error *error) {
+int keyed_add_clean(
+	struct keyed_state *state, struct weir_record record, struct weir_error *error) {
 	uint32_t hash = hash_of(state, record);
 	if (find(state, hash, &record) != 0)
 		return 0;

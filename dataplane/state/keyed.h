@@ -37,8 +37,9 @@ int keyed_lookup_known(
 	struct weir_error *error);
 // The key's value, or NULL. It changes nothing.
 const void *keyed_peek(const struct keyed_state *state, struct weir_record record);
-// Adds the key with its value, unless it is there. No snapshot has it before it has been looked up.
-int keyed_admit(struct keyed_state *state, struct weir_record record, struct weir_error *error);
+// Adds the key with its value, unless the table has it. The entry counts as unchanged, so snapshots
+// leave it out until it has been looked up.
+int keyed_add_clean(struct keyed_state *state, struct weir_record record, struct weir_error *error);
 // The memory in use, with the pages that a snapshot holds.
 uint64_t keyed_footprint(const struct keyed_state *state);
 
@@ -52,17 +53,18 @@ struct keyed_snapshot {
 	uint32_t cleared_in; // if after a base generation, the changes do not build on that base
 	uint32_t value_size;
 	uint64_t full_size; // the bytes that writing all of it would take
-	bool owns_pages;    // the state has been cleared since, and has let go of them
-	// Released by the writer, acquired by the worker, which need not copy the pages below it.
+	bool owns_pages;    // the state has been cleared, so only the snapshot refers to them
+	// The writing thread raises this. The worker may change the pages below it without copying
+	// them.
 	_Atomic uint32_t pages_written;
 	atomic_bool released;
 };
 
-// There is one at a time.
+// A table has at most one snapshot at a time.
 bool keyed_can_snapshot(struct keyed_state *state);
 struct keyed_snapshot *keyed_take_snapshot(struct keyed_state *state, struct weir_error *error);
 
-// ---- On any one thread ----
+// ---- Writing a snapshot, which any one thread may do ----
 
 typedef int keyed_sink(void *context, struct weir_bytes bytes, struct weir_error *error);
 

@@ -1,6 +1,6 @@
 // What a source's thread calls.
 #include "dataplane/base/error.h"
-#include "dataplane/format/description.h"
+#include "dataplane/format/schema.h"
 #include "drivers/endpoint/internal.h"
 
 #include <stdlib.h>
@@ -174,7 +174,7 @@ int weir_send_description(struct weir_endpoint *endpoint, struct weir_bytes desc
 
 int weir_send_columns(struct weir_endpoint *endpoint, const char *key, const char *value) {
 	struct buffer bytes = {0};
-	int result = description_of_columns(key, value, &bytes, &endpoint->handle.error);
+	int result = schema_of_columns(key, value, &bytes, &endpoint->handle.error);
 	if (result == 0)
 		result = weir_send_description(endpoint, buffer_bytes(&bytes));
 	buffer_free(&bytes);

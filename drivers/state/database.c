@@ -28,7 +28,7 @@ struct database {
 	rocksdb_readoptions_t *fetching;
 	rocksdb_readoptions_t *scanning;
 	rocksdb_writeoptions_t *writing;
-	struct buffer keys;   // as stored, for the call in hand
+	struct buffer keys;   // with their prefixes, for the current call
 	struct buffer places; // of the entries in a batch to write
 	struct buffer scan_from;
 };
@@ -162,14 +162,15 @@ static void append_key(struct buffer *keys, uint32_t group, struct weir_record r
 	buffer_append(keys, record.key, record.key_size);
 }
 
-// An entry's key group above its offset, so that these sort by group.
+// An entry's key group in the high half and its offset in the low half, so that these sort by
+// group.
 typedef uint64_t place;
 
 static int by_group(const void *a, const void *b) {
 	return (*(const place *)a > *(const place *)b) - (*(const place *)a < *(const place *)b);
 }
 
-// In order, as RocksDB then finds each key's place near that of the one before.
+// Writes the entries in key group order, because RocksDB inserts neighbouring keys faster.
 static int
 write_sorted(struct database *database, struct weir_bytes entries, struct weir_error *error) {
 	place *places = (place *)database->places.data;
@@ -225,7 +226,7 @@ static int wrong_size(const struct database *database, size_t size, struct weir_
 		database->value_size);
 }
 
-// Takes `found`, which is NULL for a new key.
+// Copies and frees `found`, which is NULL if the key does not exist.
 static int copy_value(
 	const struct database *database, rocksdb_pinnableslice_t *found, void *to,
 	struct weir_error *error) {

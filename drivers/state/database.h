@@ -1,14 +1,14 @@
 // Keyed state in RocksDB. Every call blocks, and takes entries as keyed_write writes them.
 //
-// A key is stored behind its key group. There is no
-// write-ahead log: after a crash the state comes from a checkpoint.
+// Each stored key is prefixed with its key group. There is no write-ahead log, because after a
+// crash the state comes from a checkpoint.
 #pragma once
 
 #include "dataplane/state/kv_store.h"
 
 struct database;
 
-// Makes it if the folder has none. `path` must outlive it.
+// Creates the database if the folder has none. `path` must stay valid until it is closed.
 struct database *
 database_open(const char *path, const struct kv_config *config, struct weir_error *error);
 // Loses what has not been saved.

@@ -30,7 +30,7 @@ void remove_tree(const char *path) {
 	nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }
 
-// Gives the lock, or -1 unless the folder is this user's, is still there, and was not locked.
+// Locks the folder and returns the descriptor. Returns -1 if it is locked, gone, or another user's.
 static int lock_folder(const char *path) {
 	struct stat status;
 	int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);

@@ -43,7 +43,8 @@ Test(csv_scan, a_row_cut_anywhere_is_incomplete_and_whole_gives_its_fields) {
 			memcpy(text, sample.text, size);
 			memset(text + size, '\n', SPAN_PADDING);
 			enum csv_status status = csv_scan(
-				&(struct span){text, text + size}, (struct csv_dialect){';'}, &row);
+				&(struct text_span){text, text + size}, (struct csv_dialect){';'},
+				&row);
 			if (status != (size < sample.size ? CSV_INCOMPLETE : CSV_ROW))
 				cr_assert_fail("round %d, size %zu", round, size);
 		}

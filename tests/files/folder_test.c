@@ -14,10 +14,10 @@ TestSuite(folder, .init = scratch_enter, .fini = scratch_leave);
 // A node that is killed while it writes _SUCCESS leaves that file's draft behind.
 Test(folder, a_crash_while_succeeding_leaves_the_last_commit_repeatable) {
 	const struct weir_run run = {.id = "0123456789abcdef", .epoch = 1};
-	const struct author author = {&run};
-	const struct file_name part = part_name(&author, 1, ".txt");
+	const struct writer_id writer = {&run};
+	const struct file_name part = part_name(&writer, 1, ".txt");
 	struct weir_error error;
-	struct folder folder = {"out", author, &error};
+	struct folder folder = {"out", writer, &error};
 	struct file_name draft;
 	cr_assert(folder_open(&folder) == 0);
 	cr_assert(close(folder_draft(&folder, &draft)) == 0);
@@ -50,10 +50,10 @@ struct racer {
 
 static void *race(void *argument) {
 	struct racer *racer = argument;
-	const struct author author = {&racer->run};
-	const struct file_name part = part_name(&author, racer->run.epoch, ".txt");
+	const struct writer_id writer = {&racer->run};
+	const struct file_name part = part_name(&writer, racer->run.epoch, ".txt");
 	struct weir_error *error = &racer->error;
-	struct folder folder = {racer->path, author, error};
+	struct folder folder = {racer->path, writer, error};
 	struct file_name draft;
 	if (folder_open(&folder) == 0)
 		close(folder_draft(&folder, &draft));

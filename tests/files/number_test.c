@@ -1,7 +1,7 @@
 #include "dataplane/base/units.h"
 #include "dataplane/format/decimal.h"
 #include "dataplane/format/text.h"
-#include "drivers/connectors/files/read/number.h"
+#include "drivers/connectors/files/read/local_number.h"
 
 #include <criterion/criterion.h>
 

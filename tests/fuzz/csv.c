@@ -1,7 +1,7 @@
 // A CSV file, after a byte of choices. A whole row must read back as the fields that it came from,
 // and a summed value must be one that `sum` takes.
 #include "dataplane/format/decimal.h"
-#include "drivers/connectors/files/read/evidence.h"
+#include "drivers/connectors/files/read/decimal_sample.h"
 #include "tests/fuzz/pair.h"
 #include "tests/fuzz/text.h"
 
@@ -12,15 +12,14 @@ enum { SUMS = 1, KEYED = 2, SHORT_ROWS = 4, NO_QUOTES = 8, STEP_SHIFT = 4 };
 static void check_whole_row(
 	const struct parser *parser, struct weir_bytes row, const struct weir_record *record) {
 	const struct csv_header *header = parser->header;
-	const struct span input = fuzz_copy(row, true);
-	const struct span output =
+	const struct text_span input = fuzz_copy(row, true);
+	const struct text_span output =
 		fuzz_copy((struct weir_bytes){record->value, record->value_size}, true);
 	const struct csv_dialect plain = {','};
 	struct csv_row was = {calloc(header->count + 1, sizeof(*was.fields)), header->count};
 	struct csv_row is = {calloc(header->count + 1, sizeof(*is.fields)), header->count};
 	fuzz_require(
-		csv_read_row(&input, header->dialect, parser->request->record_max, &was) ==
-		CSV_ROW);
+		csv_read_row(&input, header->dialect, parser->config->record_max, &was) == CSV_ROW);
 	fuzz_require(csv_scan(&output, plain, &is) == CSV_ROW && is.size == record->value_size);
 	fuzz_require(is.count == header->count && !csv_is_blank(output.at, plain, &is));
 	for (uint32_t i = 0; i < is.count; i++) {
@@ -43,7 +42,7 @@ static void
 check_row(const struct parser *parser, struct weir_bytes row, const struct weir_record *record) {
 	if (record == NULL)
 		return;
-	if (parser->request->value_use == VALUE_ROW) {
+	if (parser->config->value_use == VALUE_ROW) {
 		check_whole_row(parser, row, record);
 		return;
 	}
@@ -60,7 +59,7 @@ bool fuzz_csv(struct weir_bytes input) {
 	uint8_t choices = 0;
 	if (!bytes_read(&input, &choices, 1))
 		return false;
-	struct request request = {
+	struct parse_config config = {
 		FORMAT_CSV,
 		choices & KEYED ? "k" : NULL,
 		choices & SUMS ? "v" : NULL,
@@ -69,21 +68,21 @@ bool fuzz_csv(struct weir_bytes input) {
 		.record_max = choices & SHORT_ROWS ? 24 : 4096,
 	};
 	struct weir_error error;
-	const struct span text = fuzz_copy(input, true);
-	struct window window = {text, input.size, .error = &error};
+	const struct text_span text = fuzz_copy(input, true);
+	struct read_buffer buffer = {text, input.size, .error = &error};
 	struct csv_header header;
-	bool accepted = csv_header_read(&header, &window, &request, &(const char *){NULL}) == 0 &&
+	bool accepted = csv_header_read(&header, &buffer, &config, &(const char *){NULL}) == 0 &&
 		header.count > 0;
-	if (accepted && evidence_is_needed(&request)) {
-		struct mark_evidence evidence = {0};
-		evidence_gather(&evidence, &request, &header, window.text, &error);
-		request.mark = evidence_mark(&evidence, &evidence, true);
+	if (accepted && mark_needs_sample(&config)) {
+		struct mark_sample sample = {0};
+		mark_sample_take(&sample, &config, &header, buffer.text, &error);
+		config.mark = mark_from_sample(&sample, &sample, true);
 	}
 	if (accepted) {
 		bytes_take(&input, header.data_offset);
-		fuzz_require(memcmp(window.text.at, input.data, input.size) == 0);
+		fuzz_require(memcmp(buffer.text.at, input.data, input.size) == 0);
 		accepted =
-			fuzz_rows(&request, &header, input, 1 + (choices >> STEP_SHIFT), check_row);
+			fuzz_rows(&config, &header, input, 1 + (choices >> STEP_SHIFT), check_row);
 	}
 	csv_header_free(&header);
 	free(text.at);

@@ -34,7 +34,7 @@ check_line(const struct parser *parser, struct weir_bytes line, const struct wei
 	json_t *object = load(line, &comparable);
 	if (comparable && (record != NULL || !is_refused_by_choice(parser->error)))
 		fuzz_require(json_is_object(object) == (record != NULL));
-	const char *name = parser->request->key;
+	const char *name = parser->config->key;
 	const json_t *key = json_object_get(object, name);
 	if (key == NULL && strchr(name, '.') != NULL && json_object_size(object) == 1 &&
 	    json_object_size(json_object_get(object, "v")) == 1)
@@ -45,8 +45,7 @@ check_line(const struct parser *parser, struct weir_bytes line, const struct wei
 			(struct weir_bytes){record->key, record->key_size}));
 	// The value is the line, or a member that may hold the key, and decoding must not change
 	// it.
-	const json_t *value =
-		parser->request->value != NULL ? json_object_get(object, "v") : object;
+	const json_t *value = parser->config->value != NULL ? json_object_get(object, "v") : object;
 	if (record != NULL && json_is_object(value)) {
 		json_t *again =
 			load((struct weir_bytes){record->value, record->value_size}, &comparable);
@@ -57,13 +56,13 @@ check_line(const struct parser *parser, struct weir_bytes line, const struct wei
 }
 
 // All of the text as one message, which may be an object over several lines.
-static void check_message(const struct request *request, struct weir_bytes input) {
+static void check_message(const struct parse_config *config, struct weir_bytes input) {
 	bool comparable = false;
 	json_t *object = load(input, &comparable);
-	const struct span copy = fuzz_copy(input, true);
-	struct span text = copy;
+	const struct text_span copy = fuzz_copy(input, true);
+	struct text_span text = copy;
 	struct weir_error error = {0};
-	struct parser parser = {request, .error = &error};
+	struct parser parser = {config, .error = &error};
 	struct weir_record record;
 	enum parsed parsed = PARSED_NOTHING;
 	while (parsed == PARSED_NOTHING)
@@ -72,7 +71,7 @@ static void check_message(const struct request *request, struct weir_bytes input
 		record.value = parser.rewritten.data;
 	if (comparable && json_is_object(object))
 		check_line(&parser, input, parsed == PARSED_RECORD ? &record : NULL);
-	if (parsed == PARSED_RECORD && request->value == NULL)
+	if (parsed == PARSED_RECORD && config->value == NULL)
 		fuzz_require(memchr(record.value, '\n', record.value_size) == NULL);
 	json_decref(object);
 	buffer_free(&parser.rewritten);
@@ -83,14 +82,14 @@ bool fuzz_jsonl(struct weir_bytes input) {
 	uint8_t choices = 0;
 	if (!bytes_read(&input, &choices, 1))
 		return false;
-	const struct request request = {
+	const struct parse_config config = {
 		FORMAT_JSONL,
 		choices & NESTED ? "v.k" : "k",
 		choices & WITH_VALUE ? "v" : NULL,
 		.value_use = choices & WITH_VALUE ? VALUE_TEXT : VALUE_ROW,
 		.record_max = 1 << 20,
 	};
-	check_message(&request, input);
+	check_message(&config, input);
 	return fuzz_rows(
-		&request, &(struct csv_header){0}, input, 1 + (choices >> STEP_SHIFT), check_line);
+		&config, &(struct csv_header){0}, input, 1 + (choices >> STEP_SHIFT), check_line);
 }

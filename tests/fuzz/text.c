@@ -10,11 +10,11 @@ void fuzz_abort(const char *condition) {
 	abort();
 }
 
-struct span fuzz_copy(struct weir_bytes text, bool final) {
+struct text_span fuzz_copy(struct weir_bytes text, bool final) {
 	uint8_t *copy = malloc(text.size + SPAN_PADDING);
 	fuzz_require(copy != NULL);
 	memset(mempcpy(copy, text.data, text.size), '\n', SPAN_PADDING);
-	return (struct span){copy, copy + text.size, final};
+	return (struct text_span){copy, copy + text.size, final};
 }
 
 static void log_bytes(struct buffer *log, char kind, const void *data, size_t size) {
@@ -27,16 +27,16 @@ static void log_bytes(struct buffer *log, char kind, const void *data, size_t si
 static size_t take_row(
 	struct parser *parser, struct weir_bytes view, bool final, fuzz_oracle *oracle,
 	struct buffer *log) {
-	const struct span copy = fuzz_copy(view, final);
-	struct span text = copy;
+	const struct text_span copy = fuzz_copy(view, final);
+	struct text_span text = copy;
 	struct weir_record record;
 	struct weir_bytes bad;
-	enum parsed parsed = row_parsers[parser->request->format](parser, &text, &record);
+	enum parsed parsed = row_parsers[parser->config->format](parser, &text, &record);
 	if (parsed == PARSED_ERROR) {
 		fuzz_require(text.at == copy.at && memcmp(copy.at, view.data, view.size) == 0);
 		fuzz_require(parser->rewritten.size == 0 && parser->error->text[0] != '\0');
 	}
-	bool too_long = parsed == PARSED_INCOMPLETE && view.size > parser->request->record_max + 1;
+	bool too_long = parsed == PARSED_INCOMPLETE && view.size > parser->config->record_max + 1;
 	if ((parsed == PARSED_ERROR || too_long) && parser_pass_bad_row(parser, &text, &bad)) {
 		log_bytes(log, 'b', bad.data, bad.size);
 		if (oracle != NULL)
@@ -60,11 +60,11 @@ static size_t take_row(
 }
 
 static struct buffer read_all(
-	const struct request *request, const struct csv_header *header, struct weir_bytes text,
+	const struct parse_config *config, const struct csv_header *header, struct weir_bytes text,
 	size_t step, fuzz_oracle *oracle, bool *any) {
 	struct buffer log = {0};
 	struct weir_error error = {0};
-	struct parser parser = {request, header, .error = &error};
+	struct parser parser = {config, header, .error = &error};
 	parser.row.last = header->count;
 	parser.row.fields = calloc(header->count + 1, sizeof(*parser.row.fields));
 	for (size_t shown = step; text.size > 0;) {
@@ -83,11 +83,11 @@ static struct buffer read_all(
 }
 
 bool fuzz_rows(
-	const struct request *request, const struct csv_header *header, struct weir_bytes text,
+	const struct parse_config *config, const struct csv_header *header, struct weir_bytes text,
 	size_t step, fuzz_oracle *oracle) {
 	bool any = false;
-	struct buffer whole = read_all(request, header, text, text.size + 1, oracle, &any);
-	struct buffer pieces = read_all(request, header, text, step, NULL, &any);
+	struct buffer whole = read_all(config, header, text, text.size + 1, oracle, &any);
+	struct buffer pieces = read_all(config, header, text, step, NULL, &any);
 	fuzz_require(bytes_equal(buffer_bytes(&whole), buffer_bytes(&pieces)));
 	buffer_free(&whole);
 	buffer_free(&pieces);

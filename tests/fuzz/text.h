@@ -8,7 +8,7 @@
 _Noreturn void fuzz_abort(const char *condition);
 
 // A copy with exactly the padding that the parsers may read. Free its `at`.
-struct span fuzz_copy(struct weir_bytes text, bool final);
+struct text_span fuzz_copy(struct weir_bytes text, bool final);
 
 // Is shown each row as it was, and its record, or NULL if the row is bad.
 typedef void
@@ -17,5 +17,5 @@ fuzz_oracle(const struct parser *parser, struct weir_bytes row, const struct wei
 // Reads the text as `on-error: skip` does, whole and then as if it came in pieces of `step` bytes.
 // Both must give the same, and leave bad rows as they were. Returns whether there was a record.
 bool fuzz_rows(
-	const struct request *request, const struct csv_header *header, struct weir_bytes text,
+	const struct parse_config *config, const struct csv_header *header, struct weir_bytes text,
 	size_t step, fuzz_oracle *oracle);

@@ -1,6 +1,6 @@
 // `count` and `sum` with windows and combining, under the faults of chaos_test.c and a clock that
 // jumps. A failure replays with SIM_FIRST=SEED SIM_SEEDS=1.
-#include "dataplane/format/description.h"
+#include "dataplane/format/schema.h"
 #include "dataplane/format/text.h"
 #include "dataplane/operators/pattern.h"
 #include "tests/sim/faults.h"
@@ -41,8 +41,8 @@ static int price(struct weir_task *task, const struct weir_batch *batch) {
 		sprintf(key_text, "%0*u", key % 50 == 3 ? 1600 : (int)key % 20, key),
 		sprintf(value, "%0*u", mark.number % 97 == 0 ? 1700 : 1, amount_of(mark.number))};
 	struct buffer bytes = {0};
-	description_encode(
-		&(struct description){CONTENT_PAIRS, KEY_TEXT, text_of("k"), text_of("v")}, &bytes);
+	schema_encode(
+		&(struct schema){CONTENT_PAIRS, KEY_TEXT, text_of("k"), text_of("v")}, &bytes);
 	weir_describe(task, buffer_bytes(&bytes));
 	buffer_free(&bytes);
 	return weir_emit(task, &(struct weir_batch){.records = &record, .count = 1});
@@ -77,7 +77,7 @@ static int read_row(struct weir_task *task, const struct weir_batch *batch) {
 
 static int check_heading(struct weir_task *task, uint32_t input, struct weir_bytes bytes) {
 	(void)input;
-	struct description given = description_decode(bytes);
+	struct schema given = schema_decode(bytes);
 	const char *wanted = given.content == CONTENT_ROWS ? "window_start,k,n" : "n";
 	return bytes_equal(given.value_name, text_of(wanted))
 		? 0

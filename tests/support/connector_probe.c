@@ -8,7 +8,7 @@
 // "stop:MARKS", after which it saves its positions as checkpoint RESTORED + 1.
 #include "control/job/job.h"
 #include "control/job/operators.h"
-#include "dataplane/format/description.h"
+#include "dataplane/format/schema.h"
 #include "dataplane/format/text.h"
 
 #include <dirent.h>
@@ -142,8 +142,8 @@ STAND_IN(int, weir_receive, ENDPOINT, struct weir_event *event) {
 	const char *text = NULL;
 	if (!probe.described) {
 		probe.described = true;
-		description_encode(
-			&(struct description){CONTENT_ROWS, KEY_NONE, text_of(""), text_of("n")},
+		schema_encode(
+			&(struct schema){CONTENT_ROWS, KEY_NONE, text_of(""), text_of("n")},
 			&probe.description);
 		*event = (struct weir_event){
 			WEIR_DESCRIPTION, .description = buffer_bytes(&probe.description)};

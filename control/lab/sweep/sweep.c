@@ -30,11 +30,11 @@ static const char *const metrics[][6] = {
 };
 
 static int read_value(
-	const struct item *root, const struct weir_option *option, struct option_value *value,
+	const struct doc_node *root, const struct weir_option *option, struct option_value *value,
 	struct weir_error *error) {
-	const struct item *item = item_get(root, option->name);
+	const struct doc_node *item = doc_get(root, option->name);
 	*value = (struct option_value){0};
-	if (item != NULL && item_require_text(item, error) < 0)
+	if (item != NULL && doc_require_text(item, error) < 0)
 		return -1;
 	const char *text = item != NULL ? item->text : option->fallback;
 	if (text != NULL && value_parse(option, text, value, error) < 0)
@@ -42,7 +42,8 @@ static int read_value(
 	return 0;
 }
 
-static int read_scalars(struct sweep *sweep, const struct item *root, struct weir_error *error) {
+static int
+read_scalars(struct sweep *sweep, const struct doc_node *root, struct weir_error *error) {
 	struct option_value job, mode, repeats, metric;
 	if (read_value(root, &keys[JOB], &job, error) < 0 ||
 	    read_value(root, &keys[MODE], &mode, error) < 0 ||
@@ -67,18 +68,19 @@ static int read_scalars(struct sweep *sweep, const struct item *root, struct wei
 }
 
 // Flattens a mapping of keys, which may be NULL, and checks the keys.
-static int read_keys(struct sweep *sweep, struct item *map, bool fixed, struct weir_error *error) {
+static int
+read_keys(struct sweep *sweep, struct doc_node *map, bool fixed, struct weir_error *error) {
 	static const char *const reserved[] = {
 		"--json", "--node", "--dry-run", "--interval", "--help"};
 	if (map == NULL)
 		return 0;
-	if (map->kind != ITEM_MAP)
+	if (map->kind != DOC_MAP)
 		return weir_reject(
 			error, "%s: %s must be lines of \"key: value\"", map->origin, map->key);
-	if (item_flatten(map, &sweep->memory, error) < 0)
+	if (doc_flatten(map, &sweep->memory, error) < 0)
 		return -1;
-	for (const struct item *item = map->first; item != NULL; item = item->next) {
-		if (item_get(map, item->key) != item ||
+	for (const struct doc_node *item = map->first; item != NULL; item = item->next) {
+		if (doc_get(map, item->key) != item ||
 		    json_object_get(sweep->fixed, item->key) != NULL)
 			return weir_reject(error, "%s: %s is given twice", item->origin, item->key);
 		for (size_t i = 0; i < COUNT_OF(reserved); i++)
@@ -86,7 +88,7 @@ static int read_keys(struct sweep *sweep, struct item *map, bool fixed, struct w
 				return weir_reject(
 					error, "%s: a sweep cannot set %s", item->origin,
 					item->key);
-		if (fixed && item_require_text(item, error) < 0)
+		if (fixed && doc_require_text(item, error) < 0)
 			return -1;
 		if (fixed)
 			json_object_set_new(sweep->fixed, item->key, json_from_text(item->text));
@@ -94,18 +96,18 @@ static int read_keys(struct sweep *sweep, struct item *map, bool fixed, struct w
 	return 0;
 }
 
-static int read_axis(struct sweep *sweep, const struct item *item, struct weir_error *error) {
-	if (item->kind != ITEM_LIST || item->first == NULL)
+static int read_axis(struct sweep *sweep, const struct doc_node *item, struct weir_error *error) {
+	if (item->kind != DOC_LIST || item->first == NULL)
 		return weir_reject(
 			error, "%s: %s needs a list of values, such as [1, 2]", item->origin,
 			item->key);
-	const uint32_t count = item_count(item);
+	const uint32_t count = doc_count(item);
 	if (sweep->axis_count == SWEEP_AXES_MAX || count > SWEEP_CELLS_MAX / sweep->cell_count)
 		return weir_reject(
 			error, "%s: a matrix has at most %d keys and %d cells", item->origin,
 			SWEEP_AXES_MAX, SWEEP_CELLS_MAX);
-	for (const struct item *value = item->first; value != NULL; value = value->next)
-		if (value->kind != ITEM_TEXT)
+	for (const struct doc_node *value = item->first; value != NULL; value = value->next)
+		if (value->kind != DOC_TEXT)
 			return weir_reject(
 				error, "%s: each value of %s must be one word or number",
 				value->origin, item->key);
@@ -122,7 +124,7 @@ static int list_cells(struct sweep *sweep, struct weir_error *error) {
 	for (uint32_t index = 0; index < sweep->cell_count; index++) {
 		json_t *settings = sweep->cells[index].settings = json_object();
 		for (uint32_t i = 0; i < sweep->axis_count; i++) {
-			const struct item *value = sweep->axes[i].values;
+			const struct doc_node *value = sweep->axes[i].values;
 			for (uint32_t left = sweep_level(&sweep->axes[i], index); left > 0; left--)
 				value = value->next;
 			json_object_set_new(
@@ -136,10 +138,11 @@ static int list_cells(struct sweep *sweep, struct weir_error *error) {
 
 int sweep_read(struct sweep *sweep, const char *path, struct weir_error *error) {
 	*sweep = (struct sweep){path, .cell_count = 1, .fixed = json_object()};
-	struct item *root = document_read(&(struct document_source){path}, &sweep->memory, error);
+	struct doc_node *root =
+		document_read(&(struct document_source){path}, &sweep->memory, error);
 	if (root == NULL)
 		return -1;
-	for (const struct item *item = root->first; root->kind == ITEM_MAP && item != NULL;
+	for (const struct doc_node *item = root->first; root->kind == DOC_MAP && item != NULL;
 	     item = item->next) {
 		struct nearest nearest = {.typed = item->key};
 		if (option_find(keys, &nearest) < 0) {
@@ -147,17 +150,17 @@ int sweep_read(struct sweep *sweep, const char *path, struct weir_error *error) 
 			return error_prefix(error, "%s", item->origin);
 		}
 	}
-	struct item *matrix = root->kind == ITEM_MAP ? item_get(root, "matrix") : NULL;
+	struct doc_node *matrix = root->kind == DOC_MAP ? doc_get(root, "matrix") : NULL;
 	if (matrix == NULL || matrix->first == NULL)
 		return weir_reject(
 			error,
 			"%s: a sweep file is YAML with a \"matrix\" of keys, each with a list",
 			root->origin);
 	if (read_scalars(sweep, root, error) < 0 ||
-	    read_keys(sweep, item_get(root, "fixed"), true, error) < 0 ||
+	    read_keys(sweep, doc_get(root, "fixed"), true, error) < 0 ||
 	    read_keys(sweep, matrix, false, error) < 0)
 		return -1;
-	for (const struct item *item = matrix->first; item != NULL; item = item->next)
+	for (const struct doc_node *item = matrix->first; item != NULL; item = item->next)
 		if (read_axis(sweep, item, error) < 0)
 			return -1;
 	return list_cells(sweep, error);
@@ -192,7 +195,8 @@ json_t *sweep_identity(const struct sweep *sweep) {
 	for (const struct sweep_axis *axis = sweep->axes; axis < sweep->axes + sweep->axis_count;
 	     axis++) {
 		json_t *values = json_array();
-		for (const struct item *value = axis->values; value != NULL; value = value->next)
+		for (const struct doc_node *value = axis->values; value != NULL;
+		     value = value->next)
 			json_array_append_new(values, json_from_text(value->text));
 		json_array_append_new(
 			matrix, json_pack("{ss so}", "key", axis->key, "values", values));

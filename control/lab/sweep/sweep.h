@@ -12,7 +12,7 @@
 // One key of the matrix.
 struct sweep_axis {
 	const char *key; // for -D, or a flag of the mode with its dashes
-	const struct item *values;
+	const struct doc_node *values;
 	uint32_t count;
 	uint32_t stride; // between cells that differ in this axis alone
 };

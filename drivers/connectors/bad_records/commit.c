@@ -5,7 +5,8 @@
 
 #include <inttypes.h>
 
-// The most that one position carries of its journal, and that all of a task's positions do.
+// Tails are moved to their drafts above these sizes: for one journal, and for all of a task's
+// together.
 #define MARKED_TAIL_MAX (16 * KIB)
 #define ALL_TAILS_MAX MIB
 
@@ -59,7 +60,8 @@ int bad_records_commit(struct bad_records *bad) {
 	int result = commits_at_checkpoints(bad) ? take_commit(bad) : 0;
 	if (result != 0 || !bad->stale)
 		return result;
-	// A split may never be marked again, and its entry would keep what has been committed.
+	// Mark the changed splits again. Otherwise the entry of a finished split would keep its
+	// committed bytes in every later checkpoint.
 	bad->stale = false;
 	for (struct bad_journal *journal = bad->journals; journal != NULL;
 	     journal = journal->next) {
@@ -89,8 +91,7 @@ int bad_records_finish(struct bad_records *bad, int result) {
 		result = weir_finish(bad->endpoint);
 		pthread_mutex_unlock(&bad->lock);
 	}
-	// The last commit comes before the endpoint closes, so this goes on until it has been
-	// taken.
+	// Keep committing until the endpoint closes, which happens only after the last checkpoint.
 	while (result != -1 && (result = take_commit(bad)) == 0)
 		weir_wait(bad->endpoint, -1, 0, -1);
 	return result == WEIR_CLOSED ? 0 : result;

@@ -14,7 +14,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-// No offset or line number, with which sources end their positions, has this value.
+// Marks an entry that has a journal. A plain position ends with an offset or a line number, which
+// never has this value.
 #define TRAILER_MAGIC UINT64_C(0xbadbadbadbad0001)
 
 void journal_save(const struct bad_journal *journal, const char *path, struct buffer *entry) {
@@ -77,25 +78,24 @@ int journal_sync(struct bad_journal *journal, struct folder *folder) {
 	if (!journal->unsynced)
 		return 0;
 	int fd = open_draft(journal, folder);
-	if (fd < 0)
-		return folder_fail(folder, "open", journal->draft.text);
-	int result = fsync(fd) < 0 ? folder_fail(folder, "write", journal->draft.text)
-				   : folder_sync(folder);
-	close(fd);
+	int result = fd < 0 || fsync(fd) < 0 ? folder_fail(folder, "write", journal->draft.text)
+					     : folder_sync(folder);
+	if (fd >= 0)
+		close(fd);
 	journal->unsynced = false;
 	return result;
 }
 
 // The 0 stands where write-file has a checkpoint's number.
-static struct file_name name_prefix(const struct author *author) {
+static struct file_name name_prefix(const struct writer_id *writer) {
 	struct file_name name = {""};
-	snprintf(name.text, sizeof(name.text), "part-%s-0-%08x-", author->run->id, author->stage);
+	snprintf(name.text, sizeof(name.text), "part-%s-0-%08x-", writer->run->id, writer->stage);
 	return name;
 }
 
 static int rename_to_part(
 	const struct bad_journal *journal, const struct file_name *draft, struct folder *folder) {
-	struct file_name part = name_prefix(&folder->author);
+	struct file_name part = name_prefix(&folder->writer);
 	size_t size = strlen(part.text);
 	snprintf(
 		part.text + size, sizeof(part.text) - size, "%04u-%012" PRIu64 ".jsonl",
@@ -125,8 +125,7 @@ copy_draft(const struct bad_journal *journal, uint64_t end, int to, const struct
 		return weir_fail(
 			folder->error,
 			"bad records are missing: %s holds neither their part nor their draft %s; "
-			"to "
-			"go on without them, give 'bad-records' another folder",
+			"to go on without them, give 'bad-records' another folder",
 			folder->path, journal->draft.text);
 	int from = open_draft(journal, folder);
 	if (from < 0)
@@ -183,7 +182,7 @@ void journal_remove_draft(struct bad_journal *journal, const struct folder *fold
 	journal->unsynced = false;
 }
 
-// A split that never stops being bad never empties its draft, so this frees the committed front.
+// Frees the disk space of the committed range. A draft that keeps growing would never be removed.
 static void trim_draft(const struct bad_journal *journal, const struct folder *folder) {
 	int fd = open_draft(journal, folder);
 	if (fd < 0)
@@ -212,7 +211,7 @@ void journal_free(struct bad_journal *journal) {
 
 int journal_read_part(
 	const struct folder *folder, const char *name, uint32_t *split, uint64_t *end) {
-	char *rest = text_after(name, name_prefix(&folder->author).text);
+	char *rest = text_after(name, name_prefix(&folder->writer).text);
 	struct stat status;
 	if (rest == NULL)
 		return 0;

@@ -1,12 +1,12 @@
-// The bad records of one split, as one run of bytes that is committed range by range.
+// A journal holds the bad records of one split, as a sequence of bytes that is committed range by
+// range.
 //
-// A checkpoint never waits for a source's thread, so whatever a position counts must be durable
-// before it is marked. To spare most marks a sync, the journal's last bytes travel in the position
-// itself, and only longer runs go to a draft. A commit copies a range into a part:
-//
-//   part-RUN-0-STAGE-SPLIT-OFFSET.jsonl
-//
-// The parts' names and sizes tell a restore how much has been committed since its position.
+// A checkpoint can take any position that the source has reported with weir_mark, so the records
+// skipped before a position must be durable by then. To avoid an fsync each time, the journal's
+// last bytes (its tail) are saved along with the position, and only a long tail is moved to a
+// draft. A commit copies a range of the journal into a part, named
+// part-RUN-0-STAGE-SPLIT-OFFSET.jsonl. From the parts' names and sizes, a restore learns how much
+// has been committed since its checkpoint.
 #pragma once
 
 #include "dataplane/base/buffer.h"
@@ -68,7 +68,7 @@ int journal_sync(struct bad_journal *journal, struct folder *folder);
 // Makes the bytes before `end` visible.
 int journal_commit(struct bad_journal *journal, uint64_t end, struct folder *folder);
 
-// Takes the bytes before `end` for committed, and frees what held them.
+// Notes that the bytes before `end` have been committed, and drops them from the tail.
 void journal_advance(struct bad_journal *journal, uint64_t end);
 void journal_remove_draft(struct bad_journal *journal, const struct folder *folder);
 void journal_free(struct bad_journal *journal);

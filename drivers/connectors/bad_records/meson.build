@@ -1,1 +1,1 @@
-sources += files('commit.c', 'journal.c', 'open.c', 'options.c', 'overlap.c', 'skip.c')
+sources += files('commit.c', 'journal.c', 'open.c', 'options.c', 'folder_overlap.c', 'skip.c')

@@ -43,7 +43,7 @@ static int note_part(const struct folder *folder, const char *name, void *contex
 	uint32_t split = 0;
 	uint64_t end = 0;
 	int found = journal_read_part(folder, name, &split, &end);
-	if (found <= 0 || split % bad_records_stage_info(bad)->parallelism != folder->author.task)
+	if (found <= 0 || split % bad_records_stage_info(bad)->parallelism != folder->writer.task)
 		return found < 0 ? -1 : 0;
 	struct bad_journal *journal = find_journal(bad, split);
 	if (journal == NULL || end > journal_length(journal))
@@ -51,7 +51,7 @@ static int note_part(const struct folder *folder, const char *name, void *contex
 			folder->error,
 			"%s holds bad records (%s) that starting from checkpoint %" PRIu64
 			" would repeat; give 'bad-records' another folder",
-			bad->folder.path, name, bad->folder.author.run->restored);
+			bad->folder.path, name, bad->folder.writer.run->restored);
 	if (end > journal->committed)
 		journal_advance(journal, end);
 	return 0;
@@ -67,11 +67,11 @@ static int note_old_part(const struct folder *folder, const char *name, void *co
 	return found < 0 ? -1 : 0;
 }
 
-// The job was restored with another folder, or none. What was pending belongs in the old one,
-// which is the user's by now and may be gone.
+// Commits pending records in the job's old folder, after a restore with another folder or none. The
+// user may have removed the old folder, which only earns a warning.
 static int
 commit_to_old_folder(struct bad_records *bad, struct bad_journal *journal, const char *path) {
-	struct folder old = {path, bad->folder.author, bad->folder.error, .is_private = true};
+	struct folder old = {path, bad->folder.writer, bad->folder.error, .is_private = true};
 	int result = !folder_open_existing(&old) ? 0 : folder_each(&old, note_old_part, journal);
 	if (result == 0 && old.fd >= 0 && journal_is_whole(journal, &old))
 		result = journal_commit(journal, journal_length(journal), &old);
@@ -120,7 +120,8 @@ static int finish_journal(struct bad_records *bad, const struct weir_entry *entr
 		result = journal_commit(journal, end, &bad->folder);
 	else if (journal->committed < end)
 		result = commit_to_old_folder(bad, journal, path);
-	journal->draft = (struct file_name){""}; // the sweep removes it, if it is still there
+	journal->draft =
+		(struct file_name){""}; // folder_remove_stale removes it, if it is still there
 	bad->stale |= journal->stale;
 	return result;
 }
@@ -157,7 +158,7 @@ struct bad_records *bad_records_open(struct weir_task *task, uint32_t gauge) {
 	if (bad == NULL)
 		return NULL;
 	// Parts know their stage by its name, as its index may change at a restore.
-	const struct author author = {
+	const struct writer_id writer = {
 		info->run, (uint32_t)XXH3_64bits(stage->name, strlen(stage->name)), info->index};
 	*bad = (struct bad_records){
 		.all = weir_stage_data(info->stage),
@@ -166,7 +167,7 @@ struct bad_records *bad_records_open(struct weir_task *task, uint32_t gauge) {
 		.skips = bad_records_are_skipped(info->stage),
 		.checkpoints = stage->checkpoints,
 		.folder =
-			{weir_option_text(info->stage, "bad-records"), author,
+			{weir_option_text(info->stage, "bad-records"), writer,
 	                 weir_task_error(task), .is_private = true, .fd = -1},
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
@@ -180,7 +181,7 @@ struct bad_records *bad_records_open(struct weir_task *task, uint32_t gauge) {
 void bad_records_close(struct bad_records *bad) {
 	if (bad == NULL)
 		return;
-	bad->all->tasks[bad->folder.author.task] = NULL;
+	bad->all->tasks[bad->folder.writer.task] = NULL;
 	for (struct bad_journal *journal = bad->journals; journal != NULL;
 	     journal = journal->next) {
 		if (!bad->checkpoints)
@@ -188,10 +189,9 @@ void bad_records_close(struct bad_records *bad) {
 		journal_free(journal);
 	}
 	tdestroy(bad->by_split, free);
-
+	buffer_free(&bad->line);
 	buffer_free(&bad->entry);
 	folder_close(&bad->folder);
-
 	free(bad);
 }
 
@@ -204,5 +204,5 @@ int bad_records_start(struct bad_records *bad, struct weir_endpoint *endpoint) {
 	if (bad->skips || bad->count > 0)
 		weir_set_gauge(bad->task, bad->gauge, bad->count);
 	// Only now has every task finished the commits that it restored.
-	return bad->folder.real_path != NULL ? folder_sweep(&bad->folder) : 0;
+	return bad->folder.real_path != NULL ? folder_remove_stale(&bad->folder) : 0;
 }

@@ -41,13 +41,6 @@ static void append_message(struct buffer *out, const char *message) {
 	buffer_free(&valid);
 }
 
-static void append_head(struct buffer *out, const char *origin, const char *reason) {
-	text_append(out, "{\"origin\":");
-	append_message(out, origin);
-	text_append(out, ",\"reason\":");
-	append_message(out, reason);
-}
-
 static void append_base64(struct buffer *out, const uint8_t *bytes, size_t size) {
 	// OpenSSL ends the text with a NUL.
 	uint8_t *to = buffer_extend(out, (size + 2) / 3 * 4 + 1);
@@ -55,49 +48,6 @@ static void append_base64(struct buffer *out, const uint8_t *bytes, size_t size)
 		EVP_EncodeBlock(to, bytes, (int)size);
 		out->size--;
 	}
-}
-
-static void bad_entry_begin(struct buffer *out, const char *origin, const char *reason) {
-	append_head(out, origin, reason);
-	text_append(out, ",\"record_base64\":\"");
-}
-
-static void
-bad_entry_continue(struct buffer *out, struct base64_carry *carry, struct weir_bytes piece) {
-	const size_t group = sizeof(carry->bytes);
-	while (piece.size > 0) {
-		if (carry->size == 0 && piece.size >= group) {
-			size_t size = min_u64(piece.size, MIB) / group * group;
-			append_base64(out, bytes_take(&piece, size), size);
-			continue;
-		}
-		carry->bytes[carry->size++] = *bytes_take(&piece, 1);
-		if (carry->size == group) {
-			append_base64(out, carry->bytes, group);
-			carry->size = 0;
-		}
-	}
-}
-
-static void bad_entry_end(struct buffer *out, struct base64_carry *carry) {
-	append_base64(out, carry->bytes, carry->size);
-	carry->size = 0;
-	text_append(out, "\"}\n");
-}
-
-static void bad_entry_write(
-	struct buffer *out, const char *origin, const char *reason, struct weir_bytes record) {
-	if (text_utf8_size(record) == record.size) {
-		append_head(out, origin, reason);
-		text_append(out, ",\"record\":");
-		append_string(out, record);
-		text_append(out, "}\n");
-		return;
-	}
-	struct base64_carry carry = {0};
-	bad_entry_begin(out, origin, reason);
-	bad_entry_continue(out, &carry, record);
-	bad_entry_end(out, &carry);
 }
 
 // The first few, and then the 10th, the 100th and so on.
@@ -117,7 +67,7 @@ static int count_record(struct bad_records *bad, uint32_t split, const char *ori
 			error, "%s: %s; to go on past bad records, set 'on-error: skip'", origin,
 			cause.text);
 	}
-	bad->current = need_journal(bad, bad->checkpoints ? split : bad->folder.author.task);
+	bad->current = need_journal(bad, bad->checkpoints ? split : bad->folder.writer.task);
 	if (bad->current == NULL)
 		return -1;
 	bad->current->count++;
@@ -125,56 +75,83 @@ static int count_record(struct bad_records *bad, uint32_t split, const char *ori
 	if (is_sampled(bad->count - bad->count_at_open))
 		log_line(
 			LOG_WARNING, "stage %s, task %u: skipping bad record %" PRIu64 ": %s: %s",
-			bad_records_stage_info(bad)->name, bad->folder.author.task, bad->count,
+			bad_records_stage_info(bad)->name, bad->folder.writer.task, bad->count,
 			origin, error->text);
 	// The reason must not be taken for the cause of a later failure.
 	error->fault = 0;
 	return 0;
 }
 
-// Call after adding to the current journal's tail, which had `before` bytes.
-static int bound_tail(struct bad_records *bad, size_t before) {
-	struct bad_journal *journal = bad->current;
-	if (journal->tail.failed)
-		return error_no_memory(weir_task_error(bad->task));
-	bad->tails_size += journal->tail.size - before;
-	if (journal->tail.size <= TAIL_MAX)
-		return 0;
-	bad->tails_size -= journal->tail.size;
-	return journal_spill(journal, &bad->folder);
+// Appends the line's first members to `bad->line`, up to the name of the member for the record.
+static void start_line(struct bad_records *bad, const char *origin, const char *member) {
+	text_append(&bad->line, "{\"origin\":");
+	append_message(&bad->line, origin);
+	text_append(&bad->line, ",\"reason\":");
+	append_message(&bad->line, weir_task_error(bad->task)->text);
+	text_append(&bad->line, member);
 }
 
-int bad_records_skip(
-	struct bad_records *bad, uint32_t split, const char *origin, struct weir_bytes record) {
-	int result = count_record(bad, split, origin);
-	if (result != 0 || bad->folder.real_path == NULL)
-		return result;
-	size_t before = bad->current->tail.size;
-	bad_entry_write(&bad->current->tail, origin, weir_task_error(bad->task)->text, record);
-	return bound_tail(bad, before);
+// Moves `bad->line` to the current journal's tail, and that to the draft if it is too long.
+static int add_to_journal(struct bad_records *bad) {
+	struct buffer *tail = &bad->current->tail;
+	buffer_append(tail, bad->line.data, bad->line.size);
+	if (tail->failed || bad->line.failed)
+		return error_no_memory(weir_task_error(bad->task));
+	bad->tails_size += bad->line.size;
+	bad->line.size = 0;
+	if (tail->size <= TAIL_MAX)
+		return 0;
+	bad->tails_size -= tail->size;
+	return journal_spill(bad->current, &bad->folder);
 }
 
 int bad_records_begin(struct bad_records *bad, uint32_t split, const char *origin) {
 	int result = count_record(bad, split, origin);
-	if (result != 0 || bad->folder.real_path == NULL)
-		return result;
-	size_t before = bad->current->tail.size;
-	bad_entry_begin(&bad->current->tail, origin, weir_task_error(bad->task)->text);
-	return bound_tail(bad, before);
+	if (result == 0 && bad->folder.path != NULL)
+		start_line(bad, origin, ",\"record_base64\":\"");
+	return result;
 }
 
 int bad_records_continue(struct bad_records *bad, struct weir_bytes piece) {
-	if (bad->folder.real_path == NULL)
+	struct base64_carry *carry = &bad->carry;
+	const size_t group = sizeof(carry->bytes);
+	if (bad->folder.path == NULL)
 		return 0;
-	size_t before = bad->current->tail.size;
-	bad_entry_continue(&bad->current->tail, &bad->carry, piece);
-	return bound_tail(bad, before);
+	while (piece.size > 0) {
+		if (carry->size == 0 && piece.size >= group) {
+			size_t size = min_u64(piece.size, MIB) / group * group;
+			append_base64(&bad->line, bytes_take(&piece, size), size);
+			continue;
+		}
+		carry->bytes[carry->size++] = *bytes_take(&piece, 1);
+		if (carry->size == group) {
+			append_base64(&bad->line, carry->bytes, group);
+			carry->size = 0;
+		}
+	}
+	return add_to_journal(bad);
 }
 
 int bad_records_end(struct bad_records *bad) {
-	if (bad->folder.real_path == NULL)
+	if (bad->folder.path == NULL)
 		return 0;
-	size_t before = bad->current->tail.size;
-	bad_entry_end(&bad->current->tail, &bad->carry);
-	return bound_tail(bad, before);
+	append_base64(&bad->line, bad->carry.bytes, bad->carry.size);
+	bad->carry.size = 0;
+	text_append(&bad->line, "\"}\n");
+	return add_to_journal(bad);
+}
+
+int bad_records_skip(
+	struct bad_records *bad, uint32_t split, const char *origin, struct weir_bytes record) {
+	if (bad->folder.path == NULL || text_utf8_size(record) < record.size)
+		return bad_records_begin(bad, split, origin) < 0 ||
+				bad_records_continue(bad, record) < 0
+			? -1
+			: bad_records_end(bad);
+	if (count_record(bad, split, origin) < 0)
+		return -1;
+	start_line(bad, origin, ",\"record\":");
+	append_string(&bad->line, record);
+	text_append(&bad->line, "}\n");
+	return add_to_journal(bad);
 }

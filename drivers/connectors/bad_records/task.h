@@ -27,14 +27,15 @@ struct bad_records {
 	// One for each split that has skipped a record; without checkpoints, one for the task.
 	struct bad_journal *journals;
 	void *by_split;      // for tsearch
-	bool stale;          // some journal is
-	uint64_t tails_size; // of all journals, or more
+	bool stale;          // at least one journal is stale
+	uint64_t tails_size; // an upper bound on the bytes in all tails
 	uint64_t count;
 	uint64_t count_at_open;
 
 	struct bad_journal *current; // between bad_records_begin and bad_records_end
 	struct base64_carry carry;
-	struct buffer entry;
+	struct buffer line;  // of JSON, on its way to the current journal
+	struct buffer entry; // scratch space for a position and its journal
 };
 
 static inline const struct weir_stage_info *bad_records_stage_info(const struct bad_records *bad) {

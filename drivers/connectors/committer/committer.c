@@ -41,13 +41,12 @@ static int write_marker(
 	return committer->target->commit(committer->sink, &request);
 }
 
-// The first task to fail ends the job. Waiting lets the others reconnect and name their losses too.
+// The first task to fail ends the job. This one waits first, so that the other tasks can reconnect
+// and log what they have lost too.
 static int fail_with_other_tasks(struct committer *committer) {
 	const struct weir_stage_info *stage = weir_stage_info(committer->stage);
 	if (stage->parallelism > 1) {
-		log_line(
-			LOG_WARNING, "stage %s: %s", stage->name,
-			weir_task_error(committer->task)->text);
+		log_line(LOG_WARNING, "stage %s: %s", stage->name, committer->error->text);
 		weir_wait(committer->endpoint, -1, 0, BACKOFF_MAX + SECOND / 2);
 	}
 	committer->fatal = true;
@@ -57,7 +56,6 @@ static int fail_with_other_tasks(struct committer *committer) {
 static int
 act(struct committer *committer, struct commit_writer *writer, struct commit_marker found,
     enum marker_action action) {
-	struct weir_error *error = weir_task_error(committer->task);
 	switch (action) {
 	case MARKER_ACCEPT:
 		return 0;
@@ -68,9 +66,9 @@ act(struct committer *committer, struct commit_writer *writer, struct commit_mar
 	case MARKER_USE_NEW_NAME:
 		return WRITER_RENAMED;
 	case MARKER_VANISHED: {
-		struct weir_error loss = *error;
+		struct weir_error loss = *committer->error;
 		write_marker(committer, writer, found, MARKER_OF_LOSS);
-		*error = loss;
+		*committer->error = loss;
 		return fail_with_other_tasks(committer);
 	}
 	case MARKER_OUTPUT_LOST:
@@ -196,7 +194,7 @@ static int attempt(struct committer *committer, const struct commit_work *work) 
 // A new job that has never reached the target gives up early, as its address is probably wrong.
 static int pause_before_retry(struct committer *committer) {
 	const struct weir_task_info *info = weir_task_info(committer->task);
-	struct weir_error *error = weir_task_error(committer->task);
+	struct weir_error *error = committer->error;
 	uint32_t failures = committer->failures++;
 	uint64_t limit = weir_option_integer(info->stage, "max-retries");
 	if (!committer->reached && info->run->epoch == 1 &&
@@ -226,7 +224,7 @@ static int attempt_with_retries(struct committer *committer, struct commit_work 
 		if (failure == COMMIT_FATAL)
 			return -1;
 		if (failure == COMMIT_RETRY_NOW)
-			*weir_task_error(committer->task) = (struct weir_error){0};
+			*committer->error = (struct weir_error){0};
 		else if ((result = pause_before_retry(committer)) != 0)
 			return result;
 	}
@@ -241,7 +239,7 @@ static void count_old_records(const struct committer *committer, struct write_ah
 	}
 }
 
-// Pending output belongs to the target of its time, also if the job now names another.
+// Pending output goes to the target that the checkpoint names, even if the job now names another.
 static int commit_restored(struct committer *committer, struct commit_writer *writer) {
 	struct write_ahead_log *log = &writer->log;
 	if (log->format == WAL_FORMAT_FIRST)
@@ -252,7 +250,7 @@ static int commit_restored(struct committer *committer, struct commit_writer *wr
 		return result;
 	free(log->target);
 	if ((log->target = strdup(target_name(committer))) == NULL)
-		return error_no_memory(weir_task_error(committer->task));
+		return error_no_memory(committer->error);
 	log->history.size = 0;
 	writer->marker.exists = false;
 	result = attempt_with_retries(committer, (struct commit_work){writer});
@@ -274,7 +272,7 @@ place_for(struct committer *committer, const struct write_ahead_log *log) {
 
 static int restore_writer(struct committer *committer, struct weir_entry entry) {
 	struct commit_writer writer = {0};
-	int result = wal_load(&writer.log, entry, weir_task_error(committer->task));
+	int result = wal_load(&writer.log, entry, committer->error);
 	if (result == 0)
 		result = commit_restored(committer, &writer);
 	struct commit_writer *place = result == 0 ? place_for(committer, &writer.log) : NULL;
@@ -290,16 +288,17 @@ static int restore_writer(struct committer *committer, struct weir_entry entry) 
 
 int committer_start(struct committer *committer) {
 	const struct weir_task_info *info = weir_task_info(committer->task);
-	struct weir_error *error = weir_task_error(committer->task);
 	const struct weir_entry *entries = NULL;
 	size_t count = weir_restored(committer->task, &entries);
 	committer->stage = info->stage;
+	committer->error = weir_task_error(committer->task);
 	committer->run = info->run;
 	committer->complete = info->run->restored;
 	if (count > 0 && (committer->removed = calloc(count, sizeof(*committer->removed))) == NULL)
-		return error_no_memory(error);
+		return error_no_memory(committer->error);
 	int result = wal_init(
-		&committer->own.log, info->index, info->run->epoch, target_name(committer), error);
+		&committer->own.log, info->index, info->run->epoch, target_name(committer),
+		committer->error);
 	for (size_t i = 0; i < count && result == 0; i++)
 		result = restore_writer(committer, entries[i]);
 	return result == 0 ? committer_run(committer, NULL) : result;
@@ -307,7 +306,7 @@ int committer_start(struct committer *committer) {
 
 int committer_barrier(struct committer *committer, uint64_t checkpoint) {
 	wal_seal(&committer->own.log, checkpoint);
-	if (!weir_stage_info(committer->stage)->checkpoints)
+	if (!committer->stage->info.checkpoints)
 		return 0;
 	int result = wal_save(&committer->own.log, committer->task);
 	for (size_t i = 0; i < committer->removed_count && result == 0; i++)

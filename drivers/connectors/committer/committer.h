@@ -17,7 +17,7 @@
 
 #include "dataplane/base/units.h"
 #include "dataplane/graph/stage.h"
-#include "drivers/connectors/committer/write_ahead.h"
+#include "drivers/connectors/committer/write_ahead_log.h"
 
 enum on_missing_marker { MISSING_MARKER_FAIL, MISSING_MARKER_RESEND, MISSING_MARKER_SKIP };
 enum on_missing_output { MISSING_OUTPUT_FAIL, MISSING_OUTPUT_CONTINUE };
@@ -119,6 +119,7 @@ struct committer {
 
 	const struct weir_stage *stage; // the task's
 	const struct weir_run *run;     // likewise
+	struct weir_error *error;       // likewise
 	struct commit_writer own;
 	struct commit_writer *removed; // writers that a rescale has removed
 	size_t removed_count;

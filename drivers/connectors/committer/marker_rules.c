@@ -65,7 +65,7 @@ static enum marker_action report_loss(
 	const struct committer *committer, const struct write_ahead_log *log,
 	struct commit_marker found) {
 	weir_fail(
-		weir_task_error(committer->task),
+		committer->error,
 		"output is missing: %s; its commit marker is back at checkpoint %" PRIu64
 		". Bring back a server that has them, or go on without them: "
 		"-D stages.%s.on-missing-output=continue",
@@ -92,17 +92,16 @@ static uint64_t last_checkpoint(const struct write_ahead_log *log) {
 static enum marker_action ask_for_choice(
 	const struct committer *committer, const struct write_ahead_log *log, const char *problem) {
 	const struct commit_target *target = committer->target;
-	struct weir_error *error = weir_task_error(committer->task);
 	if (log->first == NULL)
 		weir_reject(
-			error,
+			committer->error,
 			"%s %.256s %s, so output may be missing: %s. To go on from here: "
 			"-D stages.%s.on-missing-marker=skip",
 			target->kind, log->target, problem, output_after(committer, log, 0).text,
 			committer->stage->info.name);
 	else
 		weir_reject(
-			error,
+			committer->error,
 			"%s %.256s %s, so weir cannot tell whether it got the %" PRIu64
 			" %s of task %u that checkpoint %" PRIu64
 			" holds%s. Pass -D stages.%s.on-missing-marker=resend to write them, or "
@@ -141,7 +140,8 @@ static enum marker_action restore_without_marker(
 	return rewrite_at(writer, checkpoint);
 }
 
-// A later epoch with no later checkpoint has gone on from an earlier savepoint.
+// Whether the marker shows output from after the restored checkpoint. A higher epoch shows that
+// too, even with a lower checkpoint: some job has continued from an earlier savepoint.
 static bool is_after_restore(
 	const struct committer *committer, const struct write_ahead_log *log,
 	struct commit_marker marker) {
@@ -165,8 +165,7 @@ int committer_reject_repeat(
 
 static enum marker_action
 refuse_repeat(const struct committer *committer, const struct write_ahead_log *log) {
-	committer_reject_repeat(
-		committer->target, log->target, committer->run, weir_task_error(committer->task));
+	committer_reject_repeat(committer->target, log->target, committer->run, committer->error);
 	return MARKER_REFUSE;
 }
 
@@ -174,7 +173,7 @@ enum marker_action marker_at_restore(
 	const struct committer *committer, struct commit_writer *writer, struct commit_marker found,
 	struct commit_marker newest) {
 	const struct write_ahead_log *log = &writer->log;
-	// A target that has gone on from this checkpoint has the checkpoint's output.
+	// If the target has later output, it has this checkpoint's as well.
 	if (is_after_restore(committer, log, found) || is_after_restore(committer, log, newest))
 		return has_moved(committer, log) ? MARKER_DROP_WRITER
 						 : refuse_repeat(committer, log);
@@ -206,14 +205,14 @@ enum marker_action marker_at_first_use(
 
 static enum marker_action
 report_vanished(const struct committer *committer, const struct write_ahead_log *log) {
-	struct weir_error *error = weir_task_error(committer->task);
 	if (log->committed != 0)
 		weir_fail(
-			error, "output is missing, unless only its commit marker was deleted: %s",
+			committer->error,
+			"output is missing, unless only its commit marker was deleted: %s",
 			output_after(committer, log, 0).text);
 	else
 		weir_fail(
-			error,
+			committer->error,
 			"output is missing, unless only its commit marker was deleted: %" PRIu64
 			" %s that task %u was committing to %s %.256s at checkpoint %" PRIu64,
 			log->first->records, committer->target->unit, log->writer,
@@ -239,7 +238,7 @@ enum marker_action marker_while_running(
 	if (found.checkpoint > log->committed ||
 	    (found.checkpoint == log->committed && found.offset > writer->marker.offset)) {
 		weir_fail(
-			weir_task_error(committer->task),
+			committer->error,
 			"another job from the same savepoint is writing to %s %.256s",
 			committer->target->kind, log->target);
 		return MARKER_REFUSE;
@@ -266,15 +265,14 @@ enum marker_action
 marker_without_target(const struct committer *committer, struct commit_writer *writer) {
 	const struct write_ahead_log *log = &writer->log;
 	const char *kind = committer->target->kind;
-	struct weir_error *error = weir_task_error(committer->task);
 	if (writer->marker.exists && log->committed != 0) {
 		weir_fail(
-			error, "output is missing: %s; the %s no longer exists",
+			committer->error, "output is missing: %s; the %s no longer exists",
 			output_after(committer, log, 0).text, kind);
 		return MARKER_OUTPUT_LOST;
 	}
 	if (!has_moved(committer, log)) {
-		committer_reject_absent(committer->target, log->target, error);
+		committer_reject_absent(committer->target, log->target, committer->error);
 		return MARKER_REFUSE;
 	}
 	enum on_missing_marker choice = weir_option_integer(committer->stage, "on-missing-marker");

@@ -1,5 +1,5 @@
 sources += files(
   'committer.c',
   'marker_rules.c',
-  'write_ahead.c',
+  'write_ahead_log.c',
 )

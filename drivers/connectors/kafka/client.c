@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #define QUIET_TIME (10 * SECOND)
-#define INSIST_TIME (10 * SECOND)
-#define INSIST_PAUSE (100 * MILLISECOND)
+#define RETRY_TIME (10 * SECOND)
+#define RETRY_PAUSE (100 * MILLISECOND)
 
 enum { TOPIC_MAX = 249, SYSLOG_WARNING = 4, ASK_TIMEOUT_MS = 2000 };
 
@@ -35,14 +35,13 @@ int client_check(const struct weir_stage *stage, struct weir_error *error) {
 static const char *hint_for(const char *text) {
 	bool applies = rd_kafka_version() < 0x02060100 &&
 		strstr(text, "authentication error") != NULL && strstr(text, "SCRAM") != NULL;
-	return applies
-		? "; the password may be right, as SCRAM with Kafka 4 needs librdkafka 2.6.1 "
-		  "or later, and this one is older"
-		: "";
+	return applies ? "; the password may be right, as SCRAM with Kafka 4 needs librdkafka "
+			 "2.6.1 or later, and this one is older"
+		       : "";
 }
 
 static void on_log(const rd_kafka_t *handle, int level, const char *facility, const char *text) {
-	struct client *client = rd_kafka_opaque(handle);
+	struct kafka_client *client = rd_kafka_opaque(handle);
 	// These list properties, with values that the library does not always know to be secret.
 	// Its warnings that SASL is set up but not in use hold no secret, and the user must see
 	// them.
@@ -54,7 +53,7 @@ static void on_log(const rd_kafka_t *handle, int level, const char *facility, co
 		pthread_mutex_lock(&client->lock);
 		if (strstr(text, "brokers are down") == NULL)
 			snprintf(
-				client->complaint, sizeof(client->complaint), "%s%s", text,
+				client->last_warning, sizeof(client->last_warning), "%s%s", text,
 				hint_for(text));
 		if ((loud = clock_now() >= client->quiet_until) && !about_sasl)
 			client->quiet_until = clock_now() + QUIET_TIME;
@@ -67,15 +66,16 @@ static void on_log(const rd_kafka_t *handle, int level, const char *facility, co
 
 static void on_delivery(rd_kafka_t *handle, const rd_kafka_message_t *message, void *opaque) {
 	(void)handle;
-	struct client *client = opaque;
+	struct kafka_client *client = opaque;
 	if (client->undelivered == RD_KAFKA_RESP_ERR_NO_ERROR)
 		client->undelivered = message->err;
 }
 
 int client_open(
-	struct client *client, const struct weir_stage *stage, const char *topic,
+	struct kafka_client *client, const struct weir_stage *stage, const char *topic,
 	struct client_role role, struct weir_error *error) {
-	*client = (struct client){stage, error, role.endpoint, .lock = PTHREAD_MUTEX_INITIALIZER};
+	*client = (struct kafka_client){
+		stage, error, role.endpoint, .lock = PTHREAD_MUTEX_INITIALIZER};
 	const struct weir_pair common[] = {
 		{"bootstrap.servers", weir_option_text(stage, "brokers")},
 		{"client.id", "weir"},
@@ -88,12 +88,13 @@ int client_open(
 	rd_kafka_conf_set_opaque(conf, client);
 	rd_kafka_conf_set_log_cb(conf, on_log);
 	rd_kafka_conf_set_dr_msg_cb(conf, on_delivery);
-	// Before 2.2, which has no such property, a queue that was full rests for a second.
+	// Shortens the pause in fetching after the queue was full. Versions before 2.2 lack the
+	// property and pause for a second.
 	rd_kafka_conf_set(conf, "fetch.queue.backoff.ms", "10", NULL, 0);
 	int result = 0;
 	if (properties_set(conf, common, stage, error) < 0 ||
 	    properties_set(conf, role.defaults, stage, error) < 0 ||
-	    properties_set_users(conf, stage, error) < 0 ||
+	    properties_set_users(conf, stage, true, error) < 0 ||
 	    properties_set(conf, role.fixed, stage, error) < 0)
 		result = -1;
 	char cause[512];
@@ -112,7 +113,7 @@ int client_open(
 }
 
 int client_open_lookup(
-	struct client *client, const struct weir_stage *stage, struct weir_error *error) {
+	struct kafka_client *client, const struct weir_stage *stage, struct weir_error *error) {
 	static const struct weir_pair fixed[] = {
 		{"isolation.level", "read_uncommitted"},
 		{"auto.offset.reset", "error"},
@@ -131,7 +132,7 @@ int client_open_lookup(
 		(struct client_role){RD_KAFKA_CONSUMER, .fixed = fixed}, error);
 }
 
-void client_close(struct client *client) {
+void client_close(struct kafka_client *client) {
 	if (client->handle == NULL)
 		return;
 	if (rd_kafka_type(client->handle) == RD_KAFKA_PRODUCER) {
@@ -144,18 +145,19 @@ void client_close(struct client *client) {
 	client->handle = NULL;
 }
 
-int client_fail(struct client *client, rd_kafka_resp_err_t code) {
+int client_fail(struct kafka_client *client, rd_kafka_resp_err_t code) {
 	pthread_mutex_lock(&client->lock);
-	bool vague = code < 0 && client->complaint[0] != '\0';
+	bool vague = code < 0 && client->last_warning[0] != '\0';
 	weir_fail(
 		client->error, "Kafka topic %s: %s%s%s", rd_kafka_topic_name(client->topic),
 		rd_kafka_err2str(code), vague ? "; last seen: " : "",
-		vague ? client->complaint : "");
+		vague ? client->last_warning : "");
 	pthread_mutex_unlock(&client->lock);
 	return -1;
 }
 
-rd_kafka_resp_err_t client_count_partitions(struct client *client, int timeout_ms, void *count) {
+rd_kafka_resp_err_t
+client_count_partitions(struct kafka_client *client, int timeout_ms, void *count) {
 	const struct rd_kafka_metadata *metadata = NULL;
 	rd_kafka_resp_err_t code =
 		rd_kafka_metadata(client->handle, false, client->topic, &metadata, timeout_ms);
@@ -171,8 +173,8 @@ rd_kafka_resp_err_t client_count_partitions(struct client *client, int timeout_m
 	return code;
 }
 
-rd_kafka_resp_err_t
-client_find_offsets(struct client *client, rd_kafka_topic_partition_list_t *list, int timeout_ms) {
+rd_kafka_resp_err_t client_find_offsets(
+	struct kafka_client *client, rd_kafka_topic_partition_list_t *list, int timeout_ms) {
 	if (list->cnt == 0)
 		return RD_KAFKA_RESP_ERR_NO_ERROR;
 	// The two logical offsets are also the protocol's timestamps for the two ends.
@@ -184,14 +186,15 @@ client_find_offsets(struct client *client, rd_kafka_topic_partition_list_t *list
 }
 
 static rd_kafka_resp_err_t find_offset(
-	struct client *client, int32_t partition, int64_t edge, int timeout_ms, int64_t *found) {
+	struct kafka_client *client, int32_t partition, int64_t edge, int timeout_ms,
+	int64_t *found) {
 	rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
 	const char *topic = rd_kafka_topic_name(client->topic);
 	rd_kafka_topic_partition_list_add(list, topic, partition)->offset = edge;
 	return client_sum_offsets(client, list, timeout_ms, found);
 }
 
-rd_kafka_resp_err_t client_find_range(struct client *client, int timeout_ms, void *range) {
+rd_kafka_resp_err_t client_find_range(struct kafka_client *client, int timeout_ms, void *range) {
 	struct partition_range *of = range;
 	rd_kafka_resp_err_t code = find_offset(
 		client, of->partition, RD_KAFKA_OFFSET_BEGINNING, timeout_ms, &of->first);
@@ -201,7 +204,8 @@ rd_kafka_resp_err_t client_find_range(struct client *client, int timeout_ms, voi
 }
 
 rd_kafka_topic_partition_list_t *client_list(
-	const struct client *client, const struct weir_task *task, int32_t count, int64_t offset) {
+	const struct kafka_client *client, const struct weir_task *task, int32_t count,
+	int64_t offset) {
 	const uint32_t step = task != NULL ? weir_stage_info(client->stage)->parallelism : 1;
 	const char *topic = rd_kafka_topic_name(client->topic);
 	rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
@@ -211,7 +215,7 @@ rd_kafka_topic_partition_list_t *client_list(
 }
 
 rd_kafka_resp_err_t client_sum_offsets(
-	struct client *client, rd_kafka_topic_partition_list_t *list, int timeout_ms,
+	struct kafka_client *client, rd_kafka_topic_partition_list_t *list, int timeout_ms,
 	int64_t *sum) {
 	rd_kafka_resp_err_t code = client_find_offsets(client, list, timeout_ms);
 	for (int i = 0; code == RD_KAFKA_RESP_ERR_NO_ERROR && i < list->cnt; i++)
@@ -220,17 +224,17 @@ rd_kafka_resp_err_t client_sum_offsets(
 	return code;
 }
 
-int client_pause(const struct client *client, uint64_t time) {
+int client_pause(const struct kafka_client *client, uint64_t time) {
 	if (client->endpoint != NULL)
 		return weir_wait(client->endpoint, -1, 0, (int64_t)time);
 	usleep(time / MICROSECOND);
 	return 0;
 }
 
-int client_insist(struct client *client, client_question *question, void *answer) {
-	uint64_t end = client->waits_for_brokers ? UINT64_MAX : clock_now() + INSIST_TIME;
+int client_retry(struct kafka_client *client, client_query *query, void *answer) {
+	uint64_t end = client->waits_for_brokers ? UINT64_MAX : clock_now() + RETRY_TIME;
 	for (int unknown = 0;;) {
-		rd_kafka_resp_err_t code = question(client, ASK_TIMEOUT_MS, answer);
+		rd_kafka_resp_err_t code = query(client, ASK_TIMEOUT_MS, answer);
 		if (code == RD_KAFKA_RESP_ERR_NO_ERROR)
 			return 0;
 		// A topic that has just been made takes a moment to reach every broker.
@@ -242,12 +246,12 @@ int client_insist(struct client *client, client_question *question, void *answer
 			client->error->fault = refused ? WEIR_REJECTED : WEIR_FAILED;
 			return -1;
 		}
-		if (client_pause(client, INSIST_PAUSE) != 0)
+		if (client_pause(client, RETRY_PAUSE) != 0)
 			return WEIR_CLOSED;
 	}
 }
 
-void client_wait_for_brokers(struct client *client, struct weir_endpoint *endpoint) {
+void client_wait_for_brokers(struct kafka_client *client, struct weir_endpoint *endpoint) {
 	client->endpoint = endpoint;
 	client->waits_for_brokers = true;
 }

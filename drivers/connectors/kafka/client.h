@@ -14,21 +14,21 @@
 // clang-format on
 
 // It must not move while it is open.
-struct client {
+struct kafka_client {
 	const struct weir_stage *stage;
 	struct weir_error *error;       // as given to client_open
-	struct weir_endpoint *endpoint; // whose closing ends waits; NULL while the task is opened
+	struct weir_endpoint *endpoint; // waits end when it closes; NULL during `open`
 	rd_kafka_t *handle;             // NULL when closed
 	rd_kafka_topic_t *topic;
 	rd_kafka_resp_err_t undelivered; // the first failure of a produced message
-	rd_kafka_resp_err_t unanswered;  // why client_insist gave up, if it did
+	rd_kafka_resp_err_t unanswered;  // why client_retry gave up, if it did
 	bool waits_for_brokers;
 	int32_t broker; // the one that last answered client_count_partitions
 
-	// The library's threads log.
+	// The lock guards the fields below it, which librdkafka's threads write when they log.
 	pthread_mutex_t lock;
 	uint64_t quiet_until;
-	char complaint[600]; // the latest
+	char last_warning[600]; // the latest warning that the library logged
 };
 
 // Lists end with a NULL name, or are NULL.
@@ -44,22 +44,23 @@ int client_check(const struct weir_stage *stage, struct weir_error *error);
 
 // Does not wait for a broker. Close the client even if this fails.
 int client_open(
-	struct client *client, const struct weir_stage *stage, const char *topic,
+	struct kafka_client *client, const struct weir_stage *stage, const char *topic,
 	struct client_role role, struct weir_error *error);
 // Opens a client for look-ups in the stage's topic. It sees uncommitted and aborted messages too,
 // and fetches as little as it can.
 int client_open_lookup(
-	struct client *client, const struct weir_stage *stage, struct weir_error *error);
-void client_close(struct client *client);
-// Fails with the code's text, and the library's last complaint if the code says little.
-int client_fail(struct client *client, rd_kafka_resp_err_t code);
+	struct kafka_client *client, const struct weir_stage *stage, struct weir_error *error);
+void client_close(struct kafka_client *client);
+// Fails with the code's text, and the library's last warning if the code says little.
+int client_fail(struct kafka_client *client, rd_kafka_resp_err_t code);
 
 // These block for `timeout_ms` at most. `count` is an int32_t.
-rd_kafka_resp_err_t client_count_partitions(struct client *client, int timeout_ms, void *count);
+rd_kafka_resp_err_t
+client_count_partitions(struct kafka_client *client, int timeout_ms, void *count);
 // Replaces each RD_KAFKA_OFFSET_BEGINNING or _END by its number. Under read_committed the end is
 // the start of the first open transaction.
-rd_kafka_resp_err_t
-client_find_offsets(struct client *client, rd_kafka_topic_partition_list_t *list, int timeout_ms);
+rd_kafka_resp_err_t client_find_offsets(
+	struct kafka_client *client, rd_kafka_topic_partition_list_t *list, int timeout_ms);
 struct partition_range {
 	int32_t partition;
 	int64_t first;
@@ -67,21 +68,23 @@ struct partition_range {
 };
 
 // Fills in the offsets of a struct partition_range.
-rd_kafka_resp_err_t client_find_range(struct client *client, int timeout_ms, void *range);
+rd_kafka_resp_err_t client_find_range(struct kafka_client *client, int timeout_ms, void *range);
 // Lists the first `count` partitions, each at `offset`: those that `task` reads, or all if it is
 // NULL. The caller destroys the list.
 rd_kafka_topic_partition_list_t *client_list(
-	const struct client *client, const struct weir_task *task, int32_t count, int64_t offset);
+	const struct kafka_client *client, const struct weir_task *task, int32_t count,
+	int64_t offset);
 // Adds up what client_find_offsets gives, and destroys the list. An error leaves `sum` as it was.
 rd_kafka_resp_err_t client_sum_offsets(
-	struct client *client, rd_kafka_topic_partition_list_t *list, int timeout_ms, int64_t *sum);
+	struct kafka_client *client, rd_kafka_topic_partition_list_t *list, int timeout_ms,
+	int64_t *sum);
 
 // Returns 0 or WEIR_CLOSED.
-int client_pause(const struct client *client, uint64_t time);
-// Repeats `question` until it gives no error. It gives up after some seconds, so that a new job
+int client_pause(const struct kafka_client *client, uint64_t time);
+// Repeats `query` until it gives no error. It gives up after some seconds, so that a new job
 // does not hang on a wrong address. A missing topic or a lack of rights is a rejection. Returns 0,
 // WEIR_CLOSED or -1.
-typedef rd_kafka_resp_err_t client_question(struct client *client, int timeout_ms, void *answer);
-int client_insist(struct client *client, client_question *question, void *answer);
-// From now on, client_insist waits for the brokers until the endpoint closes.
-void client_wait_for_brokers(struct client *client, struct weir_endpoint *endpoint);
+typedef rd_kafka_resp_err_t client_query(struct kafka_client *client, int timeout_ms, void *answer);
+int client_retry(struct kafka_client *client, client_query *query, void *answer);
+// From now on, client_retry waits for the brokers until the endpoint closes.
+void client_wait_for_brokers(struct kafka_client *client, struct weir_endpoint *endpoint);

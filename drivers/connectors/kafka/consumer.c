@@ -7,10 +7,11 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-// Between looks for new partitions.
+// How often an idle task checks for new partitions.
 #define IDLE_WAIT (200 * MILLISECOND)
 
 static const struct weir_pair defaults[] = {
@@ -18,7 +19,7 @@ static const struct weir_pair defaults[] = {
 	{"check.crcs", "true"},
 	{"queued.min.messages", "500000"},
 	{"queued.max.messages.kbytes", "32768"},
-	// Questions about offsets wait behind a fetch.
+	// Queries about offsets wait behind a fetch.
 	{"fetch.wait.max.ms", "100"},
 	{NULL},
 };
@@ -31,14 +32,14 @@ static const struct weir_pair fixed[] = {
 	{NULL},
 };
 
-// Every checkpoint then has the positions, also of partitions that stay idle.
+// Saves the start positions at once, so that every checkpoint has them, even for idle partitions.
 static int choose_start(struct kafka_consumer *consumer) {
 	struct partitions *partitions = &consumer->partitions;
 	if (partitions_choose(partitions, &consumer->client) < 0 ||
 	    continuity_start(&consumer->continuity) < 0)
 		return -1;
-	for (size_t i = 0; i < partitions_count(partitions); i++) {
-		const struct partition *partition = partitions_begin(partitions) + i;
+	for (size_t i = 0; i < partitions->count; i++) {
+		const struct partition *partition = partitions->all + i;
 		if (weir_save(consumer->task, partition->number, partition_saved(partition)) < 0)
 			return -1;
 	}
@@ -96,7 +97,7 @@ void consumer_close(struct kafka_consumer *consumer) {
 	poller_stop(&consumer->poller);
 	keep_as_newest(consumer, NULL);
 	for (size_t i = 0; i < consumer->started; i++)
-		stop_fetching(consumer, partitions_begin(&consumer->partitions) + i);
+		stop_fetching(consumer, consumer->partitions.all + i);
 	if (consumer->queue != NULL)
 		rd_kafka_queue_destroy(consumer->queue);
 	client_close(&consumer->client);
@@ -104,7 +105,7 @@ void consumer_close(struct kafka_consumer *consumer) {
 	if (consumer->doorbell >= 0)
 		close(consumer->doorbell);
 	decoder_free(&consumer->decoder);
-	buffer_free(&consumer->partitions.all);
+	free(consumer->partitions.all);
 }
 
 static void publish_progress(struct kafka_consumer *consumer) {
@@ -131,14 +132,14 @@ static int mark(struct kafka_consumer *consumer) {
 		: bad_records_mark(consumer->bad, partition->number, partition_saved(partition));
 }
 
-// Everything must have been marked. The mark here saves what continuity_start has changed, and
-// sends the stream's description without waiting for a first message.
+// Call this only when all positions have been marked. It marks each new partition, which saves what
+// continuity_start has changed, and sends the stream's schema without waiting for a message.
 static int start_new_partitions(struct kafka_consumer *consumer) {
 	struct partitions *partitions = &consumer->partitions;
 	int32_t count = consumer->poller.partition_count;
 	int result = consumer->bounded ? 0 : partitions_extend(partitions, count);
-	while (result == 0 && consumer->started < partitions_count(partitions)) {
-		struct partition *partition = partitions_begin(partitions) + consumer->started;
+	while (result == 0 && consumer->started < partitions->count) {
+		struct partition *partition = partitions->all + consumer->started;
 		if (partition->number >= count)
 			break;
 		consumer->started++;
@@ -169,7 +170,7 @@ static int on_missing_offset(struct kafka_consumer *consumer, struct partition *
 	int64_t next = partition->position.next;
 	const struct message_origin origin =
 		message_origin(consumer->client.topic, range.partition, next);
-	int result = client_insist(&consumer->continuity.client, client_find_range, &range);
+	int result = client_retry(&consumer->continuity.client, client_find_range, &range);
 	if (result != 0)
 		return result;
 	if (range.first <= next)
@@ -196,8 +197,9 @@ static int on_missing_offset(struct kafka_consumer *consumer, struct partition *
 	return start_fetching(consumer, partition);
 }
 
-// The library fetches again after a broker's error, but steps over data that it cannot decode.
-static bool passes(rd_kafka_resp_err_t code) {
+// Whether the error is temporary. The library fetches again after a broker's error, but it would
+// skip data that it cannot decode, so such errors must fail the job.
+static bool is_temporary(rd_kafka_resp_err_t code) {
 	switch (code) {
 	case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
 	case RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART:
@@ -217,7 +219,7 @@ static int on_error(
 	struct weir_error *error = weir_task_error(consumer->task);
 	if (partition != NULL && message->err == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET)
 		return on_missing_offset(consumer, partition);
-	if (passes(message->err)) {
+	if (is_temporary(message->err)) {
 		log_line(LOG_WARNING, "Kafka: %s; trying again", rd_kafka_message_errstr(message));
 		return 0;
 	}
@@ -272,7 +274,7 @@ static int wait_for_messages(struct kafka_consumer *consumer) {
 	return result == 0 ? start_new_partitions(consumer) : result;
 }
 
-static int start(struct kafka_consumer *consumer, struct layout *layout) {
+static int start(struct kafka_consumer *consumer, struct message_format *format) {
 	client_wait_for_brokers(&consumer->continuity.client, consumer->endpoint);
 	int result = weir_task_info(consumer->task)->run->restored != 0
 		? continuity_start(&consumer->continuity)
@@ -280,7 +282,7 @@ static int start(struct kafka_consumer *consumer, struct layout *layout) {
 	consumer->poller.partition_count = consumer->continuity.partition_count;
 	if (result == 0)
 		result = decoder_start(
-			&consumer->decoder, layout, consumer->endpoint, consumer->bad);
+			&consumer->decoder, format, consumer->endpoint, consumer->bad);
 	if (result == 0)
 		result = start_new_partitions(consumer);
 	if (result == 0 && !consumer->bounded)
@@ -289,9 +291,10 @@ static int start(struct kafka_consumer *consumer, struct layout *layout) {
 }
 
 int consumer_run(
-	struct kafka_consumer *consumer, struct layout *layout, struct weir_endpoint *endpoint) {
+	struct kafka_consumer *consumer, struct message_format *format,
+	struct weir_endpoint *endpoint) {
 	consumer->endpoint = endpoint;
-	int result = start(consumer, layout);
+	int result = start(consumer, format);
 	while (result == 0 && (consumer->fetching > 0 || !consumer->bounded)) {
 		rd_kafka_message_t *message = rd_kafka_consume_queue(consumer->queue, 0);
 		result = message != NULL ? on_message(consumer, message)

@@ -1,23 +1,23 @@
-// One task of read-kafka. It uses librdkafka's simple consumer: weir assigns the partitions and
-// keeps the offsets, so there is no group. While a mark waits, the library's queue fills and it
-// stops fetching.
+// One task of read-kafka. It uses librdkafka's simple consumer, without a consumer group, because
+// weir assigns the partitions and keeps the offsets. Under backpressure the task blocks in
+// weir_mark, the library's queue fills, and fetching stops.
 #pragma once
 
-#include "drivers/connectors/kafka/continuity.h"
 #include "drivers/connectors/kafka/decoder.h"
-#include "drivers/connectors/kafka/poller.h"
+#include "drivers/connectors/kafka/metadata_poller.h"
+#include "drivers/connectors/kafka/topic_continuity.h"
 
 struct kafka_consumer {
 	struct weir_task *task;
 	struct weir_endpoint *endpoint;
 	struct bad_records *bad;
-	struct client client;
+	struct kafka_client client;
 	rd_kafka_queue_t *queue;
 	int doorbell; // an eventfd, written when the queue stops being empty
 	struct partitions partitions;
-	size_t started;             // how many of the partitions
-	size_t fetching;            // how many of those
-	struct partition *unmarked; // it has moved since its last mark
+	size_t started;             // partitions that have been started
+	size_t fetching;            // started partitions that have not reached their end
+	struct partition *unmarked; // the partition whose new position is not yet marked
 	rd_kafka_message_t *newest; // the last message that it has taken since then, or NULL
 	bool bounded;
 	int64_t offset_sum;
@@ -31,5 +31,6 @@ struct kafka_consumer {
 int consumer_open(struct kafka_consumer *consumer);
 // Needs `bad`. Returns 0 at the end of a bounded read, WEIR_CLOSED or -1.
 int consumer_run(
-	struct kafka_consumer *consumer, struct layout *layout, struct weir_endpoint *endpoint);
+	struct kafka_consumer *consumer, struct message_format *format,
+	struct weir_endpoint *endpoint);
 void consumer_close(struct kafka_consumer *consumer);

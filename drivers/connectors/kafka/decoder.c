@@ -12,104 +12,101 @@
 #define ROWS_WITHOUT_MEMBER_MAX 1000
 
 // Copies the text to the end of the buffer, and pads it as the parsers need without counting that.
-static struct span place(struct buffer *buffer, struct weir_bytes text) {
+static struct text_span place(struct buffer *buffer, struct weir_bytes text) {
 	uint8_t *at = buffer_extend(buffer, text.size + SPAN_PADDING);
 	if (at == NULL)
-		return (struct span){0};
+		return (struct text_span){0};
 	if (text.size > 0)
 		memcpy(at, text.data, text.size);
 	memset(at + text.size, '\n', SPAN_PADDING);
 	buffer->size -= SPAN_PADDING;
-	return (struct span){at, at + text.size, true};
+	return (struct text_span){at, at + text.size, true};
 }
 
-int layout_prepare(struct layout *layout, struct weir_stage *stage, struct weir_error *error) {
-	struct request *request = &layout->request;
-	request_start(request, stage);
-	stage->flags.adds_trailers = request->format == FORMAT_BYTES;
-	if (request->format == FORMAT_BYTES && (request->key != NULL || request->value != NULL))
+int message_format_prepare(
+	struct message_format *format, struct weir_stage *stage, struct weir_error *error) {
+	struct parse_config *config = &format->config;
+	config_start(config, stage);
+	stage->flags.adds_trailers = config->format == FORMAT_BYTES;
+	if (config->format == FORMAT_BYTES && (config->key != NULL || config->value != NULL))
 		return weir_reject_option(
 			stage, "format", error,
 			"format 'bytes' carries each message's own key and value, and takes no "
 			"'key' or 'value'");
-	if ((request->format == FORMAT_CSV) != weir_option_given(stage, "columns"))
+	if ((config->format == FORMAT_CSV) != weir_option_given(stage, "columns"))
 		return weir_reject_option(
 			stage, "format", error,
 			"messages have no header, so format 'csv' and 'columns' go together, as in "
 			"columns: \"id,shop,amount\"");
-	return request_read_delimiter(request, stage, error);
+	return config_read_delimiter(config, stage, error);
 }
 
-static int
-read_columns(struct layout *layout, const struct weir_stage *stage, struct weir_error *error) {
+static int read_columns(
+	struct message_format *format, const struct weir_stage *stage, struct weir_error *error) {
 	struct buffer text = {0};
 	struct weir_error cause;
-	struct window window = {
+	struct read_buffer buffer = {
 		place(&text, text_of(weir_option_text(stage, "columns"))), .error = &cause};
-	window.end_offset = text.size;
+	buffer.end_offset = text.size;
 	const char *option = "columns";
 	int result = text.failed
 		? error_no_memory(&cause)
-		: csv_header_read(&layout->header, &window, &layout->request, &option);
-	if (result == 0 && layout->header.count == 0)
+		: csv_header_read(&format->header, &buffer, &format->config, &option);
+	if (result == 0 && format->header.count == 0)
 		result = weir_reject(&cause, "there are none");
 	buffer_free(&text);
 	return result < 0 ? weir_reject_option(stage, option, error, "'columns': %s", cause.text)
 			  : 0;
 }
 
-int layout_inspect(struct layout *layout, struct weir_stage *stage, struct weir_error *error) {
-	struct request *request = &layout->request;
-	if (request_choose_value_use(request, stage, error) < 0)
+int message_format_inspect(
+	struct message_format *format, struct weir_stage *stage, struct weir_error *error) {
+	struct parse_config *config = &format->config;
+	if (config_choose_value_use(config, stage, error) < 0)
 		return -1;
-	int result = request->format == FORMAT_CSV ? read_columns(layout, stage, error)
-						   : request_number_fields(request, stage, error);
-	if (result < 0 || request->format == FORMAT_BYTES)
+	int result = config->format == FORMAT_CSV ? read_columns(format, stage, error)
+						  : config_number_fields(config, stage, error);
+	if (result < 0 || config->format == FORMAT_BYTES)
 		return result;
-	return request_encode_description(request, &layout->header, &stage->expected_output, error);
-}
-
-// A restored task starts with the description that it had, which may have promised trailers.
-static int describe(struct decoder *decoder, struct weir_endpoint *endpoint) {
-	const struct parser *parser = &decoder->parser;
-	if (parser->request->format != FORMAT_BYTES)
-		return request_describe(parser->request, parser->header, endpoint, parser->error);
-	return weir_send_description(
-		endpoint,
-		decoder->adds_trailers ? TRAILERS_DESCRIPTION : (struct weir_bytes){"", 0});
+	return config_encode_schema(config, &format->header, &stage->expected_output, error);
 }
 
 int decoder_start(
-	struct decoder *decoder, struct layout *layout, struct weir_endpoint *endpoint,
+	struct decoder *decoder, struct message_format *format, struct weir_endpoint *endpoint,
 	struct bad_records *bad) {
 	decoder->task = weir_endpoint_task(endpoint);
 	const struct weir_stage *stage = weir_task_info(decoder->task)->stage;
 	decoder->bad = bad;
-	decoder->members = &layout->members;
+	decoder->members = &format->members;
 	decoder->adds_trailers = stage->flags.adds_trailers && stage->flags.feeds_trailer_reader;
 	decoder->keys_by_partition = decoder->adds_trailers && !stage->flags.feeds_plain_reader;
 	decoder->guards_tombstones = !stage->flags.adds_trailers &&
 		stage->flags.feeds_trailer_reader && !weir_option_integer(stage, "values-only");
-	decoder->guards_keys = decoder->guards_tombstones && layout->request.key == NULL;
+	decoder->guards_keys = decoder->guards_tombstones && format->config.key == NULL;
 	struct parser *parser = &decoder->parser;
 	*parser = (struct parser){
-		&layout->request, &layout->header, .error = weir_task_error(decoder->task)};
-	parser->row.last = layout->header.count;
+		&format->config, &format->header, .error = weir_task_error(decoder->task)};
+	parser->row.last = format->header.count;
 	parser->row.fields = calloc(parser->row.last + 1, sizeof(*parser->row.fields));
 	if (parser->row.fields == NULL || buffer_extend(&decoder->text, MARK_SPACING) == NULL)
 		return error_no_memory(parser->error);
 	decoder->text.size = 0;
-	outbox_start(
-		&decoder->outbox, endpoint,
+	batcher_start(
+		&decoder->batcher, endpoint,
 		weir_option_number(stage, "rate") / weir_stage_info(stage)->parallelism);
-	return describe(decoder, endpoint);
+	// This is sent even if empty, because a restored task starts with the schema that it had,
+	// which may have promised trailers.
+	return weir_send_description(
+		endpoint,
+		decoder->adds_trailers ? TRAILERS_DESCRIPTION
+				       : buffer_bytes(&stage->expected_output));
 }
 
 bool decoder_has_room(const struct decoder *decoder, const rd_kafka_message_t *message) {
 	size_t size = message->key_len + message->len + SPAN_PADDING;
 	if (decoder->adds_trailers && message->err == RD_KAFKA_RESP_ERR_NO_ERROR)
 		size += sizeof(message->partition) + message_trailer_size(message);
-	return decoder->outbox.count < decoder->outbox.limit &&
+	return decoder->batcher.count < decoder->batcher.limit &&
 		decoder->text.size + size <= MARK_SPACING;
 }
 
@@ -135,16 +132,16 @@ static int add_whole(struct decoder *decoder, const rd_kafka_message_t *message)
 	size_t size = text->size - start;
 	if (text->failed)
 		return error_no_memory(parser->error);
-	if (sound && size <= parser->request->record_max) {
+	if (sound && size <= parser->config->record_max) {
 		const uint8_t *at = text->data + start;
-		decoder->outbox.records[decoder->outbox.count++] =
+		decoder->batcher.records[decoder->batcher.count++] =
 			(struct weir_record){at, at + key.size, key.size, size - key.size};
 		return 0;
 	}
 	if (sound)
 		weir_fail(
 			parser->error, "the message is longer than records.max-size (%u bytes)",
-			parser->request->record_max);
+			parser->config->record_max);
 	else
 		weir_fail(parser->error, "the message's headers are malformed");
 	return skip(decoder, message, value);
@@ -169,14 +166,15 @@ static bool opens_json_value(struct weir_bytes line) {
 	return line.size > 0 && (text[0] == '{' || text[0] == '[') && text[line.size - 1] != '}';
 }
 
-static int skip_row(struct decoder *decoder, const rd_kafka_message_t *message, struct span *text) {
+static int
+skip_row(struct decoder *decoder, const rd_kafka_message_t *message, struct text_span *text) {
 	struct parser *parser = &decoder->parser;
 	if (!parser_blames_row(parser))
 		return error_prefix(parser->error, "%s", origin_of(message).text);
 	const struct weir_bytes rest = {text->at, span_size(*text)};
 	struct weir_bytes row = {0};
 	if (!parser_pass_bad_row(parser, text, &row) ||
-	    (parser->request->format == FORMAT_JSONL && opens_json_value(row))) {
+	    (parser->config->format == FORMAT_JSONL && opens_json_value(row))) {
 		row = rest;
 		text->at = text->end;
 	}
@@ -185,32 +183,32 @@ static int skip_row(struct decoder *decoder, const rd_kafka_message_t *message, 
 
 static int add_rows(struct decoder *decoder, const rd_kafka_message_t *message) {
 	struct parser *parser = &decoder->parser;
-	struct outbox *outbox = &decoder->outbox;
-	struct span text =
+	struct batcher *batcher = &decoder->batcher;
+	struct text_span text =
 		place(&decoder->text, (struct weir_bytes){message->payload, message->len});
 	if (decoder->text.failed)
 		return error_no_memory(parser->error);
-	row_parser *parse = parser->request->format == FORMAT_JSONL
+	row_parser *parse = parser->config->format == FORMAT_JSONL
 		? parse_json_message
-		: row_parsers[parser->request->format];
+		: row_parsers[parser->config->format];
 	while (text.at < text.end) {
-		int result = outbox->count < outbox->limit
+		int result = batcher->count < batcher->limit
 			? 0
-			: outbox_flush(outbox, &parser->rewritten);
+			: batcher_flush(batcher, &parser->rewritten);
 		if (result != 0)
 			return result;
-		enum parsed parsed = parse(parser, &text, &outbox->records[outbox->count]);
+		enum parsed parsed = parse(parser, &text, &batcher->records[batcher->count]);
 		if (parsed == PARSED_INCOMPLETE)
 			return 0;
 		if (parsed == PARSED_ERROR && (result = skip_row(decoder, message, &text)) != 0)
 			return result;
-		outbox->count += parsed == PARSED_RECORD;
+		batcher->count += parsed == PARSED_RECORD;
 	}
 	return 0;
 }
 
 int decoder_add(struct decoder *decoder, const rd_kafka_message_t *message) {
-	if (decoder->parser.request->format == FORMAT_BYTES)
+	if (decoder->parser.config->format == FORMAT_BYTES)
 		return add_whole(decoder, message);
 	if ((decoder->guards_tombstones && message->payload == NULL) ||
 	    (decoder->guards_keys && message->key != NULL))
@@ -235,11 +233,11 @@ int decoder_flush(struct decoder *decoder) {
 		watch->met_key |= decoder->parser.met_key;
 		watch->met_value |= decoder->parser.met_value;
 		watch->met_object = true;
-		if ((watch->rows += decoder->outbox.count) >= ROWS_WITHOUT_MEMBER_MAX &&
+		if ((watch->rows += decoder->batcher.count) >= ROWS_WITHOUT_MEMBER_MAX &&
 		    check_members(decoder) < 0)
 			return -1;
 	}
-	return outbox_flush(&decoder->outbox, &decoder->parser.rewritten);
+	return batcher_flush(&decoder->batcher, &decoder->parser.rewritten);
 }
 
 int decoder_finish(struct decoder *decoder) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "drivers/connectors/bad_records/bad_records.h"
-#include "drivers/connectors/files/read/outbox.h"
+#include "drivers/connectors/files/read/batcher.h"
 #include "drivers/connectors/files/read/parser.h"
 #include "drivers/connectors/kafka/message.h"
 #include <stdatomic.h>
@@ -19,14 +19,16 @@ struct member_watch {
 };
 
 // How a stage's messages are parsed.
-struct layout {
-	struct request request;
+struct message_format {
+	struct parse_config config;
 	struct csv_header header; // from `columns`
 	struct member_watch members;
 };
 
-int layout_prepare(struct layout *layout, struct weir_stage *stage, struct weir_error *error);
-int layout_inspect(struct layout *layout, struct weir_stage *stage, struct weir_error *error);
+int message_format_prepare(
+	struct message_format *format, struct weir_stage *stage, struct weir_error *error);
+int message_format_inspect(
+	struct message_format *format, struct weir_stage *stage, struct weir_error *error);
 
 struct decoder {
 	struct weir_task *task;
@@ -37,13 +39,13 @@ struct decoder {
 	bool guards_keys;       // write-kafka would not get a message's key, so one is refused
 	bool guards_tombstones; // the same for a tombstone
 	struct parser parser;
-	struct buffer text; // of the messages that the outbox points into; it moves only when empty
-	struct outbox outbox;
+	struct buffer text; // of the messages that the batch points into; it moves only when empty
+	struct batcher batcher;
 };
 
 // These return 0, WEIR_CLOSED or -1. Free the decoder in any case.
 int decoder_start(
-	struct decoder *decoder, struct layout *layout, struct weir_endpoint *endpoint,
+	struct decoder *decoder, struct message_format *format, struct weir_endpoint *endpoint,
 	struct bad_records *bad);
 // Takes all of a message. Mark the position first unless it has room.
 int decoder_add(struct decoder *decoder, const rd_kafka_message_t *message);

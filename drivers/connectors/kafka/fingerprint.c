@@ -6,8 +6,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-// QUESTION_MS is for the questions that follow a fetch, which are small whatever the message.
-enum { POLL_MS = 100, QUESTION_MS = 2000 };
+// QUERY_MS is for the queries that follow a fetch, which are small whatever the message.
+enum { POLL_MS = 100, QUERY_MS = 2000 };
 
 struct fingerprint fingerprint_of(const rd_kafka_message_t *message) {
 	uint64_t hash = rd_kafka_message_timestamp(message, NULL);
@@ -16,7 +16,7 @@ struct fingerprint fingerprint_of(const rd_kafka_message_t *message) {
 	return (struct fingerprint){message->offset, hash | 1};
 }
 
-uint64_t fingerprint_of_cluster(const struct client *client) {
+uint64_t fingerprint_of_cluster(const struct kafka_client *client) {
 	char *id = rd_kafka_clusterid(client->handle, 0);
 	if (id == NULL)
 		return 0;
@@ -26,7 +26,7 @@ uint64_t fingerprint_of_cluster(const struct client *client) {
 }
 
 rd_kafka_resp_err_t fingerprint_fetch(
-	struct client *client, int32_t partition, int64_t offset, int timeout_ms,
+	struct kafka_client *client, int32_t partition, int64_t offset, int timeout_ms,
 	struct fingerprint *found) {
 	*found = (struct fingerprint){0};
 	if (rd_kafka_consume_start(client->topic, partition, offset) < 0)
@@ -47,22 +47,22 @@ rd_kafka_resp_err_t fingerprint_fetch(
 	return is_none ? RD_KAFKA_RESP_ERR_NO_ERROR : code;
 }
 
-// The message is not where it was, which only retention or compaction can excuse.
+// Decides whether retention or compaction explains why a message is no longer at its offset.
 static rd_kafka_resp_err_t
-judge_absence(struct client *client, int32_t partition, int64_t offset, bool *excused) {
+explain_absence(struct kafka_client *client, int32_t partition, int64_t offset, bool *explained) {
 	struct partition_range range = {partition};
-	rd_kafka_resp_err_t code = client_find_range(client, QUESTION_MS, &range);
-	*excused = offset < range.first;
+	rd_kafka_resp_err_t code = client_find_range(client, QUERY_MS, &range);
+	*explained = offset < range.first;
 	if (code != RD_KAFKA_RESP_ERR_NO_ERROR || offset < range.first || offset >= range.end)
 		return code;
 	struct topic_config config;
-	code = topic_config_read(client, QUESTION_MS, &config);
-	*excused = config.compacted || !config.known;
+	code = topic_config_read(client, QUERY_MS, &config);
+	*explained = config.compacted || !config.known;
 	return code;
 }
 
 rd_kafka_resp_err_t fingerprint_compare(
-	struct client *client, int32_t partition, struct fingerprint known, int timeout_ms,
+	struct kafka_client *client, int32_t partition, struct fingerprint known, int timeout_ms,
 	enum fingerprint_match *match) {
 	*match = FINGERPRINT_UNKNOWN;
 	if (known.hash == 0)
@@ -72,10 +72,12 @@ rd_kafka_resp_err_t fingerprint_compare(
 		fingerprint_fetch(client, partition, known.offset, timeout_ms, &found);
 	if (code != RD_KAFKA_RESP_ERR_NO_ERROR)
 		return code;
-	bool excused = false;
+	bool explained = false;
 	if (found.hash != 0 && found.offset == known.offset)
 		*match = found.hash == known.hash ? FINGERPRINT_SAME : FINGERPRINT_DIFFERENT;
-	else if ((code = judge_absence(client, partition, known.offset, &excused)) == 0 && !excused)
+	else if (
+		(code = explain_absence(client, partition, known.offset, &explained)) == 0 &&
+		!explained)
 		*match = FINGERPRINT_DIFFERENT;
 	return code;
 }

@@ -12,11 +12,12 @@ struct fingerprint {
 
 struct fingerprint fingerprint_of(const rd_kafka_message_t *message);
 // A hash of the cluster's id, or 0 if the brokers have not told it.
-uint64_t fingerprint_of_cluster(const struct client *client);
+uint64_t fingerprint_of_cluster(const struct kafka_client *client);
 
-// Of the first message from `offset` on. There is none if the partition ends before one.
+// Gives the fingerprint of the first message at or after `offset`, or none if there is no such
+// message.
 rd_kafka_resp_err_t fingerprint_fetch(
-	struct client *client, int32_t partition, int64_t offset, int timeout_ms,
+	struct kafka_client *client, int32_t partition, int64_t offset, int timeout_ms,
 	struct fingerprint *found);
 
 enum fingerprint_match {
@@ -26,5 +27,5 @@ enum fingerprint_match {
 };
 
 rd_kafka_resp_err_t fingerprint_compare(
-	struct client *client, int32_t partition, struct fingerprint known, int timeout_ms,
+	struct kafka_client *client, int32_t partition, struct fingerprint known, int timeout_ms,
 	enum fingerprint_match *match);

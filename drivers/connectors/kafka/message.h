@@ -1,5 +1,5 @@
-// A Kafka message, and how it travels whole as a record with a trailer (dataplane/record/trailer.h)
-// and lies in the write-ahead log. Both forms are in checkpoints, so they must not change.
+// A Kafka message and its two encodings: as a record with a trailer (dataplane/record/trailer.h),
+// and as an item of the write-ahead log. Both are stored in checkpoints, so they must not change.
 #pragma once
 
 #include "dataplane/base/buffer.h"
@@ -39,5 +39,5 @@ size_t message_item_size(const struct kafka_message *message);
 void message_to_item(const struct kafka_message *message, uint8_t *item);
 bool message_from_item(struct kafka_message *message, struct weir_bytes item);
 
-// Of an uncompressed batch with only this message, which is what max.message.bytes limits.
+// The size of an uncompressed batch with only this message, which is what max.message.bytes limits.
 size_t message_batch_size(const struct kafka_message *message);

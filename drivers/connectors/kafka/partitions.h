@@ -1,7 +1,6 @@
 // A task's share of a topic: partition P belongs to task P % parallelism, as its saved entry does.
 #pragma once
 
-#include "dataplane/base/buffer.h"
 #include "drivers/connectors/kafka/fingerprint.h"
 
 #define ENDLESS INT64_MAX
@@ -24,26 +23,20 @@ struct partition {
 
 struct partitions {
 	struct weir_task *task;
-	struct buffer all; // of struct partition, in order and with none left out
+	struct partition *all; // in order, and with none left out
+	size_t count;
 };
 
 // In `open`. Both return 0 or -1.
 int partitions_restore(struct partitions *partitions);
 // For a new job: asks the brokers where it starts, and where it ends if it is bounded.
-int partitions_choose(struct partitions *partitions, struct client *client);
+int partitions_choose(struct partitions *partitions, struct kafka_client *client);
 
-// Adds those below `count` that it lacks, which are newer than the job and so are read whole.
+// Adds the task's partitions below `count` that it does not have yet. They were created after the
+// job, so they are read from offset 0.
 int partitions_extend(struct partitions *partitions, int64_t count);
 // NULL if it is not there.
 struct partition *partitions_find(const struct partitions *partitions, int32_t number);
-
-static inline struct partition *partitions_begin(const struct partitions *partitions) {
-	return (struct partition *)partitions->all.data;
-}
-
-static inline size_t partitions_count(const struct partitions *partitions) {
-	return partitions->all.size / sizeof(struct partition);
-}
 
 static inline struct weir_bytes partition_saved(const struct partition *partition) {
 	return (struct weir_bytes){&partition->position, sizeof(partition->position)};

@@ -57,10 +57,11 @@ static int open_client(struct producer *producer, const char *topic, const char 
 		weir_task_error(producer->task));
 }
 
-int producer_open(struct producer *producer, struct client *lookup, const char *transactional_id) {
-	int result = client_insist(lookup, client_count_partitions, &producer->partition_count);
+int producer_open(
+	struct producer *producer, struct kafka_client *lookup, const char *transactional_id) {
+	int result = client_retry(lookup, client_count_partitions, &producer->partition_count);
 	if (result != 0 ||
-	    (result = client_insist(lookup, topic_config_read, &producer->config)) != 0)
+	    (result = client_retry(lookup, topic_config_read, &producer->config)) != 0)
 		return result;
 	if (open_client(producer, rd_kafka_topic_name(lookup->topic), transactional_id) < 0)
 		return -1;
@@ -72,7 +73,7 @@ int producer_open(struct producer *producer, struct client *lookup, const char *
 	return 0;
 }
 
-static const char *setting_against(const struct topic_config *config, int64_t timestamp) {
+static const char *violated_setting(const struct topic_config *config, int64_t timestamp) {
 	int64_t now = (int64_t)(clock_read(CLOCK_REALTIME_COARSE) / MILLISECOND);
 	if (timestamp - now > config->timestamp_after_max)
 		return "message.timestamp.after.max.ms";
@@ -103,7 +104,7 @@ int producer_check(const struct producer *producer, const struct kafka_message *
 			"the records a key, or write to another topic",
 			topic_of(producer));
 	const char *setting = message->timestamp > 0
-		? setting_against(&producer->config, message->timestamp)
+		? violated_setting(&producer->config, message->timestamp)
 		: NULL;
 	return setting == NULL
 		? 0
@@ -151,7 +152,7 @@ static rd_kafka_resp_err_t enqueue(struct producer *producer, const struct kafka
 }
 
 int producer_send(struct producer *producer, const struct kafka_message *message) {
-	struct client *client = &producer->client;
+	struct kafka_client *client = &producer->client;
 	for (rd_kafka_resp_err_t code; (code = enqueue(producer, message)) != 0;) {
 		if (code != RD_KAFKA_RESP_ERR__QUEUE_FULL || client->undelivered != 0)
 			return producer_fail(producer, code);

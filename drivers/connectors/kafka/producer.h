@@ -9,8 +9,8 @@ struct producer {
 	struct weir_task *task;
 	struct weir_endpoint *endpoint;
 
-	struct client client;
-	rd_kafka_resp_err_t failure; // behind the last -1
+	struct kafka_client client;
+	rd_kafka_resp_err_t failure; // the cause of the last failure
 	// What the topic takes. These stay valid after the client has been closed.
 	int32_t partition_count;
 	struct topic_config config;
@@ -21,7 +21,8 @@ struct producer {
 
 // `lookup` is an open client of the topic, with which it reads the topic's limits first.
 // `transactional_id` may be NULL. Close `client` in any case.
-int producer_open(struct producer *producer, struct client *lookup, const char *transactional_id);
+int producer_open(
+	struct producer *producer, struct kafka_client *lookup, const char *transactional_id);
 // Fails if the topic would refuse the message. Once a checkpoint holds it, that would be too late.
 int producer_check(const struct producer *producer, const struct kafka_message *message);
 int producer_send(struct producer *producer, const struct kafka_message *message);

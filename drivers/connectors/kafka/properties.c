@@ -10,7 +10,7 @@
 
 #define FILE_SIZE_MAX (64 * KIB)
 
-// The guarantees rest on these.
+// Users may not set these properties, because exactly-once delivery depends on them.
 static bool is_reserved(const char *name) {
 	static const char *const reserved[] = {
 		"auto.commit.enable", "auto.offset.reset",    "bootstrap.servers",
@@ -88,8 +88,11 @@ set_from_file(rd_kafka_conf_t *conf, const struct weir_stage *stage, struct weir
 	return result < 0 ? stage_blame_option(stage, "properties-file", error) : 0;
 }
 
-static int
-set_from_option(rd_kafka_conf_t *conf, const struct weir_stage *stage, struct weir_error *error) {
+int properties_set_users(
+	rd_kafka_conf_t *conf, const struct weir_stage *stage, bool with_file,
+	struct weir_error *error) {
+	if (with_file && set_from_file(conf, stage, error) < 0)
+		return -1;
 	for (const struct weir_pair *pair = weir_option_pairs(stage, "properties");
 	     pair->name != NULL; pair++)
 		if (set_users(conf, *pair, looks_secret(pair->name), error) < 0)
@@ -97,15 +100,9 @@ set_from_option(rd_kafka_conf_t *conf, const struct weir_stage *stage, struct we
 	return 0;
 }
 
-int properties_set_users(
-	rd_kafka_conf_t *conf, const struct weir_stage *stage, struct weir_error *error) {
-	return set_from_file(conf, stage, error) < 0 ? -1 : set_from_option(conf, stage, error);
-}
-
 int properties_check(const struct weir_stage *stage, bool with_file, struct weir_error *error) {
 	rd_kafka_conf_t *conf = rd_kafka_conf_new();
-	int result = with_file ? properties_set_users(conf, stage, error)
-			       : set_from_option(conf, stage, error);
+	int result = properties_set_users(conf, stage, with_file, error);
 	rd_kafka_conf_destroy(conf);
 	return result;
 }

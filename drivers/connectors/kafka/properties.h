@@ -12,6 +12,7 @@ int properties_set(
 	struct weir_error *error);
 // Reads the file anew each time. `properties` overrides it.
 int properties_set_users(
-	rd_kafka_conf_t *conf, const struct weir_stage *stage, struct weir_error *error);
+	rd_kafka_conf_t *conf, const struct weir_stage *stage, bool with_file,
+	struct weir_error *error);
 // The file exists only on the nodes that run the stage, so `prepare` must leave it out.
 int properties_check(const struct weir_stage *stage, bool with_file, struct weir_error *error);

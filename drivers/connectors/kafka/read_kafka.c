@@ -10,7 +10,7 @@ enum { GAUGE_BAD_RECORDS = GAUGE_LAG + 1 };
 
 struct read_kafka_stage {
 	struct bad_records_stage bad; // must be first
-	struct layout layout;
+	struct message_format format;
 };
 
 static int prepare(struct weir_stage *stage, struct weir_error *error) {
@@ -25,25 +25,24 @@ static int prepare(struct weir_stage *stage, struct weir_error *error) {
 		return weir_reject_option(
 			stage, "on-replaced-topic", error,
 			"a bounded read cannot go on in a new topic, which has other ends; start "
-			"over "
-			"with --fresh");
+			"over with --fresh");
 	if (client_check(stage, error) < 0 || bad_records_prepare(stage, error) < 0)
 		return -1;
-	return layout_prepare(&own->layout, stage, error);
+	return message_format_prepare(&own->format, stage, error);
 }
 
 static int inspect(struct weir_stage *stage, struct weir_error *error) {
 	struct read_kafka_stage *own = weir_stage_data(stage);
 	if (properties_check(stage, true, error) < 0 || bad_records_inspect(stage, error) < 0)
 		return -1;
-	return layout_inspect(&own->layout, stage, error);
+	return message_format_inspect(&own->format, stage, error);
 }
 
 static void release(struct weir_stage *stage) {
 	struct read_kafka_stage *own = weir_stage_data(stage);
 	if (own == NULL)
 		return;
-	csv_header_free(&own->layout.header);
+	csv_header_free(&own->format.header);
 	bad_records_release(&own->bad);
 	free(own);
 }
@@ -55,7 +54,7 @@ static int open_task(struct weir_task *task) {
 		return error_no_memory(weir_task_error(task));
 	weir_task_set_data(task, consumer);
 	consumer->task = task;
-	own->layout.members.finished = 0;
+	own->format.members.finished = 0;
 	if (consumer_open(consumer) < 0)
 		return -1;
 	consumer->bad = bad_records_open(task, GAUGE_BAD_RECORDS);
@@ -76,7 +75,7 @@ static int run(struct weir_task *task, struct weir_endpoint *endpoint) {
 	struct kafka_consumer *consumer = weir_task_data(task);
 	int result = bad_records_start(consumer->bad, endpoint);
 	if (result == 0)
-		result = consumer_run(consumer, &own->layout, endpoint);
+		result = consumer_run(consumer, &own->format, endpoint);
 	return bad_records_finish(consumer->bad, result);
 }
 

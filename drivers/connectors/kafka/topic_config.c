@@ -27,7 +27,7 @@ static struct topic_config config_of(const rd_kafka_ConfigResource_t *topic) {
 		own_time ? INT64_MAX : limit(topic, "message.timestamp.after.max.ms")};
 }
 
-rd_kafka_resp_err_t topic_config_read(struct client *client, int timeout_ms, void *config) {
+rd_kafka_resp_err_t topic_config_read(struct kafka_client *client, int timeout_ms, void *config) {
 	*(struct topic_config *)config =
 		(struct topic_config){false, false, INT64_MAX, INT64_MAX, INT64_MAX};
 	// Any broker can answer. Unless one is named, the library waits for a controller, which
@@ -54,7 +54,8 @@ rd_kafka_resp_err_t topic_config_read(struct client *client, int timeout_ms, voi
 	rd_kafka_queue_destroy(queue);
 	rd_kafka_AdminOptions_destroy(options);
 	rd_kafka_ConfigResource_destroy(asked);
-	// Reading and writing need no right to see the settings, so only silence is an error.
+	// A user may be allowed to read and write without seeing the settings, so a refusal is not
+	// an error.
 	return code == RD_KAFKA_RESP_ERR__TIMED_OUT || code == RD_KAFKA_RESP_ERR__TRANSPORT
 		? code
 		: RD_KAFKA_RESP_ERR_NO_ERROR;

@@ -12,5 +12,5 @@ struct topic_config {
 	int64_t timestamp_after_max;
 };
 
-// A client_question whose answer is a struct topic_config.
-rd_kafka_resp_err_t topic_config_read(struct client *client, int timeout_ms, void *config);
+// A client_query whose answer is a struct topic_config.
+rd_kafka_resp_err_t topic_config_read(struct kafka_client *client, int timeout_ms, void *config);

@@ -1,44 +1,44 @@
 #include "dataplane/base/error.h"
-#include "dataplane/format/inputs.h"
+#include "dataplane/format/input_schema.h"
 #include "dataplane/graph/stage.h"
 #include "dataplane/record/trailer.h"
 #include "drivers/connectors/files/write/render.h"
 #include "drivers/connectors/kafka/kafka.h"
 #include "drivers/connectors/kafka/properties.h"
-#include "drivers/connectors/kafka/transactions.h"
+#include "drivers/connectors/kafka/transactional_commit.h"
 
 struct kafka_writer {
 	struct weir_task *task;
 	bool transactional; // else it sends at once, and uses only the sink's producer
 	struct transactional_producer sink;
-	struct inputs inputs;
-	bool has_trailers; // the records since the last description are copies of messages
+	struct input_schema inputs;
+	bool has_trailers; // the records since the last schema are copies of messages
 	struct buffer row;
 };
 
 // Where a stream is known to have keys, an empty one is a key like any other.
-static bool has_key(const struct description *description, struct weir_record record) {
-	if (description->content == CONTENT_KEY_LINES)
+static bool has_key(const struct schema *schema, struct weir_record record) {
+	if (schema->content == CONTENT_KEY_LINES)
 		return false;
 	return record.key_size > 0 ||
-		(description->key_kind != KEY_NONE && description->content != CONTENT_OPAQUE);
+		(schema->key_kind != KEY_NONE && schema->content != CONTENT_OPAQUE);
 }
 
 static int to_message(
 	struct kafka_writer *writer, const struct weir_batch *one, struct kafka_message *message) {
-	const struct description *description = &writer->inputs.description;
+	const struct schema *schema = &writer->inputs.schema;
 	struct weir_record record = weir_batch_at(one, 0);
 	if (writer->has_trailers)
 		return message_from_record(message, record)
 			? 0
 			: weir_fail(weir_task_error(writer->task), "a copied message is malformed");
-	*message = (struct kafka_message){.value = render_line(description, record)};
-	if (has_key(description, record))
+	*message = (struct kafka_message){.value = render_line(schema, record)};
+	if (has_key(schema, record))
 		message->key = (struct weir_bytes){record.key, record.key_size};
-	if (description->content != CONTENT_PAIRS)
+	if (schema->content != CONTENT_PAIRS)
 		return 0;
 	writer->row.size = 0;
-	render_records(description, one, &writer->row);
+	render_records(schema, one, &writer->row);
 	message->value = (struct weir_bytes){writer->row.data, writer->row.size - 1};
 	return writer->row.failed ? error_no_memory(weir_task_error(writer->task)) : 0;
 }
@@ -57,7 +57,7 @@ static int write_message(struct kafka_writer *writer, const struct kafka_message
 }
 
 static int on_records(struct kafka_writer *writer, const struct weir_batch *batch) {
-	int result = inputs_admit(&writer->inputs, writer->task);
+	int result = input_schema_require(&writer->inputs, writer->task);
 	for (uint32_t i = 0; i < batch->count && result == 0; i++) {
 		struct weir_batch one = weir_batch_slice(batch, i, 1);
 		struct kafka_message message;
@@ -78,7 +78,7 @@ static int on_event(struct kafka_writer *writer, const struct weir_event *event)
 		return on_records(writer, &event->batch);
 	case WEIR_DESCRIPTION:
 		writer->has_trailers = bytes_equal(event->description, TRAILERS_DESCRIPTION);
-		return inputs_describe(
+		return input_schema_add(
 			&writer->inputs, event->input, event->description,
 			weir_task_error(writer->task));
 	case WEIR_BARRIER:
@@ -99,7 +99,7 @@ static int on_event(struct kafka_writer *writer, const struct weir_event *event)
 }
 
 static int start_plain_producer(struct producer *producer) {
-	struct client lookup;
+	struct kafka_client lookup;
 	int result = client_open_lookup(
 		&lookup, weir_task_info(producer->task)->stage, weir_task_error(producer->task));
 	client_wait_for_brokers(&lookup, producer->endpoint);
@@ -117,7 +117,7 @@ static int run(struct weir_task *task, struct weir_endpoint *endpoint) {
 	for (struct weir_event event; result == 0 && weir_receive(endpoint, &event) == 0;)
 		result = on_event(&writer, &event);
 	transactions_free(&writer.sink);
-	inputs_free(&writer.inputs);
+	input_schema_free(&writer.inputs);
 	buffer_free(&writer.row);
 	return result == WEIR_CLOSED ? 0 : result;
 }
@@ -130,7 +130,7 @@ static int prepare(struct weir_stage *stage, struct weir_error *error) {
 }
 
 static int inspect(struct weir_stage *stage, struct weir_error *error) {
-	return inputs_inspect(stage, error) < 0 ? -1 : properties_check(stage, true, error);
+	return input_schema_inspect(stage, error) < 0 ? -1 : properties_check(stage, true, error);
 }
 
 // ---- What the topic already holds when a job starts, or when it has finished ----
@@ -140,7 +140,7 @@ struct topic_extent {
 	int64_t end_sum;
 };
 
-static rd_kafka_resp_err_t ask_extent(struct client *client, int timeout_ms, void *answer) {
+static rd_kafka_resp_err_t ask_extent(struct kafka_client *client, int timeout_ms, void *answer) {
 	struct topic_extent *extent = answer;
 	int32_t count = 0;
 	rd_kafka_resp_err_t code = client_count_partitions(client, timeout_ms, &count);
@@ -156,12 +156,12 @@ static rd_kafka_resp_err_t ask_extent(struct client *client, int timeout_ms, voi
 }
 
 static int ask_topic(
-	const struct weir_stage *stage, client_question *question, void *answer,
+	const struct weir_stage *stage, client_query *query, void *answer,
 	struct weir_error *error) {
-	struct client client;
+	struct kafka_client client;
 	int result = client_open_lookup(&client, stage, error);
 	if (result == 0)
-		result = client_insist(&client, question, answer);
+		result = client_retry(&client, query, answer);
 	client_close(&client);
 	return result;
 }
@@ -190,11 +190,11 @@ static int check_savepoint(
 	// The run may have had more writers than this job has.
 	for (uint32_t writer = 0; writer < weir_stage_info(stage)->parallelism || marker.exists;
 	     writer++) {
-		struct client group;
+		struct kafka_client group;
 		int result = marker_open_group(
 			&group, stage, topic, marker_group_id(stage, run, writer).text, error);
 		if (result == 0)
-			result = client_insist(&group, marker_fetch, &marker);
+			result = client_retry(&group, marker_fetch, &marker);
 		client_close(&group);
 		// The tasks check again, and they can wait for brokers that are away.
 		if (result < 0) {

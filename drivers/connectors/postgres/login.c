@@ -24,7 +24,8 @@ static const char *value_of(const PQconninfoOption *option, const char *keyword)
 	return "";
 }
 
-// A password with a bare @ or / spills into these, which libpq quotes in its messages.
+// Whether part of a password with an unescaped @ or / has ended up in the host, port or database
+// name, which libpq would quote in its messages.
 static bool holds_stray_text(const PQconninfoOption *option, bool is_url) {
 	if (option->val == NULL || option->val[0] == '\0')
 		return false;
@@ -41,8 +42,7 @@ const char *login_url_fault(const char *url) {
 	PQconninfoOption *options = PQconninfoParse(url, NULL);
 	if (options == NULL)
 		return "write postgresql://USER@HOST:PORT/DATABASE or \"host=HOST "
-		       "dbname=DATABASE\", "
-		       "with libpq's parameters only, and a % as %25";
+		       "dbname=DATABASE\", with libpq's parameters only, and a % as %25";
 	bool stray = false;
 	for (const PQconninfoOption *option = options; option->keyword != NULL; option++)
 		stray |= holds_stray_text(option, strstr(url, "://") != NULL);

@@ -1,8 +1,7 @@
 sources += files(
-  'earlier_output.c',
-  'loader.c',
+  'transactional_copy.c',
   'login.c',
-  'marker.c',
+  'commit_marker.c',
   'rows.c',
   'session.c',
   'table.c',

@@ -11,9 +11,9 @@ static const uint8_t escapes[256] = {
 // The most that one byte grows to.
 #define ESCAPED_MAX 4
 
-static bool is_one_column(const struct description *description) {
-	return description->content == CONTENT_KEY_LINES || description->content == CONTENT_LINES ||
-		description->content == CONTENT_JSON_LINES;
+static bool is_one_column(const struct schema *schema) {
+	return schema->content == CONTENT_KEY_LINES || schema->content == CONTENT_LINES ||
+		schema->content == CONTENT_JSON_LINES;
 }
 
 static enum column_type type_of(const struct row_encoder *encoder, size_t column) {
@@ -70,22 +70,22 @@ static void append_binary(
 }
 
 static void append_key(
-	const struct row_encoder *encoder, const struct description *description, size_t column,
+	const struct row_encoder *encoder, const struct schema *schema, size_t column,
 	struct weir_record record, struct buffer *rows) {
 	struct weir_bytes key = {record.key, record.key_size};
-	if (description->key_kind == KEY_BINARY)
+	if (schema->key_kind == KEY_BINARY)
 		append_binary(encoder, column, key, ',', rows);
-	else if (description->key_kind == KEY_TEXT)
+	else if (schema->key_kind == KEY_TEXT)
 		append_text(encoder, column, key, ',', rows);
 }
 
 static void append_pair(
-	const struct row_encoder *encoder, const struct description *description,
-	struct weir_record record, struct buffer *rows) {
+	const struct row_encoder *encoder, const struct schema *schema, struct weir_record record,
+	struct buffer *rows) {
 	struct weir_bytes value = {record.value, record.value_size};
-	append_key(encoder, description, 0, record, rows);
-	size_t column = description->key_kind != KEY_NONE;
-	if (description->content == CONTENT_OPAQUE)
+	append_key(encoder, schema, 0, record, rows);
+	size_t column = schema->key_kind != KEY_NONE;
+	if (schema->content == CONTENT_OPAQUE)
 		append_binary(encoder, column, value, '\n', rows);
 	else
 		append_text(encoder, column, value, '\n', rows);
@@ -94,14 +94,14 @@ static void append_pair(
 // The row is the window's start, the key if there is one, and the total. The key is taken from the
 // record, because the row does not say whether it is text.
 static void append_windowed_total(
-	const struct row_encoder *encoder, const struct description *description,
-	struct weir_record record, struct buffer *rows) {
+	const struct row_encoder *encoder, const struct schema *schema, struct weir_record record,
+	struct buffer *rows) {
 	const uint8_t *window_end = memchr(record.value, ',', record.value_size);
 	const uint8_t *total = (const uint8_t *)memrchr(record.value, ',', record.value_size) + 1;
 	buffer_append(rows, record.value, window_end + 1 - record.value);
-	append_key(encoder, description, 1, record, rows);
+	append_key(encoder, schema, 1, record, rows);
 	append_text(
-		encoder, 1 + (description->key_kind != KEY_NONE),
+		encoder, 1 + (schema->key_kind != KEY_NONE),
 		(struct weir_bytes){total, record.value + record.value_size - total}, '\n', rows);
 }
 
@@ -184,10 +184,10 @@ static void append_plain_csv(struct buffer *scratch, struct buffer *rows) {
 }
 
 static void append_whole_rows(
-	struct row_encoder *encoder, const struct description *description,
-	const struct weir_batch *batch, struct buffer *rows) {
+	struct row_encoder *encoder, const struct schema *schema, const struct weir_batch *batch,
+	struct buffer *rows) {
 	encoder->scratch.size = 0;
-	render_records(description, batch, &encoder->scratch);
+	render_records(schema, batch, &encoder->scratch);
 	struct weir_bytes csv = buffer_bytes(&encoder->scratch);
 	if (csv.size > 0 && needs_escapes(csv))
 		append_csv(encoder, csv, rows);
@@ -196,16 +196,15 @@ static void append_whole_rows(
 	rows->failed |= encoder->scratch.failed;
 }
 
-int rows_name_columns(
-	const struct description *description, struct buffer *names, struct weir_error *error) {
-	if (description->content == CONTENT_BYTES)
+int rows_name_columns(const struct schema *schema, struct buffer *names, struct weir_error *error) {
+	if (schema->content == CONTENT_BYTES)
 		return weir_reject(error, NO_ROWS_FOR_TABLE);
-	if (is_one_column(description)) {
+	if (is_one_column(schema)) {
 		buffer_append(names, "line", sizeof("line"));
 		return 0;
 	}
 	struct buffer header = {0};
-	render_header(description, &header);
+	render_header(schema, &header);
 	append_csv(NULL, buffer_bytes(&header), names);
 	names->failed |= header.failed;
 	buffer_free(&header);
@@ -213,20 +212,20 @@ int rows_name_columns(
 }
 
 void rows_append(
-	struct row_encoder *encoder, const struct description *description,
-	const struct weir_batch *batch, struct buffer *rows) {
-	if (description->content == CONTENT_ROWS && !encoder->takes_totals) {
-		append_whole_rows(encoder, description, batch, rows);
+	struct row_encoder *encoder, const struct schema *schema, const struct weir_batch *batch,
+	struct buffer *rows) {
+	if (schema->content == CONTENT_ROWS && !encoder->takes_totals) {
+		append_whole_rows(encoder, schema, batch, rows);
 		return;
 	}
 	for (uint32_t i = 0; i < batch->count; i++) {
 		struct weir_record record = weir_batch_at(batch, i);
-		if (is_one_column(description))
-			append_text(encoder, 0, render_line(description, record), '\n', rows);
-		else if (description->content == CONTENT_ROWS)
-			append_windowed_total(encoder, description, record, rows);
+		if (is_one_column(schema))
+			append_text(encoder, 0, render_line(schema, record), '\n', rows);
+		else if (schema->content == CONTENT_ROWS)
+			append_windowed_total(encoder, schema, record, rows);
 		else
-			append_pair(encoder, description, record, rows);
+			append_pair(encoder, schema, record, rows);
 	}
 }
 

@@ -2,7 +2,7 @@
 // each row, and no value that reads as the end of the data.
 #pragma once
 
-#include "dataplane/format/description.h"
+#include "dataplane/format/schema.h"
 
 #define NO_ROWS_FOR_TABLE "format 'bytes' has no rows to put in a table"
 
@@ -18,12 +18,11 @@ struct row_encoder {
 };
 
 // Appends the columns' names, each with a NUL. A whole line is one column, "line".
-int rows_name_columns(
-	const struct description *description, struct buffer *names, struct weir_error *error);
+int rows_name_columns(const struct schema *schema, struct buffer *names, struct weir_error *error);
 // Memory that runs out shows in `rows`.
 void rows_append(
-	struct row_encoder *encoder, const struct description *description,
-	const struct weir_batch *batch, struct buffer *rows);
+	struct row_encoder *encoder, const struct schema *schema, const struct weir_batch *batch,
+	struct buffer *rows);
 
 // Row `number`, from 1, without its line end; empty if there is none.
 struct weir_bytes rows_at(struct weir_bytes rows, uint64_t number);

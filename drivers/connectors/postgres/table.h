@@ -19,8 +19,8 @@ struct pg_table {
 // Returns 0, WEIR_CLOSED or -1. A table that does not exist is no error.
 int table_find(struct pg_table *table, struct pg_session *session, const char *name);
 void table_free(struct pg_table *table);
-// Rejects a table whose rows a crash could part from their commit marker, unless the stage allows
-// it.
+// Rejects a table that could lose its rows in a crash while their commit marker survives, unless
+// the stage allows that.
 int table_check_durable(
 	const struct pg_table *table, const struct weir_stage *stage, struct weir_error *error);
 

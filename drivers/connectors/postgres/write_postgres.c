@@ -1,17 +1,17 @@
 #include "dataplane/base/error.h"
 #include "dataplane/base/log.h"
-#include "dataplane/format/inputs.h"
+#include "dataplane/format/input_schema.h"
 #include "dataplane/graph/stage.h"
 #include "dataplane/operators/aggregate.h"
 #include "drivers/connectors/bad_records/bad_records.h"
-#include "drivers/connectors/postgres/earlier_output.h"
-#include "drivers/connectors/postgres/loader.h"
 #include "drivers/connectors/postgres/login.h"
 #include "drivers/connectors/postgres/postgres.h"
 #include "drivers/connectors/postgres/rows.h"
+#include "drivers/connectors/postgres/transactional_copy.h"
 #include "drivers/os/clock.h"
 
 #include <poll.h>
+#include <stdio.h>
 #include <string.h>
 
 #define BATCH_SIZE_MAX MIB
@@ -21,7 +21,7 @@ enum empty_text { EMPTY_TEXT_KEEP, EMPTY_TEXT_NULL };
 struct pg_writer {
 	struct weir_task *task;
 	struct pg_loader loader;
-	struct inputs inputs;
+	struct input_schema inputs;
 	struct row_encoder encoder;
 	uint64_t max_rows;
 	uint64_t max_size;
@@ -43,11 +43,11 @@ static int prepare(struct weir_stage *stage, struct weir_error *error) {
 
 // Lets `weir check` refuse the input that the tasks would refuse, if it is known by now.
 static int inspect_inputs(const struct weir_stage *stage, struct weir_error *error) {
-	struct inputs inputs = {0};
-	int result = inputs_expect(&inputs, stage, error);
-	if (result >= 0 && inputs.description.content == CONTENT_BYTES)
+	struct input_schema inputs = {0};
+	int result = input_schema_expect(&inputs, stage, error);
+	if (result >= 0 && inputs.schema.content == CONTENT_BYTES)
 		result = weir_reject_option(stage, NULL, error, NO_ROWS_FOR_TABLE);
-	inputs_free(&inputs);
+	input_schema_free(&inputs);
 	return result;
 }
 
@@ -85,7 +85,7 @@ static int take_columns(struct pg_writer *writer) {
 	struct weir_error *error = weir_task_error(writer->task);
 	if (names->size > 0)
 		return 0;
-	if (rows_name_columns(&writer->inputs.description, names, error) < 0)
+	if (rows_name_columns(&writer->inputs.schema, names, error) < 0)
 		return -1;
 	if (names->failed)
 		return error_no_memory(error);
@@ -94,7 +94,8 @@ static int take_columns(struct pg_writer *writer) {
 		&writer->encoder.types, error);
 }
 
-// Holds the input back, or without checkpoints makes room.
+// When the log is full, this pauses the input until a commit. Without checkpoints it empties the
+// log into the database instead.
 static int limit_log_size(struct pg_writer *writer) {
 	bool full = committer_limit_size(&writer->loader.committer);
 	return full && !weir_stage_info(weir_task_info(writer->task)->stage)->checkpoints
@@ -120,12 +121,13 @@ static int end_batch(struct pg_writer *writer, enum copy_wait wait) {
 }
 
 static int on_records(struct pg_writer *writer, const struct weir_batch *records) {
-	int result = inputs_admit(&writer->inputs, writer->task) < 0 ? -1 : take_columns(writer);
+	int result =
+		input_schema_require(&writer->inputs, writer->task) < 0 ? -1 : take_columns(writer);
 	for (uint32_t done = 0; result == 0 && done < records->count;) {
 		uint32_t count =
 			min_u64(records->count - done, writer->max_rows - writer->batch_rows);
 		struct weir_batch slice = weir_batch_slice(records, done, count);
-		rows_append(&writer->encoder, &writer->inputs.description, &slice, &writer->batch);
+		rows_append(&writer->encoder, &writer->inputs.schema, &slice, &writer->batch);
 		done += count;
 		writer->batch_rows += count;
 		if (writer->batch_due == NEVER)
@@ -144,7 +146,7 @@ static int on_event(struct pg_writer *writer, const struct weir_event *event) {
 	case WEIR_RECORDS:
 		return on_records(writer, &event->batch);
 	case WEIR_DESCRIPTION:
-		result = inputs_describe(
+		result = input_schema_add(
 			&writer->inputs, event->input, event->description,
 			weir_task_error(writer->task));
 		return result == 0 ? take_columns(writer) : result;
@@ -205,11 +207,110 @@ static int run(struct weir_task *task, struct weir_endpoint *endpoint) {
 	if (result == 0)
 		result = receive(&writer, endpoint);
 	loader_free(&writer.loader);
-	inputs_free(&writer.inputs);
+	input_schema_free(&writer.inputs);
 	buffer_free(&writer.encoder.types);
 	buffer_free(&writer.encoder.scratch);
 	buffer_free(&writer.batch);
 	return result == WEIR_CLOSED ? 0 : result;
+}
+
+// ---- What the table already holds when a job starts, or when it has finished ----
+
+struct earlier_output {
+	struct pg_session session;
+	struct pg_table table;
+	struct commit_marker newest; // exists if the run has committed to the table
+};
+
+static int
+find_commits(struct earlier_output *output, const struct weir_stage *stage, const char *run) {
+	struct pg_session *session = &output->session;
+	int result = login_to_primary(session);
+	if (result == 0)
+		result = session_run(session, "SET lock_timeout = '10s'", NULL);
+	if (result == 0)
+		result = table_find(&output->table, session, weir_option_text(stage, "table"));
+	if (result != 0 || output->table.found == NULL)
+		return result;
+	const struct pg_markers markers = {session, &output->table, stage, run};
+	bool exists = false;
+	result = markers_have_table(&markers, &exists);
+	return exists ? markers_read_newest(&markers, &output->newest) : result;
+}
+
+// A table that the user may not read is taken to have the rows that were committed to it.
+static int find_rows(struct earlier_output *output, bool *found) {
+	struct pg_session *session = &output->session;
+	*found = false;
+	if (!output->newest.exists)
+		return 0;
+	char sql[320]; // a quoted name takes 128 bytes at most
+	snprintf(sql, sizeof(sql), "SELECT FROM %s LIMIT 1", output->table.qualified);
+	if (session_run(session, sql, NULL) == 0) {
+		*found = PQntuples(session->result) > 0;
+		return 0;
+	}
+	*found = strcmp(session_diagnostic(session, PG_DIAG_SQLSTATE), "42501") == 0;
+	if (*found)
+		*session->error = (struct weir_error){0};
+	return *found ? 0 : -1;
+}
+
+static void earlier_output_free(struct earlier_output *output) {
+	session_close(&output->session);
+	table_free(&output->table);
+}
+
+static int check_start(
+	struct earlier_output *output, const struct weir_stage *stage, const struct weir_run *run,
+	bool resumes) {
+	struct weir_error *error = output->session.error;
+	const char *name = weir_option_text(stage, "table");
+	const char *replaced = committer_replaced_run(stage, run);
+	if (find_commits(output, stage, replaced != NULL ? replaced : run->id) != 0) {
+		// The tasks check a savepoint again, and they can wait for a server that is away.
+		if (replaced != NULL || output->session.failure == PG_FATAL)
+			return -1;
+		*error = (struct weir_error){0};
+		return 0;
+	}
+	if (output->table.found == NULL)
+		return committer_reject_absent(&postgres_target, name, error);
+	if (table_check_durable(&output->table, stage, error) < 0)
+		return -1;
+	if (replaced == NULL)
+		return !resumes && output->newest.checkpoint > run->restored
+			? committer_reject_repeat(&postgres_target, name, run, error)
+			: 0;
+	bool found = false;
+	if (find_rows(output, &found) < 0)
+		return -1;
+	return found ? committer_reject_rerun(&postgres_target, stage, run, error) : 0;
+}
+
+// Refuses --fresh or --from if it would write rows a second time.
+static int
+admit(const struct weir_stage *stage, const struct weir_run *run, bool resumes,
+      struct weir_error *error) {
+	if (!weir_stage_is_here(stage, 0) ||
+	    (!resumes && run->restored == 0 && run->replaces[0] == '\0'))
+		return 0;
+	struct earlier_output output = {login_session_for(stage, NULL, error)};
+	int result = check_start(&output, stage, run, resumes);
+	earlier_output_free(&output);
+	return result;
+}
+
+// The amount is 1 if the run has committed to the table and that is not empty, or else 0.
+static int
+measure(const struct weir_stage *stage, const struct weir_run *run, uint64_t *amount,
+        struct weir_error *error) {
+	struct earlier_output output = {login_session_for(stage, NULL, error)};
+	bool found = false;
+	int result = find_commits(&output, stage, run->id) == 0 ? find_rows(&output, &found) : -1;
+	earlier_output_free(&output);
+	*amount = found;
+	return result;
 }
 
 static const char *const empty_text_choices[] = {"keep", "to-null", NULL};
@@ -245,6 +346,6 @@ const struct weir_operator write_postgres_operator = {
 	.inspect = inspect,
 	.release = stage_free_data,
 	.run = run,
-	.admit = earlier_output_admit,
-	.measure = earlier_output_measure,
+	.admit = admit,
+	.measure = measure,
 };

@@ -21,8 +21,8 @@ struct storage_ops {
 	// Both end the upload. After `finish` succeeds, the object survives a power cut.
 	int (*finish)(struct upload *upload, struct weir_error *error);
 	void (*abandon)(struct upload *upload);
-	// Creates the object, whole and durable, unless it exists. After -1 it may exist all the
-	// same.
+	// Creates the object atomically and durably, unless it exists. After a failure it may still
+	// have been created.
 	int (*claim)(
 		struct storage *storage, const char *name, struct weir_bytes bytes,
 		struct weir_error *error);
@@ -38,14 +38,13 @@ struct storage_ops {
 	void (*remove)(struct storage *storage, const char *name);
 	void (*free)(struct storage *storage);
 
-	// The rest are for file systems, and are NULL for other storage.
-	// Gives an object's size. It also ends a network file system's cached belief that one of
-	// the object's folders does not exist.
+	// Gives an object's size. It also makes a network file system drop any cached lookup that
+	// said that one of the object's folders does not exist.
 	int (*size)(
 		struct storage *storage, const char *name, uint64_t *size,
 		struct weir_error *error);
-	// For a location that holds only checkpoints: creates it, or closes what it already holds
-	// to other users. New objects are closed in any case.
+	// For a location that holds only checkpoints: creates it, or takes other users' access to
+	// its existing files away. New objects are always private.
 	int (*protect)(struct storage *storage, struct weir_error *error);
 };
 

@@ -77,24 +77,24 @@ static int finish(struct upload *handle, struct weir_error *error) {
 	return 0;
 }
 
-// The content goes to a draft first, so the name never shows a partial file.
+// The content goes to a temporary file first, so the name never shows a partial file.
 static int
 claim(struct storage *storage, const char *name, struct weir_bytes bytes,
       struct weir_error *error) {
 	uint64_t token = 0;
 	if (getrandom(&token, sizeof(token), 0) < 0)
 		return file_fail(error, "name a draft of", name);
-	char draft_name[STORAGE_NAME_MAX];
-	snprintf(draft_name, sizeof(draft_name), "%s.%016" PRIx64, name, token);
-	struct upload *handle = create(storage, draft_name, error);
+	char temporary_name[STORAGE_NAME_MAX];
+	snprintf(temporary_name, sizeof(temporary_name), "%s.%016" PRIx64, name, token);
+	struct upload *handle = create(storage, temporary_name, error);
 	if (handle == NULL)
 		return -1;
-	const struct folder_upload *draft = (struct folder_upload *)handle;
+	const struct folder_upload *temporary = (struct folder_upload *)handle;
 	struct path path = path_of(storage, name);
 	int result = append(handle, bytes, error);
-	if (result == 0 && fdatasync(draft->fd) < 0)
+	if (result == 0 && fdatasync(temporary->fd) < 0)
 		result = file_fail(error, "sync", path.text);
-	if (result == 0 && link(draft->path.text, path.text) < 0) {
+	if (result == 0 && link(temporary->path.text, path.text) < 0) {
 		result = errno == EEXIST ? STORAGE_TAKEN : -1;
 		file_fail(error, "create", path.text);
 	}

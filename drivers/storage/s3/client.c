@@ -12,7 +12,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define MARK_HEADER "x-amz-meta-weir-mark"
+#define TOKEN_HEADER "x-amz-meta-weir-mark"
 #define TRIES 8
 
 #define CONNECT_SECONDS 10L
@@ -28,7 +28,7 @@ struct s3_exchange {
 	struct curl_slist *headers;
 	struct buffer *body; // of the reply, from `start` on
 	size_t start;
-	char trouble[CURL_ERROR_SIZE];
+	char error_text[CURL_ERROR_SIZE];
 	bool out_of_memory;
 	struct s3_keys keys;
 };
@@ -105,7 +105,7 @@ static void write_head(const struct s3_client *client, struct s3_exchange *excha
 	write_hex(hex, SHA256(request->body.data, request->body.size, digest), sizeof(digest));
 	add_header(exchange, "x-amz-content-sha256", hex);
 	add_header(exchange, "x-amz-security-token", exchange->keys.session_token);
-	add_header(exchange, MARK_HEADER, request->mark.text);
+	add_header(exchange, TOKEN_HEADER, request->token.text);
 	add_header(exchange, "If-None-Match", request->if_absent ? "*" : NULL);
 	add_header(exchange, "Content-Type", has_body(request) ? "application/octet-stream" : NULL);
 
@@ -151,7 +151,7 @@ static void set_options(const struct s3_account *account, struct s3_exchange *ex
 	}
 	curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
 	curl_easy_setopt(curl, CURLOPT_WRITEDATA, exchange->body);
-	curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, exchange->trouble);
+	curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, exchange->error_text);
 	curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
 	curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_SECONDS);
 	curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
@@ -176,11 +176,11 @@ static bool is_transient(const struct s3_reply *reply) {
 		if (strcmp(reply->code, codes[i]) == 0)
 			return true;
 	long status = reply->status;
-	// Status 200 comes here with an error for its body, or half a body.
+	// A reply with status 200 gets here only if its body is an error or is cut short.
 	return status == 200 || status == 408 || status == 429 || (status >= 500 && status != 501);
 }
 
-static enum try_result judge_refusal(
+static enum try_result classify_reply(
 	const struct s3_account *account, const struct s3_exchange *exchange,
 	struct weir_bytes body, struct s3_reply *reply, struct weir_error *error) {
 	char *code = xml_text(body, "Error/Code");
@@ -203,8 +203,9 @@ static enum try_result judge_refusal(
 
 // For a request that got no reply.
 static enum try_result
-judge_failure(const struct s3_exchange *exchange, CURLcode outcome, struct weir_error *error) {
-	const char *cause = *exchange->trouble ? exchange->trouble : curl_easy_strerror(outcome);
+classify_failure(const struct s3_exchange *exchange, CURLcode outcome, struct weir_error *error) {
+	const char *cause =
+		*exchange->error_text ? exchange->error_text : curl_easy_strerror(outcome);
 	switch (outcome) {
 	case CURLE_PEER_FAILED_VERIFICATION:
 		weir_fail(
@@ -222,13 +223,6 @@ judge_failure(const struct s3_exchange *exchange, CURLcode outcome, struct weir_
 	}
 }
 
-static bool has_root(struct weir_bytes body, const char *root) {
-	char *text = xml_text(body, root);
-	bool found = text != NULL;
-	free(text);
-	return found;
-}
-
 static enum try_result try_once(
 	const struct s3_account *account, struct s3_exchange *exchange, struct s3_reply *reply,
 	struct weir_error *error) {
@@ -240,15 +234,18 @@ static enum try_result try_once(
 		return TRY_FAILED;
 	}
 	if (outcome != CURLE_OK)
-		return judge_failure(exchange, outcome, error);
+		return classify_failure(exchange, outcome, error);
 	curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &reply->status);
 	struct weir_bytes body = buffer_bytes(exchange->body);
 	bytes_take(&body, exchange->start);
 	const char *root = exchange->request->root;
-	if (reply->status / 100 != 2 || (root != NULL && !has_root(body, root)))
-		return judge_refusal(account, exchange, body, reply, error);
+	char *root_text = root != NULL ? xml_text(body, root) : NULL;
+	bool is_whole = root == NULL || root_text != NULL;
+	free(root_text);
+	if (reply->status / 100 != 2 || !is_whole)
+		return classify_reply(account, exchange, body, reply, error);
 	snprintf(reply->etag, sizeof(reply->etag), "%s", header_of(curl, "ETag"));
-	snprintf(reply->mark.text, sizeof(reply->mark.text), "%s", header_of(curl, MARK_HEADER));
+	snprintf(reply->token.text, sizeof(reply->token.text), "%s", header_of(curl, TOKEN_HEADER));
 	return TRY_DONE;
 }
 
@@ -306,20 +303,21 @@ int s3_send(
 	return result;
 }
 
-struct s3_mark s3_new_mark(void) {
-	struct s3_mark mark;
-	uint8_t bytes[sizeof(mark.text) / 2];
+struct s3_token s3_new_token(void) {
+	struct s3_token token;
+	uint8_t bytes[sizeof(token.text) / 2];
 	arc4random_buf(bytes, sizeof(bytes));
-	write_hex(mark.text, bytes, sizeof(bytes));
-	return mark;
+	write_hex(token.text, bytes, sizeof(bytes));
+	return token;
 }
 
-int s3_has_mark(
-	struct s3_client *client, const char *name, struct s3_mark mark, struct weir_error *error) {
+int s3_has_token(
+	struct s3_client *client, const char *name, struct s3_token token,
+	struct weir_error *error) {
 	struct s3_reply reply;
 	struct weir_error own;
 	if (s3_send(client, &(struct s3_request){"look at", "HEAD", name}, &reply, &own) == 0)
-		return strcmp(reply.mark.text, mark.text) == 0;
+		return strcmp(reply.token.text, token.text) == 0;
 	if (reply.status == 404)
 		return 0;
 	*error = own;

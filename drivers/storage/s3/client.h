@@ -1,5 +1,4 @@
-// Signed requests to one bucket, retried, over connections that are kept. For any number of
-// threads.
+// Sends signed requests to one bucket, with retries and connection reuse. It is thread-safe.
 #pragma once
 
 #include "drivers/storage/s3/account.h"
@@ -18,8 +17,9 @@ struct s3_client {
 	uint32_t idle_count;
 };
 
-// A random mark in an object's metadata, by which a writer knows its own write.
-struct s3_mark {
+// A random token in an object's metadata. After a lost reply, it tells a writer whether the object
+// is its own.
+struct s3_token {
 	char text[33];
 };
 
@@ -32,7 +32,7 @@ struct s3_request {
 	// s3_escape, and follow every name with "=".
 	const char *query;
 	struct weir_bytes body;
-	struct s3_mark mark; // may be empty
+	struct s3_token token; // may be empty
 	bool if_absent;
 	bool once;
 	// The root element of a good reply, if it is XML. S3 may report an error under status 200.
@@ -44,7 +44,7 @@ struct s3_reply {
 	long status;   // 0 if there was none
 	char code[64]; // of an error
 	char etag[256];
-	struct s3_mark mark;
+	struct s3_token token;
 };
 
 int s3_client_init(struct s3_client *client, const char *url, struct weir_error *error);
@@ -56,7 +56,8 @@ int s3_send(
 	struct s3_client *client, const struct s3_request *request, struct s3_reply *reply,
 	struct weir_error *error);
 
-struct s3_mark s3_new_mark(void);
-// 1 if the object exists and has the mark, else 0, or -1.
-int s3_has_mark(
-	struct s3_client *client, const char *name, struct s3_mark mark, struct weir_error *error);
+struct s3_token s3_new_token(void);
+// 1 if the object exists and has the token, else 0, or -1.
+int s3_has_token(
+	struct s3_client *client, const char *name, struct s3_token token,
+	struct weir_error *error);

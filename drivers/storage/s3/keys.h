@@ -12,5 +12,5 @@ struct s3_keys {
 
 // Call it for each request, so that a job takes up temporary keys that were renewed in the file.
 int s3_keys_read(struct s3_keys *keys, struct weir_error *error);
-// Whether a server's words repeat a secret.
+// Whether text from the server contains a secret, and so must be kept out of messages.
 bool s3_keys_show_in(const struct s3_keys *keys, const char *text);

@@ -22,7 +22,7 @@ static struct s3_client *client_of(struct storage *storage) {
 struct s3_upload {
 	struct s3_client *client;
 	char name[STORAGE_NAME_MAX];
-	struct s3_mark mark;
+	struct s3_token token;
 	struct buffer part;
 	uint32_t parts_sent;
 	char *id_query;        // "uploadId=..."; NULL until there is more than one part
@@ -34,7 +34,7 @@ s3_upload_create(struct storage *storage, const char *name, struct weir_error *e
 	struct s3_upload *upload = calloc_or_fail(sizeof(*upload), error);
 	if (upload == NULL)
 		return NULL;
-	*upload = (struct s3_upload){(struct s3_client *)storage, .mark = s3_new_mark()};
+	*upload = (struct s3_upload){(struct s3_client *)storage, .token = s3_new_token()};
 	snprintf(upload->name, sizeof(upload->name), "%s", name);
 	return (struct upload *)upload;
 }
@@ -46,7 +46,7 @@ static int begin_parts(struct s3_upload *upload, struct weir_error *error) {
 		"POST",
 		upload->name,
 		.query = "uploads=",
-		.mark = upload->mark,
+		.token = upload->token,
 		.root = "InitiateMultipartUploadResult/UploadId",
 		.into = &body};
 	int result = s3_send(upload->client, &request, NULL, error);
@@ -115,7 +115,7 @@ static int complete_parts(struct s3_upload *upload, struct weir_error *error) {
 		return 0;
 	// The upload is also gone if a try whose reply was lost has completed it.
 	return reply.status == 404 &&
-			s3_has_mark(upload->client, upload->name, upload->mark, error) > 0
+			s3_has_token(upload->client, upload->name, upload->token, error) > 0
 		? 0
 		: -1;
 }
@@ -155,13 +155,13 @@ claim(struct storage *storage, const char *name, struct weir_bytes bytes,
       struct weir_error *error) {
 	struct s3_reply reply;
 	const struct s3_request request = {
-		"create", "PUT", name, .body = bytes, .mark = s3_new_mark(), .if_absent = true};
+		"create", "PUT", name, .body = bytes, .token = s3_new_token(), .if_absent = true};
 	if (s3_send(client_of(storage), &request, &reply, error) == 0)
 		return 0;
 	if (reply.status != 412)
 		return -1;
-	// What stands in the way may be an earlier try whose reply was lost.
-	int own = s3_has_mark(client_of(storage), name, request.mark, error);
+	// The existing object may be from an earlier try of this request, whose reply was lost.
+	int own = s3_has_token(client_of(storage), name, request.token, error);
 	return own < 0 ? -1 : own > 0 ? 0 : STORAGE_TAKEN;
 }
 
@@ -175,7 +175,7 @@ static int read_object(
 	return strcmp(reply.code, "NoSuchKey") == 0 ? STORAGE_MISSING : -1;
 }
 
-struct listing {
+struct s3_listing {
 	const char *prefix;
 	const char *after;
 	storage_visitor *visit;
@@ -185,7 +185,7 @@ struct listing {
 };
 
 static void read_listed(void *context, const char *path, const char *text) {
-	struct listing *listing = context;
+	struct s3_listing *listing = context;
 	size_t skipped = strlen(listing->prefix);
 	size_t size = strlen(text);
 	if (strcmp(path, "ListBucketResult/IsTruncated") == 0)
@@ -199,7 +199,7 @@ static void read_listed(void *context, const char *path, const char *text) {
 }
 
 static int list_page(
-	struct s3_client *client, const char *folder, struct listing *listing,
+	struct s3_client *client, const char *folder, struct s3_listing *listing,
 	struct weir_error *error) {
 	char prefix[S3_KEY_MAX + 1];
 	char query[2 * sizeof(struct s3_escaped) + 64];
@@ -236,7 +236,7 @@ static int list_page(
 static int
 list(struct storage *storage, const char *folder, const char *after, storage_visitor *visit,
      void *context, struct weir_error *error) {
-	struct listing listing = {client_of(storage)->location.prefix, after, visit, context};
+	struct s3_listing listing = {client_of(storage)->location.prefix, after, visit, context};
 	do {
 		if (list_page(client_of(storage), folder, &listing, error) < 0)
 			return -1;

@@ -5,11 +5,12 @@
 #include "dataplane/base/units.h"
 #include "dataplane/format/text.h"
 #include "drivers/connectors/files/read/csv_sniff.h"
-#include "drivers/connectors/files/read/signature.h"
+#include "drivers/connectors/files/read/magic_number.h"
 
 #include <stdlib.h>
 
-// Counts the columns of that name, or failing that of a like one, and finds the first.
+// Counts the columns with this name and finds the first. If there is none, it tries again with
+// names_alike.
 static uint32_t find_column(const struct csv_header *header, const char *name, uint32_t *column) {
 	uint32_t count = 0;
 	for (int loosely = 0; loosely < 2 && count == 0; loosely++) {
@@ -40,15 +41,15 @@ static int need_column(
 		EXCERPT(text_of(nearest.best)));
 }
 
-static int take_names(struct csv_header *header, struct window *window, struct csv_row *row) {
-	struct weir_error *error = window->error;
+static int take_names(struct csv_header *header, struct read_buffer *buffer, struct csv_row *row) {
+	struct weir_error *error = buffer->error;
 	header->dialect.padded = header->dialect.delimiter != ' ';
-	enum csv_status status = csv_read_row(&window->text, header->dialect, UINT32_MAX, row);
-	struct weir_bytes text = {window->text.at, status == CSV_ROW ? row->size : 0};
+	enum csv_status status = csv_read_row(&buffer->text, header->dialect, UINT32_MAX, row);
+	struct weir_bytes text = {buffer->text.at, status == CSV_ROW ? row->size : 0};
 	if (status != CSV_ROW)
-		return weir_fail(error, "column %u: %s", row->count + 1, csv_complaint(status));
+		return weir_fail(error, "column %u: %s", row->count + 1, csv_error_text(status));
 	if (text_utf8_size(text) < text.size || memchr(text.data, 0, text.size) != NULL)
-		return refuse_encoding(&window->text, error);
+		return refuse_encoding(&buffer->text, error);
 	if (row->count > CSV_COLUMNS_MAX)
 		return weir_fail(error, "more than the limit of %d columns", CSV_COLUMNS_MAX);
 	header->dialect.padded &= csv_is_padded(row);
@@ -68,73 +69,73 @@ static int take_names(struct csv_header *header, struct window *window, struct c
 		if (header->names[header->count] == NULL)
 			return error_no_memory(error);
 	}
-	window->text.at += row->span;
-	header->data_offset = window_offset(window);
+	buffer->text.at += row->span;
+	header->data_offset = read_buffer_offset(buffer);
 	header->data_lines = header->line - 1 + row->lines;
 	return 0;
 }
 
-// A pipe may have brought no more than the header so far.
-static int await_row(struct window *window, uint32_t row_max) {
+// Waits for the first data row, since a pipe may have delivered only the header so far.
+static int await_row(struct read_buffer *buffer, uint32_t row_max) {
 	int result = 0;
-	for (struct span text = window->text;
+	for (struct text_span text = buffer->text;
 	     result == 0 && !text.final && span_size(text) <= row_max && !csv_pass_line(&text);
-	     text = window->text)
-		result = window_fill(window);
+	     text = buffer->text)
+		result = read_buffer_fill(buffer);
 	return result;
 }
 
 static int
-sniff(struct window *window, const struct request *request, struct csv_row *row,
+sniff(struct read_buffer *buffer, const struct parse_config *config, struct csv_row *row,
       struct csv_sniff *found) {
-	int result = signature_check(window);
+	int result = magic_number_check(buffer);
 	while (result == 0) {
-		*found = csv_sniff(window->text, request, row);
+		*found = csv_sniff(buffer->text, config, row);
 		if (found->sure)
 			break;
-		if (span_size(window->text) > request->record_max)
-			return found->found ? 0 : refuse_long_row(request, window->error);
-		result = window_fill(window);
+		if (span_size(buffer->text) > config->record_max)
+			return found->found ? 0 : refuse_long_row(config, buffer->error);
+		result = read_buffer_fill(buffer);
 	}
 	return result;
 }
 
 static int read_header(
-	struct csv_header *header, struct window *window, const struct request *request,
+	struct csv_header *header, struct read_buffer *buffer, const struct parse_config *config,
 	struct csv_row *row, const char **option) {
 	struct csv_sniff found = {0};
-	int result = sniff(window, request, row, &found);
+	int result = sniff(buffer, config, row, &found);
 	if (result != 0 || !found.found)
 		return result;
 	header->dialect.delimiter = found.delimiter;
-	if (request->quoting != QUOTES_BY_ROW || found.delimiter == '\t')
-		header->dialect.quoting = request->quoting;
+	if (config->quoting != QUOTES_BY_ROW || found.delimiter == '\t')
+		header->dialect.quoting = config->quoting;
 	header->title_rows = found.title_rows;
 	header->line += found.lines;
-	window->text.at += found.offset;
-	if (take_names(header, window, row) < 0)
+	buffer->text.at += found.offset;
+	if (take_names(header, buffer, row) < 0)
 		return -1;
-	if ((result = await_row(window, request->record_max)) != 0)
+	if ((result = await_row(buffer, config->record_max)) != 0)
 		return result;
-	csv_sample_rows(header, window->text, request->record_max, row);
+	csv_sample_rows(header, buffer->text, config->record_max, row);
 	*option = "delimiter";
 	if (found.tied)
-		return weir_reject(window->error, "two delimiters fit the header; set 'delimiter'");
+		return weir_reject(buffer->error, "two delimiters fit the header; set 'delimiter'");
 	*option = "key";
-	if (need_column(header, request->key, &header->key, window->error) < 0)
+	if (need_column(header, config->key, &header->key, buffer->error) < 0)
 		return -1;
 	*option = "value";
-	return need_column(header, request->value, &header->value, window->error);
+	return need_column(header, config->value, &header->value, buffer->error);
 }
 
 int csv_header_read(
-	struct csv_header *header, struct window *window, const struct request *request,
+	struct csv_header *header, struct read_buffer *buffer, const struct parse_config *config,
 	const char **option) {
 	*header = (struct csv_header){.line = 1};
 	struct csv_row row = {
 		malloc((CSV_COLUMNS_MAX + 1) * sizeof(struct csv_field)), CSV_COLUMNS_MAX};
-	int result = row.fields == NULL ? error_no_memory(window->error)
-					: read_header(header, window, request, &row, option);
+	int result = row.fields == NULL ? error_no_memory(buffer->error)
+					: read_header(header, buffer, config, &row, option);
 	free(row.fields);
 	return result;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "drivers/connectors/files/read/csv_quotes.h"
-#include "drivers/connectors/files/read/request.h"
+#include "drivers/connectors/files/read/parse_config.h"
 
 #define NO_COLUMN UINT32_MAX
 
@@ -19,11 +19,11 @@ struct csv_header {
 	uint64_t data_lines;  // before that row
 };
 
-// Starts from a new window and leaves it at the first data row. Returns 0, WEIR_CLOSED, or -1 with
+// Starts from a new buffer and leaves it at the first data row. Returns 0, WEIR_CLOSED, or -1 with
 // `line` set; a column that is not there is a rejection, and `option` then names the option that
 // asks for it. Free the header in any case.
 int csv_header_read(
-	struct csv_header *header, struct window *window, const struct request *request,
+	struct csv_header *header, struct read_buffer *buffer, const struct parse_config *config,
 	const char **option);
 // Sets `order`, or rejects a header whose columns are not those of `first`.
 int csv_header_align(
@@ -31,8 +31,8 @@ int csv_header_align(
 
 // Completes the header's dialect from the rows in `text`. `row` is room for CSV_COLUMNS_MAX fields.
 void csv_sample_rows(
-	struct csv_header *header, struct span text, uint32_t row_max, struct csv_row *row);
-// The rare half of csv_fit_row.
+	struct csv_header *header, struct text_span text, uint32_t row_max, struct csv_row *row);
+// The slow path of csv_fit_row.
 bool csv_drop_surplus(const uint8_t *start, const struct csv_header *header, struct csv_row *row);
 
 // Whether the row at `start` has the header's columns. It drops the empty fields after them, in a

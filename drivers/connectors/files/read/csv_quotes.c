@@ -1,6 +1,6 @@
 #include "drivers/connectors/files/read/csv_quotes.h"
 
-bool csv_find_line(const struct span *text, size_t *size, size_t *span) {
+bool csv_find_line(const struct text_span *text, size_t *size, size_t *span) {
 	const uint8_t *end = text->at;
 	while (*end != '\n' && *end != '\r')
 		end++;
@@ -12,7 +12,7 @@ bool csv_find_line(const struct span *text, size_t *size, size_t *span) {
 	return true;
 }
 
-bool csv_pass_line(struct span *text) {
+bool csv_pass_line(struct text_span *text) {
 	size_t size = 0;
 	size_t span = 0;
 	bool found = csv_find_line(text, &size, &span);
@@ -20,7 +20,7 @@ bool csv_pass_line(struct span *text) {
 	return found;
 }
 
-// Whether the line at `at` has a row's fields if its quotes are text.
+// Whether the line at `at` has the right number of fields when its quotes are read as text.
 static bool line_fits(const uint8_t *at, struct csv_dialect dialect) {
 	uint32_t count = 1;
 	for (; *at != '\n' && *at != '\r'; at++)
@@ -28,8 +28,9 @@ static bool line_fits(const uint8_t *at, struct csv_dialect dialect) {
 	return count == dialect.width;
 }
 
-// If a quoted field is in the last column, the row's first line fits by itself, and if it is in the
-// first column, the last line does. Both only fit when the quotes are text.
+// Whether the last line of a multi-line row has the right number of fields by itself. A real quoted
+// field can make the row's first line look complete, or its last, but not both. So if both do, the
+// quotes are text.
 static bool last_line_fits(const uint8_t *start, struct csv_dialect dialect, uint32_t size) {
 	const uint8_t *at = start + size;
 	while (at > start && at[-1] != '\n' && at[-1] != '\r')
@@ -38,8 +39,8 @@ static bool last_line_fits(const uint8_t *start, struct csv_dialect dialect, uin
 }
 
 bool csv_has_stray_quotes(
-	const struct span *text, struct csv_dialect dialect, const struct csv_row *row) {
-	struct span second = *text;
+	const struct text_span *text, struct csv_dialect dialect, const struct csv_row *row) {
+	struct text_span second = *text;
 	return last_line_fits(text->at, dialect, row->size) &&
 		(line_fits(text->at, dialect) ||
 	         (row->lines > 2 && csv_pass_line(&second) && line_fits(second.at, dialect)));
@@ -62,11 +63,12 @@ static void split_line(uint8_t *at, struct csv_dialect dialect, struct csv_row *
 }
 
 enum csv_status csv_review_quotes(
-	const struct span *text, struct csv_dialect dialect, uint32_t row_max,
+	const struct text_span *text, struct csv_dialect dialect, uint32_t row_max,
 	enum csv_status status, struct csv_row *row) {
 	row->quotes_are_text = false;
 	bool by_row = dialect.quoting == QUOTES_BY_ROW;
-	// The verdict must not depend on how much is in view, or splits would disagree.
+	// The result must not depend on how much text is buffered, or two splits could disagree
+	// about a row.
 	if (by_row && status == CSV_INCOMPLETE && span_size(*text) <= (size_t)row_max + 1)
 		return status;
 	if (by_row && status == CSV_ROW && row->size <= row_max &&

@@ -33,9 +33,9 @@ bool csv_drop_surplus(const uint8_t *start, const struct csv_header *header, str
 	return true;
 }
 
-// Some writers end every row in a delimiter, or only the header. It takes most rows to show that,
-// since a single one with an empty field too many may have a delimiter in its text.
-static void sample_width(struct csv_header *header, struct span text, struct csv_row *row) {
+// Detects a trailing delimiter on the data rows but not the header, or the reverse. Most sampled
+// rows must agree, since a single row with an extra field may just have a delimiter in its text.
+static void sample_width(struct csv_header *header, struct text_span text, struct csv_row *row) {
 	uint32_t width = 0;
 	uint32_t rows = 0;
 	uint32_t votes = 0;
@@ -75,9 +75,10 @@ static bool needs_quotes(const struct csv_row *row, uint8_t delimiter) {
 	return row->lines > 1;
 }
 
-// In a file that shows quotes as text and never needs them otherwise, "Heroes" keeps its quotes.
+// If the sample has quotes that can only be text, and no field that needs quoting, all quotes are
+// taken as text. A field such as "Heroes" then keeps its quotes.
 static void sample_quoting(
-	struct csv_dialect *dialect, struct span text, uint32_t row_max, struct csv_row *row) {
+	struct csv_dialect *dialect, struct text_span text, uint32_t row_max, struct csv_row *row) {
 	if (dialect->quoting != QUOTES_BY_ROW || memchr(text.at, '"', span_size(text)) == NULL)
 		return;
 	bool as_text = false;
@@ -92,7 +93,7 @@ static void sample_quoting(
 }
 
 void csv_sample_rows(
-	struct csv_header *header, struct span text, uint32_t row_max, struct csv_row *row) {
+	struct csv_header *header, struct text_span text, uint32_t row_max, struct csv_row *row) {
 	sample_width(header, text, row);
 	sample_quoting(&header->dialect, text, row_max, row);
 }

@@ -52,7 +52,8 @@ close_quote(struct scanner *scanner, const uint8_t *end, struct csv_field *field
 	}
 }
 
-static inline enum csv_status end_row(const struct span *text, uint8_t *mark, struct csv_row *row) {
+static inline enum csv_status
+end_row(const struct text_span *text, uint8_t *mark, struct csv_row *row) {
 	uint8_t *last = mark + (mark[0] == '\r' && mark[1] == '\n');
 	if (last >= text->end && (!text->final || text->at == text->end))
 		return CSV_INCOMPLETE;
@@ -61,7 +62,8 @@ static inline enum csv_status end_row(const struct span *text, uint8_t *mark, st
 	return CSV_ROW;
 }
 
-enum csv_status csv_scan(const struct span *text, struct csv_dialect dialect, struct csv_row *row) {
+enum csv_status
+csv_scan(const struct text_span *text, struct csv_dialect dialect, struct csv_row *row) {
 	struct scanner scanner = {text->at, 0, _mm_set1_epi8(dialect.delimiter)};
 	scan_block(&scanner);
 	struct csv_field *field = row->fields;
@@ -101,7 +103,7 @@ enum csv_status csv_scan(const struct span *text, struct csv_dialect dialect, st
 	}
 }
 
-const char *csv_complaint(enum csv_status status) {
+const char *csv_error_text(enum csv_status status) {
 	return status == CSV_UNCLOSED_QUOTE
 		? "the opening quote is never closed"
 		: "text follows the closing quote; a quote inside quotes is written twice";

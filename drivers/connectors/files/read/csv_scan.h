@@ -3,11 +3,11 @@
 #pragma once
 
 #include "dataplane/format/text.h"
-#include "drivers/connectors/files/read/window.h"
+#include "drivers/connectors/files/read/read_buffer.h"
 
 enum csv_quoting {
 	QUOTES_ALWAYS,
-	QUOTES_BY_ROW, // as text in a row that only makes sense that way
+	QUOTES_BY_ROW, // quotes are text in a row that is well formed only that way
 	QUOTES_NEVER,
 };
 
@@ -34,15 +34,16 @@ struct csv_row {
 	uint32_t lines;
 	bool has_quotes;
 	bool quotes_are_text;
-	bool ascii; // false may be wrong
+	bool ascii; // true only if the row is ASCII, but not for every such row
 };
 
 enum csv_status { CSV_ROW, CSV_INCOMPLETE, CSV_UNCLOSED_QUOTE, CSV_TEXT_AFTER_QUOTE };
 
 // Changes no text. Empty text is incomplete, even when final.
-enum csv_status csv_scan(const struct span *text, struct csv_dialect dialect, struct csv_row *row);
+enum csv_status
+csv_scan(const struct text_span *text, struct csv_dialect dialect, struct csv_row *row);
 // For a status that is an error.
-const char *csv_complaint(enum csv_status status);
+const char *csv_error_text(enum csv_status status);
 // Whether a space follows every delimiter, in a row that was scanned as padded.
 bool csv_is_padded(const struct csv_row *row);
 // Undoes doubled quotes, in place.

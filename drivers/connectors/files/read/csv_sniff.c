@@ -41,7 +41,7 @@ struct title {
 	uint32_t rows;
 	bool set_apart;   // a blank row follows them
 	bool starts_bare; // the first is one word, as a column's name often is
-	uint32_t cells;   // in the last, if its text is in the first of them
+	uint32_t cells;   // the cells of the last row, or 0 if its first cell is empty
 };
 
 static void extend_title(struct title *title, const struct csv_row *row) {
@@ -54,14 +54,15 @@ static void extend_title(struct title *title, const struct csv_row *row) {
 // With no column named, whether the row at `text` is the header of a table below a title, and not
 // data below a header. Returns -1 if that takes more text. It overwrites the row.
 static int is_below_title(
-	const struct title *title, struct span text, struct csv_dialect dialect, bool given,
+	const struct title *title, struct text_span text, struct csv_dialect dialect, bool given,
 	struct csv_row *row) {
 	const uint32_t count = row->count;
 	const bool all_names = !has_number(row);
 	// A spreadsheet fills a title's row up to the table's width.
 	if (title->cells == count && (all_names || count > 2))
 		return true;
-	// One column may hold semicolons and bars as text, where a comma would be quoted.
+	// In a file with one column, semicolons and bars may be plain text. A comma would have been
+	// quoted.
 	bool may_be_text = !given && (dialect.delimiter == ';' || dialect.delimiter == '|');
 	if (title->set_apart &&
 	    !(may_be_text && (csv_is_padded(row) || (title->rows > 1 && title->starts_bare))))
@@ -76,12 +77,12 @@ static int is_below_title(
 // Rows above a header must have fewer filled cells than it, so that data is never taken for a
 // title. With no column named, only lone cells count as a title.
 static struct csv_sniff try_delimiter(
-	struct span text, uint8_t delimiter, bool given, const struct request *request,
+	struct text_span text, uint8_t delimiter, bool given, const struct parse_config *config,
 	struct csv_row *row) {
-	const bool named = request->key != NULL || request->value != NULL;
+	const bool named = config->key != NULL || config->value != NULL;
 	const struct csv_dialect dialect = {
 		delimiter, delimiter != ' ',
-		request->quoting == QUOTES_NEVER ? QUOTES_NEVER : QUOTES_ALWAYS};
+		config->quoting == QUOTES_NEVER ? QUOTES_NEVER : QUOTES_ALWAYS};
 	struct csv_sniff best = {.delimiter = delimiter};
 	struct csv_sniff here = {.sure = true, .found = true, .delimiter = delimiter};
 	struct title title = {0};
@@ -108,8 +109,8 @@ static struct csv_sniff try_delimiter(
 			return here.matches ? here : best;
 		}
 		if (!blank && (filled > widest || !best.found)) {
-			here.matches = named && has_column(row, request->key) &&
-				has_column(row, request->value);
+			here.matches = named && has_column(row, config->key) &&
+				has_column(row, config->value);
 			if (here.matches)
 				return here;
 			if (named || !best.found)
@@ -129,7 +130,7 @@ static struct csv_sniff try_delimiter(
 	return best;
 }
 
-// Read with the wrong delimiter, data can look like a wide header, so the earlier table wins.
+// With the wrong delimiter a data row can look like a wide header, so the earlier header wins.
 static bool is_better(const struct csv_sniff *a, const struct csv_sniff *b) {
 	if (a->matches != b->matches)
 		return a->matches;
@@ -139,7 +140,7 @@ static bool is_better(const struct csv_sniff *a, const struct csv_sniff *b) {
 }
 
 // Excel's first line "sep=;".
-static size_t read_hint(struct span text, uint8_t *delimiter) {
+static size_t read_hint(struct text_span text, uint8_t *delimiter) {
 	static const char hint[] = "sep=";
 	const size_t size = sizeof(hint);
 	if (span_size(text) <= size || memcmp(text.at, hint, size - 1) != 0 ||
@@ -150,15 +151,16 @@ static size_t read_hint(struct span text, uint8_t *delimiter) {
 	return size;
 }
 
-struct csv_sniff csv_sniff(struct span text, const struct request *request, struct csv_row *row) {
-	uint8_t given[2] = {request->delimiter};
+struct csv_sniff
+csv_sniff(struct text_span text, const struct parse_config *config, struct csv_row *row) {
+	uint8_t given[2] = {config->delimiter};
 	size_t skipped = read_hint(text, given);
 	text.at += skipped;
 	const uint8_t *delimiters = given[0] != 0 ? given : (const uint8_t *)",;\t|";
-	struct csv_sniff best = try_delimiter(text, *delimiters, given[0] != 0, request, row);
+	struct csv_sniff best = try_delimiter(text, *delimiters, given[0] != 0, config, row);
 	bool all_sure = best.sure;
 	while (*++delimiters != 0) {
-		struct csv_sniff other = try_delimiter(text, *delimiters, false, request, row);
+		struct csv_sniff other = try_delimiter(text, *delimiters, false, config, row);
 		all_sure &= other.sure;
 		if (is_better(&other, &best))
 			best = other;

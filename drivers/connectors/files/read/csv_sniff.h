@@ -2,7 +2,7 @@
 #pragma once
 
 #include "drivers/connectors/files/read/csv_scan.h"
-#include "drivers/connectors/files/read/request.h"
+#include "drivers/connectors/files/read/parse_config.h"
 
 enum { CSV_COLUMNS_MAX = 65535 };
 
@@ -19,4 +19,5 @@ struct csv_sniff {
 };
 
 // `row` is room for CSV_COLUMNS_MAX fields.
-struct csv_sniff csv_sniff(struct span text, const struct request *request, struct csv_row *row);
+struct csv_sniff
+csv_sniff(struct text_span text, const struct parse_config *config, struct csv_row *row);

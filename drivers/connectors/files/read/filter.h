@@ -15,7 +15,7 @@ struct filter {
 };
 
 struct filter_kind {
-	const char *cut_short; // what to say when the input ends midway
+	const char *cut_short; // the error for input that is truncated
 	// NULL on failure.
 	void *(*open)(const char *encoding, struct weir_error *error);
 	// Takes from the filter's `input` and sets its `midway`. Returns the size of the output, or

@@ -26,18 +26,19 @@ struct listing_walk {
 static int add(struct listing_walk *walk, const char *path, const struct stat *status) {
 	struct file_listing *listing = walk->listing;
 	char *copy = strdup(path);
-	struct listed *file = (struct listed *)buffer_extend(&listing->memory, sizeof(*file));
+	struct listed_file *file =
+		(struct listed_file *)buffer_extend(&listing->memory, sizeof(*file));
 	if (copy == NULL || file == NULL) {
 		free(copy);
 		return error_no_memory(walk->error);
 	}
 	const char *name = copy + strnlen(copy, walk->base_size);
-	*file = (struct listed){
+	*file = (struct listed_file){
 		copy,
 		name + strspn(name, "/"),
 		!S_ISREG(status->st_mode),
 		{status->st_size, status->st_ino, status->st_mtim, status->st_ctim}};
-	listing->files = (struct listed *)listing->memory.data;
+	listing->files = (struct listed_file *)listing->memory.data;
 	listing->count++;
 	return 0;
 }
@@ -132,8 +133,7 @@ static int add_matches(struct listing_walk *walk, const char *path) {
 		return weir_fail(
 			walk->error,
 			"%s: ** is not supported; name the folder, which is read with its "
-			"subfolders, "
-			"or write */ for each level",
+			"subfolders, or write */ for each level",
 			path);
 	walk->takes_underscores =
 		path[walk->base_size] == '_' || strstr(path + walk->base_size, "/_") != NULL;
@@ -175,7 +175,7 @@ static int add_path(struct listing_walk *walk, char *path) {
 }
 
 static int by_name(const void *a, const void *b) {
-	return strcmp(((const struct listed *)a)->name, ((const struct listed *)b)->name);
+	return strcmp(((const struct listed_file *)a)->name, ((const struct listed_file *)b)->name);
 }
 
 int listing_make(

@@ -13,7 +13,7 @@ struct file_version {
 	struct timespec changed;
 };
 
-struct listed {
+struct listed_file {
 	char *path;
 	const char *name; // the end of `path`, without the folders that may differ between hosts
 	bool streamed;
@@ -21,7 +21,7 @@ struct listed {
 };
 
 struct file_listing {
-	struct listed *files; // in the order of their names' bytes
+	struct listed_file *files; // in the order of their names' bytes
 	size_t count;
 	struct buffer memory;
 };

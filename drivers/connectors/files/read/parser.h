@@ -1,11 +1,11 @@
 // Turns the next row of a span into a record, for each format.
 #pragma once
 
-#include "dataplane/format/description.h"
+#include "dataplane/format/schema.h"
 #include "drivers/connectors/files/read/csv_header.h"
 
 struct parser {
-	const struct request *request;
+	const struct parse_config *config;
 	const struct csv_header *header; // for CSV
 	struct csv_row row;              // for CSV: room for a field more than the header has
 	// A record whose `value` is NULL has had that value appended here.
@@ -26,7 +26,7 @@ enum parsed { PARSED_ERROR = -1, PARSED_INCOMPLETE, PARSED_NOTHING, PARSED_RECOR
 // Advances `text` past a row that it has dealt with, and may change the row's bytes. An error
 // changes neither, and names the column, but not the file or the line.
 typedef enum parsed
-row_parser(struct parser *parser, struct span *text, struct weir_record *record);
+row_parser(struct parser *parser, struct text_span *text, struct weir_record *record);
 
 row_parser parse_lines, parse_csv, parse_jsonl, parse_bytes;
 extern row_parser *const row_parsers[]; // by format
@@ -41,18 +41,18 @@ static inline bool parser_blames_row(const struct parser *parser) {
 
 // After an error: steps over the bad row, and gives its bytes without the line end unless `row` is
 // NULL. Where quotes are broken that is one line. False if its end is not in view.
-bool parser_pass_bad_row(struct parser *parser, struct span *text, struct weir_bytes *row);
+bool parser_pass_bad_row(struct parser *parser, struct text_span *text, struct weir_bytes *row);
 
 // At the end of JSON input: rejects a `key` or `value` that no object had. Returns 0 or -1.
 int parser_check_members(const struct parser *parser, const struct weir_stage *stage);
 
 // ---- For the formats' own use ----
 
-// Sets the record's value from a field, as the request says. Returns 0 or -1.
+// Sets the record's value from a field, as the config says. Returns 0 or -1.
 int parser_take_value(
 	struct parser *parser, struct weir_bytes field, enum decimal_mark mark,
 	struct weir_record *record);
-// For a request that marks nulls.
+// For a config that marks nulls.
 static inline void parser_mark_nulls(struct weir_record *record, bool null_key, bool null_value) {
 	const uint8_t *mark = (const uint8_t *)NULL_MARK;
 	if (null_key)
@@ -62,12 +62,12 @@ static inline void parser_mark_nulls(struct weir_record *record, bool null_key, 
 }
 // Takes the row's `span` and `lines`. `record` is NULL if the row gave none.
 static inline enum parsed parser_advance(
-	struct parser *parser, struct span *text, const struct weir_record *record, size_t span,
-	uint32_t lines) {
+	struct parser *parser, struct text_span *text, const struct weir_record *record,
+	size_t span, uint32_t lines) {
 	text->at += span;
 	parser->lines += lines;
 	return record != NULL ? PARSED_RECORD : PARSED_NOTHING;
 }
 // Finds the next line, without its LF or CRLF, and checks it. PARSED_RECORD means there is one.
 enum parsed parser_find_line(
-	struct parser *parser, const struct span *text, struct weir_bytes *line, size_t *span);
+	struct parser *parser, const struct text_span *text, struct weir_bytes *line, size_t *span);

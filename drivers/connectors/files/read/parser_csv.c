@@ -2,8 +2,8 @@
 #include "dataplane/base/units.h"
 #include "dataplane/format/csv.h"
 #include "dataplane/format/text.h"
+#include "drivers/connectors/files/read/magic_number.h"
 #include "drivers/connectors/files/read/parser.h"
-#include "drivers/connectors/files/read/signature.h"
 
 // Puts the column, from 0, before the error's message.
 static enum parsed in_column(const struct parser *parser, uint32_t column) {
@@ -27,7 +27,7 @@ __attribute__((cold)) static enum parsed refuse_count(const struct parser *parse
 	return in_column(parser, found < wanted ? found : wanted);
 }
 
-static int check_encoding(const struct parser *parser, const struct span *text) {
+static int check_encoding(const struct parser *parser, const struct text_span *text) {
 	const struct csv_row *row = &parser->row;
 	const uint8_t *start = text->at;
 	size_t valid = text_utf8_size((struct weir_bytes){start, row->size});
@@ -78,23 +78,23 @@ static bool is_null(const struct csv_field *field) {
 }
 
 static inline int
-take_value(struct parser *parser, const struct span *text, struct weir_record *record) {
-	const struct request *request = parser->request;
+take_value(struct parser *parser, const struct text_span *text, struct weir_record *record) {
+	const struct parse_config *config = parser->config;
 	const struct csv_header *header = parser->header;
-	if (request->value_use == VALUE_ROW)
+	if (config->value_use == VALUE_ROW)
 		return take_row(parser, text->at, record);
 	struct csv_field *field = &parser->row.fields[header->value];
 	struct weir_bytes value =
-		request->value_use == VALUE_NUMBER ? csv_text(field) : field_text(field);
-	enum decimal_mark mark = default_mark(request, header->dialect.delimiter);
+		config->value_use == VALUE_NUMBER ? csv_text(field) : field_text(field);
+	enum decimal_mark mark = default_mark(config, header->dialect.delimiter);
 	return parser_take_value(parser, value, mark, record) < 0 ? in_column(parser, header->value)
 								  : 0;
 }
 
 // Nothing may change the row's bytes until it is known to be good.
 static inline int
-take_fields(struct parser *parser, const struct span *text, struct weir_record *record) {
-	const struct request *request = parser->request;
+take_fields(struct parser *parser, const struct text_span *text, struct weir_record *record) {
+	const struct parse_config *config = parser->config;
 	const struct csv_header *header = parser->header;
 	struct csv_row *row = &parser->row;
 	if (!csv_fit_row(text->at, header, row))
@@ -102,14 +102,14 @@ take_fields(struct parser *parser, const struct span *text, struct weir_record *
 	if (!row->ascii && check_encoding(parser, text) < 0)
 		return -1;
 	*record = (struct weir_record){text->at, text->at};
-	if (request->value_use != VALUE_UNUSED && take_value(parser, text, record) < 0)
+	if (config->value_use != VALUE_UNUSED && take_value(parser, text, record) < 0)
 		return -1;
 	if (header->key != NO_COLUMN) {
 		struct weir_bytes key = field_text(&row->fields[header->key]);
 		record->key = key.data;
 		record->key_size = key.size;
 	}
-	if (request->marks_nulls)
+	if (config->marks_nulls)
 		parser_mark_nulls(
 			record, header->key != NO_COLUMN && is_null(&row->fields[header->key]),
 			is_null(&row->fields[header->value]));
@@ -118,27 +118,27 @@ take_fields(struct parser *parser, const struct span *text, struct weir_record *
 
 // A bad row's fields may have been cut down to the header's, so it is read again for its extent.
 __attribute__((cold)) static enum parsed
-refuse_row(struct parser *parser, const struct span *text) {
+refuse_row(struct parser *parser, const struct text_span *text) {
 	struct csv_dialect dialect = parser->header->dialect;
 	struct csv_row *row = &parser->row;
-	csv_read_row(text, dialect, parser->request->record_max, row);
+	csv_read_row(text, dialect, parser->config->record_max, row);
 	parser->refused_whole_row = row->lines > 1 && !csv_has_stray_quotes(text, dialect, row);
 	return PARSED_ERROR;
 }
 
-enum parsed parse_csv(struct parser *parser, struct span *text, struct weir_record *record) {
+enum parsed parse_csv(struct parser *parser, struct text_span *text, struct weir_record *record) {
 	const struct csv_header *header = parser->header;
 	struct csv_row *row = &parser->row;
 	enum csv_status status =
-		csv_read_row(text, header->dialect, parser->request->record_max, row);
+		csv_read_row(text, header->dialect, parser->config->record_max, row);
 	if (status == CSV_INCOMPLETE)
 		return PARSED_INCOMPLETE;
 	if (status != CSV_ROW) {
-		weir_fail(parser->error, "%s", csv_complaint(status));
+		weir_fail(parser->error, "%s", csv_error_text(status));
 		return in_column(parser, row->count);
 	}
-	if (row->size > parser->request->record_max)
-		return refuse_long_row(parser->request, parser->error);
+	if (row->size > parser->config->record_max)
+		return refuse_long_row(parser->config, parser->error);
 	// Most rows show by their first byte that they are not blank.
 	if ((*text->at <= ' ' || *text->at == header->dialect.delimiter) &&
 	    csv_is_blank(text->at, header->dialect, row))

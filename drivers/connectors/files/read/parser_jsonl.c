@@ -2,8 +2,8 @@
 // keeps the text of the two members asked for; only escapes are left to Jansson.
 #include "dataplane/base/error.h"
 #include "dataplane/format/text.h"
+#include "drivers/connectors/files/read/magic_number.h"
 #include "drivers/connectors/files/read/parser.h"
-#include "drivers/connectors/files/read/signature.h"
 
 #include <ctype.h>
 #include <jansson.h>
@@ -265,16 +265,16 @@ static inline int take_member(
 static inline int take_value(
 	struct parser *parser, struct weir_bytes object, struct json_member *member,
 	json_t **decoded, struct weir_record *record) {
-	const struct request *request = parser->request;
+	const struct parse_config *config = parser->config;
 	struct weir_bytes text;
 	if (take_member(parser, object, member, &text, decoded) < 0)
 		return -1;
 	parser->met_value |= member->text.data != NULL;
 	// `decimal` is about numbers in strings: JSON's own have a point.
 	bool in_string = text.data != member->text.data;
-	enum decimal_mark mark = in_string ? default_mark(request, 0) : MARK_POINT;
+	enum decimal_mark mark = in_string ? default_mark(config, 0) : MARK_POINT;
 	if (parser_take_value(parser, text, mark, record) < 0)
-		return error_prefix(parser->error, "member '%s'", request->value);
+		return error_prefix(parser->error, "member '%s'", config->value);
 	return 0;
 }
 
@@ -300,22 +300,22 @@ static bool is_string(const struct json_member *member) {
 static inline int take_record(
 	struct parser *parser, struct json_member members[2], struct weir_bytes object,
 	bool spans_lines, struct weir_record *record) {
-	const struct request *request = parser->request;
+	const struct parse_config *config = parser->config;
 	*record = (struct weir_record){
-		object.data, object.data, 0, request->value_use == VALUE_ROW ? object.size : 0};
+		object.data, object.data, 0, config->value_use == VALUE_ROW ? object.size : 0};
 	struct weir_bytes key = {object.data, 0};
 	json_t *decoded_key = NULL;
 	json_t *decoded_value = NULL;
 	int result = 0;
 	parser->met_object = true;
-	if (request->key != NULL)
+	if (config->key != NULL)
 		result = take_member(parser, object, &members[0], &key, &decoded_key);
 	parser->met_key |= members[0].text.data != NULL;
-	if (result == 0 && request->value != NULL)
+	if (result == 0 && config->value != NULL)
 		result = take_value(parser, object, &members[1], &decoded_value, record);
 	if (decoded_key != NULL || decoded_value != NULL || spans_lines) {
 		if (result == 0 && record->value != NULL && record->value_size > 0)
-			move_value(parser, record, spans_lines && request->value_use == VALUE_ROW);
+			move_value(parser, record, spans_lines && config->value_use == VALUE_ROW);
 		else if (record->value != NULL)
 			record->value = object.data;
 		// Decoded text is never longer than its escapes, so it takes their place.
@@ -328,24 +328,24 @@ static inline int take_record(
 	}
 	record->key = key.data;
 	record->key_size = key.size;
-	if (request->marks_nulls)
+	if (config->marks_nulls)
 		parser_mark_nulls(
-			record, request->key != NULL && key.size == 0 && !is_string(&members[0]),
+			record, config->key != NULL && key.size == 0 && !is_string(&members[0]),
 			record->value_size == 0 && !is_string(&members[1]));
 	return result;
 }
 
 static inline struct json_cursor
-start_cursor(const struct request *request, const uint8_t *at, const uint8_t *end) {
+start_cursor(const struct parse_config *config, const uint8_t *at, const uint8_t *end) {
 	struct json_cursor cursor = {at, end};
-	if (request->key != NULL)
-		cursor.members[0].name = text_of(request->key);
-	if (request->value != NULL)
-		cursor.members[1].name = text_of(request->value);
+	if (config->key != NULL)
+		cursor.members[0].name = text_of(config->key);
+	if (config->value != NULL)
+		cursor.members[1].name = text_of(config->value);
 	return cursor;
 }
 
-enum parsed parse_jsonl(struct parser *parser, struct span *text, struct weir_record *record) {
+enum parsed parse_jsonl(struct parser *parser, struct text_span *text, struct weir_record *record) {
 	struct weir_bytes line = {0};
 	size_t span = 0;
 	enum parsed found = parser_find_line(parser, text, &line, &span);
@@ -353,7 +353,7 @@ enum parsed parse_jsonl(struct parser *parser, struct span *text, struct weir_re
 		return found;
 	if (text_trim(line).size == 0)
 		return parser_advance(parser, text, NULL, span, 1);
-	struct json_cursor cursor = start_cursor(parser->request, text->at, text->at + line.size);
+	struct json_cursor cursor = start_cursor(parser->config, text->at, text->at + line.size);
 	if (!skip_object(&cursor) || !skip_line_end(&cursor))
 		return weir_fail(
 			parser->error, "column %td: %s", cursor.at - text->at + 1, cursor.problem);
@@ -363,11 +363,11 @@ enum parsed parse_jsonl(struct parser *parser, struct span *text, struct weir_re
 }
 
 enum parsed
-parse_json_message(struct parser *parser, struct span *text, struct weir_record *record) {
+parse_json_message(struct parser *parser, struct text_span *text, struct weir_record *record) {
 	const uint8_t *line_end = rawmemchr(text->at, '\n');
 	if (line_end + 1 >= text->end)
 		return parse_jsonl(parser, text, record);
-	struct json_cursor cursor = start_cursor(parser->request, text->at, text->end);
+	struct json_cursor cursor = start_cursor(parser->config, text->at, text->end);
 	skip_blanks(&cursor);
 	if (cursor.at == text->end)
 		return parser_advance(parser, text, NULL, span_size(*text), 1);
@@ -379,8 +379,8 @@ parse_json_message(struct parser *parser, struct span *text, struct weir_record 
 	if (!valid || !skip_line_end(&cursor))
 		return weir_fail(
 			parser->error, "byte %td: %s", cursor.at - text->at + 1, cursor.problem);
-	if (object.size > parser->request->record_max)
-		return refuse_long_row(parser->request, parser->error);
+	if (object.size > parser->config->record_max)
+		return refuse_long_row(parser->config, parser->error);
 	if (text_utf8_size(object) < object.size)
 		return refuse_encoding(text, parser->error);
 	if (take_record(parser, cursor.members, object, true, record) < 0)
@@ -390,12 +390,12 @@ parse_json_message(struct parser *parser, struct span *text, struct weir_record 
 }
 
 int parser_check_members(const struct parser *parser, const struct weir_stage *stage) {
-	const struct request *request = parser->request;
-	bool lacks_key = request->key != NULL && !parser->met_key;
-	if (!parser->met_object || (!lacks_key && (request->value == NULL || parser->met_value)))
+	const struct parse_config *config = parser->config;
+	bool lacks_key = config->key != NULL && !parser->met_key;
+	if (!parser->met_object || (!lacks_key && (config->value == NULL || parser->met_value)))
 		return 0;
 	return weir_reject_option(
 		stage, lacks_key ? "key" : "value", parser->error,
 		"the input has no member '%s' in any of its objects",
-		lacks_key ? request->key : request->value);
+		lacks_key ? config->key : config->value);
 }

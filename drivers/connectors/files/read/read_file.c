@@ -2,7 +2,6 @@
 #include "dataplane/base/units.h"
 #include "dataplane/graph/stage.h"
 #include "drivers/connectors/files/files.h"
-#include "drivers/connectors/files/read/facts.h"
 #include "drivers/connectors/files/read/split.h"
 
 #include <stdlib.h>
@@ -37,18 +36,18 @@ static int prepare(struct weir_stage *stage, struct weir_error *error) {
 	if (catalog == NULL)
 		return error_no_memory(error);
 	weir_stage_set_data(stage, catalog);
-	struct request *request = &catalog->request;
-	request_start(request, stage);
+	struct parse_config *config = &catalog->config;
+	config_start(config, stage);
 	if (weir_option_given(stage, "quotes"))
-		request->quoting =
+		config->quoting =
 			weir_option_integer(stage, "quotes") ? QUOTES_ALWAYS : QUOTES_NEVER;
 	if (bad_records_prepare(stage, error) < 0)
 		return -1;
 	if (strcmp(weir_option_text(stage, "path"), "-") == 0)
 		weir_stage_add_traits(stage, WEIR_ONE_TASK | WEIR_NO_REPLAY);
-	if (request->format == FORMAT_BYTES)
+	if (config->format == FORMAT_BYTES)
 		return prepare_bytes(stage, error);
-	if (request_read_delimiter(request, stage, error) < 0)
+	if (config_read_delimiter(config, stage, error) < 0)
 		return -1;
 	return check_encoding(stage, error);
 }
@@ -57,8 +56,8 @@ static int inspect(struct weir_stage *stage, struct weir_error *error) {
 	struct catalog *catalog = weir_stage_data(stage);
 	if (catalog_build(catalog, stage, error) < 0)
 		return -1;
-	return request_encode_description(
-		&catalog->request, catalog->first_header, &stage->expected_output, error);
+	return config_encode_schema(
+		&catalog->config, catalog->first_header, &stage->expected_output, error);
 }
 
 static void release(struct weir_stage *stage) {
@@ -68,30 +67,32 @@ static void release(struct weir_stage *stage) {
 	free(catalog);
 }
 
-// The tasks that see the same splits take them in turn: all tasks, or those of one node.
-struct team {
+// The tasks that share one list of splits, round-robin: all tasks, or with `files: local` those of
+// one node.
+struct task_group {
 	uint32_t size;
 	uint32_t place; // of this task
 };
 
-static struct team team_of(const struct weir_task_info *task) {
-	struct team team = {0};
+static struct task_group group_of(const struct weir_task_info *task) {
+	struct task_group group = {0};
 	bool local = files_are_local(task->stage);
 	uint32_t node = weir_stage_node(task->stage, task->index);
 	for (uint32_t other = 0; other < weir_stage_info(task->stage)->parallelism; other++) {
 		bool member = !local || weir_stage_node(task->stage, other) == node;
-		team.size += member;
-		team.place += member && other < task->index;
+		group.size += member;
+		group.place += member && other < task->index;
 	}
-	return team;
+	return group;
 }
 
-// The stage's rate is divided among teams by their size, and within one among the tasks with work.
+// The stage's rate is divided among the groups by their size, and within a group among the tasks
+// that have splits.
 static double
-rate_of(const struct weir_stage *stage, const struct catalog *catalog, struct team team) {
-	double team_rate =
-		weir_option_number(stage, "rate") * team.size / weir_stage_info(stage)->parallelism;
-	return team_rate / clamp_u64(catalog->split_count, 1, team.size);
+rate_of(const struct weir_stage *stage, const struct catalog *catalog, struct task_group group) {
+	double group_rate = weir_option_number(stage, "rate") * group.size /
+		weir_stage_info(stage)->parallelism;
+	return group_rate / clamp_u64(catalog->split_count, 1, group.size);
 }
 
 static int by_id(const void *a, const void *b) {
@@ -101,7 +102,8 @@ static int by_id(const void *a, const void *b) {
 }
 
 // `saved` is sorted by id.
-static int read_splits(struct split_reader *reader, struct team team, const struct buffer *saved) {
+static int
+read_splits(struct split_reader *reader, struct task_group group, const struct buffer *saved) {
 	const struct weir_task_info *task = weir_task_info(reader->task);
 	const struct catalog *catalog = reader->catalog;
 	// A restore gives a position to task `id % parallelism`.
@@ -109,8 +111,8 @@ static int read_splits(struct split_reader *reader, struct team team, const stru
 	uint32_t turn = 0;
 	for (size_t i = 0; i < catalog->listing.count; i++) {
 		for (uint32_t index = 0; index < catalog->inputs[i].split_count; index++) {
-			bool mine = turn == team.place;
-			turn = turn + 1 < team.size ? turn + 1 : 0;
+			bool mine = turn == group.place;
+			turn = turn + 1 < group.size ? turn + 1 : 0;
 			if (!mine)
 				continue;
 			if (id > UINT32_MAX)
@@ -162,16 +164,18 @@ static int run(struct weir_task *task, struct weir_endpoint *endpoint) {
 		result = error_no_memory(weir_task_error(task));
 	} else if (result == 0 && catalog->listing.count > 0) {
 		qsort(saved.data, count, sizeof(*entries), by_id);
-		struct team team = team_of(info);
+		struct task_group group = group_of(info);
 		reader->task = task;
 		reader->catalog = catalog;
 		reader->bad_records = bad_records;
 		reader->skips = bad_records_are_skipped(info->stage);
-		outbox_start(&reader->outbox, endpoint, rate_of(info->stage, catalog, team));
-		if (catalog->request.format != FORMAT_CSV || !catalog->inputs[0].origin.streamed)
-			result = split_describe(reader, catalog->first_header);
+		batcher_start(&reader->batcher, endpoint, rate_of(info->stage, catalog, group));
+		struct weir_bytes schema = buffer_bytes(&info->stage->expected_output);
+		if (schema.size > 0 &&
+		    (catalog->config.format != FORMAT_CSV || !catalog->inputs[0].file.streamed))
+			result = weir_send_description(endpoint, schema);
 		if (result == 0)
-			result = read_splits(reader, team, &saved);
+			result = read_splits(reader, group, &saved);
 	}
 	free(reader);
 	buffer_free(&saved);

@@ -2,34 +2,35 @@
 
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
-#include "drivers/connectors/files/read/boundary.h"
+#include "drivers/connectors/files/read/magic_number.h"
 #include "drivers/connectors/files/read/parser.h"
-#include "drivers/connectors/files/read/signature.h"
+#include "drivers/connectors/files/read/row_boundary.h"
 
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-// Of input, between two marks.
+// The most input that is read before the position is reported with weir_mark.
 #define MARK_SPACING (64 * KIB)
 
-// It has the rows that start in [begin, end).
+// A split that is being read. It owns the rows that start in [begin, end).
 struct split_pass {
 	struct split_reader *reader;
 	const struct file_split *split;
 	uint64_t begin;
 	uint64_t end;
-	struct window window;
-	struct request request; // with the input's decimal mark
+	struct read_buffer buffer;
+	struct parse_config config; // with the input's decimal mark
 	struct parser parser;
-	bool skipped; // a record since the last mark
+	bool skipped; // a record was skipped since the position was last marked
 	struct csv_header streamed_header;
 };
 
-// A row before the split's first is only read to find that one.
+// Whether the current row belongs to the previous split, and is only read to find this one's first
+// row.
 static inline bool is_early(const struct split_pass *pass) {
-	return window_offset(&pass->window) < pass->begin;
+	return read_buffer_offset(&pass->buffer) < pass->begin;
 }
 
 // A place in the input, as messages show it.
@@ -47,26 +48,28 @@ place_at(const struct split_pass *pass, const char *lead, uint64_t number) {
 	return place;
 }
 
-// A later split does not know how many lines precede it, and only a failure is worth counting them.
-// This moves the window.
+// Only a file's first split knows its line numbers. For the others this counts the lines from the
+// start of the file, which is too slow to do for skipped rows. It moves the buffer.
 static struct input_place failure_place(struct split_pass *pass) {
-	enum format format = pass->request.format;
+	enum format format = pass->config.format;
 	uint64_t lines = pass->parser.lines;
 	bool known = format != FORMAT_BYTES;
 	if (pass->split->index > 0) {
-		struct window *window = &pass->window;
+		struct read_buffer *buffer = &pass->buffer;
 		struct weir_error ignored;
-		window->error = &ignored;
+		buffer->error = &ignored;
 		known = boundary_count_lines(
-				window, window_offset(window), format == FORMAT_CSV, &lines) == 0;
-		window->error = pass->parser.error;
+				buffer, read_buffer_offset(buffer), format == FORMAT_CSV, &lines) ==
+			0;
+		buffer->error = pass->parser.error;
 	}
 	return place_at(pass, known ? ":" : NULL, lines + 1);
 }
 
 static struct input_place skip_place(const struct split_pass *pass) {
-	return pass->split->index == 0 ? place_at(pass, ":", pass->parser.lines + 1)
-				       : place_at(pass, ", offset ", window_offset(&pass->window));
+	return pass->split->index == 0
+		? place_at(pass, ":", pass->parser.lines + 1)
+		: place_at(pass, ", offset ", read_buffer_offset(&pass->buffer));
 }
 
 // Returns `result`. If that is a failure, the message gets the file and the current line.
@@ -86,7 +89,7 @@ __attribute__((cold)) static enum parsed split_take_bad_row(struct split_pass *p
 	const bool skips = pass->reader->skips;
 	const bool early = is_early(pass);
 	const struct input_place place = skips ? skip_place(pass) : failure_place(pass);
-	if (skips && !parser_pass_bad_row(parser, &pass->window.text, &row))
+	if (skips && !parser_pass_bad_row(parser, &pass->buffer.text, &row))
 		return PARSED_INCOMPLETE;
 	if (skips && early)
 		return PARSED_NOTHING;
@@ -99,8 +102,8 @@ __attribute__((cold)) static enum parsed split_take_bad_row(struct split_pass *p
 // 0, WEIR_CLOSED or -1.
 static int split_take_long_row(struct split_pass *pass) {
 	struct bad_records *bad_records = pass->reader->bad_records;
-	struct span *text = &pass->window.text;
-	refuse_long_row(&pass->request, pass->parser.error);
+	struct text_span *text = &pass->buffer.text;
+	refuse_long_row(&pass->config, pass->parser.error);
 	enum parsed parsed = split_take_bad_row(pass);
 	if (parsed != PARSED_INCOMPLETE)
 		return parsed == PARSED_ERROR ? -1 : 0;
@@ -118,15 +121,9 @@ static int split_take_long_row(struct split_pass *pass) {
 		}
 		result = kept ? bad_records_continue(bad_records, piece) : 0;
 		if (result == 0 && !ended)
-			result = split_locate(pass, window_fill(&pass->window));
+			result = split_locate(pass, read_buffer_fill(&pass->buffer));
 	}
 	return result == 0 && kept ? bad_records_end(bad_records) : result;
-}
-
-int split_describe(struct split_reader *reader, const struct csv_header *header) {
-	return request_describe(
-		&reader->catalog->request, header, reader->outbox.endpoint,
-		weir_task_error(reader->task));
 }
 
 static int read_streamed_header(struct split_pass *pass) {
@@ -134,45 +131,53 @@ static int read_streamed_header(struct split_pass *pass) {
 	struct csv_header *header = &pass->streamed_header;
 	pass->parser.header = header;
 	int result = input_read_header(
-		pass->split->input, weir_task_info(reader->task)->stage, pass->parser.request,
-		&pass->window, header);
-	return result == 0 ? split_describe(reader, header->count > 0 ? header : NULL) : result;
+		pass->split->input, weir_task_info(reader->task)->stage, pass->parser.config,
+		&pass->buffer, header);
+	struct buffer schema = {0};
+	if (result == 0)
+		result = config_encode_schema(
+			&pass->config, header->count > 0 ? header : NULL, &schema,
+			pass->parser.error);
+	if (result == 0 && schema.size > 0)
+		result = weir_send_description(reader->batcher.endpoint, buffer_bytes(&schema));
+	buffer_free(&schema);
+	return result;
 }
 
 // Goes to the start of a row that is the split's first, or comes before it.
 static int seek_start(struct split_pass *pass) {
 	const struct file_split *split = pass->split;
 	const struct split_reader *reader = pass->reader;
-	const struct request *request = pass->parser.request;
+	const struct parse_config *config = pass->parser.config;
 	const struct csv_header *header = pass->parser.header;
-	struct window *window = &pass->window;
+	struct read_buffer *buffer = &pass->buffer;
 	if (split->resumes) {
 		pass->parser.lines = split->position.lines;
-		return window_seek(window, split->position.offset);
+		return read_buffer_seek(buffer, split->position.offset);
 	}
 	if (reader->last_input == split->input && reader->last_index + 1 == split->index)
-		return window_seek(window, reader->next_row);
-	if (request->format == FORMAT_CSV) {
+		return read_buffer_seek(buffer, reader->next_row);
+	if (config->format == FORMAT_CSV) {
 		pass->parser.lines = header->data_lines;
-		return boundary_seek_row(window, pass->begin, header, request->record_max);
+		return boundary_seek_row(buffer, pass->begin, header, config->record_max);
 	}
 	if (split->index > 0)
-		return boundary_seek_line(window, pass->begin, pass->end);
-	return request->format == FORMAT_BYTES ? 0 : signature_check(window);
+		return boundary_seek_line(buffer, pass->begin, pass->end);
+	return config->format == FORMAT_BYTES ? 0 : magic_number_check(buffer);
 }
 
-// Parses until the outbox is full, the text runs out, or a row starts at `stop` or later.
+// Parses until the batch is full, the text runs out, or a row starts at `stop` or later.
 static enum parsed parse_batch(struct split_pass *pass, uint64_t stop) {
-	row_parser *parse = row_parsers[pass->parser.request->format];
-	struct outbox *outbox = &pass->reader->outbox;
-	struct span *text = &pass->window.text;
-	const uintptr_t last =
-		(uintptr_t)text->at + min_u64(stop - window_offset(&pass->window), MARK_SPACING);
-	const uint32_t limit = outbox->limit;
+	row_parser *parse = row_parsers[pass->parser.config->format];
+	struct batcher *batcher = &pass->reader->batcher;
+	struct text_span *text = &pass->buffer.text;
+	const uintptr_t last = (uintptr_t)text->at +
+		min_u64(stop - read_buffer_offset(&pass->buffer), MARK_SPACING);
+	const uint32_t limit = batcher->limit;
 	enum parsed parsed = PARSED_NOTHING;
 	uint32_t count = 0;
 	while ((uintptr_t)text->at < last && count < limit) {
-		parsed = parse(&pass->parser, text, &outbox->records[count]);
+		parsed = parse(&pass->parser, text, &batcher->records[count]);
 		if (__builtin_expect(parsed == PARSED_RECORD, true))
 			count++;
 		else if (
@@ -181,16 +186,16 @@ static enum parsed parse_batch(struct split_pass *pass, uint64_t stop) {
 		         (parsed = split_take_bad_row(pass)) != PARSED_NOTHING))
 			break;
 	}
-	outbox->count = count;
+	batcher->count = count;
 	return parsed;
 }
 
 static int send_batch(struct split_pass *pass, uint64_t offset) {
 	struct split_reader *reader = pass->reader;
 	const struct split_position position = {offset, pass->parser.lines};
-	bool marks = reader->outbox.count > 0 || pass->skipped || offset == SPLIT_DONE;
+	bool marks = reader->batcher.count > 0 || pass->skipped || offset == SPLIT_DONE;
 	pass->skipped = false;
-	int result = outbox_flush(&reader->outbox, &pass->parser.rewritten);
+	int result = batcher_flush(&reader->batcher, &pass->parser.rewritten);
 	if (result != 0 || !marks)
 		return result;
 	return bad_records_mark(
@@ -200,13 +205,13 @@ static int send_batch(struct split_pass *pass, uint64_t offset) {
 
 // The 1 is for the CR of a line end whose LF is still to come.
 static bool holds_more_than_a_row(const struct split_pass *pass) {
-	return span_size(pass->window.text) > (size_t)pass->request.record_max + 1;
+	return span_size(pass->buffer.text) > (size_t)pass->config.record_max + 1;
 }
 
 // Text whose lines end in CR alone would pass for one line, and so give a wrong total.
 static bool has_only_cr(const struct split_pass *pass) {
-	const struct span text = pass->window.text;
-	enum format format = pass->request.format;
+	const struct text_span text = pass->buffer.text;
+	enum format format = pass->config.format;
 	return (format == FORMAT_LINES || (format == FORMAT_JSONL && pass->reader->skips)) &&
 		pass->split->index == 0 && pass->parser.lines == 0 &&
 		(text.final || holds_more_than_a_row(pass)) && span_size(text) > 1 &&
@@ -215,11 +220,11 @@ static bool has_only_cr(const struct split_pass *pass) {
 }
 
 static int read_rows(struct split_pass *pass) {
-	struct window *window = &pass->window;
-	while (window_offset(window) < pass->end) {
+	struct read_buffer *buffer = &pass->buffer;
+	while (read_buffer_offset(buffer) < pass->end) {
 		if (has_only_cr(pass)) {
 			weir_fail(
-				window->error,
+				buffer->error,
 				"the lines end in CR alone; save the text with LF or CRLF");
 			return split_locate(pass, -1);
 		}
@@ -228,16 +233,16 @@ static int read_rows(struct split_pass *pass) {
 		if (parsed == PARSED_ERROR)
 			return -1;
 		if (early)
-			pass->reader->outbox.count = 0;
-		int result = send_batch(pass, window_offset(window));
+			pass->reader->batcher.count = 0;
+		int result = send_batch(pass, read_buffer_offset(buffer));
 		if (result != 0)
 			return result;
 		if (parsed != PARSED_INCOMPLETE)
 			continue;
-		if (window->text.final)
+		if (buffer->text.final)
 			break;
 		result = holds_more_than_a_row(pass) ? split_take_long_row(pass)
-						     : split_locate(pass, window_fill(window));
+						     : split_locate(pass, read_buffer_fill(buffer));
 		if (result != 0)
 			return result;
 	}
@@ -246,22 +251,22 @@ static int read_rows(struct split_pass *pass) {
 
 // What `inspect` does for files is done here for a pipe, with the text that has come so far.
 static int choose_streamed_mark(struct split_pass *pass) {
-	struct mark_evidence evidence = {0};
-	if (!evidence_is_needed(&pass->reader->catalog->request))
+	struct mark_sample sample = {0};
+	if (!mark_needs_sample(&pass->reader->catalog->config))
 		return 0;
-	if (evidence_gather(
-		    &evidence, &pass->request, pass->parser.header, pass->window.text,
+	if (mark_sample_take(
+		    &sample, &pass->config, pass->parser.header, pass->buffer.text,
 		    pass->parser.error) < 0)
 		return -1;
-	pass->request.mark = evidence_mark(&evidence, &evidence, true);
+	pass->config.mark = mark_from_sample(&sample, &sample, true);
 	return 0;
 }
 
 static int read_opened(struct split_pass *pass) {
 	struct parser *parser = &pass->parser;
-	const bool streamed = pass->split->input->origin.streamed;
+	const bool streamed = pass->split->input->file.streamed;
 	int result = 0;
-	if (parser->request->format == FORMAT_CSV) {
+	if (parser->config->format == FORMAT_CSV) {
 		if (streamed)
 			result = read_streamed_header(pass);
 		if (result != 0 || parser->header->count == 0)
@@ -283,7 +288,7 @@ static int read_opened(struct split_pass *pass) {
 
 int split_read(struct split_reader *reader, const struct file_split *split) {
 	const struct catalog *catalog = reader->catalog;
-	const struct input *input = split->input;
+	const struct catalog_input *input = split->input;
 	struct weir_error *error = weir_task_error(reader->task);
 	bool last = split->index + 1 == input->split_count;
 	struct split_pass pass = {
@@ -291,20 +296,22 @@ int split_read(struct split_reader *reader, const struct file_split *split) {
 		.split = split,
 		.begin = split->index * catalog->split_size,
 		.end = last ? UINT64_MAX : (split->index + 1) * catalog->split_size,
-		.request = catalog->request,
-		.parser = {&pass.request, &input->header, .error = error},
+		.config = catalog->config,
+		.parser = {&pass.config, &input->header, .error = error},
 	};
-	pass.request.mark = input->mark;
-	int result = window_open(&pass.window, &input->origin, reader->outbox.endpoint, error) < 0
+	pass.config.mark = input->mark;
+	int result =
+		read_buffer_open(&pass.buffer, &input->file, reader->batcher.endpoint, error) < 0
 		? error_prefix(error, "%s", input_label(input))
 		: read_opened(&pass);
-	// An empty split of lines may have stopped inside a line, so it vouches for no next row.
-	reader->last_input = catalog->request.format == FORMAT_CSV ? input : NULL;
+	// The next CSV split can start where this one stopped. With other formats, an empty split
+	// may have stopped inside a line.
+	reader->last_input = catalog->config.format == FORMAT_CSV ? input : NULL;
 	reader->last_index = split->index;
-	reader->next_row = window_offset(&pass.window);
+	reader->next_row = read_buffer_offset(&pass.buffer);
 	if (result == 0)
 		result = send_batch(&pass, SPLIT_DONE);
-	window_close(&pass.window);
+	read_buffer_close(&pass.buffer);
 	csv_header_free(&pass.streamed_header);
 	buffer_free(&pass.parser.rewritten);
 	free(pass.parser.row.fields);

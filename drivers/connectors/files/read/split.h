@@ -1,10 +1,10 @@
 // Reads the splits of one task, one after another.
 #pragma once
 
+#include "drivers/connectors/files/read/batcher.h"
 #include "drivers/connectors/files/read/catalog.h"
-#include "drivers/connectors/files/read/outbox.h"
 
-// Where a split goes on. Saved as it is, so little-endian.
+// The position at which a split resumes. It is stored in checkpoints as it is, so little-endian.
 struct split_position {
 	uint64_t offset;
 	uint64_t lines; // before it; only right in a file's first split
@@ -13,7 +13,7 @@ struct split_position {
 #define SPLIT_DONE UINT64_MAX
 
 struct file_split {
-	const struct input *input;
+	const struct catalog_input *input;
 	uint32_t index; // in the input
 	uint32_t id;
 	bool resumes;
@@ -26,14 +26,11 @@ struct split_reader {
 	struct bad_records *bad_records;
 	bool skips; // bad records
 	// The split that was read last, and the row that follows it.
-	const struct input *last_input;
+	const struct catalog_input *last_input;
 	uint32_t last_index;
 	uint64_t next_row;
-	struct outbox outbox;
+	struct batcher batcher;
 };
 
-// Both return 0, WEIR_CLOSED or -1.
-// `header` is that of the first CSV file, or NULL if there is none.
-int split_describe(struct split_reader *reader, const struct csv_header *header);
-// A streamed CSV input is described here, once its header has come.
+// Returns 0, WEIR_CLOSED or -1. For CSV from a pipe, this also sends the schema after the header.
 int split_read(struct split_reader *reader, const struct file_split *split);

@@ -17,26 +17,26 @@
 #define PART "part-"
 #define DRAFT ".part-"
 #define LOCK_FILE ".lock"
-// Beyond any task's. The last checkpoint still names drafts that have since been committed, and a
-// restore would take a file under such a name for a second copy.
+// The drafts of folder_succeed are numbered from here, above any task's. The last checkpoint still
+// names drafts that have been committed, and a restore would take a new file under such a name for
+// a second copy.
 #define PUBLISHED_SEQUENCE (UINT64_C(1) << 63)
 
 struct file_name
-part_name(const struct author *author, uint64_t checkpoint, const char *extension) {
+part_name(const struct writer_id *writer, uint64_t checkpoint, const char *extension) {
 	struct file_name name = {""};
 	snprintf(
-		name.text, sizeof(name.text), PART "%s-%012" PRIu64 "-%u-%04u%s", author->run->id,
-		checkpoint, author->stage, author->task, extension);
+		name.text, sizeof(name.text), PART "%s-%012" PRIu64 "-%u-%04u%s", writer->run->id,
+		checkpoint, writer->stage, writer->task, extension);
 	return name;
 }
 
 // Reads the checkpoint of a part or the epoch of a draft. False if the name is not of this run.
 static bool
 read_name(const char *name, const char *prefix, const struct weir_run *run, uint64_t *number) {
-	if (!text_after(name, prefix) || !text_after(name + strlen(prefix), run->id))
-		return false;
-	const char *rest = name + strlen(prefix) + strlen(run->id);
-	if (rest[0] != '-' || !is_digit(rest[1]))
+	const char *rest = text_after(name, prefix);
+	if (rest == NULL || (rest = text_after(rest, run->id)) == NULL || rest[0] != '-' ||
+	    !is_digit(rest[1]))
 		return false;
 	*number = strtoull(rest + 1, NULL, 10);
 	return true;
@@ -108,7 +108,7 @@ enum later_parts {
 // A folder_visitor whose context is an enum later_parts. It also rejects any other run's results.
 static int check_name(const struct folder *folder, const char *name, void *context) {
 	const enum later_parts *refused = context;
-	const struct weir_run *run = folder->author.run;
+	const struct weir_run *run = folder->writer.run;
 	uint64_t checkpoint = 0;
 	const bool own = read_name(name, PART, run, &checkpoint);
 	if (text_after(name, PART) ? !own
@@ -120,7 +120,7 @@ static int check_name(const struct folder *folder, const char *name, void *conte
 			folder->path, name);
 	if (!own || checkpoint <= run->restored || *refused == LATER_PARTS_FINE ||
 	    (*refused == LATER_PARTS_OF_TASK &&
-	     !text_after(name, part_name(&folder->author, checkpoint, "").text)))
+	     !text_after(name, part_name(&folder->writer, checkpoint, "").text)))
 		return 0;
 	return weir_reject(
 		folder->error,
@@ -155,7 +155,7 @@ int folder_admit(
 
 static int add_part_size(const struct folder *folder, const char *name, void *size) {
 	struct stat status;
-	if (read_name(name, PART, folder->author.run, &(uint64_t){0}) &&
+	if (read_name(name, PART, folder->writer.run, &(uint64_t){0}) &&
 	    fstatat(folder->fd, name, &status, 0) == 0)
 		*(uint64_t *)size += status.st_size;
 	return 0;
@@ -172,9 +172,9 @@ int folder_measure(
 	return result;
 }
 
-static int sweep_name(const struct folder *folder, const char *name, void *unused) {
+static int remove_if_stale(const struct folder *folder, const char *name, void *unused) {
 	(void)unused;
-	const struct weir_run *run = folder->author.run;
+	const struct weir_run *run = folder->writer.run;
 	uint64_t epoch = 0;
 	if (read_name(name, DRAFT, run, &epoch) && epoch < run->epoch &&
 	    unlinkat(folder->fd, name, 0) < 0 && errno != ENOENT)
@@ -182,8 +182,8 @@ static int sweep_name(const struct folder *folder, const char *name, void *unuse
 	return 0;
 }
 
-int folder_sweep(const struct folder *folder) {
-	return folder_each(folder, sweep_name, NULL);
+int folder_remove_stale(const struct folder *folder) {
+	return folder_each(folder, remove_if_stale, NULL);
 }
 
 int folder_draft(struct folder *folder, struct file_name *name) {
@@ -191,8 +191,8 @@ int folder_draft(struct folder *folder, struct file_name *name) {
 	for (;;) {
 		snprintf(
 			name->text, sizeof(name->text), DRAFT "%s-%" PRIu64 "-%u-%u-%" PRIu64,
-			folder->author.run->id, folder->author.run->epoch, folder->author.stage,
-			folder->author.task, folder->sequence++);
+			folder->writer.run->id, folder->writer.run->epoch, folder->writer.stage,
+			folder->writer.task, folder->sequence++);
 		int fd =
 			openat(folder->fd, name->text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
 		               folder->is_private ? 0600 : 0666);
@@ -220,9 +220,9 @@ static int is_part(const struct folder *folder, const char *name, void *unused) 
 	return text_after(name, PART) != NULL;
 }
 
-// Two runs may have been started on one empty folder. Once it has a part, that keeps the other run
-// out; until then, whoever looks for results and adds the first must hold the lock. Sets `*lock`
-// for unlock(), also after an error.
+// Checks that no other run is using the folder. Two runs may have been started on one empty folder,
+// so until it has a part, the check and the first commit must happen under a lock. Sets `*lock` for
+// unlock(), also after an error.
 static int admit(const struct folder *folder, enum later_parts refused, int *lock) {
 	int has_parts = folder_each(folder, is_part, NULL);
 	*lock = has_parts == 0 ? lock_file(folder->fd, LOCK_FILE) : -1;
@@ -243,7 +243,7 @@ static void unlock(const struct folder *folder, int lock) {
 		unlock_file(folder->fd, LOCK_FILE, lock);
 }
 
-// NFS has no RENAME_NOREPLACE. Looking first is enough, as a part's name has one author.
+// NFS has no RENAME_NOREPLACE. Looking first is enough, as a part's name has one writer.
 static int rename_draft(
 	const struct folder *folder, const struct file_name *draft, const struct file_name *part) {
 	if (holds(folder, part)) {
@@ -274,7 +274,6 @@ int folder_commit(
 // Makes a small file appear whole. Nodes that race here bring the same bytes.
 static int publish(struct folder *folder, const struct file_name *name, struct weir_bytes bytes) {
 	struct file_name draft;
-
 	int fd = folder_draft(folder, &draft);
 	if (fd < 0)
 		return -1;
@@ -290,12 +289,12 @@ static int publish(struct folder *folder, const struct file_name *name, struct w
 }
 
 static int publish_end(struct folder *folder, struct weir_bytes header) {
-	const struct weir_run *run = folder->author.run;
+	const struct weir_run *run = folder->writer.run;
 	int has_parts = folder_each(folder, is_part, NULL);
-	if (has_parts < 0 || folder_sweep(folder) < 0)
+	if (has_parts < 0 || folder_remove_stale(folder) < 0)
 		return -1;
 	struct file_name only =
-		part_name(&(struct author){run, folder->author.stage, 0}, 0, ".csv");
+		part_name(&(struct writer_id){run, folder->writer.stage, 0}, 0, ".csv");
 	if (!has_parts && header.size > 0 && publish(folder, &only, header) < 0)
 		return -1;
 	char line[sizeof(run->id) + 1];

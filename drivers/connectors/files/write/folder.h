@@ -1,10 +1,10 @@
-// An output folder: the names in it, and the steps that change it. Several tasks and nodes may
-// share one, so every step can be repeated and none overwrites.
+// The names in an output folder, and the steps that change it. Several tasks and nodes may share a
+// folder, so every step can be repeated and none overwrites a file.
 //
 //   .part-RUN-EPOCH-STAGE-TASK-SEQUENCE   a draft: being written, or waiting for its checkpoint
-//   part-RUN-CHECKPOINT-STAGE-TASK.EXT    committed
+//   part-RUN-CHECKPOINT-STAGE-TASK.EXT    a part: a committed file
 //   _SUCCESS                              holds RUN
-//   .lock                                 for the moment in which an empty folder gets a result
+//   .lock                                 held while an empty folder gets its first result
 #pragma once
 
 #include <weir.h>
@@ -15,8 +15,8 @@ struct file_name {
 	char text[FOLDER_NAME_SIZE];
 };
 
-// Who is writing.
-struct author {
+// Identifies the writing task in file names.
+struct writer_id {
 	const struct weir_run *run;
 	uint32_t stage;
 	uint32_t task;
@@ -25,7 +25,7 @@ struct author {
 // The caller sets the first four fields.
 struct folder {
 	const char *path;
-	struct author author;
+	struct writer_id writer;
 	struct weir_error *error; // filled in by every call that fails
 	bool is_private;          // its files are closed to other users, as checkpoints are
 
@@ -35,7 +35,8 @@ struct folder {
 	char *real_path;   // set by folder_open_for_task
 };
 
-struct file_name part_name(const struct author *author, uint64_t checkpoint, const char *extension);
+struct file_name
+part_name(const struct writer_id *writer, uint64_t checkpoint, const char *extension);
 
 // Both leave the folder ready for folder_close. The second creates it and its parents if need be.
 bool folder_open_existing(struct folder *folder);
@@ -52,24 +53,26 @@ int folder_each(const struct folder *folder, folder_visitor *visit, void *contex
 // Fails with "cannot VERB PATH/NAME" and errno's text. Returns -1.
 int folder_fail(const struct folder *folder, const char *verb, const char *name);
 
-// Before the run has changed anything: fails if it could not write to `path`, or rejects as
-// folder_open_for_task does. If it `resumes`, its own later parts are no obstacle.
+// Checks `path` without changing anything. Fails if the run could not write there, and rejects what
+// folder_open_for_task would. A run that `resumes` may find its own later parts there.
 int folder_admit(
 	const char *path, const struct weir_run *run, bool resumes, struct weir_error *error);
 // Gives the bytes of a finished run's parts, plus 1. Without its _SUCCESS, gives 0.
 int folder_measure(
 	const char *path, const struct weir_run *run, uint64_t *amount, struct weir_error *error);
 // Removes the drafts of the run's earlier epochs. Their pending commits must have been finished.
-int folder_sweep(const struct folder *folder);
+int folder_remove_stale(const struct folder *folder);
 
-// Creates the author's next draft and returns its descriptor, or -1.
+// Creates the writer's next draft and returns its descriptor, or -1.
 int folder_draft(struct folder *folder, struct file_name *name);
 int folder_write(
 	const struct folder *folder, int fd, const struct file_name *name, struct weir_bytes bytes);
-// Returns 1 if the draft now has the part's name, 0 if neither is there, or -1. Of runs that
-// began on the same empty folder, all but the first to get here or to folder_succeed are rejected.
+// Renames `draft` to `part`. Returns 1 if the part now exists, 0 if neither file does, or -1. If
+// two runs began on the same empty folder, the first to get here or to folder_succeed keeps it, and
+// the other is rejected.
 int folder_commit(
 	struct folder *folder, const struct file_name *draft, const struct file_name *part);
 
-// Ends the run: sweeps, writes `header` as a part if there is no part at all, and then _SUCCESS.
+// Ends the run: removes stale drafts, writes `header` as a part if there is no part at all, and
+// then _SUCCESS.
 int folder_succeed(struct folder *folder, struct weir_bytes header);

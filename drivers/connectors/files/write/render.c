@@ -2,8 +2,8 @@
 
 #include "dataplane/format/csv.h"
 
-const char *render_extension(const struct description *description) {
-	switch (description->content) {
+const char *render_extension(const struct schema *schema) {
+	switch (schema->content) {
 	case CONTENT_BYTES:
 		return "";
 	case CONTENT_KEY_LINES:
@@ -37,39 +37,37 @@ static void append_pair(
 	buffer_append(out, "\n", 1);
 }
 
-void render_header(const struct description *description, struct buffer *out) {
-	if (description->content == CONTENT_ROWS) {
-		append_line(out, description->value_name);
-	} else if (
-		description->content == CONTENT_PAIRS || description->content == CONTENT_OPAQUE) {
+void render_header(const struct schema *schema, struct buffer *out) {
+	if (schema->content == CONTENT_ROWS) {
+		append_line(out, schema->value_name);
+	} else if (schema->content == CONTENT_PAIRS || schema->content == CONTENT_OPAQUE) {
 		append_pair(
-			out, description->key_kind == KEY_NONE ? NULL : csv_append_field,
-			description->key_name, csv_append_field, description->value_name);
+			out, schema->key_kind == KEY_NONE ? NULL : csv_append_field,
+			schema->key_name, csv_append_field, schema->value_name);
 	}
 }
 
 void render_records(
-	const struct description *description, const struct weir_batch *batch, struct buffer *out) {
+	const struct schema *schema, const struct weir_batch *batch, struct buffer *out) {
 	static field_writer *const key_writers[KEY_KIND_COUNT] = {
 		[KEY_BINARY] = csv_append_hex, [KEY_TEXT] = csv_append_field};
 	for (uint32_t i = 0; i < batch->count; i++) {
 		struct weir_record record = weir_batch_at(batch, i);
 		struct weir_bytes key = {record.key, record.key_size};
 		struct weir_bytes value = {record.value, record.value_size};
-		switch (description->content) {
+		switch (schema->content) {
 		case CONTENT_OPAQUE:
 			append_pair(out, csv_append_hex, key, csv_append_hex, value);
 			break;
 		case CONTENT_PAIRS:
 			append_pair(
-				out, key_writers[description->key_kind], key, csv_append_field,
-				value);
+				out, key_writers[schema->key_kind], key, csv_append_field, value);
 			break;
 		case CONTENT_BYTES:
 			buffer_append(out, value.data, value.size);
 			break;
 		default:
-			append_line(out, render_line(description, record));
+			append_line(out, render_line(schema, record));
 		}
 	}
 }

@@ -22,7 +22,8 @@ void standard_output_open(struct standard_output *output) {
 	if (!S_ISFIFO(status.st_mode) && !isatty(STDOUT_FILENO))
 		return;
 	fcntl(STDOUT_FILENO, F_SETPIPE_SZ, PIPE_CAPACITY);
-	// Opening it again gives a description of our own. Another user's pipe does not allow that.
+	// Opening it again gives a separate file description, which can be made non-blocking. That
+	// fails for another user's pipe.
 	int own = open("/proc/self/fd/1", O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	if (own >= 0)
 		output->fd = own;

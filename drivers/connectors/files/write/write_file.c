@@ -1,10 +1,10 @@
 #include "dataplane/base/error.h"
 #include "dataplane/base/units.h"
-#include "dataplane/format/inputs.h"
+#include "dataplane/format/input_schema.h"
 #include "drivers/connectors/files/files.h"
-#include "drivers/connectors/files/write/parts.h"
 #include "drivers/connectors/files/write/render.h"
 #include "drivers/connectors/files/write/standard_output.h"
+#include "drivers/connectors/files/write/two_phase_commit.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -27,7 +27,7 @@ struct file_writer {
 	bool piped;
 	struct standard_output output; // if piped
 	struct parts parts;            // if not
-	struct inputs inputs;
+	struct input_schema inputs;
 	bool headed; // the current file has its header
 	struct buffer unwritten;
 };
@@ -46,23 +46,21 @@ static int prepare(struct weir_stage *stage, struct weir_error *error) {
 	struct known_header *header = calloc(1, sizeof(*header));
 	if (header == NULL)
 		return error_no_memory(error);
-	pthread_mutex_init(&header->lock, NULL);
+	*header = (struct known_header){PTHREAD_MUTEX_INITIALIZER};
 	weir_stage_set_data(stage, header);
 	return 0;
 }
 
 static void release(struct weir_stage *stage) {
 	struct known_header *header = weir_stage_data(stage);
-	if (header == NULL)
-		return;
-	pthread_mutex_destroy(&header->lock);
-	buffer_free(&header->text);
+	if (header != NULL)
+		buffer_free(&header->text);
 	free(header);
 }
 
 static int inspect(struct weir_stage *stage, struct weir_error *error) {
 	struct stat status;
-	if (inputs_inspect(stage, error) < 0)
+	if (input_schema_inspect(stage, error) < 0)
 		return -1;
 	if (is_piped(stage))
 		return 0;
@@ -107,7 +105,7 @@ static void close_task(struct weir_task *task) {
 		standard_output_close(&writer->output);
 	else
 		parts_close(&writer->parts);
-	inputs_free(&writer->inputs);
+	input_schema_free(&writer->inputs);
 	buffer_free(&writer->unwritten);
 	free(writer);
 }
@@ -127,12 +125,12 @@ static int flush(struct file_writer *writer) {
 
 static void head(struct file_writer *writer) {
 	if (!writer->headed)
-		render_header(&writer->inputs.description, &writer->unwritten);
+		render_header(&writer->inputs.schema, &writer->unwritten);
 	writer->headed = true;
 }
 
 static int on_description(struct file_writer *writer, const struct weir_event *event) {
-	if (inputs_describe(
+	if (input_schema_add(
 		    &writer->inputs, event->input, event->description,
 		    weir_task_error(writer->task)) < 0)
 		return -1;
@@ -143,17 +141,17 @@ static int on_description(struct file_writer *writer, const struct weir_event *e
 	struct known_header *header = weir_stage_data(weir_task_info(writer->task)->stage);
 	pthread_mutex_lock(&header->lock);
 	if (header->text.size == 0)
-		render_header(&writer->inputs.description, &header->text);
+		render_header(&writer->inputs.schema, &header->text);
 	bool failed = header->text.failed;
 	pthread_mutex_unlock(&header->lock);
 	return failed ? error_no_memory(weir_task_error(writer->task)) : 0;
 }
 
 static int on_records(struct file_writer *writer, const struct weir_batch *batch) {
-	if (inputs_admit(&writer->inputs, writer->task) < 0)
+	if (input_schema_require(&writer->inputs, writer->task) < 0)
 		return -1;
 	head(writer);
-	render_records(&writer->inputs.description, batch, &writer->unwritten);
+	render_records(&writer->inputs.schema, batch, &writer->unwritten);
 	return writer->unwritten.size >= WRITE_SIZE ? flush(writer) : 0;
 }
 
@@ -162,8 +160,7 @@ static int on_barrier(struct file_writer *writer, uint64_t checkpoint) {
 	if (result != 0 || writer->piped)
 		return result;
 	writer->headed = false;
-	return parts_seal(
-		&writer->parts, checkpoint, render_extension(&writer->inputs.description));
+	return parts_seal(&writer->parts, checkpoint, render_extension(&writer->inputs.schema));
 }
 
 static int on_event(struct file_writer *writer, const struct weir_event *event) {
@@ -188,7 +185,7 @@ static int run(struct weir_task *task, struct weir_endpoint *endpoint) {
 	int result = 0;
 	// Only now has every task finished the commits that it restored.
 	if (!writer->piped)
-		result = folder_sweep(&writer->parts.folder);
+		result = folder_remove_stale(&writer->parts.folder);
 	for (struct weir_event event; result == 0 && weir_receive(endpoint, &event) == 0;)
 		result = on_event(writer, &event);
 	return result == WEIR_CLOSED ? 0 : result;
@@ -200,10 +197,10 @@ succeed(const struct weir_stage *stage, const struct weir_run *life, struct weir
 		return 0;
 	const struct weir_stage_info *info = weir_stage_info(stage);
 	const struct known_header *header = weir_stage_data(stage);
-	struct author author = {life, info->index, 0};
-	while (author.task + 1 < info->parallelism && !weir_stage_is_here(stage, author.task))
-		author.task++;
-	struct folder folder = {path_of(stage), author, error};
+	struct writer_id id = {life, info->index, 0};
+	while (id.task + 1 < info->parallelism && !weir_stage_is_here(stage, id.task))
+		id.task++;
+	struct folder folder = {path_of(stage), id, error};
 	int result = folder_open(&folder);
 	if (result == 0)
 		result = folder_succeed(&folder, buffer_bytes(&header->text));
