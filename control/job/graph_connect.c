@@ -193,8 +193,10 @@ static void tell_inputs(struct job *job, struct weir_stage *stage) {
 static void
 check_ends(struct job *job, const struct weir_stage *stage, const struct lineage *lineages) {
 	const struct weir_stage *blocked = lineages[stage->info.index].blocked;
-	if (blocked == NULL || !(stage->traits & WEIR_SINK) ||
-	    stage->info.op == &discard_operator || job->never_emits.text[0] != '\0')
+	const struct weir_stage *source =
+		blocked != NULL ? lineages[blocked->info.index].endless : NULL;
+	if (source == NULL || !(stage->traits & WEIR_SINK) || stage->info.op == &discard_operator ||
+	    job->never_emits.text[0] != '\0')
 		return;
 	bool has_window =
 		option_find(blocked->info.op->options, &(struct nearest){.typed = "window"}) >= 0;
@@ -203,8 +205,7 @@ check_ends(struct job *job, const struct weir_stage *stage, const struct lineage
 		"%s gives its results when its input ends, but %s is endless, so they would never "
 		"reach %s; %smake the source end (`bounded: true` for read-kafka, `records` for "
 		"generate)",
-		blocked->info.op->name, lineages[blocked->info.index].endless->info.name,
-		stage->info.name,
+		blocked->info.op->name, source->info.name, stage->info.name,
 		has_window ? "set `window`, such as `window: 1m`, for results at intervals, or "
 			   : "");
 }

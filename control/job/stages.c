@@ -70,7 +70,7 @@ static int read_names(
 
 static int read_stage(struct loader *loader, struct doc_node *entry, struct stage_spec *spec) {
 	const struct weir_operator *op = NULL;
-	if (find_operator(loader, entry, &op) < 0 ||
+	if (find_operator(loader, entry, &op) < 0 || op == NULL ||
 	    loader_check_keys(loader, entry, op->options, stage_keys) < 0)
 		return -1;
 	const struct settings *settings = &loader->job->settings;

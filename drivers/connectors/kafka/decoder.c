@@ -233,8 +233,8 @@ int decoder_flush(struct decoder *decoder) {
 		watch->met_key |= decoder->parser.met_key;
 		watch->met_value |= decoder->parser.met_value;
 		watch->met_object = true;
-		if ((watch->rows += decoder->batcher.count) >= ROWS_WITHOUT_MEMBER_MAX &&
-		    check_members(decoder) < 0)
+		watch->rows += decoder->batcher.count;
+		if (watch->rows >= ROWS_WITHOUT_MEMBER_MAX && check_members(decoder) < 0)
 			return -1;
 	}
 	return batcher_flush(&decoder->batcher, &decoder->parser.rewritten);

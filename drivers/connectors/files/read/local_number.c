@@ -13,12 +13,6 @@ static bool take_prefix(struct weir_bytes *text, const char *prefix) {
 		bytes_take(text, size) != NULL;
 }
 
-static inline enum decimal_status check_plain(struct weir_bytes text) {
-	return decimal_parse_short(text, &(int64_t){0}, &(uint32_t){0})
-		? DECIMAL_OK
-		: decimal_parse(text, &(struct decimal){0});
-}
-
 static bool take_separator(struct weir_bytes *text, bool comma_marks) {
 	static const char *const separators[] = {" ", "'", "\u00a0", "\u2019", "\u202f"};
 	for (size_t i = 0; i < COUNT_OF(separators); i++) {
@@ -56,7 +50,10 @@ respell(struct weir_bytes text, bool comma_marks, char plain[NUMBER_MAX], size_t
 		*to++ = '.';
 	memcpy(to, text.data, text.size);
 	*size = to - plain + text.size;
-	return check_plain((struct weir_bytes){plain, *size});
+	const struct weir_bytes number = {plain, *size};
+	if (decimal_parse_short(number, &(int64_t){0}, &(uint32_t){0}))
+		return DECIMAL_OK;
+	return decimal_parse(number, &(struct decimal){0});
 }
 
 static bool reads_with(struct weir_bytes text, bool comma_marks) {
@@ -121,7 +118,9 @@ int number_clean(
 		return 0;
 	bool point_marks = mark == MARK_POINT || mark == MARK_LIKELY_POINT;
 	if (point_marks || !holds(*text, '.')) {
-		enum decimal_status status = check_plain(*text);
+		if (decimal_parse_short(*text, &(int64_t){0}, &(uint32_t){0}))
+			return 0;
+		enum decimal_status status = decimal_parse(*text, &(struct decimal){0});
 		if (status != DECIMAL_MALFORMED)
 			return status == DECIMAL_OK ? 0 : decimal_refuse(*text, status, error);
 	}
