@@ -29,6 +29,7 @@ if get_option('b_sanitize') != 'none'
   subdir('tests/sanitize')
 endif
 subdir('dataplane/base')
+subdir('dataplane/messages')
 subdir('dataplane/transport')
 if criterion.found()
   subdir('tests/transport')
@@ -55,6 +56,7 @@ subdir('drivers/endpoint')
 subdir('drivers/state')
 subdir('drivers/storage/s3')
 subdir('control')
+subdir('control/streams')
 subdir('control/web')
 
 # One set of objects serves both: `weir` links them directly, and libweir shows only weir.h's names.
@@ -66,7 +68,7 @@ objects = static_library(
   dependencies: libraries,
   kwargs: object_options,
 )
-core = declare_dependency(link_with: objects, include_directories: includes, dependencies: libraries)
+core = declare_dependency(link_with: [stream_api, objects], include_directories: includes, dependencies: libraries)
 executable('weir', 'control/cli/main.c', dependencies: core, install: true)
 
 # It stays loaded after a dlclose, as DPDK's threads do.
@@ -89,6 +91,22 @@ libweir = declare_dependency(
   include_directories: 'include',
   dependencies: dependency('threads'),
 )
+
+transport_library = shared_library(
+  'weir-transport',
+  link_whole: stream_api,
+  link_with: objects,
+  dependencies: transport_libraries + [dependency('hwloc'), dependency('numa'), dependency('threads')],
+  link_args: [
+    '-Wl,-z,nodelete',
+    '-Wl,--version-script=' + meson.current_source_dir() / 'packaging/libweir-transport.map',
+  ],
+  link_depends: 'packaging/libweir-transport.map',
+  version: meson.project_version(),
+  soversion: 0,
+  install: true,
+)
+libweir_transport = declare_dependency(link_with: transport_library, include_directories: 'include')
 
 data_dir = get_option('datadir') / 'weir'
 doc_dir = get_option('datadir') / 'doc/weir'

@@ -85,6 +85,7 @@ sources += files(
   'job/key_file.c',
   'job/loader.c',
   'job/job_memory.c',
+  'job/node_keys.c',
   'job/nodes.c',
   'job/operators.c',
   'job/overrides.c',

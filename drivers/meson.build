@@ -12,6 +12,7 @@ sources += files(
   'os/private_folder.c',
   'os/rights.c',
   'os/sysfs.c',
+  'os/system_env.c',
   'os/threads.c',
   'os/waiter.c',
   'os/work_queue.c',

@@ -31,12 +31,9 @@ static int add_worker(
 	struct transport_config transport = {
 		.node = execution->node,
 		.queue = index,
-		.node_count = plan->job->node_count,
-		.first_queue = plan->first_worker,
+		.queue_count = plan->job->nodes[execution->node].worker_count,
 		.siblings = execution->transports,
 		.incarnation = incarnation,
-		.receive_streams = own->inputs,
-		.send_streams = own->outputs,
 		.datagram_max = plan->datagram_max,
 		.failure_timeout = settings->network.failure_timeout,
 		.extra_probes = all_pairs ? MEASURING_PROBES : 0,

@@ -103,6 +103,7 @@ struct sentence peers_obstacle(struct controller *controller, const struct link 
 	static const char *const hints[] = {
 		[HINT_KEY] = "its key is not the same as this node's (security.key-file)",
 		[HINT_NO_KEY] = "only one of the two nodes has a key (security.key-file)",
+		[HINT_REFUSED] = "it has refused this node",
 		[HINT_TAKEN] = "it is still in a session with an earlier process of this node",
 		[HINT_OTHER_APPLICATION] =
 			"a different job answers at its address; if that is meant to be "

@@ -35,10 +35,10 @@ int wire_control_task(struct execution *execution, uint32_t peer, struct weir_er
 		: NULL;
 	if (link == NULL)
 		return -1;
-	const uint32_t peer_stream = peer == 0 ? execution->node - 1 : 0;
 	task_add_gate(task, &config);
-	task_add_input_channel(task, link, peer_stream);
-	task_add_output_channel(task, link, peer_stream, (struct channel_address){0});
+	task_add_input_channel(task, link);
+	task_add_output_channel(
+		task, link, (struct channel_address){CONTROL_STAGE, execution->node});
 	if (task_add_exchange(task, WEIR_FORWARD, 1, config.stage, error) < 0)
 		return -1;
 	return control_channel_adapt(task, &execution->messages, error);
@@ -54,11 +54,7 @@ static int wire_gate(
 			wire_link(execution, task->worker, edge->from->places[peer], error);
 		if (link == NULL)
 			return -1;
-		const struct task_slot *slot =
-			&execution->plan->stages[edge->from->info.index].slots[peer];
-		task_add_input_channel(
-			task, link,
-			slot->first_output + edge->first_output + edge_place(edge, config->index));
+		task_add_input_channel(task, link);
 	}
 	return 0;
 }
@@ -76,8 +72,7 @@ static int wire_exchange(
 		const struct channel_address address = {
 			edge->to->info.index, peer,
 			edge->first_input + edge_place(edge, config->index)};
-		const struct task_slot *slot = &execution->plan->stages[address.stage].slots[peer];
-		task_add_output_channel(task, link, slot->first_input + address.channel, address);
+		task_add_output_channel(task, link, address);
 	}
 	return task_add_exchange(task, edge->exchange, width, edge->to, error);
 }

@@ -42,8 +42,8 @@ int key_file_create(const char *path, struct weir_error *error) {
 	return result;
 }
 
-static int
-decode(const char *path, const char *text, size_t size, uint8_t *key, struct weir_error *error) {
+int key_decode(
+	const char *path, const char *text, size_t size, uint8_t *key, struct weir_error *error) {
 	size_t digits = 0;
 	bool marked = size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0;
 	for (size_t i = marked ? 3 : 0; i < size; i++) {
@@ -72,7 +72,7 @@ decode(const char *path, const char *text, size_t size, uint8_t *key, struct wei
 int key_file_read(const char *path, uint8_t key[KEY_FILE_KEY_SIZE], struct weir_error *error) {
 	char text[FILE_SIZE_MAX + 1];
 	ssize_t size = secret_file_read("key file", path, text, sizeof(text), error);
-	int result = size < 0 ? -1 : decode(path, text, size, key, error);
+	int result = size < 0 ? -1 : key_decode(path, text, size, key, error);
 	explicit_bzero(text, sizeof(text));
 	return result;
 }

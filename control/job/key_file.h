@@ -9,3 +9,6 @@
 int key_file_create(const char *path, struct weir_error *error);
 // Refuses a file that is open to other users.
 int key_file_read(const char *path, uint8_t key[KEY_FILE_KEY_SIZE], struct weir_error *error);
+// Reads a key from the text of a key file. `path` says in an error where that text is from.
+int key_decode(
+	const char *path, const char *text, size_t size, uint8_t *key, struct weir_error *error);

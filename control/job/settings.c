@@ -142,6 +142,19 @@ const struct setting *setting_find(const char *name, struct weir_error *error) {
 	return NULL;
 }
 
+bool setting_read_word(
+	const struct setting *setting, const char *text, struct option_value *value) {
+	const char *const *words =
+		setting->option.type == WEIR_INTEGER ? setting->option.choices : NULL;
+	for (int i = 0; words != NULL && words[i] != NULL; i++) {
+		if (strcasecmp(words[i], text) == 0) {
+			value->integer = -1 - i;
+			return true;
+		}
+	}
+	return setting->unset != NULL && strcasecmp(setting->unset, text) == 0;
+}
+
 static bool is_text(const struct setting *setting) {
 	return setting->option.type == WEIR_TEXT || setting->option.type == WEIR_PATH;
 }

@@ -1,9 +1,11 @@
 // A job's settings, as values. Their names, defaults and help are in one table, in settings.c.
 #pragma once
 
+#include "dataplane/base/units.h"
 #include "dataplane/graph/stage.h"
 #include "drivers/host/request.h"
 
+enum { MTU_ETHERNET = 1500, MTU_IN_MEMORY = 9000 };
 enum idle_mode { IDLE_SLEEP, IDLE_SPIN };
 enum state_backend_kind { BACKEND_MEMORY, BACKEND_ROCKSDB };
 enum checkpoint_mode { MODE_AUTO, MODE_ALIGNED, MODE_UNALIGNED, MODE_AT_LEAST_ONCE };
@@ -74,7 +76,16 @@ extern const struct setting setting_table[]; // ends with a NULL name
 
 // NULL, with the nearest name in the error, if there is none.
 const struct setting *setting_find(const char *name, struct weir_error *error);
+// Whether the text is a word that stands in for a value, such as "off" or "near".
+bool setting_read_word(const struct setting *setting, const char *text, struct option_value *value);
 void setting_store(
 	const struct setting *setting, struct settings *settings, const struct option_value *value);
 // Gives the text of a text, a path or a word, and the integer of anything else.
 struct option_value setting_fetch(const struct setting *setting, const struct settings *settings);
+
+// debloat.period, or its default.
+static inline uint64_t settings_debloat_period(const struct settings *settings) {
+	return settings->debloat.period != 0
+		? (uint64_t)settings->debloat.period
+		: clamp_u64(settings->debloat.target / 2, MILLISECOND, 100 * MILLISECOND);
+}

@@ -7,26 +7,11 @@
 
 #include <string.h>
 
-enum { MTU_ETHERNET = 1500, MTU_IN_MEMORY = 9000 };
-
-// Whether the text is a word that stands in for a value, such as "off" or "near".
-static bool read_word(const struct setting *setting, const char *text, struct option_value *value) {
-	const char *const *words =
-		setting->option.type == WEIR_INTEGER ? setting->option.choices : NULL;
-	for (int i = 0; words != NULL && words[i] != NULL; i++) {
-		if (strcasecmp(words[i], text) == 0) {
-			value->integer = -1 - i;
-			return true;
-		}
-	}
-	return setting->unset != NULL && strcasecmp(setting->unset, text) == 0;
-}
-
 static int read_setting(struct loader *loader, const struct setting *setting) {
 	const struct doc_node *doc = doc_get(loader->settings, setting->option.name);
 	const char *text = doc != NULL ? doc->text : setting->option.fallback;
 	struct option_value value = {0};
-	if (text != NULL && read_word(setting, text, &value)) {
+	if (text != NULL && setting_read_word(setting, text, &value)) {
 		doc_remove(loader->settings, setting->option.name);
 	} else if (loader_value(loader, &setting->option, doc, &value) < 0) {
 		if (doc != NULL && setting->option.type == WEIR_INTEGER &&

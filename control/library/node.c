@@ -9,7 +9,6 @@
 #include "drivers/endpoint/registry.h"
 #include "drivers/os/threads.h"
 
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -64,21 +63,6 @@ static void *run_node(void *argument) {
 		job->result = result;
 	registry_shut(job->registry);
 	return NULL;
-}
-
-// weir's other threads inherit this thread's signal mask. That leaves signals to the program's
-// threads, and turns SIGPIPE into EPIPE.
-static int start_thread(struct weir_job *job, struct weir_error *error) {
-	static const int faults[] = {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
-	sigset_t blocked, before;
-	sigfillset(&blocked);
-	sigdelset(&blocked, SIGPROF);
-	for (size_t i = 0; i < COUNT_OF(faults); i++)
-		sigdelset(&blocked, faults[i]);
-	pthread_sigmask(SIG_BLOCK, &blocked, &before);
-	int result = thread_start(&job->thread, "weir-control", run_node, job, error);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	return result;
 }
 
 static struct job *load(const struct weir_job_config *config, struct weir_error *error) {
@@ -140,7 +124,8 @@ struct weir_job *weir_job_start(const struct weir_job_config *config, struct wei
 		error_no_memory(error);
 		return NULL;
 	}
-	if (prepare(job, config, error) == 0 && start_thread(job, error) == 0)
+	if (prepare(job, config, error) == 0 &&
+	    thread_start_without_signals(&job->thread, "weir-control", run_node, job, error) == 0)
 		return job;
 	free_job(job);
 	return NULL;

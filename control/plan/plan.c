@@ -43,24 +43,20 @@ static void place_control_channels(struct plan *plan) {
 	}
 }
 
-static int place_tasks(struct plan *plan, const struct weir_stage *stage) {
+static void place_tasks(struct plan *plan, const struct weir_stage *stage) {
 	struct stage_plan *own = &plan->stages[stage->info.index];
 	own->flush_timeout = plan->job->settings.buffers.flush_timeout;
 	if (own->flush_timeout == 0)
 		own->flush_timeout =
 			max_u64(FLUSH_TIMEOUT_MIN, own->outputs * FLUSH_TIMEOUT_PER_CHANNEL);
-	if ((own->slots = calloc(stage->info.parallelism, sizeof(*own->slots))) == NULL)
-		return -1;
 	for (uint32_t task = 0; task < stage->info.parallelism; task++) {
 		struct worker_plan *worker = &plan->workers[plan_worker(plan, stage, task)];
-		own->slots[task] = (struct task_slot){worker->inputs, worker->outputs};
 		worker->tasks++;
 		worker->inputs += own->inputs;
 		worker->outputs += own->outputs;
 		worker->gates += stage->info.input_count;
 		worker->writers += own->outputs > 0;
 	}
-	return 0;
 }
 
 // Hashes each part of the job. The order of stages and inputs is included, since it decides the
@@ -106,8 +102,7 @@ static int lay_out(struct plan *plan) {
 	list_edges(plan);
 	place_control_channels(plan);
 	for (uint32_t i = 0; i < job->stage_count; i++)
-		if (place_tasks(plan, &job->stages[i]) < 0)
-			return -1;
+		place_tasks(plan, &job->stages[i]);
 	return take_digests(plan);
 }
 
@@ -146,9 +141,7 @@ struct plan *plan_new(const struct job *job, struct weir_error *error) {
 	plan->payload_max =
 		frame_payload_max(plan->datagram_max, settings->security.key_file != NULL);
 	plan->debloat_target = settings->debloat.enabled ? settings->debloat.target : 0;
-	plan->debloat_period = settings->debloat.period != 0
-		? (uint64_t)settings->debloat.period
-		: clamp_u64(settings->debloat.target / 2, MILLISECOND, 100 * MILLISECOND);
+	plan->debloat_period = settings_debloat_period(settings);
 	if ((lay_out(plan) < 0 && error_no_memory(error) < 0) || plan_buffers(plan, error) < 0 ||
 	    check_state_memory(job, error) < 0) {
 		plan_free(plan);
@@ -160,8 +153,6 @@ struct plan *plan_new(const struct job *job, struct weir_error *error) {
 void plan_free(struct plan *plan) {
 	if (plan == NULL)
 		return;
-	for (uint32_t i = 0; plan->stages != NULL && i < plan->job->stage_count; i++)
-		free(plan->stages[i].slots);
 	free(plan->edges);
 	free(plan->stages);
 	free(plan->workers);

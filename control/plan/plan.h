@@ -13,12 +13,6 @@
 enum job_part { PART_NAME, PART_NODES, PART_STAGES, PART_SETTINGS, JOB_PARTS };
 static_assert(JOB_PARTS == WIRE_IDENTITY_PARTS, "the digests are the transport's identity");
 
-// Where a task's channels start among its worker's.
-struct task_slot {
-	uint32_t first_input;
-	uint32_t first_output;
-};
-
 // One input of one stage.
 struct edge {
 	const struct weir_stage *from;
@@ -29,8 +23,7 @@ struct edge {
 };
 
 struct stage_plan {
-	struct task_slot *slots; // by task
-	uint32_t inputs;         // channels of each task
+	uint32_t inputs; // channels of each task
 	uint32_t outputs;
 	uint32_t partitioners;
 	uint64_t flush_timeout;

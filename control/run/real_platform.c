@@ -2,6 +2,7 @@
 
 #include "control/base/json.h"
 #include "drivers/os/clock.h"
+#include "drivers/os/system_env.h"
 #include "drivers/os/threads.h"
 #include "drivers/setup/device_facts.h"
 
@@ -13,21 +14,6 @@
 #include <unistd.h>
 
 #define STORE_DRAIN_TIME (2 * MILLISECOND)
-
-static uint64_t read_clock(struct env *env) {
-	(void)env;
-	return clock_now();
-}
-
-static uint64_t read_wall_clock(struct env *env) {
-	(void)env;
-	return clock_read(CLOCK_REALTIME);
-}
-
-static void draw_random(struct env *env, void *bytes, size_t size) {
-	(void)env;
-	arc4random_buf(bytes, size);
-}
 
 // A seccomp filter may refuse membarrier. The fence only has to make the workers' earlier stores
 // visible, and a CPU's store buffer drains by itself within microseconds, so waiting does it too.
@@ -132,7 +118,7 @@ int real_platform_open(
 	struct weir_error *error) {
 	const char *key_file = job->settings.security.key_file;
 	rocksdb_factory_init(&real->kv_stores, job->settings.state.dir);
-	real->env = (struct env){read_clock, draw_random, read_wall_clock};
+	real->env = system_env;
 	real->platform = (struct platform){
 		.env = &real->env,
 		.control = &real->waiter.doorbell,

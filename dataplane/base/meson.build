@@ -2,6 +2,7 @@ base_sources = files(
   'buffer.c',
   'error.c',
   'histogram.c',
+  'id_table.c',
   'invariant.c',
   'log.c',
   'nearest.c',

@@ -23,25 +23,37 @@ static struct neighbour *find(const struct ethernet *ethernet, uint32_t ip) {
 	return NULL;
 }
 
-void arp_init(struct ethernet *ethernet, const uint32_t *node_ips) {
+// There is an entry for every node, so one is always free.
+static struct neighbour *add(struct ethernet *ethernet, uint32_t ip) {
+	const struct ethernet_options *options = &ethernet->config.options;
+	struct neighbour *neighbour = ethernet->neighbours;
+	while (neighbour->users > 0)
+		neighbour++;
+	if (neighbour == ethernet->neighbours + ethernet->neighbour_count)
+		ethernet->neighbour_count++;
+	*neighbour = (struct neighbour){ip};
+	if (options->point_to_point) {
+		neighbour->mac = mac_to_word(&broadcast);
+		neighbour->request_at = NEVER;
+	} else if (options->default_mac != NULL) {
+		neighbour->mac = mac_to_word(options->default_mac);
+	}
+	return neighbour;
+}
+
+void arp_set_node(struct ethernet *ethernet, uint16_t node, uint32_t ip) {
 	const struct ethernet_config *config = &ethernet->config;
 	const uint32_t mask = (uint32_t)(UINT64_MAX << (32 - config->prefix));
-	for (uint16_t node = 0; node < config->node_count; node++) {
-		const bool routed = config->gateway != 0 && ((node_ips[node] ^ config->ip) & mask);
-		const uint32_t hop = routed ? config->gateway : node_ips[node];
-		struct neighbour *neighbour = find(ethernet, hop);
-		if (neighbour == NULL) {
-			neighbour = &ethernet->neighbours[ethernet->neighbour_count++];
-			neighbour->ip = hop;
-		}
-		if (config->options.point_to_point) {
-			neighbour->mac = mac_to_word(&broadcast);
-			neighbour->request_at = NEVER;
-		} else if (config->options.default_mac != NULL) {
-			neighbour->mac = mac_to_word(config->options.default_mac);
-		}
-		ethernet->next_hops[node] = (uint16_t)(neighbour - ethernet->neighbours);
-	}
+	const bool routed = config->gateway != 0 && ((ip ^ config->ip) & mask);
+	const uint32_t hop = routed ? config->gateway : ip;
+	if (ethernet->node_ips[node] != 0)
+		ethernet->neighbours[ethernet->next_hops[node]].users--;
+	struct neighbour *neighbour = find(ethernet, hop);
+	if (neighbour == NULL)
+		neighbour = add(ethernet, hop);
+	neighbour->users += ip != 0;
+	ethernet->node_ips[node] = ip;
+	ethernet->next_hops[node] = (uint16_t)(neighbour - ethernet->neighbours);
 }
 
 // Sends a reply to `to`, or a broadcast request for `ip` if `to` is NULL.

@@ -85,7 +85,9 @@ static void send_datagrams(
 	struct port_queue *port, const struct port_route *route, struct rte_mbuf **frames,
 	uint16_t count, uint64_t now) {
 	struct ethernet_queue *queue = (struct ethernet_queue *)port;
-	const struct ethernet *ethernet = queue->ethernet;
+	struct ethernet *ethernet = queue->ethernet;
+	if (unlikely(route->ip != ethernet->node_ips[route->node]))
+		arp_set_node(ethernet, route->node, route->ip);
 	struct neighbour *hop = &ethernet->neighbours[ethernet->next_hops[route->node]];
 	const uint64_t mac = atomic_load_explicit(&hop->mac, memory_order_relaxed);
 
@@ -162,10 +164,11 @@ struct ethernet *ethernet_new(const struct ethernet_config *config, struct weir_
 	}
 	const size_t queues_size = config->queue_count * sizeof(*ethernet->queues);
 	ethernet->neighbours = calloc(config->node_count, sizeof(*ethernet->neighbours));
+	ethernet->node_ips = calloc(config->node_count, sizeof(*ethernet->node_ips));
 	ethernet->next_hops = calloc(config->node_count, sizeof(*ethernet->next_hops));
 	ethernet->queues = aligned_alloc(RTE_CACHE_LINE_SIZE, queues_size);
 	if (ethernet->neighbours == NULL || ethernet->next_hops == NULL ||
-	    ethernet->queues == NULL) {
+	    ethernet->node_ips == NULL || ethernet->queues == NULL) {
 		ethernet_free(ethernet);
 		error_no_memory(error);
 		return NULL;
@@ -176,7 +179,8 @@ struct ethernet *ethernet_new(const struct ethernet_config *config, struct weir_
 	if (config->mtu == 0)
 		ethernet->config.mtu = UINT16_MAX;
 	build_headers(ethernet);
-	arp_init(ethernet, config->node_ips);
+	for (uint16_t node = 0; node < config->node_count && config->node_ips[node] != 0; node++)
+		arp_set_node(ethernet, node, config->node_ips[node]);
 	return ethernet;
 }
 
@@ -205,6 +209,7 @@ void ethernet_free(struct ethernet *ethernet) {
 		rte_pktmbuf_free_bulk(ethernet->queues[i].staged, ethernet->queues[i].staged_count);
 	free(ethernet->queues);
 	free(ethernet->next_hops);
+	free(ethernet->node_ips);
 	free(ethernet->neighbours);
 	free(ethernet);
 }

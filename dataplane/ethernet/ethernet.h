@@ -39,7 +39,8 @@ struct ethernet_config {
 	uint16_t queue_count;
 	uint16_t mtu; // larger datagrams count as DROP_TOO_BIG; 0 for no limit
 	uint16_t node_count;
-	const uint32_t *node_ips; // by node index; copied
+	// By node index; copied. It may end with zeros, for nodes that come later.
+	const uint32_t *node_ips;
 	struct ethernet_options options;
 };
 

@@ -13,6 +13,7 @@
 // not agree with each other: a lost race costs one ARP request at most.
 struct neighbour {
 	uint32_t ip;
+	uint16_t users;              // nodes whose next hop it is
 	_Atomic uint32_t unanswered; // requests since its last ARP packet
 	_Atomic uint64_t mac;        // its six bytes in memory order; 0 until known
 	_Atomic uint64_t request_at;
@@ -46,6 +47,7 @@ struct ethernet {
 	uint16_t neighbour_count;
 	_Atomic bool address_conflict;
 	struct neighbour *neighbours;
+	uint32_t *node_ips;  // by node; 0 until it is known
 	uint16_t *next_hops; // by node: an index into `neighbours`
 	struct ethernet_queue *queues;
 };
@@ -62,8 +64,9 @@ void ethernet_send_packet(
 	uint16_t type);
 uint16_t ethernet_receive(struct port_queue *port, struct rte_mbuf **frames, uint64_t now);
 
-// Fills in `neighbours` and `next_hops`.
-void arp_init(struct ethernet *ethernet, const uint32_t *node_ips);
+// Gives a node this address, and finds its next hop. While queues are running, only a port with one
+// queue may do that.
+void arp_set_node(struct ethernet *ethernet, uint16_t node, uint32_t ip);
 void arp_request(struct ethernet_queue *queue, struct neighbour *neighbour, uint64_t now);
 // Takes a frame whose Ethernet header has been removed.
 void arp_receive(struct ethernet_queue *queue, struct rte_mbuf *packet, uint64_t now);

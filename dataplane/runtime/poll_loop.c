@@ -1,32 +1,24 @@
 #include "dataplane/runtime/poll_loop.h"
 
-#include "dataplane/base/units.h"
+#include "dataplane/base/idle.h"
 
 #include <rte_pause.h>
-
-#define SPIN_TIME (5 * MICROSECOND)
-#define YIELD_TIME (60 * MICROSECOND)
-// Sleeping for less than this costs more than it saves.
-#define SLEEP_MIN (15 * MICROSECOND)
-// A port that cannot wake us is polled after a quarter of the time that we have been idle.
-#define POLL_DIVISOR 4
-#define POLL_INTERVAL_MAX (2 * MILLISECOND)
 
 static void idle(struct poll_loop *loop, uint64_t due) {
 	const struct worker *worker = loop->worker;
 	const struct port_queue *port = worker->transport.config.port;
 	uint64_t idle_for = worker->now - worker->active_at;
-	if (loop->never_sleeps || idle_for < SPIN_TIME) {
+	const enum idle_step step =
+		loop->never_sleeps ? STEP_SPIN : idle_step(idle_for, worker->now, due);
+	if (step == STEP_SPIN)
 		rte_pause();
-	} else if (idle_for < YIELD_TIME || due < worker->now + SLEEP_MIN) {
+	else if (step == STEP_YIELD)
 		loop->yield();
-	} else {
-		uint64_t timeout = due == NEVER ? NEVER : due - worker->now;
-		if (port != NULL && port->wake_fd < 0)
-			timeout = min_u64(
-				timeout, min_u64(idle_for / POLL_DIVISOR, POLL_INTERVAL_MAX));
-		loop->sleep(loop, port != NULL ? port->wake_fd : -1, timeout);
-	}
+	else
+		loop->sleep(
+			loop, port != NULL ? port->wake_fd : -1,
+			idle_timeout(
+				idle_for, worker->now, due, port != NULL && port->wake_fd < 0));
 }
 
 void poll_loop_run(struct poll_loop *loop) {

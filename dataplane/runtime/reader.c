@@ -45,7 +45,8 @@ void reader_frame_received(struct receive_stream *stream, const struct frame *fr
 	reader_review(channel);
 }
 
-void reader_status_received(struct receive_stream *stream) {
+void reader_status_received(struct receive_stream *stream, struct weir_bytes event) {
+	(void)event; // a barrier has no bytes
 	struct input_channel *channel = OWNER(stream, struct input_channel, stream);
 	if (stream->sender.event != 0)
 		barrier_announce(

@@ -54,7 +54,7 @@ int reader_step(struct task *task);
 
 // As the transport_callbacks of these names.
 void reader_frame_received(struct receive_stream *stream, const struct frame *frame);
-void reader_status_received(struct receive_stream *stream);
+void reader_status_received(struct receive_stream *stream, struct weir_bytes event);
 // Before the task starts: adds a payload from a checkpoint. False when out of memory.
 bool reader_restore(
 	struct input_channel *channel, struct channel_address address, struct payload payload);

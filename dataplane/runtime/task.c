@@ -35,7 +35,6 @@ task_new(struct worker *worker, const struct task_config *config, struct weir_er
 	const struct send_pool_config pool = {
 		.stream_count = config->output_channels,
 		.shared_max = config->shared,
-		.credits = config->exclusive,
 		.limits = task->debloater.limits,
 		.flush_timeout = config->flush_timeout,
 		.urgent = config->is_control,
@@ -51,24 +50,25 @@ void task_add_gate(struct task *task, const struct task_config *config) {
 		.task = task,
 		.channels = task->inputs + task->handle.info.channel_count,
 		.assembly.record_max = config->stage->info.record_max};
-	credit_pool_init(&gate->credits, &task->debloater, config->exclusive, config->floating);
+	credit_pool_init(
+		&gate->credits, &task->worker->transport, config->exclusive, config->floating,
+		config->floating);
 }
 
-void task_add_input_channel(struct task *task, struct link *link, uint32_t peer_stream) {
+void task_add_input_channel(struct task *task, struct link *link) {
 	struct gate *gate = &task->gates[task->gate_count - 1];
 	struct input_channel *channel = &gate->channels[gate->channel_count++];
 	channel->gate = gate;
 	channel->number = task->handle.info.channel_count++;
 	task->reader.open_channels++;
 	list_init(&channel->ready_node);
-	receive_stream_open(&channel->stream, &gate->credits, link, peer_stream);
+	receive_stream_init(&channel->stream, &gate->credits, &task->debloater, link);
 }
 
-void task_add_output_channel(
-	struct task *task, struct link *link, uint32_t peer_stream,
-	struct channel_address address) {
-	task->writer.addresses[task->writer.pool.stream_count] = address;
-	send_pool_open(&task->writer.pool, link, peer_stream);
+void task_add_output_channel(struct task *task, struct link *link, struct channel_address address) {
+	struct channel_address *name = &task->writer.addresses[task->writer.pool.stream_count];
+	*name = address;
+	send_pool_open(&task->writer.pool, link, (struct weir_bytes){name, sizeof(*name)});
 }
 
 int task_add_exchange(

@@ -83,6 +83,8 @@ struct task {
 
 // ---- Building it, before its worker runs ----
 
+#define CONTROL_STAGE UINT16_MAX
+
 struct task_config {
 	const struct weir_stage *stage;
 	const struct weir_run *run;
@@ -91,7 +93,7 @@ struct task_config {
 	uint32_t input_channels;
 	uint32_t outputs;
 	uint32_t output_channels;
-	uint32_t exclusive; // buffers for each channel; the same at both ends
+	uint32_t exclusive; // buffers for each input channel
 	uint32_t floating;  // for each gate
 	uint32_t shared;    // frames that its output channels share
 	uint64_t flush_timeout;
@@ -102,15 +104,16 @@ struct task_config {
 	bool is_control;
 };
 
-// Adds a task without channels to the worker, which owns it. Give it exactly the gates, outputs and
-// channels that the config names. The worker numbers its streams in the order of those calls.
+// Adds a task without channels to the worker, which owns it. Add a worker's tasks in the order of
+// their stages and indexes, and give each exactly the gates, outputs and channels that its config
+// names.
 struct task *
 task_new(struct worker *worker, const struct task_config *config, struct weir_error *error);
 // Starts a gate. The input channels that are added next belong to it.
 void task_add_gate(struct task *task, const struct task_config *config);
-void task_add_input_channel(struct task *task, struct link *link, uint32_t peer_stream);
-void task_add_output_channel(
-	struct task *task, struct link *link, uint32_t peer_stream, struct channel_address address);
+void task_add_input_channel(struct task *task, struct link *link);
+// `address` becomes the name of the channel's stream. A control task's stage is CONTROL_STAGE.
+void task_add_output_channel(struct task *task, struct link *link, struct channel_address address);
 // Makes an exchange of the last `count` output channels, which lead to `consumer`.
 int task_add_exchange(
 	struct task *task, enum weir_exchange exchange, uint32_t count,

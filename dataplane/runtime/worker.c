@@ -13,6 +13,30 @@ static struct worker *worker_of(struct transport *transport) {
 	return OWNER(transport, struct worker, transport);
 }
 
+// The order of a worker's tasks. As an int16_t, CONTROL_STAGE comes before all other stages.
+static int compare_address(const void *wanted, const void *element) {
+	const struct channel_address *address = wanted;
+	const struct task *task = element;
+	const bool is_control = task < task->worker->tasks + task->worker->control_task_count;
+	const int stages = (int16_t)address->stage -
+		(int16_t)(is_control ? CONTROL_STAGE : task->handle.info.stage->info.index);
+	return stages != 0 ? stages : (int)address->task - (int)task->handle.info.index;
+}
+
+// A channel's stream is named by the channel's address.
+static struct receive_stream *stream_opened(struct link *link, struct weir_bytes name) {
+	const struct worker *worker = worker_of(link->transport);
+	const struct channel_address *address = name.data;
+	const struct task *task = name.size == sizeof(*address)
+		? bsearch(address, worker->tasks, worker->task_count, sizeof(*task),
+	                  compare_address)
+		: NULL;
+	if (task == NULL || address->channel >= task->handle.info.channel_count)
+		return NULL;
+	struct receive_stream *stream = &task->inputs[address->channel].stream;
+	return stream->link == link && !stream->opened ? stream : NULL;
+}
+
 static void send_progress(struct send_pool *pool) {
 	task_wake(OWNER(pool, struct task, writer.pool));
 }
@@ -31,6 +55,7 @@ static void draw_random(struct transport *transport, void *bytes, size_t size) {
 }
 
 static const struct transport_callbacks callbacks = {
+	.stream_opened = stream_opened,
 	.frame_received = reader_frame_received,
 	.status_received = reader_status_received,
 	.send_progress = send_progress,
@@ -57,6 +82,8 @@ struct worker *worker_new(
 	list_init(&worker->timers);
 	transport.callbacks = &callbacks;
 	transport.event_kinds = BARRIER_KINDS;
+	transport.streams_max = UINT32_MAX; // only the tasks' own channels can be opened
+	transport.streams_stay = true;
 	if (worker->tasks == NULL || worker->notifiable == NULL)
 		error_no_memory(error);
 	else if (transport_init(&worker->transport, &transport, error) == 0)
@@ -175,10 +202,13 @@ static bool run_tasks(struct worker *worker) {
 static void audit(struct worker *worker) {
 	if (worker->steps_to_audit-- > 0)
 		return;
-	worker->steps_to_audit = AUDIT_STEPS + worker->transport.receive_stream_count +
-		worker->transport.send_stream_count;
-	for (uint32_t i = 0; worker->failed == NULL && i < worker->task_count; i++)
-		task_audit(&worker->tasks[i]);
+	worker->steps_to_audit = AUDIT_STEPS;
+	for (uint32_t i = 0; worker->failed == NULL && i < worker->task_count; i++) {
+		const struct task *task = &worker->tasks[i];
+		worker->steps_to_audit +=
+			task->handle.info.channel_count + task->writer.pool.stream_count;
+		task_audit(task);
+	}
 }
 
 uint64_t worker_step(struct worker *worker) {

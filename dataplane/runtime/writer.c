@@ -19,13 +19,18 @@ static void seal_frames(struct open_frames *frames) {
 int writer_init(
 	struct writer *writer, struct transport *transport, const struct send_pool_config *config,
 	uint32_t output_count, struct weir_error *error) {
-	if (send_pool_init(&writer->pool, transport, config, error) < 0)
-		return -1;
+	send_pool_init(
+		&writer->pool, transport, config,
+		calloc(config->stream_count + 1, sizeof(struct send_stream)),
+		calloc(config->stream_count + 1, sizeof(struct cursor)));
 	writer->frames = (struct open_frames){
 		writer->pool.cursors, writer->pool.payload_max, .renew = renew_frame, seal_frames};
 	writer->addresses = calloc(config->stream_count + 1, sizeof(*writer->addresses));
 	writer->outputs = calloc(output_count + 1, sizeof(*writer->outputs));
-	return writer->addresses != NULL && writer->outputs != NULL ? 0 : error_no_memory(error);
+	return writer->pool.streams != NULL && writer->pool.cursors != NULL &&
+			writer->addresses != NULL && writer->outputs != NULL
+		? 0
+		: error_no_memory(error);
 }
 
 uint32_t
@@ -260,6 +265,8 @@ void writer_free(struct writer *writer) {
 	buffer_free(&writer->overflow.records);
 	buffer_free(&writer->description);
 	send_pool_free(&writer->pool);
+	free(writer->pool.streams);
+	free(writer->pool.cursors);
 	free(writer->addresses);
 	free(writer->outputs);
 }

@@ -4,6 +4,10 @@
 
 #include <string.h>
 
+// Control packets are not under congestion control. This limit keeps a burst of them, as when
+// thousands of streams end at once, within the peer's receive queue and its ack window.
+#define IN_FLIGHT_MAX 1024
+
 struct control_writer {
 	uint8_t *at;
 	uint8_t *end;
@@ -19,27 +23,70 @@ add_control_frame(struct control_writer *writer, enum wire_control_type kind, si
 	return writer->at - size;
 }
 
+static bool add_copy(
+	struct control_writer *writer, enum wire_control_type kind, const void *content,
+	size_t size) {
+	void *control = add_control_frame(writer, kind, size);
+	if (control != NULL)
+		memcpy(control, content, size);
+	return control != NULL;
+}
+
+// Until the peer is known to have the stream's name, its status goes in an open frame.
+static bool add_status(struct control_writer *writer, struct send_stream *stream) {
+	const size_t prefix = stream->announced ? 0 : 1 + stream->name.size;
+	uint8_t *to = add_control_frame(
+		writer, stream->announced ? CONTROL_STATUS : CONTROL_OPEN,
+		prefix + sizeof(stream->status) + stream->status.event_size);
+	if (to == NULL)
+		return false;
+	if (prefix > 0) {
+		*to = stream->name.size;
+		memcpy(to + 1, stream->name.data, stream->name.size);
+	}
+	to = mempcpy(to + prefix, &stream->status, sizeof(stream->status));
+	if (stream->status.event_size > 0)
+		memcpy(to, stream->event_bytes, stream->status.event_size);
+	stream->reported_sealed = stream->status.sealed;
+	return true;
+}
+
 static bool
 add_item(struct link *link, struct control_writer *writer, struct retransmittable *item) {
-	void *control = NULL;
+	struct wire_credit *credit = NULL;
 	switch (item->kind) {
 	case ITEM_CREDIT:
-		if ((control = add_control_frame(
-			     writer, CONTROL_CREDIT, sizeof(struct wire_credit))) != NULL)
-			flow_control_write_credit(item, control);
-		break;
+		if ((credit = add_control_frame(writer, CONTROL_CREDIT, sizeof(*credit))) != NULL)
+			flow_control_write_credit(
+				OWNER(item, struct receive_stream, credit), credit);
+		return credit != NULL;
 	case ITEM_STATUS:
-		if ((control = add_control_frame(
-			     writer, CONTROL_STATUS, sizeof(struct wire_status))) != NULL)
-			send_stream_write_status(item, control);
-		break;
+		return add_status(writer, OWNER(item, struct send_stream, status_item));
+	case ITEM_LINK_CREDIT:
+		return add_copy(
+			writer, CONTROL_LINK_CREDIT, &link->inbound.credit,
+			sizeof(link->inbound.credit));
 	default:
-		if ((control = add_control_frame(
-			     writer, CONTROL_CLOSE, sizeof(struct wire_close))) != NULL)
-			memcpy(control, link->transport->close_frame, sizeof(struct wire_close));
-		break;
+		return add_copy(
+			writer, CONTROL_CLOSE, link->transport->close_frame,
+			sizeof(struct wire_close));
 	}
-	return control != NULL;
+}
+
+void control_frame_delivered(struct link *link, struct retransmittable *item) {
+	if (item->kind == ITEM_CREDIT) {
+		receive_stream_credit_delivered(OWNER(item, struct receive_stream, credit));
+	} else if (item->kind == ITEM_STATUS) {
+		send_stream_status_delivered(OWNER(item, struct send_stream, status_item));
+	} else if (item->kind == ITEM_PROBE) {
+		probe_delivered(link);
+	} else if (item->kind == ITEM_CLOSE) {
+		link->report.close_delivered = true;
+		link_report_changed(link);
+	}
+	// The limit may have kept others waiting.
+	if (link->recovery.control_frames == IN_FLIGHT_MAX / 2 && !list_empty(&link->control_queue))
+		link_control_due_by(link, link->transport->now);
 }
 
 static uint32_t body_room(const struct link *link, uint32_t datagram_size) {
@@ -60,8 +107,7 @@ static void write_queued(struct link *link, struct control_writer *writer) {
 	if (link->local == NULL) {
 		link->ack_window.share =
 			budget_share(&link->transport->budget, link->window_limited_until != 0);
-		memcpy(add_control_frame(writer, CONTROL_ACK, sizeof(link->ack_window)),
-		       &link->ack_window, sizeof(link->ack_window));
+		add_copy(writer, CONTROL_ACK, &link->ack_window, sizeof(link->ack_window));
 		link->unacked = 0;
 		if (link->ping_due)
 			add_control_frame(writer, CONTROL_PING, 0);
@@ -69,11 +115,15 @@ static void write_queued(struct link *link, struct control_writer *writer) {
 	}
 	LIST_EACH (node, &link->control_queue) {
 		struct retransmittable *item = OWNER(node, struct retransmittable, node);
+		if (link->recovery.control_frames >= IN_FLIGHT_MAX)
+			break;
 		if (item->kind == ITEM_PROBE || !add_item(link, writer, item))
 			return;
 		list_remove(node);
 		if (link->local == NULL)
 			recovery_add(link, item, link->next_packet);
+		else
+			control_frame_delivered(link, item);
 	}
 	link->control_due = NEVER;
 }
@@ -97,11 +147,9 @@ uint32_t control_frames_write_stalled(
 	const struct link *link, uint64_t notice, const struct wire_close *close_frame,
 	uint8_t *body) {
 	struct control_writer writer = writer_for(link, body);
-	memcpy(add_control_frame(&writer, CONTROL_STALLED, sizeof(notice)), &notice,
-	       sizeof(notice));
+	add_copy(&writer, CONTROL_STALLED, &notice, sizeof(notice));
 	if (close_frame != NULL)
-		memcpy(add_control_frame(&writer, CONTROL_CLOSE, sizeof(*close_frame)), close_frame,
-		       sizeof(*close_frame));
+		add_copy(&writer, CONTROL_CLOSE, close_frame, sizeof(*close_frame));
 	return writer.at - body;
 }
 
@@ -114,34 +162,54 @@ static void take_close(struct link *link, const struct wire_close *close_frame) 
 	link_fail(link, LINK_CLOSED, 0);
 }
 
-static bool read_control_frame(
+static enum frame_result
+read_status(struct link *link, struct weir_bytes *body, uint64_t packet, bool opens) {
+	struct weir_bytes name = {0};
+	uint8_t name_size = 0;
+	if (opens &&
+	    (!bytes_read(body, &name_size, 1) || (name.data = bytes_take(body, name_size)) == NULL))
+		return FRAME_MALFORMED;
+	name.size = name_size;
+	const struct wire_status *status = (const void *)bytes_take(body, sizeof(*status));
+	if (status == NULL || bytes_take(body, status->event_size) == NULL)
+		return FRAME_MALFORMED;
+	return receive_stream_take_status(link, status, opens ? &name : NULL, packet);
+}
+
+static enum frame_result read_control_frame(
 	struct link *link, struct weir_bytes *body, uint64_t packet, struct arrival *arrival) {
 	static const size_t sizes[] = {
 		[CONTROL_ACK] = sizeof(struct wire_ack),
 		[CONTROL_CREDIT] = sizeof(struct wire_credit),
-		[CONTROL_STATUS] = sizeof(struct wire_status),
 		[CONTROL_CLOSE] = sizeof(struct wire_close),
-		[CONTROL_PADDING] = 0,
 		[CONTROL_STALLED] = sizeof(uint64_t),
+		[CONTROL_LINK_CREDIT] = sizeof(struct wire_link_credit),
 	};
 	uint8_t kind = *bytes_take(body, 1);
 	const void *control = kind < COUNT_OF(sizes) ? bytes_take(body, sizes[kind]) : NULL;
 	if (control == NULL)
-		return false;
+		return FRAME_MALFORMED;
 	switch (kind) {
 	case CONTROL_ACK:
 		if (((const struct wire_ack *)control)->largest >= link->next_packet)
-			return false;
+			return FRAME_MALFORMED;
 		recovery_take_ack(link, control);
-		return true;
+		return FRAME_TAKEN;
 	case CONTROL_CREDIT:
-		arrival->ack = max_u64(arrival->ack, ACK_SOME_TIME);
+		arrival->ack = max_u64(
+			arrival->ack,
+			((const struct wire_credit *)control)->closed ? ACK_SOON : ACK_SOME_TIME);
 		arrival->for_streams = true;
 		return send_stream_take_credit(link, control, packet);
+	case CONTROL_OPEN:
 	case CONTROL_STATUS:
 		arrival->ack = max_u64(arrival->ack, ACK_SOON);
 		arrival->for_streams = true;
-		return receive_stream_take_status(link, control, packet);
+		return read_status(link, body, packet, kind == CONTROL_OPEN);
+	case CONTROL_LINK_CREDIT:
+		arrival->for_streams = true;
+		send_streams_take_link_credit(link, control, packet);
+		break;
 	case CONTROL_CLOSE:
 		take_close(link, control);
 		break;
@@ -154,16 +222,20 @@ static bool read_control_frame(
 	case CONTROL_PING:
 		break;
 	default:
-		return false;
+		return FRAME_MALFORMED;
 	}
 	arrival->ack = ACK_NOW;
-	return true;
+	return FRAME_TAKEN;
 }
 
 bool control_frames_read(
 	struct link *link, const struct wire_header *header, struct arrival *arrival) {
-	for (struct weir_bytes body = {header + 1, header->size}; body.size > 0;)
-		if (!read_control_frame(link, &body, header->packet, arrival))
+	for (struct weir_bytes body = {header + 1, header->size}; body.size > 0;) {
+		const enum frame_result result =
+			read_control_frame(link, &body, header->packet, arrival);
+		if (result == FRAME_MALFORMED)
 			return false;
+		arrival->later |= result == FRAME_LATER;
+	}
 	return true;
 }

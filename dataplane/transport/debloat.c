@@ -18,7 +18,7 @@ static struct stream_limits limits_for(uint64_t bytes, uint64_t record_size, uin
 		fill, clamp_u64(bytes / WINDOW_DIVISOR / frame, 1, UINT16_MAX)};
 }
 
-struct stream_limits debloat_first_limits(uint64_t target, uint32_t payload_max) {
+static struct stream_limits first_limits(uint64_t target, uint32_t payload_max) {
 	struct stream_limits first =
 		limits_for(target != 0 ? LIMIT_START : LIMIT_MAX, 0, payload_max);
 	// Until a record has been seen, any frame may turn out to be a full one.
@@ -34,9 +34,16 @@ void debloat_init(
 		.period = period,
 		.payload_max = payload_max,
 		.limit = LIMIT_START,
-		.limits = debloat_first_limits(target, payload_max),
+		.limits = first_limits(target, payload_max),
 		.round = 1,
 	};
+}
+
+void debloat_start_at(struct debloater *debloat, uint64_t limit) {
+	if (debloat->target == 0)
+		return;
+	debloat->limit = limit;
+	debloat->limits = limits_for(limit, 0, debloat->payload_max);
 }
 
 void debloat_update(struct debloater *debloat, uint64_t time, uint32_t waiting) {

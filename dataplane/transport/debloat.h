@@ -32,7 +32,7 @@ struct debloater {
 
 void debloat_init(
 	struct debloater *debloat, uint64_t target, uint64_t period, uint32_t payload_max);
-// What senders assume until they hear from the receiver.
-struct stream_limits debloat_first_limits(uint64_t target, uint32_t payload_max);
+// Gives a new debloater a larger first limit, for a consumer that no barrier has to reach soon.
+void debloat_start_at(struct debloater *debloat, uint64_t limit);
 // The consumer has spent `time` with input at hand, and `waiting` of its streams have some now.
 void debloat_update(struct debloater *debloat, uint64_t time, uint32_t waiting);

@@ -4,14 +4,6 @@
 #include <rte_ring.h>
 #include <string.h>
 
-static struct link *sender_of(const struct transport *transport, const struct wire_header *header) {
-	const struct transport_config *config = &transport->config;
-	if (header->from_node >= config->node_count ||
-	    header->from_queue >= queues_on(config, header->from_node))
-		return NULL;
-	return transport->by_peer[config->first_queue[header->from_node] + header->from_queue];
-}
-
 static bool hand_off(struct transport *transport, struct rte_mbuf *mbuf, uint8_t queue) {
 	struct transport *sibling = transport->config.siblings[queue];
 	// A hello may land on any queue, because a peer learns only from our hellos how to reach a
@@ -27,7 +19,6 @@ static bool hand_off(struct transport *transport, struct rte_mbuf *mbuf, uint8_t
 // Takes a datagram from the network. Returns whether it concerned a stream.
 static bool demux_datagram(struct transport *transport, struct rte_mbuf *mbuf) {
 	const struct wire_header *header = rte_pktmbuf_mtod(mbuf, struct wire_header *);
-	struct link *link = NULL;
 	enum drop_reason reason = DROP_UNKNOWN_PEER;
 	if (mbuf->data_len == 0 || header->magic != WIRE_MAGIC) {
 		reason = DROP_NOT_OURS;
@@ -36,19 +27,18 @@ static bool demux_datagram(struct transport *transport, struct rte_mbuf *mbuf) {
 		mbuf->data_len < sizeof(*header) + header->size + WIRE_CRC_SIZE) {
 		reason = DROP_TRUNCATED;
 	} else if (header->to_queue != transport->config.queue) {
-		if (header->to_queue < queues_on(&transport->config, transport->config.node)) {
+		if (header->to_queue < transport->config.queue_count) {
 			if (hand_off(transport, mbuf, header->to_queue))
 				return true;
 			reason = DROP_HANDOFF_FULL;
 		}
-	} else if ((link = sender_of(transport, header)) == NULL || link->local != NULL) {
-		reason = DROP_UNKNOWN_PEER;
 	} else if (header->type != WIRE_HELLO) {
-		if (header->version == WIRE_VERSION)
-			return link_receive(link, mbuf);
-		reason = DROP_WRONG_VERSION;
+		struct id_entry *entry = id_table_find(&transport->by_session, header->session);
+		if (header->version == WIRE_VERSION && entry != NULL)
+			return link_receive(OWNER(entry, struct link, by_session), mbuf);
+		reason = header->version != WIRE_VERSION ? DROP_WRONG_VERSION : DROP_WRONG_SESSION;
 	} else if (hello_intact(header)) {
-		handshake_receive(link, header);
+		handshake_receive(transport, header, datagram_source(mbuf));
 		rte_pktmbuf_free(mbuf);
 		return false;
 	} else {
@@ -67,6 +57,7 @@ static bool adopt_datagram(struct transport *transport, struct rte_mbuf *foreign
 		uint32_t size = min_u64(foreign->data_len, transport->config.datagram_max);
 		memcpy(datagram_header(own), rte_pktmbuf_mtod(foreign, void *), size);
 		datagram_finish(own, size);
+		own->hash = foreign->hash; // its source
 	} else {
 		transport_count_drop(transport, DROP_NO_MBUF);
 	}

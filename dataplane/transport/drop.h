@@ -18,6 +18,8 @@
 	X(MALFORMED, "malformed") \
 	X(DUPLICATE, "duplicate") /* a resend of a frame that had arrived */ \
 	X(NO_CREDIT, "no_credit") \
+	X(EARLY, "early")   /* it has overtaken the frame that opens its stream, and is resent */ \
+	X(CLOSED, "closed") /* its stream has been closed */ \
 	X(HANDOFF_FULL, "handoff_full")
 
 enum drop_reason {

@@ -8,7 +8,14 @@
 
 #include <rte_mbuf.h>
 
-enum retransmittable_kind { ITEM_DATA, ITEM_CREDIT, ITEM_STATUS, ITEM_PROBE, ITEM_CLOSE };
+enum retransmittable_kind {
+	ITEM_DATA,
+	ITEM_CREDIT,
+	ITEM_STATUS,
+	ITEM_LINK_CREDIT,
+	ITEM_PROBE,
+	ITEM_CLOSE
+};
 
 // Something that a link sends again until it is acknowledged. That is a data frame, or a control
 // frame whose content is written afresh for each try.

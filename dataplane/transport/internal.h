@@ -8,8 +8,18 @@
 // How long an ack, or a control frame that is not urgent, waits for others to share its packet.
 #define ACK_DELAY (25 * MICROSECOND)
 
-static inline uint32_t queues_on(const struct transport_config *config, uint32_t node) {
-	return config->first_queue[node + 1] - config->first_queue[node];
+// The key of a link in transport.by_peer.
+static inline uint64_t peer_by_number(uint16_t node, uint8_t queue) {
+	return UINT64_C(1) << 48 | (uint64_t)node << 8 | queue;
+}
+
+static inline uint64_t peer_by_address(struct port_route route) {
+	return (uint64_t)route.ip << 16 | route.udp;
+}
+
+static inline struct link *link_by_peer(const struct transport *transport, uint64_t peer) {
+	struct id_entry *entry = id_table_find(&transport->by_peer, peer);
+	return entry != NULL ? OWNER(entry, struct link, by_peer) : NULL;
 }
 
 static inline void transport_count_drop(struct transport *transport, enum drop_reason reason) {
@@ -37,16 +47,70 @@ retransmittable_init(struct retransmittable *item, enum retransmittable_kind kin
 void send_stream_frame_delivered(struct frame *frame);
 // Takes the frame, or returns false with the reason to drop it.
 bool receive_stream_take_frame(struct link *link, struct frame *frame, enum drop_reason *reason);
-// Both return false if the control frame is malformed. They ignore one whose `packet` number is
-// lower than that of the last one.
-bool send_stream_take_credit(struct link *link, const struct wire_credit *credit, uint64_t packet);
-bool receive_stream_take_status(
-	struct link *link, const struct wire_status *status, uint64_t packet);
-// Both give the current content of a control frame that is about to be sent.
-void flow_control_write_credit(struct retransmittable *item, struct wire_credit *credit);
-void send_stream_write_status(struct retransmittable *item, struct wire_status *status);
+
+enum frame_result {
+	FRAME_TAKEN,
+	FRAME_MALFORMED,
+	FRAME_LATER, // its packet is not acknowledged, so that the peer sends it again
+};
+
+// These ignore a control frame whose `packet` number is lower than that of the last of its kind.
+enum frame_result
+send_stream_take_credit(struct link *link, const struct wire_credit *credit, uint64_t packet);
+void send_streams_take_link_credit(
+	struct link *link, const struct wire_link_credit *credit, uint64_t packet);
+// `name` is NULL unless the status came in an open frame.
+enum frame_result receive_stream_take_status(
+	struct link *link, const struct wire_status *status, const struct weir_bytes *name,
+	uint64_t packet);
+// Gives the current content of a credit frame that is about to be sent.
+void flow_control_write_credit(struct receive_stream *stream, struct wire_credit *credit);
+// The peer has the latest content of the stream's control frame.
+void send_stream_status_delivered(struct send_stream *stream);
+void receive_stream_credit_delivered(struct receive_stream *stream);
+// The link is about to be freed, and has already freed its frames.
+void send_streams_lose_link(struct link *link);
+void receive_streams_lose_link(struct link *link);
+
+// ---- The sending end's own files ----
+
+void send_stream_queue_status(struct send_stream *stream);
+// Moves frames from the backlog to the link, for as long as there is credit.
+void send_stream_spend_credit(struct send_stream *stream);
+// The stream no longer holds this many of its frames.
+void send_stream_forget_frames(struct send_stream *stream, uint32_t count);
+// For a credit that says that the receiver has closed the stream.
+enum frame_result send_stream_take_close(
+	struct send_stream *stream, const struct wire_credit *credit, uint64_t packet);
+// Tells the application if the stream has now been delivered, or its link has let go of it.
+void send_stream_check_end(struct send_stream *stream);
+
+// Whether the backlog has frames from before the latest event.
+static inline bool send_stream_is_before_event(const struct send_stream *stream) {
+	return !list_empty(&stream->backlog) &&
+		frame_at(stream->backlog.next)->data->event != stream->event;
+}
+
+// ---- flow_control.c ----
+
 // Fits the stream's buffers to its sender's backlog and its debloater's limits, and grants them.
 void flow_control_grant(struct receive_stream *stream);
+// No more frames will be accepted on the stream, so it keeps only the buffers that are filled.
+void flow_control_withdraw(struct receive_stream *stream);
+// Serves the starved streams of a pool that has a reserve. Returns when to call again.
+uint64_t flow_control_poll(struct credit_pool *pool);
+
+// ---- link_credit.c: what a peer may do without asking ----
+
+// Grants the link more streams and starters, if it is running out of them.
+void link_credit_top_up(struct link *link);
+// Whether the peer has opened the stream with this number, now or in the past.
+bool link_has_opened(const struct link *link, uint64_t stream);
+void link_count_opened(struct link *link, uint64_t stream);
+// Takes back what the link has been granted and has not used.
+void link_credit_withdraw(struct link *link);
+// Tops up the links that were short. Returns when to call again.
+uint64_t link_credit_poll(struct transport *transport);
 
 // ---- link.c ----
 
@@ -54,6 +118,8 @@ void flow_control_grant(struct receive_stream *stream);
 void link_send_frame(struct link *link, struct frame *frame, bool urgent);
 // Sends a control frame's current content, in place of any older try.
 void link_queue_control(struct link *link, struct retransmittable *item, bool urgent);
+// The control frame will not be sent again.
+void link_forget_control(struct link *link, struct retransmittable *item);
 int link_init(struct link *link, struct transport *transport, struct weir_error *error);
 void link_free(struct link *link);
 // Runs timers and sends. Returns when to call again.
@@ -79,6 +145,9 @@ static inline void link_control_due_by(struct link *link, uint64_t due) {
 
 // ---- send.c ----
 
+void header_init(
+	struct wire_header *header, const struct transport *transport, enum wire_type type,
+	uint8_t to_queue);
 // An mbuf with a header of this type and no body. NULL, and counted, if the pool is empty.
 struct rte_mbuf *link_new_datagram(struct link *link, enum wire_type type);
 // For transport_keep_alive, which must not touch the link's queues.
@@ -99,6 +168,7 @@ bool link_receive_local(struct link *link, struct rte_mbuf *mbuf);
 struct arrival {
 	enum { ACK_NEVER, ACK_SOME_TIME, ACK_SOON, ACK_NOW } ack;
 	bool for_streams;
+	bool later; // as FRAME_LATER
 };
 
 // Each writes a control packet's body, and returns its size.
@@ -106,6 +176,8 @@ uint32_t control_frames_write(struct link *link, uint8_t *body);
 uint32_t control_frames_write_stalled(
 	const struct link *link, uint64_t notice, const struct wire_close *close_frame,
 	uint8_t *body);
+// The peer has the latest content of this control frame.
+void control_frame_delivered(struct link *link, struct retransmittable *item);
 // False at a malformed control frame.
 bool control_frames_read(
 	struct link *link, const struct wire_header *header, struct arrival *arrival);
@@ -114,6 +186,7 @@ bool control_frames_read(
 
 void recovery_init(struct loss_recovery *recovery);
 void recovery_add(struct link *link, struct retransmittable *item, uint64_t packet);
+void recovery_remove(struct loss_recovery *recovery, struct retransmittable *item);
 void recovery_take_ack(struct link *link, const struct wire_ack *ack);
 uint64_t recovery_poll(struct link *link);
 
@@ -127,5 +200,7 @@ uint64_t probe_poll(struct link *link);
 // ---- handshake.c ----
 
 void handshake_init(struct link *link);
-void handshake_receive(struct link *link, const struct wire_header *header);
+// For an intact hello, of any version.
+void handshake_receive(
+	struct transport *transport, const struct wire_header *header, struct port_route source);
 uint64_t handshake_poll(struct link *link);

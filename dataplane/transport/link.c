@@ -1,11 +1,17 @@
 #include "dataplane/transport/internal.h"
 
 #define HEARTBEAT_MAX (100 * MILLISECOND)
+#define PINGS_BEFORE_HELLO 4
 
 int link_init(struct link *link, struct transport *transport, struct weir_error *error) {
 	link->transport = transport;
 	link->control_due = NEVER;
 	link->next_packet = 1;
+	link->datagram_max = transport->config.datagram_max;
+	list_init(&link->outbound.unopened);
+	list_init(&link->inbound.released);
+	list_init(&link->inbound.short_node);
+	retransmittable_init(&link->inbound.credit_item, ITEM_LINK_CREDIT);
 	list_init(&link->busy_node);
 	list_init(&link->urgent);
 	list_init(&link->ready);
@@ -26,9 +32,12 @@ int link_init(struct link *link, struct transport *transport, struct weir_error 
 }
 
 void link_free(struct link *link) {
-	LIST_EACH (node, &link->recovery.in_flight)
-		if (OWNER(node, struct retransmittable, node)->kind == ITEM_DATA)
+	LIST_EACH (node, &link->recovery.in_flight) {
+		if (OWNER(node, struct retransmittable, node)->kind == ITEM_DATA) {
+			list_remove(node);
 			rte_pktmbuf_free(frame_mbuf(frame_at(node)));
+		}
+	}
 	frames_free(&link->urgent);
 	frames_free(&link->ready);
 	protection_free(&link->outgoing);
@@ -56,11 +65,16 @@ void link_send_frame(struct link *link, struct frame *frame, bool urgent) {
 	link_schedule(link);
 }
 
+void link_forget_control(struct link *link, struct retransmittable *control) {
+	if (control->packet != 0)
+		recovery_remove(&link->recovery, control);
+	list_remove(&control->node);
+}
+
 void link_queue_control(struct link *link, struct retransmittable *control, bool urgent) {
 	if (control->packet != 0 || !list_holds(&control->node)) {
-		list_remove(&control->node);
+		link_forget_control(link, control);
 		list_append(&link->control_queue, &control->node);
-		control->packet = 0;
 	}
 	link_control_due_by(link, link->transport->now + (urgent ? 0 : ACK_DELAY));
 }
@@ -78,6 +92,11 @@ static uint64_t poll_liveness(struct link *link) {
 		silent_at = NEVER;
 	}
 	uint64_t interval = min_u64(transport->config.failure_timeout / 32, HEARTBEAT_MAX);
+	// A peer that has restarted drops our packets, but it answers a hello, which shows the
+	// restart.
+	if (link->recovery.unanswered_pings >= PINGS_BEFORE_HELLO ||
+	    transport->now > link->last_heard_at + PINGS_BEFORE_HELLO * interval)
+		handshake_poll(link);
 	if (transport->now < link->last_sent_at + interval)
 		return min_u64(silent_at, link->last_sent_at + interval);
 	link->control_due = transport->now;

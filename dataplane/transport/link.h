@@ -2,6 +2,7 @@
 // frame at least once, in any order. The streams restore the order and drop the repeats.
 #pragma once
 
+#include "dataplane/base/id_table.h"
 #include "dataplane/transport/congestion_control.h"
 #include "dataplane/transport/frame.h"
 #include "dataplane/transport/packet_protection.h"
@@ -32,6 +33,7 @@ enum link_hint {
 	HINT_VERSION,
 	HINT_KEY,
 	HINT_NO_KEY,
+	HINT_REFUSED, // the peer takes no more links
 	// These two are normal while one process follows another at the peer's address.
 	HINT_TAKEN,
 	HINT_OTHER_APPLICATION,
@@ -59,8 +61,9 @@ struct link_report {
 };
 
 struct loss_recovery {
-	struct list in_flight; // retransmittables, by packet number
-	uint32_t frames;       // the data frames among them
+	struct list in_flight;   // retransmittables, by packet number
+	uint32_t frames;         // the data frames among them
+	uint32_t control_frames; // the others
 	uint64_t largest_acked;
 	uint64_t round_trip; // smoothed
 	uint64_t deviation;
@@ -85,13 +88,44 @@ struct handshake {
 	struct wire_token nonce;
 	struct wire_token partner;
 	struct wire_token challenge;
-	uint64_t due;
+	uint64_t due; // NEVER while it only answers
 	uint64_t interval;
 	uint64_t answer_budget_at;
 };
 
+// The streams that this end sends.
+struct link_outbound {
+	struct id_table streams;
+	struct list unopened; // streams that wait for the peer's permission
+	uint64_t opened;      // how many, ever
+	uint32_t starters_used;
+	struct wire_link_credit credit; // the latest known
+	uint64_t credit_packet;         // in which that came
+};
+
+// The most streams that a peer may have permission for and not have opened yet.
+#define OPEN_WINDOW 512
+
+// The streams that this end receives.
+struct link_inbound {
+	struct id_table streams;
+	struct list released;  // streams whose last credit has not been acknowledged yet
+	uint64_t opened;       // how many, ever
+	uint64_t opened_below; // all streams with lower numbers have been opened
+	// Which of the next ones have been opened: stream N is bit N % OPEN_WINDOW.
+	uint64_t opened_map[OPEN_WINDOW / 64];
+	uint32_t starters_used;
+	struct wire_link_credit credit;
+	struct retransmittable credit_item;
+	struct list short_node; // listed while the link has less credit than it should
+};
+
 struct link {
 	struct transport *transport;
+	void *owner; // the application's
+	struct id_entry by_peer;
+	struct id_entry by_session; // once it has one
+	uint32_t datagram_max;      // the smaller of the two ends', once it has a session
 	struct list busy_node;
 	uint64_t deadline;
 	struct port_route route;
@@ -127,6 +161,8 @@ struct link {
 	// The peer wants a larger share until this time. 0 if it does not want one.
 	uint64_t window_limited_until;
 
+	struct link_outbound outbound;
+	struct link_inbound inbound;
 	struct mtu_probe probe;
 	struct handshake handshake;
 	struct retransmittable close;

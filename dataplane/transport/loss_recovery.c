@@ -28,8 +28,10 @@ void recovery_add(struct link *link, struct retransmittable *item, uint64_t pack
 	item->sent_at = now;
 	list_append(&recovery->in_flight, &item->node);
 	recovery->asked_at = now;
-	if (item->kind != ITEM_DATA)
+	if (item->kind != ITEM_DATA) {
+		recovery->control_frames++;
 		return;
+	}
 	recovery->frames++;
 	cwnd_frame_sent(&link->window, recovery->round_trip, now);
 }
@@ -51,31 +53,28 @@ static void sample_round_trip(struct link *link, uint64_t sample) {
 		counter_set(&link->report.round_trip_min, sample);
 }
 
-static void take_out_of_flight(struct loss_recovery *recovery, struct retransmittable *item) {
+void recovery_remove(struct loss_recovery *recovery, struct retransmittable *item) {
 	list_remove(&item->node);
 	item->packet = 0;
-	recovery->frames -= item->kind == ITEM_DATA;
+	--*(item->kind == ITEM_DATA ? &recovery->frames : &recovery->control_frames);
 }
 
 static void delivered(struct link *link, struct retransmittable *item) {
 	struct loss_recovery *recovery = &link->recovery;
-	take_out_of_flight(recovery, item);
+	recovery_remove(recovery, item);
 	if (item->kind == ITEM_DATA) {
 		cwnd_frame_acked(&link->window);
 		struct frame *frame = OWNER(item, struct frame, item);
 		send_stream_frame_delivered(frame);
 		rte_pktmbuf_free(frame_mbuf(frame));
-	} else if (item->kind == ITEM_PROBE) {
-		probe_delivered(link);
-	} else if (item->kind == ITEM_CLOSE) {
-		link->report.close_delivered = true;
-		link_report_changed(link);
+	} else {
+		control_frame_delivered(link, item);
 	}
 }
 
 static void lost(struct link *link, struct retransmittable *item) {
 	link->recovery.last_lost = item->packet;
-	take_out_of_flight(&link->recovery, item);
+	recovery_remove(&link->recovery, item);
 	item->losses += item->losses < UINT8_MAX;
 	if (item->kind == ITEM_PROBE) {
 		probe_lost(link);

@@ -6,12 +6,15 @@ transport_sources = files(
   'flow_control.c',
   'handshake.c',
   'link.c',
+  'link_credit.c',
   'loss_recovery.c',
   'packet_protection.c',
   'path_mtu.c',
   'receive.c',
   'receive_stream.c',
   'send.c',
+  'send_events.c',
+  'send_lifecycle.c',
   'send_stream.c',
   'transport.c',
 )
@@ -25,9 +28,10 @@ transport_libraries = [
   cc.find_library('m'),
 ]
 transport = static_library(
-  'weir-transport',
+  'weir-protocol',
   base_sources,
   transport_sources,
+  message_sources,
   include_directories: includes,
   dependencies: transport_libraries,
   kwargs: object_options,

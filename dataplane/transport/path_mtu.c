@@ -22,17 +22,17 @@ void probe_start(struct link *link) {
 	if (link->probe.size != 0 || link->report.error != LINK_FINE)
 		return;
 	link->probe.passes = WIRE_DATAGRAM_MIN;
-	link->probe.fails = link->transport->config.datagram_max + 1;
-	try_size(link, link->transport->config.datagram_max);
+	link->probe.fails = link->datagram_max + 1;
+	try_size(link, link->datagram_max);
 }
 
 static void search_on(struct link *link) {
 	struct mtu_probe *probe = &link->probe;
 	probe->size = 0;
-	if (probe->passes == link->transport->config.datagram_max &&
+	if (probe->passes == link->datagram_max &&
 	    probe->repeats++ < link->transport->config.extra_probes)
 		try_size(link, probe->passes);
-	else if (probe->passes == link->transport->config.datagram_max)
+	else if (probe->passes == link->datagram_max)
 		link_set_phase(link, LINK_UP);
 	else if (probe->fails - probe->passes > 1)
 		try_size(link, (probe->passes + probe->fails) / 2);
@@ -47,7 +47,7 @@ void probe_delivered(struct link *link) {
 
 void probe_lost(struct link *link) {
 	struct mtu_probe *probe = &link->probe;
-	bool full_size = probe->size == link->transport->config.datagram_max;
+	bool full_size = probe->size == link->datagram_max;
 	if (probe->item.losses < QUICK_TRIES) {
 		probe->due = link->transport->now;
 	} else if (

@@ -5,9 +5,8 @@
 #include "dataplane/base/counter.h"
 #include "dataplane/transport/drop.h"
 
+#include <rte_mbuf_core.h>
 #include <stdbool.h>
-
-struct rte_mbuf;
 
 #define PORT_BURST 64
 #define PORT_IP_UDP_SIZE 28   // a datagram holds the MTU less this
@@ -16,19 +15,35 @@ struct rte_mbuf;
 // The size of the private area that every mbuf must have. It holds a struct frame.
 #define PORT_MBUF_PRIVATE 64
 
+// Among unnumbered nodes, a route's `node` is a slot that the application gives to one peer at a
+// time. This slot is for answers to addresses that are no peer.
+#define PORT_STRANGER 0
+
 // Addresses are in host byte order.
 struct port_route {
 	uint32_t ip;
 	uint16_t udp;
 	uint16_t source_udp; // the source port that the peer asked for, or 0 for the queue's own
 	uint16_t node;       // the peer's index among the nodes, for a port's own tables
+	bool no_gso;         // as the peer's port_queue says
 };
+
+// A received datagram's source is kept where a NIC leaves its RSS hash, which nothing reads.
+static inline void datagram_set_source(struct rte_mbuf *mbuf, uint32_t ip, uint16_t udp) {
+	mbuf->hash.fdir.lo = ip;
+	mbuf->hash.fdir.hi = udp;
+}
+
+static inline struct port_route datagram_source(const struct rte_mbuf *mbuf) {
+	return (struct port_route){mbuf->hash.fdir.lo, mbuf->hash.fdir.hi};
+}
 
 struct port_queue;
 
 struct port_ops {
-	// Gives up to PORT_BURST datagrams, each mbuf trimmed to the UDP payload. Some may be meant
-	// for another queue of the node. Also answers ARP and ping.
+	// Gives up to PORT_BURST datagrams, each mbuf trimmed to the UDP payload and with
+	// datagram_set_source applied. Some may be meant for another queue of the node. Also
+	// answers ARP and ping.
 	uint16_t (*receive)(struct port_queue *queue, struct rte_mbuf **frames, uint64_t now);
 	// How many datagrams `send` can take now, PORT_BURST at most.
 	uint16_t (*room)(struct port_queue *queue);
@@ -51,5 +66,7 @@ struct port_queue {
 	const struct port_ops *ops;
 	int wake_fd;       // readable when frames wait; -1 if the queue can only be polled
 	uint32_t capacity; // datagrams that can wait to be received before some are lost
+	// A virtual device may be handed a kernel sender's GSO batch whole, and cannot split it.
+	bool no_gso;
 	counter drops[DROP_REASON_COUNT];
 };

@@ -25,6 +25,7 @@ static struct arrival take_body(struct link *link, struct rte_mbuf *mbuf) {
 		counter_add(&link->report.frames_received, 1);
 		if (receive_stream_take_frame(link, frame, &reason))
 			return arrival;
+		arrival.later = reason == DROP_EARLY;
 		sound = false;
 	} else {
 		sound = false;
@@ -41,11 +42,8 @@ bool link_receive_local(struct link *link, struct rte_mbuf *mbuf) {
 
 static bool admit(struct link *link, struct rte_mbuf *mbuf, enum drop_reason *reason) {
 	struct wire_header *header = rte_pktmbuf_mtod(mbuf, struct wire_header *);
-	if (link_phase(link) == LINK_CONNECTING || header->session != link->incoming.session)
-		*reason = DROP_WRONG_SESSION;
-	else if (
-		mbuf->data_len < sizeof(*header) + header->size +
-			packet_check_size(link->transport->keyring != NULL))
+	if (mbuf->data_len <
+	    sizeof(*header) + header->size + packet_check_size(link->transport->keyring != NULL))
 		*reason = DROP_TRUNCATED;
 	else if (ack_window_check(&link->ack_window, header->packet) != PACKET_NEW)
 		*reason = DROP_REPLAYED;
@@ -71,8 +69,13 @@ bool link_receive(struct link *link, struct rte_mbuf *mbuf) {
 		return false;
 	}
 	const struct wire_header *header = rte_pktmbuf_mtod(mbuf, struct wire_header *);
-	uint64_t advance = header->packet - min_u64(header->packet, link->ack_window.largest);
-	bool window_limited = header->type == WIRE_DATA_WINDOW_LIMITED;
+	const uint64_t packet = header->packet;
+	const uint64_t advance = packet - min_u64(packet, link->ack_window.largest);
+	const bool window_limited = header->type == WIRE_DATA_WINDOW_LIMITED;
+	link->last_heard_at = transport->now;
+	const struct arrival arrival = take_body(link, mbuf);
+	if (arrival.later)
+		return true;
 	if (window_limited) {
 		transport->budget.window_limited_senders += link->window_limited_until == 0;
 		link->window_limited_until = transport->now + WINDOW_LIMITED_MEMORY;
@@ -80,10 +83,8 @@ bool link_receive(struct link *link, struct rte_mbuf *mbuf) {
 	// Packets lost while the link was being set up say nothing about congestion.
 	if (link_phase(link) == LINK_UP)
 		budget_count_packet(&transport->budget, advance, window_limited);
-	ack_window_add(&link->ack_window, header->packet);
-	link->last_heard_at = transport->now;
+	ack_window_add(&link->ack_window, packet);
 
-	struct arrival arrival = take_body(link, mbuf);
 	link->unacked += arrival.ack == ACK_SOON;
 	if (arrival.ack == ACK_NEVER)
 		return false;

@@ -1,23 +1,22 @@
-// Puts a stream's frames in order, and takes its sender's status.
+// Opens and closes the receiving end of a stream, puts its frames in order, and takes its sender's
+// status.
+//
+// A stream ends in three steps, of which the first two may come in either order. The sender's
+// status says that it has ended. The receiver's credit says that it has been closed. Then the
+// receiver releases the stream: it forgets its number, and tells the sender to do the same.
 #include "dataplane/transport/internal.h"
 
-void receive_stream_open(
-	struct receive_stream *stream, struct credit_pool *pool, struct link *link,
-	uint32_t peer_stream) {
-	struct transport *transport = link->transport;
-	INVARIANT(transport->receive_stream_count < transport->config.receive_streams);
+void receive_stream_init(
+	struct receive_stream *stream, struct credit_pool *pool, struct debloater *debloater,
+	struct link *link) {
 	*stream = (struct receive_stream){
-		.pool = pool,
-		.link = link,
-		.peer_stream = peer_stream,
-		.limit = pool->exclusive,
-		.announced_limit = pool->exclusive,
-		.buffers = pool->exclusive};
+		pool, debloater, link, .limit = pool->exclusive, .buffers = pool->exclusive};
 	list_init(&stream->queue);
 	list_init(&stream->early);
+	list_init(&stream->active_node);
+	list_init(&stream->starved_node);
 	list_append(&pool->streams, &stream->pool_node);
 	retransmittable_init(&stream->credit, ITEM_CREDIT);
-	transport->receive_streams[transport->receive_stream_count++] = stream;
 }
 
 void receive_stream_free(struct receive_stream *stream) {
@@ -25,15 +24,42 @@ void receive_stream_free(struct receive_stream *stream) {
 		return;
 	frames_free(&stream->queue);
 	frames_free(&stream->early);
+	list_remove(&stream->pool_node);
+	stream->pool->transport->streams_left += stream->opened;
 }
 
-// NULL unless the link has a stream with this number.
-static struct receive_stream *stream_on(const struct link *link, uint32_t number) {
-	const struct transport *transport = link->transport;
-	if (number >= transport->receive_stream_count ||
-	    transport->receive_streams[number]->link != link)
-		return NULL;
-	return transport->receive_streams[number];
+static struct receive_stream *stream_on(const struct link *link, uint64_t number) {
+	struct id_entry *entry = id_table_find(&link->inbound.streams, number);
+	return entry != NULL ? OWNER(entry, struct receive_stream, entry) : NULL;
+}
+
+static void report_status(struct receive_stream *stream, struct weir_bytes event) {
+	stream->pool->transport->config.callbacks->status_received(stream, event);
+}
+
+// The sender has used `total` of its link's starters on this stream, which therefore takes over
+// their buffers. False if the link never had so many.
+static bool take_starters(struct receive_stream *stream, uint8_t total) {
+	struct link_inbound *inbound = &stream->link->inbound;
+	if (total <= stream->sender.starters)
+		return true;
+	const uint32_t count = total - stream->sender.starters;
+	if (count > inbound->credit.starters - inbound->starters_used)
+		return false;
+	inbound->starters_used += count;
+	stream->sender.starters = total;
+	stream->pool->starters -= count;
+	stream->borrowed += count;
+	stream->limit += count;
+	stream->announced_limit += count;
+	if (stream->closed != STREAM_READING) {
+		flow_control_withdraw(stream);
+	} else if (!stream->borrower) {
+		stream->borrower = true;
+		stream->pool->borrowers++;
+	}
+	link_credit_top_up(stream->link);
+	return true;
 }
 
 // `place` is the frame's position in the queue, from 0.
@@ -49,6 +75,7 @@ static void enqueue(struct receive_stream *stream, struct frame *frame) {
 	count_buffer(stream, queued, 1);
 	list_append(&stream->queue, &frame->item.node);
 	stream->received++;
+	stream->awaited = false;
 	stream->link->transport->config.callbacks->frame_received(stream, frame);
 }
 
@@ -71,7 +98,13 @@ bool receive_stream_take_frame(struct link *link, struct frame *frame, enum drop
 	const struct wire_data *data = frame->data;
 	struct receive_stream *stream = stream_on(link, data->stream);
 	if (stream == NULL) {
-		*reason = DROP_MALFORMED;
+		*reason = link_has_opened(link, data->stream)         ? DROP_CLOSED
+			: data->stream < link->inbound.credit.streams ? DROP_EARLY
+								      : DROP_MALFORMED;
+		return false;
+	}
+	if (!take_starters(stream, data->starters) || stream->closed != STREAM_READING) {
+		*reason = stream->closed != STREAM_READING ? DROP_CLOSED : DROP_MALFORMED;
 		return false;
 	}
 	int32_t gap = sequence_gap(data->sequence, stream->received);
@@ -83,16 +116,19 @@ bool receive_stream_take_frame(struct link *link, struct frame *frame, enum drop
 		*reason = DROP_DUPLICATE;
 		return false;
 	}
-	stream->sender.sealed =
+	const uint32_t sealed =
 		sequence_max(stream->sender.sealed, data->sequence + 1 + data->backlog);
+	stream->sender.wanted -= min_u64(stream->sender.wanted, sealed - stream->sender.sealed);
+	stream->sender.sealed = sealed;
 	if (gap == 0)
 		enqueue(stream, frame);
 	while (!list_empty(&stream->early) &&
 	       frame_at(stream->early.next)->data->sequence == stream->received)
 		enqueue(stream, frame_at(list_pop(&stream->early)));
 	// While the sender has credit for all that it has made, the next grant can wait for a pop.
-	if (stream->paused ||
-	    sequence_gap(stream->sender.sealed, stream->limit - stream->sender.returned) > 0)
+	// The first frame may have used a starter, and the stream then needs credit of its own.
+	if (stream->paused || data->sequence == 0 ||
+	    sequence_gap(sealed, stream->limit - stream->sender.returned) > 0)
 		flow_control_grant(stream);
 	return true;
 }
@@ -114,20 +150,124 @@ static uint32_t returnable(const struct receive_stream *stream) {
 	return stream->limit - stream->sender.returned - used;
 }
 
-bool receive_stream_take_status(
-	struct link *link, const struct wire_status *status, uint64_t packet) {
-	struct receive_stream *stream = stream_on(link, status->stream);
-	if (stream == NULL || status->event_kind >= link->transport->config.event_kinds)
-		return false;
-	if (packet < stream->status_packet)
-		return true;
-	if (status->returned - stream->sender.returned > returnable(stream))
-		return false;
-	uint32_t sealed = sequence_max(stream->sender.sealed, status->sealed);
-	stream->status_packet = packet;
-	stream->sender = *status;
-	stream->sender.sealed = sealed;
-	link->transport->config.callbacks->status_received(stream);
+void receive_stream_await(struct receive_stream *stream) {
+	if (stream->awaited)
+		return;
+	stream->awaited = true;
+	if (list_holds(&stream->starved_node))
+		flow_control_grant(stream);
+}
+
+void receive_stream_take_event(struct receive_stream *stream) {
+	stream->event_taken = stream->sender.event;
+	if (stream->link != NULL)
+		link_queue_control(stream->link, &stream->credit, true);
+}
+
+static void release_if_done(struct receive_stream *stream) {
+	if (stream->closed == STREAM_READING || stream->sender.end == STREAM_WRITING)
+		return;
+	stream->released = true;
+	id_table_remove(&stream->link->inbound.streams, &stream->entry);
+	list_append(&stream->link->inbound.released, &stream->starved_node);
+	link_queue_control(stream->link, &stream->credit, false);
+}
+
+void receive_stream_close(struct receive_stream *stream, enum wire_stream_close how) {
+	if (stream->closed != STREAM_READING)
+		return;
+	stream->closed = how;
+	flow_control_withdraw(stream);
+	while (!list_empty(&stream->queue))
+		rte_pktmbuf_free(receive_stream_pop(stream));
+	if (stream->link == NULL)
+		return;
+	link_queue_control(stream->link, &stream->credit, how == STREAM_ABANDONED);
+	release_if_done(stream);
+}
+
+static void detach(struct receive_stream *stream) {
+	link_forget_control(stream->link, &stream->credit);
+	stream->link = NULL;
+	flow_control_withdraw(stream);
+	report_status(stream, (struct weir_bytes){0});
+}
+
+void receive_stream_credit_delivered(struct receive_stream *stream) {
+	if (stream->released)
+		detach(stream);
+}
+
+void receive_streams_lose_link(struct link *link) {
+	for (struct id_entry *entry = id_table_take_all(&link->inbound.streams); entry != NULL;
+	     entry = entry->next)
+		detach(OWNER(entry, struct receive_stream, entry));
+	LIST_EACH (node, &link->inbound.released)
+		detach(OWNER(node, struct receive_stream, starved_node));
+}
+
+static struct receive_stream *
+open_stream(struct link *link, uint64_t number, struct weir_bytes name) {
+	struct receive_stream *stream =
+		link->transport->config.callbacks->stream_opened(link, name);
+	if (stream == NULL)
+		return NULL;
+	INVARIANT(stream->link == link && !stream->opened);
+	stream->opened = true;
+	stream->entry.id = number;
+	id_table_add(&link->inbound.streams, &stream->entry);
+	link_count_opened(link, number);
+	return stream;
+}
+
+static bool is_valid(const struct transport_config *config, const struct wire_status *status) {
+	return status->event_kind < config->event_kinds && status->event_size <= WIRE_EVENT_MAX &&
+		status->end < (config->streams_stay ? STREAM_CANCELLED : STREAM_END_KINDS);
+}
+
+static enum frame_result
+apply_status(struct receive_stream *stream, const struct wire_status *status) {
+	struct wire_status *sender = &stream->sender;
+	if (!take_starters(stream, status->starters) || status->end < sender->end)
+		return FRAME_MALFORMED;
+	if (stream->closed != STREAM_READING) {
+		sender->end = status->end;
+		release_if_done(stream);
+		return FRAME_TAKEN;
+	}
+	if (status->returned - sender->returned > returnable(stream))
+		return FRAME_MALFORMED;
+	const struct wire_status before = *sender;
+	*sender = *status;
+	sender->starters = before.starters;
+	sender->sealed = sequence_max(before.sealed, status->sealed);
+	sender->wanted -= min_u64(sender->wanted, sender->sealed - status->sealed);
+	const bool new_event = status->event != before.event;
+	if (new_event || status->end != before.end || status->event_kind != before.event_kind ||
+	    status->event_position != before.event_position)
+		report_status(
+			stream,
+			(struct weir_bytes){status + 1, new_event ? status->event_size : 0});
 	flow_control_grant(stream);
-	return true;
+	return FRAME_TAKEN;
+}
+
+enum frame_result receive_stream_take_status(
+	struct link *link, const struct wire_status *status, const struct weir_bytes *name,
+	uint64_t packet) {
+	if (!is_valid(&link->transport->config, status))
+		return FRAME_MALFORMED;
+	struct receive_stream *stream = stream_on(link, status->stream);
+	if (stream == NULL) {
+		if (link_has_opened(link, status->stream)) // and released since
+			return FRAME_TAKEN;
+		if (name == NULL || status->stream >= link->inbound.credit.streams)
+			return FRAME_MALFORMED;
+		if ((stream = open_stream(link, status->stream, *name)) == NULL)
+			return FRAME_LATER;
+	}
+	if (packet < stream->status_packet)
+		return FRAME_TAKEN;
+	stream->status_packet = packet;
+	return apply_status(stream, status);
 }

@@ -7,14 +7,16 @@
 // The wait when the pool or a sibling's ring is full.
 #define RETRY_DELAY (20 * MICROSECOND)
 
-static void write_header(const struct link *link, struct wire_header *header, enum wire_type type) {
+void header_init(
+	struct wire_header *header, const struct transport *transport, enum wire_type type,
+	uint8_t to_queue) {
 	*header = (struct wire_header){
 		.magic = WIRE_MAGIC,
 		.version = WIRE_VERSION,
 		.type = type,
-		.to_queue = link->peer_queue,
-		.from_queue = link->transport->config.queue,
-		.from_node = link->transport->config.node,
+		.to_queue = to_queue,
+		.from_queue = transport->config.queue,
+		.from_node = transport->config.node,
 	};
 }
 
@@ -23,7 +25,7 @@ struct rte_mbuf *link_new_datagram(struct link *link, enum wire_type type) {
 	if (mbuf == NULL)
 		link_count_drop(link, DROP_NO_MBUF);
 	else
-		write_header(link, datagram_header(mbuf), type);
+		header_init(datagram_header(mbuf), link->transport, type, link->peer_queue);
 	return mbuf;
 }
 
@@ -128,7 +130,7 @@ static struct rte_mbuf *datagram_for(struct link *link, struct frame *frame, enu
 		return NULL;
 	if (link->local == NULL && frame->item.losses == 0)
 		rte_mbuf_refcnt_update(mbuf, 1);
-	write_header(link, datagram_header(mbuf), type);
+	header_init(datagram_header(mbuf), link->transport, type, link->peer_queue);
 	return mbuf;
 }
 

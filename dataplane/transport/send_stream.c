@@ -1,8 +1,6 @@
+// Fills a stream's frames, and spends its credit on them.
 #include "dataplane/base/cpu.h"
-#include "dataplane/base/error.h"
 #include "dataplane/transport/internal.h"
-
-#include <stdlib.h>
 
 #define FETCH_AHEAD 4
 #define FETCH_BYTES \
@@ -10,95 +8,78 @@
 // Far more than any receiver has buffers for. It keeps the comparison of sequence numbers valid.
 #define CREDITS_MAX (1 << 30)
 
-int send_pool_init(
+void send_pool_init(
 	struct send_pool *pool, struct transport *transport, const struct send_pool_config *config,
-	struct weir_error *error) {
+	struct send_stream *streams, struct cursor *cursors) {
 	*pool = (struct send_pool){
-		transport, *config,
-		.streams = calloc(config->stream_count + 1, sizeof(struct send_stream)),
-		.cursors = calloc(config->stream_count + 1, sizeof(struct cursor)),
+		transport, *config, streams, cursors,
 		.payload_max = transport_payload_max(transport)};
 	list_init(&pool->opened);
-	return pool->streams != NULL && pool->cursors != NULL ? 0 : error_no_memory(error);
 }
 
 void send_pool_free(struct send_pool *pool) {
 	for (uint32_t i = 0; i < pool->stream_count; i++) {
-		if (pool->streams[i].open != NULL)
-			rte_pktmbuf_free(frame_mbuf(pool->streams[i].open));
+		send_stream_drop_open(&pool->streams[i]);
 		frames_free(&pool->streams[i].backlog);
 	}
-	free(pool->streams);
-	free(pool->cursors);
 }
 
-void send_pool_open(struct send_pool *pool, struct link *link, uint32_t peer_stream) {
-	struct transport *transport = pool->transport;
-	const struct send_pool_config *config = &pool->config;
-	INVARIANT(
-		pool->stream_count < config->stream_count &&
-		transport->send_stream_count < transport->config.send_streams);
-	struct send_stream *stream = &pool->streams[pool->stream_count++];
-	*stream = (struct send_stream){
-		pool, link, .status.stream = peer_stream,
-		.credit = {.limit = config->credits, config->limits.fill, config->limits.frames}};
-	list_init(&stream->open_node);
-	list_init(&stream->backlog);
-	retransmittable_init(&stream->status_item, ITEM_STATUS);
-	transport->send_streams[transport->send_stream_count++] = stream;
-}
-
-static uint32_t backlog_of(const struct send_stream *stream) {
-	return stream->status.sealed - stream->sent;
-}
-
-static uint32_t credits_of(const struct send_stream *stream) {
-	return stream->credit.limit - stream->status.returned - stream->sent;
-}
-
-static void send_status(struct send_stream *stream) {
-	link_queue_control(stream->link, &stream->status_item, true);
+void send_stream_queue_status(struct send_stream *stream) {
+	if (stream->opened && stream->link != NULL && !stream->credit.released)
+		link_queue_control(stream->link, &stream->status_item, true);
 }
 
 static void report_progress(struct send_pool *pool) {
 	pool->transport->config.callbacks->send_progress(pool);
 }
 
-void send_stream_write_status(struct retransmittable *item, struct wire_status *status) {
-	struct send_stream *stream = OWNER(item, struct send_stream, status_item);
-	stream->reported_sealed = stream->status.sealed;
-	*status = stream->status;
-}
-
-static bool is_before_event(const struct send_stream *stream) {
-	return !list_empty(&stream->backlog) &&
-		frame_at(stream->backlog.next)->data->event != stream->event;
-}
-
-static void spend_credit(struct send_stream *stream) {
+void send_stream_forget_frames(struct send_stream *stream, uint32_t count) {
 	struct send_pool *pool = stream->pool;
-	bool was_before_event = is_before_event(stream);
-	INVARIANT(credits_of(stream) <= CREDITS_MAX);
-	while (backlog_of(stream) > 0 && credits_of(stream) > 0) {
+	INVARIANT(count <= stream->held);
+	stream->held -= count;
+	pool->shared -= count - (count > 0 && stream->held == 0);
+	pool->transport->frames_held -= count;
+	counter_add(&pool->frames_held, -(uint64_t)count);
+}
+
+// Until it has heard from its receiver, a stream without credit may use its link's starters.
+static bool take_starter(struct send_stream *stream) {
+	struct link_outbound *outbound = &stream->link->outbound;
+	if (stream->credit_packet != 0 || outbound->starters_used == outbound->credit.starters ||
+	    stream->status.starters >= min_u64(stream->credit.backlog_max, UINT8_MAX))
+		return false;
+	outbound->starters_used++;
+	stream->status.starters++;
+	return true;
+}
+
+void send_stream_spend_credit(struct send_stream *stream) {
+	struct send_pool *pool = stream->pool;
+	bool was_before_event = send_stream_is_before_event(stream);
+	INVARIANT(send_stream_credits(stream) <= CREDITS_MAX);
+	while (send_stream_backlog(stream) > 0 && stream->opened &&
+	       (send_stream_credits(stream) > 0 || take_starter(stream))) {
 		struct frame *frame = frame_at(list_pop(&stream->backlog));
 		INVARIANT(frame->data->sequence == stream->sent);
 		stream->sent++;
-		frame->data->backlog = min_u64(backlog_of(stream), UINT8_MAX);
+		frame->data->stream = stream->entry.id;
+		frame->data->starters = stream->status.starters;
+		frame->data->backlog = min_u64(send_stream_backlog(stream), UINT8_MAX);
 		stream->reported_sealed = stream->sent + frame->data->backlog;
 		link_send_frame(stream->link, frame, pool->config.urgent);
 	}
 	// Without credit, no frame can tell the receiver of the backlog, so a status must. One is
 	// sent each time the backlog has doubled.
 	uint32_t reported = stream->reported_sealed - stream->sent;
-	if (min_u64(backlog_of(stream), UINT8_MAX) > 2 * reported)
-		send_status(stream);
-	if (was_before_event && !is_before_event(stream)) {
+	if (min_u64(send_stream_backlog(stream), UINT8_MAX) > 2 * reported)
+		send_stream_queue_status(stream);
+	if (was_before_event && !send_stream_is_before_event(stream)) {
 		INVARIANT(pool->before_event > 0);
 		if (--pool->before_event == 0)
 			report_progress(pool);
 	}
-	counter_set(&stream->backlog_frames, backlog_of(stream));
-	counter_set(&stream->credits, credits_of(stream));
+	counter_set(&stream->backlog_frames, send_stream_backlog(stream));
+	counter_set(&stream->credits, send_stream_credits(stream));
 }
 
 void send_stream_seal(struct send_stream *stream) {
@@ -111,13 +92,14 @@ void send_stream_seal(struct send_stream *stream) {
 	INVARIANT(frame->size <= pool->payload_max);
 	frame->data->sequence = stream->status.sealed++;
 	frame->data->event = stream->event;
+	stream->status.wanted -= stream->status.wanted > 0;
 	*cursor = (struct cursor){0};
 	stream->open = NULL;
 	pool->sealed++;
 	counter_add(&pool->bytes, frame->size);
 	list_remove(&stream->open_node);
 	list_append(&stream->backlog, &frame->item.node);
-	spend_credit(stream);
+	send_stream_spend_credit(stream);
 }
 
 // Small frames are opened so quickly that cache misses on their mbufs would dominate. So prefetch
@@ -135,16 +117,15 @@ static void open_frame(struct send_stream *stream, struct rte_mbuf *mbuf, uint32
 	struct frame *frame = stream->open = frame_of(mbuf);
 	frame->sender = stream;
 	frame->data = (struct wire_data *)(datagram_header(mbuf) + 1);
-	frame->data->stream = stream->status.stream;
 	frame->data->format = format;
 }
 
 bool send_pool_renew(struct send_pool *pool, uint32_t index, uint32_t format, uint32_t size) {
 	struct send_stream *stream = &pool->streams[index];
-	const struct transport *transport = pool->transport;
+	struct transport *transport = pool->transport;
 	send_stream_seal(stream);
 	struct rte_mbuf *mbuf = NULL;
-	if (backlog_of(stream) >= stream->credit.backlog_max ||
+	if (send_stream_backlog(stream) >= stream->credit.backlog_max ||
 	    (stream->held > 0 && pool->shared >= pool->config.shared_max) ||
 	    (mbuf = rte_pktmbuf_alloc(transport->config.pool)) == NULL) {
 		pool->refused = stream;
@@ -152,6 +133,7 @@ bool send_pool_renew(struct send_pool *pool, uint32_t index, uint32_t format, ui
 	}
 	fetch_coming_frame(transport->config.pool);
 	pool->shared += stream->held++ > 0;
+	transport->frames_held++;
 	counter_add(&pool->frames_held, 1);
 	open_frame(stream, mbuf, format);
 	stream->opened_at = transport->now;
@@ -175,39 +157,66 @@ struct rte_mbuf *send_pool_trade(
 	return empty;
 }
 
-void send_stream_frame_delivered(struct frame *frame) {
-	struct send_stream *stream = frame->sender;
-	struct send_pool *pool = stream->pool;
-	INVARIANT(stream->held > backlog_of(stream));
-	pool->shared -= --stream->held > 0;
-	counter_add(&pool->frames_held, -1);
-	if (pool->refused != NULL)
-		report_progress(pool);
+void send_stream_drop_open(struct send_stream *stream) {
+	if (stream->open == NULL)
+		return;
+	rte_pktmbuf_free(frame_mbuf(stream->open));
+	stream->open = NULL;
+	stream->pool->cursors[stream - stream->pool->streams] = (struct cursor){0};
+	list_remove(&stream->open_node);
+	send_stream_forget_frames(stream, 1);
 }
 
-bool send_stream_take_credit(struct link *link, const struct wire_credit *credit, uint64_t packet) {
-	const struct transport *transport = link->transport;
-	if (credit->stream >= transport->send_stream_count || credit->backlog_max == 0)
-		return false;
-	struct send_stream *stream = transport->send_streams[credit->stream];
-	uint32_t limit = sequence_max(credit->limit, stream->credit.limit);
-	if (stream->link != link || limit - stream->status.returned - stream->sent > CREDITS_MAX)
-		return false;
-	if (packet < stream->credit_packet)
-		return true;
-	bool recalled = credit->recalls != stream->credit.recalls;
+void send_stream_frame_delivered(struct frame *frame) {
+	struct send_stream *stream = frame->sender;
+	INVARIANT(stream->held > send_stream_backlog(stream));
+	send_stream_forget_frames(stream, 1);
+	if (stream->status.end != STREAM_WRITING)
+		send_stream_check_end(stream);
+	if (stream->pool->refused != NULL)
+		report_progress(stream->pool);
+}
+
+enum frame_result
+send_stream_take_credit(struct link *link, const struct wire_credit *credit, uint64_t packet) {
+	struct id_entry *entry = id_table_find(&link->outbound.streams, credit->stream);
+	if (entry == NULL)
+		return credit->stream < link->outbound.opened ? FRAME_TAKEN : FRAME_MALFORMED;
+	struct send_stream *stream = OWNER(entry, struct send_stream, entry);
+	if (packet < stream->credit_packet || stream->credit.released)
+		return FRAME_TAKEN;
+	if (credit->closed != STREAM_READING || credit->released)
+		return send_stream_take_close(stream, credit, packet);
+	const uint32_t limit = sequence_max(credit->limit, stream->credit.limit);
+	if (credit->backlog_max == 0 || stream->credit.closed != STREAM_READING ||
+	    limit + stream->status.starters - stream->status.returned - stream->sent > CREDITS_MAX)
+		return FRAME_MALFORMED;
+	const bool recalled = credit->recalls != stream->credit.recalls;
+	const bool event_taken = stream->status.event_size > 0 &&
+		credit->event_taken == (uint8_t)stream->status.event;
+	stream->announced = true;
 	stream->credit_packet = packet;
 	stream->credit = *credit;
 	stream->credit.limit = limit;
-	spend_credit(stream);
-	if (recalled && credits_of(stream) > 0) {
+	send_stream_spend_credit(stream);
+	if (recalled && send_stream_credits(stream) > 0) {
 		// The receiver will answer by granting only its exclusive buffers again.
-		stream->status.returned += credits_of(stream);
-		send_status(stream);
+		stream->status.returned += send_stream_credits(stream);
+		stream->status.wanted = 0;
+		send_stream_queue_status(stream);
 	}
-	if (stream->pool->refused == stream)
+	if (event_taken)
+		stream->status.event_size = 0;
+	if (stream->pool->refused == stream || event_taken)
 		report_progress(stream->pool);
-	return true;
+	return FRAME_TAKEN;
+}
+
+void send_stream_want(struct send_stream *stream, uint8_t frames) {
+	if (stream->status.wanted > 0)
+		return;
+	stream->status.wanted = frames;
+	send_stream_queue_status(stream);
 }
 
 void send_pool_seal_all(struct send_pool *pool) {
@@ -221,7 +230,7 @@ uint64_t send_pool_flush(struct send_pool *pool, uint64_t now) {
 			OWNER(pool->opened.next, struct send_stream, open_node);
 		if (stream->opened_at + pool->config.flush_timeout > now)
 			return stream->opened_at + pool->config.flush_timeout;
-		if (backlog_of(stream) == 0) {
+		if (send_stream_backlog(stream) == 0) {
 			send_stream_seal(stream);
 			continue;
 		}
@@ -236,15 +245,16 @@ uint64_t send_pool_flush(struct send_pool *pool, uint64_t now) {
 void send_pool_finish(struct send_pool *pool) {
 	send_pool_seal_all(pool);
 	for (uint32_t i = 0; i < pool->stream_count; i++) {
-		pool->streams[i].status.finished = true;
-		send_status(&pool->streams[i]);
+		pool->streams[i].status.end = STREAM_FINISHED;
+		pool->streams[i].status.wanted = 0;
+		send_stream_queue_status(&pool->streams[i]);
 	}
 }
 
 bool send_pool_awaits_network(const struct send_pool *pool) {
 	const struct send_stream *stream = pool->refused;
 	const struct link *link = stream->link;
-	uint32_t undelivered = stream->held - backlog_of(stream);
+	uint32_t undelivered = stream->held - send_stream_backlog(stream);
 	return link->local == NULL && (undelivered > 1 || !list_empty(&link->ready));
 }
 
@@ -253,58 +263,17 @@ void send_stream_count_wait(struct send_stream *stream, bool for_network, uint64
 	counter_add(&stream->link->report.waited, time);
 }
 
-void send_pool_announce(struct send_pool *pool, uint32_t event, uint8_t kind) {
-	for (struct send_stream *stream = pool->streams;
-	     stream < pool->streams + pool->stream_count; stream++) {
-		INVARIANT(event >= stream->status.event);
-		stream->status.event = event;
-		stream->status.event_kind = kind;
-		send_status(stream);
-	}
-}
-
-void send_pool_event(struct send_pool *pool, uint32_t event, uint8_t kind) {
-	send_pool_seal_all(pool);
-	pool->before_event = 0;
-	for (struct send_stream *stream = pool->streams;
-	     stream < pool->streams + pool->stream_count; stream++) {
-		INVARIANT(event > stream->event);
-		stream->status.event_position = stream->status.sealed;
-		stream->event = event;
-		pool->before_event += is_before_event(stream);
-	}
-	send_pool_announce(pool, event, kind);
-}
-
-void send_pool_overtake(struct send_pool *pool, uint8_t kind) {
-	pool->before_event = 0;
-	for (struct send_stream *stream = pool->streams;
-	     stream < pool->streams + pool->stream_count; stream++) {
-		if (is_before_event(stream))
-			stream->status.event_position = stream->sent;
-		LIST_EACH (node, &stream->backlog) {
-			struct frame *frame = frame_at(node);
-			if (frame->data->event == stream->event)
-				break;
-			frame->data->event = stream->event;
-			pool->transport->config.callbacks->frame_overtaken(stream, frame);
-		}
-		stream->status.event_kind = kind;
-		send_status(stream);
-	}
-}
-
 void send_pool_audit(const struct send_pool *pool) {
 	uint32_t shared = 0;
 	uint32_t held = 0;
 	uint32_t before_event = 0;
 	for (const struct send_stream *stream = pool->streams;
 	     stream < pool->streams + pool->stream_count; stream++) {
-		INVARIANT(list_length(&stream->backlog) == backlog_of(stream));
-		INVARIANT(stream->held >= backlog_of(stream) + (stream->open != NULL));
+		INVARIANT(list_length(&stream->backlog) == send_stream_backlog(stream));
+		INVARIANT(stream->held >= send_stream_backlog(stream) + (stream->open != NULL));
 		shared += stream->held - (stream->held > 0);
 		held += stream->held;
-		before_event += is_before_event(stream);
+		before_event += send_stream_is_before_event(stream);
 	}
 	INVARIANT(shared == pool->shared && shared <= pool->config.shared_max);
 	INVARIANT(held == counter_get(&pool->frames_held) && before_event == pool->before_event);

@@ -4,6 +4,9 @@
 // credit moves it from there to the link. It counts against the pool until it has been delivered.
 // Each stream may always hold one frame outside the pool, so a stalled stream never stops another.
 //
+// A new stream has no credit. For its first frames it uses the link's starters, which are credits
+// that the peer has granted for any new stream, so those frames need not wait for a round trip.
+//
 // An event marks a position in all the pool's streams. It needs no credit, so receivers hear of it
 // at once, and every frame says which event it follows.
 #pragma once
@@ -20,7 +23,12 @@ struct cursor {
 
 struct send_stream {
 	struct send_pool *pool;
-	struct link *link;
+	struct link *link; // NULL once the link no longer refers to the stream
+	struct id_entry entry;
+	struct weir_bytes name; // the application keeps the bytes
+	bool opened;            // the peer has permitted it, and it has its number
+	bool lost_frames;       // its link failed before all its frames were delivered
+	bool announced;         // the peer has its name
 
 	struct frame *open;
 	struct list open_node;
@@ -33,8 +41,9 @@ struct send_stream {
 	uint64_t credit_packet;    // in which that came
 	struct wire_status status;
 	struct retransmittable status_item;
-	uint32_t reported_sealed; // as far as the receiver has been told
-	uint32_t event;           // the one that new frames follow
+	uint32_t reported_sealed;   // as far as the receiver has been told
+	const uint8_t *event_bytes; // status.event_size of them
+	uint32_t event;             // the one that new frames follow
 
 	counter backlog_frames;
 	counter credits;
@@ -44,8 +53,7 @@ struct send_stream {
 
 struct send_pool_config {
 	uint32_t stream_count;
-	uint32_t shared_max; // frames, beyond the one that each stream may hold
-	uint32_t credits;    // that each stream starts with: its receiver's exclusive buffers
+	uint32_t shared_max;         // frames, beyond the one that each stream may hold
 	struct stream_limits limits; // until the receiver sends its own
 	uint64_t flush_timeout;
 	bool urgent; // its frames go before those of other pools
@@ -67,13 +75,24 @@ struct send_pool {
 	counter bytes; // sealed
 };
 
-// A zeroed pool may be freed.
-int send_pool_init(
+// The application provides the two arrays, with an element for each stream.
+void send_pool_init(
 	struct send_pool *pool, struct transport *transport, const struct send_pool_config *config,
-	struct weir_error *error);
+	struct send_stream *streams, struct cursor *cursors);
+// Frees the frames. The streams must have no link, or transport_free must have been called.
 void send_pool_free(struct send_pool *pool);
-// Opens the pool's next stream, to the peer's receive stream with this number.
-void send_pool_open(struct send_pool *pool, struct link *link, uint32_t peer_stream);
+// Opens the pool's next stream, as soon as the peer permits. If the peer is full instead, the
+// stream loses its `link` without having been `opened`.
+void send_pool_open(struct send_pool *pool, struct link *link, struct weir_bytes name);
+
+static inline uint32_t send_stream_backlog(const struct send_stream *stream) {
+	return stream->status.sealed - stream->sent;
+}
+
+static inline uint32_t send_stream_credits(const struct send_stream *stream) {
+	return stream->credit.limit + stream->status.starters - stream->status.returned -
+		stream->sent;
+}
 
 // Seals the open frame of the pool's stream `index`, and opens one with room for at least `size`
 // bytes. The caller must put something in it. False, with `refused` set, if the stream's backlog
@@ -91,6 +110,14 @@ uint64_t send_pool_flush(struct send_pool *pool, uint64_t now);
 // Ends all its streams after what has been written.
 void send_pool_finish(struct send_pool *pool);
 
+// Ends the stream at once, and drops its backlog. An open frame stays for send_stream_drop_open.
+void send_stream_cancel(struct send_stream *stream);
+void send_stream_drop_open(struct send_stream *stream);
+// Asks for credit for frames that the application will not make until it has that credit.
+void send_stream_want(struct send_stream *stream, uint8_t frames);
+// Whether the stream has finished, and the peer has acknowledged all of it.
+bool send_stream_is_delivered(const struct send_stream *stream);
+
 // Whether the refusal is for want of acks rather than of credit.
 bool send_pool_awaits_network(const struct send_pool *pool);
 // Adds to the counters of the time that the application has waited for room on this stream.
@@ -100,6 +127,9 @@ void send_stream_count_wait(struct send_stream *stream, bool for_network, uint64
 void send_pool_event(struct send_pool *pool, uint32_t event, uint8_t kind);
 // Tells the receivers of an event that has no position, or of a new kind for the latest one.
 void send_pool_announce(struct send_pool *pool, uint32_t event, uint8_t kind);
+// Gives the next event these bytes. They must stay unchanged until the receiver has taken them,
+// which sets `status.event_size` to 0 again.
+void send_stream_event_bytes(struct send_stream *stream, struct weir_bytes bytes);
 // Moves the latest event ahead of the backlogs, and gives it a new kind. Calls `frame_overtaken`
 // for each frame that it passes. Those frames are still sent.
 void send_pool_overtake(struct send_pool *pool, uint8_t kind);

@@ -24,22 +24,17 @@ static void free_ring(struct rte_ring *ring) {
 int transport_init(
 	struct transport *transport, const struct transport_config *config,
 	struct weir_error *error) {
-	uint32_t peers = config->first_queue[config->node_count];
 	transport->config = *config;
+	transport->streams_left = config->streams_max;
 	list_init(&transport->busy);
+	list_init(&transport->short_links);
 	list_init(&transport->local_links);
 	budget_init(&transport->budget, config->port != NULL ? config->port->capacity : 0);
-	transport->by_peer = calloc(peers, sizeof(struct link *));
-	transport->links = calloc(peers, sizeof(struct link *));
-	transport->receive_streams =
-		calloc(config->receive_streams + 1, sizeof(struct receive_stream *));
-	transport->send_streams = calloc(config->send_streams + 1, sizeof(struct send_stream *));
 	// In DPDK's default mode a producer spins until the one before it has finished, which
 	// stalls all of them when threads share a CPU. In this mode, with no limit on the head,
 	// none waits.
 	transport->handoff = new_ring(TRANSPORT_HANDOFF_MAX, RING_F_MP_RTS_ENQ);
-	if (transport->by_peer == NULL || transport->links == NULL || transport->handoff == NULL ||
-	    transport->receive_streams == NULL || transport->send_streams == NULL)
+	if (transport->handoff == NULL)
 		return error_no_memory(error);
 	rte_ring_set_prod_htd_max(transport->handoff, TRANSPORT_HANDOFF_MAX);
 	if (config->key != NULL && (transport->keyring = keyring_new(config->key, error)) == NULL)
@@ -47,18 +42,23 @@ int transport_init(
 	return 0;
 }
 
+static void free_link(struct link *link) {
+	id_table_take_all(&link->outbound.streams);
+	id_table_take_all(&link->inbound.streams);
+	free_ring(link->inbox);
+	free(link);
+}
+
 void transport_free(struct transport *transport) {
+	id_table_take_all(&transport->by_peer);
+	id_table_take_all(&transport->by_session);
 	for (uint32_t i = 0; i < transport->link_count; i++) {
 		link_free(transport->links[i]);
-		free_ring(transport->links[i]->inbox);
-		free(transport->links[i]);
+		free_link(transport->links[i]);
 	}
 	free_ring(transport->handoff);
 	keyring_free(transport->keyring);
-	free(transport->receive_streams);
-	free(transport->send_streams);
 	free(transport->links);
-	free(transport->by_peer);
 }
 
 // Gives a local link its inbox, and joins it to the peer's link in the other direction.
@@ -66,24 +66,38 @@ static int join_local(struct transport *transport, struct link *link, struct wei
 	if ((link->inbox = new_ring(INBOX_SLOTS, RING_F_SP_ENQ)) == NULL)
 		return error_no_memory(error);
 	list_append(&transport->local_links, &link->local_node);
-	const struct transport_config *own = &transport->config;
-	struct link *back = link->local->by_peer[own->first_queue[own->node] + own->queue];
+	struct link *back = transport_find_link(link->local, &link->route, transport->config.queue);
 	if (back != NULL) {
 		link->outbox = back->inbox;
 		back->outbox = link->inbox;
+		link_credit_top_up(link);
+		link_credit_top_up(back);
 	}
 	return 0;
+}
+
+static uint64_t
+peer_of(const struct transport *transport, const struct port_route *route, uint8_t queue) {
+	return transport->config.node == WIRE_UNNUMBERED ? peer_by_address(*route)
+							 : peer_by_number(route->node, queue);
+}
+
+struct link *transport_find_link(
+	const struct transport *transport, const struct port_route *route, uint8_t queue) {
+	return link_by_peer(transport, peer_of(transport, route, queue));
 }
 
 struct link *transport_link(
 	struct transport *transport, const struct port_route *route, uint8_t queue,
 	struct weir_error *error) {
-	struct link **known =
-		&transport->by_peer[transport->config.first_queue[route->node] + queue];
-	if (*known != NULL)
-		return *known;
-	struct link *link = calloc(1, sizeof(*link));
-	if (link == NULL) {
+	struct link *link = transport_find_link(transport, route, queue);
+	if (link != NULL)
+		return link;
+	struct link **links =
+		reallocarray(transport->links, transport->link_count + 1, sizeof(struct link *));
+	if (links != NULL)
+		transport->links = links;
+	if (links == NULL || (link = calloc(1, sizeof(*link))) == NULL) {
 		error_no_memory(error);
 		return NULL;
 	}
@@ -91,11 +105,37 @@ struct link *transport_link(
 	link->peer_queue = queue;
 	link->local =
 		route->node == transport->config.node ? transport->config.siblings[queue] : NULL;
-	*known = transport->links[transport->link_count++] = link;
+	link->by_peer.id = peer_of(transport, route, queue);
+	id_table_add(&transport->by_peer, &link->by_peer);
+	links[transport->link_count++] = link;
+	list_init(&link->local_node);
 	if (link_init(link, transport, error) < 0 ||
-	    (link->local != NULL && join_local(transport, link, error) < 0))
+	    (link->local != NULL && join_local(transport, link, error) < 0)) {
+		transport_remove_link(link);
 		return NULL;
+	}
+	link_schedule(link);
 	return link;
+}
+
+void transport_remove_link(struct link *link) {
+	struct transport *transport = link->transport;
+	link_free(link);
+	send_streams_lose_link(link);
+	receive_streams_lose_link(link);
+	link_credit_withdraw(link);
+	if (link->window_limited_until != 0)
+		transport->budget.window_limited_senders--;
+	if (link->local == NULL && link_phase(link) != LINK_CONNECTING)
+		id_table_remove(&transport->by_session, &link->by_session);
+	id_table_remove(&transport->by_peer, &link->by_peer);
+	list_remove(&link->busy_node);
+	list_remove(&link->local_node);
+	struct link **place = transport->links;
+	while (*place != link)
+		place++;
+	*place = transport->links[--transport->link_count];
+	free_link(link);
 }
 
 void transport_close(struct transport *transport, const struct wire_close *close_frame) {
@@ -130,6 +170,10 @@ uint64_t transport_transmit(struct transport *transport, uint64_t now) {
 	if (more_to_read)
 		schedule_due_links(transport);
 
+	uint64_t due = link_credit_poll(transport);
+	if (transport->config.shared_pool != NULL)
+		due = min_u64(due, flow_control_poll(transport->config.shared_pool));
+
 	struct list turn;
 	list_move(&turn, &transport->busy);
 	for (struct list *node = NULL; (node = list_pop(&turn)) != NULL;) {
@@ -145,7 +189,8 @@ uint64_t transport_transmit(struct transport *transport, uint64_t now) {
 		else
 			list_insert_after(&transport->busy, node);
 	}
-	uint64_t due = port != NULL ? port->ops->flush(port, now) : NEVER;
+	if (port != NULL)
+		due = min_u64(due, port->ops->flush(port, now));
 	return more_to_read || !list_empty(&transport->busy) ? now
 							     : min_u64(due, transport->deadline);
 }

@@ -19,16 +19,24 @@
 
 // All but `wake` are called on the transport's own thread. None may free a stream or a pool.
 struct transport_callbacks {
+	// A peer opens a stream. Returns a stream from receive_stream_init for it, or NULL to have
+	// the peer try again.
+	struct receive_stream *(*stream_opened)(struct link *link, struct weir_bytes name);
 	// The frame is next in order, and has joined the stream's queue.
 	void (*frame_received)(struct receive_stream *stream, const struct frame *frame);
-	// The stream's `sender` has changed: there may be a new event, or the stream's end.
-	void (*status_received)(struct receive_stream *stream);
-	// The pool may have room again, or the last frame before its latest event has left.
+	// The stream's `sender` has a new event or end, or its `link` has become NULL. `event` has
+	// the bytes of a new event, and is otherwise empty.
+	void (*status_received)(struct receive_stream *stream, struct weir_bytes event);
+	// The pool may have room again, or the last frame before its latest event has left. Or one
+	// of its streams has been opened, closed or delivered, or has had its event taken.
 	void (*send_progress)(struct send_pool *pool);
 	// From send_pool_overtake: the event has moved ahead of this frame.
 	void (*frame_overtaken)(struct send_stream *stream, const struct frame *frame);
 	// The phase, the error, the hint or `close_delivered` in a link's report has changed.
 	void (*link_changed)(struct transport *transport);
+	// A hello has come from an address that has no link. Returns a link from transport_link, or
+	// NULL to refuse the peer. Only an unnumbered node needs it.
+	struct link *(*peer_appeared)(struct transport *transport, struct port_route source);
 	// On a sibling's thread: packets wait for this transport, so call transport_receive soon.
 	void (*wake)(struct transport *transport);
 	// Fills the bytes with values that a peer cannot predict.
@@ -37,16 +45,20 @@ struct transport_callbacks {
 
 struct transport_config {
 	const struct transport_callbacks *callbacks;
+	// Either all nodes are numbered, and links are told apart by those numbers, or all are
+	// WIRE_UNNUMBERED, and links are told apart by their addresses.
 	uint16_t node;
 	uint8_t queue;
-	uint32_t node_count;
-	// Numbers the queues of all nodes: each node's first, and at the end the total.
-	const uint32_t *first_queue;
+	uint32_t queue_count;
 	struct transport **siblings; // this node's transports, by queue
 	uint32_t incarnation;        // only equal ones connect; see LINK_OUTDATED
 	uint64_t identity[WIRE_IDENTITY_PARTS];
-	uint32_t receive_streams; // how many will be opened
-	uint32_t send_streams;
+	uint32_t streams_max; // that all peers together may have open toward this transport
+	// Its streams last as long as it does, so a frame that closes one is malformed.
+	bool streams_stay;
+	// The pool that all its receive streams use, which also backs the links' starters. NULL if
+	// there are several pools.
+	struct credit_pool *shared_pool;
 	uint8_t event_kinds; // a status with this kind or a higher one is malformed
 	uint32_t datagram_max;
 	uint64_t failure_timeout;
@@ -61,17 +73,18 @@ struct transport {
 	// The application also sets this before it uses a stream, if much time may have passed.
 	uint64_t now;
 	struct keyring *keyring;
-	struct link **by_peer; // by the peer's number among all queues
+	struct id_table by_peer;
+	struct id_table by_session;
 	struct link **links;
 	uint32_t link_count;
 	struct list local_links;
-	struct list busy;  // links that have something to do now
-	uint64_t deadline; // no link needs attention before this
-	// Streams are numbered in the order in which they are opened, each direction by itself.
-	struct receive_stream **receive_streams;
-	struct send_stream **send_streams;
-	uint32_t receive_stream_count;
-	uint32_t send_stream_count;
+	struct list busy;        // links that have something to do now
+	uint64_t deadline;       // no link needs attention before this
+	uint32_t streams_left;   // of streams_max: neither open nor granted to a link
+	struct list short_links; // see link_inbound.short_node
+	uint64_t top_up_at;      // when to look at those again
+	uint32_t frames_held;    // by all send streams
+	uint64_t refusal_budget_at;
 	struct congestion_budget budget;
 	struct rte_ring *handoff; // datagrams for this queue that the NIC put on a sibling's
 	const struct wire_close *close_frame;
@@ -90,6 +103,15 @@ void transport_free(struct transport *transport);
 struct link *transport_link(
 	struct transport *transport, const struct port_route *route, uint8_t queue,
 	struct weir_error *error);
+
+// Makes a link that has only answered hellos so far send its own.
+void transport_dial(struct link *link);
+// NULL if there is none.
+struct link *transport_find_link(
+	const struct transport *transport, const struct port_route *route, uint8_t queue);
+// Frees a link to another node, or to the transport itself. Its streams lose their `link`, and
+// the callbacks say so. Frames that have been received in order can still be read.
+void transport_remove_link(struct link *link);
 
 // Reads what has arrived. Returns how many of those packets concerned a stream.
 uint32_t transport_receive(struct transport *transport, uint64_t now);
@@ -113,6 +135,12 @@ static inline bool transport_is_busy(const struct transport *transport) {
 	return !list_empty(&transport->busy);
 }
 
+// Whether the peer has acknowledged everything that the link has been given to send.
+static inline bool link_is_quiet(const struct link *link) {
+	return link->waiting == 0 && list_empty(&link->control_queue) &&
+		list_empty(&link->recovery.in_flight);
+}
+
 // The most that a frame holds, in a datagram of this size.
 static inline uint32_t frame_payload_max(uint32_t datagram_max, bool keyed) {
 	return datagram_max - WIRE_DATA_OVERHEAD - packet_check_size(keyed);
@@ -120,6 +148,11 @@ static inline uint32_t frame_payload_max(uint32_t datagram_max, bool keyed) {
 
 static inline uint32_t transport_payload_max(const struct transport *transport) {
 	return frame_payload_max(transport->config.datagram_max, transport->config.key != NULL);
+}
+
+// What a frame on this link holds. It is final once a stream of the link has been opened.
+static inline uint32_t link_payload_max(const struct link *link) {
+	return frame_payload_max(link->datagram_max, link->transport->config.key != NULL);
 }
 
 // The transport's drops for this reason, together with those of its port.

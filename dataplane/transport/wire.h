@@ -16,6 +16,10 @@ static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the wire is read in pl
 #define WIRE_CRC_SIZE 4
 #define WIRE_TAG_SIZE 16
 #define WIRE_DATAGRAM_MIN 548 // what every IPv4 path carries
+// The node number of a node that is known by its address, and not by its place in a job.
+#define WIRE_UNNUMBERED 0xffff
+#define WIRE_NAME_MAX 255  // bytes in a stream's name
+#define WIRE_EVENT_MAX 136 // bytes that an event may carry
 
 enum wire_type {
 	WIRE_HELLO = 1,
@@ -44,6 +48,9 @@ enum wire_hello_flag {
 	HELLO_ASKING = 1 << 0, // the sender wants a hello in answer
 	HELLO_BOUND = 1 << 1,  // the sender has a session, with `partner`
 	HELLO_KEYED = 1 << 2,
+	HELLO_REFUSING =
+		1 << 3,        // the sender keeps no link for the receiver, and only says who it is
+	HELLO_NO_GSO = 1 << 4, // see port_queue.no_gso
 };
 
 // Two nodes connect only if their identities are equal. The application chooses the parts. The
@@ -58,6 +65,7 @@ struct WIRE_PACKED wire_hello {
 	uint8_t flags;
 	uint16_t to_node;
 	uint16_t source_udp; // the source port that reaches the sender's queue; 0 for any
+	uint16_t datagram_max;
 	uint32_t incarnation;
 	uint64_t identity[WIRE_IDENTITY_PARTS];
 	struct wire_token nonce;     // the sender's half of the session
@@ -70,11 +78,12 @@ struct WIRE_PACKED wire_hello {
 // ---- WIRE_DATA: this header, and then the payload ----
 
 struct WIRE_PACKED wire_data {
-	uint32_t stream; // as the receiver numbers it
+	uint64_t stream; // the sender numbers the streams of a link, from 0
 	uint32_t sequence;
-	uint32_t event;  // the last one that lies before this frame in the stream
-	uint8_t backlog; // frames that wait behind this one at the sender, 255 for more
-	uint32_t format; // of the payload; only the application reads it
+	uint32_t event;   // the last one that lies before this frame in the stream
+	uint8_t backlog;  // frames that wait behind this one at the sender, 255 for more
+	uint8_t starters; // as in wire_status
+	uint32_t format;  // of the payload; only the application reads it
 };
 
 #define WIRE_DATA_OVERHEAD (sizeof(struct wire_header) + sizeof(struct wire_data))
@@ -89,6 +98,8 @@ enum wire_control_type {
 	CONTROL_CLOSE,
 	CONTROL_PADDING,
 	CONTROL_STALLED, // 8 bytes from the application; see transport_keep_alive
+	CONTROL_OPEN, // a byte with the size of a stream's name, the name, and the stream's status
+	CONTROL_LINK_CREDIT,
 };
 
 #define ACK_WORDS 8
@@ -101,23 +112,48 @@ struct WIRE_PACKED wire_ack {
 	uint64_t map[ACK_WORDS];
 };
 
-// Credits and statuses hold totals, not changes, so only the one in the latest packet matters.
-struct WIRE_PACKED wire_credit {
-	uint32_t stream; // as the stream's sender numbers it
-	uint32_t limit;  // frames sent and credits returned may add up to this
-	uint16_t fill;   // bytes to put in a frame
-	uint16_t backlog_max;
-	uint8_t recalls; // goes up by one to ask for unused credit back
+// The next three frames hold totals, not changes, so only the one in the latest packet matters.
+
+// What a peer may do on this link without asking first.
+struct WIRE_PACKED wire_link_credit {
+	uint64_t streams;  // it may open those with lower numbers
+	uint32_t starters; // frames that its new streams may send before they have credit; wraps
+	uint8_t full;      // the node has as many streams as it takes, so no more are granted now
 };
 
+enum wire_stream_close {
+	STREAM_READING,
+	STREAM_ABANDONED,
+	STREAM_READ_TO_END,
+	STREAM_CLOSE_KINDS,
+};
+
+struct WIRE_PACKED wire_credit {
+	uint64_t stream;
+	uint32_t limit; // with the stream's starters: frames sent plus credits returned may reach
+	                // this
+	uint16_t fill;  // bytes to put in a frame
+	uint16_t backlog_max;
+	uint8_t recalls;     // goes up by one to ask for unused credit back
+	uint8_t event_taken; // the low byte of the latest event whose bytes have been read
+	uint8_t closed;      // an enum wire_stream_close
+	uint8_t released;    // it has been closed at both ends, and the receiver has forgotten it
+};
+
+enum wire_stream_end { STREAM_WRITING, STREAM_FINISHED, STREAM_CANCELLED, STREAM_END_KINDS };
+
+// The bytes of the event follow it.
 struct WIRE_PACKED wire_status {
-	uint32_t stream;         // as the receiver numbers it
+	uint64_t stream;
 	uint32_t sealed;         // frames made so far
 	uint32_t returned;       // credits given up so far
 	uint32_t event;          // the latest; 0 for none
 	uint32_t event_position; // the number of frames before it
 	uint8_t event_kind;      // only the application reads it
-	uint8_t finished;        // `sealed` is final
+	uint8_t end;      // an enum wire_stream_end; after STREAM_FINISHED, `sealed` is final
+	uint8_t starters; // how many of the link's starters the stream has used
+	uint8_t wanted;   // frames beyond `sealed` that the sender cannot make until it has credit
+	uint8_t event_size;
 };
 
 // The transport only carries these fields. The application gives them their meaning.

@@ -28,4 +28,5 @@ struct host_request {
 	// rings, the port's staging and the pool's caches need.
 	const uint32_t *frames;
 	struct ethernet_options ethernet; // ignored by the kernel port
+	bool peers_come_and_go; // routes may have any `node` up to NODES_MAX, and any address
 };

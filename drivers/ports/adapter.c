@@ -96,7 +96,8 @@ static const char *link_problem(struct device *device, uint32_t peer) {
 	else if (hop != 0)
 		snprintf(
 			ethdev->link_problem, sizeof(ethdev->link_problem),
-			"%s%s does not answer ARP", hop == nodes[peer].ip ? "" : "the gateway ",
+			"%s%s does not answer ARP",
+			hop == nodes[ethdev->request->self].gateway ? "the gateway " : "",
 			ip_text(hop).text);
 	else
 		return NULL;

@@ -6,7 +6,7 @@ struct ethernet *device_ethernet(
 	const struct host_request *request, const uint8_t *mac, bool point_to_point,
 	struct weir_error *error) {
 	const struct node *node = &request->nodes[request->self];
-	uint32_t ips[NODES_MAX];
+	uint32_t ips[NODES_MAX + 1] = {0};
 	for (uint32_t i = 0; i < request->node_count; i++)
 		ips[i] = request->nodes[i].ip;
 	struct ethernet_config config = {
@@ -17,7 +17,7 @@ struct ethernet *device_ethernet(
 		.udp = node->udp,
 		.queue_count = node->worker_count,
 		.mtu = request->mtu,
-		.node_count = request->node_count,
+		.node_count = request->peers_come_and_go ? NODES_MAX + 1 : request->node_count,
 		.node_ips = ips,
 		.options = request->ethernet,
 	};

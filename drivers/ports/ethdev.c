@@ -147,6 +147,7 @@ int ethdev_open(
 		ethdev_queue_init(queue, sharers > 1 || options->is_client);
 		ethdev->device.queues[i] =
 			ethernet_attach(ethdev->ethernet, i, &queue->nic, setup->tx_pools[i]);
+		ethdev->device.queues[i]->no_gso = !device_accepts_gso(node);
 	}
 	return options->probes_sizes ? ethdev_probe_sizes(ethdev, error) : 0;
 }

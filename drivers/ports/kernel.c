@@ -55,7 +55,6 @@ static int open_queue(
 	const int fd = socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	*queue = (struct kernel_queue){
 		.port = {.ops = &ops, .wake_fd = fd},
-		.nodes = request->nodes,
 		.pool = setup->rx_pools[worker],
 		.datagram_max = request->mtu - PORT_IP_UDP_SIZE,
 		.slot_mbufs = kernel_slot_mbufs(request->mtu),
@@ -82,7 +81,7 @@ static const char *link_problem(struct device *device, uint32_t peer) {
 			continue;
 		snprintf(
 			kernel->link_problem, sizeof(kernel->link_problem), "cannot send to %s: %s",
-			ip_text(queue->nodes[peer].ip).text,
+			ip_text(queue->failed_ip).text,
 			failure == EMSGSIZE ? "the path's MTU is below network.mtu"
 					    : strerror(failure));
 		return kernel->link_problem;

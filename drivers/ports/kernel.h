@@ -26,6 +26,7 @@ union kernel_cmsg {
 struct kernel_rx_slot {
 	struct rte_mbuf **frames;
 	struct iovec *iovecs;
+	struct sockaddr_in source;
 	union kernel_cmsg control;
 };
 
@@ -36,7 +37,6 @@ struct kernel_staged {
 
 struct kernel_queue {
 	struct port_queue port; // its wake_fd is the socket
-	const struct node *nodes;
 	struct rte_mempool *pool;
 	uint16_t datagram_max;
 
@@ -53,6 +53,7 @@ struct kernel_queue {
 	bool has_gso;
 	_Atomic int last_failure; // an errno value, 0 after a send that worked
 	_Atomic uint32_t failed_node;
+	_Atomic uint32_t failed_ip;
 	uint32_t staged_count;
 	uint32_t held_count; // staged frames that an earlier flush did not send
 	struct kernel_staged staged[KERNEL_STAGED_MAX];

@@ -31,8 +31,9 @@ int kernel_slots_open(struct kernel_queue *queue) {
 			return -1;
 		for (uint32_t j = 0; j < queue->slot_mbufs; j++)
 			attach_mbuf(queue, slot, j, slot->frames[j]);
-		queue->messages[i].msg_hdr =
-			(struct msghdr){.msg_iov = slot->iovecs, .msg_control = &slot->control};
+		queue->messages[i].msg_hdr = (struct msghdr){
+			&slot->source, sizeof(slot->source), .msg_iov = slot->iovecs,
+			.msg_control = &slot->control};
 	}
 	set_stride(queue, queue->datagram_max);
 	return 0;
@@ -110,6 +111,8 @@ static struct rte_mbuf *take_datagram(
 		gather(queue, slot, offset, size, rte_pktmbuf_mtod(frame, char *));
 	}
 	frame->pkt_len = frame->data_len = size;
+	datagram_set_source(
+		frame, ntohl(slot->source.sin_addr.s_addr), ntohs(slot->source.sin_port));
 	return frame;
 }
 

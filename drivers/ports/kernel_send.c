@@ -35,8 +35,7 @@ struct gso_batch {
 static struct gso_batch longest_batch(
 	const struct kernel_queue *queue, const struct kernel_staged *first, uint32_t left,
 	uint16_t segment) {
-	if (!queue->has_gso || segment == 0 ||
-	    !device_accepts_gso(&queue->nodes[first->route.node]))
+	if (!queue->has_gso || segment == 0 || first->route.no_gso)
 		return (struct gso_batch){segment, 1};
 	const uint32_t most = min_u64(KERNEL_BATCH_MAX, KERNEL_BATCH_BYTES / segment);
 	uint32_t length = 1;
@@ -126,6 +125,7 @@ static uint32_t handle_refusal(
 		cause = EMSGSIZE;
 	counter_add(&queue->port.drops[cause == EMSGSIZE ? DROP_TOO_BIG : DROP_SEND_FAILED], 1);
 	queue->failed_node = first->route.node;
+	queue->failed_ip = first->route.ip;
 	queue->last_failure = cause;
 	return 1;
 }

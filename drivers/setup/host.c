@@ -178,6 +178,7 @@ void host_abandon(struct host *host) {
 		pinned_stop(&host->threads[i]);
 	if (host->device != NULL)
 		host->device->ops->close(host->device);
+	host->device = NULL;
 	sched_setaffinity(0, sizeof(host->callers_cpus), &host->callers_cpus);
 }
 

@@ -69,13 +69,40 @@ static void destroy(struct rte_mempool *mempool) {
 static const struct rte_mempool_ops lazy_ops = {"weir_lazy", create, destroy,
                                                 give_back,   take,   count_available};
 
-static void register_ops(void) {
-	rte_mempool_register_ops(&lazy_ops);
+int lazy_pool_attach(struct rte_mempool *mempool, const struct pages *pages) {
+	// DPDK has room for few drivers, and libweir and libweir-transport may both be loaded.
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	pthread_mutex_lock(&lock);
+	if (rte_mempool_set_ops_byname(mempool, lazy_ops.name, (void *)pages) != 0)
+		rte_mempool_register_ops(&lazy_ops);
+	const int result = rte_mempool_set_ops_byname(mempool, lazy_ops.name, (void *)pages);
+	pthread_mutex_unlock(&lock);
+	return result != 0 ? result : create(mempool);
 }
 
-int lazy_pool_attach(struct rte_mempool *mempool, const struct pages *pages) {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
-	pthread_once(&once, register_ops);
-	const int result = rte_mempool_set_ops_byname(mempool, lazy_ops.name, (void *)pages);
-	return result != 0 ? result : create(mempool);
+struct rte_mempool *lazy_pool_new(const struct pages *pages, uint32_t count, uint16_t room) {
+	struct rte_pktmbuf_pool_private sizes = {RTE_PKTMBUF_HEADROOM + room, PORT_MBUF_PRIVATE};
+	struct rte_mempool_objsz object;
+	rte_mempool_calc_obj_size(mbuf_element_size(room), 0, &object);
+	struct rte_mempool *mempool =
+		aligned_alloc(RTE_CACHE_LINE_SIZE, sizeof(*mempool) + RTE_CACHE_LINE_SIZE);
+	if (mempool == NULL)
+		return NULL;
+	*mempool = (struct rte_mempool){
+		.size = count,
+		.elt_size = object.elt_size,
+		.header_size = object.header_size,
+		.trailer_size = object.trailer_size,
+		.private_data_size = sizeof(sizes)};
+	rte_pktmbuf_pool_init(mempool, &sizes);
+	if (lazy_pool_attach(mempool, pages) == 0)
+		return mempool;
+	free(mempool);
+	return NULL;
+}
+
+void lazy_pool_free(struct rte_mempool *mempool) {
+	if (mempool != NULL)
+		destroy(mempool);
+	free(mempool);
 }

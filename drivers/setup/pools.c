@@ -17,13 +17,8 @@
 #define PREFAULTED_MAX (128 * MIB)
 #define PREFAULTED_PER_POOL (16 * MIB)
 
-static uint32_t element_size(const struct pools *pools) {
-	return sizeof(struct rte_mbuf) + PORT_MBUF_PRIVATE + RTE_PKTMBUF_HEADROOM +
-		pools->needs.room;
-}
-
 static uint32_t add_pool(struct pools *pools, int node, uint32_t frames) {
-	const uint64_t object = rte_mempool_calc_obj_size(element_size(pools), 0, NULL);
+	const uint64_t object = mbuf_cost(pools->needs.room);
 	// For DMA no object may straddle two pages, and the first page may be a part of one.
 	const uint64_t size = (frames + 1) * object;
 	const uint64_t waste = pools->needs.dma ? (size / (PAGE_HUGE - object) + 2) * object : 0;
@@ -142,8 +137,8 @@ static int create_mempool(const struct pools *pools, struct pool *pool, struct w
 		.mbuf_priv_size = PORT_MBUF_PRIVATE,
 	};
 	pool->mempool = rte_mempool_create_empty(
-		name, pool->frames, element_size(pools), pools->cache_size, sizeof(sizes),
-		pools->needs.dma && pool->node >= 0 ? pool->node : SOCKET_ID_ANY,
+		name, pool->frames, mbuf_element_size(pools->needs.room), pools->cache_size,
+		sizeof(sizes), pools->needs.dma && pool->node >= 0 ? pool->node : SOCKET_ID_ANY,
 		pools->needs.dma ? 0 : RTE_MEMPOOL_F_NO_IOVA_CONTIG);
 	if (pool->mempool == NULL)
 		return weir_fail(error, "cannot make a mempool: %s", rte_strerror(rte_errno));

@@ -117,7 +117,7 @@ struct pair pair_new(bool keyed) {
 			.audits = true};
 		struct execution *execution = pair.executions[node] =
 			execution_new(rig.plans[keyed], node, 0, false, &platform, &error);
-		pair.links[node] = execution->transports[0]->by_peer[1 - node];
+		pair.links[node] = execution->transports[0]->links[0];
 		for (uint32_t i = 0; i < execution->task_count; i++)
 			task_open(execution->tasks[i]);
 		execution->workers[0]->orders.start = true;

@@ -57,9 +57,11 @@ static struct rig rig_new(uint32_t channels, enum barrier_kind kind) {
 	rig.execution = execution_new(
 		rig.sim->plan, 0, 0, false, &rig.sim->nodes[0].platform, &(struct weir_error){0});
 	rig.task = *execution_find(rig.execution, TARGET, 0);
+	for (int step = 0; step < 4; step++)
+		worker_step(rig.task->worker);
 	for (uint32_t i = 0; i < channels; i++)
-		rig.senders[i].stream = i;
-	worker_step(rig.task->worker);
+		rig.senders[i].stream = rig.task->inputs[i].stream.entry.id;
+	rig.packet = rig.task->inputs->stream.link->next_packet;
 	task_start(rig.task);
 	buffer_free(&seen_values);
 	return rig;
@@ -83,8 +85,8 @@ static void send_payload(struct rig *rig, uint32_t channel, struct payload paylo
 	frame->data = (struct wire_data *)(datagram_header(mbuf) + 1);
 	frame->size = payload.bytes.size;
 	*frame->data = (struct wire_data){
-		channel, rig->senders[channel].sealed++, rig->stamps[channel], 0,
-		format_on_wire(payload.format)};
+		rig->senders[channel].stream, rig->senders[channel].sealed++, rig->stamps[channel],
+		.format = format_on_wire(payload.format)};
 	memcpy(frame_payload(frame), payload.bytes.data, payload.bytes.size);
 	enum drop_reason reason = DROP_MALFORMED;
 	cr_assert(
@@ -93,7 +95,7 @@ static void send_payload(struct rig *rig, uint32_t channel, struct payload paylo
 
 static void send_event(struct rig *rig, uint32_t channel, char kind, uint32_t id) {
 	struct wire_status *status = &rig->senders[channel];
-	status->finished |= kind == 'E';
+	status->end |= kind == 'E' ? STREAM_FINISHED : 0;
 	if (kind != 'E') {
 		status->event = id;
 		status->event_kind = kind == 'C' ? BARRIER_CANCEL
@@ -103,8 +105,10 @@ static void send_event(struct rig *rig, uint32_t channel, char kind, uint32_t id
 	}
 	if (kind == 'B' || kind == 'U')
 		rig->stamps[channel] = id;
-	cr_assert(receive_stream_take_status(
-		rig->task->inputs[channel].stream.link, status, ++rig->packet));
+	cr_assert_eq(
+		receive_stream_take_status(
+			rig->task->inputs[channel].stream.link, status, NULL, ++rig->packet),
+		FRAME_TAKEN);
 }
 
 static struct snapshot *next_snapshot(struct rig *rig) {
@@ -119,7 +123,7 @@ static struct snapshot *next_snapshot(struct rig *rig) {
 // A channel is held if a record sent on it now would not be read.
 static bool is_held(const struct rig *rig, uint32_t channel) {
 	return rig->stamps[channel] > rig->task->barriers.readable &&
-		!rig->senders[channel].finished;
+		rig->senders[channel].end == STREAM_WRITING;
 }
 
 static bool holds(struct rig *rig, const char *step) {

@@ -68,23 +68,27 @@ static uint32_t workers_of(const struct sim_node *node) {
 	return node->sim->job->nodes[node->index].worker_count;
 }
 
-static void skip_sequences(struct transport *transport, uint32_t count) {
-	for (uint32_t i = 0; i < transport->receive_stream_count; i++) {
-		struct receive_stream *in = transport->receive_streams[i];
-		in->received = in->consumed = in->received_at_recall = in->sender.sealed = count;
-		in->limit = in->announced_limit += count;
-	}
-	for (uint32_t i = 0; i < transport->send_stream_count; i++) {
-		struct send_stream *out = transport->send_streams[i];
-		out->sent = out->reported_sealed = out->status.sealed = count;
-		out->credit.limit += count;
+static void skip_sequences(const struct worker *worker, uint32_t count) {
+	for (struct task *task = worker->tasks; task < worker->tasks + worker->task_count; task++) {
+		for (uint32_t i = 0; i < task->handle.info.channel_count; i++) {
+			struct receive_stream *in = &task->inputs[i].stream;
+			in->received = in->consumed = in->received_at_recall = in->sender.sealed =
+				count;
+			in->limit += count;
+			in->announced_limit += count;
+		}
+		for (uint32_t i = 0; i < task->writer.pool.stream_count; i++) {
+			struct send_stream *out = &task->writer.pool.streams[i];
+			out->sent = out->reported_sealed = out->status.sealed = out->credit.limit =
+				count;
+		}
 	}
 }
 
 static void start_workers(struct platform *platform, struct worker *const *workers) {
 	struct sim_node *node = (struct sim_node *)platform;
 	for (uint32_t i = 0; i < workers_of(node); i++) {
-		skip_sequences(&workers[i]->transport, node->sim->config.first_sequence);
+		skip_sequences(workers[i], node->sim->config.first_sequence);
 		node->workers[i].worker = workers[i];
 		sim_schedule(&node->workers[i].actor, 0);
 	}

@@ -3,8 +3,12 @@ test(
   'transport',
   executable(
     'transport-tests',
+    'message_test.c',
+    'message_trial_test.c',
     'network.c',
+    'nodes.c',
     'stream_test.c',
+    'wire.c',
     link_whole: transport,
     include_directories: includes,
     dependencies: [transport_libraries, criterion],

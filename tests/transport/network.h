@@ -3,8 +3,8 @@
 // what arrives.
 #pragma once
 
-#include "dataplane/base/units.h"
 #include "dataplane/transport/transport.h"
+#include "tests/transport/wire.h"
 
 #define TEST_NODES 3
 #define TEST_QUEUES 2 // on each node
@@ -12,27 +12,16 @@
 #define FLOWS_MAX 6
 #define FLOW_STREAMS 3
 
-// Chances are from 0 to 1. They may be changed while the network runs.
-struct faults {
-	double loss;
-	double duplicate;
-	double corrupt;
-	uint64_t delay;
-	uint64_t jitter;   // packets overtake each other within this
-	uint32_t size_max; // larger datagrams are dropped; 0 for no limit
-};
-
 // One queue of one node.
 struct end {
 	struct transport transport;
-	struct port_queue port;
 	struct network *network;
-	struct list arriving;
 	bool dead;
 };
 
 struct stream_reader {
 	struct receive_stream stream;
+	const struct stream_reader *name; // itself
 	uint32_t frames_read;
 	uint32_t overtaken; // frames that the latest event passed, as the sender was told
 	bool stalled;
@@ -41,6 +30,8 @@ struct stream_reader {
 // FLOW_STREAMS streams between two ends, in one send pool and one credit pool.
 struct flow {
 	struct send_pool pool;
+	struct send_stream senders[FLOW_STREAMS];
+	struct cursor cursors[FLOW_STREAMS];
 	struct credit_pool credits;
 	struct debloater debloater;
 	struct stream_reader readers[FLOW_STREAMS];
@@ -52,11 +43,7 @@ struct flow {
 };
 
 struct network {
-	struct faults faults;
-	uint64_t now;
-	uint64_t random_state;
-	uint64_t seed;
-	struct rte_mempool *mempool;
+	struct wire wire;
 	struct end ends[TEST_ENDS];
 	struct transport *transports[TEST_ENDS];
 	struct flow flows[FLOWS_MAX];
@@ -66,7 +53,6 @@ struct network {
 struct network *network_new(uint64_t seed, bool keyed);
 // Fails the test unless every mbuf is back in the mempool.
 void network_free(struct network *network);
-uint64_t network_random(struct network *network, uint64_t below);
 
 struct link *network_link(struct network *network, uint32_t from, uint32_t to);
 struct flow *network_add_flow(

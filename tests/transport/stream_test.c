@@ -12,19 +12,14 @@ Test(transport, streams_deliver_once_and_in_order_through_any_faults) {
 	uint64_t handed_off = 0;
 	for (uint64_t seed = 1; seed <= SEEDS; seed++) {
 		struct network *network = network_new(seed, seed % 3 == 0);
-		network->faults = (struct faults){
-			.loss = (double)network_random(network, 20) / 100,
-			.duplicate = (double)network_random(network, 5) / 100,
-			.corrupt = (double)network_random(network, 3) / 100,
-			.delay = 5 * MICROSECOND << network_random(network, 10),
-			.jitter = network_random(network, 200 * MICROSECOND)};
+		wire_draw_faults(&network->wire);
 		for (int i = 0; i < FLOWS_MAX; i++) {
-			const uint32_t from = network_random(network, TEST_ENDS);
-			const uint32_t to = network_random(network, TEST_ENDS);
+			const uint32_t from = wire_random(&network->wire, TEST_ENDS);
+			const uint32_t to = wire_random(&network->wire, TEST_ENDS);
 			struct flow *flow = network_add_flow(
-				network, from, to, network_random(network, 300),
+				network, from, to, wire_random(&network->wire, 300),
 				seed % 2 * MILLISECOND);
-			flow->read_time = network_random(network, 3) * 10 * MICROSECOND;
+			flow->read_time = wire_random(&network->wire, 3) * 10 * MICROSECOND;
 		}
 		cr_assert(network_run(network, 60 * SECOND), "seed %lu: no progress", seed);
 		for (const struct flow *flow = network->flows; flow < network->flows + FLOWS_MAX;
@@ -125,7 +120,7 @@ Test(transport, a_link_says_why_it_has_failed) {
 Test(transport, a_narrow_path_is_measured) {
 	struct network *network = network_new(1, false);
 	const struct link *link = network_add_flow(network, 0, 2, 1, 0)->pool.streams->link;
-	network->faults.size_max = 1111;
+	network->wire.faults.size_max = 1111;
 	cr_assert_not(network_run(network, 3 * SECOND));
 	cr_assert(link->report.error == LINK_NARROW && link->report.detail == 1111);
 	network_free(network);
@@ -137,20 +132,38 @@ Test(transport, a_peer_cannot_bend_the_credits) {
 	struct flow *flow = network_add_flow(network, 0, 2, 100, 0);
 	struct link *out = flow->pool.streams->link;
 	struct link *in = flow->readers->stream.link;
-	cr_assert_not(send_stream_take_credit(
-		out, &(struct wire_credit){.limit = INT32_MAX, .backlog_max = 1}, 1));
-	cr_assert_not(receive_stream_take_status(in, &(struct wire_status){.returned = 3}, 1));
-	cr_assert_not(receive_stream_take_status(in, &(struct wire_status){.event_kind = 2}, 1));
+	flow->frames_wanted = 0;
+	flow->finished = true; // so that it writes nothing
+	network_run(network, 10 * MILLISECOND);
+	const uint64_t packet = 1000;
+	const struct wire_credit credits[] = {
+		{.limit = INT32_MAX, .backlog_max = 1},
+		{.stream = 3, .backlog_max = 1},
+		{.closed = STREAM_ABANDONED}};
+	for (size_t i = 0; i < COUNT_OF(credits); i++)
+		cr_assert_eq(send_stream_take_credit(out, &credits[i], packet), FRAME_MALFORMED);
+	const struct wire_status statuses[] = {
+		{.returned = 3},
+		{.event_kind = 2},
+		{.starters = 1},
+		{.end = STREAM_CANCELLED},
+		{.stream = 3}};
+	for (size_t i = 0; i < COUNT_OF(statuses); i++)
+		cr_assert_eq(
+			receive_stream_take_status(in, &statuses[i], NULL, packet),
+			FRAME_MALFORMED);
 
 	// The second frame comes first, so its credit cannot be returned as well.
-	struct frame *frame = frame_of(rte_pktmbuf_alloc(network->mempool));
+	struct frame *frame = frame_of(rte_pktmbuf_alloc(network->wire.ports[2].mempool));
 	enum drop_reason reason = DROP_MALFORMED;
 	struct wire_data data = {.sequence = 2};
 	frame->data = &data;
 	cr_assert(!receive_stream_take_frame(in, frame, &reason) && reason == DROP_NO_CREDIT);
 	data.sequence = 1;
 	cr_assert(receive_stream_take_frame(in, frame, &reason));
-	cr_assert_not(receive_stream_take_status(in, &(struct wire_status){.returned = 1}, 1));
+	cr_assert_eq(
+		receive_stream_take_status(in, &(struct wire_status){.returned = 1}, NULL, packet),
+		FRAME_MALFORMED);
 	credit_pool_audit(&flow->credits);
 	network_free(network);
 }

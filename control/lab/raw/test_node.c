@@ -30,7 +30,8 @@ static int start_workers(struct test_node *node, struct weir_error *error) {
 		*tester = (struct tester){
 			host_queue(node->host, i),
 			host_pool(node->host, i),
-			{peer->ip, peer->udp + i % peer->worker_count, .node = node->peer},
+			{peer->ip, peer->udp + i % peer->worker_count, .node = node->peer,
+		         .no_gso = !device_accepts_gso(peer)},
 			i,
 			nodes[0].worker_count,
 			calloc(nodes[0].worker_count, sizeof(struct raw_stream))};

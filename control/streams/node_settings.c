@@ -1,0 +1,205 @@
+#include "control/streams/node_settings.h"
+
+#include "control/job/address.h"
+#include "control/job/node_keys.h"
+#include "control/job/value.h"
+#include "dataplane/base/error.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define DEFAULT_MEMORY (128 * MIB)
+// 100 Gb/s for a round trip of 160 microseconds.
+#define DEFAULT_WINDOW (2 * MIB)
+
+enum { POLLING, MAX_STREAMS, KEY, OWN_KEYS };
+
+static const struct weir_option own_keys[OWN_KEYS + 1] = {
+	[POLLING] =
+		{"polling", WEIR_CHOICE, "worker", (const char *const[]){"worker", "caller", NULL}},
+	[MAX_STREAMS] = {"max-streams", WEIR_INTEGER, "131072", .min = 1, .max = 1 << 24},
+	[KEY] = {"security.key"},
+};
+
+// The settings of a job that also have a meaning for a node.
+static const char *const shared_names[] = {
+	"network.mtu",
+	"network.failure-timeout",
+	"network.connect-timeout",
+	"records.max-size",
+	"worker.idle",
+	"placement.workers",
+	"placement.rx-pool",
+	"placement.tx-pool",
+	"placement.page-size",
+	"security.key-file",
+	"security.trusted-network",
+	"buffers.memory",
+	"buffers.floating",
+	"buffers.flush-timeout",
+	"debloat.enabled",
+	"debloat.target",
+	"debloat.period",
+};
+
+static const int device_keys[] = {
+	NODE_KEY_DEVICE, NODE_KEY_CPUS, NODE_KEY_GATEWAY, NODE_KEY_VLAN, NODE_KEY_EAL};
+
+// The value of the last text with this name, or NULL.
+static const char *given(const char *const *texts, const char *name) {
+	const size_t size = strlen(name);
+	const char *value = NULL;
+	for (; *texts != NULL; texts++)
+		if (strncmp(*texts, name, size) == 0 && (*texts)[size] == '=')
+			value = *texts + size + 1;
+	return value;
+}
+
+static int check_name(const char *text, struct weir_error *error) {
+	char name[128];
+	snprintf(name, sizeof(name), "%.*s", (int)strcspn(text, "="), text);
+	if (strchr(text, '=') == NULL)
+		return weir_reject(error, "the setting \"%s\" is not written as name=value", name);
+	struct nearest nearest = {.typed = name};
+	if (option_find(own_keys, &nearest) >= 0)
+		return 0;
+	for (size_t i = 0; i < COUNT_OF(shared_names); i++)
+		nearest_offer(&nearest, shared_names[i]);
+	for (size_t i = 0; i < COUNT_OF(device_keys); i++)
+		nearest_offer(&nearest, node_keys[device_keys[i]].name);
+	if (strcmp(nearest.best, name) == 0)
+		return 0;
+	if (setting_find(name, error) != NULL)
+		return weir_reject(error, "the setting %s is only for jobs", name);
+	return reject_unknown(error, "setting", &nearest);
+}
+
+static int read_option(
+	const char *const *texts, const struct weir_option *option, struct option_value *value,
+	struct weir_error *error) {
+	const char *text = given(texts, option->name);
+	*value = (struct option_value){.origin = text != NULL ? "settings" : NULL};
+	if (text == NULL)
+		text = option->fallback;
+	return text != NULL ? value_parse(option, text, value, error) : 0;
+}
+
+static int
+read_shared(struct settings *settings, const char *const *texts, struct weir_error *error) {
+	for (size_t i = 0; i < COUNT_OF(shared_names); i++) {
+		const struct setting *setting = setting_find(shared_names[i], error);
+		const char *text = given(texts, shared_names[i]);
+		struct option_value value = {0};
+		if (text == NULL)
+			text = setting->option.fallback;
+		if (text != NULL && !setting_read_word(setting, text, &value) &&
+		    value_parse(&setting->option, text, &value, error) < 0)
+			return -1;
+		setting_store(setting, settings, &value);
+	}
+	settings->placement.state = PLACE_NEAR;
+	return 0;
+}
+
+static int read_own_address(struct node *node, const char *text, struct weir_error *error) {
+	char rest[64];
+	const int size = snprintf(rest, sizeof(rest), "%s", text != NULL ? text : "");
+	struct address address = {0, ADDRESS_DEFAULT_PREFIX, PORT_DEFAULT_UDP};
+	if (size > 2 && size < (int)sizeof(rest) && strcmp(rest + size - 2, ":0") == 0)
+		rest[size - 2] = address.port = 0;
+	if (!address_parse(rest, &address) || (address.ip != 0 && !ip_is_host(address.ip)))
+		return weir_reject(
+			error, "\"%s\" is not an address of this host, written IP[/prefix][:port]",
+			rest);
+	if (node->device_kind != DEVICE_KERNEL && (address.ip == 0 || address.port == 0))
+		return weir_reject(error, "only the kernel device can choose an address or a port");
+	node->ip = address.ip;
+	node->prefix = address.prefix;
+	node->udp = address.port;
+	return 0;
+}
+
+static int read_node(
+	struct node *node, const char *address, const char *const *texts,
+	struct weir_error *error) {
+	struct option_value values[NODE_KEYS];
+	for (int i = 0; i < NODE_KEYS; i++)
+		if (read_option(texts, &node_keys[i], &values[i], error) < 0)
+			return -1;
+	if (node_read_device(node, &values[NODE_KEY_DEVICE], error) < 0 ||
+	    node_read_workers(node, values, error) < 0 ||
+	    read_own_address(node, address, error) < 0)
+		return -1;
+	if (node->worker_count > 1)
+		return weir_reject(error, "cpus: a node has one worker, so name one CPU");
+	node->name = "node";
+	node->vlan = values[NODE_KEY_VLAN].integer;
+	node->eal = values[NODE_KEY_EAL].text;
+	return node_read_gateway(node, &values[NODE_KEY_GATEWAY], error);
+}
+
+static bool stays_on_host(const struct node *node) {
+	return node->device_kind == DEVICE_MEMIF ||
+		(node->device_kind == DEVICE_KERNEL && ip_is_loopback(node->ip));
+}
+
+static int read_key(struct node_settings *settings, const char *text, struct weir_error *error) {
+	const char *path = settings->shared.security.key_file;
+	settings->keyed = path != NULL || text != NULL;
+	if (path != NULL && text != NULL)
+		return weir_reject(error, "give either security.key-file or security.key");
+	if (path != NULL)
+		return key_file_read(path, settings->key, error);
+	if (text != NULL)
+		return key_decode("security.key", text, strlen(text), settings->key, error);
+	if (settings->shared.security.trusted_network || stays_on_host(&settings->node))
+		return 0;
+	return weir_reject(
+		error,
+		"other machines can reach %s: set security.key-file to a key from `weir keygen`, "
+		"or "
+		"set security.trusted-network to true",
+		ip_text(settings->node.ip).text);
+}
+
+static void derive(struct settings *settings, const struct node *node, const char *const *texts) {
+	if (settings->network.mtu == 0)
+		settings->network.mtu = stays_on_host(node) ? MTU_IN_MEMORY : MTU_ETHERNET;
+	if (given(texts, "records.max-size") == NULL)
+		settings->record_max = GIB;
+	if (settings->buffers.memory == 0)
+		settings->buffers.memory = DEFAULT_MEMORY;
+	if (settings->buffers.floating == 0)
+		settings->buffers.floating = DEFAULT_WINDOW / settings->network.mtu;
+	if (given(texts, "buffers.flush-timeout") == NULL)
+		settings->buffers.flush_timeout = MILLISECOND;
+}
+
+int node_settings_read(
+	struct node_settings *settings, const char *address, const char *const *texts,
+	struct weir_error *error) {
+	struct option_value own[OWN_KEYS];
+	for (const char *const *text = texts; *text != NULL; text++)
+		if (check_name(*text, error) < 0)
+			return -1;
+	for (int i = 0; i < OWN_KEYS; i++)
+		if (read_option(texts, &own_keys[i], &own[i], error) < 0)
+			return -1;
+	if (read_shared(&settings->shared, texts, error) < 0 ||
+	    read_node(&settings->node, address, texts, error) < 0)
+		return -1;
+	settings->caller_polls = own[POLLING].integer == 1;
+	settings->streams_max = own[MAX_STREAMS].integer;
+	derive(&settings->shared, &settings->node, texts);
+	return read_key(settings, own[KEY].text, error);
+}
+
+int peer_address_read(const char *text, struct port_route *route, struct weir_error *error) {
+	struct address address = {.port = PORT_DEFAULT_UDP};
+	if (text == NULL || !address_parse(text, &address) || !ip_is_host(address.ip))
+		return weir_reject(
+			error, "\"%.256s\" is not a peer's address, written IP[:port]",
+			text != NULL ? text : "");
+	*route = (struct port_route){address.ip, address.port};
+	return 0;
+}

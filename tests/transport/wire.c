@@ -1,0 +1,135 @@
+#include "tests/transport/wire.h"
+
+#include <rte_eal.h>
+#include <rte_mbuf.h>
+
+struct datagram {
+	struct list node;
+	uint64_t arrives_at;
+	uint32_t size;
+	uint32_t source;
+	uint8_t bytes[];
+};
+
+uint64_t wire_random(struct wire *wire, uint64_t below) {
+	wire->random_state = wire->random_state * 6364136223846793005U + 1442695040888963407U;
+	return below > 0 ? (wire->random_state >> 24) % below : 0;
+}
+
+bool wire_happens(struct wire *wire, double chance) {
+	return (double)wire_random(wire, 1000000) < chance * 1000000;
+}
+
+static uint16_t receive(struct port_queue *port, struct rte_mbuf **mbufs, uint64_t now) {
+	struct wire_port *end = OWNER(port, struct wire_port, queue);
+	uint16_t count = 0;
+	LIST_EACH (node, &end->arriving) {
+		struct datagram *datagram = OWNER(node, struct datagram, node);
+		if (datagram->arrives_at > now || count == PORT_BURST)
+			break;
+		struct rte_mbuf *mbuf = mbufs[count++] = rte_pktmbuf_alloc(end->mempool);
+		if (mbuf == NULL)
+			abort();
+		memcpy(rte_pktmbuf_append(mbuf, datagram->size), datagram->bytes, datagram->size);
+		datagram_set_source(mbuf, datagram->source, PORT_DEFAULT_UDP);
+		list_remove(node);
+		free(datagram);
+	}
+	return count;
+}
+
+static uint16_t room(struct port_queue *port) {
+	(void)port;
+	return PORT_BURST;
+}
+
+static void carry(const struct wire_port *from, struct wire_port *to, const struct rte_mbuf *mbuf) {
+	struct wire *wire = from->wire;
+	const struct faults *faults = &wire->faults;
+	struct datagram *datagram = malloc(sizeof(*datagram) + mbuf->data_len);
+	*datagram = (struct datagram){
+		.arrives_at = wire->now + faults->delay + wire_random(wire, faults->jitter),
+		mbuf->data_len,
+		from - wire->ports + 1};
+	memcpy(datagram->bytes, rte_pktmbuf_mtod(mbuf, void *), datagram->size);
+	if (wire_happens(wire, faults->corrupt))
+		datagram->bytes[wire_random(wire, datagram->size)] ^= 1 << wire_random(wire, 8);
+	struct list *place = to->arriving.previous;
+	while (place != &to->arriving &&
+	       OWNER(place, struct datagram, node)->arrives_at > datagram->arrives_at)
+		place = place->previous;
+	list_insert_after(place, &datagram->node);
+}
+
+static void send_all(
+	struct port_queue *port, const struct port_route *route, struct rte_mbuf **mbufs,
+	uint16_t count, uint64_t now) {
+	(void)now;
+	const struct wire_port *from = OWNER(port, struct wire_port, queue);
+	struct wire *wire = from->wire;
+	const struct faults *faults = &wire->faults;
+	for (uint16_t i = 0; i < count; i++) {
+		const bool too_big = faults->size_max != 0 && mbufs[i]->data_len > faults->size_max;
+		const int copies = too_big || wire_happens(wire, faults->loss)
+			? 0
+			: 1 + wire_happens(wire, faults->duplicate);
+		for (int copy = 0; copy < copies; copy++)
+			carry(from, &wire->ports[route->ip - 1], mbufs[i]);
+	}
+	rte_pktmbuf_free_bulk(mbufs, count);
+}
+
+static uint64_t flush(struct port_queue *port, uint64_t now) {
+	(void)port, (void)now;
+	return NEVER;
+}
+
+void wire_init(struct wire *wire, uint64_t seed, uint32_t mbufs) {
+	static const struct port_ops ops = {receive, room, send_all, flush};
+	static bool started;
+	char *arguments[] = {"test",           "--no-huge",          "-m",
+	                     "1024",           "--no-shconf",        "--no-pci",
+	                     "--no-telemetry", "--log-level=*:error"};
+	cr_assert(started || rte_eal_init(COUNT_OF(arguments), arguments) >= 0);
+	started = true;
+	*wire = (struct wire){{.delay = 20 * MICROSECOND}, SECOND, seed, seed};
+	for (int i = 0; i < WIRE_PORTS; i++) {
+		const char name[] = {(char)('a' + i), '\0'};
+		wire->ports[i] = (struct wire_port){
+			{&ops, -1, 256},
+			wire,
+			rte_pktmbuf_pool_create(
+				name, mbufs, 0, PORT_MBUF_PRIVATE, RTE_PKTMBUF_HEADROOM + 1536,
+				SOCKET_ID_ANY)};
+		REQUIRE(wire, wire->ports[i].mempool != NULL);
+		list_init(&wire->ports[i].arriving);
+	}
+}
+
+void wire_free(struct wire *wire) {
+	for (struct wire_port *port = wire->ports; port < wire->ports + WIRE_PORTS; port++) {
+		wire_drop_arriving(port);
+		REQUIRE(wire, rte_mempool_full(port->mempool));
+		rte_mempool_free(port->mempool);
+	}
+}
+
+void wire_draw_faults(struct wire *wire) {
+	wire->faults.loss = (double)wire_random(wire, 20) / 100;
+	wire->faults.duplicate = (double)wire_random(wire, 5) / 100;
+	wire->faults.corrupt = (double)wire_random(wire, 3) / 100;
+	wire->faults.delay = 5 * MICROSECOND << wire_random(wire, 10);
+	wire->faults.jitter = wire_random(wire, 200 * MICROSECOND);
+}
+
+uint64_t wire_next_arrival(const struct wire_port *port) {
+	return list_empty(&port->arriving)
+		? NEVER
+		: OWNER(port->arriving.next, struct datagram, node)->arrives_at;
+}
+
+void wire_drop_arriving(struct wire_port *port) {
+	LIST_EACH (node, &port->arriving)
+		free(node);
+	list_init(&port->arriving);
+}
