@@ -230,7 +230,7 @@ Test(link, a_million_bad_frames_change_nothing_but_the_drop_counters) {
 static void
 look_for_plaintext(struct sim *sim, struct sim_node *from, const uint8_t *bytes, uint32_t size) {
 	(void)from;
-	*(bool *)sim->context |= memmem(bytes, size, "\"report\"", 8) != NULL;
+	*(bool *)sim->context |= memmem(bytes, size, "\"type\"", 6) != NULL;
 }
 
 Test(link, a_key_hides_the_content_and_is_renewed) {
