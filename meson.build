@@ -75,6 +75,7 @@ executable('weir', 'control/cli/main.c', dependencies: core, install: true)
 library = shared_library(
   'weir',
   link_whole: objects,
+  include_directories: 'include',
   dependencies: libraries,
   link_args: [
     '-Wl,-Bsymbolic-functions',
@@ -96,6 +97,7 @@ transport_library = shared_library(
   'weir-transport',
   link_whole: stream_api,
   link_with: objects,
+  include_directories: 'include',
   dependencies: transport_libraries + [dependency('hwloc'), dependency('numa'), dependency('threads')],
   link_args: [
     '-Wl,-z,nodelete',

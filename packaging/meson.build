@@ -17,13 +17,11 @@ foreach name, folder : {
 endforeach
 install_man('libweir.3')
 
-install_headers('../include/weir.h')
-# The library is named by flag, so that its own dependencies stay out of a program's build.
-import('pkgconfig').generate(
-  name: 'weir',
-  description: 'A kernel-bypass stream exchange',
-  libraries: ['-L${libdir}', '-lweir', '-pthread'],
-)
+install_headers('../include/weir.h', '../include/weir-transport.h')
+# Meson also writes these to build/meson-uninstalled, for programs that use the build in place.
+pkgconfig = import('pkgconfig')
+pkgconfig.generate(library, description: 'A kernel-bypass stream exchange', libraries: '-pthread')
+pkgconfig.generate(transport_library, description: 'Reliable, ordered streams of messages between processes')
 # The example jobs write beside their files.
 install_subdir(
   '../conf',
