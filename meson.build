@@ -75,10 +75,12 @@ executable('weir', 'control/cli/main.c', dependencies: core, install: true)
 library = shared_library(
   'weir',
   link_whole: objects,
+  link_with: stream_api,
   include_directories: 'include',
   dependencies: libraries,
   link_args: [
     '-Wl,-Bsymbolic-functions',
+    '-Wl,--exclude-libs,libweir-streams.a',
     '-Wl,-z,nodelete',
     '-Wl,--version-script=' + meson.current_source_dir() / 'packaging/libweir.map',
   ],

@@ -60,11 +60,16 @@ static void command_page(void) {
 		LINE("weir ", (*command)->name, " ", (*command)->usage);
 		LINE((*command)->help, ".");
 		put_options("--", (*command)->flags);
+		if ((*command)->takes_node_settings)
+			puts(".TP\n.B \\-D KEY=VALUE\nSet a node's setting; see\n"
+			     ".BR weir\\-transport (3).");
 	}
 	puts(".SH OPTIONS\nCommands that take a JOB also take these.\n"
 	     ".TP\n.B \\-D KEY=VALUE\nSet a setting, name, nodes.NAME.KEY or stages.NAME.KEY.\n"
 	     ".TP\n.B \\-\\-flink\\-conf PATH\nTake settings from a Flink configuration.\n"
 	     ".PP\nEvery command takes\n.B \\-\\-help\nand\n.BR \\-\\-verbose .\n"
+	     ".SH ENVIRONMENT\n.TP\n.B WEIR_KEY\nFor a command that takes \\-\\-key\\-file, "
+	     "the key itself, as 64 hexadecimal digits.\n"
 	     ".SH EXIT STATUS\n0 done, 1 failed while running, 2 bad usage or job file.\n"
 	     ".SH EXAMPLE\n.B weir run " DATA_DIR "/demo.yaml\n"
 	     ".SH SEE ALSO\n.BR weir\\-job (5),\n.BR libweir (3),\n.I " DOC_DIR);
@@ -91,7 +96,9 @@ static void job_page(void) {
 
 static void complete_command(const struct command *command) {
 	printf("\t'%s '*)\n\t\tflags='--help --verbose%s", command->name,
-	       command_takes_job(command) ? " -D --flink-conf" : "");
+	       command_takes_job(command)             ? " -D --flink-conf"
+	               : command->takes_node_settings ? " -D"
+	                                              : "");
 	for (size_t i = 0; i < option_count(command->flags); i++)
 		printf(" --%s", command->flags[i].name);
 	puts("'");

@@ -73,7 +73,10 @@ static int read_option(struct argument_parser *parser, const char *word) {
 		arguments->help = true;
 	} else if (strcmp(word, "-v") == 0 || strcmp(word, "--verbose") == 0) {
 		arguments->verbose = true;
-	} else if (word[1] == 'D' && command_takes_job(arguments->command)) {
+	} else if (
+		word[1] == 'D' &&
+		(command_takes_job(arguments->command) ||
+	         arguments->command->takes_node_settings)) {
 		const char *text = take_value(parser, "-D", word[2] != '\0' ? word + 2 : NULL);
 		parser->overrides[arguments->job.override_count++] = text;
 		return text == NULL ? -1 : 0;

@@ -20,6 +20,8 @@ struct command {
 	// Returns 0; or -1 with the error filled in; or an exit status whose cause is already
 	// shown.
 	int (*run)(const struct arguments *arguments, struct weir_error *error);
+	// It has no JOB, and takes -D for the settings of a node of weir-transport.h.
+	bool takes_node_settings;
 };
 
 struct arguments {

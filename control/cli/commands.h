@@ -12,6 +12,7 @@
 	X(top_command) \
 	X(diagnose_command) \
 	X(checkpoints_command) \
+	X(pipe_command) \
 	X(ping_command) \
 	X(bench_exchange_command) \
 	X(bench_latency_command) \

@@ -59,5 +59,7 @@ void help_command(const struct command *command) {
 			"Set a setting, name, nodes.NAME.KEY or stages.NAME.KEY\n");
 		print_row("--", "flink-conf", "PATH", "Take settings from a Flink configuration\n");
 	}
+	if (command->takes_node_settings)
+		print_row("-", "D", "KEY=VALUE", "Set a node's setting; see weir-transport(3)\n");
 	print_row("-", "v,", "--verbose", "Log details\n");
 }

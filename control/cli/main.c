@@ -7,7 +7,7 @@
 static bool is_secret(const char *word) {
 	if (strncmp(word, "-D", 2) == 0)
 		word += 2;
-	return fnmatch("stages.*.url=*", word, 0) == 0 ||
+	return fnmatch("security.key=*", word, 0) == 0 || fnmatch("stages.*.url=*", word, 0) == 0 ||
 		fnmatch("stages.*.properties*=*", word, 0) == 0;
 }
 

@@ -12,17 +12,23 @@
 
 enum { DIGITS = 2 * KEY_FILE_KEY_SIZE, FILE_SIZE_MAX = 1024 };
 
-static bool write_key(int fd) {
+bool key_make(char text[KEY_TEXT_SIZE]) {
 	uint8_t key[KEY_FILE_KEY_SIZE];
-	char text[DIGITS + 2];
 	if (getentropy(key, sizeof(key)) != 0)
 		return false;
 	for (size_t i = 0; i < sizeof(key); i++)
 		snprintf(text + 2 * i, 3, "%02x", key[i]);
+	explicit_bzero(key, sizeof(key));
+	return true;
+}
+
+static bool write_key(int fd) {
+	char text[KEY_TEXT_SIZE];
+	if (!key_make(text))
+		return false;
 	text[DIGITS] = '\n';
 	errno = ENOSPC; // what a short write means
 	bool written = write(fd, text, DIGITS + 1) == DIGITS + 1 && fsync(fd) == 0;
-	explicit_bzero(key, sizeof(key));
 	explicit_bzero(text, sizeof(text));
 	return written;
 }

@@ -4,7 +4,10 @@
 #include <weir.h>
 
 #define KEY_FILE_KEY_SIZE 32
+#define KEY_TEXT_SIZE (2 * KEY_FILE_KEY_SIZE + 1)
 
+// Makes a new random key, as its digits. Sets errno if it fails.
+bool key_make(char text[KEY_TEXT_SIZE]);
 // Writes a new random key with mode 0600. Never replaces a file.
 int key_file_create(const char *path, struct weir_error *error);
 // Refuses a file that is open to other users.
