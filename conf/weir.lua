@@ -5,7 +5,12 @@ local weir = Proto("weir", "weir stream exchange")
 local MAGIC, VERSION, HEADER_SIZE, CRC_SIZE, TAG_SIZE = 0x57, 2, 21, 4, 16
 local HELLO, CONTROL = 1, 2
 local TYPES = { "hello", "control", "data", "data (window-limited)" }
-local CONTROL_TYPES = { "ack", "ping", "credit", "status", "close", "padding", "blocked" }
+local CONTROL_TYPES = {
+  "ack", "ping", "credit", "status", "close", "padding", "stalled", "open", "link credit",
+}
+local STATUS, OPEN, UNNUMBERED = 4, 8, 0xffff
+local ENDS = { [0] = "writing", "finished", "cancelled" }
+local CLOSES = { [0] = "reading", "abandoned", "read to the end" }
 local LAYOUTS = { [0] = "listed", "first fragment", "description", "next fragment" }
 local BARRIERS = { [0] = "cancel", "aligned", "auto", "unaligned", "at least once" }
 local REASONS = { [0] = "finished", "failed", "rejected", "stopped", "retry" }
@@ -31,34 +36,42 @@ local function declare(prefix, layout)
 end
 
 local header = declare("", {
-  { "magic", 1 }, { "version", 1 }, { "type", 1, TYPES }, { "to_worker", 1 }, { "from_worker", 1 },
+  { "magic", 1 }, { "version", 1 }, { "type", 1, TYPES }, { "to_queue", 1 }, { "from_queue", 1 },
   { "from_node", 2 }, { "size", 2 }, { "session", 4 }, { "packet", 8 },
 })
 local hello = declare("hello.", {
-  { "flags", 1 }, { "to_node", 2 }, { "source_udp", 2 }, { "generation", 4 }, { "job", 32, "bytes" },
+  { "flags", 1 }, { "to_node", 2 }, { "source_udp", 2 }, { "datagram_max", 2 },
+  { "incarnation", 4 }, { "identity", 32, "bytes" },
   { "nonce", 16, "bytes" }, { "partner", 16, "bytes" }, { "challenge", 16, "bytes" },
   { "echo", 16, "bytes" }, { "mac", 16, "bytes" },
 })
 local data = declare("data.", {
-  { "channel", 4 }, { "sequence", 4 }, { "barrier", 4 }, { "backlog", 1 },
+  { "stream", 8 }, { "sequence", 4 }, { "event", 4 }, { "backlog", 1 }, { "starters", 1 },
 })
 local packed = declare("data.", { { "key_size", 2 }, { "record_size", 2 } })
 local unpacked = declare("data.", { { "layout", 4, LAYOUTS } })
-local control_type = declare("", { { "note", 1, CONTROL_TYPES } })
+local control_type = declare("", { { "control", 1, CONTROL_TYPES } })
 local control_frames = {
   declare("ack.", { { "largest", 8 }, { "share", 4 }, { "map", 64, "bytes" } }),
   {},
   declare("credit.", {
-    { "channel", 4 }, { "limit", 4 }, { "fill", 2 }, { "backlog_max", 2 }, { "recalls", 1 },
+    { "stream", 8 }, { "limit", 4 }, { "fill", 2 }, { "backlog_max", 2 }, { "recalls", 1 },
+    { "event_taken", 1 }, { "closed", 1, CLOSES }, { "released", 1 },
   }),
   declare("status.", {
-    { "channel", 4 }, { "sealed", 4 }, { "returned", 4 }, { "barrier", 4 }, { "cut", 4 },
-    { "kind", 1, BARRIERS }, { "ended", 1 },
+    { "stream", 8 }, { "sealed", 4 }, { "returned", 4 }, { "event", 4 }, { "event_position", 4 },
+    { "event_kind", 1, BARRIERS }, { "end", 1, ENDS }, { "starters", 1 }, { "wanted", 1 },
+    { "event_size", 1 },
   }),
-  declare("close.", { { "reason", 1, REASONS }, { "generation", 4 }, { "text", 400, "stringz" } }),
-  [7] = declare("blocked.", { { "stage", 2 }, { "task", 2 }, { "turn", 4 } }),
+  declare("close.", { { "reason", 1, REASONS }, { "incarnation", 4 }, { "text", 400, "stringz" } }),
+  [7] = declare("stalled.", { { "stage", 2 }, { "task", 2 }, { "turn", 4 } }),
+  [9] = declare("link_credit.", { { "streams", 8 }, { "starters", 4 }, { "full", 1 } }),
 }
-declare("", { { "payload", 0, "bytes" }, { "encrypted", 0, "bytes" }, { "check", 0, "bytes" } })
+local format = declare("data.", { { "format", 4 } })
+declare("", {
+  { "name", 0, "bytes" }, { "event", 0, "bytes" }, { "payload", 0, "bytes" },
+  { "encrypted", 0, "bytes" }, { "check", 0, "bytes" },
+})
 weir.fields = fields
 
 -- A node's handshake says whether its traffic is encrypted. For a capture that lacks the handshake,
@@ -84,6 +97,20 @@ local function add(tree, bytes, at, layout)
   return at
 end
 
+---Adds a field whose size is in the byte before it.
+---@param tree TreeItem
+---@param bytes Tvb
+---@param at integer
+---@param id string
+---@return integer # the offset after the field
+local function add_sized(tree, bytes, at, id)
+  local size = bytes(at - 1, 1):uint()
+  if size > 0 then
+    tree:add(fields[id], bytes(at, size))
+  end
+  return at + size
+end
+
 ---@param tree TreeItem
 ---@param bytes Tvb
 ---@param stop integer
@@ -95,7 +122,13 @@ local function add_control_frames(tree, bytes, stop)
     names[#names + 1] = CONTROL_TYPES[kind] or "unknown"
     local branch = tree:add(weir, bytes(at, 1), names[#names])
     at = add(branch, bytes, at, control_type)
+    if kind == OPEN then
+      at, kind = add_sized(branch, bytes, at + 1, "weir.name"), STATUS
+    end
     at = control_frames[kind] and add(branch, bytes, at, control_frames[kind]) or stop
+    if kind == STATUS then
+      at = add_sized(branch, bytes, at, "weir.event")
+    end
   end
   return table.concat(names, ", ")
 end
@@ -106,10 +139,11 @@ end
 ---@return string
 local function add_data(tree, bytes, stop)
   local at = add(tree, bytes, HEADER_SIZE, data)
-  at = add(tree, bytes, at, bytes(at + 2, 2):le_uint() > 0 and packed or unpacked)
+  local of_job = bytes(at + 2, 2):le_uint() > 0 and packed or unpacked
+  at = add(tree, bytes, at, bytes(5, 2):le_uint() == UNNUMBERED and format or of_job)
   tree:add(fields["weir.payload"], bytes(at, math.min(stop, bytes:len()) - at))
-  return string.format("channel %d, frame %d, %d bytes", bytes(HEADER_SIZE, 4):le_uint(),
-    bytes(HEADER_SIZE + 4, 4):le_uint(), stop - at)
+  return string.format("stream %s, frame %d, %d bytes", tostring(bytes(HEADER_SIZE, 8):le_uint64()),
+    bytes(HEADER_SIZE + 8, 4):le_uint(), stop - at)
 end
 
 ---@param bytes Tvb
@@ -143,7 +177,7 @@ local function dissect(bytes, info, root)
     tree:add(fields["weir.check"], bytes(stop, check_size))
   end
   info.cols.protocol = "weir"
-  info.cols.info = string.format("node %d worker %d: %s #%s %s", bytes(5, 2):le_uint(),
+  info.cols.info = string.format("node %d queue %d: %s #%s %s", bytes(5, 2):le_uint(),
     bytes(4, 1):uint(), TYPES[kind], tostring(bytes(13, 8):le_uint64()), detail)
   return true
 end

@@ -13,7 +13,7 @@
 // A message that comes this long after the last frame was opened is not part of a burst.
 #define PAUSE (50 * MICROSECOND)
 
-struct pending {
+struct pending_message {
 	struct list node;
 	struct unsent message;
 	void (*release)(void *context); // NULL if the message is in `copy`
@@ -137,7 +137,8 @@ static enum weir_wait write_message(struct outgoing *out, struct unsent *message
 // ---- Pending messages ----
 
 static void release_first_pending(struct outgoing *out) {
-	struct pending *pending = OWNER(list_pop(&out->pending), struct pending, node);
+	struct pending_message *pending =
+		OWNER(list_pop(&out->pending), struct pending_message, node);
 	if (pending->release != NULL)
 		pending->release(pending->context);
 	free(pending);
@@ -147,24 +148,24 @@ static void release_first_pending(struct outgoing *out) {
 static enum weir_wait write_pending(struct outgoing *out) {
 	for (; out->pending_count > 0; release_first_pending(out)) {
 		const enum weir_wait wait = write_message(
-			out, &OWNER(out->pending.next, struct pending, node)->message);
+			out, &OWNER(out->pending.next, struct pending_message, node)->message);
 		if (wait != WEIR_WAIT_NOTHING)
 			return wait;
 	}
 	return WEIR_WAIT_NOTHING;
 }
 
-static void add_pending(struct outgoing *out, struct pending *pending) {
+static void add_pending(struct outgoing *out, struct pending_message *pending) {
 	list_append(&out->pending, &pending->node);
 	out->pending_count++;
 	write_pending(out);
 }
 
 // NULL when out of memory.
-static struct pending *pending_with_room(uint32_t size) {
-	struct pending *pending = malloc(sizeof(*pending) + size);
+static struct pending_message *pending_with_room(uint32_t size) {
+	struct pending_message *pending = malloc(sizeof(*pending) + size);
 	if (pending != NULL)
-		*pending = (struct pending){.message = {pending->copy, size}};
+		*pending = (struct pending_message){.message = {pending->copy, size}};
 	return pending;
 }
 
@@ -294,7 +295,7 @@ int outgoing_send(struct outgoing *out, struct unsent *message) {
 }
 
 int outgoing_defer(struct outgoing *out, struct unsent message) {
-	struct pending *pending = pending_with_room(message.size);
+	struct pending_message *pending = pending_with_room(message.size);
 	if (pending == NULL) {
 		// Part of the message has been sent, so the stream cannot go on without the rest.
 		outgoing_fail(out, WEIR_IO_CANCELLED, "there was no memory to copy a message");
@@ -316,10 +317,10 @@ int outgoing_lend(
 	const enum weir_wait wait = write_pending(out);
 	if (out->pending_count == LENT_MAX)
 		return stream_await(&out->base, wait);
-	struct pending *pending = malloc(sizeof(*pending));
+	struct pending_message *pending = malloc(sizeof(*pending));
 	if (pending == NULL)
 		return WEIR_IO_SYSTEM;
-	*pending = (struct pending){.message = message, release, context};
+	*pending = (struct pending_message){.message = message, release, context};
 	outgoing_count(out, message.size);
 	add_pending(out, pending);
 	return proceed_or_await(out, WEIR_WAIT_NOTHING);
@@ -363,7 +364,7 @@ int outgoing_commit(struct outgoing *out, size_t size) {
 		out->base.why = "weir_stream_reserve has not given room for so many bytes";
 		return WEIR_IO_INVALID;
 	}
-	struct pending *staged = out->staged;
+	struct pending_message *staged = out->staged;
 	out->staged = NULL;
 	out->reserving = false;
 	if (out->base.failure == WEIR_IO_OK)

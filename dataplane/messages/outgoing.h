@@ -23,10 +23,10 @@ struct outgoing {
 	struct list flush_node;
 	uint8_t *event;
 
-	bool reserving;         // between outgoing_reserve and outgoing_commit
-	uint32_t reserved;      // bytes
-	uint8_t *frame_end;     // the cursor's own end, while room in the open frame is reserved
-	struct pending *staged; // the reserved room, if it does not fit in a frame
+	bool reserving;     // between outgoing_reserve and outgoing_commit
+	uint32_t reserved;  // bytes
+	uint8_t *frame_end; // the cursor's own end, while room in the open frame is reserved
+	struct pending_message *staged; // the reserved room, if it does not fit in a frame
 
 	bool flush_due;   // the open frame is to be sealed once the backlog has gone
 	bool after_pause; // the latest call opened a frame after a pause, so it should be sent at

@@ -269,10 +269,10 @@ wireshark_reads_the_wire() {
 	field() { jq -c "[.. | .weir_weir_$1? // empty] | flatten | unique" packets.json; }
 	capture
 	[ "$(field data_record_size)" = '["100"]' ]
-	[ "$(field note)" = '["1","2","3","4","5","6"]' ] || [ "$(field note)" = '["1","3","4","5","6"]' ]
-	[ "$(field status_barrier)" = '["0","1"]' ]
+	[ "$(field control)" = '["1","2","3","4","5","6","8","9"]' ] || [ "$(field control)" = '["1","3","4","5","6","8","9"]' ]
+	[ "$(field status_event)" = '["0","1"]' ]
 	[ "$(field close_reason)" = '["0"]' ]
 	capture -D security.key-file=key
-	[ "$(field data_record_size)$(field note)" = '[][]' ]
+	[ "$(field data_record_size)$(field control)" = '[][]' ]
 	[ "$(field encrypted)" != '[]' ]
 }

@@ -30,6 +30,7 @@ PATH=$PATH:$PWD/build:$PWD/build/seaweedfs/bin
 [ "$kind" = address ] || set -- --filter '!(barrier|chaos|combine|compare|flow|link|planted|verify|windows)/*' "$@"
 
 status=0
+[ "$kind" != address ] || "build-$kind/tests/transport/transport-tests" --jobs 1 "$@" || status=$?
 "build-$kind/tests/weir-tests" --jobs 1 "$@" || status=$?
 # A fork of a test has lost Criterion's threads, which LeakSanitizer remarks on before it checks.
 mapfile -t reports < <(grep -rlv --include 'report.*' 'was not suspended' "$folder")
