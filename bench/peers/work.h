@@ -7,10 +7,10 @@
 #include "dataplane/record/key.h"
 #include "dataplane/record/route.h"
 #include "dataplane/runtime/reserve.h"
+#include "drivers/os/affinity.h"
 #include "drivers/os/clock.h"
 
 #include <err.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -48,15 +48,7 @@ enum side { SENDER, RECEIVER };
 
 // Keeps this thread, and those that it starts, on the side's own CPU.
 static inline void pin(enum side side) {
-	cpu_set_t allowed;
-	cpu_set_t own;
-	CPU_ZERO(&own);
-	sched_getaffinity(0, sizeof(allowed), &allowed);
-	int place = (int)side % CPU_COUNT(&allowed);
-	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
-		if (CPU_ISSET(cpu, &allowed) && place-- == 0)
-			CPU_SET(cpu, &own);
-	sched_setaffinity(0, sizeof(own), &own);
+	pin_to_allowed_cpu(side);
 }
 
 struct maker {

@@ -83,7 +83,8 @@ int bench_run_node(
 }
 
 static void print_testbeds(const json_t *result) {
-	putchar('\n');
+	if (json_object_get(result, "rig") != NULL)
+		putchar('\n');
 	JSON_EACH (testbed, json_object_get(result, "rig")) {
 		printf("node %s\n", ESCAPED(testbed_machine_line(testbed).text));
 		JSON_EACH (worker, json_object_get(testbed, "workers"))

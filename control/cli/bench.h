@@ -6,14 +6,14 @@
 #include "control/cli/launch.h"
 #include "control/cli/node.h"
 
+#define BENCH_FLAG_MTU \
+	{ "mtu", WEIR_INTEGER, .min = 576, .max = 9216, .help = "The same as -D network.mtu" }
 #define BENCH_FLAGS \
 	{"device", WEIR_TEXT, \
 	 .help = "Without JOB: memif (the default), kernel for loopback, or net_null"}, \
 		{"workers", WEIR_INTEGER, .min = 1, .max = NODE_WORKERS_MAX, \
 	         .help = "Without JOB: workers, and so queues, on each node"}, \
-	{ \
-		"mtu", WEIR_INTEGER, .min = 576, .max = 9216, .help = "The same as -D network.mtu" \
-	}
+		BENCH_FLAG_MTU
 #define HELP_WARM_UP "Seconds of traffic that are not counted"
 #define HELP_DRY_RUN "Check the placement, and show the time and memory needed"
 

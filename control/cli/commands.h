@@ -17,6 +17,7 @@
 	X(bench_exchange_command) \
 	X(bench_latency_command) \
 	X(bench_raw_command) \
+	X(bench_streams_command) \
 	X(bench_sweep_command) \
 	X(doctor_command) \
 	X(topology_command) \

@@ -1,6 +1,7 @@
 // The parts of the benchmarks that need no traffic.
 #include "control/lab/raw/search.h"
 #include "control/lab/raw/traffic.h"
+#include "control/lab/streams/work.h"
 #include "control/lab/sweep/statistics.h"
 #include "dataplane/base/histogram.h"
 
@@ -136,4 +137,19 @@ Test(statistics, noise_rarely_looks_like_a_difference_and_a_difference_does) {
 	for (uint32_t i = 0; i < COUNT_OF(apart); i++)
 		apart[i] = (struct observation){i, 0, i / 5};
 	cr_assert_float_eq(rank_test(apart, COUNT_OF(apart), 2), 2.0 / 252, 0.0015);
+}
+
+Test(stream_work, any_wrong_byte_or_number_is_noticed) {
+	uint8_t message[300];
+	for (size_t size = 1; size < sizeof(message); size++) {
+		message[size] = 0xA5;
+		work_write(message, size, 7);
+		cr_assert(work_check(message, size, 7) && message[size] == 0xA5);
+		cr_assert_not(work_check(message, size, 8));
+		for (size_t at = 0; at < size; at++) {
+			message[at] ^= 0x10;
+			cr_assert_not(work_check(message, size, 7), "byte %zu of %zu", at, size);
+			message[at] ^= 0x10;
+		}
+	}
 }

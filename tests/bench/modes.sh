@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The modes of `weir bench`: exchange, latency and raw.
+# The modes of `weir bench`: exchange, latency, raw and streams.
 
 incast_and_all_to_all_send_and_receive_where_they_say() {
 	weir bench exchange --nodes 3 --pattern incast --seconds 0.01 --warm-up 0 --json >r.json
@@ -67,6 +67,8 @@ mistakes_are_named() {
 	exits_saying 2 'an MTU of 9000' weir bench raw --device kernel --frame-size 9018
 	exits_saying 2 'no link speed' weir bench raw --device net_null --rate 50%
 	exits_saying 2 'need a far end' weir bench raw --device net_null --search
+	exits_saying 2 'two nodes' weir bench streams --device net_null
+	exits_saying 2 'only for jobs' weir bench streams -D checkpoint.dir=here
 	exits_saying 2 '--load' weir bench latency --load 10%,150%
 	exits_saying 2 'no NUMA node 63' weir bench exchange -D placement.rx-pool=63 --dry-run
 }
@@ -132,4 +134,58 @@ raw_agrees_with_testpmd_as_a_mirror() {
 	holds r.json ".far_end == \"mirror\" and [.frames_lost] == $(dropped) and .frames_lost > 0"
 	seen=$(awk '/RX-packets/ { print $2; exit }' testpmd.log)
 	holds r.json ".frames_received <= $seen and $seen - .frames_sent < 50"
+}
+
+streams_reports_every_figure_on_each_device() {
+	weir keygen key 2>/dev/null
+	for options in '--device memif --in-place' '--device kernel --mtu 1500 -D security.key-file=key'; do
+		# shellcheck disable=SC2086
+		weir bench streams $options --measure all --message-size 3001 --streams 5 --stalled 3 \
+			--seconds 0.02 --warm-up 0 --pause 0.001 --json >r.json
+		holds r.json '.messages > 0 and (.messages / .seconds / .messages_per_second - 1 | fabs) < 1e-6 and
+			(.payload_gbps * 1e9 / 8 / .messages_per_second - 3001 | fabs) < 1e-3'
+		holds r.json 'all(.round_trip, .idle_round_trip, .new_stream_round_trip; .samples > 0) and
+			(.new_stream_round_trip.p50_us - .round_trip.p50_us - .new_stream_extra_us | fabs) < 1e-6'
+		holds r.json '.beside_stalled.share > 0 and .node_start_ms > 0 and (.partial | not)'
+	done
+	holds r.json '.encrypted and .mtu == 1500'
+}
+
+streams_carries_empty_and_large_messages() {
+	for size in 0 5MiB; do
+		weir bench streams --message-size $size -D polling=caller --seconds 0.01 --warm-up 0 >out
+		says out 'messages, .* of payload, on 1 stream'
+	done
+}
+
+streams_between_hosts_takes_its_flags_from_the_first_node() {
+	lan a b
+	on a ip address add 10.0.0.1/24 dev eth0
+	on b ip address add 10.0.0.2/24 dev eth0
+	two_nodes 'address: 10.0.0.1' 'address: 10.0.0.2'
+	at b weir bench streams job.yaml --node b &
+	second=$!
+	(at a weir bench streams job.yaml --node a --message-size 77 --streams 300 --seconds 0.02 --json >r.json)
+	wait $second
+	holds r.json '.messages > 0 and .streams == 300 and .message_size == 77'
+}
+
+streams_ends_when_either_node_is_interrupted() {
+	two_nodes 'address: 127.0.0.1:7470' 'address: 127.0.0.1:7471'
+	for stopped in 0 1; do
+		weir bench streams job.yaml --node a --seconds 60 --json >$stopped.json &
+		nodes=($!)
+		weir bench streams job.yaml --node b &
+		nodes+=($!)
+		# A node that is sending or receiving uses its CPU.
+		eventually has_used_a_cpu "${nodes[1]}"
+		kill -TERM "${nodes[stopped]}"
+		exits 1 wait "${nodes[0]}"
+		exits $stopped wait "${nodes[1]}"
+	done
+	holds 0.json '.partial and .messages > 0'
+}
+
+has_used_a_cpu() {
+	awk '{ exit $14 + $15 < 30 }' "/proc/$1/stat"
 }
