@@ -45,6 +45,15 @@ static const char *const shared_names[] = {
 static const int device_keys[] = {
 	NODE_KEY_DEVICE, NODE_KEY_CPUS, NODE_KEY_GATEWAY, NODE_KEY_VLAN, NODE_KEY_EAL};
 
+const char *node_setting_name(size_t index) {
+	if (index < OWN_KEYS)
+		return own_keys[index].name;
+	if ((index -= OWN_KEYS) < COUNT_OF(shared_names))
+		return shared_names[index];
+	index -= COUNT_OF(shared_names);
+	return index < COUNT_OF(device_keys) ? node_keys[device_keys[index]].name : NULL;
+}
+
 // The value of the last text with this name, or NULL.
 static const char *given(const char *const *texts, const char *name) {
 	const size_t size = strlen(name);
@@ -61,12 +70,8 @@ static int check_name(const char *text, struct weir_error *error) {
 	if (strchr(text, '=') == NULL)
 		return weir_reject(error, "the setting \"%s\" is not written as name=value", name);
 	struct nearest nearest = {.typed = name};
-	if (option_find(own_keys, &nearest) >= 0)
-		return 0;
-	for (size_t i = 0; i < COUNT_OF(shared_names); i++)
-		nearest_offer(&nearest, shared_names[i]);
-	for (size_t i = 0; i < COUNT_OF(device_keys); i++)
-		nearest_offer(&nearest, node_keys[device_keys[i]].name);
+	for (size_t i = 0; node_setting_name(i) != NULL; i++)
+		nearest_offer(&nearest, node_setting_name(i));
 	if (strcmp(nearest.best, name) == 0)
 		return 0;
 	if (setting_find(name, error) != NULL)
@@ -171,7 +176,9 @@ static void derive(struct settings *settings, const struct node *node, const cha
 		settings->buffers.memory = DEFAULT_MEMORY;
 	if (settings->buffers.floating == 0)
 		settings->buffers.floating = DEFAULT_WINDOW / settings->network.mtu;
-	if (given(texts, "buffers.flush-timeout") == NULL)
+	// For this setting, 0 is also a value that can be given.
+	const char *flush_timeout = given(texts, "buffers.flush-timeout");
+	if (flush_timeout == NULL || strcasecmp(flush_timeout, "derived") == 0)
 		settings->buffers.flush_timeout = MILLISECOND;
 }
 

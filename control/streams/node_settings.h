@@ -14,6 +14,8 @@ struct node_settings {
 	uint8_t key[KEY_FILE_KEY_SIZE];
 };
 
+// Lists the settings that a node takes. NULL after the last.
+const char *node_setting_name(size_t index);
 // The result points into `texts`.
 int node_settings_read(
 	struct node_settings *settings, const char *address, const char *const *texts,
