@@ -1,4 +1,4 @@
-# What `meson install` adds to the program and the library.
+# What `meson install` adds to the program and the libraries.
 reference = executable(
   'reference',
   'reference.c',
@@ -15,7 +15,7 @@ foreach name, folder : {
 }
   custom_target(output: name, command: [reference, name], capture: true, install: true, install_dir: folder)
 endforeach
-install_man('libweir.3')
+install_man('libweir.3', 'weir-transport.3')
 
 install_headers('../include/weir.h', '../include/weir-transport.h')
 # Meson also writes these to build/meson-uninstalled, for programs that use the build in place.

@@ -72,7 +72,8 @@ static void command_page(void) {
 	     "the key itself, as 64 hexadecimal digits.\n"
 	     ".SH EXIT STATUS\n0 done, 1 failed while running, 2 bad usage or job file.\n"
 	     ".SH EXAMPLE\n.B weir run " DATA_DIR "/demo.yaml\n"
-	     ".SH SEE ALSO\n.BR weir\\-job (5),\n.BR libweir (3),\n.I " DOC_DIR);
+	     ".SH SEE ALSO\n.BR weir\\-job (5),\n.BR libweir (3),\n.BR weir\\-transport "
+	     "(3),\n.I " DOC_DIR);
 }
 
 static void job_page(void) {

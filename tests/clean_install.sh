@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Proves that weir installs with nothing but what it names: once from the package and once from a
-# clone of the committed tree, each in a fresh Debian root. Needs root, and takes some minutes.
+# Proves that weir installs with nothing but what it names: from a clone of the committed tree, from
+# the package weir, and from the transport's packages, each in a fresh Debian root. Needs root, and
+# takes some minutes.
 #
 #   tests/clean_install.sh [BOOTSTRAPPED_ROOT]
 set -euo pipefail
@@ -28,6 +29,18 @@ use() {
 		./threads"
 }
 
+# use_streams ROOT PREFIX
+use_streams() {
+	cp "$source/tests/library/use_streams.sh" "$work/$1"
+	inside "$1" "cd /tmp && /use_streams.sh $2"
+}
+
+# apt_install ROOT PACKAGE...
+apt_install() {
+	inside "$1" "apt-get update -qq
+		apt-get install -y -qq --no-install-recommends ${*:2} >/dev/null"
+}
+
 if [ $# -gt 0 ]; then
 	cp -a "$1" "$work/clone"
 else
@@ -37,16 +50,27 @@ else
 fi
 apt-config dump Acquire::http::Proxy >"$work/clone/etc/apt/apt.conf.d/proxy"
 cp -a "$work/clone" "$work/package"
+cp -a "$work/clone" "$work/transport"
 
 git clone -q "file://$source" "$work/clone/weir"
 for command in demo install package; do
 	inside clone "/weir/run $command"
 done
 mv "$work"/clone/weir/build/weir_*.deb "$work/package"
+mv "$work"/clone/weir/build/libweir-transport{0,-dev}_*.deb "$work/transport"
 rm -rf "$work/clone/weir"
 use clone /usr/local
+use_streams clone /usr/local
 
-inside package 'apt-get update -qq
-	apt-get install -y -qq --no-install-recommends /weir_*.deb gcc libc6-dev pkgconf >/dev/null'
+apt_install package '/weir_*.deb' gcc libc6-dev pkgconf
 use package /usr
-echo "weir installs cleanly, from a clone and from the package"
+
+: >"$work/transport/var/log/dpkg.log"
+apt_install transport '/libweir-transport*.deb'
+if grep -E ' install (weir|lib(rocksdb|rdkafka|pq|curl|microhttpd|ncurses))' "$work/transport/var/log/dpkg.log"; then
+	echo "the transport's packages have brought in the packages above" >&2
+	exit 1
+fi
+apt_install transport gcc libc6-dev pkgconf
+use_streams transport /usr
+echo "weir installs cleanly, from a clone and from the packages"

@@ -3,34 +3,46 @@
 
 found() { find "$PWD/root" -name "$1" | grep .; }
 
-# Installs the build into ./root, and sets `flags` to what a compiler needs to use it.
+# install_build [LIBRARY]: installs the build into ./root, and sets `flags` to what a compiler needs to
+# use that library.
 install_build() {
 	meson install -C "$BUILD" --no-rebuild --quiet --destdir "$PWD/root"
 	PKG_CONFIG_LIBDIR=$(dirname "$(found weir.pc)")
 	LD_LIBRARY_PATH=$(dirname "$(found libweir.so)")
 	export PKG_CONFIG_LIBDIR LD_LIBRARY_PATH PKG_CONFIG_SYSROOT_DIR=$PWD/root
 	export PKG_CONFIG_ALLOW_SYSTEM_CFLAGS=1 PKG_CONFIG_ALLOW_SYSTEM_LIBS=1
-	read -ra flags < <(pkg-config --cflags --libs weir)
+	read -ra flags < <(pkg-config --cflags --libs "${1:-weir}")
 }
 
 compile() {
 	${CC:-cc} -O1 -Wall -Wextra -Werror "$(found "$1.c")" -o "$1" "${flags[@]}"
 }
 
+# functions_of HEADER: which must be C99.
+functions_of() {
+	cc -std=c99 -pedantic -Wall -Wextra -Werror -fsyntax-only -aux-info declared "$(found "$1")"
+	sed -n 's/.* extern [^(]*\(weir_[a-z_]*\) (.*/\1/p' declared | sort | grep .
+}
+
+# exports_its_header LIBRARY
+exports_its_header() {
+	install_build "$1"
+	readelf -d "$(found "lib$1.so")" >dynamic
+	says dynamic "soname: \[lib$1.so.0\]"
+	functions_of "$1.h" >functions
+	nm -D --defined-only "$(found "lib$1.so")" | awk '$2 != "A" { sub(/@.*/, ""); print $3 }' | sort |
+		diff functions -
+}
+
 has_the_headers_names_and_no_others() {
-	install_build
-	readelf -d "$(found libweir.so)" >dynamic
-	says dynamic 'soname: \[libweir.so.0\]'
-	cc -std=c99 -pedantic -Werror -fsyntax-only -aux-info declared "$(found weir.h)"
-	diff <(sed -n 's/.* extern [^(]*\(weir_[a-z_]*\) (.*/\1/p' declared | sort) \
-		<(nm -D --defined-only "$(found libweir.so)" | awk '$2 != "A" { sub(/@.*/, ""); print $3 }' | sort)
+	exports_its_header weir
 	printf '#include <weir.h>\nint main(int n, char **v) { return weir_main(n, v, nullptr); }' >main.cc
 	${CXX:-c++} -std=c++11 -pedantic -Wall -Wextra -Werror main.cc -o main "${flags[@]}"
 	./main check "$(found demo.yaml)"
 }
 
 check_manual() {
-	for page in weir.1 weir-job.5 libweir.3; do
+	for page in weir.1 weir-job.5 libweir.3 weir-transport.3; do
 		LC_ALL=C MANWIDTH=200 man --warnings -l "$(found $page)" >"$page.txt" 2>warnings
 		cmp warnings /dev/null
 	done
@@ -38,6 +50,12 @@ check_manual() {
 	says weir.1.txt '--summary'
 	says weir-job.5.txt 'worker.block-timeout'
 	says weir-job.5.txt 'record-size'
+	functions_of weir-transport.h >functions
+	sed -n 's/^\.B \(weir_[a-z_]*\)$/\1/p' "$(found weir-transport.3)" | sort -u | diff functions -
+	# The synopsis must declare each function, and as the header does.
+	sed -n '/^SYNOPSIS/,/cc program/p' weir-transport.3.txt | sed '1d;$d' >synopsis.c
+	grep -oP 'weir_\w+(?=\()' synopsis.c | sort | diff functions -
+	cc -Werror -fsyntax-only synopsis.c "${flags[@]}"
 }
 
 # completes WANTED WORD...

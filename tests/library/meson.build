@@ -4,4 +4,5 @@ test_sources += files(
   'operator_test.c',
   'programs_test.c',
   'stream_test.c',
+  'transport_test.c',
 )

@@ -1,0 +1,19 @@
+#!/usr/bin/env bash
+# use_streams.sh PREFIX: builds and runs the installed examples of the transport, in this folder.
+set -euxo pipefail
+examples=$1/share/weir/examples
+trap 'jobs -pr | xargs -r kill' EXIT
+
+read -ra flags < <(pkg-config --cflags --libs weir-transport)
+for name in shuffle request_response; do
+	cc -O2 "$examples/$name.c" -o $name "${flags[@]}"
+done
+
+all=(127.0.0.1:27401 127.0.0.1:27402)
+seq 500000 | ./shuffle "${all[0]}" "${all[@]}" >first &
+seq 500001 1000000 | ./shuffle "${all[1]}" "${all[@]}" >second
+wait $!
+sort -n first second | cmp - <(seq 1000000)
+
+./request_response "${all[0]}" &
+[ "$(echo hello | ./request_response 127.0.0.1:0 "${all[0]}")" = HELLO ]
