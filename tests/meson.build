@@ -15,6 +15,7 @@ subdir('library')
 subdir('matrix')
 subdir('released')
 subdir('sim')
+subdir('streams')
 subdir('support')
 subdir('unit')
 subdir('watch')
@@ -51,6 +52,9 @@ executable('loader', 'library/loader.c')
 executable('faulty', 'library/faulty.c', dependencies: libweir)
 executable('matrix-program', 'matrix/program.c', dependencies: [libweir, dependency('threads')])
 executable('port-probe', 'support/port_probe.c', dependencies: core)
+executable('stream-echo', 'streams/echo.c', dependencies: libweir_transport)
+executable('stream-loader', 'streams/loader.c', include_directories: includes)
+executable('stream-talk', 'streams/talk.c', include_directories: includes, dependencies: libweir_transport)
 
 folders = [
   '-DSOURCE_DIR="@0@"'.format(meson.project_source_root()),
