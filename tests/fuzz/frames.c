@@ -13,12 +13,12 @@ bool fuzz_frames(struct weir_bytes input) {
 	struct fuzz_step step;
 	for (struct weir_bytes body; fuzz_next(&input, &step, &body);) {
 		struct rte_mbuf *mbuf =
-			pair_datagram(&pair, WIRE_HELLO + (step.choices & TYPE_MASK), body);
+			rig_datagram(pair.links[0], WIRE_HELLO + (step.choices & TYPE_MASK), body);
 		struct wire_header *header = datagram_header(mbuf);
 		header->session = pair.links[0]->outgoing.session;
 		if (step.choices & UNSEALED)
 			memcpy(header, body.data, body.size);
-		pair_deliver(
+		rig_deliver(
 			mbuf,
 			step.choices & UNSEALED ? body.size
 						: packet_protect(&pair.links[0]->outgoing, header));

@@ -21,7 +21,7 @@ bool fuzz_handshake(struct weir_bytes input) {
 	const struct link *target = pair.links[1];
 	struct fuzz_step step;
 	for (struct weir_bytes body; fuzz_next(&input, &step, &body);) {
-		struct rte_mbuf *mbuf = pair_datagram(&pair, WIRE_HELLO, body);
+		struct rte_mbuf *mbuf = rig_datagram(pair.links[0], WIRE_HELLO, body);
 		struct wire_header *header = datagram_header(mbuf);
 		struct wire_hello *hello = (struct wire_hello *)(header + 1);
 		header->version += (step.choices & OTHER_VERSION) != 0;
@@ -34,7 +34,7 @@ bool fuzz_handshake(struct weir_bytes input) {
 			       sizeof(hello->identity));
 			hello->to_node = 1;
 		}
-		pair_deliver(
+		rig_deliver(
 			mbuf,
 			hello_seal(
 				setting & HAS_KEY ? pair.links[0]->transport->keyring : NULL,

@@ -1,9 +1,9 @@
 test_sources += files('edits_test.c', 'seeded_test.c', 'text_test.c')
 fuzz_sources = files('checkpoint.c', 'edit.c', 'frames.c', 'job_file.c', 'handshake.c', 'pair.c')
-fuzz_sources += files('csv.c', 'jsonl.c', 'text.c')
+fuzz_sources += files('csv.c', 'jsonl.c', 'rig.c', 'streams.c', 'text.c')
 
 # These link only with clang; see `./run fuzz`.
-foreach target : ['frames', 'handshake', 'job_file', 'checkpoint', 'csv', 'jsonl']
+foreach target : ['frames', 'handshake', 'streams', 'job_file', 'checkpoint', 'csv', 'jsonl']
   executable(
     'fuzz-' + target,
     'entry.c',

@@ -25,3 +25,7 @@ Test(fuzz, frames) {
 Test(fuzz, handshake) {
 	feed(fuzz_handshake);
 }
+
+Test(fuzz, streams) {
+	feed(fuzz_streams);
+}
