@@ -86,7 +86,7 @@ void peer_release(struct peer *peer) {
 
 static void remove_failed(struct peer *peer) {
 	const struct link_report *report = &peer->link->report;
-	switch (report->error) {
+	switch ((enum link_error)report->error) {
 	case LINK_SILENT:
 		peer_remove(
 			peer, WEIR_IO_PEER_LOST,
@@ -128,7 +128,9 @@ static void remove_unconnected(struct stream_node *node, struct peer *peer) {
 			"the peer speaks wire version %u, and this node version %u",
 			link->report.peer_version, WIRE_VERSION);
 	else if (hint != HINT_NONE)
-		peer_remove(peer, hint == HINT_TAKEN ? WEIR_IO_PEER_LOST : WEIR_IO_REFUSED, "%s", hints[hint]);
+		peer_remove(
+			peer, hint == HINT_TAKEN ? WEIR_IO_PEER_LOST : WEIR_IO_REFUSED, "%s",
+			hints[hint]);
 	else
 		peer_remove(
 			peer, WEIR_IO_PEER_LOST,
