@@ -6,6 +6,7 @@ foreach name : ['request_response', 'shuffle']
 endforeach
 
 install_data(
+  'arrow_batches.py',
   'exactly_once.c',
   'exactly_once.yaml',
   'request_response.c',
