@@ -76,6 +76,9 @@ static int open_without_eal(
 	// The pool is used from its start onward, so transparent hugepages waste little.
 	if (placement->page_size == 0)
 		madvise(device->pages.start, device->pages.size, MADV_HUGEPAGE);
+	// The child of a fork may still read the messages that the program has kept.
+	if (!huge)
+		madvise(device->pages.start, device->pages.size, MADV_DOFORK);
 	if ((device->pool = lazy_pool_new(&device->pages, count, needs->room)) == NULL)
 		return error_no_memory(error);
 	const struct device_setup setup = {&device->request, {device->pool}, {device->pool}};
