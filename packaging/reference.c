@@ -5,6 +5,7 @@
 #include "control/cli/help.h"
 #include "control/job/operators.h"
 #include "control/job/value.h"
+#include "control/streams/node_settings.h"
 
 #include <err.h>
 #include <stdio.h>
@@ -103,6 +104,12 @@ static void complete_command(const struct command *command) {
 	for (size_t i = 0; i < option_count(command->flags); i++)
 		printf(" --%s", command->flags[i].name);
 	puts("'");
+	if (command->takes_node_settings) {
+		fputs("\t\tsettings='", stdout);
+		for (size_t i = 0; node_setting_name(i) != NULL; i++)
+			printf(" %s=", node_setting_name(i));
+		puts("'");
+	}
 	for (size_t i = 0; i < option_count(command->flags); i++) {
 		const struct weir_option *flag = &command->flags[i];
 		if (flag->choices == NULL)
@@ -117,7 +124,7 @@ static void complete_command(const struct command *command) {
 
 static void completion(void) {
 	fputs("# Bash completion for weir. Where it has no words, file names are completed.\n"
-	      "_weir() {\n\tlocal name flags='' words='' names=(",
+	      "_weir() {\n\tlocal name flags='' words='' settings='' names=(",
 	      stdout);
 	for (const struct command *const *command = commands; *command != NULL; command++)
 		printf(" '%s'", (*command)->name);
@@ -129,11 +136,12 @@ static void completion(void) {
 	      "\t\t\t[[ $name == \"$typed\"* ]] || continue\n"
 	      "\t\t\tname=${name#\"$typed\"}\n\t\t\twords+=\" ${name%% "
 	      "*}\"\n\t\tdone\n\t\t;;\n\tesac\n"
-	      "\t[[ $2 != -* ]] || words=$flags\n\t[ \"$3\" != -D ] || words='",
+	      "\t[[ $2 != -* ]] || words=$flags\n\t[ -n \"$settings\" ] || settings='",
 	      stdout);
 	for (const struct setting *setting = setting_table; setting->option.name != NULL; setting++)
 		printf(" %s=", setting->option.name);
-	puts("'\n\tmapfile -t COMPREPLY < <(compgen -W \"$words\" -- \"$2\")\n"
+	puts("'\n\t[ \"$3\" != -D ] || words=$settings\n"
+	     "\tmapfile -t COMPREPLY < <(compgen -W \"$words\" -- \"$2\")\n"
 	     "\t[[ ${COMPREPLY[0]:-} != *= ]] || compopt -o nospace 2>/dev/null || true\n"
 	     "}\ncomplete -o default -F _weir weir");
 }

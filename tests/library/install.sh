@@ -72,6 +72,8 @@ check_completion() {
 	completes latency bench la
 	completes --fresh run job.yaml --fre
 	completes worker.idle= run job.yaml -D worker.i
+	completes --listen pipe --li
+	completes polling= pipe -D po
 	completes '' run jo
 }
 
