@@ -2,7 +2,7 @@
 
 from typing import Literal, TypedDict
 
-_Wait = Literal["peer", "credit", "network", "memory", "message"]
+Wait = Literal["peer", "credit", "network", "memory", "message"]
 
 
 class StreamCounters(TypedDict):
@@ -11,8 +11,8 @@ class StreamCounters(TypedDict):
     frames_queued: int
     credits: int
     debloat_limit: int
-    waiting: _Wait | None
-    waited: dict[_Wait, float]
+    waiting: Wait | None
+    waited: dict[Wait, float]
 
 
 class PeerCounters(TypedDict):
