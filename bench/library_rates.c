@@ -26,7 +26,7 @@ static uint64_t sum_keys(const struct weir_batch *batch) {
 	return sum;
 }
 
-// Compiled as `generate` is.
+// Vectorised like the `generate` operator, so that the comparison is fair.
 WIDEST_VECTORS static enum weir_step make(struct weir_task *task) {
 	uint64_t *next = weir_tallies(task);
 	const uint32_t size = record_size;
@@ -99,7 +99,7 @@ static const struct arrangement {
 	const char *name;
 	const char *source;
 	const char *sink;
-	const char *stage; // that the thread serves
+	const char *stage; // the stage that the thread serves
 	void (*serve)(struct weir_endpoint *endpoint);
 } arrangements[] = {
 	{"built-in", "generate", "discard"},

@@ -1,5 +1,5 @@
-// The weir command line with two endless sources more, for records that `generate` does not make.
-// Both go round a million 8-byte keys, as it does.
+// The weir command line with two more endless sources, for records that `generate` does not make.
+// Like `generate`, both cycle through a million 8-byte keys.
 #include "bench/mixed.h"
 
 #include <string.h>
@@ -7,7 +7,7 @@
 
 enum { KEYS = 1000000, BATCH = 128, BATCHES = 8, AMOUNTS = 1024, DIGITS = 4 };
 
-// The task's first tally is the number of its next record.
+// The task's first counter in weir_tallies is the number of its next record.
 static void next_keys(struct weir_task *task, uint64_t keys[BATCH]) {
 	uint64_t key = *weir_tallies(task) % KEYS;
 	for (int i = 0; i < BATCH; i++, key = key + 1 < KEYS ? key + 1 : 0)

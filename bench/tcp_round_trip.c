@@ -1,6 +1,6 @@
-// The peer of `weir bench latency`: 64-byte round trips over loopback TCP, between two pinned
-// processes that poll without sleeping. It keeps the same schedule and the same histogram, and
-// gives the figures of the idle and alone loads.
+// The TCP baseline for `weir bench latency`: 64-byte round trips over loopback TCP, between two
+// pinned processes that poll without sleeping. It keeps the same schedule and the same histogram,
+// and reports the same figures as that command's `idle` and `alone` loads.
 //
 //   tcp-round-trip [SECONDS [PROBES_A_SECOND]]
 #include "control/lab/round_trips.h"
@@ -47,7 +47,7 @@ static void connect_pair(int ends[2]) {
 		     "TCP_NODELAY");
 }
 
-// To the allowed CPU with this place among them, as weir's two nodes are.
+// Pins this process to allowed CPU number `place`, as weir pins its two nodes.
 static void pin(int place) {
 	cpu_set_t cpus;
 	must(sched_getaffinity(0, sizeof(cpus), &cpus), "sched_getaffinity");

@@ -1,5 +1,5 @@
-// The limit for the exchange: the same records and CRC32C through the same memif port, with no
-// acks, credits, tasks or timers. The ring's being full is its only flow control.
+// An upper bound for weir's exchange: the same records and CRC32C through the same memif port, with
+// no acks, credits, tasks or timers. Its only flow control is to wait while the ring is full.
 #include "bench/peers/work.h"
 #include "control/cli/console.h"
 #include "control/cli/launch.h"
@@ -12,7 +12,7 @@
 
 #define SEND_BURST 8
 
-// As long as weir's headers, so that frames hold as many records.
+// It has the size of weir's headers, so that a frame holds as many records as weir's do.
 struct WIRE_PACKED header {
 	uint32_t crc;
 	uint32_t size;
@@ -34,7 +34,7 @@ static uint32_t crc_of(struct header *header) {
 		(int)(sizeof(*header) - sizeof(header->crc) + header->size), 0);
 }
 
-// Returns whether the receiver has said anything, which means that it has had enough.
+// Returns whether a packet has come from the receiver, which is the signal to stop.
 static bool pump(struct loop *loop, struct rte_mbuf **burst, uint16_t count) {
 	struct port_queue *port = loop->port;
 	struct rte_mbuf *answers[PORT_BURST];

@@ -20,8 +20,8 @@ struct header {
 	uint64_t size;
 };
 
-// Records that would have a buffer to themselves all use one, which stays in the cache. Each leaves
-// in equal payloads of `payload_max` at most.
+// For records too large to batch. They all reuse one buffer, which stays in the cache. Each record
+// is sent in equal pieces of at most `payload_max` bytes.
 static void send_singly(int fd, struct work work, size_t payload_max) {
 	static struct maker maker;
 	const size_t size = sizeof(struct header) + work.record_size;
@@ -71,7 +71,8 @@ static void receive_records(int fd, struct work work) {
 	size_t held = 0;
 	size_t left = 0; // of the current block
 	do {
-		// A read that ends with a large record and the next header leaves nothing to move.
+		// With large records, stop the read just after the next header. No partial record
+		// then has to be moved to the front of the buffer.
 		const size_t end = work.record_size < LARGE_RECORD
 			? capacity
 			: min_u64(left, work.record_size) + sizeof(struct header);

@@ -20,7 +20,7 @@
 #define WARM_UP (150 * MILLISECOND)
 
 struct work {
-	uint32_t record_size; // if mixed, the most that one takes
+	uint32_t record_size; // with `mixed`, the largest size
 	bool mixed;           // each record is led by its size
 	bool vectors;         // partition with weir's own passes, in place of the usual loop
 	double skew;
@@ -57,7 +57,7 @@ struct maker {
 	uint64_t next;
 	bool mixed;
 	bool vectors;
-	uint32_t unplaced; // the last of these
+	uint32_t unplaced; // how many of the last `keys` have not been written yet
 	_Alignas(64) uint64_t keys[WORK_BATCH];
 	uint32_t routes[WORK_BATCH];
 };
@@ -121,7 +121,7 @@ static inline uint32_t make_records_with_vectors(struct maker *maker) {
 	return maker->routes[WORK_BATCH - maker->unplaced];
 }
 
-// Makes records until one finds its bin full, and returns that bin's channel.
+// Makes records until a channel's buffer (its bin) is full, and returns that channel.
 static inline uint32_t make_records(struct maker *maker) {
 	if (maker->mixed)
 		return make_mixed_records(maker);

@@ -82,7 +82,7 @@ int main(int argc, char **argv) {
 		errx(2, "mixed records go only in batches");
 	char address[64];
 	snprintf(address, sizeof(address), "tcp://%s:%d", argv[5], PORT);
-	// Or malloc would give each large message back to the kernel.
+	// Otherwise malloc would give each large message back to the kernel.
 	mallopt(M_MMAP_THRESHOLD, 16 * MIB);
 	mallopt(M_TRIM_THRESHOLD, GIB);
 

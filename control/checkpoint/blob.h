@@ -1,5 +1,6 @@
-// A run of bytes in a checkpoint, and the JSON reference that finds and checks it. A small one is
-// held in the reference itself, so a checkpoint of little state costs a single write.
+// A blob is a run of bytes in a checkpoint. A JSON reference says which file holds it, and has its
+// checksum. A small blob is held in the reference itself, so a checkpoint of little state costs a
+// single write.
 #pragma once
 
 #include "drivers/storage/storage.h"
@@ -33,7 +34,8 @@ bool blob_name_parse(const char *file, struct blob_name *name);
 
 // A keyed_sink, whose context is the writer.
 int blob_append(void *writer, struct weir_bytes bytes, struct weir_error *error);
-// Ends the writer. Gives the reference, or NULL if `result`, that of the appends, is negative.
+// Ends the writer and returns the blob's reference. Pass the result of the appends as `result`: if
+// it is negative, this returns NULL.
 json_t *blob_finish(struct blob_writer *writer, int result, struct weir_error *error);
 
 // Replaces the content of `into`. A file that is cut short or altered is named, and not returned.

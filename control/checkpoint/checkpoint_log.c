@@ -27,7 +27,8 @@ struct storage *checkpoint_log_storage_open(const struct job *job, struct weir_e
 	return storage_open(path, error);
 }
 
-// `*rest` is empty for a record, and not for a draft of one.
+// Parses the slot in a file's name. `*rest` is what follows the number: nothing for a record, and a
+// suffix for a temporary file.
 static uint64_t slot_of(const char *name, char **rest) {
 	return strtoull(name + strlen("log/"), rest, 10);
 }
@@ -77,8 +78,9 @@ static int fenced(const struct checkpoint_log *log, struct weir_error *error) {
 	return CHECKPOINT_LOG_FENCED;
 }
 
-// Follows a write to `slot` that succeeded. The slot may have been free only because a later
-// coordinator had pruned it; then a higher one exists, since the last record is never pruned.
+// Checks, after a successful write to `slot`, that this coordinator has not been replaced. The slot
+// may have been free only because a later coordinator had pruned it; then a higher one exists,
+// since the last record is never pruned.
 static int
 check_still_last(const struct checkpoint_log *log, uint64_t slot, struct weir_error *error) {
 	uint64_t last = 0;
@@ -92,7 +94,8 @@ static int append(struct checkpoint_log *log, const json_t *record, struct weir_
 	while ((result =
 	                record_write(log->storage, slot_name(log->slot + 1).text, record, error)) ==
 	       STORAGE_TAKEN) {
-		// It is our own if an earlier write reported failure and went through.
+		// The record in that slot is our own if an earlier write reported failure but took
+		// effect.
 		int own = is_marked(log->storage, log->slot + 1, log->token, error);
 		if (own <= 0)
 			return own < 0 ? -1 : fenced(log, error);
@@ -142,7 +145,8 @@ static int reaches(struct storage *storage, uint64_t slot, struct weir_error *er
 
 int checkpoint_log_check_shared(
 	struct storage *storage, uint64_t slot, const char *token, struct weir_error *error) {
-	// This node may have looked for the log while it waited, before there was one.
+	// This node may have looked for the log before it existed. Asking for a size makes a
+	// network file system drop that cached answer.
 	if (storage->ops->size != NULL)
 		storage->ops->size(storage, slot_name(slot).text, &(uint64_t){0}, error);
 	int marked = token != NULL ? is_marked(storage, slot, token, error)
@@ -220,7 +224,8 @@ int checkpoint_log_check_files(
 	int result = manifest_each_file(manifest, check_file, &check);
 	if (!check.damaged)
 		return result;
-	// A successor prunes the files that it no longer needs, which is no damage.
+	// A later coordinator prunes the files that it no longer needs, so then a missing file is
+	// not damage.
 	return has_successor(log) ? fenced(log, error) : CHECKPOINT_LOG_DAMAGED;
 }
 
@@ -247,7 +252,8 @@ static void prune_file(const struct pruning *pruning, const char *file) {
 	const struct checkpoint_log *log = pruning->log;
 	uint64_t epoch = log->record.epoch;
 	struct blob_name name = {log->record.run.id};
-	// Files numbered as checkpoint 0 hold the epoch's facts, which later checkpoints refer to.
+	// Files numbered as checkpoint 0 hold the epoch's input facts (see match.h), which later
+	// checkpoints refer to.
 	if (blob_name_parse(file, &name) && json_object_get(pruning->needed, file) == NULL &&
 	    (name.epoch < epoch ||
 	     (name.epoch == epoch && name.checkpoint != 0 &&
@@ -284,7 +290,8 @@ void checkpoint_log_prune(struct checkpoint_log *log, uint64_t checkpoint) {
 	    storage->ops->list(
 		    storage, "log", slot_name(log->pruned_slot).text, prune_record, &pruning,
 		    &ignored) == 0) {
-		// The next listing shows the oldest again, in case its removal has failed.
+		// The next listing starts at the oldest record again, in case its removal has
+		// failed.
 		log->pruned_slot = max_u64(pruning.oldest_slot, 1) - 1;
 		if (log->listing == NULL)
 			list_files(log, &ignored);

@@ -30,7 +30,8 @@ int checkpoint_log_load(struct checkpoint_log *log, struct weir_error *error);
 // which the record may exist all the same.
 int checkpoint_log_append(
 	struct checkpoint_log *log, struct log_record record, struct weir_error *error);
-// The `retained` of the next checkpoint's record, if `count` checkpoints are to be kept in all.
+// Returns the older checkpoints that the next record lists as `retained`, if `count` checkpoints
+// are to be kept in all.
 json_t *checkpoint_log_next_retained(const struct checkpoint_log *log, size_t count);
 // Returns 0 if all the files that the manifest needs are there, CHECKPOINT_LOG_DAMAGED with the
 // name of one that is not, CHECKPOINT_LOG_FENCED, or -1. It takes one listing, which the next

@@ -7,7 +7,8 @@
 #include <string.h>
 
 #define ENTRIES_MAX 10000
-// This is more than are shown, because the metrics count all that came since they last looked.
+// This exceeds HISTORY_SHOWN, because the monitor counts every checkpoint that has ended since its
+// last sample.
 #define ENTRIES_BRIEF 500
 #define ENTRIES_LOGGED 10
 // Limits on the tasks' rows, in memory and in a record of the checkpoint log.

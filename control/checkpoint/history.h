@@ -11,9 +11,10 @@ enum checkpoint_status { CHECKPOINT_IN_PROGRESS, CHECKPOINT_COMPLETED, CHECKPOIN
 
 enum checkpoint_purpose { PURPOSE_PERIODIC, PURPOSE_SAVEPOINT, PURPOSE_STOP, PURPOSE_LAST };
 
-// What a checkpoint can wait for. An earlier value explains the later ones: a task that is taking
-// its snapshot may block the worker of a source, a source that has not started its barrier keeps
-// all tasks after it from aligning, and storage matters only once the rest is done.
+// What a checkpoint can wait for. A wait that is listed earlier can cause those listed later: a
+// task that is taking its snapshot may block the worker of a source, a source that has not started
+// its barrier keeps all tasks after it from aligning, and storage matters only once the rest is
+// done.
 enum checkpoint_wait { WAIT_NONE, WAIT_SNAPSHOT, WAIT_START, WAIT_ALIGNMENT, WAIT_STORAGE };
 
 // The names that users see, by enum checkpoint_wait.
@@ -64,7 +65,9 @@ struct checkpoint_stats {
 	uint32_t task_count;
 	uint64_t latest_ack; // from the trigger; NEVER before the first ack
 	uint64_t duration;   // NEVER unless it has completed
-	uint64_t age;        // when it failed or was looked at; NEVER if it has completed
+	// From the trigger to its failure, or to now if it is in progress. NEVER if it has
+	// completed.
+	uint64_t age;
 	uint64_t state_bytes;
 	uint64_t written_bytes;
 	uint64_t in_flight_bytes;

@@ -22,7 +22,7 @@ static const struct json_field owner_fields[] = {
 	{NULL},
 };
 
-// Only for decoding: "owners" gives two members.
+// This table only decodes, because the key "owners" fills two members.
 static const struct json_field task_fields[] = {
 	{"part", MEMBER(saved_task, part)},
 	{"overtook", MEMBER(saved_task, overtook)},
@@ -82,8 +82,9 @@ json_t *manifest_shape(const struct job *job) {
 	return shape;
 }
 
-// A rebalance that has become a hash has the same channels. Its receiver took any key before, so it
-// can take the records that were in flight.
+// Lets an exchange that was saved as a rebalance be restored as a hash. Both have the same
+// channels, and the receiver of a rebalance accepts any key, so it can take the saved records in
+// flight.
 static void accept_rebalances(json_t *shape, const json_t *saved) {
 	for (size_t stage = 0; stage < json_array_size(shape); stage++) {
 		json_t *own = json_array_get(shape, stage);

@@ -13,14 +13,14 @@ struct manifest {
 	uint64_t in_flight_bytes;
 	json_t *stages;
 	json_t *shape;
-	json_t *facts;        // a blob
+	json_t *facts;        // a blob with the input facts; see match.h
 	json_t *tasks;        // by stage name, an array of what each task saved
-	bool committed;       // by every sink
+	bool committed;       // every sink has committed this checkpoint
 	uint32_t input_rules; // enum input_rules; see input_rules_of
 };
 
 struct saved_task {
-	json_t *part;  // a blob
+	json_t *part;  // a blob; see part.h
 	bool overtook; // the part holds output that the task's barrier overtook
 	json_t *table; // keyed state in one of the two layouts of state_blobs.h, or neither
 	json_t *store;

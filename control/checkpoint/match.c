@@ -202,7 +202,7 @@ static bool place_has_changed(
 	    (option->type != WEIR_TEXT && option->type != WEIR_PATH))
 		return false;
 	const json_t *old = json_object_get(json_object_get(before, "tuning"), option->name);
-	if (old == NULL) // an earlier version may not have let it change
+	if (old == NULL) // earlier versions stored some tuning options under "options"
 		old = json_object_get(json_object_get(before, "options"), option->name);
 	return old == NULL
 		? weir_option_given(stage, option->name)

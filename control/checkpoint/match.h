@@ -1,9 +1,11 @@
-// Whether two views of a job and its inputs are the same, and if not, the name of what differs.
+// Compares a job and its inputs between nodes, or with a checkpoint, and names what differs. A fact
+// is a named value that a stage's `inspect` callback records about its input, such as a file's
+// size.
 #pragma once
 
 #include "control/checkpoint/manifest.h"
 
-// What this node's `inspect` callbacks found: {stage: {"shared": {name: value}, "local": {...}}}.
+// This node's facts: {stage: {"shared": {name: value}, "local": {...}}}.
 json_t *facts_of_node(const struct job *job, uint32_t node);
 // Rejects nodes that see different shared input. `facts` holds each node's facts by its name.
 int match_shared_facts(json_t *facts, struct weir_error *error);

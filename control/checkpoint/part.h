@@ -1,4 +1,5 @@
-// A task's snapshot in storage: its sections in one blob. For keyed state see state_blobs.h.
+// A part is a task's snapshot in storage: all its sections (see runtime/snapshot.h) in one blob.
+// For keyed state see state_blobs.h.
 #pragma once
 
 #include "control/checkpoint/blob.h"

@@ -15,7 +15,8 @@ export_to(const struct checkpoint_log *log, struct storage *target, struct weir_
 		return found < 0
 			? -1
 			: weir_reject(error, "%s already holds a savepoint", target->location);
-	// Copying the files changes the references to them, so it needs a record of its own.
+	// Copying the files changes the references to them, so the export works on its own copy of
+	// the record.
 	struct log_record record = {0};
 	const struct blob_name name = {
 		log->record.run.id, log->record.epoch, log->record.checkpoint.id};
@@ -39,7 +40,8 @@ int savepoint_export(const struct checkpoint_log *log, const char *path, struct 
 	return result;
 }
 
-// The size of the location whose log `path` is a record of, or -1.
+// If `path` names a record in a checkpoint log, returns the length of the storage location with
+// which it starts. Otherwise returns -1.
 static int logged_location(const char *path) {
 	const char *slash = strrchr(path, '/');
 	size_t size = strlen("/log");

@@ -13,7 +13,8 @@
 
 #define KEY_VARIABLE "WEIR_KEY"
 
-// Only the part before the prefix or port, as the node checks the rest. False if it is malformed.
+// Parses the IP of an address. Any prefix or port is left for weir_node_open to check. False if it
+// is malformed.
 static bool read_ip(const char *text, uint32_t *ip) {
 	char head[64];
 	struct address address = {0};

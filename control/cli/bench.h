@@ -28,8 +28,8 @@ typedef json_t *bench_stages(const struct arguments *arguments, const struct job
 struct job *
 bench_job(const struct arguments *arguments, bench_stages *stages, struct weir_error *error);
 
-// As `launch`, or with --dry-run says what a run of about `duration` would take. Frees the job. If
-// that is NULL, `error` already says why.
+// As `launch`. With --dry-run it only reports what a run of about `duration` would need. Frees the
+// job. If `job` is NULL, `error` already says why.
 int bench_launch(
 	const struct arguments *arguments, struct job *job, uint64_t duration, node_main *function,
 	void *context, struct weir_error *error);

@@ -40,7 +40,8 @@ static int run_node(struct job *job, uint32_t node, void *context) {
 	return bench_report(arguments, meter.result, print_result, status);
 }
 
-// The names from `from` to before `to`. A job with one node gives that one for any range.
+// The names of the nodes from index `from` up to, but not including, `to`. A job with one node
+// gives that node for any range.
 static json_t *node_names(const struct job *job, size_t from, size_t to) {
 	json_t *some = json_array();
 	for (size_t i = min_u64(from, job->node_count - 1); i < to; i++)

@@ -39,7 +39,7 @@ static void print_result(const json_t *result) {
 		       human_rate(number_at(result, "full_records_per_second")).text);
 }
 
-// The first level's figures are repeated at the top of the result.
+// The figures of the first load level are repeated at the top of the result.
 static json_t *describe(const struct latency *latency) {
 	const struct probe_run *run = &latency->run;
 	json_t *levels = json_array();
@@ -91,7 +91,7 @@ static json_t *latency_stages(const struct arguments *arguments, const struct jo
 		near, "parallelism", 1, "from", "echo");
 }
 
-// Also works out how long the levels will take.
+// Also works out how long the load levels will take.
 static int
 read_loads(struct probe_run *run, const char *list, uint64_t *duration, struct weir_error *error) {
 	static const struct weir_option share = {"--load", WEIR_NUMBER, .max = 1};

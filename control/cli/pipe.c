@@ -1,7 +1,8 @@
 // Carries one process's stdin to another's stdout, on one stream of weir-transport.h.
 //
 // The listener closes the stream only when it has written all of it, and the sender waits for that.
-// A listener that cancels the stream first opens one in return, whose name is the reason.
+// To tell the sender why it cancels, the listener first opens a stream in the other direction,
+// whose name is the reason.
 #include "control/base/human.h"
 #include "control/base/text.h"
 #include "control/cli/access.h"
@@ -124,7 +125,8 @@ static bool watch_copy(struct pipe_end *end) {
 	return !is_interrupted(end) || fds[0].revents != 0;
 }
 
-// Tells the other side why this one has failed, or asks it.
+// After a failure, the listener sends its reason to the sender, and the sender waits for that
+// reason. Both then cancel the stream.
 static void settle_failure(struct pipe_end *end, struct weir_error *error) {
 	struct weir_stream *answer = NULL;
 	const bool cancelled = end->copy.stream_failure == WEIR_IO_CANCELLED;

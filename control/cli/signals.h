@@ -8,5 +8,5 @@
 // `summary` is -1, the status is also written to that descriptor as JSON.
 void cli_catch_early_stop(bool resumable, int summary);
 
-// From now on the signals press the stop switch that this returns.
+// From now on the signals ask the node to stop, through the stop_switch that this returns.
 struct stop_switch *cli_catch_stop(void);

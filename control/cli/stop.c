@@ -9,8 +9,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-// Whether the text with which the job ended names this savepoint; another user's stop may have come
-// first. If it came in a close frame from another node, it may have been cut short.
+// Whether the job's closing message names this savepoint. It may not, if another user's stop came
+// first. A message that came from another node may have been cut to fit a close frame.
 static bool was_saved_in(const char *close_frame, const char *path) {
 	static const char lead[] = "savepoint in ";
 	const char *found = strstr(close_frame, lead);

@@ -7,7 +7,8 @@
 
 #include <stdarg.h>
 
-// The pause before retrying a checkpoint that a request, a sink or the end of the job waits for.
+// The pause before retrying a checkpoint when a request, a sink or the end of the job is waiting
+// for it.
 #define FAILURE_PAUSE SECOND
 // How long a stop waits for alignment. Service managers kill after 10 s or more.
 #define STOP_PATIENCE (5 * SECOND)
@@ -59,7 +60,7 @@ void pending_redo_in_full(struct coordinator *coordinator, const char *cause) {
 	abort_checkpoint(coordinator, cause);
 }
 
-// Keeps in the history what the observer has seen the checkpoint wait for, if it knows.
+// Records in the history what the checkpoint was last waiting for, if the observer knows.
 static void note_blocker(struct coordinator *coordinator) {
 	const struct controller *controller = coordinator->controller;
 	coordinator->pending.stats->blocker = controller->observer->checkpoint_blocker(controller);
@@ -85,7 +86,8 @@ blame_task(struct coordinator *coordinator, const struct weir_stage *stage, uint
 			: "its barriers are held up by backpressure");
 }
 
-// This does not count as a failure. If the node is dead, the job is to recover, and not to end.
+// Aborts a checkpoint that timed out because a node is silent. That does not count toward the limit
+// on failures, because a dead node must lead to a recovery and not end the job.
 static void blame_silence(struct coordinator *coordinator, uint32_t node) {
 	struct sentence cause;
 	snprintf(
@@ -115,8 +117,9 @@ static void time_out(struct coordinator *coordinator) {
 	}
 }
 
-// When a plain stop aborts its aligned checkpoint and takes an unaligned one. That would not help
-// while storage is what is slow, and some modes do not allow it.
+// The time at which a stop without a savepoint aborts its aligned checkpoint and takes an unaligned
+// one. NEVER if the mode forbids that, or while snapshots are being stored, since it would not help
+// then.
 static uint64_t hurry_at(const struct coordinator *coordinator) {
 	const struct settings *settings = &job_of(coordinator)->settings;
 	const struct checkpoint_request *request = coordinator->pending.request;

@@ -1,13 +1,14 @@
-// Users' commands, as the node that they reach sees them. The coordinator serves them, in
-// requests.c, unless the job is not running or a stop needs no checkpoint.
+// Handles users' commands on the node that receives them. It passes them to the coordinator
+// (requests.c), unless the job is not running or a stop needs no checkpoint.
 #include "control/cluster/internal.h"
 #include "dataplane/base/log.h"
 #include "dataplane/base/units.h"
 
 #define ENDING_GRACE (3 * SECOND)
 
-// The only checkpoint of a job without checkpoint.dir is the one that commits its end. Breaking
-// that off would leave some sinks' results and not others'. Returns when to call again.
+// Stops a job that has no checkpoint.dir. If its sinks are already committing their final output,
+// they get ENDING_GRACE to finish, so that either all commit or none does. Returns when to call
+// again.
 static uint64_t stop_without_checkpoints(struct controller *controller) {
 	bool ending = controller->attempt.triggered != 0;
 	if (ending && controller->now < controller->stop_wanted_at + ENDING_GRACE)

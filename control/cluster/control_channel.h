@@ -13,8 +13,8 @@ struct control_message {
 };
 
 struct weir_stage control_channel_stage(void);
-// Makes a task of that stage the end of the channel to the node whose number is the task's index,
-// and starts it. What arrives goes into `inbox`.
+// Starts a control task, which is this node's end of the control channel to one peer. The task's
+// index is the peer's node number. What arrives goes into `inbox`.
 int control_channel_adapt(struct task *task, struct mpsc_queue *inbox, struct weir_error *error);
 
 // On the control thread.

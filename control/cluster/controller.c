@@ -35,7 +35,7 @@ struct teardown {
 	struct watchdog watchdog;
 };
 
-// As `done`, this has nothing left to do unless `work` never ran.
+// This is also the work item's `done` callback, where it does something only if `work` never ran.
 static void close_tasks(struct work_item *work_item) {
 	struct teardown *teardown = (struct teardown *)work_item;
 	if (!watchdog_abandon(&teardown->watchdog, teardown->execution))

@@ -18,7 +18,7 @@ enum controller_phase {
 	CONTROLLER_OVER,
 };
 
-// Stands for all the requests that have no answer yet.
+// A request id that addresses a reply to every request that is still unanswered.
 #define EVERY_REQUEST UINT64_MAX
 
 struct controller_options {
@@ -36,7 +36,7 @@ struct controller_options {
 // A task's keyed state in checkpoints.
 struct task_chains {
 	struct chain complete;
-	struct chain offered; // to a checkpoint that may yet fail
+	struct chain offered; // saved in a checkpoint that may yet fail
 };
 
 struct watchdog {
@@ -61,7 +61,7 @@ struct attempt {
 	uint32_t triggered;         // the latest checkpoint that was triggered
 	uint32_t aborted;           // the latest that was aborted
 	uint32_t committing;        // the checkpoint that the tasks are committing, or 0
-	uint32_t awaited;           // the latest commit that a sink has been reported to wait for
+	uint32_t awaited;           // the checkpoint in the latest REPORT_AWAITED
 	uint32_t writes;            // snapshots on their way to storage
 	bool opens_early;           // its tasks are opened before the epoch is claimed
 	bool reported_writing;      // the coordinator believes that `writes` is not 0
@@ -83,11 +83,11 @@ struct controller {
 	uint32_t attempt_number; // the same on all nodes; links call it the incarnation
 	struct attempt attempt;
 	struct observer *observer;
-	uint32_t work_items; // under way
+	uint32_t work_items; // how many are under way
 	uint64_t waiting_since;
-	uint64_t look_at;                // the next look at the checkpoint log while connecting
+	uint64_t look_at;                // while connecting, when to read the checkpoint log again
 	uint8_t hints_logged[NODES_MAX]; // by node
-	struct weir_run run;             // the latest that this node took part in
+	struct weir_run run;             // the latest run that this node took part in
 	bool stop_wanted;
 	uint64_t stop_wanted_at;
 
@@ -95,7 +95,7 @@ struct controller {
 	// What the peers are told. Workers read it, so unlike `close_frame` it never changes.
 	struct wire_close close_frame_sent;
 	bool closing;              // the attempt is over, and a work item is closing its tasks
-	struct weir_error outcome; // its text is the close frame's, uncut
+	struct weir_error outcome; // the close frame's text at its full length
 
 	// On the first node, across attempts.
 	struct history history;
@@ -130,8 +130,8 @@ void controller_leave(
 void controller_end(struct controller *controller, enum close_reason reason, const char *text);
 // Whether the job has ended for this node, and only its work items keep it from CONTROLLER_OVER.
 bool controller_awaits_only_work_items(const struct controller *controller);
-// Sends bytes to the observer of a node, in order with those of message.h. The node's own observer
-// receives them before this returns.
+// Sends bytes to the observer of a node. They keep their order with the orders and reports of
+// message.h. The node's own observer receives them before this returns.
 void controller_send_to_observer(
 	struct controller *controller, uint32_t node, struct weir_bytes message);
 
@@ -143,7 +143,8 @@ static inline const char *node_name(const struct controller *controller, uint32_
 	return controller_job(controller)->nodes[node].name;
 }
 
-// Numbers all the job's tasks, stage by stage. The number of stages gives the number of tasks.
+// Numbers all the job's tasks, stage by stage. With `stage` equal to the number of stages, it gives
+// the total number of tasks.
 static inline uint32_t task_number(const struct job *job, uint32_t stage, uint32_t index) {
 	while (stage > 0)
 		index += job->stages[--stage].info.parallelism;

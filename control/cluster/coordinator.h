@@ -11,11 +11,11 @@
 
 // A phase ends when all nodes have reported on its order, or when its storage work is done.
 enum coordinator_phase {
-	COORDINATOR_GATHERING, // until every node is ready
-	COORDINATOR_CHOOSING,  // where to start from
-	COORDINATOR_CHECKING,  // on every node, that nothing refuses that start
-	COORDINATOR_CLAIMING,  // an epoch
-	COORDINATOR_OPENING,   // the tasks, on every node
+	COORDINATOR_GATHERING, // waiting until every node is ready
+	COORDINATOR_CHOOSING,  // choosing where to start from
+	COORDINATOR_CHECKING,  // every node checks that it can start from there
+	COORDINATOR_CLAIMING,  // claiming an epoch
+	COORDINATOR_OPENING,   // every node opens its tasks
 	COORDINATOR_BEGINNING, // logging a new run
 	COORDINATOR_RUNNING,
 	COORDINATOR_SUCCEEDING, // the stages' `succeed` callbacks run on every node
@@ -24,19 +24,23 @@ enum coordinator_phase {
 
 enum pending_phase {
 	PENDING_NONE,
-	PENDING_COLLECTING, // the tasks' acks
+	PENDING_COLLECTING, // waiting for the tasks' acks
 	PENDING_LOGGING,
-	PENDING_COMMITTING, // on every node; only a last checkpoint or a request waits for this
-	PENDING_SERVING,    // a request: logging that the sinks have committed, and any savepoint
+	// Waiting until every node has committed. Only the job's last checkpoint, a savepoint and a
+	// stop wait for that.
+	PENDING_COMMITTING,
+	// For a savepoint or a stop: logging that the sinks have committed, and exporting any
+	// savepoint.
+	PENDING_SERVING,
 };
 
 // A stop or a savepoint. Each gets a checkpoint of its own.
 struct checkpoint_request {
 	struct checkpoint_request *next;
-	uint32_t node; // that awaits the reply
+	uint32_t node; // the node that awaits the reply
 	uint64_t id;
 	bool stops;
-	bool saves;   // a savepoint to `path`
+	bool saves;   // it wants a savepoint at `path`
 	bool hurried; // a stop has given up waiting for an aligned checkpoint
 	char path[];
 };
@@ -50,7 +54,7 @@ struct pending_checkpoint {
 	uint32_t committed_nodes;
 	json_t *saved;                  // the manifest's `tasks`, with null for each missing ack
 	struct checkpoint_stats *stats; // in the history
-	struct checkpoint_request *request; // that it serves, or NULL
+	struct checkpoint_request *request; // the stop or savepoint that it is for, or NULL
 };
 
 struct coordinator {
@@ -58,7 +62,7 @@ struct coordinator {
 	enum coordinator_phase phase;
 	uint32_t awaited;       // nodes that have yet to report on this phase
 	json_t *facts;          // by node name
-	char survivors_run[17]; // that some node was in before this attempt, or empty
+	char survivors_run[17]; // the run that surviving nodes were in, or empty
 
 	// These belong to a work item while `storing` is set.
 	bool storing;
@@ -75,12 +79,14 @@ struct coordinator {
 	struct history unlisted; // takes the place of the history in a job without checkpoints
 	uint32_t last_id;
 	uint32_t last_committed; // in this epoch
-	uint32_t awaited_commit; // by a full sink; until then, checkpoints are due at once
-	uint64_t trigger_at;     // of the next periodic checkpoint
+	// The checkpoint whose commit a full sink is waiting for. Until that commit, checkpoints
+	// are due at once.
+	uint32_t awaited_commit;
+	uint64_t trigger_at; // of the next periodic checkpoint
 	uint64_t pause_until;
 	uint32_t failures;                   // in a row
 	bool needs_full;                     // a file that checkpoints build on is gone or damaged
-	struct checkpoint_request *requests; // that wait their turn, oldest first
+	struct checkpoint_request *requests; // queued, oldest first
 	bool writing[NODES_MAX];             // which nodes are storing snapshots
 	uint32_t done_nodes;
 	bool concluded;  // all nodes are done, and every stage's `conclude` has passed
@@ -115,8 +121,8 @@ void coordinator_order(struct coordinator *coordinator, const struct message *or
 typedef int store_work(struct coordinator *coordinator, struct weir_error *error);
 typedef void
 store_then(struct coordinator *coordinator, int result, const struct weir_error *error);
-// Runs `work` off the control thread, then `then` unless the attempt has ended meanwhile. Without
-// `then`, an error fails the job.
+// Runs `work` on the work queue. Afterwards the control thread calls `then`, unless the attempt has
+// ended meanwhile. If `then` is NULL, an error fails the job.
 void coordinator_store(struct coordinator *coordinator, store_work *work, store_then *then);
 // Sets `history`. The pending checkpoint appears there as completed, which it is once the record
 // has been written.
@@ -160,7 +166,8 @@ uint64_t pending_watch_time(struct coordinator *coordinator);
 void requests_take(struct coordinator *coordinator, uint32_t from, const struct message *report);
 // Serves the pending checkpoint's request, once that checkpoint is committed everywhere.
 void requests_serve(struct coordinator *coordinator);
-// The pending checkpoint has failed: a savepoint is refused, and a plain stop gets the next one.
+// The pending checkpoint has failed: a savepoint is refused, and a stop without one waits for the
+// next checkpoint.
 void requests_fail(struct coordinator *coordinator, const char *cause);
 // Puts the pending checkpoint's request, if it has one, back at the head of the queue.
 void requests_put_back(struct coordinator *coordinator);

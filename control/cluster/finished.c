@@ -1,5 +1,6 @@
-// A job that has already finished. Starting it again succeeds only while its results are where this
-// start would put them. The other nodes may be gone, so each node can learn it all from the log.
+// Handles the start of a job that has already finished. That start succeeds only if the job's
+// output is still where this start would put it. The other nodes may be gone, so each node decides
+// from the checkpoint log alone.
 #include "control/base/json.h"
 #include "control/checkpoint/checkpoint_log.h"
 #include "control/checkpoint/match.h"
@@ -30,7 +31,7 @@ json_t *finished_measure(const struct controller *controller) {
 		uint64_t amount = 0;
 		if (!is_measured(controller, stage))
 			continue;
-		// The output is committed, so this is no reason to fail the job.
+		// The output is committed, so a failure to measure it is no reason to fail the job.
 		if (STAGE_CALL(stage, measure, &error, &controller->run, &amount) < 0)
 			log_line(
 				LOG_DETAIL, "stage %s: cannot measure its output: %s",

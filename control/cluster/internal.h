@@ -26,7 +26,7 @@ bool dispatch_messages(struct controller *controller);
 
 // Checks the links, and joins, retries or fails the job accordingly. Returns when to call again.
 uint64_t peers_watch(struct controller *controller);
-// A link that is not up, preferably one with a hint; NULL if all are.
+// A link that is not up, preferably one whose link_hint says why; NULL if all are.
 const struct link *peers_missing(const struct controller *controller);
 // Whether each peer has had this node's close frame, or never will.
 bool peers_all_closed(const struct controller *controller);
@@ -64,8 +64,8 @@ void commands_end_attempt(struct controller *controller);
 
 // ---- finished.c ----
 
-// Reads the log, and ends the node if the job has finished. For a node that waits for others, or
-// that has not taken part and hears from a peer that the job has finished.
+// Reads the log, and ends the node if the job has finished. A node calls this while it waits for
+// the others, or if it has not taken part and hears from a peer that the job has finished.
 void finished_look(struct controller *controller, bool peer_finished);
 // Ends the node, given the log's last record.
 void finished_leave(struct controller *controller, const struct log_record *record);
@@ -82,7 +82,7 @@ int finished_check(
 // Returns when to call again.
 uint64_t watchdog_poll(struct controller *controller);
 void watchdog_take_notice(struct controller *controller, const struct message *notice);
-// After the close frame: whether each worker has either halted or been abandoned.
+// Once the attempt has ended: whether each worker has either halted or been abandoned.
 bool watchdog_all_halted(const struct controller *controller);
 // Call it once the workers have stopped. If one was abandoned inside an operator, this closes all
 // other tasks and returns true; the execution must then never be freed. Blocks.

@@ -50,7 +50,7 @@ enum message_type {
 	REPORT_DECLINE,   // a task's snapshot has failed
 	REPORT_COMMITTED, // all its tasks have carried out ORDER_COMMIT
 	REPORT_AWAITED,   // a sink takes no more records until this checkpoint is committed
-	REPORT_WRITING,   // it has started or ceased to store snapshots
+	REPORT_WRITING,   // it has begun or finished storing snapshots
 	REPORT_DONE,      // all its tasks have reached their end
 	REPORT_REQUEST,   // a user's request has reached it
 
@@ -76,7 +76,7 @@ struct message {
 	json_t *answer;
 
 	json_t *facts;   // from facts_of_node
-	char run[17];    // that the node was in before this attempt, or empty
+	char run[17];    // the run that the node was in before this attempt, or empty
 	json_t *outputs; // from finished_measure, or NULL
 	bool writing;
 	uint64_t tallies[STAGES_MAX * WEIR_TALLIES]; // by stage
@@ -91,8 +91,8 @@ struct message {
 
 // Compact JSON for the caller to free, or NULL when out of memory.
 char *message_encode(const struct message *message);
-// Fills a zeroed message, after checking that node `from` may send such a one to node `to`. The
-// caller releases `message->json`, also after an error.
+// Fills a zeroed message, after checking that node `from` may send this type of message to node
+// `to`. The caller releases `message->json`, also after an error.
 int message_decode(
 	struct weir_bytes bytes, const struct job *job, uint32_t from, uint32_t to,
 	struct message *message, struct weir_error *error);

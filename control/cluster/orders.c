@@ -1,4 +1,5 @@
-// Carries out the coordinator's orders: by a work item where they block, else through the workers.
+// Carries out the coordinator's orders. Those that block run on the work queue, and the others are
+// passed to the workers.
 #include "control/checkpoint/checkpoint_log.h"
 #include "control/cluster/internal.h"
 #include "control/cluster/restore.h"
@@ -118,9 +119,9 @@ void orders_take(struct controller *controller, const struct message *order) {
 	switch (order->type) {
 	case ORDER_CHECK:
 		attempt->execution->run = run_of(order);
-		// A start that replaces a run has no state to roll back, so its tasks can open
-		// while that run is still going on. Then a refusal in `open` does not end that run
-		// either.
+		// A start that replaces a run has no state to restore, so its tasks can open before
+		// the epoch is claimed. If an operator's `open` then refuses the job, the earlier
+		// run is not fenced and goes on.
 		attempt->opens_early = *order->replaces != '\0';
 		carry_out(controller, order);
 		break;

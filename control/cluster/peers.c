@@ -1,8 +1,9 @@
-// Turns what the links report into waiting, a retry, or the end of the job with its cause.
+// Watches the links to the other nodes, and decides whether to wait, to roll back and retry, or to
+// end the job.
 //
 // Attempts are numbered, and nodes connect only if their numbers are equal. A node that sees a
-// failure moves to the next number, and one that hears of a higher number adopts it, so all end up
-// on the same.
+// failure moves to the next number, and one that hears of a higher number adopts it, so all nodes
+// end up with the same number.
 #include "control/base/human.h"
 #include "control/cluster/internal.h"
 #include "control/job/address.h"
@@ -71,7 +72,8 @@ static void handle_link_error(struct controller *controller, const struct link *
 			controller_leave(controller, CLOSE_REJECTED, "%s", cause.text);
 			break;
 		}
-		// A wrong start of one node must not end the wait of a job that was running.
+		// The job was running and is waiting to recover. One node that is restarted with
+		// the wrong job must not end it.
 		log_line(LOG_WARNING, "%s", cause.text);
 		retry(controller, 0, cause.text);
 		break;
@@ -231,7 +233,8 @@ uint64_t peers_watch(struct controller *controller) {
 	return NEVER;
 }
 
-// A link that has failed will never acknowledge; one to a different job needs time to be told so.
+// A failed link will never acknowledge the close frame. But a peer that runs a different job needs
+// time to learn of the mismatch.
 bool peers_all_closed(const struct controller *controller) {
 	struct link_cursor cursor = {0};
 	for (const struct link *link; controller->attempt.execution != NULL &&

@@ -9,7 +9,8 @@
 // ---- Trigger ----
 
 // A checkpoint for a request, for the end of the job or to replace damaged files is due at once,
-// except for the pause after a failure. One for a full sink also observes checkpoint.min-pause.
+// except for the pause after a failure. One that a full sink has asked for also observes
+// checkpoint.min-pause.
 static uint64_t due_at(const struct coordinator *coordinator) {
 	if (coordinator->concluded || coordinator->requests != NULL || coordinator->needs_full)
 		return coordinator->failures == 0 ? 0 : coordinator->pause_until;
@@ -136,7 +137,8 @@ static void commit(struct coordinator *coordinator, int result, const struct wei
 	coordinator->pause_until =
 		controller->now + job_of(coordinator)->settings.checkpoint.min_pause;
 	coordinator_order(coordinator, &(struct message){ORDER_COMMIT, pending->id});
-	// Only what follows a last checkpoint or a request has to wait for the sinks.
+	// The coordinator waits for the sinks' commits only after the last checkpoint, a savepoint
+	// or a stop.
 	pending->phase = PENDING_COMMITTING;
 	if (!pending->is_last && pending->request == NULL)
 		pending_end(coordinator);
@@ -222,8 +224,8 @@ void pending_take_report(
 uint64_t pending_poll(struct coordinator *coordinator) {
 	const struct pending_checkpoint *pending = &coordinator->pending;
 	uint64_t now = coordinator->controller->now;
-	// The previous checkpoint's pruning may still be using the log. Its end brings another
-	// poll.
+	// The previous checkpoint's pruning may still be using the log. This function is called
+	// again when that has finished.
 	if (coordinator->storing)
 		return NEVER;
 	if (pending->phase == PENDING_NONE && now < due_at(coordinator))

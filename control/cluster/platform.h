@@ -37,12 +37,12 @@ struct platform {
 	// Does not wait for a worker that the watchdog has abandoned.
 	void (*stop)(struct platform *platform);
 	void (*submit)(struct platform *platform, struct work_item *work_item);
-	// As for takeover_try.
+	// Puts a memory barrier on every running thread; see takeover_try.
 	void (*fence)(void);
-	// Why a node may be out of reach, or NULL. May itself be NULL.
+	// Optional. Returns why a node may be out of reach, or NULL.
 	const char *(*trouble)(struct platform *platform, uint32_t node);
-	// For the metrics; both may be NULL. The time for which others have had a worker's CPU, and
-	// the device's own counters by name.
+	// Both are optional, and serve the metrics. The first gives the time that a worker has
+	// waited for its CPU, and the second the device's own counters by name.
 	uint64_t (*preempted)(struct platform *platform, uint32_t worker);
 	json_t *(*nic_counters)(struct platform *platform);
 };

@@ -109,7 +109,8 @@ serve_marked(struct coordinator *coordinator, int result, const struct weir_erro
 		pending_redo_in_full(coordinator, error->text);
 		return;
 	}
-	// The checkpoint is complete without the mark. A restore then treats it as after a crash.
+	// The checkpoint is valid even if its `committed` flag could not be logged. A restore then
+	// treats it like one that was followed by a crash.
 	if (result != 0)
 		log_line(
 			LOG_WARNING,
@@ -124,7 +125,8 @@ serve_marked(struct coordinator *coordinator, int result, const struct weir_erro
 static int mark_committed(struct coordinator *coordinator, struct weir_error *error) {
 	struct log_record record = coordinator->log.record;
 	record.checkpoint.committed = true;
-	// The sinks may have taken long, and a stop leaves no later checkpoint to repair this one.
+	// Check the files again: the commit may have taken long, and after a stop no later
+	// checkpoint can replace a damaged one.
 	int result = checkpoint_log_check_files(&coordinator->log, &record.checkpoint, true, error);
 	return result != 0 ? result : checkpoint_log_append(&coordinator->log, record, error);
 }

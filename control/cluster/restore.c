@@ -47,7 +47,8 @@ static void add_totals(struct task *task, struct weir_bytes saved) {
 		task->handle.tallies[i] += totals.tallies[i];
 }
 
-// Shares out the part that is in `restore`, which task number `old` of `old_count` saved.
+// Distributes one saved task's part (see part.h) to the new tasks. It is from task number `old` of
+// `old_count`.
 static int distribute_part(
 	struct restore *restore, const struct weir_stage *stage, uint32_t old, uint32_t old_count) {
 	const struct weir_bytes *sections = restore->sections;

@@ -204,7 +204,8 @@ static int load_into(void *state, struct weir_bytes entries, struct weir_error *
 	return keyed_load(state, entries, error);
 }
 
-// A chain may hold a key several times, with different tags, and only the last of them counts.
+// A chain may hold a key several times, with different owner tags, and only the last of them
+// counts.
 static int
 distribute_latest(struct redistribution *move, const json_t *chain, struct weir_error *error) {
 	uint64_t seed = 0;
@@ -317,8 +318,8 @@ int restore_check_rescaling(
 	EACH_STAGE (stage, job) {
 		const bool always_moves =
 			(stage->traits & WEIR_KEYED) && (stage->traits & WEIR_RECORD_KEYS);
-		// Only a refusal counts. A file that cannot be read may just have been pruned by a
-		// running job, and the restore reports any real damage.
+		// Only a rejection of the rescale is reported here. A file that cannot be read may
+		// just have been pruned by a running job, and the restore reports any real damage.
 		if (!always_moves &&
 		    manifest_task_count(manifest, stage) != stage->info.parallelism &&
 		    redistribute(execution, storage, stage, manifest, true, error) < 0 &&

@@ -9,7 +9,7 @@
 #define CLOSE_FRAME_INTERVAL (20 * MILLISECOND)
 #define NOTICE_AFTER SECOND
 
-// What the heartbeats of a blocked worker carry.
+// The content of the heartbeats that are sent for a blocked worker.
 union stall_notice {
 	struct {
 		uint16_t stage;
@@ -32,8 +32,9 @@ static uint64_t look_interval(const struct controller *controller) {
 		controller->phase == CONTROLLER_LEAVING ? CLOSE_FRAME_INTERVAL : LOOK_INTERVAL_MAX);
 }
 
-// Logs each blockage once, and has the first node pass it on to all. A blocked worker has links
-// only to some nodes, and the control channel between nodes needs their first workers.
+// Logs each blockage once. Nodes learn of it from the blocked worker's heartbeats, and from a
+// message that the first node passes on. Both are needed: heartbeats reach only the nodes that the
+// worker has links to, and messages stop if a node's first worker is the blocked one.
 static void announce(struct controller *controller, union stall_notice blocked, bool can_send) {
 	const struct job *job = controller_job(controller);
 	if (blocked.turn == 0 || blocked.stage >= job->stage_count ||

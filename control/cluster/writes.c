@@ -156,7 +156,7 @@ static void take_snapshot(struct controller *controller, struct snapshot *snapsh
 		[DECLINE_BUSY] = "storage is slow: its previous snapshot is still being written",
 		[DECLINE_NO_MEMORY] = "out of memory",
 	};
-	// Whoever cancelled it has reported the cause.
+	// Whoever cancelled a snapshot has already reported the cause.
 	if (is_current(controller, snapshot) && snapshot->decline != DECLINE_CANCELLED) {
 		if (snapshot->decline != DECLINE_NONE) {
 			decline(controller, snapshot, reasons[snapshot->decline]);
@@ -171,8 +171,8 @@ static void take_snapshot(struct controller *controller, struct snapshot *snapsh
 }
 
 // A barrier from another node may arrive before this node's ORDER_TRIGGER. The snapshot then waits
-// for that order, which follows the ORDER_COMMIT that says what an incremental snapshot can build
-// on.
+// for that order. By then this node has had any earlier ORDER_COMMIT, and so knows which checkpoint
+// an incremental snapshot can build on.
 static void sort_snapshot(struct controller *controller, struct mpsc_node *queue_node) {
 	struct snapshot *snapshot = OWNER(queue_node, struct snapshot, queue_node);
 	if (snapshot->checkpoint <= controller->attempt.triggered) {

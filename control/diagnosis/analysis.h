@@ -17,8 +17,8 @@ struct stage_analysis {
 	double core;               // the largest share that the stage takes of any one worker
 	double work;               // `core`, or the busiest task's working share if that is larger
 	bool always_backpressured; // in every slice, some task's backpressure level is HIGH
-	bool always_overloaded;    // in every slice, the busiest task never rests and has input
-	                           // waiting
+	// In every slice, the busiest task never rests and has input waiting.
+	bool always_overloaded;
 	// Whether the stage's backpressure has been followed downstream, and a cause was found.
 	enum { STAGE_NOT_FOLLOWED, STAGE_UNEXPLAINED, STAGE_EXPLAINED } outcome;
 	bool blamed;
@@ -29,8 +29,8 @@ struct analysis {
 	const struct task_index *index;
 	const struct job *job;
 	bool names_keys;
-	// The rules look at the last seconds, the window. It is cut into slices, and trouble counts
-	// only if it shows in every slice, so that a brief stall is not reported.
+	// The window is the last few seconds, which the rules look at. It is cut into slices, and
+	// trouble counts only if it shows in every slice, so that a brief stall is not reported.
 	struct period window;
 	uint32_t slice; // its length in samples
 	double *shares; // from worker_shares

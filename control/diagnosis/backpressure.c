@@ -70,7 +70,8 @@ static bool follow_stage(struct analysis *analysis, const struct weir_stage *sta
 	return found->outcome == STAGE_EXPLAINED;
 }
 
-// Of the stage's inputs that are backpressured throughout, the one that is so most, or NULL.
+// The stage's most backpressured input, among those that are backpressured in every slice. NULL if
+// there is none.
 static const struct weir_stage *
 backpressured_input(const struct analysis *analysis, const struct weir_stage *stage) {
 	const struct weir_stage *most = NULL;
@@ -88,8 +89,8 @@ backpressured_input(const struct analysis *analysis, const struct weir_stage *st
 void examine_backpressure(struct analysis *analysis) {
 	const struct weir_stage *stages = analysis->job->stages;
 	// Large buffers can keep a slow stage from backpressuring its senders, so overloaded stages
-	// are examined directly. The last comes first: it cannot keep up even with the little that
-	// an overloaded stage before it lets through.
+	// are examined directly. The one furthest downstream is listed first, because it falls
+	// behind even on the little that an overloaded stage upstream lets through.
 	for (uint32_t i = analysis->job->stage_count; i-- > 0;)
 		if (analysis->stages[i].always_overloaded)
 			blame_stage(

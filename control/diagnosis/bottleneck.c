@@ -49,7 +49,7 @@ static struct phrase describe_keys(const struct named_key *keys, uint32_t count,
 	if (!names_keys)
 		return phrase(
 			" One key has %.0f%% of its records; weir diagnose names it while the job "
-		        "runs.",
+			"runs.",
 			100 * keys[0].share);
 	struct phrase list = phrase(" Its hot %s", count > 1 ? "keys are" : "key is");
 	for (uint32_t i = 0; i < count; i++)
@@ -83,10 +83,10 @@ blame_skew(struct analysis *analysis, const struct weir_stage *stage, const char
 	               human_rate(own).text, human_rate(others).text, 100 * load->busiest_load.busy,
 	               symptom, describe_keys(keys, key_count, analysis->names_keys).text);
 	finding.advice = hot ? "More tasks will not help, as a key stays in one task. Aggregate "
-	                       "before the exchange (combine: true), split the hot key with a "
-	                       "suffix, or use exchange: rebalance if the stage needs no keys."
+			       "before the exchange (combine: true), split the hot key with a "
+			       "suffix, or use exchange: rebalance if the stage needs no keys."
 			     : "Spread the input evenly: choose a key with more values, or use "
-	                       "exchange: rebalance if the stage needs no keys.";
+			       "exchange: rebalance if the stage needs no keys.";
 	finding.key_count = analysis->names_keys ? key_count : 0;
 	memcpy(finding.keys, keys, finding.key_count * sizeof(*keys));
 	add_finding(analysis, finding);
@@ -117,7 +117,7 @@ static bool blame_if_it_multiplies(struct analysis *analysis, const struct weir_
 	               records >= FAN_OUT ? "records" : "bytes", human_rate(load->records_in).text,
 	               human_rate(load->records_out).text);
 	const char *advice = "Filter or aggregate in this stage so that it emits less, or give the "
-	                     "stages after it the tasks for its output.";
+			     "stages after it the tasks for its output.";
 	add_finding(analysis, (struct finding){CAUSE_FAN_OUT, task, evidence, advice});
 	return true;
 }
@@ -135,7 +135,7 @@ void blame_fan_out(struct analysis *analysis, const struct weir_stage *stage) {
 	}
 }
 
-// As opposed to working on a thread of its own.
+// Whether the stage does most of its work on the worker, and not on an endpoint thread.
 static bool works_on_worker(const struct stage_load *load) {
 	return load->busiest_load.on_worker >= load->busiest_load.working / 2;
 }

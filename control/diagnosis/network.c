@@ -151,7 +151,8 @@ void examine_loss(struct analysis *analysis) {
 		for (uint32_t row = 0; row < link_count(analysis->window, node); row++) {
 			struct change link = row_change(analysis->window, node, TABLE_LINKS, row);
 			uint32_t peer = link.after[LINK_PEER_NODE];
-			// A path can be lossier than `worst` only if one of its links is.
+			// The loss toward a peer can exceed `worst` only if the loss on one of its
+			// links does.
 			if (change_amount(link, LINK_RESENT) <=
 			            worst * change_amount(link, LINK_SENT) ||
 			    steady_loss(analysis, node, peer) <= worst)

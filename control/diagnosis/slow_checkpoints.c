@@ -32,7 +32,8 @@ static void keep_longer(struct phase *phase, int64_t time, const struct task_sta
 		*phase = (struct phase){phase->wait, time, row->task, row->last_sender};
 }
 
-// Tasks on one worker take their snapshots one after another. This is the longest sum of them.
+// Tasks on one worker take their snapshots one after another. Returns the largest total over the
+// workers.
 static uint64_t
 longest_snapshots(const struct task_index *index, const struct checkpoint_stats *entry) {
 	uint64_t *sums = calloc(index->job->worker_count, sizeof(*sums));
@@ -64,8 +65,8 @@ longest_phase(const struct task_index *index, const struct checkpoint_stats *ent
 			keep_longer(&alignment, (int64_t)(times->alignment + draining), row);
 	}
 	snapshot.time = (int64_t)max_u64(snapshot.time, longest_snapshots(index, entry));
-	// A busy worker also delays the arrival of the trigger, which its node cannot measure. So a
-	// source's start is taken as all its time that no other phase explains.
+	// A busy worker also delays the arrival of the trigger, which its node cannot measure. So
+	// all of a source's time that no other phase explains counts as its start delay.
 	start.time -= snapshot.time;
 	int64_t logging = (int64_t)(entry->duration - min_u64(entry->latest_ack, entry->duration));
 	if (storage.time < logging / 4)

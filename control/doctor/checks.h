@@ -12,7 +12,8 @@ struct doctor {
 	const struct survey *survey;
 	json_t *checks;
 	const char *subject; // of the checks that come next
-	// The status of what keeps a device from working: a failure only if a job needs the device.
+	// The status to give a problem that keeps a device from working. It is a failure only if a
+	// job needs the device.
 	enum check_status blocked;
 	bool failed;
 };

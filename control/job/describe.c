@@ -119,7 +119,8 @@ json_t *job_describe(const struct job *job) {
 	for (uint32_t i = 0; i < job->stage_count; i++)
 		stages = with(
 			stages, job->stages[i].info.name, describe_stage(job, &job->stages[i]));
-	// Hosts may mount the folder in different places, but all must have one or none.
+	// Hosts may mount checkpoint.dir in different places, so they only have to agree on whether
+	// it is set.
 	json_t *settings =
 		with(describe_settings(&job->settings, false), "checkpoint.dir",
 	             json_boolean(job->settings.checkpoint.dir != NULL));

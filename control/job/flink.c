@@ -300,7 +300,8 @@ static bool is_set(const char *variable) {
 	return value != NULL && *value != '\0';
 }
 
-// Without the variable, requests would go to a bucket of the same name at Amazon.
+// weir ignores Flink's S3 endpoint. So unless AWS_ENDPOINT_URL is set, requests would go to a
+// bucket of the same name at Amazon.
 int flink_check_s3(struct loader *loader) {
 	const struct doc_node *endpoint = loader->flink_s3_endpoint;
 	const char *dir = loader->job->settings.checkpoint.dir;

@@ -9,7 +9,8 @@
 struct lineage {
 	const struct weir_stage *ordered;
 	const struct weir_stage *endless;
-	const struct weir_stage *blocked; // it emits at the end of an input that is endless
+	// A stage that would emit only at the end of an endless input.
+	const struct weir_stage *blocked;
 	bool is_read;
 	bool has_keys;     // a stage set the keys, and later stages only passed them on
 	bool has_trailers; // its output records have trailers

@@ -33,8 +33,9 @@ struct job {
 	struct settings settings;
 	enum input_rules input_rules;
 	origin interval_origin; // of checkpoint.interval
-	// Why some results would never appear, if so. job_inspect reports this, and job_load does
-	// not, because `weir stop` loads the file without the -D options that the job runs with.
+	// Set if some results would never appear, to the reason. job_inspect reports this, and
+	// job_load does not, because `weir stop` loads the file without the -D options that the job
+	// runs with.
 	struct weir_error never_emits;
 	struct job_memory *memory; // owns everything above
 };
@@ -51,7 +52,7 @@ struct job_source {
 	const struct weir_operator *const *operators; // ends with NULL
 	const char *flink_conf; // may be NULL; above the job's settings, below the overrides
 	// If not NULL, a list that replaces the file's stages, and may be empty. The file's
-	// checkpoint settings go with them.
+	// checkpoint settings are then dropped too.
 	const char *stages;
 };
 

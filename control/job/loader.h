@@ -13,7 +13,8 @@ struct loader {
 	const char *folder; // absolute, without a closing slash
 	origin origin;      // of the file as a whole
 	struct doc_node *root;
-	struct doc_node *settings;   // by dotted name; -D overrides Flink's, and those the file's
+	// By dotted name. -D overrides --flink-conf, which overrides the job file.
+	struct doc_node *settings;
 	struct doc_node *flink_keys; // those that have not been turned into settings yet
 	const struct doc_node *flink_s3_endpoint; // or NULL
 };

@@ -133,7 +133,7 @@ const struct setting *setting_find(const char *name, struct weir_error *error) {
 		if (strcmp(setting->option.name, name) == 0)
 			return setting;
 	for (const struct setting *setting = setting_table; setting->option.name; setting++) {
-		// "mtu" is nearest to network.mtu, however many letters it lacks.
+		// Suggest network.mtu for "mtu", although their edit distance is large.
 		if (strcmp(strchr(setting->option.name, '.') + 1, name) == 0)
 			nearest = (struct nearest){name, setting->option.name};
 		nearest_offer(&nearest, setting->option.name);

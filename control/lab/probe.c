@@ -20,7 +20,7 @@ struct stamp {
 struct probe {
 	struct probe_run *run;
 	uint64_t sent;
-	// The progress of the flood, or of the current level.
+	// The progress of the current load level, or of flood() before the first.
 	uint64_t start; // 0 before it has begun
 	uint64_t next;
 	uint32_t level;

@@ -20,7 +20,7 @@ struct weir_job {
 	struct endpoint_registry *registry;
 	struct stop_switch stop;
 	pthread_t thread;
-	// Set before the registry is shut.
+	// These are set before registry_shut tells the program that the job is over.
 	int result;
 	struct weir_error error;
 	char *summary;

@@ -76,7 +76,8 @@ enum {
 // KEY_SHARE is in HOT_KEY_SHARE_UNITs, and 0 in an unused row. KEY_START has the key's first bytes.
 enum { KEY_TASK, KEY_SHARE, KEY_SIZE, KEY_START, KEY_COLUMNS = KEY_START + HOT_KEY_WORDS };
 
-// An edge's row has the counters of both ends of its channels, each in the same column as there.
+// An edge's row combines its inputs' records and bytes with its outputs' waiting times. Each has
+// the same column number as in the input's or the output's row.
 enum { EDGE_RECORDS, EDGE_BYTES, EDGE_CREDIT_WAIT, EDGE_NETWORK_WAIT, EDGE_COLUMNS };
 enum { INPUT_RECORDS, INPUT_BYTES, INPUT_QUEUED, INPUT_BUFFERS, INPUT_COLUMNS };
 enum { OUTPUT_CREDITS, OUTPUT_BACKLOG, OUTPUT_CREDIT_WAIT, OUTPUT_NETWORK_WAIT, OUTPUT_COLUMNS };

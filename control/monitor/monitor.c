@@ -40,8 +40,8 @@ struct history monitor_checkpoints(const struct controller *controller) {
 	return copy;
 }
 
-// While the samples are too old to name a blocker, the one that was last found stays. The tasks of
-// a silent node only seem to be late, so then none is named.
+// Keeps the blocker that was last found while the samples are too old to name one. Names none while
+// a node is silent, because that node's tasks only seem to be late.
 static void update_blocker(const struct metrics *metrics, struct checkpoint_stats *pending) {
 	struct checkpoint_blocker found = {WAIT_NONE};
 	if (metrics->silence != 0 ||

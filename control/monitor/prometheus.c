@@ -114,7 +114,8 @@ write_group(FILE *out, struct period period, const struct metric_group *group, b
 			open_family(out, period.metrics, group->name, *metric);
 		const char *own_labels = labels;
 		for (const struct metric_item *item = items; item < end; item++) {
-			// Links are many, and most reasons for a drop never arise on them.
+			// Counts of 0 are left out for links, because there are many links and most
+			// reasons for a drop never arise.
 			if (metric == &drops)
 				write_drops(&family, own_labels, item->drops, group != &link_group);
 			else

@@ -67,8 +67,7 @@ plan_worker(const struct plan *plan, const struct weir_stage *stage, uint32_t ta
 	return plan->first_worker[stage->places[task].node] + stage->places[task].worker;
 }
 
-// `other` is one end of the edge. Returns how many of its tasks each task at the opposite end is
-// connected to.
+// The number of channels that one task has on this edge. `other` is the stage at their far end.
 static inline uint32_t edge_width(const struct edge *edge, const struct weir_stage *other) {
 	return edge->exchange == WEIR_FORWARD ? 1 : other->info.parallelism;
 }

@@ -40,8 +40,9 @@ static int connect_to(const char *path) {
 	return -1;
 }
 
-// Connects to a live socket whose path starts with `size` bytes of the prefix, if all such belong
-// to one job file. Returns -1 if there is none, and -2 if there are several jobs.
+// Connects to a live socket whose path starts with the first `size` bytes of `prefix`, provided
+// that all such sockets belong to one job file. Returns -1 if there is none, and -2 if there are
+// several jobs.
 static int connect_any(const struct sockaddr_un *prefix, size_t size) {
 	char pattern[sizeof(prefix->sun_path) + 1];
 	size_t whole = strlen(prefix->sun_path);
@@ -81,8 +82,8 @@ int control_socket_open(
 	snprintf(address.sun_path + size, sizeof(address.sun_path) - size, "%d", getpid());
 	control_socket->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	control_socket->address = address;
-	// A caller removes a socket that refuses it, so this one gets its name only once it
-	// listens.
+	// Clients remove a socket that refuses their connection. So bind under a temporary name,
+	// and rename the socket once it listens.
 	struct sockaddr_un draft = address;
 	char *name = strrchr(draft.sun_path, '/') + 1;
 	snprintf(name, draft.sun_path + sizeof(draft.sun_path) - name, "@%d", getpid());

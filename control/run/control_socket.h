@@ -48,9 +48,8 @@ void control_socket_serve(
 void control_socket_answer(
 	struct control_socket *control_socket, uint64_t id, const json_t *answer);
 
-// Asks a node of the job on this machine. An answer with an "error" becomes
-// the error. Returns 0, -1, or CONTROL_SOCKET_NOBODY with the error filled in if no node is running
-// here.
+// Asks a node of the job on this machine. If the answer has an "error", that becomes the error.
+// Returns 0, -1, or CONTROL_SOCKET_NOBODY with the error filled in if no node is running here.
 int control_socket_ask(
 	const struct job *job, const struct control_request *request, json_t **answer,
 	struct weir_error *error);

@@ -1,5 +1,6 @@
-// Asks a node to stop, from any thread or a signal handler. A second press stops it without waiting
-// for a last checkpoint. The switch starts zeroed, and keeps presses from before the node started.
+// Asks a node to stop, from any thread or a signal handler. Each request is called a press. A
+// second press stops the node without waiting for a last checkpoint. The switch starts zeroed, and
+// keeps presses from before the node started.
 #pragma once
 
 #include "dataplane/base/doorbell.h"

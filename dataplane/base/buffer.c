@@ -37,7 +37,7 @@ const uint8_t *bytes_take(struct weir_bytes *from, size_t size) {
 	if (from->size < size)
 		return NULL;
 	const uint8_t *taken = from->data;
-	// Empty bytes may be at NULL, to which C does not let even 0 be added.
+	// Empty bytes may have a NULL pointer, and adding even 0 to NULL is undefined in C.
 	*from = (struct weir_bytes){size > 0 ? taken + size : taken, from->size - size};
 	return taken;
 }

@@ -4,7 +4,8 @@
 
 #include <stdlib.h>
 
-#define DATAGRAMS_STAGED_MAX (2 * PORT_BURST) // the rest is kept for ARP and ping
+// Datagrams may fill only this much of ETHERNET_STAGED_MAX. The rest is for ARP and ping.
+#define DATAGRAMS_STAGED_MAX (2 * PORT_BURST)
 #define FRAME_MIN (RTE_ETHER_MIN_LEN - RTE_ETHER_CRC_LEN)
 #define TIME_TO_LIVE 64
 // A device that has accepted no frame for this long is taken to have no link. It is then retried on

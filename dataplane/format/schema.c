@@ -7,7 +7,8 @@
 
 static const char magic[6] = "weir/1";
 
-// The key's name follows, and the value's name takes the rest.
+// The start of an encoded schema. After it come the key's name, and then the value's name up to the
+// end.
 struct head {
 	char magic[sizeof(magic)];
 	uint8_t content;

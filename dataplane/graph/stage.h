@@ -37,7 +37,7 @@ struct stage_flags {
 	bool reads_trailers; // it writes Kafka messages, and needs those of each key in order
 	bool checkpoints_at_start; // its start position would be different after a crash
 	bool reads_null_marks;     // it is a sink that knows NULL_MARK
-	bool parses_text;          // it is a source that has input rules
+	bool parses_text;          // it is a source that follows enum input_rules
 
 	// The job loader sets these, which describe the stages that receive its records.
 	bool feeds_trailer_reader;       // directly, or through stages that only pass records on

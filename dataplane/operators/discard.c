@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-// The keys go into a tally, so that reading them cannot be optimised away.
+// The keys go into a counter of weir_tallies, so that reading them cannot be optimised away.
 static int process(struct weir_task *task, const struct weir_batch *batch) {
 	uint64_t sum = 0;
 	uint64_t word = 0;

@@ -32,8 +32,8 @@ static uint64_t earliest(const struct tumbling_window *window, uint64_t wall) {
 }
 
 // The saved tasks may have been in different windows, and all their totals go into the latest one.
-// That emits no key twice: either the latest window has emitted nothing yet, or it is below the
-// floor and takes no more input.
+// That emits no key twice: either the latest window has emitted nothing yet, or it starts before
+// `floor` and takes no more input.
 void window_restore(struct tumbling_window *window, struct window_position saved) {
 	window->at.floor = max_u64(window->at.floor, saved.floor);
 	if (saved.holds)

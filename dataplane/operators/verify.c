@@ -33,8 +33,8 @@ struct channel_check {
 // A path from some stage to the verify stage.
 struct route {
 	uint64_t copies;
-	uint32_t shuffles_after; // exchanges, before the last, that bring several tasks' records
-	                         // together
+	// How many exchanges, apart from the last, merge the records of several tasks.
+	uint32_t shuffles_after;
 	bool is_last;
 };
 

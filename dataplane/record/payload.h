@@ -1,5 +1,5 @@
-// A payload is a run of a channel's bytes, with the format that says how to read them. It may be
-// the content of a frame, what is left of that, or the same saved in a checkpoint.
+// A payload is a run of a channel's bytes, with the format that says how to read them. It is a
+// frame's content or the unread part of it, either in the frame or saved in a checkpoint.
 #pragma once
 
 #include "dataplane/base/buffer.h"
@@ -25,7 +25,7 @@ struct WIRE_PACKED payload_format {
 
 struct WIRE_PACKED partial_header {
 	uint64_t window;  // its start, in nanoseconds since 1970; the same throughout a frame
-	uint32_t records; // that the partial result stands for
+	uint32_t records; // how many the partial result stands for
 };
 
 struct WIRE_PACKED record_sizes {

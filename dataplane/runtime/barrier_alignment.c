@@ -240,7 +240,8 @@ static void finish(struct task *task) {
 	if (barriers->kind == BARRIER_UNALIGNED && pool->before_event > 0)
 		overtake(task);
 	// While frames from before the barrier wait for credit, the barrier may still have to
-	// overtake them. They would then belong in this snapshot, so it is not complete yet.
+	// overtake them. They would then belong in this snapshot, so the snapshot is not complete
+	// yet.
 	if (barriers->kind == BARRIER_AUTO && pool->before_event > 0)
 		return;
 	if (barriers->capturing > 0 || barriers->awaits_operator)

@@ -29,7 +29,7 @@ enum barrier_phase {
 };
 
 struct barriers {
-	uint32_t id; // the newest seen
+	uint32_t id; // of the newest barrier seen
 	uint32_t readable;
 	enum barrier_phase phase;
 	enum barrier_kind kind;
@@ -53,7 +53,7 @@ int barrier_advance(struct task *task);
 void barrier_operator_done(struct task *task, uint32_t id, struct buffer *entries);
 // The time at which an aligned checkpoint in `auto` mode turns unaligned, or NEVER.
 uint64_t barrier_deadline(const struct barriers *barriers);
-// As the transport's callback of this name.
+// Implements transport_callbacks.frame_overtaken.
 void barrier_frame_overtaken(struct send_stream *stream, const struct frame *frame);
 // Checks the counts of channels against the channels themselves.
 void barrier_audit(const struct task *task);

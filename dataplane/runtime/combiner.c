@@ -134,7 +134,8 @@ void combiner_start_flush(struct combiner *combiner) {
 	combiner->deadline = NEVER;
 }
 
-// For a table that is full or whose interval is over. An earlier flush says nothing of the gain.
+// Flushes a table that is full or whose interval is over, and bypasses the combiner if it has
+// merged too few records. Other flushes come too early to judge that.
 static void flush_and_check_gain(struct combiner *combiner) {
 	uint64_t sent = combiner->partial_count + combiner->passed_over;
 	if (combiner->stage->combining == WEIR_COMBINE_AUTO &&

@@ -42,7 +42,7 @@ static uint64_t overflow_room(const struct writer *writer) {
 	return room;
 }
 
-// The leading records that may go through the overflow together, or -1.
+// Returns how many leading records may enter the overflow together, or -1 if one is too large.
 static int overflow_load_size(struct task *task, const struct weir_batch *batch) {
 	uint32_t most =
 		task->writer.output_count == 1 ? 1 : min_u64(batch->count, OVERFLOW_RECORDS);

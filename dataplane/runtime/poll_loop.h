@@ -14,5 +14,5 @@ struct poll_loop {
 	void (*sleep)(struct poll_loop *loop, int fd, uint64_t timeout);
 };
 
-// Returns after `stop`, or once the worker has been given up.
+// Returns after `stop`, or once the watchdog has abandoned the worker.
 void poll_loop_run(struct poll_loop *loop);

@@ -15,7 +15,7 @@ enum takeover_state {
 	TAKEOVER_NONE,
 	TAKEOVER_HELD,
 	TAKEOVER_RETURNED,
-	TAKEOVER_FINAL, // the worker has been given up, and must touch nothing more
+	TAKEOVER_FINAL, // the watchdog has abandoned the worker, which must touch nothing more
 };
 
 struct port_takeover {

@@ -5,7 +5,7 @@
 #include "dataplane/record/trailer.h"
 #include "dataplane/runtime/worker.h"
 
-// For all of a worker's tasks together.
+// A worker samples one key for hot_keys.h this often, over all its tasks.
 #define KEY_SAMPLE_INTERVAL (100 * MICROSECOND)
 
 static void set_ready(struct reader *reader, struct input_channel *channel, bool ready) {
@@ -76,8 +76,8 @@ struct rte_mbuf *reader_find_frame(
 
 void reader_keep_frame(struct input_channel *channel, struct payload payload) {
 	struct frame *frame = receive_stream_head(&channel->stream);
-	// If this is the rest of the frame, the reader gives the caller its own reference. With two
-	// references, freeing the mbuf would take a locked instruction.
+	// If this is the rest of the frame, the reader hands over its reference instead of adding
+	// one. With two references, freeing the mbuf would take a locked instruction.
 	if (channel->offset + payload.bytes.size == frame->size)
 		channel->head_kept = true;
 	else

@@ -43,7 +43,7 @@ struct reader {
 	uint32_t open_channels;
 	struct buffer descriptions; // the distinct ones, as entries numbered from 1
 	uint32_t description_count;
-	uint32_t described; // the one that the operator heard last
+	uint32_t described; // the number of the one that the operator was last given
 	bool cuts_trailers; // those records have trailers, which the operator must not see
 };
 
@@ -52,7 +52,7 @@ void reader_review(struct input_channel *channel);
 // Hands the operator one batch from the first ready channel. Returns -1 if the task has failed.
 int reader_step(struct task *task);
 
-// As the transport_callbacks of these names.
+// These implement the transport_callbacks of the same names.
 void reader_frame_received(struct receive_stream *stream, const struct frame *frame);
 void reader_status_received(struct receive_stream *stream, struct weir_bytes event);
 // Before the task starts: adds a payload from a checkpoint. False when out of memory.

@@ -4,8 +4,9 @@
 #include "dataplane/record/key.h"
 #include "dataplane/runtime/state.h"
 
-// For this many calls, the operator is given records of only one key at a time. If it uses other
-// keys than its records', that shows in these calls, where the owner is still certain.
+// For this many calls at the start, the operator is given records of only one key at a time. This
+// shows whether it looks up other keys than its records' own, while it is still certain which
+// records a lookup is for.
 #define TRIAL_CALLS 1024
 
 static bool keys_equal(struct weir_record a, struct weir_record b) {

@@ -12,7 +12,7 @@
 
 struct task;
 
-// The values are part of the checkpoint format.
+// The tags' values are part of the checkpoint format.
 typedef uint16_t owner_tag;
 enum {
 	OWNER_UNKNOWN,   // it has not been looked up for a record since tags were kept

@@ -38,8 +38,9 @@ struct task_counters {
 	counter last_record_at;
 	counter checkpoint; // the latest one's id, shifted left by 8, and its checkpoint_step
 	counter gauges[WEIR_GAUGES]; // each value plus 1; 0 until it is set
-	counter awaited_commit;      // a sink takes no records until it has this one or a later one
-	counter committed;           // the latest checkpoint that the operator has committed
+	// A full sink takes no records until this checkpoint, or a later one, is committed.
+	counter awaited_commit;
+	counter committed; // the latest checkpoint that the operator has committed
 };
 
 struct task {
@@ -119,8 +120,8 @@ int task_add_exchange(
 	struct task *task, enum weir_exchange exchange, uint32_t count,
 	const struct weir_stage *consumer, struct weir_error *error);
 
-// For a task that another thread works with: `poll` runs before and after each turn's work, and
-// task_notify gives the task a turn.
+// For a task that exchanges data with another thread: `poll` runs before and after each turn's
+// work, and task_notify gives the task a turn.
 void task_set_poll(struct task *task, int (*poll)(struct task *task));
 // Runs `adapter` on the worker in place of the stage's operator. With `saves_later`, its `snapshot`
 // and `commit` only start the work, and it calls barrier_operator_done and task_set_committed

@@ -146,8 +146,8 @@ static int work(struct task *task) {
 	const uint64_t bytes = counter_get(&pool->bytes);
 	uint32_t untimed = 0;
 	for (enum next_step step; (step = next_step(task)) < STEP_BLOCKED;) {
-		// Between any two steps, because an aligned snapshot needs an empty overflow, and
-		// the next record may fill it again.
+		// Try for the snapshot between any two steps, because an aligned snapshot needs an
+		// empty overflow, and the next record may fill it again.
 		if (barrier_advance(task) < 0)
 			return -1;
 		if (take_step(task, step) < 0 || task->handle.error.fault != 0)

@@ -174,8 +174,8 @@ static void answer_doorbell(struct worker *worker) {
 	}
 }
 
-// Gives each task that is runnable now one turn, as far as time allows. False if the worker has
-// been given up.
+// Gives each task that is runnable now one turn, as far as time allows. False if the watchdog has
+// abandoned the worker.
 static bool run_tasks(struct worker *worker) {
 	uint64_t end = worker->now + STEP_TIME;
 	const struct list *last = worker->runnable.previous;

@@ -18,7 +18,7 @@ struct output {
 	struct partitioner partitioner;
 	struct combiner *combiner; // NULL unless the next stage combines
 
-	// How far it has come with the overflow.
+	// How much of the writer's overflow this output has sent.
 	uint32_t overflow_done;  // records; for a description, channels
 	uint32_t fragment_sent;  // bytes of the record in progress, its sizes included
 	uint32_t fragment_index; // the channel that this record is going to
@@ -71,8 +71,8 @@ uint64_t writer_deadline(const struct writer *writer);
 // Saves what the overflow and the combiners still hold, as the payloads that would be sent.
 void writer_save_overflow(const struct writer *writer, struct buffer *saved);
 
-// The partitioner that alone decides where records go, or NULL if there is more to it than that.
-// Another thread may then use a copy of it to fill frames for send_pool_trade.
+// Returns the task's partitioner if it has only one and no combiner, and otherwise NULL. Another
+// thread may then use a copy of it to fill frames for send_pool_trade.
 static inline const struct partitioner *writer_sole_partitioner(const struct writer *writer) {
 	return writer->output_count == 1 && !writer->combines ? &writer->outputs->partitioner
 							      : NULL;

@@ -22,7 +22,8 @@ struct state_snapshot {
 
 struct state_backend {
 	const struct state_backend_ops *ops;
-	bool waits; // a call was not ready, and will not be until `advance` has cleared this
+	// A call has returned "not ready". Calls keep doing so until `advance` clears this.
+	bool waits;
 };
 
 struct state_backend_ops {

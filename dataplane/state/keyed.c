@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-// An entry's reference is one more than its page and offset, counted in units of 8 bytes.
+// An entry's reference is 1 + page * PAGE_UNITS + offset / 8, so 0 means no entry.
 #define PAGE_UNITS (STATE_PAGE_SIZE / 8)
 #define PAGES_MAX (UINT32_MAX / PAGE_UNITS)
 #define COPIES_PER_CALL 8

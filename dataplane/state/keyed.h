@@ -50,7 +50,9 @@ struct keyed_snapshot {
 	struct page *pages;
 	uint32_t page_count;
 	uint32_t generation; // rises with each snapshot of a table
-	uint32_t cleared_in; // if after a base generation, the changes do not build on that base
+	// The generation in which the table was last cleared. An incremental checkpoint cannot
+	// build on an earlier one.
+	uint32_t cleared_in;
 	uint32_t value_size;
 	uint64_t full_size; // the bytes that writing all of it would take
 	bool owns_pages;    // the state has been cleared, so only the snapshot refers to them

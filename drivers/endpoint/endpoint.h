@@ -15,7 +15,8 @@ static inline bool stage_has_endpoints(const struct weir_stage *stage) {
 	return stage->info.op->run != NULL || (stage->traits & WEIR_PROGRAM) != 0;
 }
 
-// Makes the task pass its records to or from an endpoint, which it makes when it is opened.
+// Makes the task pass its records to or from an endpoint. The endpoint is created when the task is
+// opened.
 void endpoint_adapt(struct task *task);
 // Tells the endpoint's thread to return. Call it for all tasks before closing any, so that stuck
 // threads are waited for together.

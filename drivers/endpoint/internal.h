@@ -11,7 +11,8 @@
 #define BYTES_AWAY_MAX MIB
 #define TRANSFERS_AWAY_MAX 64
 
-// Used by the side that sends records: the thread of a source, the worker of a sink.
+// The transfers of the side that sends records, which is the thread for a source and the worker for
+// a sink.
 struct dispatch {
 	struct transfer *open;
 	struct mpsc_node *spare;
@@ -74,7 +75,7 @@ struct weir_endpoint {
 	struct transfer_view view; // a sink's last event
 	struct weir_batch unread;  // by weir_receive_record
 	bool idle_reported;
-	uint32_t last_commit;       // that a sink has been given
+	uint32_t last_commit;       // the latest commit that a sink has been given
 	struct buffer splits;       // a source's, by id
 	uint32_t replayed;          // splits whose restored records have gone out
 	struct positions *saved[2]; // in the last two checkpoints, the later one first

@@ -5,7 +5,8 @@
 
 #include <stdlib.h>
 
-// With checkpoints, records wait for their mark. A source that never marks must not fill memory.
+// With checkpoints, records are held until the source's next weir_mark. A source that never marks
+// must not fill memory.
 #define UNMARKED_MAX (64 * MIB)
 
 static const struct weir_stage_info *stage_of(const struct weir_endpoint *endpoint) {

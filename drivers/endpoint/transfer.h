@@ -13,22 +13,23 @@ enum transfer_kind { TRANSFER_RECORDS, TRANSFER_BARRIER, TRANSFER_COMMIT, TRANSF
 struct lent_frame {
 	struct rte_mbuf *mbuf;
 	struct payload payload;
-	uint32_t channel; // a source's: the output that its records were partitioned to
-	uint32_t records; // a source's
-	bool local;       // a sink's: a worker of this node filled it, and is likely to again
+	uint32_t channel; // for a source: the channel that its records go to
+	uint32_t records; // for a source: how many it holds
+	bool local;       // for a sink: a worker of this node filled it, and may fill it again
 };
 
-// Its records are those of its filled lent frames, and then those of its payloads.
+// A transfer's records are first those in its filled lent frames, and then those in `payloads`.
 struct transfer {
 	struct mpsc_node queue_node;
 	enum transfer_kind kind;
 	uint32_t number;        // the split, or the checkpoint
 	bool marked;            // `state` is the split's position after these records
 	struct buffer payloads; // saved payloads; a description's `to.channel` is its input
-	size_t last_payload; // one more than the offset of the one that can still grow; 0 for none
-	struct buffer state; // or, on a barrier's way back, the saved entries
-	struct buffer lent_frames; // a source's stay with it, to be filled again
-	uint32_t filled;           // lent frames
+	// 1 plus the offset of the payload that can still grow, or 0 if there is none.
+	size_t last_payload;
+	struct buffer state; // the split's position; or the saved entries, when a barrier returns
+	struct buffer lent_frames; // a source's transfer keeps these, to fill them again
+	uint32_t filled;           // how many of the lent frames hold records
 	bool wants_lent_frames;
 	size_t weight; // what it counts against the limit on bytes in flight
 };

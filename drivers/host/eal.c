@@ -92,8 +92,8 @@ write_arguments(FILE *out, const struct node *node, const struct host_layout *la
 
 	if (!has_option(node, "--telemetry"))
 		add_flag(out, node, "--no-telemetry");
-	// Neither set of flags leaves a file behind. vhost accepts only a few memory regions, hence
-	// single-file segments.
+	// With these flags EAL leaves no file behind, with or without hugepages. vhost accepts only
+	// a few memory regions, hence single-file segments.
 	add_flag(out, node, dma ? "--in-memory" : "--no-huge");
 	add_flag(out, node, dma ? "--single-file-segments" : "--no-shconf");
 	if (!dma && !has_option(node, "-m") && !has_option(node, "--memory-size"))

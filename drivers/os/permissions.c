@@ -49,7 +49,7 @@ static int restrict_entry(const FTSENT *entry, mode_t forbidden) {
 		return 0;
 	if (chmod(entry->fts_accpath, status->st_mode & ALLPERMS & ~forbidden) == 0)
 		return 0;
-	// A running job may have pruned it, or the file system has no modes.
+	// A running job may have pruned the file, or the file system has no modes.
 	return errno == ENOENT || errno == EPERM || errno == ENOTSUP || errno == ENOSYS ? 0 : -1;
 }
 

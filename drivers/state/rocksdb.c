@@ -122,7 +122,8 @@ static bool is_table(const char *name) {
 	return fnmatch("*.sst", name, FNM_PATHNAME) == 0;
 }
 
-// Options are set anew at each opening, and there is no write-ahead log.
+// Whether a restore needs this file. It needs no OPTIONS file, as weir sets the options at each
+// opening, and there is no write-ahead log.
 static bool is_needed(const char *name) {
 	return is_table(name) || fnmatch("MANIFEST-*", name, FNM_PATHNAME) == 0 ||
 		strcmp(name, "CURRENT") == 0;

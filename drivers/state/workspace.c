@@ -79,7 +79,8 @@ static const char *choose_parent(const struct workspace *workspace) {
 		return workspace->parent;
 	if (temporary != NULL && *temporary != '\0')
 		return temporary;
-	// The later ones are often in memory, and serve only where the root is read-only.
+	// /var/tmp comes first because the others are often in memory. They are for a read-only
+	// root file system.
 	const char *const choices[] = {"/var/tmp", "/tmp", getenv("XDG_RUNTIME_DIR")};
 	for (size_t i = 0; i < COUNT_OF(choices); i++)
 		if (choices[i] != NULL && faccessat(AT_FDCWD, choices[i], W_OK, AT_EACCESS) == 0)

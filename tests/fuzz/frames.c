@@ -1,5 +1,5 @@
 // Datagrams within a session. Most are sealed properly, as by a peer gone wrong, so that they reach
-// the notes, the channels, the barriers and the record reader.
+// the control frames, the channels, the barriers and the record reader.
 #include "dataplane/base/units.h"
 #include "tests/fuzz/pair.h"
 

@@ -18,7 +18,7 @@ values_stay_data() {
 	run_job
 	answers 'TABLE y' "$(cat in.txt)"
 
-	# Without checkpoints, and far more than the spool holds.
+	# Without checkpoints, and far more than spool-size.
 	awkward 20000 | sed 's/\r//; s/5"/5/g' >in.csv
 	load_job 'path: in.csv' 'table: S.t, parallelism: 5, connections: 2, spool-size: 2kb, max-rows: 99'
 	run_job
@@ -52,7 +52,7 @@ mistakes_are_named() {
 	keeps_secret plan
 }
 
-# Only the full spool can start these checkpoints.
+# Only a full write-ahead log can start these checkpoints.
 a_full_spool_is_committed() {
 	sql 'CREATE TABLE full_spool (id int, shop text, amount numeric)'
 	sales 100000 >in.csv

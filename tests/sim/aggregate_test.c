@@ -92,7 +92,7 @@ static const struct weir_operator *const operators[] = {
 };
 
 struct trial {
-	struct sim dice; // only its random numbers
+	struct sim dice; // used only as a random number generator
 	uint32_t nodes;
 	uint32_t records;
 	bool sums;
@@ -255,7 +255,7 @@ static struct sim *start_counting(const char *generate, const char *count) {
 	return sim;
 }
 
-// In hundredths of the records' own size.
+// The bytes sent, as a percentage of the records' own size.
 static uint64_t share_sent(const char *generate, const char *count) {
 	struct sim *sim = start_counting(generate, count);
 	sim_run(sim, 400 * MILLISECOND);
@@ -292,7 +292,7 @@ Test(combine, partial_results_count_in_the_window_that_they_carry) {
 	uint64_t made = counter_get(&sim_task(sim, 0, 0)->counters.records_out);
 	uint64_t rows = counter_get(&sim_task(sim, 1, 0)->counters.records_out);
 	sim_run(sim, 10 * MILLISECOND);
-	// They came after the window's end, and its rows have gone out all the same.
+	// The partial results arrived after the window's end, but its rows have still been emitted.
 	cr_assert_eq(counter_get(&sim_task(sim, 1, 0)->counters.records_in), made);
 	cr_assert_eq(counter_get(&sim_task(sim, 1, 0)->counters.records_out), rows + 5);
 	sim_free(sim);

@@ -1,4 +1,4 @@
-// The books that must balance at every moment.
+// Checks the accounting of credits and buffers, which must add up at every moment.
 #include "tests/sim/sim.h"
 
 #include <criterion/criterion.h>
@@ -21,7 +21,7 @@ struct task *sim_task(const struct sim *sim, uint32_t stage, uint32_t index) {
 	return execution != NULL ? *execution_find(execution, stage, index) : NULL;
 }
 
-// Each worker audits its own books. This compares the two ends of each channel.
+// Each worker audits its own streams. This compares the two ends of each channel.
 static void audit_channels(
 	const struct sim *sim, const struct writer *writer, const struct execution *execution) {
 	for (uint32_t i = 0; i < writer->pool.stream_count; i++) {

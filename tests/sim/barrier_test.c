@@ -39,7 +39,7 @@ static int remember(struct weir_task *task, const struct weir_batch *batch) {
 	return (int)batch->count;
 }
 
-// Only the target task runs. The rig speaks for its senders.
+// Only the target task runs. The test plays the part of its senders.
 static struct rig rig_new(uint32_t channels, enum barrier_kind kind) {
 	static const struct weir_operator op = {
 		"remember", .traits = WEIR_SINK, .process = remember};
@@ -228,7 +228,7 @@ Test(barrier, a9_figures_of_an_alignment) {
 
 static struct sim *slowed;
 
-// A call so long that the watchdog stands in.
+// A call so long that the watchdog takes over the worker's port.
 static void block_for_a_second(struct weir_task *task) {
 	struct port_takeover *takeover = &task->task->worker->takeover;
 	slowed->now += SECOND;
@@ -236,7 +236,8 @@ static void block_for_a_second(struct weir_task *task) {
 	takeover->state = TAKEOVER_RETURNED;
 }
 
-// Otherwise a barrier would wait for several such calls, and worker.block-timeout add them up.
+// If the turn went on, a barrier would wait for several slow calls, and their times would add up
+// toward worker.block-timeout.
 Test(barrier, a_slow_call_after_quick_ones_ends_the_turn) {
 	static const uint8_t record[RECORD_SIZE];
 	struct rig rig = rig_new(1, BARRIER_ALIGNED);
@@ -253,7 +254,8 @@ Test(barrier, a_slow_call_after_quick_ones_ends_the_turn) {
 	rig_free(&rig);
 }
 
-// The start has been copied out, the middle is queued, and the sender has overtaken the end.
+// Takes a checkpoint in the middle of a long record, and restores it. The receiver has read the
+// record's start, its middle is queued, and the barrier has overtaken its end at the sender.
 static void cut_and_restore(struct rig *rig, struct weir_bytes whole, size_t start, size_t middle) {
 	struct payload payloads[] = {
 		{layout_format(LAYOUT_FIRST), {bytes_take(&whole, start), start}},
@@ -295,7 +297,8 @@ Test(barrier, a_spanning_record_is_restored_from_a_cut_at_every_byte) {
 		cut_and_restore(
 			&rig, (struct weir_bytes){&record, sizeof(record)}, cut,
 			(sizeof(record) - cut) / 2);
-		// Once as it went on after the snapshot, and once from the snapshot.
+		// The record arrives twice: once when the task continues after the snapshot, and
+		// once after the restore.
 		cr_assert_eq(seen_values.size, 2 * sizeof(record.value), "cut at %zu", cut);
 		cr_assert_arr_eq(seen_values.data, record.value, sizeof(record.value));
 		cr_assert_arr_eq(

@@ -13,14 +13,15 @@
 enum { NO_CHECKPOINTS = -1 };
 
 struct trial {
-	struct sim dice; // only its random numbers
+	struct sim dice; // used only as a random number generator
 	uint32_t nodes;
 	uint32_t workers;
 	uint32_t records;
 	uint32_t keys;
 	int mode;
 	uint32_t stage_count;
-	// By stage: how often each record, and each key's total, comes out of it or into a sink.
+	// By stage: how many copies of each record, and of each key's total, it emits. For a sink,
+	// how many it receives.
 	uint64_t record_copies[STAGES];
 	uint64_t total_copies[STAGES];
 	bool is_sink[STAGES];

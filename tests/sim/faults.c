@@ -25,7 +25,8 @@ static void change_weather(struct sim *sim) {
 	};
 }
 
-// As a service manager would. Only a storage failure may end a job that has checkpoints.
+// Restarts the nodes that have ended, as a service manager would. Only a storage failure may end a
+// job that has checkpoints.
 static void restart_the_fallen(struct sim *sim) {
 	for (uint32_t node = 0; node < sim->job->node_count; node++) {
 		const struct controller *controller = sim->nodes[node].controller;
@@ -92,7 +93,7 @@ void faults_strike(struct sim *sim, bool may_kill) {
 }
 
 void faults_outlast(struct sim *sim) {
-	// A failure may still be on its way round.
+	// Some nodes may not have heard of the last failure yet.
 	sim->config.weather = sim_calm(sim->config.seed).weather;
 	for (int round = 0; round < 4; round++) {
 		restart_the_fallen(sim);

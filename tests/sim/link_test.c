@@ -1,4 +1,4 @@
-// How links meet, part, and stand up to bad paths and bad packets.
+// How links connect and close, and how they handle bad paths and bad packets.
 #include "tests/sim/sim.h"
 
 #include <criterion/criterion.h>
@@ -98,7 +98,7 @@ Test(link, a_wrong_or_missing_key_never_joins) {
 	}
 }
 
-// Sends the second node's hellos on as a later weir would write them.
+// Forwards the second node's hellos, rewritten as a later version of weir would send them.
 static void
 send_later_version(struct sim *sim, struct sim_node *from, const uint8_t *bytes, uint32_t size) {
 	uint8_t copy[size];

@@ -101,7 +101,7 @@ is_lost(struct sim *sim, struct sim_node *from, uint32_t to, const uint8_t *byte
 		sim_chance(sim, weather->loss) || (notes && sim_chance(sim, weather->note_loss));
 }
 
-// The port's queue is the time until it will have sent what it holds.
+// A switch port's queue is modelled by the time at which the port will have sent all that it holds.
 static void pass_switch(
 	struct sim *sim, struct sim_node *from, uint32_t to, const uint8_t *bytes, uint32_t size,
 	uint64_t time) {
@@ -113,13 +113,14 @@ static void pass_switch(
 		sim->switch_drops++;
 		return;
 	}
-	// Senders hand over frames ahead of the time at which they leave, so the port books its
-	// work from the present, and one frame's lateness does not hold up another's.
+	// Senders hand over frames before the time at which those leave. So the port's busy time
+	// counts from now, and a frame that leaves late does not delay another sender's.
 	node->port_free_at =
 		max_u64(node->port_free_at, sim->now) + wire_time(sim, size + WIRE_OVERHEAD);
 	uint8_t copy[size];
 	memcpy(copy, bytes, size);
-	// ARP has no check of its own, and a damaged frame would not have passed the FCS.
+	// Corrupt only UDP. ARP has no checksum, and a real NIC would drop a damaged frame for its
+	// FCS.
 	if (is_udp(bytes, size) && sim_chance(sim, weather->corrupt))
 		copy[sim_random(sim, size)] ^= 1 << sim_random(sim, 8);
 	for (int copies = 1 + sim_chance(sim, weather->duplicate); copies > 0; copies--) {

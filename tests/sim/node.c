@@ -25,7 +25,8 @@ static void step_control(struct actor *actor) {
 		sim_schedule(actor, controller_step(controller, actor->node->sim->now));
 }
 
-// Any of those that wait, as threads would finish them in any order. NULL if there is none.
+// Picks a waiting work item at random, as threads would finish them in any order. NULL if there is
+// none.
 static struct work_item *pick_work_item(struct sim_node *node) {
 	struct work_item **work_items = (struct work_item **)node->work_items.data;
 	size_t count = node->work_items.size / sizeof(*work_items);

@@ -78,7 +78,8 @@ static void step(struct actor *actor) {
 	const struct sim *sim = actor->node->sim;
 	sim_schedule(actor, sim->now + thread->poll_interval);
 	if (thread->endpoint == NULL) {
-		// A real wait for the endpoint, even of no length, is a system call.
+		// Check that the endpoint exists first, because waiting for it makes a system call
+		// even with a timeout of 0.
 		const struct task *task = sim_task(sim, thread->stage->info.index, thread->index);
 		if (task == NULL || task->handle.data == NULL || !open_endpoint(thread))
 			return;

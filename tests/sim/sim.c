@@ -1,4 +1,4 @@
-// Virtual time: the dice, the clock, and the loop that runs whichever actor is due first.
+// Virtual time: the random numbers, the clock, and the loop that runs whichever actor is due first.
 #include "tests/sim/sim.h"
 
 #include <criterion/criterion.h>

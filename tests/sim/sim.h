@@ -9,15 +9,16 @@
 
 #define CLOCK_READ_COST 40 // nanoseconds; nothing else makes time pass within a step
 
-// Chances are from 0 to 1. All of it may be changed while the simulation runs.
+// The faults of the network and of storage. Probabilities are from 0 to 1. Any field may be changed
+// while the simulation runs.
 struct weather {
 	double loss;
-	double burst; // that a packet starts a run of losses
+	double burst; // the probability that a packet starts a run of losses
 	double duplicate;
 	double corrupt;
 	double reorder;
 	uint64_t jitter;   // the most that a reordered packet is held back
-	double note_loss;  // on top, for packets that carry barriers, credits and acks
+	double note_loss;  // extra loss for control packets: barriers, credits and acks
 	uint32_t path_mtu; // 0 for no limit
 	uint64_t cut_off;  // a bit for each of the first 64 nodes that nothing reaches or leaves
 	double storage_failure;
@@ -34,7 +35,7 @@ struct sim_config {
 	uint32_t first_sequence; // of every channel, to reach the wrap early
 };
 
-// Something that runs at a time. Its doorbell makes that time now.
+// A simulated thread, which runs at a scheduled time. Ringing its doorbell schedules it for now.
 struct actor {
 	struct doorbell doorbell;
 	struct sim_node *node;

@@ -96,7 +96,8 @@ static uint32_t committed_records(uint32_t count) {
 	return committed;
 }
 
-// A stop at each moment of a short job, on either node: the status always tells what is there.
+// Stops a short job at each moment, on either node. The job must report success exactly if its
+// output is committed.
 Test(stop, without_checkpoints_commits_all_or_nothing) {
 	uint32_t failed = 0;
 	uint32_t too_late = 0;

@@ -128,7 +128,7 @@ static bool next_batch(struct weir_task *task, struct number_batch *batch) {
 }
 
 static void take_from_batch(struct numbers *numbers, const struct number_batch *batch, int taken) {
-	// Whatever has not been copied by now must show.
+	// Overwrite the values, so that the test fails if weir still points at them.
 	memset(numbers->values, 0xFF, batch->values_size);
 	numbers->next[batch->split] += taken * SPLITS;
 }

@@ -1,7 +1,7 @@
 // Operators whose whole effect can be checked:
 //   numbers  makes `records` records of many sizes, up to `longest`, over `keys` keys
 //   total    counts each key's records in keyed state, and emits the counts at the end
-//   collect  a two-phase-commit sink into the world outside, which no crash rolls back; it checks
+//   collect  a two-phase-commit sink into an external store, which no crash rolls back; it checks
 //            each record's bytes and description, and the order on a channel from `numbers`
 // `send-numbers` and `to-program` do the same through endpoints; see program.h.
 #pragma once
@@ -24,7 +24,7 @@ extern const struct weir_operator *const workload_operators[];
 // it. Returns as weir_send does.
 int numbers_send(struct weir_endpoint *endpoint, bool *finished);
 
-// Forgets the world outside.
+// Empties the external store of `collect`.
 void workload_reset(void);
 // How often a `collect` stage has committed a record, or the total that it has committed for a key.
 uint64_t workload_records(uint32_t stage, uint32_t number);

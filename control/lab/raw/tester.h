@@ -59,7 +59,7 @@ struct raw_message {
 	uint8_t reflects;
 	uint32_t flows;
 	uint32_t offset;     // of `text` in the whole text
-	uint64_t quiet_time; // that may pass before the next request
+	uint64_t quiet_time; // how long may pass before the next request
 	union {
 		uint64_t counts[RAW_COUNTS];
 		char text[RAW_TEXT_PIECE]; // the last piece is the one that holds a zero
@@ -95,7 +95,7 @@ static inline enum raw_count raw_stream_add(struct raw_stream *stream, uint64_t 
 struct raw_order {
 	uint32_t trial; // only its frames are counted
 	bool reflects;
-	uint64_t duration; // of sending; 0 only receives
+	uint64_t duration; // how long to send; with 0 it only receives
 	double rate;       // this worker's frames a second; 0 for no limit
 	uint32_t flows;
 	bool expects_frames; // if not, the port is read only now and then while sending

@@ -51,7 +51,7 @@ static json_t *directions(const struct trial *trial, const uint64_t *near, const
 static const char *
 limit(const struct test_node *node, const struct trial *trial, const uint64_t *near,
       const json_t *sent) {
-	// A trial sends a whole number of frames.
+	// The 1 allows for rounding down to a whole number of frames.
 	if (trial->rate > 0 &&
 	    (double)near[RAW_SENT] + 1 >=
 	            CLOSE_ENOUGH * trial->rate * (double)near[RAW_SEND_TIME] / SECOND)

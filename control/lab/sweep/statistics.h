@@ -6,8 +6,8 @@
 
 struct estimate {
 	double median;
-	// An interval that holds the true median with this confidence: 95% or more from six values
-	// on.
+	// The true median lies between `low` and `high` with this confidence, which is at least 95%
+	// if there are six values or more.
 	double low, high, confidence;
 };
 

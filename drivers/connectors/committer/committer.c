@@ -41,8 +41,8 @@ static int write_marker(
 	return committer->target->commit(committer->sink, &request);
 }
 
-// The first task to fail ends the job. This one waits first, so that the other tasks can reconnect
-// and log what they have lost too.
+// The first task to fail ends the job. So wait before failing, so that the other tasks can
+// reconnect and log what they have lost too.
 static int fail_with_other_tasks(struct committer *committer) {
 	const struct weir_stage_info *stage = weir_stage_info(committer->stage);
 	if (stage->parallelism > 1) {
@@ -92,7 +92,7 @@ static int check_first_marker(
 		? marker_at_restore(committer, writer, found, newest)
 		: marker_at_first_use(committer, writer, found, newest);
 	result = act(committer, writer, found, action);
-	// A marker that could not be stored must be decided on again.
+	// If the marker could not be stored, the next attempt repeats this first check.
 	writer->marker.exists = result == 0;
 	return result;
 }
@@ -258,7 +258,8 @@ static int commit_restored(struct committer *committer, struct commit_writer *wr
 	return result;
 }
 
-// Returns where the task keeps a restored writer from now on, or NULL if it has no need to.
+// Returns the slot that holds a restored writer from now on, or NULL if the task no longer needs
+// that writer.
 static struct commit_writer *
 place_for(struct committer *committer, const struct write_ahead_log *log) {
 	if (strcmp(log->target, target_name(committer)) != 0)

@@ -3,8 +3,9 @@
 // The sink adds its output to a write-ahead log, which each checkpoint saves. When the checkpoint
 // is complete, the committer has the target store that output together with the writer's commit
 // marker, atomically. The marker therefore says what the target holds, and the committer reads it
-// at a restore, after each reconnect and at each WEIR_COMMIT; see marker_rules.h. A writer stores
-// a marker before it takes any output, so a missing marker always means that something was lost.
+// at a restore, after each reconnect and at each WEIR_COMMIT; see marker_rules.h. A writer is one
+// sink task's identity in the target, and can outlive a rescale. It stores a marker before it takes
+// any output, so a missing marker always means that something was lost.
 //
 // A sink lists COMMITTER_OPTIONS, and its `run` callback does this:
 //
@@ -60,9 +61,10 @@ struct commit_request {
 
 enum commit_failure {
 	COMMIT_FATAL,
-	COMMIT_RETRY,     // after a pause, up to max-retries times in a row
-	COMMIT_RETRY_NOW, // not counted: the target is only slow, or the sink has changed its
-	                  // method
+	COMMIT_RETRY, // after a pause, up to max-retries times in a row
+	// Does not count toward max-retries: the target is only slow, or the sink has changed its
+	// method.
+	COMMIT_RETRY_NOW,
 };
 
 // What `open` returns, without an error, if the log's table or topic does not exist.
@@ -74,8 +76,9 @@ struct commit_target {
 	const char *kind; // "table" or "topic": the word for messages, and the option that names it
 	const char *unit; // "rows" or "messages"
 	// The target forgets markers that are not written for a long time, so the committer
-	// refreshes them. If false, it also watches over the markers of writers that a rescale has
-	// removed: `read_marker` and `commit` must then take any log with the open log's target.
+	// refreshes them. If false, the committer also checks the markers of writers that a rescale
+	// has removed, and `read_marker` and `commit` must then take any log with the open log's
+	// target.
 	bool markers_expire;
 
 	// Connects for this log, which may be another writer's or name an earlier target.

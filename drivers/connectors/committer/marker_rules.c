@@ -34,13 +34,14 @@ void marker_adopt(struct commit_writer *writer, struct commit_marker marker) {
 	writer->in_doubt.exists = false;
 }
 
-// The marker keeps the log's epoch: a later one would read as output from after the checkpoint.
+// The new marker gets the log's epoch and not the current one. A later restore would take a higher
+// epoch as a sign of output from after the checkpoint.
 static enum marker_action rewrite_at(struct commit_writer *writer, uint64_t checkpoint) {
 	marker_adopt(writer, (struct commit_marker){true, writer->log.epoch, checkpoint});
 	return MARKER_WRITE;
 }
 
-// Reads "1200 rows that task 0 committed to table t at checkpoints 5 to 7".
+// Returns a phrase such as "1200 rows that task 0 committed to table t at checkpoints 5 to 7".
 static struct marker_phrase output_after(
 	const struct committer *committer, const struct write_ahead_log *log, uint64_t checkpoint) {
 	struct commit_span span = wal_committed_after(log, checkpoint);
@@ -122,7 +123,8 @@ static enum marker_action restore_without_marker(
 	if (!was_lost && committer->run->committed)
 		choice = MISSING_MARKER_SKIP;
 	else if (choice == MISSING_MARKER_FAIL && !was_lost) {
-		// In format 1, this is what a crash before the first commit leaves.
+		// Writers of format 1 stored no marker before their first commit, so here a missing
+		// marker is no loss.
 		if (log->format == WAL_FORMAT_FIRST && log->committed == 0)
 			choice = MISSING_MARKER_RESEND;
 		else if (log->first == NULL && committer->target->markers_expire)

@@ -15,10 +15,11 @@ enum marker_action {
 	MARKER_VANISHED, // store MARKER_OF_LOSS, so that a restart cannot overlook it
 };
 
-// No writer has epoch 0.
+// A marker that records that output was lost. Its epoch is 0, which no real marker has.
 #define MARKER_OF_LOSS ((struct commit_marker){.exists = true})
 
-// For a writer that the checkpoint holds. `newest` is that of all writers, if the target tells.
+// For a writer that the checkpoint holds. `newest` is the result of the target's read_newest, if it
+// has one.
 enum marker_action marker_at_restore(
 	const struct committer *committer, struct commit_writer *writer, struct commit_marker found,
 	struct commit_marker newest);

@@ -25,8 +25,8 @@ struct saved_transaction {
 
 #define FORMAT_2_FLAG (UINT64_C(1) << 63)
 
-// The history starts with the commit that the writer began from. When it is full, the entry after
-// that one is dropped, so the writer's total stays known.
+// An entry of the history. The first entry is the commit that the writer began from, and is always
+// kept so that the writer's total stays known. A full history drops its second entry.
 struct past_commit {
 	uint64_t checkpoint;
 	uint64_t total_records;

@@ -9,5 +9,6 @@ extern const struct weir_operator write_file_operator;
 // Marks an output folder as complete.
 #define SUCCESS_FILE "_SUCCESS"
 
-// Asked of a pipe that carries records: with the default size its two ends mostly wake each other.
+// The capacity to request for a pipe that carries records. With the default, the two processes
+// spend most of their time waking each other.
 #define PIPE_CAPACITY (1 << 20)

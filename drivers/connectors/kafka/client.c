@@ -42,9 +42,9 @@ static const char *hint_for(const char *text) {
 
 static void on_log(const rd_kafka_t *handle, int level, const char *facility, const char *text) {
 	struct kafka_client *client = rd_kafka_opaque(handle);
-	// These list properties, with values that the library does not always know to be secret.
-	// Its warnings that SASL is set up but not in use hold no secret, and the user must see
-	// them.
+	// Drop the library's CONF* lines, because they list properties whose values may be secret.
+	// The exception is its warning that SASL is set up but not in use, which holds no secret
+	// and which the user must see.
 	bool about_sasl = strcmp(facility, "CONFWARN") == 0 && strstr(text, "`sasl.") != NULL;
 	if (strncmp(facility, "CONF", 4) == 0 && !about_sasl)
 		return;
@@ -177,7 +177,8 @@ rd_kafka_resp_err_t client_find_offsets(
 	struct kafka_client *client, rd_kafka_topic_partition_list_t *list, int timeout_ms) {
 	if (list->cnt == 0)
 		return RD_KAFKA_RESP_ERR_NO_ERROR;
-	// The two logical offsets are also the protocol's timestamps for the two ends.
+	// Kafka's protocol takes the values of RD_KAFKA_OFFSET_BEGINNING and _END as timestamps
+	// that mean the start and the end of a partition.
 	rd_kafka_resp_err_t code = rd_kafka_offsets_for_times(client->handle, list, timeout_ms);
 	for (int i = 0; i < list->cnt && code == RD_KAFKA_RESP_ERR_NO_ERROR; i++)
 		if ((code = list->elems[i].err) == 0 && list->elems[i].offset < 0)

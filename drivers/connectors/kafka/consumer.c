@@ -190,7 +190,7 @@ static int on_missing_offset(struct kafka_consumer *consumer, struct partition *
 		consumer->bad, range.partition, origin.text, (struct weir_bytes){"", 0});
 	if (result != 0)
 		return result;
-	// Bad records are only sampled in the log, and a loss must not go unsaid.
+	// Always log lost messages. bad_records logs only a sample of what it skips.
 	log_line(LOG_WARNING, "%s: %s; going on after them", origin.text, loss.text);
 	stop_fetching(consumer, partition);
 	advance(consumer, partition, resume);

@@ -29,7 +29,7 @@ struct kafka_consumer {
 
 // The consumer starts as zeros, with `task` set. Close it even if this fails.
 int consumer_open(struct kafka_consumer *consumer);
-// Needs `bad`. Returns 0 at the end of a bounded read, WEIR_CLOSED or -1.
+// Set the consumer's `bad` first. Returns 0 at the end of a bounded read, WEIR_CLOSED or -1.
 int consumer_run(
 	struct kafka_consumer *consumer, struct message_format *format,
 	struct weir_endpoint *endpoint);

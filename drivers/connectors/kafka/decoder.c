@@ -159,7 +159,8 @@ static int refuse_to_drop(struct decoder *decoder, const rd_kafka_message_t *mes
 		weir_stage_info(stage)->name);
 }
 
-// The lines inside a JSON object that runs over several must not be read as objects of their own.
+// Whether the line starts a JSON value that continues on the next lines. Those lines must not be
+// read as objects of their own.
 static bool opens_json_value(struct weir_bytes line) {
 	line = text_trim(line);
 	const char *text = line.data;

@@ -35,8 +35,11 @@ struct decoder {
 	struct bad_records *bad;
 	struct member_watch *members;
 	bool adds_trailers;
-	bool keys_by_partition; // a null key travels as the partition's number, to spread those
-	bool guards_keys;       // write-kafka would not get a message's key, so one is refused
+	// A null key is replaced by the partition's number, so that such messages spread over the
+	// tasks.
+	bool keys_by_partition;
+	// Refuse a message that has a key, because write-kafka would not receive that key.
+	bool guards_keys;
 	bool guards_tombstones; // the same for a tombstone
 	struct parser parser;
 	struct buffer text; // of the messages that the batch points into; it moves only when empty
@@ -47,7 +50,8 @@ struct decoder {
 int decoder_start(
 	struct decoder *decoder, struct message_format *format, struct weir_endpoint *endpoint,
 	struct bad_records *bad);
-// Takes all of a message. Mark the position first unless it has room.
+// Adds all of a message's records to the batch. If the decoder has no room, mark the position
+// first.
 int decoder_add(struct decoder *decoder, const rd_kafka_message_t *message);
 int decoder_flush(struct decoder *decoder);
 // Call at the end of a bounded read.

@@ -10,7 +10,7 @@
 struct kafka_message {
 	struct weir_bytes key;
 	struct weir_bytes value;
-	// The rest is zero unless the message is a copy.
+	// The fields below are zero unless the message was copied from read-kafka, with a trailer.
 	struct weir_bytes trailer;
 	struct weir_bytes headers; // for message_next_header
 	int64_t timestamp;
@@ -21,7 +21,7 @@ struct message_origin {
 	char text[320];
 };
 
-// Reads "topic sales, partition 2, offset 17".
+// Returns a phrase such as "topic sales, partition 2, offset 17".
 struct message_origin
 message_origin(const rd_kafka_topic_t *topic, int32_t partition, int64_t offset);
 

@@ -66,7 +66,8 @@ int producer_open(
 	if (open_client(producer, rd_kafka_topic_name(lookup->topic), transactional_id) < 0)
 		return -1;
 	producer->size_max = producer_number(producer, "message.max.bytes");
-	// The topic's limit applies after compression, so there only the user knows what will fit.
+	// The topic's limit applies after compression, so weir can check a message against it only
+	// if there is no compression.
 	if (strcmp(property_of(producer, "compression.codec").text, "none") == 0)
 		producer->size_max =
 			min_u64(producer->size_max, producer->config.max_message_bytes);
@@ -115,7 +116,7 @@ int producer_check(const struct producer *producer, const struct kafka_message *
 }
 
 int producer_fail(struct producer *producer, rd_kafka_resp_err_t code) {
-	// What went wrong first explains the rest.
+	// Collect the delivery reports, because the first failure is the cause of any later ones.
 	rd_kafka_poll(producer->client.handle, 0);
 	if (code == RD_KAFKA_RESP_ERR__FATAL)
 		code = rd_kafka_fatal_error(producer->client.handle, NULL, 0);
@@ -133,8 +134,8 @@ static rd_kafka_headers_t *headers_of(const struct kafka_message *message) {
 }
 
 static rd_kafka_resp_err_t enqueue(struct producer *producer, const struct kafka_message *message) {
-	// Copies without a key stay together, which keeps the order that they had in their
-	// partition.
+	// Keyless messages from one partition of read-kafka all go to one partition here, which
+	// keeps their order.
 	int32_t partition = message->trailer.size > 0 && message->key.data == NULL
 		? message->source_partition % producer->partition_count
 		: RD_KAFKA_PARTITION_UA;

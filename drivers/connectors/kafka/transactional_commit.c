@@ -60,7 +60,8 @@ static rd_kafka_resp_err_t end(struct transactional_producer *sink) {
 	return code_of(rd_kafka_commit_transaction(sink->producer.client.handle, CALL_MS));
 }
 
-// The new producer ends any transaction of an earlier one, and the marker then says how it ended.
+// Opening the new producer fences any earlier one and ends its transaction. The marker then says
+// whether that transaction was committed.
 static int open_target(void *context, const struct write_ahead_log *log) {
 	struct transactional_producer *sink = context;
 	const struct weir_task_info *info = weir_task_info(sink->producer.task);

@@ -1,4 +1,5 @@
-// A topic as the committer's target: messages and their commit marker go in one transaction.
+// The exactly-once commit to Kafka, as a target of committer/committer.h: messages and their commit
+// marker go in one transaction.
 //
 // librdkafka cannot resume another process's transaction, so none is held open across a checkpoint.
 #pragma once

@@ -90,7 +90,8 @@ static int on_event(struct kafka_writer *writer, const struct weir_event *event)
 			committer_limit_size(committer);
 		return result;
 	default:
-		// Without barriers, nothing else would notice a lost message.
+		// Check the delivery reports here, since a job without checkpoints has no barrier
+		// at which to check them.
 		if (!writer->transactional && rd_kafka_poll(producer->client.handle, 0) > 0 &&
 		    producer->client.undelivered != 0)
 			return producer_fail(producer, 0);
@@ -166,7 +167,8 @@ static int ask_topic(
 	return result;
 }
 
-// Commit markers expire, and at-least-once has none, so any message may be the earlier run's.
+// Refuses --fresh if the topic has any message, since it may be the earlier run's. Commit markers
+// cannot tell: they expire, and at-least-once mode has none.
 static int
 check_rerun(const struct weir_stage *stage, const char *replaced, struct weir_error *error) {
 	struct topic_extent extent = {0};

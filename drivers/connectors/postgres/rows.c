@@ -4,7 +4,7 @@
 #include "dataplane/format/text.h"
 #include "drivers/connectors/files/write/render.h"
 
-// What follows the backslash, for the bytes that need one. The server refuses \0 with its row.
+// What follows the backslash, for the bytes that need one. The server rejects a row that holds \0.
 static const uint8_t escapes[256] = {
 	['\0'] = '0', ['\n'] = 'n', ['\r'] = 'r', [','] = ',', ['\\'] = '\\'};
 

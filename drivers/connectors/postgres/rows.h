@@ -6,20 +6,20 @@
 
 #define NO_ROWS_FOR_TABLE "format 'bytes' has no rows to put in a table"
 
-// Only the first two have an empty value. In any other column, an empty field is NULL.
+// Only text and bytea columns can hold an empty value. In any other column, an empty field is NULL.
 enum column_type { COLUMN_TEXT, COLUMN_BYTEA, COLUMN_OTHER };
 
 struct row_encoder {
 	struct buffer types; // a byte of enum column_type for each of the input's columns
 	bool empty_is_null;  // whatever the column's type
-	bool takes_totals;   // all input comes from `count` or `sum`, so whole rows are windowed
-	                     // totals
+	// All input comes from `count` or `sum`, so whole rows are windowed totals.
+	bool takes_totals;
 	struct buffer scratch;
 };
 
 // Appends the columns' names, each with a NUL. A whole line is one column, "line".
 int rows_name_columns(const struct schema *schema, struct buffer *names, struct weir_error *error);
-// Memory that runs out shows in `rows`.
+// Sets `rows->failed` when out of memory.
 void rows_append(
 	struct row_encoder *encoder, const struct schema *schema, const struct weir_batch *batch,
 	struct buffer *rows);

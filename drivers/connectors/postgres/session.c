@@ -55,7 +55,8 @@ static int fail_statement(struct pg_session *session) {
 	if (*state == '\0')
 		return session_fail_connection(session);
 	session->failure = session_failure_of(state);
-	// A table is locked before there is any row to give as context.
+	// A lock timeout names a row as its context. One without a context was a wait for the
+	// table's lock.
 	if (session->failure == PG_ROW_LOCKED &&
 	    *session_diagnostic(session, PG_DIAG_CONTEXT) == '\0')
 		session->failure = PG_TABLE_LOCKED;
@@ -123,7 +124,7 @@ int session_run(struct pg_session *session, const char *sql, const char *const *
 }
 
 int session_copy(struct pg_session *session, const char *sql, struct weir_bytes rows) {
-	// The server starts on a message only when it has all of it.
+	// Send small messages, because the server starts on a message only when it has all of it.
 	const size_t message_size = 64 * KIB;
 	int result = session_run(session, sql, NULL);
 	while (result == 0 && rows.size > 0) {

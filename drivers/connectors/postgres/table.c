@@ -84,7 +84,8 @@ int table_check_durable(
 		table->not_durable);
 }
 
-// Returns the row of the column called `name`, or else of the only one with a like name, or -1.
+// Returns the row of the column called `name`, or else of the only one that matches by names_alike,
+// or -1.
 static int match_column(const struct pg_table *table, const char *name, struct weir_error *error) {
 	struct nearest nearest = {.typed = name};
 	int alike = 0;

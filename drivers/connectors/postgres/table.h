@@ -10,8 +10,8 @@ struct pg_table {
 	const char *schema;    // quoted
 	const char *qualified; // quoted
 	const char *bare;      // as it appears in the server's messages
-	// Reads "NAME is unlogged" or "NAME is a foreign table", of the table or of one of its
-	// partitions. Empty if there is none such.
+	// The text "NAME is unlogged" or "NAME is a foreign table", about the table or of one of
+	// its partitions. Empty if there is none such.
 	const char *not_durable;
 	bool has_triggers;
 };

@@ -11,7 +11,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-// A commit must survive a crash of the server, and a dead host's transaction must end.
+// Turns synchronous_commit on so that a commit survives a crash of the server, and TCP keepalives
+// so that the server ends the transaction of a dead host.
 #define BEGIN \
 	"BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL tcp_keepalives_idle = 20;" \
 	"SET LOCAL tcp_keepalives_interval = 10; SET LOCAL tcp_keepalives_count = 3;" \
@@ -276,7 +277,7 @@ static int commit(void *sink, struct commit_request *request) {
 	    (transaction != NULL && (result = copy_rest(loader, true)) != 0))
 		return result;
 	uint64_t skipped = loader->progress.skipped;
-	// What made a statement time out may have passed.
+	// If a timeout has made the COPYs smaller, its cause may have passed by now.
 	allow_larger_copies(loader);
 	request->sent = true;
 	loader->commit_sent = loader->unloaded;

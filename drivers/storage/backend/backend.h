@@ -5,7 +5,8 @@
 #include "dataplane/base/buffer.h"
 
 #define STORAGE_NAME_MAX 128
-// What `claim`, `read` and `size` return, with the error filled in, in place of -1.
+// `claim` returns STORAGE_TAKEN if the object exists. `read` and `size` return STORAGE_MISSING if
+// it does not. They fill in the error in both cases.
 #define STORAGE_TAKEN 1
 #define STORAGE_MISSING 1
 

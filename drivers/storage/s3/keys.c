@@ -12,7 +12,7 @@
 #define FIELD(name, member) \
 	{ name, offsetof(struct s3_keys, member), sizeof(((struct s3_keys *)NULL)->member) }
 
-// The file has the same names in lower case.
+// The environment variables. The credentials file uses the same names in lower case.
 static const struct {
 	const char *name;
 	size_t offset;

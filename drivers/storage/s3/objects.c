@@ -113,7 +113,7 @@ static int complete_parts(struct s3_upload *upload, struct weir_error *error) {
 		.root = "CompleteMultipartUploadResult"};
 	if (s3_send(upload->client, &request, &reply, error) == 0)
 		return 0;
-	// The upload is also gone if a try whose reply was lost has completed it.
+	// A 404 may mean that an earlier try completed the upload and its reply was lost.
 	return reply.status == 404 &&
 			s3_has_token(upload->client, upload->name, upload->token, error) > 0
 		? 0

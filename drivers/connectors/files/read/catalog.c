@@ -190,7 +190,8 @@ static void choose_marks(struct catalog *catalog, const struct weir_stage *stage
 	struct mark_sample all = {0};
 	for (size_t i = 0; i < catalog->listing.count; i++)
 		mark_sample_merge(&all, &catalog->inputs[i].sample);
-	// A node that reads its own files cannot know what those of the others would prove.
+	// With `files: local` on several nodes, this node's samples do not cover all of the stage's
+	// files.
 	bool complete = true;
 	for (uint32_t task = 0; task < weir_stage_info(stage)->parallelism; task++)
 		complete &= !files_are_local(stage) ||

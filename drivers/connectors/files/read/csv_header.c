@@ -54,7 +54,7 @@ static int take_names(struct csv_header *header, struct read_buffer *buffer, str
 		return weir_fail(error, "more than the limit of %d columns", CSV_COLUMNS_MAX);
 	header->dialect.padded &= csv_is_padded(row);
 	header->dialect.width = row->count;
-	// A writer that quotes names quotes all text that needs it.
+	// A program that quotes the column names can be trusted to quote every field that needs it.
 	if (header->dialect.quoting == QUOTES_BY_ROW && row->has_quotes && !row->quotes_are_text &&
 	    row->fields[0].quoted && row->fields[row->count - 1].quoted)
 		header->dialect.quoting = QUOTES_ALWAYS;

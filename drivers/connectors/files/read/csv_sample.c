@@ -25,7 +25,8 @@ bool csv_drop_surplus(const uint8_t *start, const struct csv_header *header, str
 	uint32_t surplus = header->dialect.width - header->count;
 	uint32_t size = row->size;
 	uint32_t trailing = count_trailing(start, header->dialect, surplus, &size);
-	// A row with the header's count that ends in a delimiter lacks a field.
+	// If the row has as many fields as the header but ends in a delimiter, it is one field
+	// short.
 	if (row->count != header->dialect.width || trailing != surplus)
 		return row->count == header->count && trailing == 0;
 	row->count = header->count;

@@ -51,8 +51,8 @@ static void extend_title(struct title *title, const struct csv_row *row) {
 	title->cells = text.size > 0 ? row->count : 0;
 }
 
-// With no column named, whether the row at `text` is the header of a table below a title, and not
-// data below a header. Returns -1 if that takes more text. It overwrites the row.
+// Decides whether the row at `text` is a header below title rows, or data below a header. It is for
+// jobs that name no column. Returns -1 if it needs more text to decide. It overwrites the row.
 static int is_below_title(
 	const struct title *title, struct text_span text, struct csv_dialect dialect, bool given,
 	struct csv_row *row) {
@@ -75,7 +75,7 @@ static int is_below_title(
 }
 
 // Rows above a header must have fewer filled cells than it, so that data is never taken for a
-// title. With no column named, only lone cells count as a title.
+// title. If the job names no column, only rows with one filled cell count as a title.
 static struct csv_sniff try_delimiter(
 	struct text_span text, uint8_t delimiter, bool given, const struct parse_config *config,
 	struct csv_row *row) {
@@ -92,8 +92,8 @@ static struct csv_sniff try_delimiter(
 		if (status == CSV_INCOMPLETE && !text.final)
 			return best;
 		if (status != CSV_ROW) {
-			// Reading a first row like this as the header reports what is wrong with
-			// it.
+			// If the first row is malformed, offer it as the header, so that reading
+			// the header reports the error.
 			if (status != CSV_INCOMPLETE && !best.found)
 				best = here;
 			break;

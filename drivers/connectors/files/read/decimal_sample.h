@@ -8,12 +8,12 @@ struct mark_sample {
 	uint64_t points; // values that can only have a decimal point
 	uint64_t commas;
 	enum decimal_mark first; // the mark of the first such value, or MARK_AUTO
-	bool point_beside;       // the same in another column
+	bool point_beside;       // another column has a value with a decimal point
 	bool comma_beside;
 	bool hundreds;  // a whole number of three digits
 	bool ungrouped; // a longer one without a thousands separator
 	bool semicolons;
-	bool other_delimiter; // one that says nothing about the mark
+	bool other_delimiter; // a delimiter that says nothing about the decimal mark
 };
 
 // Whether the decimal mark has to be detected from the input.

@@ -126,9 +126,10 @@ static int stop_unless_missing(const char *path, int cause) {
 	return cause != ENOENT && cause != ENOTDIR;
 }
 
-// The folders that exist are taken literally: the job's own may have brackets in its name.
+// Leading folders that exist are not treated as patterns, because the job's own folder may have
+// brackets in its name.
 static int add_matches(struct listing_walk *walk, const char *path) {
-	// glob() takes it for one `*`, and would leave out the files at every other depth.
+	// glob() treats `**` as one `*`, and would leave out the files at every other depth.
 	if (strstr(path + walk->base_size, "**/") != NULL)
 		return weir_fail(
 			walk->error,

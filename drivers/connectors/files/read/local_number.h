@@ -9,8 +9,9 @@ enum decimal_mark {
 	MARK_AUTO,
 	MARK_POINT,
 	MARK_COMMA,
-	MARK_LIKELY_POINT, // as MARK_POINT, but "1,234" and "1,5" ask for `decimal`
-	MARK_UNKNOWN,      // each number must show it by itself
+	// As MARK_POINT, but "1,234" and "1,5" fail with advice to set the option `decimal`.
+	MARK_LIKELY_POINT,
+	MARK_UNKNOWN, // each number must be unambiguous by itself
 };
 
 // Whether the delimiter suggests a decimal point. Locales with a decimal comma use other

@@ -14,7 +14,9 @@ enum { BINARY_SAMPLE = 256, ESCAPE = 0x1b };
 static const struct {
 	const char *bytes;
 	const char *message; // NULL for bytes to step over
-	bool with_nuls;      // without them, these two bytes may just start a bad row
+	// Matches only if the text also has NULs. Otherwise these two bytes may just start a bad
+	// row.
+	bool with_nuls;
 } magic_numbers[] = {
 	{"\xef\xbb\xbf"},
 	{"\xff\xfe", NOT_UTF8, true},

@@ -30,8 +30,8 @@ row_parser(struct parser *parser, struct text_span *text, struct weir_record *re
 
 row_parser parse_lines, parse_csv, parse_jsonl, parse_bytes;
 extern row_parser *const row_parsers[]; // by format
-// As parse_jsonl for final text, but an object may run over several lines. Taken whole, it loses
-// its line ends.
+// As parse_jsonl for final text, but an object may run over several lines. If the whole object
+// becomes the value, its line ends are removed.
 row_parser parse_json_message;
 
 // After an error: whether the row is at fault, and not the job or the machine.
@@ -60,7 +60,7 @@ static inline void parser_mark_nulls(struct weir_record *record, bool null_key, 
 	if (null_value)
 		*record = (struct weir_record){record->key, mark, record->key_size, 1};
 }
-// Takes the row's `span` and `lines`. `record` is NULL if the row gave none.
+// Steps over a row of `span` bytes and `lines` lines. `record` is NULL if the row gave none.
 static inline enum parsed parser_advance(
 	struct parser *parser, struct text_span *text, const struct weir_record *record,
 	size_t span, uint32_t lines) {

@@ -13,7 +13,7 @@ enum { DEPTH_MAX = 128 };
 struct json_member {
 	struct weir_bytes name; // no data if it is not asked for
 	struct weir_bytes text; // of the value, as written
-	bool exact;             // else only a like name was found
+	bool exact;             // false if the name matched only by names_alike
 	bool repeated;
 };
 
@@ -270,7 +270,8 @@ static inline int take_value(
 	if (take_member(parser, object, member, &text, decoded) < 0)
 		return -1;
 	parser->met_value |= member->text.data != NULL;
-	// `decimal` is about numbers in strings: JSON's own have a point.
+	// The option `decimal` applies only to numbers in strings. JSON's own numbers always have a
+	// point.
 	bool in_string = text.data != member->text.data;
 	enum decimal_mark mark = in_string ? default_mark(config, 0) : MARK_POINT;
 	if (parser_take_value(parser, text, mark, record) < 0)
@@ -278,7 +279,8 @@ static inline int take_value(
 	return 0;
 }
 
-// Line ends can only lie between the tokens of an object.
+// Moves the value to `parser->rewritten`. With `one_line` it drops the line ends, which is safe
+// because JSON allows them only between tokens.
 static void move_value(struct parser *parser, struct weir_record *record, bool one_line) {
 	uint8_t *start = buffer_extend(&parser->rewritten, record->value_size);
 	uint8_t *to = start;

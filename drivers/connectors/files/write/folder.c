@@ -17,9 +17,9 @@
 #define PART "part-"
 #define DRAFT ".part-"
 #define LOCK_FILE ".lock"
-// The drafts of folder_succeed are numbered from here, above any task's. The last checkpoint still
-// names drafts that have been committed, and a restore would take a new file under such a name for
-// a second copy.
+// folder_succeed numbers its drafts from here, so that it never reuses the name of a task's draft.
+// The last checkpoint still lists those names, and a restore would take a new file with one of them
+// for output that is still to be committed.
 #define PUBLISHED_SEQUENCE (UINT64_C(1) << 63)
 
 struct file_name
@@ -308,7 +308,7 @@ int folder_succeed(struct folder *folder, struct weir_bytes header) {
 	int result = admit(folder, LATER_PARTS_FINE, &lock);
 	if (result == 0)
 		result = publish_end(folder, header);
-	if (result == 0 && lock < 0) // a node may have been killed while it held it
+	if (result == 0 && lock < 0) // a killed node may have left the lock file
 		remove_lock_file(folder->fd, LOCK_FILE);
 	unlock(folder, lock);
 	return result;

@@ -91,7 +91,7 @@ int parts_write(struct parts *parts, struct weir_bytes bytes) {
 	if (parts->draft_fd < 0 ||
 	    folder_write(&parts->folder, parts->draft_fd, &parts->draft, bytes) < 0)
 		return -1;
-	// Keeps the disk busy meanwhile, so that a barrier's fsync has little left to wait for.
+	// Start writeback early, so that a barrier's fsync has little left to wait for.
 	parts->unsynced += bytes.size;
 	if (parts->unsynced >= WRITEBACK_STEP) {
 		sync_file_range(parts->draft_fd, 0, 0, SYNC_FILE_RANGE_WRITE);
