@@ -72,7 +72,7 @@ static int check_name(const char *text, struct weir_error *error) {
 	struct nearest nearest = {.typed = name};
 	for (size_t i = 0; node_setting_name(i) != NULL; i++)
 		nearest_offer(&nearest, node_setting_name(i));
-	if (strcmp(nearest.best, name) == 0)
+	if (nearest.best != NULL && strcmp(nearest.best, name) == 0)
 		return 0;
 	if (setting_find(name, error) != NULL)
 		return weir_reject(error, "the setting %s is only for jobs", name);
