@@ -116,12 +116,10 @@ static struct rte_mbuf *take_datagram(
 	return frame;
 }
 
-uint16_t kernel_receive(struct port_queue *port, struct rte_mbuf **frames, uint64_t now) {
-	(void)now;
-	struct kernel_queue *queue = (struct kernel_queue *)port;
+// Adds to the `count` frames that the burst has, and returns the new count.
+static uint16_t add_frames(struct kernel_queue *queue, struct rte_mbuf **frames, uint16_t count) {
 	if (queue->next_message == queue->message_count)
 		read_socket(queue);
-	uint16_t count = 0;
 	while (queue->next_message < queue->message_count) {
 		const struct mmsghdr *message = &queue->messages[queue->next_message];
 		const uint32_t segment = segment_size(message);
@@ -141,4 +139,18 @@ uint16_t kernel_receive(struct port_queue *port, struct rte_mbuf **frames, uint6
 		queue->next_offset = 0;
 	}
 	return count;
+}
+
+// Single datagrams, such as many peers' heartbeats, fill all slots long before they fill a burst.
+// The caller would take so short a burst for an empty socket, and give up its CPU.
+uint16_t kernel_receive(struct port_queue *port, struct rte_mbuf **frames, uint64_t now) {
+	(void)now;
+	struct kernel_queue *queue = (struct kernel_queue *)port;
+	for (uint16_t count = 0;;) {
+		const uint16_t before = count;
+		count = add_frames(queue, frames, count);
+		if (count == PORT_BURST || count - before != KERNEL_RX_SLOTS ||
+		    queue->message_count < KERNEL_RX_SLOTS)
+			return count;
+	}
 }

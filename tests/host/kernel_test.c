@@ -178,3 +178,17 @@ Test(kernel_port, datagrams_survive_changes_of_pitch_at_an_odd_mtu) {
 Test(kernel_port, datagrams_survive_changes_of_pitch_at_the_largest_mtu) {
 	follow_strides(9216);
 }
+
+Test(kernel_port, single_datagrams_come_in_one_burst) {
+	enum { COUNT = 3 * KERNEL_RX_SLOTS + 1 };
+	open_port(1500);
+	for (int i = 0; i < COUNT; i++) {
+		stage(1, 60);
+		flush(1);
+	}
+	struct rte_mbuf *frames[PORT_BURST];
+	cr_assert_eq(kernel_receive(host_queue(host, 0), frames, 0), COUNT);
+	for (int i = 0; i < COUNT; i++)
+		check(frames[i]);
+	rte_pktmbuf_free_bulk(frames, COUNT);
+}
