@@ -18,6 +18,7 @@ inside() {
 		mount --rbind /dev "$0/dev"
 		exec chroot "$0" env -i PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin HOME=/root \
 			DEBIAN_FRONTEND=noninteractive ${http_proxy:+"http_proxy=$http_proxy"} \
+			PIP_CERT=/host-certificates ${PIP_INDEX_URL:+"PIP_INDEX_URL=$PIP_INDEX_URL"} \
 			bash -exc "$1"' "$work/$1" "$2"
 }
 
@@ -29,16 +30,18 @@ use() {
 		./threads"
 }
 
-# use_streams ROOT PREFIX
-use_streams() {
-	cp "$source/tests/library/use_streams.sh" "$work/$1"
-	inside "$1" "cd /tmp && /use_streams.sh $2"
-}
-
 # apt_install ROOT PACKAGE...
 apt_install() {
 	inside "$1" "apt-get update -qq
 		apt-get install -y -qq --no-install-recommends ${*:2} >/dev/null"
+}
+
+# use_streams ROOT PREFIX
+use_streams() {
+	apt_install "$1" gcc libc6-dev pkgconf python3-dev python3-venv
+	git -C "$source" archive HEAD bindings/python tests/library/use_streams.sh | tar -x -C "$work/$1/root"
+	inside "$1" "cd /tmp
+		/root/tests/library/use_streams.sh $2 /root/bindings/python"
 }
 
 if [ $# -gt 0 ]; then
@@ -49,6 +52,8 @@ else
 	debootstrap --variant=minbase "$suite" "$work/clone" "$mirror"
 fi
 apt-config dump Acquire::http::Proxy >"$work/clone/etc/apt/apt.conf.d/proxy"
+cp /etc/hosts "$work/clone/etc"
+cp /etc/ssl/certs/ca-certificates.crt "$work/clone/host-certificates"
 cp -a "$work/clone" "$work/package"
 cp -a "$work/clone" "$work/transport"
 
@@ -71,6 +76,5 @@ if grep -E ' install (weir|lib(rocksdb|rdkafka|pq|curl|microhttpd|ncurses))' "$w
 	echo "the transport's packages have brought in the packages above" >&2
 	exit 1
 fi
-apt_install transport gcc libc6-dev pkgconf
 use_streams transport /usr
 echo "weir installs cleanly, from a clone and from the packages"

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# use_streams.sh PREFIX: builds and runs the installed examples of the transport, in this folder.
+# use_streams.sh PREFIX PYTHON_PACKAGE: builds and runs the installed examples of the transport, in
+# this folder.
 set -euxo pipefail
 examples=$1/share/weir/examples
 trap 'jobs -pr | xargs -r kill' EXIT
@@ -17,3 +18,10 @@ sort -n first second | cmp - <(seq 1000000)
 
 ./request_response "${all[0]}" &
 [ "$(echo hello | ./request_response 127.0.0.1:0 "${all[0]}")" = HELLO ]
+
+python3 -m venv venv
+venv/bin/pip install -q "$2" "$(grep ^pyarrow "$2/requirements-dev.txt")"
+venv/bin/python "$examples/arrow_batches.py" receive "${all[1]}" >batches &
+venv/bin/python "$examples/arrow_batches.py" send "${all[1]}"
+wait $!
+grep 6553600 batches
