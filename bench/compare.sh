@@ -11,10 +11,12 @@ source "$(dirname "$0")/rig.sh"
 source "$root/bench/race.sh"
 # shellcheck source=bench/programs.sh
 source "$root/bench/programs.sh"
+# shellcheck source=bench/streams.sh
+source "$root/bench/streams.sh"
 # shellcheck source=bench/peers/flink/flink.sh
 source "$root/bench/peers/flink/flink.sh"
 
-sections=(memif kernel ports ways records channels features sum scaling text)
+sections=(memif kernel ports ways records channels features sum scaling text streams)
 sizes=${SIZES:-16 100 1024}
 mtus=${MTU:-9000 1500}
 
@@ -170,6 +172,37 @@ section_text() {
 	entrant 'weir, memif' lines_counted_by weir
 	entrant mawk lines_counted_by mawk
 	race "$(numfmt --to=si --suffix=B "$(wc -c <text.txt)")"
+}
+
+# race_streams LABEL FIGURE veth|host MEASURE SIZE: each program with its best setup.
+race_streams() {
+	local program setup notes=()
+	local -A names=([weir]=weir [ucx]=UCX [mpi]='Open MPI')
+	for program in weir ucx mpi; do
+		setup=$(best_setup $program "${@:3}")
+		notes+=("${names[$program]}: ${setup:-defaults}")
+		# shellcheck disable=SC2086
+		entrant "${names[$program]}" ${program}_streams "${@:3}" $setup
+		case $program/$3/$4/$5 in
+		ucx/veth/rate/64 | ucx/veth/rate/1024)
+			target least 10
+			entrant 'UCX, defaults' ucx_streams "${@:3}" tag 64
+			;;
+		esac
+	done
+	race "$1" "$2"
+	for setup in "${notes[@]}"; do row '' "$setup"; done
+}
+
+section_streams() {
+	local -A ways=([veth]="over sockets on one veth, MTU $mtu" [host]='over shared memory')
+	for way in veth host; do
+		heading "Streams ${ways[$way]}: millions of messages a second" first/this
+		for size in ${MESSAGE_SIZES:-64 1024 32768 262144}; do
+			race_streams "$size B" '.messages_per_second / 1e6' $way rate "$size"
+		done
+		race_streams '64 B round trip, us' .round_trip.p50_us $way round-trip 64
+	done
 }
 
 [ $# -gt 0 ] || set -- "${sections[@]}"

@@ -60,10 +60,10 @@ run_race() {
 	entrants=() commands=()
 }
 
-# race LABEL: the same, and shows their rates.
+# race LABEL [FIGURE]: the same, and shows that figure, or else their rates of records.
 race() {
 	run_race
-	show "$1" '.records_per_second / 1e6'
+	show "$1" "${2:-.records_per_second / 1e6}"
 	row '' 'cache line round trip, ns' "$(statistics 'median | round' <distances)" \
 		"$(statistics '"(\(min)-\(max))"' <distances)"
 }

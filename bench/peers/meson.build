@@ -6,3 +6,10 @@ zeromq = dependency('libzmq', required: false)
 if zeromq.found()
   executable('zeromq-exchange', 'zeromq.c', dependencies: [core, zeromq])
 endif
+
+foreach name, package : {'ucx': 'ucx', 'mpi': 'ompi-c'}
+  peer = dependency(package, required: false, include_type: 'system')
+  if peer.found()
+    executable(name + '-streams', name + '.c', dependencies: [core, peer])
+  endif
+endforeach

@@ -20,3 +20,10 @@ every_peer_in_c_moves_records() {
 	exits 2 "$SOURCE"/bench/compare.sh memfi 2>why
 	says why 'choose from'
 }
+
+every_setup_of_every_peer_moves_messages() {
+	FLINK_HOME='' ROUNDS=1 RUN_SECONDS=0.01 MESSAGE_SIZES='37 20001' \
+		"$SOURCE"/bench/compare.sh streams >out 2>failures
+	[ ! -s failures ] || { cat failures && false; }
+	[ "$(grep -cE '(weir|UCX|Open MPI) +[0-9.]*[1-9][0-9.e-]* \(' out)" = 18 ]
+}

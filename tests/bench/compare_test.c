@@ -5,3 +5,4 @@ TestSuite(compare, .init = scratch_enter, .fini = scratch_leave);
 
 SHELL_TEST(compare, a_ratio_is_taken_within_a_round, need_root())
 SHELL_TEST(compare, every_peer_in_c_moves_records, need_root())
+SHELL_TEST(compare, every_setup_of_every_peer_moves_messages, need_root())
