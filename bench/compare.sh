@@ -16,7 +16,7 @@ source "$root/bench/streams.sh"
 # shellcheck source=bench/peers/flink/flink.sh
 source "$root/bench/peers/flink/flink.sh"
 
-sections=(memif kernel ports ways records channels features sum scaling text streams)
+sections=(memif kernel keyed ports ways records channels features sum scaling text streams)
 sizes=${SIZES:-16 100 1024}
 mtus=${MTU:-9000 1500}
 
@@ -61,6 +61,20 @@ section_kernel() {
 			entrant 'weir, kernel' over_port kernel "$size"
 			entrant TCP tcp_veth "$size"
 			aim {9000,1500}/1024:1
+			race "$size B, MTU $mtu"
+		done
+	done
+}
+
+section_keyed() {
+	heading 'The kernel port with a key against TLS 1.3 over TCP, on one veth' first/this
+	[ -e key ] || weir keygen key 2>/dev/null
+	for each in $mtus; do
+		use_mtu "$each"
+		for size in 100 1024; do
+			entrant 'weir, kernel' over_port kernel $size -D security.key-file="$PWD/key"
+			entrant TLS tls_veth $size
+			target least 1.2
 			race "$size B, MTU $mtu"
 		done
 	done
@@ -111,6 +125,7 @@ section_records() {
 	for size in 37 3001 65536 1048576; do against_peers "$size B" $size over_memif $size; done
 	against_peers '16 to 1023 B, mixed' mixed job_from 'op: generate-mixed'
 	against_peers '100 B, 90% on one key' 100:0.9 job_from 'op: generate, skew: 0.9'
+	against_peers '1024 B, all of it read' 1024+read job_from 'op: generate, record-size: 1024' read-every-byte
 }
 
 section_channels() {
@@ -124,7 +139,7 @@ section_channels() {
 
 section_features() {
 	heading 'Checkpoints, a key and debloating' this/first
-	weir keygen key 2>/dev/null
+	[ -e key ] || weir keygen key 2>/dev/null
 	for size in 16 1024; do
 		entrant defaults over_memif $size
 		entrant 'checkpoints every 100 ms' over_memif $size \

@@ -30,7 +30,7 @@ over_memif() {
 	weir bench exchange --json --seconds "${seconds:?}" --mtu "$mtu" "${weir_options[@]}" --record-size "$@"
 }
 
-# over_port PORT RECORD_SIZE: from n0 to n1. Only `kernel` shares the kernel's addresses.
+# over_port PORT RECORD_SIZE [OPTION]...: from n0 to n1. Only `kernel` shares the kernel's addresses.
 over_port() {
 	local subnet=10.9.1 devices=("net_${1}0,iface=eth0"{,})
 	case $1 in
@@ -43,7 +43,7 @@ over_port() {
 		echo "- {name: n$i, address: $subnet.$((i + 1))/24, cpus: $(cpu $i), device: '${devices[i]}'}"
 	done >>job.yaml
 	stages
-	weir_across --mtu "$mtu" "${weir_options[@]}" --record-size "$2"
+	weir_across --mtu "$mtu" "${weir_options[@]}" --record-size "${@:2}"
 }
 
 # job_for SECONDS STAGE...: `weir run` over memif, rated by its second stage, start included.
@@ -54,10 +54,10 @@ job_for() {
 			checkpoints: [.checkpoints[]? | select(.purpose == "periodic" and .status == "COMPLETED")] | length}'
 }
 
-# job_from SOURCE: the exchange as a job file, from a source given as `op: NAME, OPTION: VALUE`.
+# job_from SOURCE [SINK]: the exchange as a job file, from a source given as `op: NAME, OPTION: VALUE`.
 job_from() {
 	job_for "$(jq -n "$seconds + 0.5")" "name: make, $1, nodes: [a]" \
-		'name: drop, op: discard, from: make, exchange: hash, parallelism: 8, nodes: [b]'
+		"name: drop, op: ${2:-discard}, from: make, exchange: hash, parallelism: 8, nodes: [b]"
 }
 
 keyed_sum() {
@@ -105,6 +105,10 @@ best() {
 # These fill one GSO packet and two.
 tcp_veth() {
 	best '62000 124000' peer_across tcp "$1"
+}
+
+tls_veth() {
+	best '62000 124000' peer_across tls "$1"
 }
 
 tcp_loopback() {

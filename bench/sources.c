@@ -1,5 +1,7 @@
 // The weir command line with two more endless sources, for records that `generate` does not make.
-// Like `generate`, both cycle through a million 8-byte keys.
+// Like `generate`, both cycle through a million 8-byte keys. It also has a sink that reads every
+// byte.
+#include "bench/every_byte.h"
 #include "bench/mixed.h"
 
 #include <string.h>
@@ -57,6 +59,16 @@ static enum weir_step make_amounts(struct weir_task *task) {
 	return WEIR_STEP_MORE;
 }
 
+static int read_every_byte(struct weir_task *task, const struct weir_batch *batch) {
+	uint64_t *sum = weir_tallies(task);
+	if (batch->records == NULL)
+		*sum += sum_every_byte(batch->packed, (size_t)batch->count * batch->record_size);
+	for (uint32_t i = 0; batch->records != NULL && i < batch->count; i++)
+		*sum += sum_every_byte(batch->records[i].key, batch->records[i].key_size) +
+			sum_every_byte(batch->records[i].value, batch->records[i].value_size);
+	return (int)batch->count;
+}
+
 int main(int argc, char **argv) {
 	static const struct weir_operator mixed = {
 		.name = "generate-mixed",
@@ -71,5 +83,12 @@ int main(int argc, char **argv) {
 		.prepare = spell_amounts,
 		.produce = make_amounts,
 	};
-	return weir_main(argc, argv, (const struct weir_operator *[]){&mixed, &numbers, NULL});
+	static const struct weir_operator reader = {
+		.name = "read-every-byte",
+		.help = "Reads each record's key and value, and drops it",
+		.traits = WEIR_SINK,
+		.process = read_every_byte,
+	};
+	return weir_main(
+		argc, argv, (const struct weir_operator *[]){&mixed, &numbers, &reader, NULL});
 }

@@ -1,4 +1,5 @@
-executable('tcp-exchange', 'tcp.c', dependencies: core)
+executable('tcp-exchange', 'tcp.c', 'plain.c', dependencies: core)
+executable('tls-exchange', 'tcp.c', 'tls.c', dependencies: [core, dependency('libssl')])
 executable('cache-line', 'cache_line.c', dependencies: core)
 executable('bare-exchange', 'bare.c', dependencies: core)
 

@@ -89,7 +89,8 @@ static inline void time_round_trips(struct message_trial *trial, struct message_
 	       (double)histogram_quantile(&times, 0.99) / MICROSECOND);
 }
 
-// Each end's last message is empty. One end prints the figures, as `weir bench streams --json` does.
+// Each end's last message is empty. One end prints the figures, as `weir bench streams --json`
+// does.
 static inline void run_client(struct message_trial *trial, struct message_peer peer) {
 	// The first round trip makes the connection.
 	peer.send(trial, trial->size);

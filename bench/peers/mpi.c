@@ -12,9 +12,9 @@ struct request_window {
 static struct request_window sends, receives;
 static int other_rank;
 
-// A small MPI_Isend is complete once Open MPI has queued it, so alone it would fill memory and never
-// drive the socket. One send in each window is therefore synchronous. A window of 1 uses MPI_Send,
-// which has the shortest path for a request.
+// A small MPI_Isend is complete once Open MPI has queued it, so alone it would fill memory and
+// never drive the socket. One send in each window is therefore synchronous. A window of 1 uses
+// MPI_Send, which has the shortest path for a request.
 static void send_message(struct message_trial *trial, size_t size) {
 	void *buffer = sends.buffers[sends.next];
 	MPI_Request *request = &sends.requests[sends.next];

@@ -1,15 +1,15 @@
 // The exchange over kernel TCP, as one would write it for speed: a large buffer for each channel,
 // one system call for each, a pinned process at each end, and records read where they land.
+#include "bench/peers/connection.h"
 #include "bench/peers/work.h"
 
 #include <arpa/inet.h>
-#include <errno.h>
 #include <netinet/tcp.h>
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define USAGE "usage: tcp-exchange RECORDS SECONDS BUFFER_SIZE [send|receive ADDRESS]"
+#define USAGE "usage: tcp-exchange|tls-exchange RECORDS SECONDS BUFFER_SIZE [send|receive ADDRESS]"
 #define PORT 7490
 #define READ_SIZE (256 * KIB)
 #define LARGE_RECORD (32 * KIB)
@@ -22,7 +22,7 @@ struct header {
 
 // For records too large to batch. They all reuse one buffer, which stays in the cache. Each record
 // is sent in equal pieces of at most `payload_max` bytes.
-static void send_singly(int fd, struct work work, size_t payload_max) {
+static void send_singly(struct work work, size_t payload_max) {
 	static struct maker maker;
 	const size_t size = sizeof(struct header) + work.record_size;
 	const size_t payload = size / (size / payload_max + 1) + 1;
@@ -34,14 +34,13 @@ static void send_singly(int fd, struct work work, size_t payload_max) {
 		*header = (struct header){
 			make_record(&maker, (uint8_t *)(header + 1)), work.record_size};
 		for (size_t at = 0; open && at < size; at += payload)
-			open = send(fd, (uint8_t *)header + at, min_u64(payload, size - at),
-			            MSG_NOSIGNAL) > 0;
+			open = connection_send((uint8_t *)header + at, min_u64(payload, size - at));
 	}
 	free(header);
 }
 
 // Until the receiver hangs up.
-static void send_batches(int fd, struct work work, size_t buffer_size) {
+static void send_batches(struct work work, size_t buffer_size) {
 	static struct maker maker;
 	struct header *buffers[CHANNELS];
 	maker_init(&maker, work);
@@ -56,7 +55,7 @@ static void send_batches(int fd, struct work work, size_t buffer_size) {
 		struct header *header = buffers[channel];
 		*header =
 			(struct header){channel, maker.bins[channel].at - (uint8_t *)(header + 1)};
-		open = send(fd, header, sizeof(*header) + header->size, MSG_NOSIGNAL) > 0;
+		open = connection_send(header, sizeof(*header) + header->size);
 		maker.bins[channel].at = (uint8_t *)(header + 1);
 	}
 	for (int i = 0; i < CHANNELS; i++)
@@ -64,10 +63,12 @@ static void send_batches(int fd, struct work work, size_t buffer_size) {
 }
 
 // Polls rather than sleeps, which spares the sender the wake-ups.
-static void receive_records(int fd, struct work work) {
+static void receive_records(struct work work) {
 	struct meter meter = {work};
 	const size_t capacity = READ_SIZE + work.record_size;
 	uint8_t *buffer = malloc(capacity);
+	if (buffer == NULL)
+		err(1, "malloc");
 	size_t held = 0;
 	size_t left = 0; // of the current block
 	do {
@@ -76,11 +77,7 @@ static void receive_records(int fd, struct work work) {
 		const size_t end = work.record_size < LARGE_RECORD
 			? capacity
 			: min_u64(left, work.record_size) + sizeof(struct header);
-		ssize_t got =
-			buffer != NULL ? recv(fd, buffer + held, end - held, MSG_DONTWAIT) : 0;
-		if (got == 0 || (got < 0 && errno != EAGAIN))
-			errx(1, "the sender has gone");
-		held += got > 0 ? got : 0;
+		held += connection_receive(buffer + held, end - held);
 		const uint8_t *at = buffer;
 		for (size_t step = 1; step > 0; at += step, held -= step) {
 			struct header header;
@@ -128,15 +125,17 @@ int main(int argc, char **argv) {
 	int listener = both || strcmp(argv[4], "receive") == 0 ? listen_at(&address) : -1;
 	if (listener < 0 || (both && fork() == 0)) {
 		pin(SENDER);
+		connection_start(connect_to(&address), false);
 		if (buffer_size < 2 * work.record_size && !work.mixed)
-			send_singly(connect_to(&address), work, buffer_size);
+			send_singly(work, buffer_size);
 		else
-			send_batches(connect_to(&address), work, buffer_size);
+			send_batches(work, buffer_size);
 		return 0;
 	}
 	pin(RECEIVER);
 	int fd = accept(listener, NULL, NULL);
-	receive_records(fd, work);
+	connection_start(fd, true);
+	receive_records(work);
 	close(fd);
 	wait(NULL);
 	return 0;

@@ -2,6 +2,7 @@
 // record, hash its key to one of 8 channels and write it once; at the far end, read each key.
 #pragma once
 
+#include "bench/every_byte.h"
 #include "bench/mixed.h"
 #include "dataplane/operators/pattern.h"
 #include "dataplane/record/key.h"
@@ -23,23 +24,26 @@ struct work {
 	uint32_t record_size; // with `mixed`, the largest size
 	bool mixed;           // each record is led by its size
 	bool vectors;         // partition with weir's own passes, in place of the usual loop
+	bool every_byte;      // the receiver reads whole records, and not only their keys
 	double skew;
 	uint64_t duration;
 };
 
 typedef uint16_t size_prefix;
 
-// `records` is a size in bytes, SIZE:SKEW, SIZE+vectors or "mixed".
+// `records` is a size in bytes, SIZE:SKEW, SIZE+vectors, SIZE+read or "mixed".
 static inline struct work work_from(const char *records, const char *seconds) {
 	char *rest = NULL;
 	struct work work = {strtoul(records, &rest, 10), strcmp(records, "mixed") == 0};
 	work.skew = *rest == ':' ? strtod(rest + 1, NULL) : 0;
 	work.vectors = strcmp(rest, "+vectors") == 0;
+	work.every_byte = strcmp(rest, "+read") == 0;
 	work.duration = (uint64_t)(strtod(seconds, NULL) * SECOND);
 	if (work.mixed)
 		work.record_size = sizeof(size_prefix) + MIXED_SIZE_MAX;
 	if (work.record_size < PATTERN_HEAD)
-		errx(2, "RECORDS is a size from %d bytes, SIZE:SKEW, SIZE+vectors or mixed",
+		errx(2,
+		     "RECORDS is a size from %d bytes, SIZE:SKEW, SIZE+vectors, SIZE+read or mixed",
 		     PATTERN_HEAD);
 	return work;
 }
@@ -175,6 +179,10 @@ static inline size_t read_records(struct meter *meter, const uint8_t *records, s
 			sum += key;
 			at += sizeof(next) + next;
 		}
+	} else if (meter->work.every_byte) {
+		count = size / meter->work.record_size;
+		at = count * meter->work.record_size;
+		sum = sum_every_byte(records, at);
 	} else {
 		count = size / meter->work.record_size;
 		for (uint64_t i = 0; i < count; i++, at += meter->work.record_size) {
