@@ -33,8 +33,8 @@ ucx_streams() {
 	local far=n1 variables=(TLS=tcp NET_DEVICES=eth0) run
 	[ "$1" = veth ] || far=n0 variables=(TLS=sm NET_DEVICES=lo)
 	variables+=(LOG_FILE=stderr WARN_UNUSED_ENV_VARS=n "${@:6}")
-	run=(timeout "$(peer_time_limit)" env "${variables[@]/#/UCX_}"
-		ucx-streams "$2" "$3" "$warm_up" "$seconds" "$5" "$4")
+	run=(unshare --mount "${root:?}/bench/peers/own-sysfs.sh" timeout "$(peer_time_limit)"
+		env "${variables[@]/#/UCX_}" ucx-streams "$2" "$3" "$warm_up" "$seconds" "$5" "$4")
 	rm -f to-client to-server
 	mkfifo to-client to-server
 	on $far "${run[@]}" server <to-server 3>to-client &

@@ -23,14 +23,14 @@ every_peer_in_c_moves_records() {
 
 every_setup_of_every_peer_moves_messages() {
 	FLINK_HOME='' ROUNDS=1 RUN_SECONDS=0.01 MESSAGE_SIZES='37 20001' \
-		"$SOURCE"/bench/compare.sh streams >out 2>failures
-	[ ! -s failures ] || { cat failures && false; }
+		"$SOURCE"/bench/compare.sh streams 2>&1 >out | tee failures
+	[ ! -s failures ]
 	[ "$(grep -cE '(weir|UCX|Open MPI) +[0-9.]*[1-9][0-9.e-]* \(' out)" = 18 ]
 }
 
 tls_and_a_receiver_that_reads_every_byte_move_records() {
-	FLINK_HOME='' ROUNDS=1 RUN_SECONDS=0.01 MTU=1500 "$SOURCE"/bench/compare.sh keyed >out
+	FLINK_HOME='' ROUNDS=1 RUN_SECONDS=0.1 MTU=1500 "$SOURCE"/bench/compare.sh keyed >out
 	[ "$(grep -cE '(kernel|TLS) +[0-9.]*[1-9][0-9.]* \(' out)" = 4 ]
-	"$BUILD"/bench/peers/tls-exchange 70001+read 0.01 62000 >r.json
+	"$BUILD"/bench/peers/tls-exchange 70001+read 0.1 62000 >r.json
 	holds r.json '.records_per_second > 0'
 }
