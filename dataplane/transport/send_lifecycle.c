@@ -105,6 +105,9 @@ enum frame_result send_stream_take_close(
 	    credit->closed >= STREAM_CLOSE_KINDS || (credit->released && end == STREAM_WRITING) ||
 	    (credit->closed == STREAM_READ_TO_END && end == STREAM_WRITING))
 		return FRAME_MALFORMED;
+	// A receiver closes a stream once. Otherwise one that it had abandoned could count as read.
+	if (stream->credit.closed != STREAM_READING && stream->credit.closed != credit->closed)
+		return FRAME_MALFORMED;
 	if (credit->closed == STREAM_ABANDONED && end != STREAM_CANCELLED)
 		send_stream_cancel(stream);
 	stream->announced = true;

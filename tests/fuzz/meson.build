@@ -1,4 +1,4 @@
-test_sources += files('edits_test.c', 'seeded_test.c', 'text_test.c')
+test_sources += files('edits_test.c', 'seeded_test.c', 'streams_test.c', 'text_test.c')
 fuzz_sources = files('checkpoint.c', 'edit.c', 'frames.c', 'job_file.c', 'handshake.c', 'pair.c')
 fuzz_sources += files('csv.c', 'jsonl.c', 'rig.c', 'streams.c', 'text.c')
 

@@ -25,7 +25,3 @@ Test(fuzz, frames) {
 Test(fuzz, handshake) {
 	feed(fuzz_handshake);
 }
-
-Test(fuzz, streams) {
-	feed(fuzz_streams);
-}

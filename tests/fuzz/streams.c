@@ -1,10 +1,11 @@
 // Two nodes of weir-transport.h with a session. The input chooses their programs' calls, and in
 // between sends the second node any control and data frames in the name of the first.
+#include "tests/fuzz/streams.h"
+
 #include "dataplane/base/invariant.h"
 #include "dataplane/base/units.h"
 #include "dataplane/messages/incoming.h"
 #include "dataplane/messages/outgoing.h"
-#include "tests/fuzz/pair.h"
 
 #include <netinet/in.h>
 
@@ -12,26 +13,6 @@
 #define MESSAGE_MAX (16 * KIB)
 // A node that still wants its next step at once after this many is in a loop.
 #define BUSY_STEPS_MAX 1000
-
-enum action {
-	FORGE_CONTROL,
-	FORGE_DATA,
-	RUN,
-	RUN_APART,
-	RECEIVE,
-	SEND,
-	OPEN,
-	ACCEPT,
-	LEND,
-	RESERVE_OR_COMMIT,
-	SEND_EVENT,
-	FINISH,
-	KEEP,
-	CANCEL,
-	CLOSE_INCOMING,
-	CLOSE_OUTGOING,
-	ACTIONS
-};
 
 struct fuzzed_node {
 	struct stream_node node;
@@ -223,8 +204,6 @@ static void end_node(struct fuzzed_node *own) {
 	INVARIANT(own->node.kept_frames == 0 && own->node.assembling == 0);
 }
 
-// A step's choices are an action, the node that takes it, and a stream. For a call, the step's size
-// stands for that of a message, and no bytes follow.
 bool fuzz_streams(struct weir_bytes input) {
 	struct fuzzed_node both[2] = {0};
 	bool accepted = false;
