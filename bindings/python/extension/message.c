@@ -52,6 +52,17 @@ static PyObject *message_subscript(PyObject *self, PyObject *index) {
 	return part;
 }
 
+static PyObject *message_iterate(PyObject *self) {
+	PyObject *view = PyMemoryView_FromObject(self);
+	PyObject *iterator = view != NULL ? PyObject_GetIter(view) : NULL;
+	Py_XDECREF(view);
+	return iterator;
+}
+
+static PyObject *message_to_bytes(PyObject *self, PyObject *Py_UNUSED(unused)) {
+	return PyBytes_FromObject(self);
+}
+
 static PyObject *message_compare(PyObject *self, PyObject *other, int operation) {
 	const struct weir_message *content = content_of(self);
 	Py_buffer view;
@@ -80,6 +91,11 @@ static PyObject *message_repr(PyObject *self) {
 	return text;
 }
 
+static PyMethodDef methods[] = {
+	METHOD("tobytes", message_to_bytes, METH_NOARGS, "tobytes($self)\n--\n\nA copy, as bytes."),
+	{0},
+};
+
 PyTypeObject message_type = {
 	.ob_base = TYPE_HEAD,
 	.tp_name = "weir.Message",
@@ -87,6 +103,8 @@ PyTypeObject message_type = {
 	.tp_basicsize = sizeof(struct message),
 	.tp_dealloc = message_dealloc,
 	.tp_repr = message_repr,
+	.tp_iter = message_iterate,
+	.tp_methods = methods,
 	.tp_richcompare = message_compare,
 	.tp_as_buffer = &(PyBufferProcs){.bf_getbuffer = message_get_buffer},
 	.tp_as_mapping =

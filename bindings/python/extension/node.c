@@ -61,16 +61,16 @@ static PyObject *node_repr(PyObject *object) {
 
 static PyObject *node_open(struct node *self, PyObject *args, PyObject *keywords) {
 	static char *names[] = {"peer", "name", NULL};
-	const char *peer = NULL, *name = "";
-	Py_ssize_t name_size = 0;
-	if (!PyArg_ParseTupleAndKeywords(
-		    args, keywords, "s|s#:open", names, &peer, &name, &name_size) ||
-	    node_check_process(self) < 0)
+	const char *peer = NULL;
+	Py_buffer name = {.buf = ""};
+	if (node_check_process(self) < 0 ||
+	    !PyArg_ParseTupleAndKeywords(args, keywords, "s|s*:open", names, &peer, &name))
 		return NULL;
 	struct weir_stream *stream = NULL;
 	PyThreadState *thread = PyEval_SaveThread();
-	const int result = weir_stream_open(self->handle, peer, name, name_size, &stream);
+	const int result = weir_stream_open(self->handle, peer, name.buf, name.len, &stream);
 	PyEval_RestoreThread(thread);
+	PyBuffer_Release(&name);
 	return result == WEIR_IO_OK ? stream_wrap(self, stream) : none_or_raise(result);
 }
 

@@ -49,7 +49,7 @@ def peer():
 @pytest.fixture
 def pair(node, peer):
     """The two ends of a stream from `node` to `peer`."""
-    return node.open(peer.address, b"name"), peer.accept(PATIENCE)
+    return node.open(peer.address, bytearray(b"name")), peer.accept(PATIENCE)
 
 
 @pytest.fixture

@@ -41,6 +41,7 @@ def test_a_message_is_a_read_only_buffer(pair):
     assert (bytes(message), len(message), message[0], message[2:]) == (b"\1\0rest", 6, 1, b"rest")
     assert message == bytearray(b"\1\0rest") == message
     assert message not in (b"\1\0resT", b"\1\0res", "\1\0rest", None)
+    assert message.tobytes() == bytes(list(message)) == b"\1\0rest"
     assert struct.unpack_from("<H", message) == (1,)
     assert repr(message) == r"<weir.Message of 6 bytes: b'\x01\x00rest'>"
     view = memoryview(message)

@@ -17,13 +17,17 @@ def _close_after_other_threads() -> None:
     close_all()
 
 
-def _register_in_child(_: object = None) -> None:
-    # A forked child of multiprocessing skips atexit. It runs these finalizers, and then waits for
-    # its threads, which may still be using their nodes.
-    def start() -> None:
+def _close_in_child() -> None:
+    # Depending on its version, Python waits for the child's threads before or after this.
+    if threading.main_thread().is_alive():
         threading.Thread(target=_close_after_other_threads, daemon=False).start()
+    else:
+        close_all()
 
-    multiprocessing.util.Finalize(None, start, exitpriority=0)
+
+def _register_in_child(_: object = None) -> None:
+    # A forked child of multiprocessing skips the atexit handlers that it has inherited.
+    multiprocessing.util.Finalize(None, _close_in_child, exitpriority=0)
 
 
 def register() -> None:
