@@ -237,7 +237,7 @@ def test_settings_take_bool_int_and_str():
 @pytest.mark.parametrize(
     ("call", "error", "text"),
     [
-        (lambda out: weir.Node("1.2.3.4.5:x"), ValueError, "1.2.3.4.5:x"),
+        (lambda out: weir.Node("127.0.0.1:x"), ValueError, "127.0.0.1:x"),
         (lambda out: weir.Node(out.peer), OSError, "in use"),
         (lambda out: weir.Node(ANY_PORT, 7), TypeError, "PathLike"),
         (lambda out: weir.Node(ANY_PORT, settings=["a=b"]), TypeError, "dict"),
