@@ -72,15 +72,25 @@ static int plan_layout(
 	return result;
 }
 
-uint64_t host_memory_needed(const struct host_request *request) {
+static void plan_pools_for_any_machine(struct pools *pools, const struct host_request *request) {
 	// The node may run on another machine, so only the settings tell whether its RX and TX
 	// pools are on different NUMA nodes.
 	struct host_layout layout = {.worker_count = request->nodes[request->self].worker_count};
 	for (uint32_t i = 0; i < layout.worker_count; i++)
 		layout.workers[i].tx_pool =
 			request->placement.rx_pool != request->placement.tx_pool;
+	pools_plan(pools, request, &layout);
+}
+
+bool host_memory_is_lazy(const struct host_request *request) {
 	struct pools pools;
-	pools_plan(&pools, request, &layout);
+	plan_pools_for_any_machine(&pools, request);
+	return pools_are_large(&pools) && !pools.needs.dma && pools.page_size <= PAGE_SMALL;
+}
+
+uint64_t host_memory_needed(const struct host_request *request) {
+	struct pools pools;
+	plan_pools_for_any_machine(&pools, request);
 	return pools_size(&pools, -1, max_u64(pools.page_size, PAGE_HUGE)) +
 		pools.needs.shared_size;
 }
