@@ -172,3 +172,71 @@ a_slow_broker_gets_smaller_transactions() {
 	run_job "${slow[@]}"
 	has_each_row_once
 }
+
+markers() {
+	admin offset t "$(marker_group 0)"
+	admin offset t "$(marker_group 1)"
+}
+
+has_open_transaction() {
+	[ "$(consume t -X isolation.level=read_uncommitted | wc -l)" -gt "$(consume t | wc -l)" ]
+}
+
+# Pauses a job in the middle of a transaction, and lets a second start commit later checkpoints.
+replace_paused_job() {
+	new_topic t 3
+	write_job 'properties: {linger.ms: 20, queue.buffering.max.messages: 2}'
+	start_slowly
+	paused=$running
+	until kill -STOP "$paused" && has_open_transaction; do
+		kill -CONT "$paused"
+		sleep 0.05
+	done
+	local checkpoint
+	checkpoint=$(logged .checkpoint.id)
+	weir run job.yaml "${checkpoints[@]}" -D stages.read.rate=100 2>successor &
+	running=$!
+	eventually log_has_passed .checkpoint.id $((checkpoint + 3))
+}
+
+a_paused_writer_cannot_undo_its_successor() {
+	replace_paused_job
+	kill -TERM "$running"
+	wait "$running"
+	markers >markers-before
+	consume t | sort >messages-before
+	kill -CONT "$paused"
+	exits 1 wait "$paused"
+	diff markers-before <(markers)
+	diff messages-before <(consume t | sort)
+	run_job "${checkpoints[@]}" -D stages.write.properties.queue.buffering.max.messages=10000
+	has_each_row_once
+}
+
+a_paused_writer_that_wakes_leaves_its_successor_running() {
+	replace_paused_job
+	kill -CONT "$paused"
+	exits 1 wait "$paused"
+	eventually has_more_than t $(($(consume t | wc -l) + 20))
+	kill -TERM "$running"
+	wait "$running"
+	run_job "${checkpoints[@]}" -D stages.write.properties.queue.buffering.max.messages=10000
+	has_each_row_once
+}
+
+a_refused_restore_leaves_a_running_writer_alone() {
+	admin delete absent 2>/dev/null || true
+	new_topic t 3
+	write_job ''
+	start_slowly -D checkpoint.interval=300ms
+	local real=$brokers second=(weir run job.yaml "${checkpoints[@]}")
+	exits_saying 2 absent "${second[@]}" -D stages.write.topic=absent
+	new_mock
+	mock topic t 3
+	exits_saying 2 "lost this job's commit marker" "${second[@]}" -D "stages.write.brokers=$brokers"
+	brokers=$real
+	stop_job
+	[ "$(logged .epoch)" = 1 ]
+	run_job "${checkpoints[@]}"
+	has_each_row_once
+}
