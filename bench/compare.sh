@@ -16,7 +16,7 @@ source "$root/bench/streams.sh"
 # shellcheck source=bench/peers/flink/flink.sh
 source "$root/bench/peers/flink/flink.sh"
 
-sections=(memif kernel keyed ports ways records channels features sum scaling text streams)
+sections=(shared memif kernel keyed ports ways records channels features sum scaling text streams)
 sizes=${SIZES:-16 100 1024}
 mtus=${MTU:-9000 1500}
 
@@ -25,6 +25,26 @@ aim() {
 	for pair in "$@"; do
 		[ "${pair%:*}" != "$mtu/$size" ] || target least "${pair#*:}"
 	done
+}
+
+# against_tcp LABEL RECORDS TARGET COMMAND...
+against_tcp() {
+	entrant 'weir, shared memory' "${@:4}"
+	entrant 'TCP, veth' tcp_veth "$2"
+	target least "$3"
+	entrant 'TCP, loopback' tcp_loopback "$2"
+	race "$1"
+}
+
+section_shared() {
+	heading 'The exchange on one host, into 8 channels, with default settings' first/this
+	for each in 16:2.5 100:4 1024:4 3001:3 1048576:3; do
+		against_tcp "${each%:*} B" "${each%:*}" "${each#*:}" over_shared_memory "${each%:*}"
+	done
+	against_tcp '16 to 1023 B, mixed' mixed 3 near_job_from 'op: generate-mixed'
+	against_tcp '100 B, 90% on one key' 100:0.9 3 near_job_from 'op: generate, skew: 0.9'
+	against_tcp '1024 B, all of it read' 1024+read 1.7 \
+		near_job_from 'op: generate, record-size: 1024' read-every-byte
 }
 
 section_memif() {

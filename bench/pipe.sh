@@ -99,11 +99,7 @@ weir keygen key 2>/dev/null
 	(
 		cluster kernel 2
 		lose 20
-		# Loss slows CUBIC, which is Linux's default, far more than BBR.
-		for algorithm in cubic bbr; do
-			on n0 ip route replace 10.9.0.2 dev eth0 congctl $algorithm || continue
-			compare "2% loss, offloads off, TCP with $algorithm" nc
-		done
+		compare '2% loss, offloads off' nc
 	)
 } >results
 table <results

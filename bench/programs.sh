@@ -30,6 +30,11 @@ over_memif() {
 	weir bench exchange --json --seconds "${seconds:?}" --mtu "$mtu" "${weir_options[@]}" --record-size "$@"
 }
 
+# over_shared_memory RECORD_SIZE [OPTION]...
+over_shared_memory() {
+	weir bench exchange --json --seconds "${seconds:?}" --device shared-memory "${weir_options[@]}" --record-size "$@"
+}
+
 # over_port PORT RECORD_SIZE [OPTION]...: from n0 to n1. Only `kernel` shares the kernel's addresses.
 over_port() {
 	local subnet=10.9.1 devices=("net_${1}0,iface=eth0"{,})
@@ -58,6 +63,13 @@ job_for() {
 job_from() {
 	job_for "$(jq -n "$seconds + 0.5")" "name: make, $1, nodes: [a]" \
 		"name: drop, op: ${2:-discard}, from: make, exchange: hash, parallelism: 8, nodes: [b]"
+}
+
+# The same between two nodes on loopback, which share memory.
+near_job_from() {
+	local mtu=derived job_options=(-D nodes.a.device=kernel -D nodes.b.device=kernel
+		-D nodes.a.address=127.0.0.1:7470 -D nodes.b.address=127.0.0.1:7480)
+	job_from "$@"
 }
 
 keyed_sum() {

@@ -19,7 +19,7 @@ weir_streams() {
 	run=(weir bench streams --json --measure "$2" --message-size "$3" --warm-up "$warm_up"
 		--seconds "$seconds" --mtu "${mtu:?}" "${options[@]}")
 	[ "$1" = veth ] || {
-		on n0 "${run[@]}"
+		on n0 "${run[@]}" --device shared-memory
 		return
 	}
 	echo 'nodes: [{name: n0, address: 10.9.0.1/24}, {name: n1, address: 10.9.0.2/24}]' >job.yaml

@@ -43,7 +43,7 @@ local hello = declare("hello.", {
   { "flags", 1 }, { "to_node", 2 }, { "source_udp", 2 }, { "datagram_max", 2 },
   { "incarnation", 4 }, { "identity", 32, "bytes" },
   { "nonce", 16, "bytes" }, { "partner", 16, "bytes" }, { "challenge", 16, "bytes" },
-  { "echo", 16, "bytes" }, { "mac", 16, "bytes" },
+  { "echo", 16, "bytes" }, { "shared_memory", 16, "bytes" }, { "mac", 16, "bytes" },
 })
 local data = declare("data.", {
   { "stream", 8 }, { "sequence", 4 }, { "event", 4 }, { "backlog", 1 }, { "starters", 1 },

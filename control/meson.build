@@ -44,7 +44,6 @@ sources += files(
   'cli/top.c',
   'cli/top_screen.c',
   'cli/topology.c',
-  'cluster/admit_saved.c',
   'cluster/checkpoint_failure.c',
   'cluster/commands.c',
   'cluster/control_channel.c',

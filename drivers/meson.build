@@ -28,6 +28,7 @@ sources += files(
   'ports/memif/queue.c',
   'ports/memif/socket_path.c',
   'ports/memif/session.c',
+  'ports/shared_memory.c',
   'ports/steering.c',
   'ports/virtual.c',
   'setup/device_facts.c',

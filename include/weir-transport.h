@@ -197,6 +197,7 @@ struct weir_peer_counters {
 	uint64_t round_trip;        // smoothed, in nanoseconds
 	uint64_t congestion_window; // frames
 	uint64_t silence;           // nanoseconds since it was last heard
+	uint64_t shared_memory;     // 1 if this node sends to it through shared memory
 };
 
 struct weir_node_counters {

@@ -10,8 +10,3 @@ enum input_rules input_rules_of(const struct manifest *manifest);
 // Sets the job's rules from the checkpoint that it will start from, if any. Call it before
 // job_inspect. `from` is a savepoint or NULL. Blocks.
 void input_rules_choose(struct job *job, const char *from, bool fresh);
-// Each node chooses before it has met the others. This rejects a node whose choice does not fit the
-// checkpoint that the coordinator starts from. That is a zeroed manifest for a start from nothing.
-int input_rules_check(
-	const struct job *job, uint32_t node, const struct manifest *manifest,
-	struct weir_error *error);

@@ -209,20 +209,6 @@ static bool place_has_changed(
 		: !json_equal(old, json_object_get(json_object_get(now, "tuning"), option->name));
 }
 
-bool match_may_have_moved(
-	const struct job *job, const struct weir_stage *stage, const struct manifest *manifest) {
-	json_t *stages = manifest_stages(job);
-	const json_t *before = json_object_get(manifest->stages, stage->info.name);
-	const json_t *now = json_object_get(stages, stage->info.name);
-	bool moved = false;
-	for (const struct weir_option *option = stage->info.op->options;
-	     option != NULL && option->name != NULL; option++)
-		moved |= (option->secret && option->required) ||
-			place_has_changed(stage, option, before, now);
-	json_decref(stages);
-	return moved;
-}
-
 int match_places(const struct job *job, const struct manifest *manifest, struct weir_error *error) {
 	json_t *stages = manifest_stages(job);
 	int result = stages != NULL ? 0 : error_no_memory(error);

@@ -14,10 +14,6 @@ int match_shared_facts(json_t *facts, struct weir_error *error);
 int match_checkpoint(
 	const struct job *job, json_t *facts, struct storage *storage,
 	const struct manifest *manifest, struct weir_error *error);
-// Whether the stage may name another server, folder, topic or table than in the checkpoint. That is
-// always so if its address is secret, because checkpoints do not record secrets.
-bool match_may_have_moved(
-	const struct job *job, const struct weir_stage *stage, const struct manifest *manifest);
 // A restore may move a stage to another folder, topic or table, but a job that has finished would
 // leave the new one untouched. Rejects such a change since its last checkpoint.
 int match_places(const struct job *job, const struct manifest *manifest, struct weir_error *error);

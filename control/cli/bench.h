@@ -10,7 +10,8 @@
 	{ "mtu", WEIR_INTEGER, .min = 576, .max = 9216, .help = "The same as -D network.mtu" }
 #define BENCH_FLAGS \
 	{"device", WEIR_TEXT, \
-	 .help = "Without JOB: memif (the default), kernel for loopback, or net_null"}, \
+	 .help = "Without JOB: memif (the default), kernel for loopback, shared-memory, or " \
+	         "net_null"}, \
 		{"workers", WEIR_INTEGER, .min = 1, .max = NODE_WORKERS_MAX, \
 	         .help = "Without JOB: workers, and so queues, on each node"}, \
 		BENCH_FLAG_MTU

@@ -35,6 +35,11 @@ static char *yaml_of(json_t *value, struct weir_error *error) {
 	return text;
 }
 
+static bool asks_for_shared_memory(const struct arguments *arguments) {
+	const char *device = flag_text(arguments, "device");
+	return device != NULL && strcmp(device, "shared-memory") == 0;
+}
+
 // The text of a job file with nodes on this machine, for the caller to free.
 static char *local_job(const struct arguments *arguments, struct weir_error *error) {
 	const uint32_t count = max_u64(flag_integer(arguments, "nodes"), 2);
@@ -43,12 +48,15 @@ static char *local_job(const struct arguments *arguments, struct weir_error *err
 	const char *device = flag_text(arguments, "device");
 	if (device == NULL)
 		device = count > 2 ? "kernel" : "memif";
+	if (asks_for_shared_memory(arguments))
+		device = "kernel";
 	const bool null = strcmp(device, "net_null") == 0;
 	if (!null && strcmp(device, "memif") != 0 && strcmp(device, "kernel") != 0) {
 		weir_reject(
 			error,
-			"--device is memif, kernel or net_null; for %.256s, give a job file that "
-		        "has the nodes",
+			"--device is memif, kernel, shared-memory or net_null; for %.256s, give a "
+		        "job file that "
+			"has the nodes",
 			device);
 		return NULL;
 	}
@@ -93,7 +101,11 @@ bench_job(const struct arguments *arguments, bench_stages *stages, struct weir_e
 	// The user's overrides come last, and so win.
 	const struct text_line mtu =
 		line_format("network.mtu=%d", (int)flag_integer(arguments, "mtu"));
-	const char *const own[] = {"worker.idle=spin", "web.address=off", mtu.text};
+	const char *const own[] = {
+		"worker.idle=spin", "web.address=off",
+		asks_for_shared_memory(arguments) ? "network.shared-memory=true"
+						  : "network.shared-memory=false",
+		mtu.text};
 	const size_t own_count = COUNT_OF(own) - !flag_given(arguments, "mtu");
 	const char *overrides[COUNT_OF(own) + source.override_count];
 	memcpy(overrides, own, sizeof(own));

@@ -35,6 +35,9 @@ static int check_test(
 	const struct arguments *arguments, const struct job *job, const struct raw_test *test,
 	struct weir_error *error) {
 	const struct node *node = job->nodes;
+	if (job->settings.network.shared_memory)
+		return weir_reject(
+			error, "bench raw sends packets, which shared memory does not carry");
 	if (node->device_kind == DEVICE_NONE)
 		return weir_reject(error, "%s has no nodes to send frames between", job->path);
 	if (job->node_count == 1 && !nic_is(node, "net_null") && !nic_is(node, "net_memif"))

@@ -70,9 +70,12 @@ node_settings(const struct arguments *arguments, const struct job *job, uint32_t
 	const struct settings *settings = &job->settings;
 	const char *key_file = settings->security.key_file;
 	json_t *texts = json_pack(
-		"[o o o o o o* o* o*]", json_sprintf("device=%s", node->device),
+		"[o o o o o o o* o* o*]", json_sprintf("device=%s", node->device),
 		json_sprintf("cpus=%d", cpu), json_sprintf("vlan=%u", node->vlan),
 		json_sprintf("network.mtu=%u", (unsigned)settings->network.mtu),
+		json_sprintf(
+			"network.shared-memory=%s",
+			settings->network.shared_memory ? "true" : "false"),
 		json_sprintf(
 			"security.trusted-network=%s",
 			settings->security.trusted_network ? "true" : "false"),
@@ -133,7 +136,7 @@ static int run_client(
 			"{so sI sI sb so sI sb}", "node_start_ms", json_milliseconds(start_time),
 			"message_size", (json_int_t)trial.order.message_size, "streams",
 			(json_int_t)trial.order.streams, "in_place", trial.in_place, "device",
-			json_from_text(job->nodes[0].device), "mtu",
+			json_from_text(job_path_name(job)), "mtu",
 			(json_int_t)job->settings.network.mtu, "encrypted",
 			job->settings.security.key_file != NULL));
 	return bench_report(arguments, result, print_result, status);
@@ -178,7 +181,8 @@ static int bench_streams(const struct arguments *arguments, struct weir_error *e
 
 static const struct weir_option flags[] = {
 	FLAG_NODE,
-	{"device", WEIR_TEXT, .help = "Without JOB: memif (the default), or kernel for loopback"},
+	{"device", WEIR_TEXT,
+         .help = "Without JOB: memif (the default), kernel for loopback, or shared-memory"},
 	BENCH_FLAG_MTU,
 	{"measure", WEIR_CHOICE, "rate",
          (const char *const[]){"rate", "round-trip", "idle", "new-stream", "stalled", "all", NULL},

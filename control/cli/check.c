@@ -7,8 +7,6 @@
 #include "dataplane/base/log.h"
 #include "dataplane/base/units.h"
 
-#include <unistd.h>
-
 static json_t *worker_json(const struct plan *plan, uint32_t worker) {
 	const struct job *job = plan->job;
 	const struct worker_plan *own = &plan->workers[worker];
@@ -34,9 +32,8 @@ static json_t *node_json(const struct plan *plan, uint32_t node) {
 	     worker++)
 		json_array_append_new(workers, worker_json(plan, worker));
 	return json_pack(
-		"{sssIsbso}", "name", plan->job->nodes[node].name, "memory_bytes",
-		host_memory_needed(&request), "memory_on_demand", host_memory_is_lazy(&request),
-		"workers", workers);
+		"{sssIso}", "name", plan->job->nodes[node].name, "memory_bytes",
+		host_memory_needed(&request), "workers", workers);
 }
 
 // Shows the plan's value for a setting that the job leaves unset. Releases `value`.
@@ -128,10 +125,8 @@ static void print_plan(const struct job *job, const json_t *plan) {
 	printf("job %s\n", job->name);
 	print_stages(job);
 	JSON_EACH (node, json_object_get(plan, "nodes")) {
-		bool lazy = json_is_true(json_object_get(node, "memory_on_demand"));
-		printf("node %s: %s%s of memory for frames%s\n", ESCAPED(text_at(node, "name")),
-		       lazy ? "at most " : "", human_size(integer_at(node, "memory_bytes")).text,
-		       lazy ? "; on ordinary pages, a frame takes memory from its first use" : "");
+		printf("node %s: %s of memory for frames\n", ESCAPED(text_at(node, "name")),
+		       human_size(integer_at(node, "memory_bytes")).text);
 		JSON_EACH (worker, json_object_get(node, "workers"))
 			print_worker(worker_index, worker);
 	}
@@ -140,25 +135,6 @@ static void print_plan(const struct job *job, const json_t *plan) {
 		print_setting(
 			setting,
 			json_object_get(json_object_get(plan, "settings"), setting->option.name));
-}
-
-// A node may be meant for a larger machine, so this is not an error.
-static void warn_of_memory(const struct plan *plan) {
-	const uint64_t installed = (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-	for (uint32_t node = 0; node < plan->job->node_count; node++) {
-		const struct host_request request = plan_host_request(plan, node);
-		const uint64_t needed = host_memory_needed(&request);
-		if (needed > installed)
-			log_line(
-				LOG_WARNING,
-				"node %s %s %s for frames, and this machine has %s of memory; "
-				"lower the parallelism, or use more machines",
-				plan->job->nodes[node].name,
-				host_memory_is_lazy(&request)
-					? "may under backpressure come to need"
-					: "needs",
-				human_size(needed).text, human_size(installed).text);
-	}
 }
 
 static int check(const struct arguments *arguments, struct weir_error *error) {
@@ -171,7 +147,6 @@ static int check(const struct arguments *arguments, struct weir_error *error) {
 		struct weir_error warning;
 		if (job_require_runnable(job, &warning) < 0)
 			log_line(LOG_WARNING, "%s", warning.text);
-		warn_of_memory(plan);
 		json_t *json = plan_json(plan);
 		if (flag_integer(arguments, "json") || json == NULL)
 			result = console_print_json(json_incref(json), error);

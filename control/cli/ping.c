@@ -118,6 +118,8 @@ static int ping(const struct arguments *arguments, struct weir_error *error) {
 	struct job_source source = arguments->job;
 	source.stages = "[]";
 	struct job *job = job_load(&source, error);
+	if (job != NULL)
+		job->settings.network.shared_memory = false; // it is the device that is checked
 	int result = -1;
 	if (job != NULL && job->node_count < 2)
 		weir_reject(error, "%s has no pair of nodes to check", source.path);

@@ -1,8 +1,6 @@
 // Carries out the coordinator's orders. Those that block run on the work queue, and the others are
 // passed to the workers.
 #include "control/checkpoint/checkpoint_log.h"
-#include "control/checkpoint/input_rules.h"
-#include "control/cluster/admit_saved.h"
 #include "control/cluster/internal.h"
 #include "control/cluster/restore.h"
 #include "dataplane/base/error.h"
@@ -41,12 +39,9 @@ static int check_start(
 	    checkpoint_log_check_shared(controller->platform->storage, order->slot, NULL, error) <
 	            0)
 		return -1;
-	if (input_rules_check(job, controller->node, &order->record.checkpoint, error) < 0)
-		return -1;
 	EACH_STAGE (stage, job)
 		if (stage_runs_on(stage, controller->node) &&
-		    (STAGE_CALL(stage, admit, error, &execution->run, order->resumes) < 0 ||
-		     admit_saved(controller, stage, order, error) < 0))
+		    STAGE_CALL(stage, admit, error, &execution->run, order->resumes) < 0)
 			return error->fault == WEIR_REJECTED
 				? -1
 				: error_prefix(error, "stage %s", stage->info.name);

@@ -77,6 +77,13 @@ static void handle_link_error(struct controller *controller, const struct link *
 		log_line(LOG_WARNING, "%s", cause.text);
 		retry(controller, 0, cause.text);
 		break;
+	case LINK_CORRUPT:
+		snprintf(
+			cause.text, sizeof(cause.text),
+			"the memory that node %s shares with node %s has been overwritten", self,
+			peer);
+		lose_peer(controller, 0, cause.text);
+		break;
 	case LINK_NARROW:
 		controller_leave(
 			controller, CLOSE_FAILED,
@@ -241,7 +248,7 @@ bool peers_all_closed(const struct controller *controller) {
 	     (link = execution_next_link(controller->attempt.execution, &cursor)) != NULL;) {
 		enum link_error error = link->report.error;
 		if (!link->report.close_delivered && error != LINK_SILENT &&
-		    error != LINK_RESTARTED &&
+		    error != LINK_RESTARTED && error != LINK_CORRUPT &&
 		    (link->report.phase != LINK_CONNECTING || error == LINK_OTHER_IDENTITY))
 			return false;
 	}

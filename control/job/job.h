@@ -77,3 +77,7 @@ json_t *job_describe(const struct job *job);
 // The effective settings by dotted name, with durations in seconds and sizes in bytes. Those that
 // are off, or left to the plan, are null.
 json_t *job_describe_settings(const struct job *job);
+
+// For a report: the first node's device, or "shared-memory" if the nodes are sure to be on one host
+// and bypass it.
+const char *job_path_name(const struct job *job);

@@ -18,6 +18,7 @@ struct settings {
 		int64_t failure_timeout;
 		int64_t connect_timeout;
 		int64_t recovery_timeout;
+		bool shared_memory;
 	} network;
 	int64_t record_max;
 	int64_t worker_count; // of a job without nodes

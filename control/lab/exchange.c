@@ -83,7 +83,7 @@ static json_t *measure(const struct exchange_meter *meter, const struct controll
 		frames > 0 && job->node_count > 1 ? json_real(cycles / frames) : json_null(),
 		"seconds", seconds, "nodes", nodes, "record_size", size, "channels",
 		job->stages[SINK_STAGE].info.parallelism, "mtu", job->settings.network.mtu,
-		"device", json_from_text(job->nodes[0].device), "encrypted",
+		"device", json_from_text(job_path_name(job)), "encrypted",
 		job->settings.security.key_file != NULL, "network",
 		json_object_get(summary, "network"));
 	json_decref(summary);

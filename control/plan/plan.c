@@ -171,6 +171,7 @@ struct host_request plan_host_request(const struct plan *plan, uint32_t node) {
 		.self = node,
 		.mtu = job->settings.network.mtu,
 		.placement = job->settings.placement,
+		.shared_memory = job->settings.network.shared_memory,
 		.frames = plan->frames + plan->first_worker[node],
 	};
 }

@@ -1,5 +1,6 @@
 // The calls of weir-transport.h on a stream. Each takes the node's lock, tries the stream, and
 // waits for as long as that says WEIR_IO_AGAIN.
+#include "control/streams/fork.h"
 #include "control/streams/node.h"
 #include "dataplane/messages/incoming.h"
 #include "dataplane/messages/outgoing.h"
@@ -30,7 +31,7 @@ static int leave(struct weir_stream *stream, int result, bool urgent) {
 	return result;
 }
 
-// A message that follows a pause is probably a request, so it does not wait for company.
+// A message that follows a pause is probably a request, so it is sent at once and not batched.
 static int leave_after_message(struct outgoing *out, int result) {
 	const bool urgent = result == WEIR_IO_OK && out->after_pause;
 	if (urgent)
@@ -229,6 +230,8 @@ int weir_stream_keep(
 	if (ends_frame)
 		node_read_clock(node);
 	const int result = incoming_keep(in, message, kept);
+	if (result == WEIR_IO_OK)
+		fork_remember(*kept, *message);
 	if (ends_frame)
 		return leave(stream, result, false);
 	pthread_mutex_unlock(&node->lock);
@@ -236,6 +239,7 @@ int weir_stream_keep(
 }
 
 void weir_kept_release(struct weir_kept *kept) {
+	fork_forget(kept);
 	kept_release(kept);
 }
 

@@ -85,7 +85,10 @@ static int open_without_eal(
 	device->device =
 		(node->device_kind == DEVICE_KERNEL ? kernel_open : memif_open)(&setup, error);
 	device->cpu = node->cpus != NULL ? (int)strtol(node->cpus, NULL, 10) : -1;
-	return device->device != NULL ? 0 : -1;
+	if (device->device == NULL)
+		return -1;
+	device_share_memory(device->device, &device->request, 0, placement->tx_pool);
+	return 0;
 }
 
 int node_device_open(
@@ -101,7 +104,8 @@ int node_device_open(
 		1,
 		.peers_come_and_go = true,
 		.mtu = settings->shared.network.mtu,
-		.placement = settings->shared.placement};
+		.placement = settings->shared.placement,
+		.shared_memory = settings->shared.network.shared_memory};
 	if (kind == DEVICE_MEMIF)
 		pair_memif(device);
 	const struct device_needs needs = device_needs(&device->request);
@@ -129,7 +133,7 @@ void node_device_close(struct node_device *device) {
 	if (device->host != NULL)
 		call_on_host(device, host_abandon);
 	else if (device->device != NULL)
-		device->device->ops->close(device->device);
+		device_close(device->device);
 	device->device = NULL;
 }
 

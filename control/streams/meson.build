@@ -4,6 +4,7 @@ stream_api = static_library(
   'calls.c',
   'device.c',
   'errors.c',
+  'fork.c',
   'node.c',
   'node_settings.c',
   'polling.c',

@@ -23,23 +23,12 @@ static const struct weir_option own_keys[OWN_KEYS + 1] = {
 
 // The settings of a job that also have a meaning for a node.
 static const char *const shared_names[] = {
-	"network.mtu",
-	"network.failure-timeout",
-	"network.connect-timeout",
-	"records.max-size",
-	"worker.idle",
-	"placement.workers",
-	"placement.rx-pool",
-	"placement.tx-pool",
-	"placement.page-size",
-	"security.key-file",
-	"security.trusted-network",
-	"buffers.memory",
-	"buffers.floating",
-	"buffers.flush-timeout",
-	"debloat.enabled",
-	"debloat.target",
-	"debloat.period",
+	"network.mtu",           "network.failure-timeout", "network.connect-timeout",
+	"network.shared-memory", "records.max-size",        "worker.idle",
+	"placement.workers",     "placement.rx-pool",       "placement.tx-pool",
+	"placement.page-size",   "security.key-file",       "security.trusted-network",
+	"buffers.memory",        "buffers.floating",        "buffers.flush-timeout",
+	"debloat.enabled",       "debloat.target",          "debloat.period",
 };
 
 static const int device_keys[] = {

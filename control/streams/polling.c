@@ -129,6 +129,12 @@ void node_leave(struct weir_node *node, bool urgent) {
 			node_step(node);
 		}
 		node->due = next_due(node);
+		// This thread may have taken the packet with which a peer woke the node.
+		if ((node->poller != NULL || node->epoll_fd >= 0) &&
+		    !transport_prepare_sleep(&node->core.transport)) {
+			node->due = now;
+			signal_ready(node);
+		}
 		if (node->poller != NULL && node->due < node->poller_due) {
 			node->poller_due = 0;
 			doorbell_ring(&node->waiter.doorbell);
@@ -194,6 +200,8 @@ static void park(struct weir_node *node, struct sleeper *self, uint64_t deadline
 
 static void sleep_on_port(struct weir_node *node, struct sleeper *self, uint64_t deadline) {
 	const uint64_t now = node->core.transport.now;
+	if (!transport_prepare_sleep(&node->core.transport))
+		return;
 	struct pollfd fds[2] = {[1] = {port_of(node)->wake_fd, POLLIN}};
 	node->poller = self;
 	node->poller_due = min_u64(node->due, deadline);
@@ -225,8 +233,7 @@ static void drive(struct weir_node *node, struct sleeper *self, uint64_t deadlin
 	if (step == STEP_SLEEP && node->poller == NULL) {
 		sleep_on_port(node, self, deadline);
 	} else if (step == STEP_SLEEP) {
-		// Asleep on the port, this thread would be woken directly and not through the
-		// worker.
+		// Take the worker's place on the port, so that packets wake this thread directly.
 		node->poller_wanted = node->poller->is_worker;
 		if (node->poller_wanted || node->due < node->poller_due)
 			rouse(node, node->poller);
@@ -275,7 +282,8 @@ bool node_wait(struct weir_node *node, struct weir_stream *stream, struct patien
 	if (patience->timeout != 0 || stream == NULL)
 		stream_node_flush(&node->core);
 	if (now >= patience->deadline) {
-		// A program that polls by itself with such calls must get somewhere too.
+		// Step the node, so that a program that makes only calls that do not wait still
+		// progresses.
 		const bool steps =
 			first && (stream == NULL || now >= node->stepped_at + IDLE_SPIN_TIME);
 		if (steps)

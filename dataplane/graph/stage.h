@@ -47,12 +47,6 @@ struct stage_flags {
 	bool has_first_rules; // the run began in version 0.1.0, whose input rules it keeps
 };
 
-// Like the operator's `admit`, for checks that need the entries which the stage's tasks on this
-// node are about to restore. A job that is still running may have gone on since it saved them.
-typedef int saved_entries_check(
-	const struct weir_stage *stage, const struct weir_run *run,
-	const struct weir_entry *entries, size_t count, struct weir_error *error);
-
 struct weir_stage {
 	struct weir_stage_info info;
 	origin origin;
@@ -67,7 +61,6 @@ struct weir_stage {
 	enum weir_combining combining;
 	uint64_t combining_window;
 	struct stage_flags flags;
-	saved_entries_check *admit_saved; // set in `prepare`, only by an operator that has `run`
 	void *data;
 	struct endpoint_registry *registry; // in a job that a program has started
 	bool abandoned;

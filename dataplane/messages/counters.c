@@ -26,6 +26,7 @@ struct weir_peer_counters peer_counters(const struct link *link) {
 	const struct link_report *report = &link->report;
 	struct weir_peer_counters counters = {
 		.connected = report->phase == LINK_UP,
+		.shared_memory = report->shared_memory,
 		.streams = peer->streams,
 		.frames_sent = counter_get(&report->frames_sent),
 		.frames_resent = counter_get(&report->frames_resent),

@@ -22,7 +22,7 @@ static struct weir_kept *kept_new(size_t capacity) {
 void kept_release(struct weir_kept *kept) {
 	if (kept != NULL && kept->frame != NULL) {
 		rte_pktmbuf_free(kept->frame);
-		kept->node->kept_frames--;
+		kept->owner->kept_frames--;
 	}
 	free(kept);
 }
@@ -51,8 +51,7 @@ void incoming_frame_received(struct receive_stream *stream, const struct frame *
 
 void incoming_status_received(struct receive_stream *stream, struct weir_bytes event) {
 	struct incoming *in = incoming_of(stream);
-	// A sender waits until its last event has been taken. Without this one the stream is stuck,
-	// which incoming_serve finds.
+	// If this allocation fails, the sender would wait for ever. incoming_serve detects that.
 	if (event.size >= sizeof(uint64_t) && in->event == NULL &&
 	    (in->event = kept_new(event.size)) != NULL) {
 		memcpy(in->event->bytes, event.data, event.size);
@@ -280,7 +279,8 @@ static int next_message(struct incoming *in, struct weir_message *message) {
 		}
 		uint32_t size = 0;
 		if (!bytes_read(
-			    &(struct weir_bytes){in->at, in->end - in->at}, &size, sizeof(size)))
+			    &(struct weir_bytes){in->at, in->end - in->at}, &size, sizeof(size)) ||
+		    size == 0)
 			return fail_now(in, WEIR_IO_REFUSED, "it has a malformed message");
 		if (size > in->base.node->config.message_max)
 			return fail_now(in, WEIR_IO_REFUSED, "a message is above records.max-size");

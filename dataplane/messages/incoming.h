@@ -8,8 +8,10 @@
 
 // A message that outlives its place in the stream: either in a frame, or in `bytes`.
 struct weir_kept {
-	struct stream_node *node;
+	struct stream_node *owner;
 	struct rte_mbuf *frame;
+	struct list node; // these two are the caller's
+	struct weir_bytes message;
 	size_t capacity;
 	_Alignas(16) uint8_t bytes[];
 };
@@ -39,6 +41,8 @@ struct incoming {
 	bool at_end; // the program has been told so
 };
 
+typedef uint32_t unaligned_size __attribute__((aligned(1)));
+
 static inline struct incoming *as_incoming(struct weir_stream *stream) {
 	return (struct incoming *)stream;
 }
@@ -50,7 +54,8 @@ static inline bool incoming_take_whole(struct incoming *in, struct weir_message 
 	uint32_t size = 0;
 	if (left < MESSAGE_HEADER)
 		return false;
-	memcpy(&size, in->at, MESSAGE_HEADER);
+	// Read once, since another process can change a frame in shared memory.
+	size = *(const volatile unaligned_size *)in->at;
 	if (size > left - MESSAGE_HEADER)
 		return false;
 	*message = (struct weir_message){in->at + MESSAGE_HEADER, size};

@@ -72,11 +72,11 @@ static enum weir_wait renew(struct outgoing *out, uint64_t size) {
 	const bool has_credit = send_stream_credits(stream) > 0;
 	const uint32_t free = free_frames(node, has_credit);
 	if (free > 4 * stream->held &&
-	    send_pool_renew(&out->pool, 0, 0, min_u64(size, out->pool.payload_max))) {
+	    send_pool_renew(&out->pool, 0, 0, min_u64(size, SHARED_FRAME_MAX))) {
 		out->pool.refused = NULL;
 		list_append(&node->unflushed, &out->flush_node);
 		node->written_at = node->transport.now;
-		node->frame_bytes += out->pool.payload_max;
+		node->frame_bytes += out->cursor.end - out->cursor.at;
 		return WEIR_WAIT_NOTHING;
 	}
 	if (stream->held > 0)
@@ -110,11 +110,16 @@ uint64_t outgoing_flush_older(struct stream_node *node, uint64_t time) {
 	return NEVER;
 }
 
+static bool uses_shared_memory(const struct outgoing *out) {
+	return out->stream.link->shared.sender != NULL;
+}
+
 static enum weir_wait write_message(struct outgoing *out, struct unsent *message) {
 	struct cursor *cursor = &out->cursor;
 	enum weir_wait wait = WEIR_WAIT_NOTHING;
 	if (!message->begun) {
-		const bool may_split = message->size > out->pool.payload_max / UNSPLIT_DIVISOR;
+		const bool may_split = !uses_shared_memory(out) &&
+			message->size > out->pool.payload_max / UNSPLIT_DIVISOR;
 		if (!outgoing_has_room(out, may_split ? 1 : message->size) &&
 		    (wait = renew(out, MESSAGE_HEADER + (uint64_t)message->size)) !=
 		            WEIR_WAIT_NOTHING)
@@ -344,11 +349,12 @@ int outgoing_reserve(struct outgoing *out, size_t size, void **room) {
 	if (result != WEIR_IO_OK)
 		return result;
 	enum weir_wait wait = write_pending(out);
-	const bool fits =
-		!out->stream.opened || MESSAGE_HEADER + size <= link_payload_max(out->stream.link);
-	if (wait == WEIR_WAIT_NOTHING && fits && !outgoing_has_room(out, size))
+	const uint32_t frame_max =
+		uses_shared_memory(out) ? SHARED_FRAME_MAX : link_payload_max(out->stream.link);
+	if (wait == WEIR_WAIT_NOTHING && !outgoing_has_room(out, size) &&
+	    (!out->stream.opened || MESSAGE_HEADER + size <= frame_max))
 		wait = renew(out, MESSAGE_HEADER + size);
-	if (wait == WEIR_WAIT_NOTHING && fits) {
+	if (wait == WEIR_WAIT_NOTHING && outgoing_has_room(out, size)) {
 		*room = outgoing_reserve_in_frame(out, size);
 	} else if (wait == WEIR_WAIT_NOTHING) {
 		if ((out->staged = pending_with_room(size)) == NULL)

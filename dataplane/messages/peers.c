@@ -95,6 +95,11 @@ static void remove_failed(struct peer *peer) {
 	case LINK_CLOSED:
 		peer_remove(peer, WEIR_IO_PEER_LOST, "the peer has closed its node");
 		break;
+	case LINK_CORRUPT:
+		peer_remove(
+			peer, WEIR_IO_PEER_LOST,
+			"the memory that is shared with the peer has been overwritten");
+		break;
 	case LINK_NARROW:
 		peer_remove(
 			peer, WEIR_IO_REFUSED,

@@ -114,7 +114,8 @@ uint64_t stream_node_transmit(struct stream_node *node) {
 	const uint64_t oldest = outgoing_flush_older(node, now - min_u64(now, flush_timeout));
 	node->frame_bytes = 0;
 	uint64_t due = transport_transmit(&node->transport, now);
-	// Only now, so that a peer's close frame has been acknowledged before its link goes.
+	// Failed links are removed after transmitting, so that a peer's close frame is acknowledged
+	// first.
 	if (now >= node->peers_due)
 		node->peers_due = peers_check(node);
 	if (!list_empty(&node->work) || node->transport.deadline <= now)

@@ -47,7 +47,7 @@ struct peer {
 	struct link *link; // NULL once it has failed
 	uint32_t streams;
 	uint64_t connect_by;
-	uint64_t refused_by; // when hellos that say that it does not suit us are believed; or NEVER
+	uint64_t refused_by; // when to give up after a hello with a wrong version or key; or NEVER
 	enum weir_io failure;
 	char address[WEIR_ADDRESS_SIZE];
 	char why[256];

@@ -26,13 +26,15 @@ static uint32_t list_records(struct weir_bytes bytes, struct weir_record *record
 	const uint8_t *end = at + bytes.size;
 	uint32_t count = 0;
 	for (; count < PAYLOAD_BATCH && at < end; count++) {
-		const struct record_sizes *sizes = (const struct record_sizes *)at;
-		const uint8_t *key = at + sizeof(*sizes);
-		if (key > end || end - key < sizes->key + sizes->value)
+		const uint8_t *key = at + sizeof(struct record_sizes);
+		if (key > end)
 			return 0;
-		records[count] =
-			(struct weir_record){key, key + sizes->key, sizes->key, sizes->value};
-		at = key + sizes->key + sizes->value;
+		// Read once, since another process can change a frame in shared memory.
+		const struct record_sizes sizes = *(const volatile struct record_sizes *)at;
+		if (end - key < sizes.key + sizes.value)
+			return 0;
+		records[count] = (struct weir_record){key, key + sizes.key, sizes.key, sizes.value};
+		at = key + sizes.key + sizes.value;
 	}
 	return count;
 }

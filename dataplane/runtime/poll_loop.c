@@ -5,7 +5,7 @@
 #include <rte_pause.h>
 
 static void idle(struct poll_loop *loop, uint64_t due) {
-	const struct worker *worker = loop->worker;
+	struct worker *worker = loop->worker;
 	const struct port_queue *port = worker->transport.config.port;
 	uint64_t idle_for = worker->now - worker->active_at;
 	const enum idle_step step =
@@ -14,7 +14,7 @@ static void idle(struct poll_loop *loop, uint64_t due) {
 		rte_pause();
 	else if (step == STEP_YIELD)
 		loop->yield();
-	else
+	else if (transport_prepare_sleep(&worker->transport))
 		loop->sleep(
 			loop, port != NULL ? port->wake_fd : -1,
 			idle_timeout(

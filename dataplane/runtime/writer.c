@@ -113,6 +113,10 @@ static bool send_fragment(struct writer *writer, struct output *output) {
 	uint32_t size = min_u64(fragment.left, pool->payload_max);
 	if (!send_pool_renew(pool, fragment.index, format_on_wire(fragment.format), size))
 		return false;
+	// A frame in shared memory may be larger.
+	size =
+		min_u64(fragment.left,
+	                pool->cursors[fragment.index].end - pool->cursors[fragment.index].at);
 	copy_long_record(
 		pool->cursors[fragment.index].at, fragment.record, output->fragment_sent, size);
 	pool->cursors[fragment.index].at += size;

@@ -84,8 +84,9 @@ void control_frame_delivered(struct link *link, struct retransmittable *item) {
 		link->report.close_delivered = true;
 		link_report_changed(link);
 	}
-	// The limit may have kept others waiting.
-	if (link->recovery.control_frames == IN_FLIGHT_MAX / 2 && !list_empty(&link->control_queue))
+	// IN_FLIGHT_MAX may have held back other control frames.
+	if (link->recovery.control_frames == IN_FLIGHT_MAX / 2 &&
+	    !list_empty(&link->control_queue) && link->shared.sender == NULL)
 		link_control_due_by(link, link->transport->now);
 }
 
@@ -103,29 +104,31 @@ static void write_probe(struct link *link, struct control_writer *writer) {
 	recovery_add(link, &link->probe.item, link->next_packet);
 }
 
-static void write_queued(struct link *link, struct control_writer *writer) {
-	if (link->local == NULL) {
-		link->ack_window.share =
-			budget_share(&link->transport->budget, link->window_limited_until != 0);
-		add_copy(writer, CONTROL_ACK, &link->ack_window, sizeof(link->ack_window));
-		link->unacked = 0;
-		if (link->ping_due)
-			add_control_frame(writer, CONTROL_PING, 0);
-		link->ping_due = false;
-	}
+// Returns whether it has written all that may be sent now.
+static bool write_queued(struct link *link, struct control_writer *writer, uint64_t packet) {
 	LIST_EACH (node, &link->control_queue) {
 		struct retransmittable *item = OWNER(node, struct retransmittable, node);
-		if (link->recovery.control_frames >= IN_FLIGHT_MAX)
+		if (link->recovery.control_frames >= IN_FLIGHT_MAX && link->shared.sender == NULL)
 			break;
 		if (item->kind == ITEM_PROBE || !add_item(link, writer, item))
-			return;
+			return false;
 		list_remove(node);
 		if (link->local == NULL)
-			recovery_add(link, item, link->next_packet);
+			recovery_add(link, item, packet);
 		else
 			control_frame_delivered(link, item);
 	}
-	link->control_due = NEVER;
+	return true;
+}
+
+static void write_ack(struct link *link, struct control_writer *writer) {
+	link->ack_window.share =
+		budget_share(&link->transport->budget, link->window_limited_until != 0);
+	add_copy(writer, CONTROL_ACK, &link->ack_window, sizeof(link->ack_window));
+	link->unacked = 0;
+	if (link->ping_due)
+		add_control_frame(writer, CONTROL_PING, 0);
+	link->ping_due = false;
 }
 
 // Control packets stay small enough for any path, so they still pass where full-size packets are
@@ -136,10 +139,21 @@ static struct control_writer writer_for(const struct link *link, uint8_t *body) 
 
 uint32_t control_frames_write(struct link *link, uint8_t *body) {
 	struct control_writer writer = writer_for(link, body);
-	if (link->control_queue.next == &link->probe.item.node)
+	if (link->control_queue.next == &link->probe.item.node) {
 		write_probe(link, &writer);
-	else
-		write_queued(link, &writer);
+		return writer.at - body;
+	}
+	if (link->local == NULL)
+		write_ack(link, &writer);
+	if (link->shared.sender != NULL || link->shared.offered != NULL ||
+	    write_queued(link, &writer, link->next_packet))
+		link->control_due = NEVER;
+	return writer.at - body;
+}
+
+uint32_t control_frames_write_queue(struct link *link, uint8_t *body, uint64_t packet) {
+	struct control_writer writer = writer_for(link, body);
+	write_queued(link, &writer, packet);
 	return writer.at - body;
 }
 
@@ -193,7 +207,8 @@ static enum frame_result read_control_frame(
 	case CONTROL_ACK:
 		if (((const struct wire_ack *)control)->largest >= link->next_packet)
 			return FRAME_MALFORMED;
-		recovery_take_ack(link, control);
+		if (link->shared.sender == NULL)
+			recovery_take_ack(link, control);
 		return FRAME_TAKEN;
 	case CONTROL_CREDIT:
 		arrival->ack = max_u64(

@@ -11,6 +11,26 @@
 // other half is a margin for the frames that are being filled, and for a consumer that slows down.
 #define WINDOW_DIVISOR 4
 
+// Shared memory has no round trip to cover, and is fastest while the frames stay in the caches. So
+// its streams get no more than this between them, in frames that are larger than packets.
+#define SHARED_LIMIT (8 * MIB)
+#define SHARED_FILL_MIN (8 * KIB)
+#define SHARED_FILL_MAX (32 * KIB)
+#define SHARED_FRAMES_MIN 4
+
+static struct stream_limits
+shared_limits_for(uint64_t limit, uint32_t streams, uint64_t frame_size) {
+	const uint64_t allowed = limit / streams;
+	const uint64_t cached = SHARED_LIMIT / streams;
+	const uint64_t fill = clamp_u64(
+		allowed / FRAMES_PER_LIMIT, 1,
+		clamp_u64(cached / FRAMES_PER_LIMIT, SHARED_FILL_MIN, SHARED_FILL_MAX));
+	const uint64_t frame = max_u64(frame_size, fill);
+	const uint64_t most = max_u64(cached / WINDOW_DIVISOR / frame, SHARED_FRAMES_MIN);
+	return (struct stream_limits){
+		fill, clamp_u64(allowed / WINDOW_DIVISOR / frame, 1, min_u64(most, UINT16_MAX))};
+}
+
 static struct stream_limits limits_for(uint64_t bytes, uint64_t record_size, uint32_t payload_max) {
 	uint64_t fill = clamp_u64(bytes / FRAMES_PER_LIMIT, 1, payload_max);
 	uint64_t frame = max_u64(clamp_u64(record_size, fill, payload_max), 1);
@@ -37,6 +57,7 @@ void debloat_init(
 		.limits = first_limits(target, payload_max),
 		.round = 1,
 	};
+	debloat->shared_limits = target != 0 ? debloat->limits : shared_limits_for(LIMIT_MAX, 1, 0);
 }
 
 void debloat_start_at(struct debloater *debloat, uint64_t limit) {
@@ -44,6 +65,7 @@ void debloat_start_at(struct debloater *debloat, uint64_t limit) {
 		return;
 	debloat->limit = limit;
 	debloat->limits = limits_for(limit, 0, debloat->payload_max);
+	debloat->shared_limits = shared_limits_for(limit, 1, 0);
 }
 
 void debloat_update(struct debloater *debloat, uint64_t time, uint32_t waiting) {
@@ -58,7 +80,10 @@ void debloat_update(struct debloater *debloat, uint64_t time, uint32_t waiting) 
 	debloat->limits = limits_for(
 		debloat->limit / max_u64(debloat->streams, waiting),
 		debloat->bytes / max_u64(debloat->records, 1), debloat->payload_max);
+	debloat->shared_limits = shared_limits_for(
+		debloat->limit, max_u64(debloat->streams, waiting),
+		debloat->bytes / max_u64(debloat->frames, 1));
 	counter_set(&debloat->published_limit, debloat->limit);
 	debloat->round++;
-	debloat->bytes = debloat->records = debloat->time = debloat->streams = 0;
+	debloat->bytes = debloat->records = debloat->frames = debloat->time = debloat->streams = 0;
 }

@@ -20,12 +20,14 @@ struct debloater {
 	uint32_t payload_max;
 	uint64_t limit; // bytes, for all the consumer's streams
 	struct stream_limits limits;
+	struct stream_limits shared_limits; // for streams that come through shared memory
 	counter published_limit;
 
 	// The measurement under way, which receive_stream_count_read adds to.
 	uint32_t round;
 	uint64_t bytes;
 	uint64_t records;
+	uint64_t frames;
 	uint64_t time;
 	uint32_t streams; // that were read
 };

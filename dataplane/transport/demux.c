@@ -1,8 +1,11 @@
 // Reads a queue's port and rings, and gives each datagram to its link or to a sibling.
-#include "dataplane/transport/internal.h"
+#include "dataplane/transport/shared_link.h"
 
 #include <rte_ring.h>
 #include <string.h>
+
+// A port that carries no stream is read only this often, since that may take a system call.
+#define QUIET_PORT_INTERVAL (50 * MICROSECOND)
 
 static bool hand_off(struct transport *transport, struct rte_mbuf *mbuf, uint8_t queue) {
 	struct transport *sibling = transport->config.siblings[queue];
@@ -71,7 +74,17 @@ uint32_t transport_receive(struct transport *transport, uint64_t now) {
 	uint32_t useful = 0;
 	transport->now = now;
 
-	uint32_t count = port != NULL ? port->ops->receive(port, burst, now) : 0;
+	// Shared memory comes first, so that a peer's last frames are in before its close or
+	// restart is.
+	useful += shared_links_receive(transport);
+
+	uint32_t count = 0;
+	if (port != NULL && now >= transport->port_due) {
+		count = port->ops->receive(port, burst, now);
+		const bool only_heartbeats = transport->links_off_port == transport->link_count &&
+			!list_empty(&transport->shared_links);
+		transport->port_due = only_heartbeats && count == 0 ? now + QUIET_PORT_INTERVAL : 0;
+	}
 	for (uint32_t i = 0; i < count; i++)
 		useful += demux_datagram(transport, burst[i]);
 	if (count == PORT_BURST)

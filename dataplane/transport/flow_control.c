@@ -27,6 +27,11 @@ void credit_pool_init(
 	list_init(&pool->starved[true]);
 }
 
+static struct stream_limits limits_of(const struct receive_stream *stream) {
+	const struct debloater *debloater = stream->debloater;
+	return stream->link->shared.receiver != NULL ? debloater->shared_limits : debloater->limits;
+}
+
 static void set_borrower(struct receive_stream *stream, bool borrower) {
 	stream->pool->borrowers += (uint32_t)borrower - (uint32_t)stream->borrower;
 	stream->borrower = borrower;
@@ -113,7 +118,7 @@ static uint32_t buffers_deserved(struct receive_stream *stream, uint32_t spare) 
 	if (!stream->borrower)
 		return 0;
 
-	const uint32_t allowed = stream->debloater->limits.frames;
+	const uint32_t allowed = limits_of(stream).frames;
 	uint32_t wanted = stream->borrowed + (unmet > 0 ? unmet : 0);
 	if (pool->reserve > 0 && stream->sender.end == STREAM_WRITING)
 		wanted = max_u64(wanted, STANDING_CREDIT);
@@ -121,7 +126,7 @@ static uint32_t buffers_deserved(struct receive_stream *stream, uint32_t spare) 
 		wanted, min_u64(allowed - min_u64(allowed, pool->exclusive), pool->stream_max));
 	if (wanted > stream->borrowed + pool->unlent - min_u64(pool->unlent, pool->reserve))
 		recall_idle_credit(pool, pool->transport->now);
-	// The recall may have found this very stream quiet.
+	// The recall may have unmarked this stream as a borrower.
 	set_borrower(stream, true);
 	return min_u64(
 		wanted,
@@ -197,7 +202,7 @@ uint64_t flow_control_poll(struct credit_pool *pool) {
 }
 
 void flow_control_write_credit(struct receive_stream *stream, struct wire_credit *credit) {
-	struct stream_limits limits = stream->debloater->limits;
+	struct stream_limits limits = limits_of(stream);
 	stream->announced_limit = stream->limit;
 	*credit = (struct wire_credit){
 		.stream = stream->entry.id,

@@ -30,9 +30,12 @@ struct retransmittable {
 struct frame {
 	struct retransmittable item;
 	struct send_stream *sender; // on the sending side
-	struct wire_data *data;     // followed by the payload
+	struct wire_data *data;     // followed by the payload, unless that is in shared memory
 	uint32_t size;              // of the payload
 };
+
+// In shared memory, a frame is not bound to the size of a packet.
+#define SHARED_FRAME_MAX ((1U << 20) + 64)
 
 static_assert(sizeof(struct frame) <= PORT_MBUF_PRIVATE, "the private area holds a frame");
 
@@ -53,7 +56,8 @@ static inline struct frame *frame_at(struct list *node) {
 }
 
 static inline uint8_t *frame_payload(const struct frame *frame) {
-	return (uint8_t *)(frame->data + 1);
+	const struct rte_mbuf *mbuf = (const struct rte_mbuf *)frame - 1;
+	return RTE_MBUF_HAS_EXTBUF(mbuf) ? mbuf->buf_addr : (void *)(frame->data + 1);
 }
 
 static inline struct wire_header *datagram_header(const struct rte_mbuf *mbuf) {

@@ -3,7 +3,7 @@
 //
 // Each hello carries a random challenge. A link acts only on a hello that echoes its current
 // challenge. It merely answers any other, so old, replayed and stray hellos are harmless.
-#include "dataplane/transport/internal.h"
+#include "dataplane/transport/shared_link.h"
 
 #include <string.h>
 
@@ -40,6 +40,8 @@ static void transmit_hello(
 	hello.to_node = config->node == WIRE_UNNUMBERED ? WIRE_UNNUMBERED : route->node;
 	hello.source_udp = port->ops->steer != NULL ? port->ops->steer(port, route) : 0;
 	hello.datagram_max = config->datagram_max;
+	if (port->shared_memory != NULL && !(hello.flags & HELLO_REFUSING))
+		hello.shared_memory = port->shared_memory->token;
 	hello.incarnation = config->incarnation;
 	memcpy(hello.identity, config->identity, sizeof(hello.identity));
 	struct wire_header *header = datagram_header(mbuf);
@@ -124,7 +126,8 @@ static void bind_session(struct link *link, const struct wire_hello *hello) {
 	link->datagram_max = clamp_u64(hello->datagram_max, WIRE_DATAGRAM_MIN, link->datagram_max);
 	link->last_heard_at = link->transport->now;
 	link_set_phase(link, LINK_PROBING);
-	probe_start(link);
+	if (!shared_link_offer(link, &hello->shared_memory))
+		probe_start(link);
 	link_credit_top_up(link);
 	if (link->transport->close_frame != NULL)
 		link_queue_control(link, &link->close, true);

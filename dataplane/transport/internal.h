@@ -131,6 +131,12 @@ static inline enum link_phase link_phase(const struct link *link) {
 	return atomic_load_explicit(&link->report.phase, memory_order_relaxed);
 }
 
+// The frame to send next, or NULL.
+static inline struct frame *link_next_frame(const struct link *link) {
+	const struct list *queue = list_empty(&link->urgent) ? &link->ready : &link->urgent;
+	return list_empty(queue) ? NULL : frame_at(queue->next);
+}
+
 static inline void link_schedule(struct link *link) {
 	if (!list_holds(&link->busy_node))
 		list_append(&link->transport->busy, &link->busy_node);
@@ -176,6 +182,8 @@ uint32_t control_frames_write(struct link *link, uint8_t *body);
 uint32_t control_frames_write_stalled(
 	const struct link *link, uint64_t notice, const struct wire_close *close_frame,
 	uint8_t *body);
+// Writes only frames of the control queue, which go out under this number.
+uint32_t control_frames_write_queue(struct link *link, uint8_t *body, uint64_t packet);
 // The peer has the latest content of this control frame.
 void control_frame_delivered(struct link *link, struct retransmittable *item);
 // False at a malformed control frame.
@@ -188,6 +196,8 @@ void recovery_init(struct loss_recovery *recovery);
 void recovery_add(struct link *link, struct retransmittable *item, uint64_t packet);
 void recovery_remove(struct loss_recovery *recovery, struct retransmittable *item);
 void recovery_take_ack(struct link *link, const struct wire_ack *ack);
+// For a path that loses nothing, whose ack is one number.
+void recovery_take_all_up_to(struct link *link, uint64_t packet);
 uint64_t recovery_poll(struct link *link);
 
 // ---- path_mtu.c: the largest datagram that the path carries ----

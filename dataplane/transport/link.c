@@ -1,4 +1,4 @@
-#include "dataplane/transport/internal.h"
+#include "dataplane/transport/shared_link.h"
 
 #define HEARTBEAT_MAX (100 * MILLISECOND)
 #define PINGS_BEFORE_HELLO 4
@@ -8,6 +8,8 @@ int link_init(struct link *link, struct transport *transport, struct weir_error 
 	link->control_due = NEVER;
 	link->next_packet = 1;
 	link->datagram_max = transport->config.datagram_max;
+	link->shared.control_due = NEVER;
+	list_init(&link->shared.node);
 	list_init(&link->outbound.unopened);
 	list_init(&link->inbound.released);
 	list_init(&link->inbound.short_node);
@@ -40,6 +42,7 @@ void link_free(struct link *link) {
 	}
 	frames_free(&link->urgent);
 	frames_free(&link->ready);
+	shared_link_free(link);
 	protection_free(&link->outgoing);
 	protection_free(&link->incoming);
 }
@@ -76,7 +79,14 @@ void link_queue_control(struct link *link, struct retransmittable *control, bool
 		link_forget_control(link, control);
 		list_append(&link->control_queue, &control->node);
 	}
-	link_control_due_by(link, link->transport->now + (urgent ? 0 : ACK_DELAY));
+	const uint64_t due = link->transport->now + (urgent ? 0 : ACK_DELAY);
+	if (due < link->shared.control_due &&
+	    (link->shared.sender != NULL || link->shared.offered != NULL)) {
+		link->shared.control_due = due;
+		link_schedule(link);
+	} else if (link->shared.sender == NULL) {
+		link_control_due_by(link, due);
+	}
 }
 
 // Sends heartbeats, and fails the link if the peer has been silent for too long.
@@ -121,6 +131,12 @@ uint64_t link_poll(struct link *link) {
 		return handshake_poll(link);
 
 	uint64_t due = min_u64(poll_liveness(link), poll_window_limited(link));
+	if (link->shared.negotiate_until != 0)
+		due = min_u64(due, shared_link_negotiate(link));
+	if (link->shared.sender != NULL)
+		due = min_u64(due, shared_sender_poll(link));
+	if (link->shared.sender != NULL || link->shared.offered != NULL)
+		return min_u64(due, link_send_control(link));
 	recovery_poll(link);
 	due = min_u64(due, probe_poll(link));
 	due = min_u64(due, link_send_control(link));

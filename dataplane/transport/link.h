@@ -6,6 +6,7 @@
 #include "dataplane/transport/congestion_control.h"
 #include "dataplane/transport/frame.h"
 #include "dataplane/transport/packet_protection.h"
+#include "dataplane/transport/shared_memory.h"
 
 struct transport;
 
@@ -22,8 +23,9 @@ enum link_error {
 	LINK_RESTARTED,      // the peer has started again; `detail` is its new incarnation
 	LINK_OUTDATED,       // the peer is at a later incarnation, `detail`
 	LINK_OTHER_IDENTITY, // `detail` is the first part that differs
-	LINK_NARROW, // the path drops full-size datagrams; `detail` is the largest that passes
-	LINK_CLOSED, // see `close_frame`
+	LINK_NARROW,  // the path drops full-size datagrams; `detail` is the largest that passes
+	LINK_CLOSED,  // see `close_frame`
+	LINK_CORRUPT, // its shared memory holds what the protocol does not allow
 };
 
 // What hellos suggest about a link that does not come up. A hint is not an error, since anyone can
@@ -48,6 +50,7 @@ struct link_report {
 	_Atomic enum link_hint hint;
 	_Atomic uint8_t peer_version;
 	atomic_bool close_delivered; // in either direction
+	atomic_bool shared_memory;   // it sends through that
 	counter stall_notice;        // the latest from the peer's transport_keep_alive
 	counter frames_sent;
 	counter frames_resent;
@@ -120,6 +123,16 @@ struct link_inbound {
 	struct list short_node; // listed while the link has less credit than it should
 };
 
+// See shared_link.h.
+struct link_shared {
+	struct shared_sender *offered; // until the peer has accepted it, or has taken too long
+	struct shared_sender *sender;
+	struct shared_receiver *receiver;
+	uint64_t negotiate_until; // 0 once both directions are settled
+	uint64_t control_due;     // for the control queue, which then does not use the port
+	struct list node;
+};
+
 struct link {
 	struct transport *transport;
 	void *owner; // the application's
@@ -161,6 +174,7 @@ struct link {
 	// The peer wants a larger share until this time. 0 if it does not want one.
 	uint64_t window_limited_until;
 
+	struct link_shared shared;
 	struct link_outbound outbound;
 	struct link_inbound inbound;
 	struct mtu_probe probe;

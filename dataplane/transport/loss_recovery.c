@@ -148,6 +148,13 @@ void recovery_take_ack(struct link *link, const struct wire_ack *ack) {
 	recovery->unanswered_pings = 0;
 }
 
+void recovery_take_all_up_to(struct link *link, uint64_t packet) {
+	const struct list *in_flight = &link->recovery.in_flight;
+	while (!list_empty(in_flight) &&
+	       OWNER(in_flight->next, struct retransmittable, node)->packet <= packet)
+		delivered(link, OWNER(in_flight->next, struct retransmittable, node));
+}
+
 uint64_t recovery_poll(struct link *link) {
 	struct loss_recovery *recovery = &link->recovery;
 	uint64_t now = link->transport->now;

@@ -16,6 +16,9 @@ transport_sources = files(
   'send_events.c',
   'send_lifecycle.c',
   'send_stream.c',
+  'shared_link.c',
+  'shared_receive.c',
+  'shared_send.c',
   'transport.c',
 )
 

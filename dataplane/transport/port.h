@@ -68,5 +68,7 @@ struct port_queue {
 	uint32_t capacity; // datagrams that can wait to be received before some are lost
 	// A virtual device may be handed a kernel sender's GSO batch whole, and cannot split it.
 	bool no_gso;
+	// For links to queues on this host; NULL if they use the port too.
+	struct shared_memory *shared_memory;
 	counter drops[DROP_REASON_COUNT];
 };

@@ -125,8 +125,9 @@ bool receive_stream_take_frame(struct link *link, struct frame *frame, enum drop
 	while (!list_empty(&stream->early) &&
 	       frame_at(stream->early.next)->data->sequence == stream->received)
 		enqueue(stream, frame_at(list_pop(&stream->early)));
-	// While the sender has credit for all that it has made, the next grant can wait for a pop.
-	// The first frame may have used a starter, and the stream then needs credit of its own.
+	// While the sender has credit for all that it has made, the next grant can wait until the
+	// application takes a frame. But the first frame may have used a starter, and the stream
+	// then needs credit of its own.
 	if (stream->paused || data->sequence == 0 ||
 	    sequence_gap(sealed, stream->limit - stream->sender.returned) > 0)
 		flow_control_grant(stream);
@@ -137,6 +138,7 @@ struct rte_mbuf *receive_stream_pop(struct receive_stream *stream) {
 	struct frame *head = frame_at(list_pop(&stream->queue));
 	INVARIANT(head->data->sequence == stream->consumed);
 	stream->consumed++;
+	stream->debloater->frames++;
 	count_buffer(stream, stream->received - stream->consumed, -1);
 	flow_control_grant(stream);
 	return frame_mbuf(head);

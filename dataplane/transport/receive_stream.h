@@ -21,7 +21,7 @@ struct credit_pool {
 	uint32_t exclusive; // for each stream
 	uint32_t floating;
 	uint32_t stream_max; // that one stream may borrow
-	uint32_t reserve;    // 0 unless `exclusive` is
+	uint32_t reserve;    // 0 if the pool has exclusive buffers
 	uint32_t unlent;
 	uint32_t starters;      // floating buffers that links have been granted for new streams
 	uint32_t borrowers;     // streams that have lately wanted floating buffers

@@ -134,13 +134,8 @@ static struct rte_mbuf *datagram_for(struct link *link, struct frame *frame, enu
 	return mbuf;
 }
 
-static struct frame *next_frame(struct link *link) {
-	struct list *queue = list_empty(&link->urgent) ? &link->ready : &link->urgent;
-	return list_empty(queue) ? NULL : frame_at(queue->next);
-}
-
 uint64_t link_send_frames(struct link *link) {
-	if (next_frame(link) == NULL || link_phase(link) != LINK_UP)
+	if (link_next_frame(link) == NULL || link_phase(link) != LINK_UP)
 		return NEVER;
 	uint32_t window = link->local != NULL
 		? UINT32_MAX
@@ -152,7 +147,7 @@ uint64_t link_send_frames(struct link *link) {
 	struct rte_mbuf *burst[PORT_BURST];
 	uint32_t count = 0;
 	struct frame *frame = NULL;
-	while (count < allowed && (frame = next_frame(link)) != NULL &&
+	while (count < allowed && (frame = link_next_frame(link)) != NULL &&
 	       (burst[count] = datagram_for(link, frame, type)) != NULL) {
 		list_remove(&frame->item.node);
 		link->waiting--;
@@ -169,8 +164,8 @@ uint64_t link_send_frames(struct link *link) {
 		transmit(link, burst, count);
 	}
 
-	link->held_back = next_frame(link) != NULL && count == window;
-	if (next_frame(link) == NULL)
+	link->held_back = link_next_frame(link) != NULL && count == window;
+	if (link_next_frame(link) == NULL)
 		return NEVER;
 	if (link->held_back) // an ack will schedule the link, unless it is being paced
 		return link->window.paced_until > link->transport->now ? link->window.paced_until

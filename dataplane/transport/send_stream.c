@@ -1,6 +1,6 @@
 // Fills a stream's frames, and spends its credit on them.
 #include "dataplane/base/cpu.h"
-#include "dataplane/transport/internal.h"
+#include "dataplane/transport/shared_link.h"
 
 #define FETCH_AHEAD 4
 #define FETCH_BYTES \
@@ -89,7 +89,13 @@ void send_stream_seal(struct send_stream *stream) {
 	if (frame == NULL)
 		return;
 	frame->size = cursor->at - frame_payload(frame);
-	INVARIANT(frame->size <= pool->payload_max);
+	INVARIANT(
+		frame->size <=
+		(RTE_MBUF_HAS_EXTBUF(frame_mbuf(frame)) ? SHARED_FRAME_MAX : pool->payload_max));
+	if (frame->size == 0) {
+		send_stream_drop_open(stream);
+		return;
+	}
 	frame->data->sequence = stream->status.sealed++;
 	frame->data->event = stream->event;
 	stream->status.wanted -= stream->status.wanted > 0;
@@ -120,8 +126,9 @@ static void open_frame(struct send_stream *stream, struct rte_mbuf *mbuf, uint32
 	frame->data->format = format;
 }
 
-bool send_pool_renew(struct send_pool *pool, uint32_t index, uint32_t format, uint32_t size) {
-	struct send_stream *stream = &pool->streams[index];
+// Seals the stream's frame, and opens one that has no room yet.
+static bool replace_frame(struct send_stream *stream, uint32_t format) {
+	struct send_pool *pool = stream->pool;
 	struct transport *transport = pool->transport;
 	send_stream_seal(stream);
 	struct rte_mbuf *mbuf = NULL;
@@ -138,7 +145,18 @@ bool send_pool_renew(struct send_pool *pool, uint32_t index, uint32_t format, ui
 	open_frame(stream, mbuf, format);
 	stream->opened_at = transport->now;
 	list_append(&pool->opened, &stream->open_node);
-	uint32_t room = clamp_u64(stream->credit.fill, size, pool->payload_max);
+	return true;
+}
+
+bool send_pool_renew(struct send_pool *pool, uint32_t index, uint32_t format, uint32_t size) {
+	struct send_stream *stream = &pool->streams[index];
+	if (!replace_frame(stream, format))
+		return false;
+	const uint32_t wanted = clamp_u64(stream->credit.fill, size, SHARED_FRAME_MAX);
+	uint32_t room = min_u64(wanted, pool->payload_max);
+	if (stream->link->shared.sender != NULL)
+		room = max_u64(
+			room, shared_sender_provide(stream->link, stream->open, wanted, room));
 	uint8_t *payload = frame_payload(stream->open);
 	pool->cursors[index] = (struct cursor){payload, payload + room};
 	return true;
@@ -148,7 +166,7 @@ struct rte_mbuf *send_pool_trade(
 	struct send_pool *pool, uint32_t index, struct rte_mbuf *full, uint32_t format,
 	uint32_t size) {
 	struct send_stream *stream = &pool->streams[index];
-	if (!send_pool_renew(pool, index, format, size))
+	if (!replace_frame(stream, format))
 		return NULL;
 	struct rte_mbuf *empty = frame_mbuf(stream->open);
 	open_frame(stream, full, format);
@@ -255,7 +273,8 @@ bool send_pool_awaits_network(const struct send_pool *pool) {
 	const struct send_stream *stream = pool->refused;
 	const struct link *link = stream->link;
 	uint32_t undelivered = stream->held - send_stream_backlog(stream);
-	return link->local == NULL && (undelivered > 1 || !list_empty(&link->ready));
+	return link->local == NULL && link->shared.sender == NULL &&
+		(undelivered > 1 || !list_empty(&link->ready));
 }
 
 void send_stream_count_wait(struct send_stream *stream, bool for_network, uint64_t time) {

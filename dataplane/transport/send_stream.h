@@ -95,8 +95,8 @@ static inline uint32_t send_stream_credits(const struct send_stream *stream) {
 }
 
 // Seals the open frame of the pool's stream `index`, and opens one with room for at least `size`
-// bytes. The caller must put something in it. False, with `refused` set, if the stream's backlog
-// or the pool is full.
+// bytes. A `size` above `payload_max` is only a wish, which shared memory may grant. False, with
+// `refused` set, if the stream's backlog or the pool is full.
 bool send_pool_renew(struct send_pool *pool, uint32_t index, uint32_t format, uint32_t size);
 // Sends an mbuf of the transport's mempool that has `size` bytes at mbuf_payload, and returns an
 // empty one in exchange. NULL if send_pool_renew would refuse.

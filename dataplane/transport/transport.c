@@ -1,6 +1,6 @@
 // Makes a queue's links, and polls those that have something to do.
 #include "dataplane/base/error.h"
-#include "dataplane/transport/internal.h"
+#include "dataplane/transport/shared_link.h"
 
 #include <rte_ring.h>
 #include <stdlib.h>
@@ -29,6 +29,7 @@ int transport_init(
 	list_init(&transport->busy);
 	list_init(&transport->short_links);
 	list_init(&transport->local_links);
+	list_init(&transport->shared_links);
 	budget_init(&transport->budget, config->port != NULL ? config->port->capacity : 0);
 	// In DPDK's default mode a producer spins until the one before it has finished, which
 	// stalls all of them when threads share a CPU. In this mode, with no limit on the head,
@@ -66,6 +67,7 @@ static int join_local(struct transport *transport, struct link *link, struct wei
 	if ((link->inbox = new_ring(INBOX_SLOTS, RING_F_SP_ENQ)) == NULL)
 		return error_no_memory(error);
 	list_append(&transport->local_links, &link->local_node);
+	transport->links_off_port++;
 	struct link *back = transport_find_link(link->local, &link->route, transport->config.queue);
 	if (back != NULL) {
 		link->outbox = back->inbox;
@@ -130,6 +132,7 @@ void transport_remove_link(struct link *link) {
 		id_table_remove(&transport->by_session, &link->by_session);
 	id_table_remove(&transport->by_peer, &link->by_peer);
 	list_remove(&link->busy_node);
+	transport->links_off_port -= list_holds(&link->local_node);
 	list_remove(&link->local_node);
 	struct link **place = transport->links;
 	while (*place != link)
@@ -170,6 +173,7 @@ uint64_t transport_transmit(struct transport *transport, uint64_t now) {
 	if (more_to_read)
 		schedule_due_links(transport);
 
+	shared_links_return_buffers(transport);
 	uint64_t due = link_credit_poll(transport);
 	if (transport->config.shared_pool != NULL)
 		due = min_u64(due, flow_control_poll(transport->config.shared_pool));

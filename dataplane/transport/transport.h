@@ -78,6 +78,9 @@ struct transport {
 	struct link **links;
 	uint32_t link_count;
 	struct list local_links;
+	struct list shared_links;
+	uint32_t links_off_port; // whose streams reach this queue through a ring or shared memory
+	uint64_t port_due;       // if that is all of them: when to read the port again
 	struct list busy;        // links that have something to do now
 	uint64_t deadline;       // no link needs attention before this
 	uint32_t streams_left;   // of streams_max: neither open nor granted to a link
@@ -117,6 +120,9 @@ void transport_remove_link(struct link *link);
 uint32_t transport_receive(struct transport *transport, uint64_t now);
 // Runs the links' timers and sends. Returns when to call again.
 uint64_t transport_transmit(struct transport *transport, uint64_t now);
+// Call this before sleeping on the port, so that peers that use shared memory send a packet there
+// when they have something. False if there is something already.
+bool transport_prepare_sleep(struct transport *transport);
 // Tells every peer why this node is leaving. `close_frame` must outlive the transport.
 void transport_close(struct transport *transport, const struct wire_close *close_frame);
 

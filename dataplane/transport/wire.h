@@ -72,7 +72,8 @@ struct WIRE_PACKED wire_hello {
 	struct wire_token partner;   // with HELLO_BOUND, the other half
 	struct wire_token challenge; // to be echoed, which proves that the answer is fresh
 	struct wire_token echo;
-	uint8_t mac[WIRE_TAG_SIZE]; // with HELLO_KEYED
+	struct wire_token shared_memory; // as shared_memory.token; zeros if it shares none
+	uint8_t mac[WIRE_TAG_SIZE];      // with HELLO_KEYED
 };
 
 // ---- WIRE_DATA: this header, and then the payload ----

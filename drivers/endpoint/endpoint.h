@@ -21,7 +21,3 @@ void endpoint_adapt(struct task *task);
 // Tells the endpoint's thread to return. Call it for all tasks before closing any, so that stuck
 // threads are waited for together.
 void endpoint_stop(struct task *task);
-
-// Narrows an entry that a source's endpoint saved to the position, which is what the operator is
-// shown. Returns false if the entry is malformed.
-bool source_entry_unpack(struct weir_entry *entry, struct weir_bytes *unsent);

@@ -59,15 +59,6 @@ static int place_first_positions(struct weir_endpoint *endpoint) {
 	return 0;
 }
 
-bool source_entry_unpack(struct weir_entry *entry, struct weir_bytes *unsent) {
-	uint32_t size = 0;
-	*unsent = entry->bytes;
-	if (!bytes_read(unsent, &size, sizeof(size)) || size > unsent->size)
-		return false;
-	entry->bytes = (struct weir_bytes){bytes_take(unsent, size), size};
-	return true;
-}
-
 // Each entry is the position's size, the position and the unsent records. The operator is shown
 // the positions alone.
 static int open_source(struct weir_task *task) {
@@ -77,9 +68,11 @@ static int open_source(struct weir_task *task) {
 	const struct buffer *restored = &endpoint->handle.restored_entries;
 	struct weir_entry *entries = (struct weir_entry *)restored->data;
 	for (size_t i = 0; i < restored->size / sizeof(*entries); i++) {
-		struct weir_bytes unsent;
-		if (!source_entry_unpack(&entries[i], &unsent))
+		struct weir_bytes unsent = entries[i].bytes;
+		uint32_t size = 0;
+		if (!bytes_read(&unsent, &size, sizeof(size)) || size > unsent.size)
 			return weir_fail(&task->error, "the saved position is not a source's");
+		entries[i].bytes = (struct weir_bytes){bytes_take(&unsent, size), size};
 		struct source_split *split = place_split(endpoint, entries[i].id, entries[i].bytes);
 		if (split == NULL)
 			return error_no_memory(&task->error);

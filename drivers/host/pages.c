@@ -72,6 +72,12 @@ int pages_require(int node, uint64_t page_size, uint64_t size, struct weir_error
 		folder_of(node, page_size).text);
 }
 
+int pages_bind(void *start, uint64_t size, int node) {
+	return node < 0
+		? 0
+		: (int)mbind(start, size, MPOL_BIND, mask_of(node).words, NUMA_NODES_MAX, 0);
+}
+
 int pages_map(
 	struct pages *pages, int node, uint64_t page_size, uint64_t size, enum pages_mode mode) {
 	const bool huge = page_size != PAGE_SMALL;
@@ -89,8 +95,7 @@ int pages_map(
 		madvise(start, size, mode == PAGES_MERGEABLE ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
 	// Taking the pages now turns a node's or a cgroup's limit into an error, not a later
 	// SIGBUS. Kernels before 5.14 do not know the advice.
-	if ((node >= 0 &&
-	     mbind(start, size, MPOL_BIND, mask_of(node).words, NUMA_NODES_MAX, 0) != 0) ||
+	if (pages_bind(start, size, node) != 0 ||
 	    (!on_demand && madvise(start, size, MADV_POPULATE_WRITE) != 0 && errno != EINVAL)) {
 		const int cause = errno == EFAULT ? ENOMEM : errno;
 		munmap(start, size);

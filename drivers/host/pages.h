@@ -37,6 +37,8 @@ int pages_map(
 	struct pages *pages, int node, uint64_t page_size, uint64_t size, enum pages_mode mode);
 // Takes pages from EAL, which maps them for DMA.
 int pages_reserve(struct pages *pages, int node, uint64_t page_size, uint64_t size);
+// Puts the pages of this range on the node when they are first touched. Sets errno when it fails.
+int pages_bind(void *start, uint64_t size, int node);
 void pages_release(struct pages *pages);
 
 // The NUMA node of the resident pages, or -1 if it is unknown or there are several.

@@ -28,5 +28,6 @@ struct host_request {
 	// rings, the port's staging and the pool's caches need.
 	const uint32_t *frames;
 	struct ethernet_options ethernet; // ignored by the kernel port
+	bool shared_memory;               // as network.shared-memory
 	bool peers_come_and_go; // routes may have any `node` up to NODES_MAX, and any address
 };

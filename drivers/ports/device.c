@@ -1,5 +1,7 @@
 #include "drivers/ports/device.h"
 
+#include "drivers/ports/shared_memory.h"
+
 #include <string.h>
 
 struct ethernet *device_ethernet(
@@ -24,4 +26,17 @@ struct ethernet *device_ethernet(
 	config.options.point_to_point |= point_to_point;
 	memcpy(config.mac, mac, sizeof(config.mac));
 	return ethernet_new(&config, error);
+}
+
+// memif stands in for a NIC, so it keeps the whole network path.
+void device_share_memory(
+	struct device *device, const struct host_request *request, uint32_t queue, int numa_node) {
+	if (request->shared_memory && request->nodes[request->self].device_kind != DEVICE_MEMIF)
+		device->queues[queue]->shared_memory = shared_memory_new(numa_node);
+}
+
+void device_close(struct device *device) {
+	for (uint32_t i = 0; i < NODE_WORKERS_MAX && device->queues[i] != NULL; i++)
+		shared_memory_free(device->queues[i]->shared_memory);
+	device->ops->close(device);
 }

@@ -59,3 +59,9 @@ void memif_needs(const struct host_request *request, struct device_needs *needs)
 struct device *memif_open(const struct device_setup *setup, struct weir_error *error);
 void adapter_needs(const struct host_request *request, struct device_needs *needs);
 struct device *adapter_open(const struct device_setup *setup, struct weir_error *error);
+
+// Lets the queue's links use shared memory, if the request and the device allow that. The frames
+// that it sends there lie on this NUMA node, or with a negative one on any.
+void device_share_memory(
+	struct device *device, const struct host_request *request, uint32_t queue, int numa_node);
+void device_close(struct device *device);

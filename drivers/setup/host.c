@@ -72,25 +72,15 @@ static int plan_layout(
 	return result;
 }
 
-static void plan_pools_for_any_machine(struct pools *pools, const struct host_request *request) {
+uint64_t host_memory_needed(const struct host_request *request) {
 	// The node may run on another machine, so only the settings tell whether its RX and TX
 	// pools are on different NUMA nodes.
 	struct host_layout layout = {.worker_count = request->nodes[request->self].worker_count};
 	for (uint32_t i = 0; i < layout.worker_count; i++)
 		layout.workers[i].tx_pool =
 			request->placement.rx_pool != request->placement.tx_pool;
-	pools_plan(pools, request, &layout);
-}
-
-bool host_memory_is_lazy(const struct host_request *request) {
 	struct pools pools;
-	plan_pools_for_any_machine(&pools, request);
-	return pools_are_large(&pools) && !pools.needs.dma && pools.page_size <= PAGE_SMALL;
-}
-
-uint64_t host_memory_needed(const struct host_request *request) {
-	struct pools pools;
-	plan_pools_for_any_machine(&pools, request);
+	pools_plan(&pools, request, &layout);
 	return pools_size(&pools, -1, max_u64(pools.page_size, PAGE_HUGE)) +
 		pools.needs.shared_size;
 }
@@ -123,7 +113,12 @@ static int open_device(struct host *host, struct weir_error *error) {
 		setup.tx_pools[i] = host_pool(host, i);
 	}
 	host->device = kinds[host_node(host)->device_kind].open(&setup, error);
-	return host->device == NULL ? -1 : 0;
+	if (host->device == NULL)
+		return -1;
+	for (uint32_t i = 0; i < host->layout.worker_count; i++)
+		device_share_memory(
+			host->device, &host->request, i, host->pools.all[host->pools.tx[i]].node);
+	return 0;
 }
 
 static int prepare(struct host *host, struct weir_error *error) {
@@ -187,7 +182,7 @@ void host_abandon(struct host *host) {
 	for (uint32_t i = 0; i < NODE_WORKERS_MAX; i++)
 		pinned_stop(&host->threads[i]);
 	if (host->device != NULL)
-		host->device->ops->close(host->device);
+		device_close(host->device);
 	host->device = NULL;
 	sched_setaffinity(0, sizeof(host->callers_cpus), &host->callers_cpus);
 }

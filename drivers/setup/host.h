@@ -8,10 +8,8 @@ struct host;
 
 // What the device of the requested node needs of memory. Needs no EAL.
 struct device_needs device_needs(const struct host_request *request);
-// The most bytes of DPDK memory that the host can take. Needs no EAL and no device.
+// Bytes of DPDK memory that host_open will take. Needs no EAL and no device.
 uint64_t host_memory_needed(const struct host_request *request);
-// Whether it takes them only as frames are first used, unless it finds hugepages for them all.
-bool host_memory_is_lazy(const struct host_request *request);
 
 // The calling thread, and threads that it makes afterwards, keep off the workers' CPUs if enough
 // others are left, until the host is closed.

@@ -94,16 +94,12 @@ int pools_check(const struct pools *pools, struct weir_error *error) {
 	return require_pages(pools, pools_hugepage_size(pools), error);
 }
 
-bool pools_are_large(const struct pools *pools) {
-	return !pools->needs.pins_memory &&
-		pools_size(pools, -1, PAGE_HUGE) >
-		PREFAULTED_MAX + pools->count * PREFAULTED_PER_POOL;
-}
-
 static int
 take_pages(const struct pools *pools, struct pool *pool, uint64_t huge, struct weir_error *error) {
 	const uint64_t size = pools->page_size != 0 ? pools->page_size : huge;
-	const bool large = pools_are_large(pools);
+	const bool large = !pools->needs.pins_memory &&
+		pools_size(pools, -1, PAGE_HUGE) >
+			PREFAULTED_MAX + pools->count * PREFAULTED_PER_POOL;
 	pool->lazy = large && size == PAGE_SMALL;
 	int result = pools->needs.dma ? pages_reserve(&pool->pages, pool->node, size, pool->size)
 				      : pages_map(

@@ -39,8 +39,6 @@ void pools_plan(
 uint64_t pools_size(const struct pools *pools, int node, uint64_t page_size);
 // The hugepage size to use: the configured one, else one with enough free pages, else 2 MiB.
 uint64_t pools_hugepage_size(const struct pools *pools);
-// Whether the pools take their memory on first use, if they are on ordinary pages.
-bool pools_are_large(const struct pools *pools);
 // Fails if the device or the settings require hugepages and too few are free. Needs no EAL.
 int pools_check(const struct pools *pools, struct weir_error *error);
 

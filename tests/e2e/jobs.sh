@@ -234,21 +234,6 @@ mpirun_starts_a_node_for_each_rank() {
 	summary '.stages[1].records_in == 1000'
 }
 
-check_tells_the_most_memory_from_the_least() {
-	local_job none 'name: make, op: generate, records: 1' 'name: drop, op: discard, from: make, exchange: hash'
-	weir check job.yaml >plan 2>warnings
-	says plan '^node .*: [0-9.]+ MiB of memory for frames$'
-	test ! -s warnings
-	local wide=(-D stages.make.parallelism=1024 -D stages.drop.parallelism=1024)
-	weir check job.yaml "${wide[@]}" >plan
-	says plan 'at most [0-9.]+ GiB of memory for frames; .*first use'
-	weir check job.yaml "${wide[@]}" --json | jq -e '.nodes[0].memory_on_demand'
-	weir check job.yaml "${wide[@]}" -D placement.page-size=2MiB --json | jq -e '.nodes[0].memory_on_demand == false'
-	# Over 2 TiB.
-	weir check job.yaml "${wide[@]}" -D buffers.exclusive=256 >plan 2>warnings
-	says warnings 'may under backpressure come to need .* and this machine has .* of memory'
-}
-
 check_shows_the_plan() {
 	verified_pair memif
 	weir check job.yaml >plan

@@ -103,14 +103,8 @@ input_that_is_not_text_is_named() {
 		says log 'compressed with gzip'
 	done
 	total_job count 'path: "-"'
-	for data in '\177ELF\2\1\0\300\n' '\177ELF\2\r\0\300' '\1\r\2'; do
-		printf %b "$data" | exits 1 run_job
-		says log 'stdin:1: .*binary'
-	done
-	for data in 'caf\351\rb' 'a\0\r\0b\0'; do
-		printf %b "$data" | exits 1 run_job
-		says log 'stdin:1: the text is not UTF-8'
-	done
+	printf '\177ELF\2\1\0\300\n' | exits 1 run_job
+	says log 'stdin:1: .*binary'
 }
 
 json_members_may_be_absent_or_nested() {

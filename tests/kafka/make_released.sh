@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# with_broker.sh make_released.sh WEIR FOLDER [NAME...]: has a released weir write the fixtures of
-# released.sh, one in each subfolder of FOLDER. format-1/ was made by the build of commit 891d33e.
-# The fixture of a copy also has the messages that were committed then, and the commit markers.
+# with_broker.sh make_released.sh WEIR FOLDER: has a released weir write the fixtures of released.sh,
+# one in each subfolder of FOLDER. format-1/ was made by the build of commit 891d33e. Beside its
+# checkpoints, a fixture has the messages that were committed then, and the commit markers.
 SOURCE=$(realpath "${0%/*}/../..")
 PATH=$(dirname "$(realpath "$1")"):$SOURCE/build/tests:$PATH
 fixtures=$(realpath -m "$2")
@@ -42,29 +42,15 @@ make_savepoint() {
 	wait "$running"
 }
 
-make_input_rules() {
-	input_rules_job
-	start_job -D stages.read.rate=50
-	eventually log_has_passed .checkpoint.id 10
-	weir stop job.yaml "${checkpoints[@]}" --savepoint savepoint
-	wait "$running"
-}
-
-make_copy() {
+for name in pending first savepoint; do
+	scratch=$(mktemp -d)
+	cd "$scratch" || exit
 	released_job
-	"make_$1"
+	"make_$name"
 	consume to -K: >written
 	for task in 0 1; do
 		echo "$(marker_group $task) $(admin offset to "$(marker_group $task)")"
 	done | sed '/ -/d' >markers
-}
-
-names=("${@:3}")
-[ $# -gt 2 ] || names=(pending first savepoint input_rules)
-for name in "${names[@]}"; do
-	scratch=$(mktemp -d)
-	cd "$scratch" || exit
-	if [ "$name" = input_rules ]; then make_input_rules; else make_copy "$name"; fi
 	[ ! -d savepoint ] || rm -r checkpoints
 	rm -rf job.yaml log "${fixtures:?}/$name"
 	find . -mindepth 1 -type d -empty -delete

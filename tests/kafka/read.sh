@@ -324,24 +324,6 @@ another_cluster_is_refused() {
 	stop_job
 }
 
-a_refused_restore_leaves_a_running_reader_alone() {
-	stop_after_reading
-	start_job
-	eventually log_has_passed .epoch 1
-	eventually weir savepoint job.yaml saved "${checkpoints[@]}"
-	local real=$brokers
-	new_mock
-	mock topic t 2
-	local second=(weir run job.yaml "${checkpoints[@]}" -D "stages.read.brokers=$brokers")
-	exits_saying 2 'read from another cluster' "${second[@]}"
-	exits_saying 2 'read from another cluster' "${second[@]}" --from saved
-	brokers=$real
-	seq 101 110 | produce t
-	eventually lines_are 110
-	stop_job
-	[ "$(logged .epoch)" = 2 ]
-}
-
 # While the job is paused, the new topic grows past its offsets, so no fetch is out of range.
 a_topic_made_anew_is_noticed_while_running() {
 	new_topic t 1

@@ -16,16 +16,6 @@ released_job() {
 		'name: slow, op: throttle, from: read, parallelism: 2'
 }
 
-# A new run refuses these amounts as ambiguous, where version 0.1.0 took them for fractions.
-input_rules_job() {
-	new_topic from 1
-	seq 600 | sed 's/.*/a\t1.234/' | produce from
-	job "name: read, op: read-kafka, brokers: '$brokers', topic: from, bounded: true, format: csv,
-    columns: \"k\\tv\", delimiter: tab, key: k, value: v, parallelism: 1" \
-		'name: sum, op: sum, from: read, parallelism: 1' \
-		'name: write, op: write-file, from: sum, path: sums'
-}
-
 # unpack FIXTURE: with the messages that the broker had then.
 unpack() {
 	cp -r --no-preserve=mode "$SOURCE/tests/kafka/format-1/$1/." .
@@ -67,12 +57,4 @@ a_released_savepoint_restores_at_another_parallelism() {
 a_released_savepoint_restores_after_its_markers_have_expired() {
 	unpack savepoint
 	finishes_the_copy --from savepoint
-}
-
-a_released_run_keeps_its_input_rules() {
-	cp -r --no-preserve=mode "$SOURCE/tests/kafka/format-1/input_rules/." .
-	input_rules_job
-	fails 1 'can be read in two ways'
-	run_job "${checkpoints[@]}" --from savepoint
-	diff <(rows_in sums) <(echo a,740.400)
 }

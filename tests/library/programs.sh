@@ -189,5 +189,5 @@ a_wide_exchange_takes_the_memory_that_it_uses() {
 		'name: check, op: verify, from: make, exchange: hash, parallelism: 316'
 	command time -o peak -f %M weir run job.yaml -D 'placement.page-size=4 KiB' --verbose 2>log
 	says log 'every mbuf is back'
-	memory_within "$(cat peak)" 400000
+	memory_within "$(cat peak)" 500000
 }

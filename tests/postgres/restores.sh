@@ -177,29 +177,6 @@ a_deferred_constraint_fails_before_the_checkpoint() {
 	has_ids deferred 100
 }
 
-a_refused_restore_leaves_a_running_job_alone() {
-	ids_job healthy 30000
-	start_job
-	grows healthy
-	local second=(weir run job.yaml "${checkpoints[@]}") other_database=${url/\/postgres\?//other?}
-	sql 'CREATE TABLE unlike (name text)'
-	exits_saying 2 "has no column 'id'" "${second[@]}" -D stages.write.table=unlike
-	sql 'CREATE DATABASE other'
-	url=$other_database sql 'CREATE TABLE healthy (id int)'
-	second+=(-D "stages.write.url=$other_database")
-	exits_saying 2 "lost this job's commit marker" "${second[@]}"
-	# As in a database that was restored from an old dump.
-	pg_dump -t weir_commits "$url" | psql -Xq "$other_database" >/dev/null
-	grows healthy
-	grows healthy
-	grows healthy
-	exits_saying 1 'output is missing' "${second[@]}"
-	stop_job
-	[ "$(logged .epoch)" = 1 ]
-	finish_job
-	has_ids healthy 30000
-}
-
 # ---- The tests. A new server takes a second or two, so the cases above share them. ----
 
 restores_and_outages_neither_repeat_nor_drop_rows() {
@@ -216,7 +193,6 @@ a_missing_marker_never_repeats_rows() {
 	a_stop_checks_the_markers
 	a_missing_marker_needs_a_choice
 	a_marker_that_vanishes_is_not_forgotten
-	a_refused_restore_leaves_a_running_job_alone
 }
 
 a_bad_row_does_not_cost_the_state() {

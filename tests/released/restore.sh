@@ -155,27 +155,3 @@ starting_over_takes_the_current_input_rules() {
 	exits 2 run_job --fresh
 	says log "'decimal' is for values that are summed"
 }
-
-# Only the first node's --fresh counts, so the second would read the same run by other rules.
-nodes_that_differ_in_their_input_rules_are_refused() {
-	unpack input_rules
-	two_nodes
-	rm -r rows copy
-	edit job.yaml 's/, decimal: comma//'
-	local places=(-D 'stages.nested.nodes=[b]' -D 'stages.rows.nodes=[b]')
-	weir run job.yaml "${places[@]}" --node b 2>second &
-	exits 2 run_job "${places[@]}" --node a --fresh
-	exits 2 wait $!
-	says log 'input rules of version 0.1.0, but the run has those of this version.*on node b'
-
-	unpack input_rules
-	two_nodes
-	places=(-D 'stages.unproven.nodes=[b]')
-	for stage in marks nested rows passed copy; do
-		places+=(-D "stages.$stage.nodes=[a]")
-	done
-	weir run job.yaml "${places[@]}" --node b --fresh 2>second &
-	exits 2 run_job "${places[@]}" --node a
-	exits 2 wait $!
-	says log 'stage unproven would follow the input rules of this version.*on node b'
-}

@@ -150,6 +150,7 @@ static uint64_t run_trial(uint64_t seed, int mode) {
 		seed, (double)pick(&trial, 1, 40), pick(&trial, 1, 50) * MICROSECOND,
 		pick(&trial, 8, 200) * KIB, pick(&trial, 0, 1)};
 	config.first_sequence = (uint32_t)(pick(&trial, 0, 1) << 31) - pick(&trial, 0, 60);
+	config.hosts = seed % 3 == 0 ? 1 + seed % 2 : 0;
 	workload_reset();
 	struct sim *sim =
 		sim_new(config, trial.nodes, trial.workers, trial.stages, trial.settings, NULL);

@@ -18,7 +18,7 @@ static void change_weather(struct sim *sim) {
 		.corrupt = sometimes(sim, 0.05),
 		.reorder = sometimes(sim, 0.3),
 		.jitter = sim_random(sim, 500 * MICROSECOND),
-		.note_loss = sometimes(sim, 0.3),
+		.control_loss = sometimes(sim, 0.3),
 		.storage_failure = sometimes(sim, 0.1),
 		.storage_delay = sim_random(
 			sim, sim_chance(sim, 0.2) ? 10 * MILLISECOND : 300 * MICROSECOND),

@@ -1,4 +1,5 @@
 test_sources += files(
+  '../transport/heap_regions.c',
   'aggregate_test.c',
   'audit.c',
   'await_test.c',

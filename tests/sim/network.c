@@ -94,11 +94,12 @@ is_lost(struct sim *sim, struct sim_node *from, uint32_t to, const uint8_t *byte
 		from->burst_left--;
 		return true;
 	}
-	bool notes = is_udp(bytes, size) &&
+	bool control = is_udp(bytes, size) &&
 		((const struct wire_header *)(bytes + PAYLOAD_AT))->type == WIRE_CONTROL;
 	return (weather->cut_off >> from->index % 64 & 1) || (weather->cut_off >> to % 64 & 1) ||
 		(weather->path_mtu != 0 && size > weather->path_mtu + ETHERTYPE_AT + 2) ||
-		sim_chance(sim, weather->loss) || (notes && sim_chance(sim, weather->note_loss));
+		sim_chance(sim, weather->loss) ||
+		(control && sim_chance(sim, weather->control_loss));
 }
 
 // A switch port's queue is modelled by the time at which the port will have sent all that it holds.

@@ -13,6 +13,8 @@ static void step_worker(struct actor *actor) {
 	if (resources->worker == NULL)
 		return;
 	uint64_t due = worker_step(resources->worker);
+	if (due > sim->now + sim->spent && !transport_prepare_sleep(&resources->worker->transport))
+		due = sim->now;
 	actor->busy_until = sim->now + sim->spent + CLOCK_READ_COST;
 	sim_schedule(actor, min_u64(due, nic_next_arrival(&resources->nic)));
 }
@@ -163,6 +165,10 @@ void sim_start(struct sim *sim, uint32_t index) {
 		nic_reset(&node->workers[i].nic);
 		node->resources[i].port = ethernet_attach(
 			node->ethernet, i, &node->workers[i].nic.queue, node->workers[i].pool);
+		if (sim->config.hosts != 0)
+			node->resources[i].port->shared_memory = heap_access_init(
+				&node->workers[i].shared_memory, &sim->regions,
+				index % sim->config.hosts);
 	}
 	node->controller = controller_new(
 		node->plan, index, &node->platform, monitor_new(node->plan), &node->options,

@@ -108,6 +108,7 @@ sim_new(struct sim_config config, uint32_t nodes, uint32_t workers, const char *
 		SECOND,
 		.wall_offset = 1700000000 * SECOND,
 		.random_state = config.seed};
+	heap_regions_init(&sim->regions);
 	sim->job = sim_load_job(nodes, workers, stages, settings, operators);
 	sim->plan = plan_new(sim->job, &error);
 	cr_assert(sim->plan != NULL, "%s", error.text);
@@ -121,6 +122,9 @@ sim_new(struct sim_config config, uint32_t nodes, uint32_t workers, const char *
 void sim_free(struct sim *sim) {
 	for (uint32_t i = 0; i < sim->job->node_count; i++)
 		sim_free_node(sim, i);
+	cr_assert(
+		heap_regions_free(&sim->regions), "seed %lu: a region is still mapped",
+		sim->config.seed);
 	if (sim->storage != NULL)
 		sim->storage->ops->free(sim->storage);
 	plan_free(sim->plan);

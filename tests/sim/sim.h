@@ -6,6 +6,7 @@
 #include "control/cluster/controller.h"
 #include "dataplane/base/units.h"
 #include "dataplane/ethernet/ethernet.h"
+#include "tests/transport/heap_regions.h"
 
 #define CLOCK_READ_COST 40 // nanoseconds; nothing else makes time pass within a step
 
@@ -17,10 +18,10 @@ struct weather {
 	double duplicate;
 	double corrupt;
 	double reorder;
-	uint64_t jitter;   // the most that a reordered packet is held back
-	double note_loss;  // extra loss for control packets: barriers, credits and acks
-	uint32_t path_mtu; // 0 for no limit
-	uint64_t cut_off;  // a bit for each of the first 64 nodes that nothing reaches or leaves
+	uint64_t jitter;     // the most that a reordered packet is held back
+	double control_loss; // extra loss for control packets: barriers, credits and acks
+	uint32_t path_mtu;   // 0 for no limit
+	uint64_t cut_off;    // a bit for each of the first 64 nodes that nothing reaches or leaves
 	double storage_failure;
 	uint64_t storage_delay; // the most that a work item takes
 };
@@ -33,6 +34,7 @@ struct sim_config {
 	bool awkward_nics;
 	struct weather weather;
 	uint32_t first_sequence; // of every channel, to reach the wrap early
+	uint8_t hosts; // node N is on host N % hosts, where it shares memory; 0 for no sharing
 };
 
 // A simulated thread, which runs at a scheduled time. Ringing its doorbell schedules it for now.
@@ -72,6 +74,7 @@ struct sim_worker {
 	struct actor actor;
 	struct worker *worker; // NULL while the node has no execution
 	struct sim_nic nic;
+	struct heap_access shared_memory;
 	struct rte_mempool *pool;
 };
 
@@ -108,6 +111,7 @@ struct sim {
 	struct plan *plan;
 	struct sim_node *nodes;
 	struct storage *storage;
+	struct heap_regions regions;
 	struct actor **queue; // a heap
 	uint32_t actor_count;
 	// Sees each packet that a NIC sends. May be NULL.

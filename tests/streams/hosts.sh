@@ -25,6 +25,7 @@ kernel_with_either_polling() {
 	for polling in worker caller; do
 		serve here 127.0.0.1:0 polling=$polling
 		stream-talk 127.0.0.1:0 "$address" polling=$polling
+		stream-talk 127.0.0.1:0 "$address" polling=$polling network.shared-memory=false
 		stop_serving
 	done
 }

@@ -10,9 +10,15 @@ void must_failed(const char *what, const char *file, int line, int result) {
 	abort();
 }
 
+// `./run test` runs these suites once more with STREAMS_OVER_NETWORK set.
 struct weir_node *node_with(const char *const *settings) {
+	const char *all[16] = {
+		getenv("STREAMS_OVER_NETWORK") != NULL ? "network.shared-memory=false"
+						       : "network.shared-memory=true"};
+	for (size_t i = 0; settings != NULL && settings[i] != NULL; i++)
+		all[i + 1] = settings[i];
 	struct weir_node *node = NULL;
-	OK(weir_node_open("127.0.0.1:0", settings, &node));
+	OK(weir_node_open("127.0.0.1:0", all, &node));
 	return node;
 }
 

@@ -88,7 +88,7 @@ static void answer(struct prober *prober, const struct rte_mbuf *frame) {
 	if (!whole) {
 		damaged++;
 	} else if (message.kind == CLOSE_FRAME) {
-		puts("farewell");
+		puts("last_frame");
 	} else if (message.kind == ECHO) {
 		echoes[message.worker]++;
 		ask(prober);

@@ -3,6 +3,7 @@ test(
   'transport',
   executable(
     'transport-tests',
+    'heap_regions.c',
     'message_test.c',
     'message_trial_test.c',
     'network.c',

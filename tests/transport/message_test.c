@@ -1,4 +1,5 @@
 // Streams of messages, in chosen situations.
+#include "dataplane/transport/shared_layout.h"
 #include "tests/transport/nodes.h"
 
 #define NAME ((struct weir_bytes){"name", 4})
@@ -263,4 +264,89 @@ Test(messages, a_slow_reader_has_little_on_its_way) {
 	}
 	cr_assert_leq(counter_get(&out->base.messages) - counter_get(&in->base.messages), 20);
 	nodes_free(nodes);
+}
+
+static struct nodes *two_near_nodes(uint64_t seed) {
+	struct nodes *nodes = nodes_new(seed, 1024);
+	nodes->hosts[0] = nodes->hosts[1] = 1;
+	nodes_start(nodes, 0);
+	nodes_start(nodes, 1);
+	return nodes;
+}
+
+Test(messages, shared_memory_shows_a_large_message_where_it_was_written) {
+	struct nodes *nodes = two_near_nodes(1);
+	struct outgoing *out = NULL;
+	struct incoming *in = NULL;
+	connect_stream(nodes, &out, &in);
+	nodes_run(nodes, MILLISECOND);
+	void *room = NULL;
+	cr_assert_eq(outgoing_reserve(out, MIB, &room), WEIR_IO_OK);
+	cr_assert(outgoing_commit(out, MIB) == WEIR_IO_OK && outgoing_flush(out) == WEIR_IO_OK);
+	nodes_run(nodes, MILLISECOND);
+	struct weir_message message;
+	cr_assert(incoming_receive(in, &message) == WEIR_IO_OK && message.size == MIB);
+	cr_assert_eq(message.data, room);
+	nodes_free(nodes);
+}
+
+Test(messages, a_peer_that_takes_no_region_is_reached_over_the_network) {
+	struct nodes *nodes = two_near_nodes(1);
+	// It looks for offers in the wrong place.
+	struct heap_regions elsewhere;
+	heap_regions_init(&elsewhere);
+	nodes->access[1].regions = &elsewhere;
+	struct outgoing *out = NULL;
+	struct incoming *in = NULL;
+	connect_stream(nodes, &out, &in);
+	cr_assert_gt(run_stream(nodes, out, in, 5 * MILLISECOND), 0);
+	cr_assert_not(peer_counters(out->stream.link).shared_memory);
+	nodes_free(nodes);
+	cr_assert(heap_regions_free(&elsewhere));
+}
+
+// Returns whether the stream still works.
+static bool use_through_garbage(struct nodes *nodes, struct outgoing *out, struct incoming *in) {
+	int sent = WEIR_IO_OK;
+	int received = WEIR_IO_OK;
+	for (int i = 0; i < 50; i++)
+		sent = send_bytes(out, wire_random(&nodes->wire, 4000));
+	for (struct weir_message message;
+	     (received = incoming_receive(in, &message)) > WEIR_IO_AGAIN &&
+	     received != WEIR_IO_END;)
+		for (size_t at = 0; at < message.size; at += 512)
+			payload[0] ^= ((const uint8_t *)message.data)[at];
+	nodes_step(nodes, MILLISECOND);
+	return sent >= WEIR_IO_AGAIN && received == WEIR_IO_AGAIN;
+}
+
+Test(messages, garbage_in_shared_memory_crashes_nothing_and_the_peers_meet_again) {
+	uint32_t named = 0;
+	for (uint64_t seed = 1; seed <= 200; seed++) {
+		struct nodes *nodes = two_near_nodes(seed);
+		struct wire *wire = &nodes->wire;
+		nodes->allows_garbage = true;
+		struct outgoing *out = NULL;
+		struct incoming *in = NULL;
+		connect_stream(nodes, &out, &in);
+		const size_t spans[] = {
+			offsetof(struct shared_header, returns), sizeof(struct shared_header), MIB};
+		const size_t span = spans[seed % COUNT_OF(spans)];
+		for (int step = 0; step < 300 && use_through_garbage(nodes, out, in); step++) {
+			uint8_t *region = heap_region_at(&nodes->regions, wire_random(wire, 2));
+			for (int i = 0; region != NULL && i < 1 + (int)(span / 4000); i++)
+				region[wire_random(wire, span)] = wire_random(wire, 256);
+		}
+		nodes_run(nodes, 10 * SECOND);
+		named += strstr(out->base.peer->why, "overwritten") != NULL ||
+			strstr(in->base.peer->why, "overwritten") != NULL;
+		if (out->base.peer->link == NULL) {
+			while (accept_at(nodes, 1) != NULL)
+				;
+			connect_stream(nodes, &out, &in);
+			REQUIRE(wire, run_stream(nodes, out, in, 5 * MILLISECOND) > 0);
+		}
+		nodes_free(nodes);
+	}
+	cr_assert_gt(named, 100);
 }

@@ -54,7 +54,8 @@ struct trial {
 
 // What the trials must have reached between them.
 static struct {
-	uint64_t ended, cancelled, lost, refused, events, overtaken, lent, released, early, starved;
+	uint64_t ended, cancelled, lost, refused, events, overtaken, lent, released, early, starved,
+		regions;
 } seen;
 
 static uint8_t pattern[MESSAGE_MAX + 256];
@@ -314,12 +315,13 @@ static void run_trial(uint64_t seed) {
 	wire_draw_faults(wire);
 	nodes->config.key = seed % 3 == 0 ? key : NULL;
 	nodes->config.debloat_target = wire_random(wire, 3) * 10 * MILLISECOND;
-	const bool few_streams = wire_happens(wire, 0.2);
+	const bool few_streams = seed % 5 == 0;
 	nodes->config.streams_max = few_streams ? 40 : nodes->config.streams_max;
 	trial->cancel_chance = (double)wire_random(wire, 3) / 400;
 	trial->kills = wire_happens(wire, 0.5);
 	for (uint32_t node = 0; node < NODES; node++) {
 		list_init(&trial->ends[node]);
+		nodes->hosts[node] = seed % 4 < 2 ? 0 : 1 + wire_happens(wire, 0.25);
 		nodes->config.datagram_max =
 			DATAGRAM_MAX - wire_random(wire, 2) * wire_random(wire, 900);
 		nodes_start(nodes, node);
@@ -352,6 +354,7 @@ static void run_trial(uint64_t seed) {
 	for (uint32_t node = 0; node < NODES; node++)
 		kill_node(trial, node);
 	REQUIRE(wire, seen.lent == seen.released);
+	seen.regions += nodes->regions.made;
 	nodes_free(nodes);
 	free(trial);
 }
@@ -369,11 +372,11 @@ Test(messages, random_streams_deliver_a_prefix_once_and_all_of_it_if_they_finish
 		run_trial(seed);
 	cr_log_info(
 		"%lu streams ended; %lu ends were cancelled, %lu lost their peer and %lu were "
-	        "refused",
+		"refused",
 		seen.ended, seen.cancelled, seen.lost, seen.refused);
 	if (seeds >= SEEDS)
 		cr_assert(
 			seen.ended > 5000 && seen.cancelled > 0 && seen.lost > 0 &&
 			seen.refused > 0 && seen.events > 0 && seen.overtaken > 0 &&
-			seen.early > 0 && seen.starved > 0);
+			seen.early > 0 && seen.starved > 0 && seen.regions > 0);
 }

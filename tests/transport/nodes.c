@@ -15,6 +15,7 @@ static void ignore_wake(struct stream_node *node, struct weir_stream *stream) {
 struct nodes *nodes_new(uint64_t seed, uint32_t frames) {
 	struct nodes *nodes = calloc(1, sizeof(*nodes));
 	wire_init(&nodes->wire, seed, frames + TRANSPORT_RESERVE);
+	heap_regions_init(&nodes->regions);
 	nodes->env.random = draw_random;
 	nodes->config = (struct stream_node_config){
 		.env = &nodes->env,
@@ -37,6 +38,7 @@ struct nodes *nodes_new(uint64_t seed, uint32_t frames) {
 void nodes_free(struct nodes *nodes) {
 	for (uint32_t i = 0; i < NODES; i++)
 		nodes_kill(nodes, i);
+	REQUIRE(&nodes->wire, heap_regions_free(&nodes->regions));
 	wire_free(&nodes->wire);
 	free(nodes);
 }
@@ -49,6 +51,9 @@ struct stream_node *nodes_start(struct nodes *nodes, uint32_t index) {
 	struct stream_node *node = nodes->all[index] = calloc(1, sizeof(*node));
 	struct stream_node_config config = nodes->config;
 	config.port = &nodes->wire.ports[index].queue;
+	if (nodes->hosts[index] != 0)
+		config.port->shared_memory = heap_access_init(
+			&nodes->access[index], &nodes->regions, nodes->hosts[index]);
 	config.pool = nodes->wire.ports[index].mempool;
 	config.address = address_of(index);
 	REQUIRE(&nodes->wire, stream_node_init(node, &config, &(struct weir_error){0}) == 0);
@@ -84,6 +89,8 @@ static void audit(struct nodes *nodes, const struct stream_node *node) {
 	credit_pool_audit(&node->credits);
 	REQUIRE(wire, held == node->transport.frames_held && held <= node->send_frames);
 	REQUIRE(wire, node->stream_counts[false] <= node->config.streams_max);
+	if (nodes->allows_garbage)
+		return;
 	REQUIRE(wire, transport_drops(&node->transport, DROP_MALFORMED) == 0);
 	REQUIRE(wire, transport_drops(&node->transport, DROP_NO_CREDIT) == 0);
 	REQUIRE(wire, transport_drops(&node->transport, DROP_NO_MBUF) == 0);
@@ -101,6 +108,8 @@ void nodes_step(struct nodes *nodes, uint64_t most) {
 		}
 		stream_node_receive(node);
 		due = min_u64(due, stream_node_transmit(node));
+		if (!transport_prepare_sleep(&node->transport))
+			due = 0;
 		if (!list_empty(&node->ready) || !list_empty(&node->arrived))
 			due = 0;
 		const uint32_t streams = node->stream_counts[0] + node->stream_counts[1];

@@ -3,6 +3,7 @@
 
 #include "dataplane/messages/incoming.h"
 #include "dataplane/messages/outgoing.h"
+#include "tests/transport/heap_regions.h"
 #include "tests/transport/wire.h"
 
 #define NODES 4
@@ -13,6 +14,10 @@ struct nodes {
 	struct stream_node_config config; // what a node starts with; a test may change it
 	struct stream_node *all[NODES];   // NULL while one is down
 	uint64_t steps;
+	uint8_t hosts[NODES]; // nodes with the same number above 0 share memory
+	struct heap_regions regions;
+	struct heap_access access[NODES];
+	bool allows_garbage;
 };
 
 // Starts none yet. Each will have exactly the mbufs that a budget of `frames` promises.

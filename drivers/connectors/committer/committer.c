@@ -345,50 +345,6 @@ void committer_free(struct committer *committer) {
 	free(committer->removed);
 }
 
-// Returns an enum marker_action, or -1 if the marker cannot be read.
-static int foresee_restore(
-	const struct committer *committer, struct weir_entry entry, marker_lookup *lookup,
-	void *context) {
-	struct commit_writer writer = {0};
-	struct commit_marker found = {0};
-	int result = wal_load(&writer.log, entry, committer->error);
-	if (result == 0 && writer.log.format == WAL_FORMAT_FIRST)
-		count_old_records(committer, &writer.log);
-	if (result == 0)
-		result = lookup(context, &writer.log, &found);
-	if (result == COMMIT_NO_TARGET)
-		result = marker_without_target(committer, &writer);
-	else if (result == 0)
-		result = marker_before_takeover(committer, &writer, found);
-	wal_free(&writer.log);
-	return result;
-}
-
-int committer_admit_saved(
-	const struct commit_target *target, const struct weir_stage *stage,
-	const struct weir_run *run, const struct weir_entry *entries, size_t count,
-	marker_lookup *lookup, void *context, struct weir_error *error) {
-	const struct committer committer = {
-		target, .stage = stage, .run = run, .error = error, .only_checks = true};
-	struct weir_error loss = {0};
-	for (size_t i = 0; i < count; i++) {
-		*error = (struct weir_error){0};
-		int action = foresee_restore(&committer, entries[i], lookup, context);
-		if (error->fault == WEIR_REJECTED)
-			return -1;
-		if (action < 0)
-			break;
-		if (action != MARKER_OUTPUT_LOST)
-			continue;
-		// The user is to learn what every writer has lost.
-		if (loss.fault != 0)
-			log_line(LOG_WARNING, "stage %s: %s", stage->info.name, loss.text);
-		loss = *error;
-	}
-	*error = loss;
-	return loss.fault != 0 ? -1 : 0;
-}
-
 const char *committer_replaced_run(const struct weir_stage *stage, const struct weir_run *run) {
 	bool looks = run->replaces[0] != '\0' && weir_stage_is_here(stage, 0) &&
 		!weir_option_integer(stage, "append");

@@ -130,7 +130,6 @@ struct committer {
 	uint64_t complete;               // the latest checkpoint that is known to be complete
 	uint32_t failures;               // in a row
 	bool reached;                    // the target has been open
-	bool only_checks;                // for committer_admit_saved, so the rules log nothing
 	bool fatal;                      // the error is the committer's own, and is not retried
 };
 
@@ -155,17 +154,6 @@ bool committer_limit_size(struct committer *committer);
 void committer_free(struct committer *committer);
 
 // The rest is for the operator's `admit`, where a refusal leaves a running job alone.
-
-// Reads the marker of a saved log, without fencing its writer. Returns 0, COMMIT_NO_TARGET, or -1.
-// Only an error that is a rejection refuses the start, as the tasks can wait for a server.
-typedef int
-marker_lookup(void *context, const struct write_ahead_log *log, struct commit_marker *marker);
-// For the stage's `admit_saved`: refuses what committer_start would, because the target or a marker
-// is missing, or because output is.
-int committer_admit_saved(
-	const struct commit_target *target, const struct weir_stage *stage,
-	const struct weir_run *run, const struct weir_entry *entries, size_t count,
-	marker_lookup *lookup, void *context, struct weir_error *error);
 
 // Returns the id of the run that --fresh replaces if this node is to look for its output, or NULL.
 const char *committer_replaced_run(const struct weir_stage *stage, const struct weir_run *run);

@@ -133,13 +133,12 @@ static enum marker_action restore_without_marker(
 	if (choice == MISSING_MARKER_FAIL)
 		return ask_for_choice(committer, log, "has lost this job's commit marker");
 	uint64_t checkpoint = choice == MISSING_MARKER_SKIP ? last_checkpoint(log) : log->committed;
-	if (!committer->only_checks)
-		log_line(
-			checkpoint != 0 ? LOG_WARNING : LOG_DETAIL,
-			"stage %s: %s %s has no commit marker for task %u; its %s up to checkpoint "
-		        "%" PRIu64 " are not written again, and all later ones are",
-			committer->stage->info.name, committer->target->kind, log->target,
-			log->writer, committer->target->unit, checkpoint);
+	log_line(
+		checkpoint != 0 ? LOG_WARNING : LOG_DETAIL,
+		"stage %s: %s %s has no commit marker for task %u; its %s up to checkpoint %" PRIu64
+		" are not written again, and all later ones are",
+		committer->stage->info.name, committer->target->kind, log->target, log->writer,
+		committer->target->unit, checkpoint);
 	return rewrite_at(writer, checkpoint);
 }
 
@@ -188,19 +187,10 @@ enum marker_action marker_at_restore(
 	}
 	if (weir_option_integer(committer->stage, "on-missing-output") == MISSING_OUTPUT_FAIL)
 		return report_loss(committer, log, found);
-	if (!committer->only_checks)
-		log_line(
-			LOG_WARNING, "stage %s: going on without %s", committer->stage->info.name,
-			output_after(committer, log, found.checkpoint).text);
+	log_line(
+		LOG_WARNING, "stage %s: going on without %s", committer->stage->info.name,
+		output_after(committer, log, found.checkpoint).text);
 	return rewrite_at(writer, log->committed);
-}
-
-enum marker_action marker_before_takeover(
-	const struct committer *committer, struct commit_writer *writer,
-	struct commit_marker found) {
-	return is_after_restore(committer, &writer->log, found)
-		? MARKER_ACCEPT
-		: marker_at_restore(committer, writer, found, (struct commit_marker){0});
 }
 
 enum marker_action marker_at_first_use(

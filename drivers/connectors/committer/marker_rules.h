@@ -37,7 +37,3 @@ marker_without_target(const struct committer *committer, struct commit_writer *w
 
 // Takes `marker` as the truth, and retires the transactions that it covers.
 void marker_adopt(struct commit_writer *writer, struct commit_marker marker);
-// As marker_at_restore, while the job that saved the log may still be committing later output.
-enum marker_action marker_before_takeover(
-	const struct committer *committer, struct commit_writer *writer,
-	struct commit_marker found);

@@ -252,27 +252,6 @@ int client_retry(struct kafka_client *client, client_query *query, void *answer)
 	}
 }
 
-int client_find_topic(struct kafka_client *client, int32_t *partition_count) {
-	rd_kafka_resp_err_t code = client_count_partitions(client, ASK_TIMEOUT_MS, partition_count);
-	if (code == RD_KAFKA_RESP_ERR_NO_ERROR)
-		return 0;
-	// The library's own codes are negative, and those of brokers positive.
-	return code < 0 ? client_fail(client, code)
-			: client_retry(client, client_count_partitions, partition_count);
-}
-
-int client_admit_restore(const struct weir_stage *stage, struct weir_error *error) {
-	struct kafka_client client;
-	int result = client_open_lookup(&client, stage, error);
-	if (result == 0)
-		result = client_find_topic(&client, &(int32_t){0});
-	client_close(&client);
-	if (result < 0 && error->fault == WEIR_REJECTED)
-		return -1;
-	*error = (struct weir_error){0};
-	return 0;
-}
-
 void client_wait_for_brokers(struct kafka_client *client, struct weir_endpoint *endpoint) {
 	client->endpoint = endpoint;
 	client->waits_for_brokers = true;

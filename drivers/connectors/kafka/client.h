@@ -86,10 +86,5 @@ int client_pause(const struct kafka_client *client, uint64_t time);
 // WEIR_CLOSED or -1.
 typedef rd_kafka_resp_err_t client_query(struct kafka_client *client, int timeout_ms, void *answer);
 int client_retry(struct kafka_client *client, client_query *query, void *answer);
-// As client_retry with client_count_partitions, but it fails at once if no broker answers. It is
-// for the checks before a restore, which the tasks repeat and for which they can wait.
-int client_find_topic(struct kafka_client *client, int32_t *partition_count);
-// Rejects a restore if the stage's topic is missing or forbidden, but not if the brokers are away.
-int client_admit_restore(const struct weir_stage *stage, struct weir_error *error);
 // From now on, client_retry waits for the brokers until the endpoint closes.
 void client_wait_for_brokers(struct kafka_client *client, struct weir_endpoint *endpoint);

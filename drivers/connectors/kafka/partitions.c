@@ -30,16 +30,6 @@ struct partition *partitions_find(const struct partitions *partitions, int32_t n
 	return place < partitions->count ? partitions->all + place : NULL;
 }
 
-bool partition_load(struct partition *partition, struct weir_entry entry) {
-	struct weir_bytes saved = bad_records_position(entry.bytes);
-	if (saved.size != sizeof(partition->position) &&
-	    saved.size != offsetof(struct partition_position, cluster))
-		return false;
-	partition->number = (int32_t)entry.id;
-	memcpy(&partition->position, saved.data, saved.size);
-	return true;
-}
-
 int partitions_restore(struct partitions *partitions) {
 	const struct weir_entry *entries = NULL;
 	size_t count = weir_restored(partitions->task, &entries);
@@ -47,9 +37,13 @@ int partitions_restore(struct partitions *partitions) {
 		if (partitions_extend(partitions, (int64_t)entries[i].id + 1) < 0)
 			return -1;
 		struct partition *partition = partitions_find(partitions, (int32_t)entries[i].id);
-		if (partition == NULL || !partition_load(partition, entries[i]))
+		struct weir_bytes saved = bad_records_position(entries[i].bytes);
+		bool fits = saved.size == sizeof(partition->position) ||
+			saved.size == offsetof(struct partition_position, cluster);
+		if (partition == NULL || !fits)
 			return weir_fail(
 				weir_task_error(partitions->task), "a saved offset is malformed");
+		memcpy(&partition->position, saved.data, saved.size);
 	}
 	return 0;
 }

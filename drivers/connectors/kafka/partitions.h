@@ -27,9 +27,6 @@ struct partitions {
 	size_t count;
 };
 
-// Returns false if the saved entry is malformed.
-bool partition_load(struct partition *partition, struct weir_entry entry);
-
 // In `open`. Both return 0 or -1.
 int partitions_restore(struct partitions *partitions);
 // For a new job: asks the brokers where it starts, and where it ends if it is bounded.

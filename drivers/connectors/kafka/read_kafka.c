@@ -18,7 +18,6 @@ static int prepare(struct weir_stage *stage, struct weir_error *error) {
 	if (own == NULL)
 		return error_no_memory(error);
 	weir_stage_set_data(stage, own);
-	stage->admit_saved = continuity_admit_saved;
 	bool bounded = weir_option_integer(stage, "bounded");
 	weir_stage_add_traits(stage, bounded ? 0 : WEIR_ENDLESS);
 	stage->flags.checkpoints_at_start = strcmp(weir_option_text(stage, "start"), "latest") == 0;
@@ -37,24 +36,6 @@ static int inspect(struct weir_stage *stage, struct weir_error *error) {
 	if (properties_check(stage, true, error) < 0 || bad_records_inspect(stage, error) < 0)
 		return -1;
 	return message_format_inspect(&own->format, stage, error);
-}
-
-static int
-admit(const struct weir_stage *stage, const struct weir_run *run, bool resumes,
-      struct weir_error *error) {
-	if (bad_records_admit(stage, run, resumes, error) < 0)
-		return -1;
-	if (run->restored != 0)
-		return client_admit_restore(stage, error);
-	if (!resumes)
-		return 0;
-	// A run without a checkpoint needs the brokers in `open`, which comes after the takeover.
-	struct kafka_client client;
-	int result = client_open_lookup(&client, stage, error);
-	if (result == 0)
-		result = client_retry(&client, client_count_partitions, &(int32_t){0});
-	client_close(&client);
-	return result;
 }
 
 static void release(struct weir_stage *stage) {
@@ -133,6 +114,6 @@ const struct weir_operator read_kafka_operator = {
 	.open = open_task,
 	.close = close_task,
 	.run = run,
-	.admit = admit,
+	.admit = bad_records_admit,
 	.gauges = {[GAUGE_LAG] = "kafka_lag", [GAUGE_BAD_RECORDS] = BAD_RECORDS_GAUGE},
 };

@@ -1,11 +1,9 @@
 #include "drivers/connectors/kafka/topic_continuity.h"
 
-#include "dataplane/base/error.h"
 #include "dataplane/base/log.h"
 #include "drivers/os/clock.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 // A running task checks this often, or less if that would take over a hundredth of its time.
 #define CHECK_INTERVAL (2 * SECOND)
@@ -136,29 +134,6 @@ static int compare_all(struct continuity *continuity) {
 			changed = partition;
 	}
 	return changed != NULL ? on_replaced(continuity, changed) : 0;
-}
-
-int continuity_admit_saved(
-	const struct weir_stage *stage, const struct weir_run *run,
-	const struct weir_entry *entries, size_t count, struct weir_error *error) {
-	(void)run;
-	if (weir_option_integer(stage, "on-replaced-topic") != REPLACED_FAIL)
-		return 0;
-	struct partitions partitions = {.all = calloc(count, sizeof(struct partition))};
-	if (partitions.all == NULL)
-		return error_no_memory(error);
-	for (size_t i = 0; i < count; i++)
-		partitions.count += partition_load(&partitions.all[partitions.count], entries[i]);
-	struct continuity continuity = {&partitions};
-	if (client_open_lookup(&continuity.client, stage, error) == 0 &&
-	    client_find_topic(&continuity.client, &continuity.partition_count) == 0) {
-		continuity.cluster = fingerprint_of_cluster(&continuity.client);
-		compare_all(&continuity);
-	}
-	client_close(&continuity.client);
-	free(partitions.all);
-	// After any other error the tasks compare again, and they can wait for the brokers.
-	return error->fault == WEIR_REJECTED ? -1 : 0;
 }
 
 static int complete_position(struct continuity *continuity, struct partition *partition) {

@@ -16,12 +16,6 @@ struct continuity {
 	size_t turn;  // the partition that it starts with
 };
 
-// The stage's `admit_saved`: refuses a replaced topic before the start takes over from a running
-// job.
-int continuity_admit_saved(
-	const struct weir_stage *stage, const struct weir_run *run,
-	const struct weir_entry *entries, size_t count, struct weir_error *error);
-
 // These return 0, WEIR_CLOSED or -1.
 
 // Compares restored positions with the topic, and gives the positions fingerprints if they lack

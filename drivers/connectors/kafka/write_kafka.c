@@ -123,40 +123,8 @@ static int run(struct weir_task *task, struct weir_endpoint *endpoint) {
 	return result == WEIR_CLOSED ? 0 : result;
 }
 
-struct marker_source {
-	const struct weir_stage *stage;
-	const struct weir_run *run;
-	struct weir_error *error;
-};
-
-static int
-look_up_marker(void *context, const struct write_ahead_log *log, struct commit_marker *marker) {
-	const struct marker_source *source = context;
-	const struct group_id id = marker_group_id(source->stage, source->run, log->writer);
-	struct kafka_client group;
-	int result = marker_open_group(&group, source->stage, log->target, id.text, source->error);
-	if (result == 0)
-		result = client_find_topic(&group, &(int32_t){0});
-	if (result == 0)
-		result = client_retry(&group, marker_fetch, marker);
-	client_close(&group);
-	if (group.unanswered != RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART)
-		return result;
-	*source->error = (struct weir_error){0};
-	return COMMIT_NO_TARGET;
-}
-
-static int admit_saved(
-	const struct weir_stage *stage, const struct weir_run *run,
-	const struct weir_entry *entries, size_t count, struct weir_error *error) {
-	struct marker_source source = {stage, run, error};
-	return committer_admit_saved(
-		&topic_target, stage, run, entries, count, look_up_marker, &source, error);
-}
-
 static int prepare(struct weir_stage *stage, struct weir_error *error) {
 	stage->flags.reads_trailers = true;
-	stage->admit_saved = admit_saved;
 	if (weir_option_integer(stage, "guarantee") == EXACTLY_ONCE)
 		weir_stage_add_traits(stage, WEIR_COMMITS);
 	return client_check(stage, error);
@@ -245,11 +213,7 @@ static int check_savepoint(
 static int topic_admit(
 	const struct weir_stage *stage, const struct weir_run *run, bool resumes,
 	struct weir_error *error) {
-	if (!weir_stage_is_here(stage, 0))
-		return 0;
-	if ((resumes || run->restored != 0) && client_admit_restore(stage, error) < 0)
-		return -1;
-	if (resumes)
+	if (resumes || !weir_stage_is_here(stage, 0))
 		return 0;
 	if (run->restored != 0)
 		return is_transactional(stage) ? check_savepoint(stage, run, error) : 0;

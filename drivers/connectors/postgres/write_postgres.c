@@ -32,10 +32,7 @@ struct pg_writer {
 	uint64_t batch_due; // NEVER while it is empty
 };
 
-static saved_entries_check admit_saved;
-
 static int prepare(struct weir_stage *stage, struct weir_error *error) {
-	stage->admit_saved = admit_saved;
 	const char *fault = login_url_fault(weir_option_text(stage, "url"));
 	if (fault != NULL)
 		return weir_reject_option(stage, "url", error, "'url' cannot be used: %s", fault);
@@ -301,58 +298,6 @@ admit(const struct weir_stage *stage, const struct weir_run *run, bool resumes,
 	struct earlier_output output = {login_session_for(stage, NULL, error)};
 	int result = check_start(&output, stage, run, resumes);
 	earlier_output_free(&output);
-	return result;
-}
-
-struct saved_lookup {
-	struct earlier_output output;
-	const struct weir_stage *stage;
-	const struct weir_run *run;
-};
-
-// Rejects a table that lacks the columns which the job has been writing.
-static int check_columns(const struct earlier_output *output, const struct write_ahead_log *log) {
-	if (output->table.found == NULL || log->format == WAL_FORMAT_FIRST)
-		return 0;
-	struct buffer list = {0}, types = {0};
-	int result = table_match_columns(
-		&output->table, buffer_bytes(&log->heading), &list, &types, output->session.error);
-	buffer_free(&list);
-	buffer_free(&types);
-	return result;
-}
-
-static int
-look_up_marker(void *context, const struct write_ahead_log *log, struct commit_marker *marker) {
-	struct saved_lookup *lookup = context;
-	struct earlier_output *output = &lookup->output;
-	if (check_columns(output, log) < 0)
-		return -1;
-	struct pg_table saved_table = {0};
-	const struct pg_markers markers = {
-		&output->session, &saved_table, lookup->stage, lookup->run->id};
-	bool exists = false;
-	int result = table_find(&saved_table, &output->session, log->target);
-	if (result == 0)
-		result = saved_table.found == NULL ? COMMIT_NO_TARGET
-						   : markers_have_table(&markers, &exists);
-	if (exists)
-		result = markers_read(&markers, log->writer, marker);
-	table_free(&saved_table);
-	return result;
-}
-
-static int admit_saved(
-	const struct weir_stage *stage, const struct weir_run *run,
-	const struct weir_entry *entries, size_t count, struct weir_error *error) {
-	struct saved_lookup lookup = {{login_session_for(stage, NULL, error)}, stage, run};
-	// The tasks check again, and they can wait for a server that is away.
-	int result = find_commits(&lookup.output, stage, run->id) != 0
-		? 0
-		: committer_admit_saved(
-			  &postgres_target, stage, run, entries, count, look_up_marker, &lookup,
-			  error);
-	earlier_output_free(&lookup.output);
 	return result;
 }
 

@@ -26,6 +26,7 @@ class PeerCounters(TypedDict):
     round_trip: float
     congestion_window: int
     silence: float
+    shared_memory: bool
 
 
 class NodeCounters(TypedDict):

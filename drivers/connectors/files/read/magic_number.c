@@ -1,7 +1,6 @@
 #include "drivers/connectors/files/read/magic_number.h"
 
 #include "dataplane/base/units.h"
-#include "dataplane/format/text.h"
 
 #include <string.h>
 
@@ -9,7 +8,7 @@
 	"the text is not UTF-8; set 'encoding' to the file's, such as windows-1252 or utf-16"
 #define UNPACK_FIRST "; unpack it first, or set 'format: bytes' to carry it unchanged"
 
-enum { BINARY_SAMPLE = 256, ESCAPE = 0x1b, UTF8_CHARACTER_MAX = 4 };
+enum { BINARY_SAMPLE = 256, ESCAPE = 0x1b };
 
 // No text starts with any of these.
 static const struct {
@@ -57,27 +56,15 @@ int magic_number_check(struct read_buffer *buffer) {
 	return 0;
 }
 
-// Text in any encoding has no control characters, but for the NULs of UTF-16.
-static bool is_binary(const struct text_span *text) {
+int refuse_encoding(const struct text_span *text, struct weir_error *error) {
+	// Text in another encoding has no control characters, but for the NULs of UTF-16.
 	for (size_t i = 0; i < min_u64(span_size(*text), BINARY_SAMPLE); i++) {
 		uint8_t byte = text->at[i];
 		if (byte != 0 && byte < ' ' && byte != ESCAPE && (byte < '\t' || byte > '\r'))
-			return true;
+			return weir_fail(
+				error,
+				"the data is binary, not UTF-8 text; 'format: bytes' carries it "
+				"unchanged");
 	}
-	return false;
-}
-
-bool looks_like_utf8(const struct text_span *text) {
-	const size_t size = span_size(*text);
-	const size_t cut_off = text->final ? 0 : UTF8_CHARACTER_MAX - 1;
-	return !is_binary(text) && memchr(text->at, 0, size) == NULL &&
-		text_utf8_size((struct weir_bytes){text->at, size}) + cut_off >= size;
-}
-
-int refuse_encoding(const struct text_span *text, struct weir_error *error) {
-	if (is_binary(text))
-		return weir_fail(
-			error,
-			"the data is binary, not UTF-8 text; 'format: bytes' carries it unchanged");
 	return weir_fail(error, NOT_UTF8);
 }

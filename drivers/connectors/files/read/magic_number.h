@@ -7,7 +7,5 @@
 // compressed file or the like. Returns 0, WEIR_CLOSED or -1.
 int magic_number_check(struct read_buffer *buffer);
 
-// False for binary data, and for text in another encoding.
-bool looks_like_utf8(const struct text_span *text);
 // Says why the row at the start of `text` is not UTF-8. Returns -1.
 int refuse_encoding(const struct text_span *text, struct weir_error *error);

@@ -223,12 +223,9 @@ static int read_rows(struct split_pass *pass) {
 	struct read_buffer *buffer = &pass->buffer;
 	while (read_buffer_offset(buffer) < pass->end) {
 		if (has_only_cr(pass)) {
-			if (looks_like_utf8(&buffer->text))
-				weir_fail(
-					buffer->error,
-					"the lines end in CR alone; save the text with LF or CRLF");
-			else
-				refuse_encoding(&buffer->text, buffer->error);
+			weir_fail(
+				buffer->error,
+				"the lines end in CR alone; save the text with LF or CRLF");
 			return split_locate(pass, -1);
 		}
 		bool early = is_early(pass);
