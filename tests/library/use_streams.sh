@@ -3,7 +3,14 @@
 # this folder.
 set -euxo pipefail
 examples=$1/share/weir/examples
-trap 'jobs -pr | xargs -r kill' EXIT
+
+end_jobs() {
+	local job
+	for job in $(jobs -pr); do
+		kill "$job"
+	done
+}
+trap end_jobs EXIT
 
 read -ra flags < <(pkg-config --cflags --libs weir-transport)
 for name in shuffle request_response; do
