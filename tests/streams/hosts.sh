@@ -59,6 +59,7 @@ a_wildcard_answers_at_each_address_of_its_host() {
 	local settings=(security.trusted-network=true network.connect-timeout=3s)
 	serve a 0.0.0.0:7400 "${settings[@]}"
 	on a stream-talk 127.0.0.1:0 127.0.0.1:7400 "${settings[@]}"
+	on a stream-talk 127.0.0.1:0 127.0.0.1:7400 "${settings[@]}" network.shared-memory=false
 	on b stream-talk 0.0.0.0:0 10.0.0.1:7400 "${settings[@]}"
 	on b stream-talk 0.0.0.0:0 10.0.0.11:7400 "${settings[@]}"
 }
