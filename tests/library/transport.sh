@@ -29,7 +29,8 @@ the_guides_program_runs_from_the_build_folder() {
 
 the_manuals_program_runs() {
 	install_build weir-transport
-	LC_ALL=C man -l "$(found weir-transport.3)" | sed -n '/#include <err.h>/,/The folder/p' | sed '$d' >root/manual.c
+	sed -n '/^\.SH EXAMPLES/,/^\.EE/p' "$(found weir-transport.3)" |
+		sed '1,/^\.EX/d; $d; s/\\-/-/g; s/\\e/\\/g' >root/manual.c
 	compile manual
 	./manual "$(address 0)" >printed &
 	./manual 127.0.0.1:0 "$(address 0)" hello
@@ -83,6 +84,7 @@ the_shuffle_works_at_any_size() {
 	[ -s out.2 ]
 	SETTING=polling=caller shuffles long long short
 	SETTING=security.key-file=key shuffles long short
+	SETTING=network.shared-memory=false shuffles long short long
 }
 
 the_shuffle_fails_without_a_peer() {

@@ -8,7 +8,7 @@ TestSuite(transport_library, .init = scratch_enter, .fini = scratch_leave);
 
 SHELL_TEST(transport_library, has_its_headers_names_and_few_dependencies)
 SHELL_TEST(transport_library, the_guides_program_runs_from_the_build_folder)
-SHELL_TEST(transport_library, the_manuals_program_runs, need_program("man"))
+SHELL_TEST(transport_library, the_manuals_program_runs)
 SHELL_TEST(transport_library, the_readme_shows_the_shuffle)
 SHELL_TEST(transport_library, the_shuffle_works_at_any_size)
 SHELL_TEST(transport_library, the_shuffle_fails_without_a_peer)
