@@ -74,7 +74,7 @@ memif_keeps_the_last_frames_of_a_departed_peer() {
 		wait $leaves
 		sleep 0.3
 		kill -CONT $stays
-		eventually grep farewell heard
+		eventually grep last_frame heard
 		kill $stays
 		wait $stays
 	done
