@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <netinet/in.h>
+#include <numa.h>
 #include <sched.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -61,6 +62,25 @@ static int open_with_eal(struct node_device *device, struct weir_error *error) {
 	return 0;
 }
 
+static int check_pool(const char *name, int numa_node, struct weir_error *error) {
+	if (numa_node == PLACE_FAR)
+		return weir_reject(
+			error, "placement.%s: `far` needs a DPDK device; give a number", name);
+	if (numa_node >= 0 && !numa_bitmask_isbitset(numa_all_nodes_ptr, (unsigned)numa_node))
+		return weir_reject(
+			error, "placement.%s: this process has no NUMA node %d", name, numa_node);
+	return 0;
+}
+
+// Without a NIC that weir drives, there is nothing to be near to or far from.
+static int check_placement(const struct placement *placement, struct weir_error *error) {
+	if (placement->workers != PLACE_NEAR)
+		return weir_reject(error, "placement.workers needs a DPDK device; set cpus");
+	return check_pool("rx-pool", placement->rx_pool, error) < 0
+		? -1
+		: check_pool("tx-pool", placement->tx_pool, error);
+}
+
 static int open_without_eal(
 	struct node_device *device, const struct device_needs *needs, struct weir_error *error) {
 	const struct node *node = &device->nodes[device->request.self];
@@ -68,10 +88,13 @@ static int open_without_eal(
 	const uint32_t count =
 		device->frames + TRANSPORT_RESERVE + needs->rx_frames + needs->tx_frames;
 	const bool huge = placement->page_size > PAGE_SMALL;
+	const uint64_t size = (uint64_t)count * device->frame_cost;
+	if (check_placement(placement, error) < 0 ||
+	    (huge && pages_require(placement->rx_pool, placement->page_size, size, error) < 0))
+		return -1;
 	if (pages_map(
 		    &device->pages, placement->rx_pool, huge ? placement->page_size : PAGE_SMALL,
-		    (uint64_t)count * device->frame_cost,
-		    huge ? PAGES_PLAIN : PAGES_ON_DEMAND) != 0)
+		    size, huge ? PAGES_PLAIN : PAGES_ON_DEMAND) != 0)
 		return weir_fail(error, "cannot map buffers.memory: %s", strerror(errno));
 	// The pool is used from its start onward, so transparent hugepages waste little.
 	if (placement->page_size == 0)

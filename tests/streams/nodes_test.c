@@ -22,6 +22,10 @@ Test(stream_nodes, bad_addresses_and_settings_are_explained) {
 		{"127.0.0.1:0", "buffers.memory=1mb", "buffers.memory must be at least"},
 		{"127.0.0.1:0", "security.key=12", "too short"},
 		{"127.0.0.1:0", "security.key-file=/absent", "/absent"},
+		{"127.0.0.1:0", "placement.rx-pool=63", "no NUMA node 63"},
+		{"127.0.0.1:0", "placement.tx-pool=63", "no NUMA node 63"},
+		{"127.0.0.1:0", "placement.rx-pool=far", "give a number"},
+		{"127.0.0.1:0", "placement.workers=0", "set cpus"},
 		{"127.0.0.1:0", "device=memif", "only the kernel device"},
 	};
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {
