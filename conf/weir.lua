@@ -47,6 +47,7 @@ local hello = declare("hello.", {
 })
 local data = declare("data.", {
   { "stream", 8 }, { "sequence", 4 }, { "event", 4 }, { "backlog", 1 }, { "starters", 1 },
+  { "reserved", 1 },
 })
 local packed = declare("data.", { { "key_size", 2 }, { "record_size", 2 } })
 local unpacked = declare("data.", { { "layout", 4, LAYOUTS } })

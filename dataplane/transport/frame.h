@@ -42,6 +42,7 @@ static_assert(sizeof(struct frame) <= PORT_MBUF_PRIVATE, "the private area holds
 // Where an outgoing datagram starts in its mbuf. It puts the payload on a cache line and leaves
 // headroom for the port's headers.
 #define DATAGRAM_OFFSET (128 - WIRE_DATA_OVERHEAD)
+static_assert(DATAGRAM_OFFSET % 2 == 0, "an Ethernet header starts at an even address");
 
 static inline struct frame *frame_of(struct rte_mbuf *mbuf) {
 	return (struct frame *)(mbuf + 1);

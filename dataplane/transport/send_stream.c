@@ -123,6 +123,7 @@ static void open_frame(struct send_stream *stream, struct rte_mbuf *mbuf, uint32
 	struct frame *frame = stream->open = frame_of(mbuf);
 	frame->sender = stream;
 	frame->data = (struct wire_data *)(datagram_header(mbuf) + 1);
+	frame->data->reserved = 0;
 	frame->data->format = format;
 }
 

@@ -84,6 +84,7 @@ struct WIRE_PACKED wire_data {
 	uint32_t event;   // the last one that lies before this frame in the stream
 	uint8_t backlog;  // frames that wait behind this one at the sender, 255 for more
 	uint8_t starters; // as in wire_status
+	uint8_t reserved; // 0; it makes the overhead even
 	uint32_t format;  // of the payload; only the application reads it
 };
 
