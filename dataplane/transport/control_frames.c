@@ -231,9 +231,12 @@ static enum frame_result read_control_frame(
 	case CONTROL_PADDING:
 		body->size = 0;
 		break;
-	case CONTROL_STALLED:
-		counter_set(&link->report.stall_notice, *(const unaligned_uint64_t *)control);
+	case CONTROL_STALLED: {
+		uint64_t notice;
+		memcpy(&notice, control, sizeof(notice));
+		counter_set(&link->report.stall_notice, notice);
 		break;
+	}
 	case CONTROL_PING:
 		break;
 	default:

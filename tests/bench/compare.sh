@@ -22,6 +22,8 @@ every_peer_in_c_moves_records() {
 }
 
 every_setup_of_every_peer_moves_messages() {
+	# UCX and Open MPI do not free all their memory at exit.
+	export ASAN_OPTIONS=${ASAN_OPTIONS:-}:detect_leaks=0
 	FLINK_HOME='' ROUNDS=1 RUN_SECONDS=0.01 MESSAGE_SIZES='37 20001' \
 		"$SOURCE"/bench/compare.sh streams 2>&1 >out | tee failures
 	[ ! -s failures ]
