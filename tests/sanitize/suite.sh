@@ -15,7 +15,8 @@ install -m 644 "tests/sanitize/$kind.supp" "$folder/suppressions"
 
 export SANITIZER=$kind
 common=log_path=$folder/report:log_exe_name=1
-export ASAN_OPTIONS=$common:detect_stack_use_after_return=1:handle_abort=1:${ASAN_OPTIONS:-}
+# A cancelled thread leaves its stack poisoned, which trips the removal of its signal stack.
+export ASAN_OPTIONS=$common:use_sigaltstack=0:detect_stack_use_after_return=1:handle_abort=1:${ASAN_OPTIONS:-}
 export LSAN_OPTIONS=suppressions=$folder/suppressions:print_suppressions=0
 export UBSAN_OPTIONS=$common:print_stacktrace=1
 export TSAN_OPTIONS=$common:suppressions=$folder/suppressions:atexit_sleep_ms=0:${TSAN_OPTIONS:-}
