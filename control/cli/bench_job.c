@@ -55,7 +55,7 @@ static char *local_job(const struct arguments *arguments, struct weir_error *err
 		weir_reject(
 			error,
 			"--device is memif, kernel, shared-memory or net_null; for %.256s, give a "
-		        "job file that "
+			"job file that "
 			"has the nodes",
 			device);
 		return NULL;

@@ -64,7 +64,7 @@ static void report_buffers(const struct plan *plan, uint32_t stage, const double
 		log_line(
 			LOG_NOTE,
 			"stage %s: the buffers of its %s were %.0f%% full on average, and the "
-		        "spare ones that they share %.0f%%",
+			"spare ones that they share %.0f%%",
 			name, human_many(channels, "input channel").text,
 			100 * ratio_of(sums[TASK_EXCLUSIVE_USED], sums[TASK_EXCLUSIVE]),
 			100 * ratio_of(sums[TASK_FLOATING_USED], sums[TASK_FLOATING]));
