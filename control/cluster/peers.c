@@ -115,8 +115,8 @@ struct sentence peers_obstacle(struct controller *controller, const struct link 
 		[HINT_REFUSED] = "it has refused this node",
 		[HINT_TAKEN] = "it is still in a session with an earlier process of this node",
 		[HINT_OTHER_APPLICATION] =
-			"a different job answers at its address; if that is meant to be "
-			"this one, the job's name differs between the job files",
+			("a different job answers at its address; if that is meant to be "
+	                 "this one, the job's name differs between the job files"),
 	};
 	struct platform *platform = controller->platform;
 	struct sentence why;
