@@ -20,3 +20,9 @@ static inline unsigned relaxed_ring_count(const struct rte_ring *ring) {
 }
 
 #define rte_ring_free_count(ring) ((ring)->capacity - relaxed_ring_count(ring))
+
+// A relaxed-tail ring stores its tail as 64 bits, of which the reader loads the upper half.
+// ThreadSanitizer pairs a release only with an acquire of the same address, so it gets the plain
+// ring for several producers.
+#undef RING_F_MP_RTS_ENQ
+#define RING_F_MP_RTS_ENQ 0
