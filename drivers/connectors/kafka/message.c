@@ -112,7 +112,7 @@ size_t message_item_size(const struct kafka_message *message) {
 }
 
 static uint8_t *put(uint8_t *to, struct weir_bytes bytes) {
-	return bytes.size > 0 ? mempcpy(to, bytes.data, bytes.size) : to;
+	return bytes.data != NULL ? mempcpy(to, bytes.data, bytes.size) : to;
 }
 
 void message_to_item(const struct kafka_message *message, uint8_t *item) {
