@@ -73,10 +73,11 @@ heap_access_init(struct heap_access *access, struct heap_regions *regions, uint8
 }
 
 uint8_t *heap_region_at(const struct heap_regions *regions, size_t index) {
-	if (list_empty(&regions->all))
+	const size_t count = list_length(&regions->all);
+	if (count == 0)
 		return NULL;
 	const struct list *node = regions->all.next;
-	for (index %= list_length(&regions->all); index > 0; index--)
+	for (index %= count; index > 0; index--)
 		node = node->next;
 	return OWNER(node, struct heap_region, node)->region.base;
 }

@@ -191,8 +191,10 @@ Test(messages, a_finished_stream_outlives_its_sender_and_a_broken_one_is_no_end)
 	stream_node_shut_down(nodes->all[0]);
 	while (!stream_node_has_left(nodes->all[0]))
 		nodes_step(nodes, MILLISECOND);
-	cr_assert(receive_from(ins[0]) == WEIR_IO_OK && receive_from(ins[0]) == WEIR_IO_END);
-	cr_assert(receive_from(ins[1]) == WEIR_IO_OK && receive_from(ins[1]) == WEIR_IO_PEER_LOST);
+	cr_assert_eq(receive_from(ins[0]), WEIR_IO_OK);
+	cr_assert_eq(receive_from(ins[0]), WEIR_IO_END);
+	cr_assert_eq(receive_from(ins[1]), WEIR_IO_OK);
+	cr_assert_eq(receive_from(ins[1]), WEIR_IO_PEER_LOST);
 	cr_assert_str_eq(ins[1]->base.why, "the peer has closed its node");
 	nodes_free(nodes);
 }

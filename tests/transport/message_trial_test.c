@@ -360,7 +360,8 @@ static void run_trial(uint64_t seed) {
 }
 
 static uint64_t number_from(const char *variable, uint64_t otherwise) {
-	return getenv(variable) != NULL ? strtoull(getenv(variable), NULL, 10) : otherwise;
+	const char *text = getenv(variable);
+	return text != NULL ? strtoull(text, NULL, 10) : otherwise;
 }
 
 Test(messages, random_streams_deliver_a_prefix_once_and_all_of_it_if_they_finish) {
