@@ -20,11 +20,12 @@ switch_job() {
 	for name in "${@:2}"; do flink_job "$name" "$1" $((${flink_warm_up:?} / 4 + 1)); done
 }
 
-# weir_against NAME LABEL TARGET
+# weir_against NAME LABEL TARGET [ENTRANT'S_NAME COMMAND...]
 weir_against() {
 	entrant weir flink_turn weir "$flink_seconds"
 	entrant "$1" flink_turn netty "$flink_seconds"
 	target least "$3"
+	[ $# = 3 ] || entrant "${@:4}"
 	race "$2, $buffer"
 }
 
@@ -34,7 +35,10 @@ flink_on_one_host() {
 	if wants host; then
 		weir_against Netty 'host, 1024 B' 1.7
 		switch_job 100 weir netty
-		weir_against Netty 'host, 100 B' 1.3
+		# Flink's own work on small records is the limit, which a job without a network shows.
+		start_with local n0 '' 100
+		weir_against Netty 'host, 100 B' 1.3 'one TaskManager' flink_turn local "$flink_seconds"
+		flink_stop local
 		switch_job 1024 weir
 	fi
 	! wants checkpoint || flink_checkpoints
@@ -50,6 +54,8 @@ flink_checkpoints() {
 	flink_stop bloated
 
 	switch_job slow weir netty
+	# A JVM's first checkpoint also loads the classes for it.
+	for name in weir netty; do flink_checkpoint $name >/dev/null; done
 	entrant weir flink_checkpoint weir
 	entrant Netty flink_checkpoint netty
 	# Netty's take seconds each.

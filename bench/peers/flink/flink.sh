@@ -15,10 +15,13 @@ flink_stateless_jvm=(-Xms512m -Xmx512m -Xmn256m -XX:+AlwaysPreTouch -XX:+UsePara
 declare -A flink_pids
 
 # flink_cluster NAME SENDER'S_HOST RECEIVER'S_HOST [OPTION]...: the JobManager is on the sender's
-# host. Two hosts have the addresses 10.9.0.1 and 10.9.0.2.
+# host. Two hosts have the addresses 10.9.0.1 and 10.9.0.2. Without a receiver's host, the sender's
+# TaskManager runs the whole job, so no record crosses a network.
 flink_cluster() {
 	local memory=-Dtaskmanager.memory ips=(127.0.0.1 127.0.0.1) port=$((20000 + RANDOM % 10000))
-	[ "$2" = "$3" ] || ips=(10.9.0.1 10.9.0.2)
+	[ "$2" = "${3:-$2}" ] || ips=(10.9.0.1 10.9.0.2)
+	local managed=0
+	[ -n "$3" ] || managed=8mb
 	local options=(--configDir "$flink_sources" -Djobmanager.rpc.port="$port"
 		-Djobmanager.{rpc.address,bind-host}"=${ips[0]}" "${@:4}")
 	[ -e jobs.jar ] || flink_compile jobs.jar "$flink_sources"/*.java
@@ -29,8 +32,9 @@ flink_cluster() {
 		-Dexecution.checkpointing.dir="file://$PWD/$1/checkpoints" --job-classname Job
 	flink_pids[$1]=$!
 	flink_process "$2" "$1" sender "$flink_task_manager" "${options[@]}" \
-		-Dtaskmanager.{host,bind-host}="${ips[0]}" $memory.task.off-heap.size=8mb $memory.managed.size=0
+		-Dtaskmanager.{host,bind-host}="${ips[0]}" $memory.task.off-heap.size=8mb $memory.managed.size=$managed
 	flink_pids[$1]+=" $!"
+	[ -n "$3" ] || return 0
 	flink_process "$3" "$1" receiver "$flink_task_manager" "${options[@]}" \
 		-Dtaskmanager.{host,bind-host}="${ips[1]}" $memory.task.off-heap.size=0 $memory.managed.size=8mb
 	flink_pids[$1]+=" $!"

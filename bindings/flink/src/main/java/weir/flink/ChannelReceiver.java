@@ -25,7 +25,6 @@ final class ChannelReceiver {
 	private static final int BACKLOG_DECAY = 16;
 	/** A channel never gets more than its gate's floating buffers. */
 	private static final int RECENT_BACKLOG_MAX = 8;
-	private static final int SIZES_AVERAGED = 8;
 
 	final int number;
 	final RemoteInputChannel channel;
@@ -39,8 +38,7 @@ final class ChannelReceiver {
 
 	private volatile int bufferSize;
 	private int recentBacklog;
-	/** A moving average of the buffers that have come. */
-	private int usualSize;
+	private final Overfill overfill = new Overfill();
 
 	ChannelReceiver(ConsumerConnection connection, int number, RemoteInputChannel channel) {
 		this.connection = connection;
@@ -103,19 +101,14 @@ final class ChannelReceiver {
 		return Math.max(recentBacklog, backlog);
 	}
 
-	/**
-	 * A producer under backpressure overfills a buffer, with all the records that one call of
-	 * its operator emits. The channel then asks for fewer buffers, so that they hold no more in
-	 * all.
-	 */
+	/** With overfilled buffers, the channel asks for fewer, so that they hold no more in all. */
 	private int allowForOverfilling(int backlog, int size) {
-		usualSize += (size - usualSize) / SIZES_AVERAGED;
+		overfill.observe(size);
 		int asked = bufferSize;
 		int exclusive = channel.getInitialCredit();
-		if (exclusive == 0 || asked == 0 || usualSize <= asked)
+		if (exclusive == 0 || !overfill.exceeds(asked))
 			return backlog;
-		return (int)Math.max(
-			0, (long)(backlog + exclusive) * asked / usualSize - exclusive);
+		return Math.max(0, overfill.scale(backlog + exclusive, asked) - exclusive);
 	}
 
 	// ---- Buffers ----

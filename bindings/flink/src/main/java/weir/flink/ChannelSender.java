@@ -46,12 +46,13 @@ final class ChannelSender implements BufferAvailabilityListener, PartitionReques
 	private final InputChannelID listenerId = new InputChannelID();
 	private final long requestedAt = System.currentTimeMillis();
 	private final AtomicBoolean scheduled = new AtomicBoolean();
+	private final SentBuffers sent = new SentBuffers();
 
 	/** Null until the producing task has made the partition. */
 	private volatile ResultSubpartitionView view;
 	private int credit;
-	/** One that came before the view, or 0. */
-	private int earlyBufferSize;
+	/** As the consumer has asked, or 0. */
+	private int bufferSize;
 	private boolean awaitsTurn;
 	private boolean ended;
 
@@ -94,8 +95,8 @@ final class ChannelSender implements BufferAvailabilityListener, PartitionReques
 		boolean wanted;
 		synchronized (connection) {
 			wanted = !ended;
-			if (wanted && earlyBufferSize > 0)
-				created.notifyNewBufferSize(earlyBufferSize);
+			if (wanted && bufferSize > 0)
+				created.notifyNewBufferSize(bufferSize);
 			if (wanted)
 				view = created;
 		}
@@ -206,6 +207,8 @@ final class ChannelSender implements BufferAvailabilityListener, PartitionReques
 		DataType following = next.getNextDataType();
 		boolean more = following.isEvent() || (following.isBuffer() && credit > 0);
 		boolean flush = !more && next.buffer().readableBytes() < BUSY_SIZE;
+		if (view instanceof PipelinedSubpartitionView)
+			sent.add(next.buffer(), next.buffersInBacklog(), bufferSize);
 		connection.send(Message.ofBuffer(channel, subpartition, next), flush);
 		return more;
 	}
@@ -231,10 +234,9 @@ final class ChannelSender implements BufferAvailabilityListener, PartitionReques
 
 	void setBufferSize(int size) {
 		synchronized (connection) {
+			bufferSize = size;
 			if (view != null)
 				view.notifyNewBufferSize(size);
-			else
-				earlyBufferSize = size;
 		}
 	}
 
@@ -267,6 +269,7 @@ final class ChannelSender implements BufferAvailabilityListener, PartitionReques
 	void release() {
 		synchronized (connection) {
 			ended = true;
+			sent.recycleAll();
 		}
 		releaseListener();
 		if (view != null)
