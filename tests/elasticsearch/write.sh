@@ -75,6 +75,28 @@ a_commit_that_has_only_begun_counts() {
 	refused 2 'which starting over would repeat' -D checkpoint.dir=checkpoints --fresh
 }
 
+# The first commit stops at its last row, and is sent again after the rollover.
+a_rollover_repeats_nothing() {
+	local mappings='"mappings": {"properties": {"id": {"type": "long"}}}' target
+	es PUT _index_template/rolling "{\"index_patterns\": [\"rolling\"], \"data_stream\": {}, \"template\": {$mappings}}"
+	es PUT _index_template/aliased "{\"index_patterns\": [\"aliased-*\"], \"template\": {$mappings}}"
+	es PUT aliased-000001 '{"aliases": {"aliased": {"is_write_index": true}, "moving": {},
+		"filtered": {"is_write_index": true, "filter": {"term": {"id": 1}}}}}'
+	{ echo id,@timestamp && seq -f %.0f,2020-01-01 2500 && echo last,2020-01-01; } >in.csv
+	local options=(-D checkpoint.dir=checkpoints -D debloat.enabled=false)
+	for target in rolling aliased; do
+		rm -rf checkpoints
+		load_job 'path: in.csv' $target 'parallelism: 1'
+		refused 1 "row 'last" "${options[@]}"
+		es POST $target/_rollover
+		run_job "${options[@]}" -D stages.write.on-error=skip
+		documents_of $target | jq -r .id | sort -n | cmp - <(seq 2500)
+	done
+	refused 2 'alias moving has no index with is_write_index' -D stages.write.index=moving
+	refused 2 'alias filtered has a filter' -D stages.write.index=filtered
+	run_job -D stages.write.index=moving -D stages.write.check-replays=false -D stages.write.on-error=skip
+}
+
 # The server takes 1 MiB in a request.
 requests_shrink_to_the_limit() {
 	{ seq -f %01000.0f 5000 && printf '%01100000d\n' 7; } >in.txt
@@ -117,6 +139,7 @@ a_deleted_index_is_noticed() {
 documents_arrive_exactly_once() {
 	new_opensearch http.max_content_length=1mb thread_pool.write.size=2 thread_pool.write.queue_size=4
 	each_in_its_folder values_stay_data mistakes_are_named logins_are_private bad_rows_are_named \
-		a_commit_that_has_only_begun_counts requests_shrink_to_the_limit it_backs_off_at_429 \
-		nothing_is_written_twice_on_request a_deleted_index_is_noticed the_input_arrives_once_through_kills
+		a_commit_that_has_only_begun_counts a_rollover_repeats_nothing requests_shrink_to_the_limit \
+		it_backs_off_at_429 nothing_is_written_twice_on_request a_deleted_index_is_noticed \
+		the_input_arrives_once_through_kills
 }

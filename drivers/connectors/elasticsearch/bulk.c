@@ -4,19 +4,25 @@
 #include "dataplane/base/log.h"
 #include "dataplane/format/text.h"
 #include "drivers/connectors/elasticsearch/documents.h"
+#include "drivers/connectors/elasticsearch/index.h"
+#include "drivers/connectors/elasticsearch/rollover.h"
 #include "drivers/connectors/rows/row_sink.h"
 #include "drivers/os/backoff.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <xxhash.h>
 
 // Amazon's smaller servers take 10 MiB.
 #define REQUEST_SIZE (5 * MIB)
+#define IDS_PER_SEARCH 1000
 #define REFUSALS_PER_WARNING 15
 
 struct bulk_document {
 	size_t size; // of its two lines
 	struct weir_bytes row;
+	bool done;
 };
 
 static struct bulk_document *documents_of(const struct es_bulk *bulk, size_t *count) {
@@ -66,28 +72,20 @@ judge(struct es_bulk *bulk, const char *index, const struct bulk_document *docum
 	if (is_bad_row(status, error))
 		return reject(bulk, index, document);
 	rows_blame("index", index, document->row, client->error);
+	// A shard may fail after it has stored the document.
+	bulk->in_doubt |= status != 429;
 	return client->transient ? WEIR_AGAIN : -1;
 }
 
-// Drops the documents that are dealt with, among the first `sent`. Without `items`, that is all of
-// those. Returns as judge does.
-static int settle(struct es_bulk *bulk, const char *index, size_t sent, const json_t *items) {
+static void drop_done(struct es_bulk *bulk) {
 	size_t count = 0;
 	struct bulk_document *documents = documents_of(bulk, &count);
-	struct weir_error refusal = {0};
 	const uint8_t *lines = bulk->body.data;
 	size_t kept = 0;
 	bulk->body.size = 0;
 	for (size_t i = 0; i < count; i++) {
 		const struct bulk_document document = documents[i];
-		int result = i < sent && items != NULL
-			? judge(bulk, index, &document, json_array_get(items, i))
-			: 0;
-		if (result == -1)
-			return -1;
-		if (result == WEIR_AGAIN)
-			refusal = *bulk->client->error;
-		if (result == WEIR_AGAIN || i >= sent) {
+		if (!document.done) {
 			memmove(bulk->body.data + bulk->body.size, lines, document.size);
 			bulk->body.size += document.size;
 			documents[kept++] = document;
@@ -95,8 +93,67 @@ static int settle(struct es_bulk *bulk, const char *index, size_t sent, const js
 		lines += document.size;
 	}
 	bulk->documents.size = kept * sizeof(*documents);
+}
+
+// Drops the documents that are dealt with, among the first `sent`. Without `items`, that is all of
+// those. Returns as judge does.
+static int settle(struct es_bulk *bulk, const char *index, size_t sent, const json_t *items) {
+	struct bulk_document *documents = documents_of(bulk, &(size_t){0});
+	struct weir_error refusal = {0};
+	for (size_t i = 0; i < sent; i++) {
+		int result = items != NULL
+			? judge(bulk, index, &documents[i], json_array_get(items, i))
+			: 0;
+		if (result == -1)
+			return -1;
+		if (result == WEIR_AGAIN)
+			refusal = *bulk->client->error;
+		documents[i].done = result == 0;
+	}
+	drop_done(bulk);
 	*bulk->client->error = refusal;
 	return refusal.fault != 0 ? WEIR_AGAIN : 0;
+}
+
+// Marks those of the documents that the target has, and moves `lines` past them all.
+static int mark_stored(
+	struct es_bulk *bulk, const char *index, struct bulk_document *documents, size_t count,
+	const uint8_t **lines) {
+	json_t *ids = json_array();
+	for (size_t i = 0; i < count; *lines += documents[i++].size) {
+		struct weir_bytes id = document_id(*lines);
+		if (json_array_append_new(ids, json_stringn(id.data, id.size)) < 0) {
+			json_decref(ids);
+			return error_no_memory(bulk->client->error);
+		}
+	}
+	json_t *found = NULL;
+	int result = es_rollover_find(bulk->client, index, json_incref(ids), &found);
+	for (size_t i = 0; i < count; i++)
+		documents[i].done =
+			json_object_get(found, json_string_value(json_array_get(ids, i))) != NULL;
+	json_decref(ids);
+	json_decref(found);
+	return result;
+}
+
+// Drops the documents that the target has, unless it would refuse them by itself.
+static int drop_stored(struct es_bulk *bulk, const char *index) {
+	if (!weir_option_integer(bulk->committer->stage, "check-replays"))
+		return 0;
+	enum es_index_kind kind = ES_INDEX_ABSENT;
+	int result = es_check_index(bulk->client, index, &kind);
+	if (result != 0 || kind != ES_INDEX_MAY_ROLL)
+		return result;
+	result = es_rollover_await_writes(bulk->client, index);
+	size_t count = 0;
+	struct bulk_document *documents = documents_of(bulk, &count);
+	const uint8_t *lines = bulk->body.data;
+	for (size_t i = 0; i < count && result == 0; i += IDS_PER_SEARCH)
+		result = mark_stored(
+			bulk, index, documents + i, min_u64(count - i, IDS_PER_SEARCH), &lines);
+	drop_done(bulk);
+	return result;
 }
 
 // Parsing every status would take a tenth of the time that the server takes for the documents.
@@ -174,7 +231,10 @@ static int flush(struct es_bulk *bulk, const char *index) {
 	int result = 0;
 	for (uint32_t refusals = 0; result == 0 && bulk->documents.size > 0;) {
 		size_t before = bulk->documents.size;
-		result = send_some(bulk, index);
+		if (bulk->in_doubt)
+			result = drop_stored(bulk, index);
+		if (result == 0 && bulk->documents.size > 0)
+			result = send_some(bulk, index);
 		refusals = bulk->documents.size < before ? 0 : refusals + (result == WEIR_AGAIN);
 		if (result == WEIR_AGAIN)
 			result = back_off(bulk, refusals);
@@ -184,6 +244,10 @@ static int flush(struct es_bulk *bulk, const char *index) {
 
 int es_bulk_send(struct es_bulk *bulk, const struct write_ahead_log *log, struct weir_bytes items) {
 	uint64_t max_rows = weir_option_integer(bulk->committer->stage, "max-rows");
+	const char *stage = bulk->committer->stage->info.name;
+	snprintf(
+		bulk->client->tag, sizeof(bulk->client->tag), "weir-%s-%08x-%u",
+		bulk->committer->run->id, XXH32(stage, strlen(stage), 0), log->writer);
 	bulk->body.size = bulk->documents.size = 0;
 	// The cause of a refusal may have passed by now.
 	bulk->halvings -= bulk->halvings > 0;
@@ -210,7 +274,10 @@ int es_bulk_send(struct es_bulk *bulk, const struct write_ahead_log *log, struct
 				result = flush(bulk, log->target);
 		}
 	}
-	return result == 0 ? flush(bulk, log->target) : result;
+	if (result == 0)
+		result = flush(bulk, log->target);
+	bulk->in_doubt = result != 0;
+	return result;
 }
 
 void es_bulk_free(struct es_bulk *bulk) {

@@ -9,6 +9,8 @@ struct es_bulk {
 	struct committer *committer;
 	struct es_client *client;
 
+	// The server may have some of the next items. A failure sets this, and a success clears it.
+	bool in_doubt;
 	uint32_t halvings; // of a request's size, since the server refused one as too large
 	uint64_t skipped;  // bad rows
 	// The documents that the server has yet to take.

@@ -1,6 +1,7 @@
 #include "drivers/connectors/elasticsearch/client.h"
 
 #include "dataplane/base/error.h"
+#include "dataplane/format/text.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
@@ -113,6 +114,7 @@ static void set_request(
 	bool is_bulk = strstr(path, "/_bulk") != NULL;
 	http_add_header(
 		exchange, "Content-Type", is_bulk ? "application/x-ndjson" : "application/json");
+	http_add_header(exchange, ES_TAG_HEADER, is_bulk ? client->tag : NULL);
 	char *url = part_of(parts, CURLUPART_URL);
 	http_set_request(exchange, method, url, body);
 	curl_free(url);
@@ -158,4 +160,15 @@ int es_send(
 		return result;
 	es_forgive(client);
 	return WEIR_CLOSED;
+}
+
+int es_send_json(struct es_client *client, const char *method, json_t *body, const char *path) {
+	char *text = json_dumps(body, JSON_COMPACT);
+	json_decref(body);
+	client->status = 0;
+	client->transient = false;
+	int result = text != NULL ? es_send(client, method, text_of(text), "%s", path)
+				  : error_no_memory(client->error);
+	free(text);
+	return result;
 }

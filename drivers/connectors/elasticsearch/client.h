@@ -5,12 +5,15 @@
 
 #include <jansson.h>
 
+#define ES_TAG_HEADER "X-Opaque-Id"
+
 struct es_client {
 	// Its options say where to connect, and its data is the text of `password-file`.
 	const struct weir_stage *stage;
 	struct weir_endpoint *endpoint; // NULL in a stage callback, which may block
 	struct weir_error *error;
 	struct http_client http;
+	char tag[64]; // names the sender of bulk requests in the server's list of tasks
 	// The next request is good if its reply is exactly this, which is then not parsed.
 	struct weir_bytes expected;
 
@@ -38,6 +41,8 @@ void es_client_close(struct es_client *client);
 int es_send(
 	struct es_client *client, const char *method, struct weir_bytes body, const char *path, ...)
 	WEIR_PRINTF(4, 5);
+// The same. Takes over `body`, which is NULL if there was no memory for it.
+int es_send_json(struct es_client *client, const char *method, json_t *body, const char *path);
 // For a failure that the caller expects: clears the error. Returns 0.
 int es_forgive(struct es_client *client);
 

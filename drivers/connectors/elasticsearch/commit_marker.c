@@ -4,7 +4,6 @@
 #include "dataplane/format/text.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 #define INDEX "weir_commits"
 // A replica that has no node would turn a cluster of one node yellow.
@@ -27,13 +26,7 @@ static struct es_marker_id id_of(const struct es_markers *markers, uint32_t writ
 
 // Takes over `body`.
 static int send_json(struct es_client *client, const char *method, json_t *body, const char *path) {
-	char *text = json_dumps(body, JSON_COMPACT);
-	json_decref(body);
-	client->status = 0;
-	client->transient = false;
-	int result = text != NULL ? es_send(client, method, text_of(text), "%s", path)
-				  : error_no_memory(client->error);
-	free(text);
+	int result = es_send_json(client, method, body, path);
 	return result == -1 && client->status != 0 ? error_prefix(client->error, "index " INDEX)
 						   : result;
 }

@@ -5,6 +5,8 @@
 
 #include <stdio.h>
 
+#define BEFORE_ID "{\"create\":{\"_id\":\""
+
 enum { NUMBER_SIZE = 6, ID_SIZE = sizeof(((struct document_head *)0)->series) + NUMBER_SIZE };
 
 // The server stores an id in base64url as the bytes that it stands for. Those rise from one row to
@@ -70,7 +72,7 @@ static void append_fields(
 void document_append(
 	struct buffer *body, const struct document_head *head, uint64_t index,
 	struct weir_bytes names, struct weir_bytes row, struct buffer *scratch) {
-	text_append(body, "{\"create\":{\"_id\":\"");
+	text_append(body, BEFORE_ID);
 	append_id(body, head, index);
 	text_append(body, "\"}}\n");
 	size_t start = body->size;
@@ -86,4 +88,8 @@ void document_append(
 	     !body->failed && (end = memchr(body->data + start, '\n', body->size - start)) != NULL;)
 		*end = ' ';
 	text_append(body, "\n");
+}
+
+struct weir_bytes document_id(const uint8_t *lines) {
+	return (struct weir_bytes){lines + strlen(BEFORE_ID), (size_t)ID_SIZE / 3 * 4};
 }

@@ -22,3 +22,5 @@ struct document_head {
 void document_append(
 	struct buffer *body, const struct document_head *head, uint64_t index,
 	struct weir_bytes names, struct weir_bytes row, struct buffer *scratch);
+// The id in the lines that document_append has made.
+struct weir_bytes document_id(const uint8_t *lines);

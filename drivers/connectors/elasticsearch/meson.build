@@ -3,6 +3,8 @@ sources += files(
   'client.c',
   'commit_marker.c',
   'documents.c',
+  'index.c',
   'operator.c',
+  'rollover.c',
   'writer.c',
 )

@@ -1,6 +1,7 @@
 #include "drivers/connectors/elasticsearch/operator.h"
 
 #include "drivers/connectors/elasticsearch/commit_marker.h"
+#include "drivers/connectors/elasticsearch/index.h"
 #include "drivers/connectors/elasticsearch/writer.h"
 #include "drivers/connectors/rows/earlier_output.h"
 #include "drivers/connectors/rows/row_sink.h"
@@ -51,11 +52,11 @@ static int find_output(struct earlier_output *output, struct weir_error *error) 
 	es_client_init(&client, output->stage, NULL, error);
 	const struct es_markers markers = {
 		&client, output->run, weir_option_text(output->stage, "index")};
-	bool exists = false;
-	int result = es_check_index(&client, markers.index, &exists);
+	enum es_index_kind kind = ES_INDEX_ABSENT;
+	int result = es_check_index(&client, markers.index, &kind);
 	if (result == 0)
 		result = es_markers_read_newest(&markers, &output->newest);
-	if (result == 0 && exists && output->wants_rows && output->newest.exists)
+	if (result == 0 && kind != ES_INDEX_ABSENT && output->wants_rows && output->newest.exists)
 		result = find_documents(&client, markers.index, &output->has_rows);
 	// The server creates it when it is needed.
 	output->has_target = true;
@@ -85,6 +86,8 @@ static const struct weir_option options[] = {
          .help = "The certificate authorities to trust, as PEM"},
 	{"require-durable", WEIR_BOOLEAN, "true", .tuning = true,
          .help = "Refuse an index whose translog is written asynchronously"},
+	{"check-replays", WEIR_BOOLEAN, "true", .tuning = true,
+         .help = "Search an alias or a data stream for documents before sending them again"},
 	ROW_SINK_OPTIONS("request"),
 	{NULL},
 };

@@ -4,13 +4,13 @@
 #include "drivers/connectors/elasticsearch/bulk.h"
 #include "drivers/connectors/elasticsearch/commit_marker.h"
 #include "drivers/connectors/elasticsearch/documents.h"
+#include "drivers/connectors/elasticsearch/index.h"
 #include "drivers/connectors/rows/row_sink.h"
 #include "drivers/os/clock.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#define DURABILITY "index.translog.durability"
 // A lost connection repeats at most this much of a commit.
 #define SPLIT_SIZE (4 * MIB)
 
@@ -21,34 +21,10 @@ struct es_writer {
 	struct document_head next; // for the next batch
 	bool takes_totals;
 	uint64_t sent_records; // without checkpoints
+	// No request of this task has had items from beyond this offset in this checkpoint's.
+	uint64_t sent_checkpoint;
+	uint64_t sent_offset;
 };
-
-int es_check_index(struct es_client *client, const char *index, bool *exists) {
-	int result = es_send(
-		client, "GET", (struct weir_bytes){0},
-		"%s/_settings/" DURABILITY "?flat_settings=true", http_escape(index, "").text);
-	const char *type = es_error_type(json_object_get(client->reply, "error"));
-	*exists = strcmp(type, "index_not_found_exception") != 0;
-	if (result != 0)
-		return result == -1 && (!*exists || client->status == 403) ? es_forgive(client)
-									   : result;
-	const char *name = NULL;
-	json_t *found = NULL;
-	json_object_foreach (client->reply, name, found) {
-		const char *durability = json_string_value(
-			json_object_get(json_object_get(found, "settings"), DURABILITY));
-		if (durability != NULL && strcasecmp(durability, "async") == 0 &&
-		    weir_option_integer(client->stage, "require-durable"))
-			return weir_reject(
-				client->error,
-				"index %s has " DURABILITY
-				": async, so a crash of the server could lose its "
-				"documents unnoticed; set that to request, or accept it with "
-				"'require-durable: false'",
-				name);
-	}
-	return 0;
-}
 
 static struct es_markers markers_of(struct es_writer *writer, const struct write_ahead_log *log) {
 	return (struct es_markers){&writer->client, writer->committer.run->id, log->target};
@@ -57,9 +33,10 @@ static struct es_markers markers_of(struct es_writer *writer, const struct write
 // The server creates an index for its first document, so one is missing only if it had some.
 static int open_index(void *sink, const struct write_ahead_log *log) {
 	struct es_writer *writer = sink;
-	bool exists = false;
-	int result = es_check_index(&writer->client, log->target, &exists);
-	return result == 0 && !exists && log->committed != 0 ? COMMIT_NO_TARGET : result;
+	enum es_index_kind kind = ES_INDEX_ABSENT;
+	int result = es_check_index(&writer->client, log->target, &kind);
+	return result == 0 && kind == ES_INDEX_ABSENT && log->committed != 0 ? COMMIT_NO_TARGET
+									     : result;
 }
 
 static void close_index(void *sink) {
@@ -98,6 +75,23 @@ static bool is_same(struct commit_marker a, struct commit_marker b) {
 		a.offset == b.offset;
 }
 
+// A restored checkpoint's items may have been sent by an earlier process.
+static int send_items(struct es_writer *writer, const struct commit_request *request) {
+	const uint64_t checkpoint = request->transaction->checkpoint;
+	const uint64_t end = request->from.offset + request->items.size;
+	writer->bulk.in_doubt |= checkpoint <= writer->committer.run->restored ||
+		checkpoint < writer->sent_checkpoint ||
+		(checkpoint == writer->sent_checkpoint &&
+	         request->from.offset < writer->sent_offset);
+	if (checkpoint >= writer->sent_checkpoint) {
+		writer->sent_offset = checkpoint > writer->sent_checkpoint
+			? end
+			: max_u64(writer->sent_offset, end);
+		writer->sent_checkpoint = checkpoint;
+	}
+	return es_bulk_send(&writer->bulk, request->log, request->items);
+}
+
 static int commit(void *sink, struct commit_request *request) {
 	struct es_writer *writer = sink;
 	const struct write_ahead_log *log = request->log;
@@ -116,7 +110,7 @@ static int commit(void *sink, struct commit_request *request) {
 	marker.begun = begun;
 	if (request->items.size > 0 &&
 	    ((!has_begun && (result = es_markers_write(&markers, log->writer, &marker)) != 0) ||
-	     (result = es_bulk_send(&writer->bulk, log, request->items)) != 0))
+	     (result = send_items(writer, request)) != 0))
 		return result;
 	marker.done = request->to;
 	request->sent = true;
@@ -187,7 +181,8 @@ int es_writer_run(struct weir_task *task, struct weir_endpoint *endpoint) {
 	const struct weir_stage *stage = weir_task_info(task)->stage;
 	struct es_writer writer = {
 		.committer = {&es_target, &writer, task, endpoint, SPLIT_SIZE},
-		.bulk = {&writer.committer, &writer.client},
+		// The first search shows a missing right now, and not after a failure.
+		.bulk = {&writer.committer, &writer.client, .in_doubt = true},
 		.takes_totals = row_sink_takes_totals(stage)};
 	arc4random_buf(writer.next.series, sizeof(writer.next.series));
 	es_client_init(&writer.client, stage, endpoint, weir_task_error(task));

@@ -5,13 +5,8 @@
 #pragma once
 
 #include "drivers/connectors/committer/committer.h"
-#include "drivers/connectors/elasticsearch/client.h"
 
 extern const struct commit_target es_target;
 
 // The operator's `run`.
 int es_writer_run(struct weir_task *task, struct weir_endpoint *endpoint);
-
-// Rejects an index that could lose acknowledged documents in a crash, unless the stage allows that.
-// An index that the user may not look at is taken to exist. Returns 0, WEIR_CLOSED or -1.
-int es_check_index(struct es_client *client, const char *index, bool *exists);
