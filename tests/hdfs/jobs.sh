@@ -30,7 +30,8 @@ mistakes_are_named() {
 	hdfs_job 10 5 mistakes
 	local url
 	for url in "$namenode/a:hunter2" "user:hunter2@$namenode/a" "$namenode/a?delegation=hunter2" \
-		"$namenode/../hunter2" /hunter2 127.0.0.1/hunter2 127.0.0.1:99999/hunter2 "$namenode,/hunter2"; do
+		"$namenode/../hunter2" "$namenode/a,hunter2" /hunter2 127.0.0.1/hunter2 \
+		127.0.0.1:99999/hunter2 "$namenode,/hunter2"; do
 		exits 2 weir check job.yaml -D "checkpoint.dir=webhdfs://$url" 2>>log
 	done
 	keeps_secret log
@@ -86,7 +87,7 @@ one_of_two_simultaneous_starts_wins() {
 	finishes_right
 }
 
-# The state of one task is above 8 MiB, so it is streamed, and fills several blocks.
+# The state of one task is above 8 MiB, so it is written in parts, and fills several blocks.
 a_savepoint_goes_through_hdfs() {
 	hdfs_job 12000 1000 large
 	local saved=webhdfs://$namenode/jobs/saved
@@ -97,6 +98,22 @@ a_savepoint_goes_through_hdfs() {
 	files_in /jobs/saved/data | grep -E '^600 [0-9]{8} '
 	finishes_right --from "$saved/" -D checkpoint.dir=local
 	exits_saying 2 "no savepoint at $saved-not" weir run job.yaml --from "$saved-not"
+}
+
+a_large_file_is_tried_again() {
+	hdfs_job 20000 1000 flaky
+	socat -d -d TCP-LISTEN:0,bind=127.0.0.1,fork "EXEC:$SOURCE/tests/hdfs/flaky_proxy.sh" 2>proxy.log &
+	eventually grep 'listening on' proxy.log
+	local saved=webhdfs://$namenode/jobs/flaky-saved
+	http_proxy=$(grep -om1 '127.0.0.1:[0-9]*' proxy.log) no_proxy='' weir run job.yaml \
+		-D stages.total.parallelism=1 -D checkpoint.incremental=false -D checkpoint.dir=local 2>log &
+	running=$!
+	patiently has_saved 20000000 -D checkpoint.dir=local
+	weir stop job.yaml --savepoint "$saved" | grep "$saved"
+	wait $running
+	says faults upload
+	says faults concat
+	finishes_right --from "$saved" -D checkpoint.dir=other
 }
 
 tls_is_not_given_up() {
@@ -111,5 +128,5 @@ tls_is_not_given_up() {
 jobs_live_on_hdfs() {
 	new_hdfs
 	each_in_its_folder mistakes_are_named a_job_survives_kills one_of_two_simultaneous_starts_wins \
-		a_savepoint_goes_through_hdfs tls_is_not_given_up
+		a_savepoint_goes_through_hdfs a_large_file_is_tried_again tls_is_not_given_up
 }

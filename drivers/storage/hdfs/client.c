@@ -173,6 +173,16 @@ int hdfs_send(struct hdfs_client *client, struct hdfs_request *request, struct w
 	return request->missing ? STORAGE_MISSING : -1;
 }
 
+int hdfs_size(
+	struct hdfs_client *client, const char *name, uint64_t *size, struct weir_error *error) {
+	struct hdfs_request request = {
+		"read", "GET", name, "GETFILESTATUS", .member = "FileStatus"};
+	int result = hdfs_send(client, &request, error);
+	*size = json_integer_value(json_object_get(request.answer, "length"));
+	json_decref(request.answer);
+	return result;
+}
+
 enum try_result hdfs_try_create(
 	struct hdfs_client *client, const char *name, struct weir_bytes content,
 	struct http_exchange *exchange, struct weir_error *error) {

@@ -18,7 +18,7 @@ struct hdfs_request {
 	const char *method;
 	const char *name;      // of the file, below the location
 	const char *operation; // WebHDFS's `op`, and any further parameters
-	struct buffer *into;   // where a file's content is appended
+	struct buffer *into;   // where a reply that is not JSON is appended
 	const char *member;    // what a good reply must have, if it is JSON
 	bool once;
 
@@ -30,8 +30,11 @@ int hdfs_client_init(struct hdfs_client *client, const char *url, struct weir_er
 // For storage_ops.free.
 void hdfs_client_free(struct storage *storage);
 
-// Returns 0, STORAGE_MISSING or -1.
+// These return 0, STORAGE_MISSING or -1.
 int hdfs_send(struct hdfs_client *client, struct hdfs_request *request, struct weir_error *error);
+int hdfs_size(
+	struct hdfs_client *client, const char *name, uint64_t *size, struct weir_error *error);
+
 // The file's absolute path, escaped for a URL.
 struct http_escaped hdfs_path(const struct hdfs_client *client, const char *name);
 

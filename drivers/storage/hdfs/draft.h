@@ -1,6 +1,9 @@
 // A draft is a file that is written under a name of its own, and renamed when it is whole. HDFS
 // shows a file from the moment it is created, and a try that was given up may still reach the
-// server, so each try writes a new draft.
+// server, so each try writes a new file.
+//
+// A request can be repeated only while its content is in memory. So a large draft is written in
+// parts, each a file that the NameNode then joins to the first.
 #pragma once
 
 #include "drivers/storage/hdfs/client.h"
@@ -9,13 +12,9 @@ struct hdfs_draft {
 	struct hdfs_client *client;
 	char target[STORAGE_NAME_MAX];
 	char name[HDFS_NAME_MAX]; // empty until the server may have it
-	struct buffer held;       // small content, which is kept for another try
-
-	// Larger content is sent as it comes, in one request.
-	CURLM *stream; // NULL until then
-	struct http_exchange exchange;
-	struct weir_bytes unsent;
-	bool ended;
+	char part[HDFS_NAME_MAX]; // likewise, for a later part that is not joined yet
+	uint64_t size;            // of the parts that are written and joined
+	struct buffer held;       // the next part
 };
 
 void draft_init(struct hdfs_draft *draft, struct hdfs_client *client, const char *target);

@@ -40,8 +40,9 @@ int hdfs_location_parse(const char *url, struct hdfs_location *location, struct 
 		if (*(rest += size) != ',')
 			break;
 	}
-	if (strchr(rest, ':') != NULL)
-		return weir_reject(error, "an HDFS path cannot hold a colon");
+	// WebHDFS's CONCAT takes a comma for the end of a path.
+	if (strpbrk(rest, ":,") != NULL)
+		return weir_reject(error, "an HDFS path cannot hold a colon or a comma");
 	return url_path_parse(
 		"an HDFS path", rest, location->prefix, sizeof(location->prefix), error);
 }

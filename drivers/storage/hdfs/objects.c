@@ -36,12 +36,7 @@ static int read_file(
 
 static int
 file_size(struct storage *storage, const char *name, uint64_t *size, struct weir_error *error) {
-	struct hdfs_request request = {
-		"read", "GET", name, "GETFILESTATUS", .member = "FileStatus"};
-	int result = hdfs_send(client_of(storage), &request, error);
-	*size = json_integer_value(json_object_get(request.answer, "length"));
-	json_decref(request.answer);
-	return result;
+	return hdfs_size(client_of(storage), name, size, error);
 }
 
 enum rename_result { RENAME_FAILED = -1, RENAME_DONE, RENAME_TAKEN, RENAME_DRAFT_GONE };
@@ -70,6 +65,8 @@ static void end_draft(struct hdfs_draft *draft, bool renamed) {
 	draft_free(draft);
 	if (!renamed && draft->name[0] != '\0')
 		remove_file(&draft->client->storage, draft->name);
+	if (draft->part[0] != '\0')
+		remove_file(&draft->client->storage, draft->part);
 }
 
 // Returns 0 if the file has this content, STORAGE_TAKEN if not, or -1.
