@@ -220,6 +220,7 @@ struct weir_peer_counters {
 	uint64_t congestion_window; // frames
 	uint64_t silence;           // nanoseconds since it was last heard
 	uint64_t shared_memory;     // 1 if this node sends to it through shared memory
+	uint64_t mtu;               // the largest IP packet that the path to it is known to carry
 };
 
 struct weir_node_counters {

@@ -134,11 +134,10 @@ static int run_client(
 	json_object_update_new(
 		result,
 		json_pack(
-			"{so sI sI sb so sI sb}", "node_start_ms", json_milliseconds(start_time),
+			"{so sI sI sb so sb}", "node_start_ms", json_milliseconds(start_time),
 			"message_size", (json_int_t)trial.order.message_size, "streams",
 			(json_int_t)trial.order.streams, "in_place", trial.in_place, "device",
-			json_from_text(job_path_name(job)), "mtu",
-			(json_int_t)job->settings.network.mtu, "encrypted",
+			json_from_text(job_path_name(job)), "encrypted",
 			job->settings.security.key_file != NULL));
 	return bench_report(arguments, result, print_result, status);
 }

@@ -256,7 +256,9 @@ size_t weir_peer_counters(
 	pthread_mutex_lock(&node->lock);
 	const size_t count = node->core.transport.link_count;
 	for (size_t i = 0; i < min_u64(count, capacity); i++) {
-		const struct weir_peer_counters own = peer_counters(node->core.transport.links[i]);
+		const struct link *link = node->core.transport.links[i];
+		struct weir_peer_counters own = peer_counters(link);
+		own.mtu = counter_get(&link->report.datagram_max) + port_overhead(link->route.ip);
 		copy_counters((char *)peers + i * size, size, &own, sizeof(own));
 	}
 	pthread_mutex_unlock(&node->lock);

@@ -26,6 +26,17 @@ each_pair_of_nodes_finds_its_own() {
 	jq -se 'map(.largest_packet) == [9000, 9000, 1450]' n3.json
 }
 
+bench_streams_reports_that_of_the_path() {
+	cluster kernel 2
+	stages 'name: make, op: generate' 'name: drop, op: discard, from: make'
+	set_mtu n0 9000
+	set_mtu n1 1450
+	start_on n1 weir bench streams job.yaml --node n1
+	on n0 weir bench streams job.yaml --node n0 --seconds 0.05 --json >r.json
+	wait $!
+	holds r.json '.mtu == 1450'
+}
+
 has_arrived() {
 	[ "$(stat -c %s out)" -ge "$1" ]
 }

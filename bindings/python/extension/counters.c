@@ -51,12 +51,12 @@ PyObject *counters_of_node(struct node *self, PyObject *Py_UNUSED(unused)) {
 
 static PyObject *describe_peer(const struct weir_peer_counters *peer) {
 	return Py_BuildValue(
-		"{ss sO sK sK sK sK sK sd sK sd sO}", "address", peer->address, "connected",
+		"{ss sO sK sK sK sK sK sd sK sd sO sK}", "address", peer->address, "connected",
 		peer->connected ? Py_True : Py_False, COUNT(*peer, streams),
 		COUNT(*peer, frames_sent), COUNT(*peer, frames_resent),
 		COUNT(*peer, frames_received), COUNT(*peer, packets_dropped),
 		TIME(*peer, round_trip), COUNT(*peer, congestion_window), TIME(*peer, silence),
-		"shared_memory", peer->shared_memory ? Py_True : Py_False);
+		"shared_memory", peer->shared_memory ? Py_True : Py_False, COUNT(*peer, mtu));
 }
 
 PyObject *counters_of_peers(struct node *self, PyObject *Py_UNUSED(unused)) {

@@ -176,6 +176,7 @@ def test_counters(node, peer, pair):
     (counters,) = node.peers()
     assert counters.keys() == weir.PeerCounters.__required_keys__
     assert (counters["address"], counters["connected"]) == (peer.address, True)
+    assert counters["mtu"] >= 576
 
 
 @pytest.mark.parametrize("polling", ["worker", "caller"])

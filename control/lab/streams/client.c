@@ -296,17 +296,28 @@ static int say_done(struct stream_client *client) {
 	return receive_answer(session, &message) < 0 ? -1 : 0;
 }
 
+// The server is the node's only peer.
+static uint64_t path_mtu(const struct stream_session *session) {
+	struct weir_peer_counters server = {0};
+	weir_peer_counters(session->node, &server, 1, sizeof(server));
+	return server.mtu;
+}
+
 int stream_client_run(
 	struct stream_session *session, const struct stream_trial *trial, json_t *result) {
 	struct stream_client *client = &(struct stream_client){session, trial, result};
-	if (greet(client) < 0 ||
-	    (wants(client, MEASURE_ROUND_TRIP) &&
-	     measure_round_trips(client, "round_trip", false, 0) < 0) ||
-	    (wants(client, MEASURE_NEW_STREAM) && measure_new_streams(client) < 0) ||
-	    (wants(client, MEASURE_IDLE) &&
-	     measure_round_trips(client, "idle_round_trip", false, trial->pause) < 0) ||
-	    (wants(client, MEASURE_RATE) && measure_rate(client) < 0) ||
-	    (wants(client, MEASURE_STALLED) && measure_beside_stalled(client) < 0))
+	if (greet(client) < 0)
 		return -1;
-	return say_done(client);
+	const uint64_t first_mtu = path_mtu(session);
+	const bool failed = (wants(client, MEASURE_ROUND_TRIP) &&
+	                     measure_round_trips(client, "round_trip", false, 0) < 0) ||
+		(wants(client, MEASURE_NEW_STREAM) && measure_new_streams(client) < 0) ||
+		(wants(client, MEASURE_IDLE) &&
+	         measure_round_trips(client, "idle_round_trip", false, trial->pause) < 0) ||
+		(wants(client, MEASURE_RATE) && measure_rate(client) < 0) ||
+		(wants(client, MEASURE_STALLED) && measure_beside_stalled(client) < 0);
+	// The path may have narrowed meanwhile. After a failure, the server may be gone.
+	if (json_object_size(result) > 0)
+		set_integer(result, "mtu", failed ? first_mtu : path_mtu(session));
+	return failed ? -1 : say_done(client);
 }

@@ -27,6 +27,7 @@ class PeerCounters(TypedDict):
     congestion_window: int
     silence: float
     shared_memory: bool
+    mtu: int
 
 
 class NodeCounters(TypedDict):
