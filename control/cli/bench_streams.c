@@ -137,7 +137,7 @@ static int run_client(
 			"{so sI sI sb so sb}", "node_start_ms", json_milliseconds(start_time),
 			"message_size", (json_int_t)trial.order.message_size, "streams",
 			(json_int_t)trial.order.streams, "in_place", trial.in_place, "device",
-			json_from_text(job_path_name(job)), "encrypted",
+			json_from_text(job_path_name(job, job->nodes)), "encrypted",
 			job->settings.security.key_file != NULL));
 	return bench_report(arguments, result, print_result, status);
 }

@@ -88,6 +88,6 @@ json_t *job_describe(const struct job *job);
 // are off, or left to the plan, are null.
 json_t *job_describe_settings(const struct job *job);
 
-// For a report: the first node's device, or "shared-memory" if the nodes are sure to be on one host
-// and bypass it.
-const char *job_path_name(const struct job *job);
+// For a report: the node's device, or "shared-memory" if the nodes are sure to be on one host and
+// bypass it.
+const char *job_path_name(const struct job *job, const struct node *node);

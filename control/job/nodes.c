@@ -200,8 +200,7 @@ int nodes_read(struct loader *loader) {
 	return 0;
 }
 
-const char *job_path_name(const struct job *job) {
-	const struct node *node = job->nodes;
+const char *job_path_name(const struct job *job, const struct node *node) {
 	return job->settings.network.shared_memory && node->device_kind == DEVICE_KERNEL &&
 			ip_is_loopback(node->ip)
 		? "shared-memory"

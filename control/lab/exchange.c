@@ -124,7 +124,7 @@ static json_t *measure(const struct controller *controller, const struct metrics
 		frames > 0 && job->node_count > 1 ? json_real(cycles / frames) : json_null(),
 		"seconds", seconds, "nodes", nodes, "record_size", size, "channels",
 		job->stages[SINK_STAGE].info.parallelism, "mtu", path_mtu(controller), "device",
-		json_from_text(job_path_name(job)), "encrypted",
+		json_from_text(job_path_name(job, job->nodes)), "encrypted",
 		job->settings.security.key_file != NULL, "network",
 		json_object_get(summary, "network"));
 	json_decref(summary);

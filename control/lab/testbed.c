@@ -94,6 +94,9 @@ json_t *testbed_describe(const struct job *job, struct host *host) {
 		"{ss so so so}", "node", host_node(host)->name, "machine", machine, "requested",
 		describe_request(job), "workers", workers);
 	testbed_describe_device(testbed, host);
+	json_object_set_new(
+		json_object_get(testbed, "device"), "name",
+		json_from_text(job_path_name(job, host_node(host))));
 	host_open_meters(host);
 	json_object_set_new(testbed, "counters", usage_describe_counters(host_meter(host, 0)));
 	return testbed;

@@ -62,6 +62,12 @@ compares_within_each_workload() {
 	exits 1 grep -E 'worse|best|verdict' table.txt
 }
 
+names_the_path_that_each_cell_took() {
+	echo '{repeats: 1, fixed: {--seconds: 0.05, --warm-up: 0}, matrix: {--device: [shared-memory, kernel]}}' >s.yaml
+	weir bench sweep s.yaml --json >r.json
+	holds r.json '[.cells[].rig[].device.name] == ["shared-memory", "shared-memory", "kernel", "kernel"]'
+}
+
 # The counts are made up, as few test machines have the counters.
 names_the_events_that_a_worse_cell_has_more_of_and_counts_noisy_runs() {
 	echo '{repeats: 5, matrix: {network.mtu: [1500, 9000]}}' >s.yaml
