@@ -121,17 +121,21 @@ Test(statistics, the_interval_of_a_median_is_the_textbook_one) {
 	cr_assert_float_eq(estimate_median(values, 5).confidence, 0.9375, 1e-9);
 }
 
+static double speed_of_run(uint32_t slow_percent) {
+	const double level = random() % 100 < slow_percent ? 1 : 5;
+	return level + (double)(random() % 1000) / 2e4;
+}
+
 // Two strata far apart, each with two groups of seven runs that jump between two speeds.
 static double chance_with(double factor, uint32_t slow_percent) {
 	struct observation all[28];
 	for (uint32_t i = 0; i < COUNT_OF(all); i++) {
 		const uint32_t stratum = i / 14, group = i % 2;
-		const double speed =
-			(random() % 100 < slow_percent ? 1 : 5) + (double)(random() % 1000) / 2e4;
+		const double speed = speed_of_run(slow_percent);
 		all[i] = (struct observation){
 			speed * (stratum ? 100 : 1) * (group ? factor : 1), stratum, group};
 	}
-	return rank_test(all, COUNT_OF(all), 2);
+	return permutation_test(all, COUNT_OF(all), 2);
 }
 
 Test(statistics, noise_rarely_looks_like_a_difference_and_a_difference_does) {
@@ -146,7 +150,36 @@ Test(statistics, noise_rarely_looks_like_a_difference_and_a_difference_does) {
 	struct observation apart[10];
 	for (uint32_t i = 0; i < COUNT_OF(apart); i++)
 		apart[i] = (struct observation){i, 0, i / 5};
-	cr_assert_float_eq(rank_test(apart, COUNT_OF(apart), 2), 2.0 / 252, 0.0015);
+	cr_assert_float_eq(permutation_test(apart, COUNT_OF(apart), 2), 2.0 / 252, 0.0015);
+}
+
+// Eight strata with two groups of five runs. `factor` applies to one group of the first stratum.
+static double chance_among_strata(double factor, uint32_t slow_percent) {
+	struct observation all[80];
+	for (uint32_t i = 0; i < COUNT_OF(all); i++) {
+		const uint32_t stratum = i / 10, group = i % 2;
+		all[i] = (struct observation){
+			speed_of_run(slow_percent) * (stratum + 1) *
+				(stratum == 0 && group == 0 ? factor : 1),
+			stratum, group};
+	}
+	return permutation_test(all, COUNT_OF(all), 2);
+}
+
+Test(statistics, strata_with_no_difference_neither_hide_one_nor_raise_alarms) {
+	srandom(3);
+	int alarms = 0, suspicions = 0, found = 0;
+	for (uint32_t i = 0; i < 500; i++) {
+		const double chance = chance_among_strata(1, i % 5 * 10);
+		alarms += chance <= 0.01;
+		suspicions += chance <= 0.05;
+	}
+	for (int i = 0; i < 10; i++)
+		found += chance_among_strata(1.5, 0) <= 0.01;
+	// 5 and 25 are expected, and these bounds are two standard deviations above.
+	cr_assert_leq(alarms, 9);
+	cr_assert_leq(suspicions, 35);
+	cr_assert_eq(found, 10);
 }
 
 Test(stream_work, any_wrong_byte_or_number_is_noticed) {

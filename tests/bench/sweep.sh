@@ -62,6 +62,14 @@ compares_within_each_workload() {
 	exits 1 grep -E 'worse|best|verdict' table.txt
 }
 
+finds_a_key_that_matters_in_one_workload_of_six() {
+	echo '{repeats: 5, matrix: {network.mtu: [1500, 9000], --record-size: [16, 32, 64, 128, 256, 1024]}}' >s.yaml
+	canned_runs "($noise) * (size == 1024 && mtu == 9000 ? 3 : 1)"
+	weir bench sweep s.yaml --launcher ./canned >table.txt
+	says table.txt '^network.mtu: makes a difference'
+	holds s.results/results.json '.workloads[-1].best.settings["network.mtu"] == "9000"'
+}
+
 names_the_path_that_each_cell_took() {
 	echo '{repeats: 1, fixed: {--seconds: 0.05, --warm-up: 0}, matrix: {--device: [shared-memory, kernel]}}' >s.yaml
 	weir bench sweep s.yaml --json >r.json

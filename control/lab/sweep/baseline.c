@@ -55,7 +55,7 @@ static bool all_above(const struct cell_values *high, const struct cell_values *
 	return true;
 }
 
-// With few runs a rank test is never significant, and the check could never fail. So it is also
+// With few runs the test is never significant, and the check could never fail. So it is also
 // enough that every run is worse than every run of the baseline.
 static bool
 has_regressed(const struct sweep *sweep, const struct sweep_cell *cell, double tolerance) {
@@ -67,7 +67,7 @@ has_regressed(const struct sweep *sweep, const struct sweep_cell *cell, double t
 	if (lower ? median <= before * (1 + tolerance) : median >= before * (1 - tolerance))
 		return false;
 	return (lower ? all_above(now, old) : all_above(old, now)) ||
-		cells_rank_test(now, old) <= REGRESSION_CHANCE / sweep->cell_count;
+		cells_p_value(now, old) <= REGRESSION_CHANCE / sweep->cell_count;
 }
 
 void baseline_compare(struct report *report, double tolerance) {

@@ -54,7 +54,7 @@ void causes_explain(struct sweep_cell *cell, const struct sweep_cell *best) {
 		const struct cell_values owns = event_values(cell, event),
 					 bests = event_values(best, event);
 		const size_t used = strlen(cell->cause);
-		if (cells_rank_test(&owns, &bests) <= CAUSE_CHANCE)
+		if (cells_p_value(&owns, &bests) <= CAUSE_CHANCE)
 			snprintf(
 				cell->cause + used, sizeof(cell->cause) - used, "%smore %.20s",
 				used > 0 ? " and " : "", usage_event_label(event).text);

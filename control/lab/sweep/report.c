@@ -34,13 +34,13 @@ static bool medians_differ(const struct sweep_cell *one, const struct sweep_cell
 	return fabs(a - b) > EFFECT_MIN * fmax(a, b);
 }
 
-double cells_rank_test(const struct cell_values *one, const struct cell_values *other) {
+double cells_p_value(const struct cell_values *one, const struct cell_values *other) {
 	struct observation all[2 * SWEEP_REPEATS_MAX];
 	for (uint32_t i = 0; i < one->count; i++)
 		all[i] = (struct observation){one->values[i], .group = 0};
 	for (uint32_t i = 0; i < other->count; i++)
 		all[one->count + i] = (struct observation){other->values[i], .group = 1};
-	return rank_test(all, one->count + other->count, 2);
+	return permutation_test(all, one->count + other->count, 2);
 }
 
 // The p-value for one key, comparing only cells that agree in every other key. With `ideal`, the
@@ -56,7 +56,7 @@ static double axis_p_value(const struct report *report, const struct sweep_axis 
 				ideal ? count : measured->values[i], cell - level * axis->stride,
 				level};
 	}
-	const double p_value = count > 0 ? rank_test(all, count, axis->count) : 1;
+	const double p_value = count > 0 ? permutation_test(all, count, axis->count) : 1;
 	free(all);
 	return p_value;
 }
@@ -108,14 +108,14 @@ static bool can_tell_apart(const struct sweep_cell *one, const struct sweep_cell
 		low.values[i] = i;
 		high.values[i] = SWEEP_REPEATS_MAX + i;
 	}
-	return cells_rank_test(&low, &high) <= PAIR_CHANCE;
+	return cells_p_value(&low, &high) <= PAIR_CHANCE;
 }
 
 static const char *cell_verdict(
 	const struct report *report, const struct sweep_cell *cell, const struct sweep_cell *top) {
 	const struct key_test keys = keys_between(report, cell, top);
 	const bool suspected = keys.matters && medians_differ(cell, top);
-	if (suspected && cells_rank_test(&cell->measured, &top->measured) <= PAIR_CHANCE)
+	if (suspected && cells_p_value(&cell->measured, &top->measured) <= PAIR_CHANCE)
 		return "worse";
 	return keys.too_few_runs || (suspected && !can_tell_apart(cell, top)) ? TOO_FEW_RUNS
 									      : NO_DIFFERENCE;

@@ -53,7 +53,7 @@ struct report {
 // Also fills in the sweep's cells.
 void report_init(struct report *report, struct sweep *sweep);
 // The p-value of the difference between two cells' values.
-double cells_rank_test(const struct cell_values *one, const struct cell_values *other);
+double cells_p_value(const struct cell_values *one, const struct cell_values *other);
 
 // causes.c: fills in the cell's noise and events, and adds them to the report's.
 void causes_summarise(struct report *report, struct sweep_cell *cell);

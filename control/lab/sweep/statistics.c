@@ -5,7 +5,9 @@
 
 #define CONFIDENCE 0.95
 #define PERMUTATIONS 40000
-#define ENOUGH_HITS 2000 // by then the p-value is known to be large, and precise enough
+#define ENOUGH_HITS 2000     // by then the p-value is known to be large, and precise enough
+#define RANGE_RATIO_MAX 1000 // keeps the statistic finite when a group's values are all equal
+#define ROUNDING 1e-6        // statistics this close are equal
 
 static int by_value(const void *a, const void *b) {
 	return (*(const double *)a > *(const double *)b) -
@@ -46,16 +48,6 @@ static int by_stratum_and_value(const void *a, const void *b) {
 						 : by_value(&first->value, &second->value);
 }
 
-// Replaces each sorted value by its rank minus the stratum's middle rank. Ties share a rank.
-static void rank(struct observation *stratum, uint32_t count) {
-	for (uint32_t first = 0, end = 0; first < count; first = end) {
-		while (end < count && stratum[end].value == stratum[first].value)
-			end++;
-		for (uint32_t i = first; i < end; i++)
-			stratum[i].value = ((double)first + end - count) / 2;
-	}
-}
-
 static uint32_t stratum_size(const struct observation *first, uint32_t left) {
 	uint32_t size = 1;
 	while (size < left && first[size].stratum == first->stratum)
@@ -63,43 +55,91 @@ static uint32_t stratum_size(const struct observation *first, uint32_t left) {
 	return size;
 }
 
-// The sum of the squares of each group's rank sum in each stratum. With a seed, each stratum's
-// groups are shuffled first.
-static double rank_statistic(
-	const struct observation *all, uint32_t count, uint32_t *groups, double *sums,
-	uint64_t *seed) {
-	double total = 0;
-	for (uint32_t first = 0, size = 0; first < count; first += size) {
-		size = stratum_size(all + first, count - first);
-		if (seed != NULL)
-			shuffle(groups + first, size, seed);
-		for (uint32_t i = first; i < first + size; i++)
-			sums[groups[i]] += all[i].value;
-		for (uint32_t i = first; i < first + size; i++) {
-			total += sums[groups[i]] * sums[groups[i]];
-			sums[groups[i]] = 0;
+// Gives each sorted value its rank minus the stratum's middle rank. Ties share a rank.
+static void rank(const struct observation *stratum, uint32_t count, double *ranks) {
+	for (uint32_t first = 0, end = 0; first < count; first = end) {
+		while (end < count && stratum[end].value == stratum[first].value)
+			end++;
+		for (uint32_t i = first; i < end; i++)
+			ranks[i] = ((double)first + end - count) / 2;
+	}
+}
+
+struct group {
+	uint32_t size, seen;
+	double rank_sum, least;
+};
+
+// How far the groups of one sorted stratum lie apart. `labels` gives each value's group, and
+// `groups` is zeroed before and after.
+//
+// The first term is the Kruskal-Wallis statistic. It is bounded, so in a sum over many strata the
+// noise of the others would hide even a tenfold difference in one. The second term grows with the
+// difference: it compares the stratum's range with that of its widest group. An outlier, or runs
+// that jump between two speeds, widen a group too, so they leave that term near 0.
+static double separation(
+	const struct observation *stratum, const double *ranks, const uint32_t *labels,
+	uint32_t count, struct group *groups) {
+	double squares = 0, widest = 0;
+	for (uint32_t i = 0; i < count; i++)
+		groups[labels[i]].size++;
+	for (uint32_t i = 0; i < count; i++) {
+		struct group *group = &groups[labels[i]];
+		if (group->seen == 0)
+			group->least = stratum[i].value;
+		group->rank_sum += ranks[i];
+		if (++group->seen == group->size) {
+			squares += group->rank_sum * group->rank_sum / group->size;
+			widest = fmax(widest, stratum[i].value - group->least);
+			*group = (struct group){0};
 		}
+	}
+	const double range = stratum[count - 1].value - stratum->value;
+	const double ratio = range > 0 ? range / fmax(widest, range / RANGE_RATIO_MAX) : 1;
+	return 12 * squares / count / (count + 1) + 2 * count * log(ratio);
+}
+
+struct test {
+	const struct observation *observations;
+	uint32_t count;
+	double *ranks;
+	uint32_t *labels;
+	struct group *groups;
+};
+
+// The sum of the strata's separations. With a seed, each stratum's labels are shuffled first.
+static double statistic(const struct test *test, uint64_t *seed) {
+	double total = 0;
+	for (uint32_t first = 0, size = 0; first < test->count; first += size) {
+		const struct observation *stratum = test->observations + first;
+		size = stratum_size(stratum, test->count - first);
+		if (seed != NULL)
+			shuffle(test->labels + first, size, seed);
+		total += separation(
+			stratum, test->ranks + first, test->labels + first, size, test->groups);
 	}
 	return total;
 }
 
-double rank_test(struct observation *observations, uint32_t count, uint32_t group_count) {
+double permutation_test(struct observation *observations, uint32_t count, uint32_t group_count) {
 	qsort(observations, count, sizeof(*observations), by_stratum_and_value);
-	for (uint32_t first = 0, size = 0; first < count; first += size)
-		rank(observations + first,
-		     size = stratum_size(observations + first, count - first));
-	uint32_t *groups = calloc(count + 1, sizeof(*groups));
-	double *sums = calloc(group_count, sizeof(*sums));
+	const struct test test = {
+		observations, count, calloc(count + 1, sizeof(*test.ranks)),
+		calloc(count + 1, sizeof(*test.labels)), calloc(group_count, sizeof(*test.groups))};
 	uint32_t hits = 1, tries = 1;
-	if (groups != NULL && sums != NULL) {
+	if (test.ranks != NULL && test.labels != NULL && test.groups != NULL) {
+		for (uint32_t first = 0, size = 0; first < count; first += size) {
+			size = stratum_size(observations + first, count - first);
+			rank(observations + first, size, test.ranks + first);
+		}
 		for (uint32_t i = 0; i < count; i++)
-			groups[i] = observations[i].group;
-		const double observed = rank_statistic(observations, count, groups, sums, NULL);
+			test.labels[i] = observations[i].group;
+		const double observed = statistic(&test, NULL) - ROUNDING;
 		for (uint64_t seed = 0; tries < PERMUTATIONS && hits < ENOUGH_HITS; tries++)
-			hits += rank_statistic(observations, count, groups, sums, &seed) >=
-				observed;
+			hits += statistic(&test, &seed) >= observed;
 	}
-	free(groups);
-	free(sums);
+	free(test.ranks);
+	free(test.labels);
+	free(test.groups);
 	return (double)hits / tries;
 }

@@ -1,5 +1,5 @@
 // Non-parametric statistics. Timings on a shared machine jump between levels, which would fool a
-// t-test, so these use ranks.
+// t-test, so these assume no distribution.
 #pragma once
 
 #include <stdint.h>
@@ -20,9 +20,9 @@ struct observation {
 	uint32_t group;
 };
 
-// A permutation form of the Kruskal-Wallis test. Returns the p-value: the chance that groups differ
-// this much if the group does not matter. Overwrites the observations. It is seeded, so the same
-// data gives the same answer. Returns 1 when out of memory.
-double rank_test(struct observation *observations, uint32_t count, uint32_t group_count);
+// Returns the p-value: the chance that groups differ this much if the group does not matter. It
+// finds a small difference that most strata share, and a large one in a single stratum. Sorts the
+// observations. It is seeded, so the same data gives the same answer. Returns 1 when out of memory.
+double permutation_test(struct observation *observations, uint32_t count, uint32_t group_count);
 
 void shuffle(uint32_t *items, uint32_t count, uint64_t *seed);
