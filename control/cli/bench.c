@@ -66,6 +66,8 @@ int bench_launch(
 	const char *name = remote || job->node_count == 1 ? job->nodes[0].name : NULL;
 	if (flag_given(arguments, "node"))
 		name = flag_text(arguments, "node");
+	if (dry || remote) // otherwise `launch` chooses it for each node
+		plan_choose_mtu(job, remote ? 0 : EVERY_NODE);
 	int result = dry || remote ? bench_check_placements(job, name, error) : 0;
 	if (result == 0 && remote)
 		result = bench_client_ask(arguments, mode, job, error);

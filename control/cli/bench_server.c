@@ -140,6 +140,7 @@ static int make_job(
 		     &ends, &measurement->arguments, measurement->mode, error)) == NULL)
 		return -1;
 	struct job *job = measurement->job;
+	plan_choose_mtu(job, BENCH_SERVER);
 	job->settings.network.connect_timeout =
 		true_at(request, "pci") || job->nodes[BENCH_SERVER].device_kind == DEVICE_PCI
 		? CONNECT_TIMEOUT_PCI

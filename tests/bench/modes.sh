@@ -202,6 +202,11 @@ streams_reports_every_figure_on_each_device() {
 	holds r.json '.encrypted and .mtu == 1500'
 }
 
+a_dry_run_plans_for_the_derived_mtu() {
+	weir bench exchange --device kernel --dry-run --json >derived.json
+	weir bench exchange --device kernel --dry-run --json --mtu 9000 | cmp - derived.json
+}
+
 streams_carries_empty_and_large_messages() {
 	for size in 0 5MiB; do
 		weir bench streams --message-size $size -D polling=caller --seconds 0.01 --warm-up 0 >out

@@ -58,6 +58,20 @@ serves_on_a_dpdk_device() {
 	stop_server
 }
 
+uses_the_paths_mtu() {
+	kernel_lan
+	serve --trusted-network
+	for mtu in 9000 1400; do
+		for host in a b; do
+			on $host ip link set eth0 mtu $mtu
+			on switch ip link set to-$host mtu $mtu
+		done
+		on a weir bench exchange --to 10.0.0.2 --trusted-network "${brief[@]}" >r.json
+		holds r.json ".mtu == $mtu"
+	done
+	stop_server
+}
+
 # The client is behind a NAT, which changes its address and its port.
 prints_the_command_for_another_host() {
 	kernel_lan

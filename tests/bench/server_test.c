@@ -13,6 +13,7 @@ TestSuite(bench_server, .init = scratch_enter, .fini = scratch_leave);
 SHELL_TEST(bench_server, serves_every_mode_in_turn)
 SHELL_TEST(bench_server, serves_on_memif)
 SHELL_TEST(bench_server, serves_on_a_dpdk_device, need_root())
+SHELL_TEST(bench_server, uses_the_paths_mtu, need_root())
 SHELL_TEST(bench_server, prints_the_command_for_another_host, need_root())
 SHELL_TEST(bench_server, serves_only_those_with_its_key)
 SHELL_TEST(bench_server, outlives_a_client_of_exchange)
