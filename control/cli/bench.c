@@ -112,6 +112,15 @@ void bench_show_interval(
 		log_line(LOG_NOTE, "%5.1f s: %s", number_at(figures, "elapsed"), line);
 }
 
+struct text_line bench_path_line(const json_t *result) {
+	if (text_at_is(result, "device", "shared-memory"))
+		return line_format("shared-memory");
+	return line_format(
+		"%s, MTU %d, %s", ESCAPED(text_at(result, "device")),
+		(int)integer_at(result, "mtu"),
+		true_at(result, "encrypted") ? "AES-GCM" : "CRC32C");
+}
+
 static void print_usage(const json_t *result) {
 	const struct text_line lines[] = {usage_events_line(result), usage_noise_line(result)};
 	for (size_t i = 0; i < COUNT_OF(lines); i++)

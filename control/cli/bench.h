@@ -90,6 +90,8 @@ int bench_open_node(const char *address, json_t *settings, struct weir_node **no
 // to stdout as JSON if --json and --interval are both given, and otherwise `line` goes to stderr.
 void bench_show_interval(
 	const struct arguments *arguments, const json_t *figures, const char *line);
+// A result's "device" and, if that carries packets, their size and their check.
+struct text_line bench_path_line(const json_t *result);
 // Prints and releases a node's result, which may be NULL: as JSON, or through `print` and followed
 // by the testbeds. `status` is how the run ended; unless it is 0 the result is marked as partial.
 // Returns the exit status.

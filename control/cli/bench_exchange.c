@@ -21,10 +21,10 @@ static void show_interval(const void *arguments, const json_t *figures) {
 static void print_result(const json_t *result) {
 	const json_t *network = json_object_get(result, "network");
 	puts(rate_line(result).text);
-	printf("%s, %s records, %s, MTU %d, %s; %s sent, %s resent\n", text_at(result, "pattern"),
+	printf("%s, %s records, %s, %s; %s sent, %s resent\n", text_at(result, "pattern"),
 	       human_size(integer_at(result, "record_size")).text,
 	       human_many(integer_at(result, "channels"), "channel").text,
-	       (int)integer_at(result, "mtu"), true_at(result, "encrypted") ? "AES-GCM" : "CRC32C",
+	       bench_path_line(result).text,
 	       human_many(integer_at(network, "frames_sent"), "frame").text,
 	       human_exact(integer_at(network, "frames_resent")).text);
 	if (number_at(result, "cycles_per_frame") > 0)

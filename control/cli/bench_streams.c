@@ -35,10 +35,8 @@ static void print_result(const json_t *result) {
 	print_round_trips(result, "new_stream_round_trip", "on a new stream");
 	if (json_object_get(result, "new_stream_extra_us") != NULL)
 		printf("a new stream adds %.2f us\n", number_at(result, "new_stream_extra_us"));
-	printf("%s messages, %s, MTU %d, %s; the node started in %.2f ms\n",
-	       human_size(integer_at(result, "message_size")).text,
-	       ESCAPED(text_at(result, "device")), (int)integer_at(result, "mtu"),
-	       true_at(result, "encrypted") ? "AES-GCM" : "CRC32C",
+	printf("%s messages, %s; the node started in %.2f ms\n",
+	       human_size(integer_at(result, "message_size")).text, bench_path_line(result).text,
 	       number_at(result, "node_start_ms"));
 }
 
@@ -138,7 +136,7 @@ static int run_client(
 			"message_size", (json_int_t)trial.order.message_size, "streams",
 			(json_int_t)trial.order.streams, "in_place", trial.in_place, "device",
 			json_from_text(job_path_name(job, job->nodes)), "encrypted",
-			job->settings.security.key_file != NULL));
+			job_path_is_encrypted(job)));
 	return bench_report(arguments, result, print_result, status);
 }
 

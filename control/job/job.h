@@ -91,3 +91,5 @@ json_t *job_describe_settings(const struct job *job);
 // For a report: the node's device, or "shared-memory" if the nodes are sure to be on one host and
 // bypass it.
 const char *job_path_name(const struct job *job, const struct node *node);
+// Shared memory is never encrypted, even with a key.
+bool job_path_is_encrypted(const struct job *job);

@@ -200,9 +200,15 @@ int nodes_read(struct loader *loader) {
 	return 0;
 }
 
-const char *job_path_name(const struct job *job, const struct node *node) {
+static bool bypasses_device(const struct job *job, const struct node *node) {
 	return job->settings.network.shared_memory && node->device_kind == DEVICE_KERNEL &&
-			ip_is_loopback(node->ip)
-		? "shared-memory"
-		: node->device;
+		ip_is_loopback(node->ip);
+}
+
+const char *job_path_name(const struct job *job, const struct node *node) {
+	return bypasses_device(job, node) ? "shared-memory" : node->device;
+}
+
+bool job_path_is_encrypted(const struct job *job) {
+	return job->settings.security.key_file != NULL && !bypasses_device(job, job->nodes);
 }

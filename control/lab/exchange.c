@@ -125,8 +125,7 @@ static json_t *measure(const struct controller *controller, const struct metrics
 		"seconds", seconds, "nodes", nodes, "record_size", size, "channels",
 		job->stages[SINK_STAGE].info.parallelism, "mtu", path_mtu(controller), "device",
 		json_from_text(job_path_name(job, job->nodes)), "encrypted",
-		job->settings.security.key_file != NULL, "network",
-		json_object_get(summary, "network"));
+		job_path_is_encrypted(job), "network", json_object_get(summary, "network"));
 	json_decref(summary);
 	testbed_attach(result, exchange_testbeds(controller));
 	exchange_attach_usage(result, controller, before);

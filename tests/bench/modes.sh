@@ -207,6 +207,17 @@ a_dry_run_plans_for_the_derived_mtu() {
 	weir bench exchange --device kernel --dry-run --json --mtu 9000 | cmp - derived.json
 }
 
+shared_memory_is_not_called_encrypted() {
+	weir keygen key 2>/dev/null
+	local options=(--device shared-memory -D security.key-file=key --seconds 0.02 --warm-up 0)
+	for mode in exchange streams; do
+		weir bench $mode "${options[@]}" >out
+		says out ', shared-memory; '
+		weir bench $mode "${options[@]}" --json >r.json
+		holds r.json '.encrypted == false'
+	done
+}
+
 streams_carries_empty_and_large_messages() {
 	for size in 0 5MiB; do
 		weir bench streams --message-size $size -D polling=caller --seconds 0.01 --warm-up 0 >out

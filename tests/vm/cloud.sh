@@ -35,7 +35,7 @@ exits_saying 2 '-D network.mtu=1450' port-probe job.yaml 0 0 network.mtu=1500
 step "selftest, on a VLAN"
 weir selftest job.yaml --node a,b --records 20000 --seconds 0.3 --wait 3min --out report.txt || { cat report.txt && false; }
 says report.txt 'largest packet 1450 bytes'
-says report.txt 'channels, MTU 1450'
+says report.txt 'channels, .*MTU 1450'
 exits 1 grep ' 2048 RX' report.txt # the driver cuts its rings to 256
 says report.txt '^skipped +flow rules'
 says report.txt '^passed +RSS +.* 0 of [0-9,]+ frames'
