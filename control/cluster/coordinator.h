@@ -51,7 +51,6 @@ struct pending_checkpoint {
 	bool is_last;
 	bool is_full; // it builds on no earlier file
 	uint64_t triggered_at;
-	uint32_t committed_nodes;
 	json_t *saved;                  // the manifest's `tasks`, with null for each missing ack
 	struct checkpoint_stats *stats; // in the history
 	struct checkpoint_request *request; // the stop or savepoint that it is for, or NULL
@@ -78,7 +77,9 @@ struct coordinator {
 	struct pending_checkpoint pending;
 	struct history unlisted; // takes the place of the history in a job without checkpoints
 	uint32_t last_id;
-	uint32_t last_committed; // in this epoch
+	uint32_t last_committed;   // in this epoch
+	uint32_t committing_nodes; // that have yet to report that commit
+	uint64_t committing_until; // when the next checkpoint stops waiting for them
 	// The checkpoint whose commit a full sink is waiting for. Until that commit, checkpoints
 	// are due at once.
 	uint32_t awaited_commit;

@@ -6,6 +6,11 @@
 
 #include <stdlib.h>
 
+// A barrier cannot pass a sink task that is still committing, and that task takes no records for
+// the new checkpoint. Tasks that had finished would have some, so two groups of tasks would commit
+// by turns. A checkpoint therefore waits this long for the commits of the one before.
+#define COMMIT_WAIT SECOND
+
 // ---- Trigger ----
 
 // A checkpoint for a request, for the end of the job or to replace damaged files is due at once,
@@ -16,7 +21,8 @@ static uint64_t due_at(const struct coordinator *coordinator) {
 		return coordinator->failures == 0 ? 0 : coordinator->pause_until;
 	return max_u64(
 		commit_is_awaited(coordinator) ? 0 : coordinator->trigger_at,
-		coordinator->pause_until);
+		max_u64(coordinator->pause_until,
+	                coordinator->committing_nodes > 0 ? coordinator->committing_until : 0));
 }
 
 static enum barrier_kind barrier_kind(const struct coordinator *coordinator) {
@@ -134,11 +140,13 @@ static void commit(struct coordinator *coordinator, int result, const struct wei
 	coordinator->failures = 0;
 	coordinator->needs_full = false;
 	coordinator->last_committed = pending->id;
+	coordinator->committing_nodes = job_of(coordinator)->node_count;
+	coordinator->committing_until = controller->now + COMMIT_WAIT;
 	coordinator->pause_until =
 		controller->now + job_of(coordinator)->settings.checkpoint.min_pause;
 	coordinator_order(coordinator, &(struct message){ORDER_COMMIT, pending->id});
-	// The coordinator waits for the sinks' commits only after the last checkpoint, a savepoint
-	// or a stop.
+	// Only the last checkpoint, a savepoint and a stop stay pending until the sinks have
+	// committed.
 	pending->phase = PENDING_COMMITTING;
 	if (!pending->is_last && pending->request == NULL)
 		pending_end(coordinator);
@@ -179,7 +187,7 @@ static void log_checkpoint(struct coordinator *coordinator) {
 
 static void take_commit_report(struct coordinator *coordinator) {
 	struct pending_checkpoint *pending = &coordinator->pending;
-	if (++pending->committed_nodes < job_of(coordinator)->node_count)
+	if (--coordinator->committing_nodes > 0 || pending->phase != PENDING_COMMITTING)
 		return;
 	if (pending->is_last)
 		coordinator_succeed(coordinator);
@@ -211,14 +219,14 @@ void pending_take_report(
 	struct coordinator *coordinator, uint32_t from, const struct message *report) {
 	const struct pending_checkpoint *pending = &coordinator->pending;
 	const char *node = node_name(coordinator->controller, from);
+	if (report->type == REPORT_COMMITTED && report->checkpoint == coordinator->last_committed)
+		take_commit_report(coordinator);
 	if (report->checkpoint != pending->id)
 		return;
 	if (report->type == REPORT_ACK && pending->phase == PENDING_COLLECTING)
 		take_ack(coordinator, node, report);
 	else if (report->type == REPORT_DECLINE && pending->phase == PENDING_COLLECTING)
 		take_decline(coordinator, node, report);
-	else if (report->type == REPORT_COMMITTED && pending->phase == PENDING_COMMITTING)
-		take_commit_report(coordinator);
 }
 
 uint64_t pending_poll(struct coordinator *coordinator) {

@@ -21,6 +21,7 @@ void endpoint_count_write(struct weir_endpoint *endpoint, uint64_t records);
 uint64_t endpoint_debloat_target(const struct weir_endpoint *endpoint);
 // Limits the records on their way to a sink. An endpoint sets its own limit by how fast the sink
 // receives, which is too high for a sink that collects records and writes them later.
+// Such a sink also gets no records while it has a barrier or a commit to handle.
 void endpoint_limit_records(struct weir_endpoint *endpoint, uint64_t records);
 // After weir_await_commit: keeps even the records ahead of a barrier from the sink, unless that
 // barrier has to stay aligned. End the pause at the next WEIR_COMMIT.

@@ -19,6 +19,7 @@ struct dispatch {
 	size_t bytes_away;
 	uint32_t transfers_away;
 	uint64_t records_away; // to a sink
+	uint32_t events_away;  // barriers and commits
 };
 
 // A source's positions in one checkpoint, in one allocation with their bytes.

@@ -29,12 +29,17 @@ static uint64_t records_away_max(const struct weir_endpoint *endpoint) {
 	return atomic_load_explicit(&endpoint->records_away_max, memory_order_relaxed);
 }
 
+// A sink that limits its records learns at a barrier or a commit how many more it should take.
+static bool is_paused(const struct weir_endpoint *endpoint) {
+	return (atomic_load_explicit(&endpoint->input_paused, memory_order_relaxed) ||
+	        (endpoint->dispatch.events_away > 0 && records_away_max(endpoint) != UINT64_MAX)) &&
+		!task_must_align(endpoint->task);
+}
+
 static bool is_full(const struct weir_endpoint *endpoint) {
 	const struct dispatch *dispatch = &endpoint->dispatch;
 	return dispatch_is_full(dispatch) || dispatch->bytes_away >= endpoint->debloater.limit ||
-		dispatch->records_away >= records_away_max(endpoint) ||
-		(atomic_load_explicit(&endpoint->input_paused, memory_order_relaxed) &&
-	         !task_must_align(endpoint->task));
+		dispatch->records_away >= records_away_max(endpoint) || is_paused(endpoint);
 }
 
 // The task's input channels are held to the same limit. They would otherwise grow with each burst
@@ -60,6 +65,7 @@ int sink_poll(struct task *task) {
 			task_set_committed(task, transfer->number);
 		else if (transfer->records > 0)
 			measure_thread(endpoint, transfer);
+		dispatch->events_away -= transfer->kind != TRANSFER_RECORDS;
 		lent_frames_release(transfer);
 		dispatch_take_back(dispatch, transfer);
 	}
@@ -131,7 +137,7 @@ static int add_records(struct weir_endpoint *endpoint, const struct weir_batch *
 
 static int process(struct weir_task *task, const struct weir_batch *batch) {
 	struct weir_endpoint *endpoint = task->data;
-	int taken = add_records(endpoint, batch);
+	int taken = is_paused(endpoint) ? 0 : add_records(endpoint, batch);
 	if (is_full(endpoint))
 		weir_work_until(task, NEVER);
 	return taken;
@@ -151,6 +157,7 @@ send_event(struct weir_endpoint *endpoint, enum transfer_kind kind, uint64_t che
 		return -1;
 	transfer->kind = kind;
 	transfer->number = checkpoint;
+	endpoint->dispatch.events_away++;
 	return dispatch_send(endpoint, &endpoint->task->handle.error);
 }
 

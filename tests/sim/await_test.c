@@ -1,5 +1,5 @@
 // A sink with little room, which calls weir_await_commit. It is the `collect` operator behind a
-// real endpoint, with an actor for its thread. No job here has a checkpoint.interval.
+// real endpoint, with an actor for its thread.
 #include "tests/sim/faults.h"
 #include "tests/sim/program.h"
 #include "tests/sim/workload.h"
@@ -61,6 +61,21 @@ Test(await_commit, brings_checkpoints_and_holds_records_back) {
 		}
 		check_and_free(sim, program);
 	}
+}
+
+// Checkpoints come by the clock, so the sink has not asked to be left alone when a barrier is sent.
+Test(await_commit, a_pause_at_a_barrier_lets_no_record_through) {
+	struct sim *sim = start(1, "unaligned, checkpoint.interval: 5ms");
+	struct program *program = program_start(sim, POLL_INTERVAL, RECORDS);
+	for (uint32_t i = 0; i < SINK_TASKS; i++)
+		program->threads[i].pauses = true;
+	sim_start_all(sim);
+	sim_finish(sim, 30 * SECOND);
+	for (uint32_t i = 0; i < SINK_TASKS; i++) {
+		cr_assert_gt(program->threads[i].commits, 3);
+		cr_assert_eq(program->threads[i].taken_in_pause, 0);
+	}
+	check_and_free(sim, program);
 }
 
 Test(await_commit, never_stalls_a_job_through_faults) {

@@ -1,5 +1,6 @@
 #include "tests/sim/program.h"
 
+#include "dataplane/graph/connector.h"
 #include "drivers/endpoint/registry.h"
 #include "tests/sim/workload.h"
 
@@ -17,6 +18,7 @@ take_event(struct program_thread *sink, struct weir_task *task, const struct wei
 	switch (event->kind) {
 	case WEIR_RECORDS:
 		sink->open += event->batch.count;
+		sink->taken_in_pause += sink->paused ? event->batch.count : 0;
 		return collect_operator.process(task, &event->batch);
 	case WEIR_DESCRIPTION:
 		return collect_operator.describe(task, event->input, event->description);
@@ -36,9 +38,15 @@ take_event(struct program_thread *sink, struct weir_task *task, const struct wei
 static int receive(struct program_thread *sink) {
 	struct weir_event event;
 	int result = 0;
+	if (sink->pauses)
+		endpoint_limit_records(sink->endpoint, sink->room);
 	while ((result = weir_receive(sink->endpoint, &event)) == 0) {
 		if (take_event(sink, weir_endpoint_task(sink->endpoint), &event) < 0)
 			return -1;
+		if (sink->pauses && (event.kind == WEIR_BARRIER || event.kind == WEIR_COMMIT)) {
+			sink->paused = event.kind == WEIR_BARRIER;
+			endpoint_pause_input(sink->endpoint, sink->paused);
+		}
 		sink->most_held = max_u64(sink->most_held, sink->open + sink->sealed);
 		if (sink->room != 0 && sink->open + sink->sealed >= sink->room)
 			weir_await_commit(sink->endpoint);

@@ -16,6 +16,9 @@ struct program_thread {
 	uint32_t sealed; // before it, and not yet committed
 	uint32_t most_held;
 	uint32_t commits;
+	bool pauses; // a sink pauses its input from each barrier to its commit
+	bool paused;
+	uint32_t taken_in_pause;
 };
 
 struct program {

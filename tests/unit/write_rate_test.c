@@ -65,6 +65,26 @@ Test(write_rate, falls_after_one_slow_write) {
 	cr_assert_lt(write_often(&rate, slow, 50).longest, 2 * TARGET);
 }
 
+Test(write_rate, takes_no_slowdown_for_overhead) {
+	const uint64_t intended = 500 * MILLISECOND;
+	struct write_rate rate = {0};
+	write_rate_add(&rate, 480, 480 * MILLISECOND, intended);
+	write_rate_add(&rate, 480, (150 + 330 * 100) * MILLISECOND, intended);
+	write_rate_add(&rate, 12, 1200 * MILLISECOND, intended);
+	cr_assert_eq(write_time_for(intended, rate.overhead), intended);
+	cr_assert_eq(write_rate_records_in(&rate, intended), 5);
+}
+
+Test(write_rate, follows_a_slowdown_at_any_point_of_a_write) {
+	const uint64_t intended = 500 * MILLISECOND;
+	for (uint64_t slow = 11; slow <= 500; slow++) {
+		struct write_rate rate = {0};
+		write_rate_add(&rate, 500, intended, intended);
+		write_rate_add(&rate, 500, (500 - slow + slow * 100) * MILLISECOND, intended);
+		cr_assert_leq(write_rate_next_size(&rate, intended), 10, "%lu slow records", slow);
+	}
+}
+
 Test(write_rate, is_not_lowered_by_a_short_write_or_a_late_look) {
 	struct write_rate rate = {0};
 	write_often(&rate, (struct server){MILLISECOND, 10 * MICROSECOND}, 50);

@@ -92,6 +92,9 @@ void debloating_hold_input(struct committer *committer) {
 		sealed = each->checkpoint != TRANSACTION_OPEN;
 	}
 	uint64_t most = unwritten_max(committer);
+	// The task that fills first asks for the checkpoint, and the others are then nearly full.
+	if (sealed && !committer->writes_ahead)
+		most -= most / 2;
 	if (unwritten >= most) {
 		debloating_begin_wait(committer);
 		weir_await_commit(committer->endpoint);

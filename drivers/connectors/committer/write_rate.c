@@ -13,6 +13,8 @@
 #define LONG_OVERHEAD_MARGIN (500 * MILLISECOND)
 #define WRITES_PER_PROBE 16
 #define PROBE_DIVISOR 4
+#define SLOWDOWN_FACTOR 2
+#define STALL_FACTOR 3
 
 static double record_time(const struct write_rate *rate) {
 	return rate->record_time > 0 ? rate->record_time : FIRST_RECORD_TIME;
@@ -74,7 +76,16 @@ void write_rate_add(struct write_rate *rate, uint64_t records, uint64_t time, ui
 		rate->record_time = (double)time / (double)records;
 	else
 		write_rate_add_bound(rate, records, time, intended);
-	estimate_overhead(rate, records, time);
-	rate->last_records = records;
+	// If the target slowed down in the middle of this write, a comparison with it would take
+	// the change for overhead.
+	bool has_slowed = rate->last_records != 0 &&
+		(double)time > SLOWDOWN_FACTOR * (double)rate->last_time *
+				fmax((double)records / (double)rate->last_records, 1);
+	// Its average also hides how slow the target is by now, so the next write starts small.
+	if (has_slowed && time > STALL_FACTOR * intended)
+		rate->record_time *= GROWTH_MAX;
+	if (!has_slowed)
+		estimate_overhead(rate, records, time);
+	rate->last_records = has_slowed ? 0 : records;
 	rate->last_time = time;
 }
