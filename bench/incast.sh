@@ -5,7 +5,7 @@ RUN_SECONDS=${RUN_SECONDS:-2} ROUNDS=${ROUNDS:-3}
 # shellcheck source=bench/rig.sh
 source "$(dirname "$0")/rig.sh"
 megabits=${MEGABITS:-500}
-frame=1484 # holds one record of 1400 bytes, as the token bucket counts it
+frame=1494 # holds one record of 1400 bytes, as the token bucket counts it
 
 sent_by_each() {
 	on switch ip -json -stats link show |

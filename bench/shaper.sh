@@ -30,8 +30,8 @@ client() {
 	on a weir bench "$@" --to "$address" --json 2>>client.log
 }
 
-# Each rate is turned into what the shaper counts: whole frames, less the FCS. A job's frame has 89
-# bytes of headers. Its control packets are not counted.
+# Each rate is turned into what the shaper counts: whole frames, less the FCS. A packet of weir's has
+# 106 bytes of headers and tag, and a stream's message has 4 more. Control packets are not counted.
 compare_with_iperf3() {
 	local long=$((seconds * 3)) address=10.0.0.2
 	serve b
@@ -45,8 +45,9 @@ compare_with_iperf3() {
 		client raw --frame-size 1518 --rate "$((mbits * 2))Mbps" --seconds $long |
 			jq -r '["raw", .payload_gbps * 1e3, .frames_per_second * 1514 * 8 / 1e6] | @tsv'
 		client exchange --record-size 1000 --seconds $long --warm-up 1 |
-			jq -r '["exchange", .payload_gbps * 1e3, .payload_gbps * 1e3 + .frames_per_second * 89 * 8 / 1e6] | @tsv'
-		client streams --seconds $long --warm-up 1 | jq -r '["streams", .payload_gbps * 1e3] | @tsv'
+			jq -r '["exchange", .payload_gbps * 1e3, .payload_gbps * 1e3 + .frames_per_second * 106 * 8 / 1e6] | @tsv'
+		client streams --seconds $long --warm-up 1 |
+			jq -r '(.payload_gbps * 1e3) as $rate | ["streams", $rate, $rate * (1 + 4 / .message_size) * 1514 / 1408] | @tsv'
 	} | table
 	kill $server
 	wait $server

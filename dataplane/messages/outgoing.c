@@ -102,12 +102,13 @@ static enum weir_wait renew(struct outgoing *out, uint64_t size) {
 	return WEIR_WAIT_MEMORY;
 }
 
-// A frame that would only wait behind the backlog stays open, and fills further.
+// A frame that would only wait behind others of its stream stays open, and fills further.
 static void flush(struct outgoing *out) {
 	revoke_bias(out);
 	list_remove(&out->flush_node);
 	out->flush_due = out->stream.open != NULL &&
-		(out->reserving || send_stream_backlog(&out->stream) > 0);
+		(out->reserving || send_stream_backlog(&out->stream) > 0 ||
+	         send_stream_exceeds_window(&out->stream));
 	if (out->flush_due)
 		out->pool.refused = &out->stream;
 	else

@@ -4,9 +4,6 @@
 
 #include <string.h>
 
-// Control packets are not under congestion control. This limit keeps a burst of them, as when
-// thousands of streams end at once, within the peer's receive queue and its ack window.
-#define IN_FLIGHT_MAX 1024
 #define ACK_EVERY_USUAL 16
 #define ACK_EVERY_MAX 128
 #define LATE_ACKS_MAX 5 // in one packet
@@ -94,8 +91,8 @@ void control_frame_delivered(struct link *link, struct retransmittable *item) {
 		link->report.close_delivered = true;
 		link_report_changed(link);
 	}
-	// IN_FLIGHT_MAX may have held back other control frames.
-	if (link->recovery.control_frames == IN_FLIGHT_MAX / 2 &&
+	// CONTROL_IN_FLIGHT_MAX may have held back other control frames.
+	if (link->recovery.control_frames == CONTROL_IN_FLIGHT_MAX / 2 &&
 	    !list_empty(&link->control_queue) && link->shared.sender == NULL)
 		link_control_due_by(link, link->transport->now);
 }
@@ -118,7 +115,8 @@ static void write_probe(struct link *link, struct control_writer *writer) {
 static bool write_queued(struct link *link, struct control_writer *writer, uint64_t packet) {
 	LIST_EACH (node, &link->control_queue) {
 		struct retransmittable *item = OWNER(node, struct retransmittable, node);
-		if (link->recovery.control_frames >= IN_FLIGHT_MAX && link->shared.sender == NULL)
+		if (link->recovery.control_frames >= CONTROL_IN_FLIGHT_MAX &&
+		    link->shared.sender == NULL)
 			break;
 		if (item->kind == ITEM_PROBE || !add_item(link, writer, item))
 			return false;
@@ -153,7 +151,11 @@ static void write_ack(struct link *link, struct control_writer *writer) {
 		: ACK_EVERY_USUAL;
 	link->ack_every =
 		link->peer_on_long_path ? ACK_EVERY_USUAL : clamp_u64(window / 4, 1, most);
-	link->unacked = 0;
+	link->unacked = link->unacked_credits = 0;
+	// If a control frame has been lost, this packet shows the peer a gap, which it acknowledges
+	// at once. So no ping is needed yet.
+	if (link->recovery.frames == 0)
+		link->recovery.asked_at = link->transport->now;
 	if (link->ping_due)
 		add_control_frame(writer, CONTROL_PING, 0);
 	link->ping_due = false;
@@ -258,6 +260,7 @@ static enum frame_result read_control_frame(
 			arrival->ack,
 			((const struct wire_credit *)control)->closed ? ACK_SOON : ACK_SOME_TIME);
 		arrival->for_streams = true;
+		arrival->credits++;
 		return send_stream_take_credit(link, control, packet);
 	case CONTROL_OPEN:
 	case CONTROL_STATUS:

@@ -213,11 +213,16 @@ bool link_receive_local(struct link *link, struct datagram *datagram);
 
 // ---- control_frames.c ----
 
+// Control packets are not under congestion control. This limit keeps a burst of them, as when
+// thousands of streams end at once, within the peer's receive queue and its ack window.
+#define CONTROL_IN_FLIGHT_MAX 1024
+
 // What a datagram turned out to hold.
 struct arrival {
 	enum { ACK_NEVER, ACK_SOME_TIME, ACK_SOON, ACK_NOW } ack;
 	bool for_streams;
 	bool later; // as FRAME_LATER
+	uint16_t credits;
 };
 
 // Each writes a control packet's body, and returns its size.

@@ -190,6 +190,7 @@ struct link {
 	struct packet_protection incoming;
 	struct ack_window ack_window;
 	uint32_t unacked;
+	uint32_t unacked_credits;
 	uint32_t ack_every; // frames
 	// How long an ack, or a control frame that is not urgent, waits for others to share its
 	// packet.

@@ -6,7 +6,7 @@
 
 // While data flows, each credit replaces the one before, so acknowledging each would waste packets.
 // If one is lost, its sender sees a gap in a later ack or sends a ping.
-#define CREDIT_ACK_DELAY (2 * MILLISECOND)
+#define CREDIT_ACK_DELAY (20 * MILLISECOND)
 #define WINDOW_LIMITED_MEMORY (20 * MILLISECOND)
 
 struct rte_mbuf *datagram_keep(struct transport *transport, struct datagram *datagram) {
@@ -114,9 +114,11 @@ bool link_receive(struct link *link, struct datagram *datagram) {
 	ack_window_add(&link->ack_window, packet);
 
 	link->unacked += arrival.ack == ACK_SOON;
+	link->unacked_credits += arrival.credits;
 	if (arrival.ack == ACK_NEVER)
 		return false;
-	if (arrival.ack == ACK_NOW || advance != 1 || link->unacked >= link->ack_every)
+	if (arrival.ack == ACK_NOW || advance != 1 || link->unacked >= link->ack_every ||
+	    link->unacked_credits >= CONTROL_IN_FLIGHT_MAX / 4)
 		link_control_due_by(link, transport->now);
 	else
 		link_control_due_by(

@@ -75,6 +75,18 @@ static bool take_starter(struct send_stream *stream) {
 	return true;
 }
 
+// Without credit, no frame can tell the receiver of the backlog, so a status must. One is sent each
+// time the backlog has doubled. A stream that has all the buffers that debloating allows would gain
+// nothing by it, and waits while its frames are on their way: their credit usually comes back
+// first.
+static void report_backlog(struct send_stream *stream) {
+	const uint32_t backlog = send_stream_backlog(stream);
+	if (min_u64(backlog, UINT8_MAX) > 2 * (stream->reported_sealed - stream->sent) &&
+	    (stream->credit.buffers < stream->credit.backlog_max ||
+	     stream->held == backlog + send_stream_open_frames(stream)))
+		send_stream_queue_status(stream);
+}
+
 void send_stream_spend_credit(struct send_stream *stream) {
 	struct send_pool *pool = stream->pool;
 	bool was_before_event = send_stream_is_before_event(stream);
@@ -91,11 +103,7 @@ void send_stream_spend_credit(struct send_stream *stream) {
 		stream->reported_sealed = stream->sent + frame->data->backlog;
 		link_send_frame(stream->link, frame, pool->config.urgent);
 	}
-	// Without credit, no frame can tell the receiver of the backlog, so a status must. One is
-	// sent each time the backlog has doubled.
-	uint32_t reported = stream->reported_sealed - stream->sent;
-	if (min_u64(send_stream_backlog(stream), UINT8_MAX) > 2 * reported)
-		send_stream_queue_status(stream);
+	report_backlog(stream);
 	if (was_before_event && !send_stream_is_before_event(stream)) {
 		INVARIANT(pool->before_event > 0);
 		if (--pool->before_event == 0)
@@ -212,6 +220,12 @@ bool send_stream_may_run(const struct send_stream *stream) {
 	return stream->credit.buffers >= 2 * RUNS_IN_WINDOW;
 }
 
+bool send_stream_exceeds_window(const struct send_stream *stream) {
+	const struct link *link = stream->link;
+	return link != NULL && link->held_back &&
+		stream->held - send_stream_open_frames(stream) > link->window.frames;
+}
+
 // How many frames to open together; 0 if the stream is to wait. A run may be twice as long as the
 // one before, so a stream that is flushed often holds little credit in open runs.
 static uint32_t plan_run(struct send_stream *stream, uint32_t size) {
@@ -230,8 +244,11 @@ static uint32_t plan_run(struct send_stream *stream, uint32_t size) {
 		send_stream_want(stream, max_u64((RUNS_IN_WINDOW + 1) * ideal, 2 * buffers));
 	if (!send_stream_may_run(stream))
 		return 1;
-	return min_u64(
-		min_u64(ideal, buffers / RUNS_IN_WINDOW), min_u64(credits, pool_room(stream)));
+	// Credit returns in small steps, and every short run ends in a partly filled packet. So a
+	// stream that is not short of frames to send waits for a whole run.
+	const uint32_t whole = min_u64(ideal, buffers / RUNS_IN_WINDOW);
+	const uint32_t possible = min_u64(whole, min_u64(credits, pool_room(stream)));
+	return possible < whole && send_stream_exceeds_window(stream) ? 0 : possible;
 }
 
 // Whether the receiver reads the link's frames where they were written. A buffer that comes back is
@@ -302,6 +319,7 @@ void send_stream_frame_delivered(struct frame *frame) {
 	send_stream_forget_frames(stream, frame->item.count);
 	if (stream->status.end != STREAM_WRITING)
 		send_stream_check_end(stream);
+	report_backlog(stream);
 	if (stream->pool->refused != NULL)
 		report_progress(stream->pool);
 }

@@ -111,6 +111,9 @@ static inline uint32_t send_stream_open_frames(const struct send_stream *stream)
 
 // Whether the stream's receiver has the buffers for runs.
 bool send_stream_may_run(const struct send_stream *stream);
+// Whether it has sealed more frames than the congestion window holds, so that another could not
+// leave before an ack has come.
+bool send_stream_exceeds_window(const struct send_stream *stream);
 
 // Seals the open frame of the pool's stream `index`, and opens one with room for at least `size`
 // bytes. A `size` above `payload_max` is only a wish, which a run or shared memory may grant.
