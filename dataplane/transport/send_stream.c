@@ -87,22 +87,26 @@ static void report_backlog(struct send_stream *stream) {
 		send_stream_queue_status(stream);
 }
 
+static inline void send_with_credit(struct send_stream *stream, struct frame *frame) {
+	struct wire_data *data = frame->data;
+	const uint32_t count = frame_count(frame);
+	INVARIANT(data->sequence == stream->sent && count <= send_stream_credits(stream));
+	const uint32_t sent = stream->sent += count;
+	const uint32_t backlog = min_u64(send_stream_backlog(stream), UINT8_MAX);
+	stream->reported_sealed = sent + backlog;
+	data->stream = stream->entry.id;
+	data->starters = stream->status.starters;
+	data->backlog = backlog;
+	link_send_frame(stream->link, frame, stream->pool->config.urgent);
+}
+
 void send_stream_spend_credit(struct send_stream *stream) {
 	struct send_pool *pool = stream->pool;
 	bool was_before_event = send_stream_is_before_event(stream);
 	INVARIANT(send_stream_credits(stream) <= CREDITS_MAX);
 	while (send_stream_backlog(stream) > 0 && stream->opened &&
-	       (send_stream_credits(stream) > 0 || take_starter(stream))) {
-		struct frame *frame = frame_at(list_pop(&stream->backlog));
-		INVARIANT(frame->data->sequence == stream->sent);
-		INVARIANT(frame_count(frame) <= send_stream_credits(stream));
-		stream->sent += frame_count(frame);
-		frame->data->stream = stream->entry.id;
-		frame->data->starters = stream->status.starters;
-		frame->data->backlog = min_u64(send_stream_backlog(stream), UINT8_MAX);
-		stream->reported_sealed = stream->sent + frame->data->backlog;
-		link_send_frame(stream->link, frame, pool->config.urgent);
-	}
+	       (send_stream_credits(stream) > 0 || take_starter(stream)))
+		send_with_credit(stream, frame_at(list_pop(&stream->backlog)));
 	report_backlog(stream);
 	if (was_before_event && !send_stream_is_before_event(stream)) {
 		INVARIANT(pool->before_event > 0);
@@ -120,17 +124,12 @@ static void drop_empty_parts(struct send_stream *stream, struct frame *run) {
 	run->data->part_size *= last > 0;
 }
 
-void send_stream_seal(struct send_stream *stream) {
-	struct send_pool *pool = stream->pool;
-	struct cursor *cursor = &pool->cursors[stream - pool->streams];
+static inline void seal(struct send_pool *pool, struct send_stream *stream, struct cursor *cursor) {
 	struct frame *frame = stream->open;
 	if (frame == NULL)
 		return;
 	frame->size = cursor->at - frame_payload(frame);
-	INVARIANT(
-		frame->size <=
-		(frame->external ? SHARED_FRAME_MAX
-	                         : frame_count(frame) * transport_payload_max(pool->transport)));
+	INVARIANT(cursor->at <= cursor->end);
 	// A flush may come between the loss of the link and the application's hearing of it.
 	if (frame->size == 0 || stream->link == NULL || stream->status.end == STREAM_CANCELLED) {
 		send_stream_drop_open(stream);
@@ -149,8 +148,18 @@ void send_stream_seal(struct send_stream *stream) {
 	pool->sealed++;
 	counter_add(&pool->bytes, frame->size);
 	list_remove(&stream->open_node);
+	if (send_stream_backlog(stream) == count && count <= send_stream_credits(stream)) {
+		send_with_credit(stream, frame);
+		counter_set(&stream->credits, send_stream_credits(stream));
+		return;
+	}
 	list_append(&stream->backlog, &frame->item.node);
 	send_stream_spend_credit(stream);
+}
+
+void send_stream_seal(struct send_stream *stream) {
+	struct send_pool *pool = stream->pool;
+	seal(pool, stream, &pool->cursors[stream - pool->streams]);
 }
 
 // Small frames are opened so quickly that cache misses on their mbufs would dominate. So prefetch
@@ -260,7 +269,7 @@ static bool is_read_by_another_core(const struct link *link) {
 
 bool send_pool_renew(struct send_pool *pool, uint32_t index, uint32_t format, uint32_t size) {
 	struct send_stream *stream = &pool->streams[index];
-	send_stream_seal(stream);
+	seal(pool, stream, &pool->cursors[index]);
 	const uint32_t count = plan_run(stream, size);
 	const uint32_t wanted = clamp_u64(stream->credit.fill, size, SHARED_FRAME_MAX);
 	// If the path has narrowed, the least that is promised may be more than a packet holds.
@@ -298,7 +307,7 @@ struct rte_mbuf *send_pool_trade(
 	}
 	struct rte_mbuf *empty = frame_mbuf(stream->open);
 	open_frame(stream, full, format);
-	pool->cursors[index].at = mbuf_payload(full) + size;
+	pool->cursors[index].at = pool->cursors[index].end = mbuf_payload(full) + size;
 	send_stream_seal(stream);
 	return empty;
 }
