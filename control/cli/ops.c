@@ -2,6 +2,7 @@
 #include "control/cli/commands.h"
 #include "control/cli/help.h"
 #include "control/job/value.h"
+#include "dataplane/base/units.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -24,22 +25,29 @@ static void describe(const struct weir_operator *op) {
 	       op->traits & WEIR_SOURCE ? "" : "from, exchange, ");
 }
 
+static void list(const struct weir_operator *const *operators) {
+	size_t width = 0;
+	for (const struct weir_operator *const *op = operators; *op != NULL; op++)
+		width = max_u64(width, strlen((*op)->name));
+	for (const struct weir_operator *const *op = operators; *op != NULL; op++)
+		printf("  %-*s  %-7s %s\n", (int)width, (*op)->name, kind_of(*op), summary_of(*op));
+	puts("\n`weir ops NAME` lists an operator's options.");
+}
+
 static int ops(const struct arguments *arguments, struct weir_error *error) {
 	struct nearest nearest = {.typed = arguments->operands[0]};
+	if (nearest.typed == NULL) {
+		list(arguments->job.operators);
+		return 0;
+	}
 	for (const struct weir_operator *const *op = arguments->job.operators; *op != NULL; op++) {
-		if (nearest.typed == NULL) {
-			printf("  %-16s %-7s %s\n", (*op)->name, kind_of(*op), summary_of(*op));
-		} else if (strcmp((*op)->name, nearest.typed) == 0) {
+		if (strcmp((*op)->name, nearest.typed) == 0) {
 			describe(*op);
 			return 0;
-		} else {
-			nearest_offer(&nearest, (*op)->name);
 		}
+		nearest_offer(&nearest, (*op)->name);
 	}
-	if (nearest.typed != NULL)
-		return reject_unknown(error, "op", &nearest);
-	puts("\n`weir ops NAME` lists an operator's options.");
-	return 0;
+	return reject_unknown(error, "op", &nearest);
 }
 
 const struct command ops_command = {

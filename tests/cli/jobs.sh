@@ -53,6 +53,7 @@ operators_and_keys_are_listed() {
 	weir ops >all
 	says all '^  read-file +source +[A-Z]'
 	exits 1 grep split all
+	test "$(awk '/^  / { print match($0, /[A-Z]/) }' all | sort -u | wc -l)" = 1
 	exits_saying 0 split "$BUILD/examples/word-count" ops
 	weir ops read-file >one
 	says one '^  path PATH .*required'
