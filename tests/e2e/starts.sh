@@ -56,6 +56,9 @@ a_finished_job_must_still_have_its_output() {
 	local_job 2 "${sales_stages[@]::6}" 'name: write, op: write-file, from: total, path: sums, nodes: [n1]'
 	run_job "${checkpointed[@]}" "${full_speed[@]}"
 	refused 2 'already finished, but stage write: its option path has changed' -D stages.write.path=other
+	mv sums/_SUCCESS .
+	refused 2 "already finished, but .*sums has the run's parts, but not its _SUCCESS; --fresh"
+	mv _SUCCESS sums
 	mv "$(compgen -G 'sums/part-*' | sort | tail -n 1)" kept
 	refused 2 'already finished, but stage write: part of its output is gone; --fresh'
 	mv sums sums-kept

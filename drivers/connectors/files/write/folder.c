@@ -166,8 +166,12 @@ int folder_measure(
 	struct folder folder = {path, {run}, error};
 	if (!folder_open_existing(&folder) && errno != ENOENT)
 		return file_fail(error, "open the folder", path);
-	*amount = folder.fd >= 0 && success_is_of(&folder, run);
-	int result = *amount != 0 ? folder_each(&folder, add_part_size, amount) : 0;
+	const bool has_success = folder.fd >= 0 && success_is_of(&folder, run);
+	*amount = has_success;
+	int result = folder.fd >= 0 ? folder_each(&folder, add_part_size, amount) : 0;
+	// An amount of 0 would tell the user that the parts are gone too.
+	if (result == 0 && !has_success && *amount != 0)
+		result = weir_reject(error, "%s has the run's parts, but not its _SUCCESS", path);
 	folder_close(&folder);
 	return result;
 }
