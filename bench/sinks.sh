@@ -1,13 +1,34 @@
 #!/usr/bin/env bash
-# write-mysql and write-elasticsearch against their servers' own bulk loaders, over one connection.
+# The database sinks against their servers' own bulk loaders, over one connection.
 # Prints a line of JSON for each way to load, with the median of alternating runs. It needs the
 # servers that ./run test-servers installs.
 #
-#   bench/sinks.sh mysql|elasticsearch [ROWS]
+#   bench/sinks.sh postgres|mysql|elasticsearch [ROWS]
 set -euo pipefail
 SOURCE=$(realpath "$(dirname "$0")/..")
 BUILD=${BUILD:-$SOURCE/build}
 PATH=$BUILD:$PATH:/usr/sbin
+
+postgres_prepare() {
+	# shellcheck source=tests/postgres/functions.sh
+	source "$SOURCE/tests/postgres/functions.sh"
+	new_postgres
+	trap 'end_postgres; rm -r "$folder"' EXIT
+	sales "${1:-6000000}" >in.csv
+	target='table: t'
+	# shellcheck disable=SC2317 # `seconds` calls it
+	new_target() { sql 'CREATE TABLE t (id int, shop text, amount numeric)'; }
+}
+
+postgres_own() {
+	sql '\copy t FROM in.csv CSV HEADER'
+}
+
+# Without the checkpoint, the server would start one in the middle of some loads.
+postgres_drop() {
+	sql 'DROP TABLE t'
+	sql CHECKPOINT
+}
 
 mysql_prepare() {
 	# shellcheck source=tests/mysql/server.sh
@@ -61,13 +82,14 @@ seconds() {
 	jq -n "$end - $start"
 }
 
-system=${1:?mysql or elasticsearch}
+system=${1:?postgres, mysql or elasticsearch}
+target=t
 folder=$(mktemp -d)
 cd "$folder"
 trap 'crash_server; rm -r "$folder"' EXIT
 "${system}_prepare" "${@:2}"
 rows=$(($(wc -l <in.csv) - 1))
-load_job 'path: in.csv' t 'parallelism: 1'
+load_job 'path: in.csv' "$target" 'parallelism: 1'
 
 # The first round warms the server up, and does not count.
 for ((round = 0; round <= ${ROUNDS:-3}; round++)); do

@@ -2,9 +2,10 @@
 # write-postgres behind a table whose trigger sleeps for each row, with a checkpoint every second.
 # The table takes 1 ms a row at first, and then 100 ms. Prints a line of JSON for each phase.
 #
-#   bench/slow-table.sh [OPTION...]    with `weir` on PATH; the options go to `weir run`
+#   bench/slow-table.sh [OPTION...]    the options go to `weir run`
 set -euo pipefail
 SOURCE=$(realpath "$(dirname "$0")/..")
+PATH=$(realpath "${BUILD:-$SOURCE/build}"):$PATH
 # shellcheck source=tests/postgres/functions.sh
 source "$SOURCE/tests/postgres/functions.sh"
 options=(-D checkpoint.interval=1s -D checkpoint.dir=checkpoints "$@")
