@@ -4,6 +4,8 @@
 
 // Up to here, a call to memcpy costs more than the copy.
 #define SHORT_FILLER_MAX 128
+// Up to this size, a loop of aligned moves is faster than a call of memcpy.
+#define MEDIUM_FILLER_MAX 2048
 
 WIDEST_VECTORS static void keys_with_widest_moves(
 	const struct pattern *pattern, uint64_t first, uint32_t count, uint64_t *keys) {
@@ -38,6 +40,20 @@ static inline __attribute__((always_inline)) void fill_short(
 	}
 }
 
+// For at least one cache line. All moves but the first and the last fill a whole line.
+static inline __attribute__((always_inline)) void
+copy_in_lines(uint8_t *to, const uint8_t *from, size_t size) {
+	const size_t last = size - CPU_CACHE_LINE;
+	memcpy(to, from, CPU_CACHE_LINE);
+#pragma GCC unroll 4
+	for (size_t at = CPU_CACHE_LINE - (uintptr_t)to % CPU_CACHE_LINE; at < last;
+	     at += CPU_CACHE_LINE) {
+		memcpy(to + at, from + at, CPU_CACHE_LINE);
+		__asm__ volatile(""); // or the compiler makes the loop a call of memcpy
+	}
+	memcpy(to + last, from + last, CPU_CACHE_LINE);
+}
+
 WIDEST_VECTORS static void fill_with_widest_moves(
 	const struct pattern *pattern, uint64_t stamp, uint32_t count, uint8_t *const *values) {
 	const size_t filler = pattern->record_size - PATTERN_HEAD;
@@ -49,6 +65,11 @@ WIDEST_VECTORS static void fill_with_widest_moves(
 		fill_short(pattern, stamp, count, values, 32);
 	} else if (filler > 64 && filler <= SHORT_FILLER_MAX) {
 		fill_short(pattern, stamp, count, values, 64);
+	} else if (filler > SHORT_FILLER_MAX && filler <= MEDIUM_FILLER_MAX) {
+		for (uint32_t i = 0; i < count; i++, stamp++)
+			copy_in_lines(
+				mempcpy(values[i], &stamp, sizeof(stamp)),
+				pattern_filler(pattern, stamp, 0), filler);
 	} else {
 		for (uint32_t i = 0; i < count; i++, stamp++) {
 			uint8_t *to = mempcpy(values[i], &stamp, sizeof(stamp));

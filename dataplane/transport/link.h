@@ -73,6 +73,7 @@ struct loss_recovery {
 	uint32_t frames;         // the data frames among them
 	uint32_t control_frames; // the others
 	uint64_t largest_acked;
+	uint64_t runs_end;   // no packet from this number on is part of a run
 	uint64_t round_trip; // smoothed
 	uint64_t deviation;
 	uint64_t latest_round_trip;

@@ -31,6 +31,8 @@ void recovery_add(struct link *link, struct retransmittable *item, uint64_t pack
 	item->sent_at = now;
 	list_append(&recovery->in_flight, &item->node);
 	recovery->asked_at = now;
+	if (item->count > 1)
+		recovery->runs_end = packet + item->count;
 	*(item->kind == ITEM_DATA ? &recovery->frames : &recovery->control_frames) += item->count;
 }
 
@@ -144,7 +146,7 @@ static bool is_acked(struct acked acked, uint64_t packet) {
 static bool split_runs_by_ack(struct link *link, struct acked acked) {
 	LIST_EACH (node, &link->recovery.in_flight) {
 		const struct retransmittable *item = OWNER(node, struct retransmittable, node);
-		if (item->packet > acked.map->largest)
+		if (item->packet > acked.map->largest || item->packet >= link->recovery.runs_end)
 			break;
 		for (uint32_t same = 1; same < item->count; same++) {
 			if (is_acked(acked, item->packet + same) == is_acked(acked, item->packet))
