@@ -204,6 +204,14 @@ one_host_shares_memory_and_cancelled_jobs_leak_nothing() {
 	ends_exactly "$job" unaligned
 }
 
+# The consumer has asked for buffers of 1 KiB.
+overfilled_buffers_shorten_the_backlog() {
+	start_master
+	[ "$(order backlog test.size=1024)" = '10 0' ]
+	[ "$(order backlog test.size=2048)" = '6 0' ]
+	[ "$(order backlog test.size=65536)" = '3 0' ]
+}
+
 # refuses TEXT SETTING=VALUE...
 refuses() {
 	exits_saying 1 "$1" order start-shuffle "${@:2}"

@@ -7,6 +7,7 @@ import java.util.List;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.util.ExceptionUtils;
+import weir.flink.BacklogTrial;
 
 /**
  * The tests' application, which saves each job a JVM of its own. It reads a job's name and settings
@@ -40,6 +41,11 @@ public final class Orders {
 	private static Iterator<?> run(String name, Configuration settings) throws Exception {
 		if (name.equals("start-shuffle"))
 			return List.of(LoneShuffle.startAndClose(settings)).iterator();
+		if (name.equals("backlog"))
+			return List
+				.of(BacklogTrial.run(
+					Integer.parseInt(settings.getString("test.size", ""))))
+				.iterator();
 		StreamExecutionEnvironment job =
 			StreamExecutionEnvironment.getExecutionEnvironment(settings);
 		switch (name) {

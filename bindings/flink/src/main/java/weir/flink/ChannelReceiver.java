@@ -101,7 +101,9 @@ final class ChannelReceiver {
 		return Math.max(recentBacklog, backlog);
 	}
 
-	/** With overfilled buffers, the channel asks for fewer, so that they hold no more in all. */
+	/**
+	 * With overfilled buffers, the channel asks for fewer, so that they hold no more in all.
+	 */
 	private int allowForOverfilling(int backlog, int size) {
 		overfill.observe(size);
 		int asked = bufferSize;

@@ -16,6 +16,8 @@ import org.apache.flink.runtime.io.network.buffer.Buffer;
  */
 final class SentBuffers {
 	private static final int BUFFERS_PER_CHANNEL = 10;
+	/** Any shorter, and the backlog would keep running out, which frees all ten buffers. */
+	private static final int BACKLOG_MIN = 2;
 
 	private final Queue<Buffer> held = new ArrayDeque<>();
 	private final Overfill overfill = new Overfill();
@@ -27,8 +29,10 @@ final class SentBuffers {
 		// With no backlog, nothing may follow until the task has a buffer to write in.
 		if (backlog == 0)
 			recycleAll();
-		else if (buffer.isBuffer() && overfill.exceeds(asked) &&
-		         backlog >= overfill.scale(BUFFERS_PER_CHANNEL, asked))
+		else if (
+			buffer.isBuffer() && overfill.exceeds(asked) &&
+			backlog >=
+				Math.max(BACKLOG_MIN, overfill.scale(BUFFERS_PER_CHANNEL, asked)))
 			held.add(buffer.retainBuffer());
 		else if (!held.isEmpty())
 			held.remove().recycleBuffer();
