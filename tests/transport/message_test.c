@@ -81,6 +81,28 @@ Test(messages, a_first_message_to_a_known_peer_takes_no_round_trip) {
 	nodes_free(nodes);
 }
 
+// A writer that the path holds back sends each message after a pause, and so flushes it.
+Test(messages, a_slow_path_carries_full_frames_and_few_control_packets) {
+	struct nodes *nodes = two_nodes(2048);
+	struct outgoing *out = NULL;
+	struct incoming *in = NULL;
+	const uint64_t byte_time = nodes->wire.ports[1].byte_time = 160; // 50 Mb/s
+	nodes->wire.faults.delay = 20 * MICROSECOND;
+	connect_stream(nodes, &out, &in);
+	run_stream(nodes, out, in, 500 * MILLISECOND);
+	uint64_t bytes = 0;
+	for (const uint64_t until = nodes->wire.now + 2 * SECOND; nodes->wire.now < until;) {
+		while (send_bytes(out, KIB) == WEIR_IO_OK)
+			outgoing_flush(out);
+		while (receive_from(in) == WEIR_IO_OK)
+			bytes += KIB;
+		nodes_step(nodes, MILLISECOND);
+	}
+	// Headers leave 96%.
+	cr_assert_geq(bytes * byte_time, 2 * SECOND / 1000 * 945, "%lu ns", bytes * byte_time);
+	nodes_free(nodes);
+}
+
 Test(messages, stalled_streams_leave_a_neighbour_its_rate) {
 	struct nodes *nodes = two_nodes(8192);
 	struct outgoing *out = NULL;

@@ -73,8 +73,9 @@ static void carry(const struct wire_port *from, struct wire_port *to, struct wei
 	struct wire *wire = from->wire;
 	const struct faults *faults = &wire->faults;
 	struct datagram *datagram = malloc(sizeof(*datagram) + bytes.size);
+	to->busy_until = max_u64(to->busy_until, wire->now) + bytes.size * to->byte_time;
 	*datagram = (struct datagram){
-		.arrives_at = wire->now + faults->delay + wire_random(wire, faults->jitter),
+		.arrives_at = to->busy_until + faults->delay + wire_random(wire, faults->jitter),
 		bytes.size,
 		from - wire->ports + 1};
 	memcpy(datagram->bytes, bytes.data, datagram->size);

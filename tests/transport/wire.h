@@ -35,6 +35,8 @@ struct wire_port {
 	struct rte_mempool *mempool;
 	struct rte_mempool *run_pool;
 	struct list arriving;
+	uint64_t byte_time; // on the path to it, which has a queue without a limit; may be 0
+	uint64_t busy_until;
 };
 
 struct wire {
