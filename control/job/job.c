@@ -138,7 +138,8 @@ static struct job *load(const struct job_source *source, bool whole, struct weir
 		job_free(job);
 		return NULL;
 	}
-	count_connector_threads(job);
+	if (whole)
+		count_connector_threads(job);
 	return job;
 }
 

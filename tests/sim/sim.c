@@ -120,6 +120,9 @@ sim_new(struct sim_config config, uint32_t nodes, uint32_t workers, const char *
 }
 
 void sim_free(struct sim *sim) {
+	// A node that stops may still touch the queue, which holds the actors of all nodes.
+	for (uint32_t i = 0; i < sim->job->node_count; i++)
+		sim_kill(sim, i);
 	for (uint32_t i = 0; i < sim->job->node_count; i++)
 		sim_free_node(sim, i);
 	cr_assert(
