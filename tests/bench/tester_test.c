@@ -40,7 +40,7 @@ static uint64_t time_saved(uint64_t flags, uint64_t stamp, uint64_t *nic_stamps)
 	struct tester tester = {
 		&(struct port_queue){&ops}, .stream_count = 1, .streams = &stream,
 		.rx_clock =
-			{read_nic_clock, 0, offsetof(struct rte_mbuf, dynfield1), STAMPED, TICK},
+			{read_nic_clock, 0, offsetof(struct rte_mbuf, dynfield1[1]), STAMPED, TICK},
 		.order.trial = 7};
 	arrival.mbuf = (struct rte_mbuf){
 		.buf_addr = &arrival.header,
@@ -48,7 +48,7 @@ static uint64_t time_saved(uint64_t flags, uint64_t stamp, uint64_t *nic_stamps)
 		.nb_segs = 1,
 		.ol_flags = flags,
 		.data_len = sizeof(arrival.header)};
-	memcpy(arrival.mbuf.dynfield1, &stamp, sizeof(stamp));
+	memcpy(&arrival.mbuf.dynfield1[1], &stamp, sizeof(stamp));
 	const uint64_t left_at = clock_now() - 10 * SECOND;
 	arrival.header = (struct raw_header){7, 0, RAW_TIMED_HEADER, 0, left_at / RAW_TIME_UNIT};
 	tester_step(&tester, 1);

@@ -23,7 +23,8 @@ names_a_users_slow_function_on_any_node_of_the_host() {
 	weir profile "sheep-$$" --seconds 1 >profile.svg
 	is_inert profile.svg
 	says profile.svg 'the workers of 2 nodes'
-	says profile.svg '<title>count_sheep: [3-9][0-9]\.'
+	# A sanitizer wraps the signal's handler, which hides the innermost function.
+	[ -n "${SANITIZER:-}" ] || says profile.svg '<title>count_sheep: [3-9][0-9]\.'
 	says profile.svg '<title>&#60;script&#62;\\x1b\[2J: [3-9][0-9]\.'
 	exits_saying 2 seconds weir profile "sheep-$$" --seconds 301
 
