@@ -76,8 +76,8 @@ static bool is_same(struct commit_marker a, struct commit_marker b) {
 }
 
 // A restored checkpoint's items may have been sent by an earlier process.
-static int send_items(struct es_writer *writer, const struct commit_request *request) {
-	const uint64_t checkpoint = request->transaction->checkpoint;
+static int
+send_items(struct es_writer *writer, const struct commit_request *request, uint64_t checkpoint) {
 	const uint64_t end = request->from.offset + request->items.size;
 	writer->bulk.in_doubt |= checkpoint <= writer->committer.run->restored ||
 		checkpoint < writer->sent_checkpoint ||
@@ -110,7 +110,7 @@ static int commit(void *sink, struct commit_request *request) {
 	marker.begun = begun;
 	if (request->items.size > 0 &&
 	    ((!has_begun && (result = es_markers_write(&markers, log->writer, &marker)) != 0) ||
-	     (result = send_items(writer, request)) != 0))
+	     (result = send_items(writer, request, begun.checkpoint)) != 0))
 		return result;
 	marker.done = request->to;
 	request->sent = true;
