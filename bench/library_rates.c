@@ -163,7 +163,7 @@ static double measure(const struct arrangement *arrangement, const char *const *
 int main(int argc, char **argv) {
 	const size_t count = sizeof(arrangements) / sizeof(*arrangements);
 	record_size = argc > 2 ? strtoul(argv[2], NULL, 10) : 0;
-	record_count = 3000000000 / (record_size + 64);
+	record_count = 15000000000 / (record_size + 64);
 	for (size_t i = 0; i < count && record_size >= HEAD && record_size <= SIZE_MAX_BYTES; i++) {
 		if (strcmp(argv[1], arrangements[i].name) != 0)
 			continue;

@@ -200,14 +200,19 @@ static uint32_t pool_room(const struct send_stream *stream) {
 	return own < PORT_BATCH_MAX ? own + send_stream_borrowable(stream) : own;
 }
 
+// NULL if the stream may not hold another frame, or the mempool is empty.
+static struct rte_mbuf *allocate_single_frame(const struct send_stream *stream) {
+	return send_stream_backlog(stream) < stream->credit.backlog_max && pool_room(stream) > 0
+		? rte_pktmbuf_alloc(stream->pool->transport->config.pool)
+		: NULL;
+}
+
 // For a stream without an open frame: opens one that has no room yet.
 static bool open_single_frame(struct send_stream *stream, uint32_t format) {
-	struct rte_mempool *mempool = stream->pool->transport->config.pool;
-	struct rte_mbuf *mbuf = NULL;
-	if (send_stream_backlog(stream) >= stream->credit.backlog_max || pool_room(stream) == 0 ||
-	    (mbuf = rte_pktmbuf_alloc(mempool)) == NULL)
+	struct rte_mbuf *mbuf = allocate_single_frame(stream);
+	if (mbuf == NULL)
 		return false;
-	fetch_coming_frame(mempool);
+	fetch_coming_frame(mbuf->pool);
 	open_frame(stream, mbuf, format);
 	hold_open_frames(stream, 1);
 	return true;
@@ -300,15 +305,17 @@ struct rte_mbuf *send_pool_trade(
 	struct send_pool *pool, uint32_t index, struct rte_mbuf *full, uint32_t format,
 	uint32_t size) {
 	struct send_stream *stream = &pool->streams[index];
-	send_stream_seal(stream);
-	if (!open_single_frame(stream, format)) {
+	struct cursor *cursor = &pool->cursors[index];
+	seal(pool, stream, cursor);
+	struct rte_mbuf *empty = allocate_single_frame(stream);
+	if (empty == NULL) {
 		pool->refused = stream;
 		return NULL;
 	}
-	struct rte_mbuf *empty = frame_mbuf(stream->open);
 	open_frame(stream, full, format);
-	pool->cursors[index].at = pool->cursors[index].end = mbuf_payload(full) + size;
-	send_stream_seal(stream);
+	hold_open_frames(stream, 1);
+	cursor->at = cursor->end = mbuf_payload(full) + size;
+	seal(pool, stream, cursor);
 	return empty;
 }
 

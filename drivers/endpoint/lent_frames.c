@@ -103,6 +103,14 @@ uint32_t lent_frames_write(struct weir_endpoint *endpoint, const struct weir_bat
 		: partition(&endpoint->frames, &endpoint->partitioner, batch);
 }
 
+// The thread writes these arrays all the time, so they share no cache line with the worker's
+// memory. CPUs fetch lines in pairs.
+static void *zeroed_apart(size_t size) {
+	const size_t padded = RTE_ALIGN_CEIL(size, 2 * CPU_CACHE_LINE);
+	void *memory = aligned_alloc(2 * CPU_CACHE_LINE, padded);
+	return memory != NULL ? memset(memory, 0, padded) : NULL;
+}
+
 int lent_frames_init(struct weir_endpoint *endpoint) {
 	const struct partitioner *partitioner = writer_sole_partitioner(&endpoint->task->writer);
 	// With too many channels, most of a transfer's frames would leave half empty.
@@ -111,10 +119,10 @@ int lent_frames_init(struct weir_endpoint *endpoint) {
 		return 0;
 	const uint32_t payload_max = endpoint->task->writer.frames.payload_max;
 	endpoint->frames = (struct open_frames){
-		calloc(partitioner->count, sizeof(struct cursor)), payload_max, .renew = renew,
-		seal_all, payload_max};
+		zeroed_apart(partitioner->count * sizeof(struct cursor)), payload_max,
+		.renew = renew, seal_all, payload_max};
 	endpoint->open_lent_frames =
-		calloc(partitioner->count, sizeof(*endpoint->open_lent_frames));
+		zeroed_apart(partitioner->count * sizeof(*endpoint->open_lent_frames));
 	if (endpoint->frames.cursors == NULL || endpoint->open_lent_frames == NULL)
 		return error_no_memory(&endpoint->task->handle.error);
 	endpoint->partitioner = *partitioner;
