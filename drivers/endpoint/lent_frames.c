@@ -31,8 +31,9 @@ static inline void fetch_starts(struct payload payload, bool to_write) {
 		if (to_write) { // and the next line, which a read brings along
 			cpu_fetch_to_write(bytes + at);
 			cpu_fetch_to_write(bytes + at + CPU_CACHE_LINE);
-		} else {
-			__builtin_prefetch(bytes + at, 0, 0);
+		} else { // into L2, because lines that are so evenly spaced evict each other from
+			 // L1
+			__builtin_prefetch(bytes + at, 0, 1);
 		}
 	}
 }
