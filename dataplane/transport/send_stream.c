@@ -129,7 +129,10 @@ static inline void seal(struct send_pool *pool, struct send_stream *stream, stru
 	if (frame == NULL)
 		return;
 	frame->size = cursor->at - frame_payload(frame);
-	INVARIANT(cursor->at <= cursor->end);
+	INVARIANT(
+		frame->size <=
+		(frame->external ? SHARED_FRAME_MAX
+	                         : frame_count(frame) * transport_payload_max(pool->transport)));
 	// A flush may come between the loss of the link and the application's hearing of it.
 	if (frame->size == 0 || stream->link == NULL || stream->status.end == STREAM_CANCELLED) {
 		send_stream_drop_open(stream);
@@ -314,7 +317,7 @@ struct rte_mbuf *send_pool_trade(
 	}
 	open_frame(stream, full, format);
 	hold_open_frames(stream, 1);
-	cursor->at = cursor->end = mbuf_payload(full) + size;
+	cursor->at = mbuf_payload(full) + size;
 	seal(pool, stream, cursor);
 	return empty;
 }

@@ -31,8 +31,8 @@ static inline void fetch_starts(struct payload payload, bool to_write) {
 		if (to_write) { // and the next line, which a read brings along
 			cpu_fetch_to_write(bytes + at);
 			cpu_fetch_to_write(bytes + at + CPU_CACHE_LINE);
-		} else { // into L2, because lines that are so evenly spaced evict each other from
-			 // L1
+		} else {
+			// Into L2: lines that are so evenly spaced evict each other from L1.
 			__builtin_prefetch(bytes + at, 0, 1);
 		}
 	}
@@ -104,14 +104,6 @@ uint32_t lent_frames_write(struct weir_endpoint *endpoint, const struct weir_bat
 		: partition(&endpoint->frames, &endpoint->partitioner, batch);
 }
 
-// The thread writes these arrays all the time, so they share no cache line with the worker's
-// memory. CPUs fetch lines in pairs.
-static void *zeroed_apart(size_t size) {
-	const size_t padded = RTE_ALIGN_CEIL(size, 2 * CPU_CACHE_LINE);
-	void *memory = aligned_alloc(2 * CPU_CACHE_LINE, padded);
-	return memory != NULL ? memset(memory, 0, padded) : NULL;
-}
-
 int lent_frames_init(struct weir_endpoint *endpoint) {
 	const struct partitioner *partitioner = writer_sole_partitioner(&endpoint->task->writer);
 	// With too many channels, most of a transfer's frames would leave half empty.
@@ -120,10 +112,10 @@ int lent_frames_init(struct weir_endpoint *endpoint) {
 		return 0;
 	const uint32_t payload_max = endpoint->task->writer.frames.payload_max;
 	endpoint->frames = (struct open_frames){
-		zeroed_apart(partitioner->count * sizeof(struct cursor)), payload_max,
-		.renew = renew, seal_all, payload_max};
+		calloc(partitioner->count, sizeof(struct cursor)), payload_max, .renew = renew,
+		seal_all, payload_max};
 	endpoint->open_lent_frames =
-		zeroed_apart(partitioner->count * sizeof(*endpoint->open_lent_frames));
+		calloc(partitioner->count, sizeof(*endpoint->open_lent_frames));
 	if (endpoint->frames.cursors == NULL || endpoint->open_lent_frames == NULL)
 		return error_no_memory(&endpoint->task->handle.error);
 	endpoint->partitioner = *partitioner;
